@@ -9,7 +9,7 @@ setup: .venv/.installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "emobench needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	@echo "Installing emobench and torch into .venv; the first time takes a few minutes."
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[local,cluster,dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[local,cluster,dev]"
 	@touch $@
 
 demo: setup

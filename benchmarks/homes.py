@@ -10,8 +10,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.measuring import EMOBENCH, timed
-from emobench_assets.emobench_m.datasets import DATASETS, Classification, Joint
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emotionbench.factors import FACTORS
+from emobench_assets.samples.datasets import Classification, Joint
 
 SITUATIONS = 175
 FULL_SIZES = {name: dataset.size for name, dataset in DATASETS.items()}
@@ -81,7 +82,7 @@ def copy_model(total: int) -> None:
     import dagster as dg
     import polars as pl
 
-    from emobench_assets.cli.engine import open_engine
+    from emobench_assets.cli.shared.engine import open_engine
     from emobench_assets.defs.partitions import partition_key
     from emobench_assets.evaluation.freshness import (
         DATASET_TABLES,

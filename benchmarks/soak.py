@@ -30,7 +30,12 @@ from emobench_assets_tests.support.servers import ModelServer
 
 SAMPLES, WORKERS = 90, 4
 LABELS = ("neutral", "negative", "positive")
-_PRELOADED = ["emobench_assets.cli.engine", "emobench_assets.cli.evaluating", "openai", "scipy.special"]
+_PRELOADED = [
+    "emobench_assets.cli.shared.engine",
+    "emobench_assets.cli.shared.evaluation",
+    "openai",
+    "scipy.special",
+]
 
 # Every reply must be the one that its sample gets, once; and a metric must be that of the predictions beside it.
 _WRONG = """

@@ -7,10 +7,10 @@ import polars as pl
 from emobench_assets.analysis.evaluations import split_evaluations
 from emobench_assets.analysis.rows import Row, correct_together, difference_row
 from emobench_assets.analysis.sample_pairs import compare_metric, pair_samples
+from emobench_assets.analysis.schema import ABLATIONS
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.leaderboard import headline_metric
 from emobench_assets.llm.spec import MODALITIES
-from emobench_assets.store.schema.overview import ABLATIONS
 
 _VIDEO_SETTINGS = ("frames", "frame_size", "video_url")
 

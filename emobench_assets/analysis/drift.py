@@ -7,10 +7,11 @@ import polars as pl
 from emobench_assets.analysis.evaluations import Evaluation, Key, split_evaluations
 from emobench_assets.analysis.rows import Row, correct_together, difference_row, result_row
 from emobench_assets.analysis.sample_pairs import compare_failures, compare_metric, pair_samples
+from emobench_assets.analysis.schema import DRIFT
 from emobench_assets.analysis.situation_pairs import compare_categories, pair_responses
-from emobench_assets.emobench_m.datasets import DATASETS, Generation
+from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.samples.datasets import Generation
 from emobench_assets.stats.paired import ALPHA, PairedTest
-from emobench_assets.store.schema.overview import DRIFT
 
 # Weighted recall is accuracy, and accuracy_answered follows from accuracy and failure_share.
 _LABEL_METRICS = ("accuracy", "precision", "f1_score")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 
 class Key(NamedTuple):

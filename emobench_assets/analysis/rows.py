@@ -5,7 +5,7 @@ from typing import Any
 from emobench_assets.analysis.evaluations import Key
 from emobench_assets.stats.corrections import holm
 from emobench_assets.stats.paired import PairedTest
-from emobench_assets.store.schema.table import RESULT_KEYS, STARTER_NOTE
+from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE
 
 Row = dict[str, Any]
 

@@ -7,9 +7,10 @@ from functools import partial
 import polars as pl
 
 from emobench_assets.analysis.evaluations import Evaluation
-from emobench_assets.emobench_m import metrics
-from emobench_assets.emobench_m.datasets import DATASETS, Generation
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.llm.status import OK
+from emobench_assets.samples import metrics
+from emobench_assets.samples.datasets import Generation
 from emobench_assets.stats.label_counts import mark_labels, weighted_statistic
 from emobench_assets.stats.paired import PairedTest, compare_samples
 

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import astuple, fields
 from typing import TYPE_CHECKING
 
-from emobench_assets.emobench_m.datasets import DATASETS, find_dataset
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.report.wording import p_value
+from emobench_assets.samples.datasets import find_dataset
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -61,7 +62,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.analysis.compare import Difference, compare
     from emobench_assets.analysis.evaluations import Key
     from emobench_assets.analysis.sides import Side, choose_pairs, find_side
-    from emobench_assets.cli.output import print_table
+    from emobench_assets.cli.shared.output import print_table
     from emobench_assets.store import snapshot
     from emobench_assets.store.home import Home
 
@@ -97,7 +98,7 @@ def main(args: argparse.Namespace) -> int:
 def _subjects(args: argparse.Namespace, evaluations: Sequence[Key]) -> set[str]:
     known = {key.subject for key in evaluations}
     questionnaires = {name.lower(): name for name in sorted(known - DATASETS.keys())}
-    asked = {find_dataset(word).name for word in args.dataset}
+    asked = {find_dataset(word, DATASETS).name for word in args.dataset}
     for word in args.questionnaire:
         if word.lower() not in questionnaires:
             hint = suggest(word, questionnaires.values())

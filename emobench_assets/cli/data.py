@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from emobench_assets.cli.flags import add_verbose
+from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,11 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.output import print_table
+    from emobench_assets.cli.shared.output import print_table
     from emobench_assets.evaluation.adding import Origin, add_emobench_m, add_emotionbench
     from emobench_assets.evaluation.data import CUSTOM, EMOBENCH_M, OFFICIAL, Data
-    from emobench_assets.evaluation.settings import load_settings
     from emobench_assets.files.downloads import TERMS
+    from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
 
     if args.all_situations and args.benchmark == EMOBENCH_M:
@@ -71,7 +71,7 @@ def main(args: argparse.Namespace) -> int:
         # Unpacked by now, and 12 GB is too much to keep twice.
         path.unlink()
 
-    from emobench_assets.cli.engine import refresh_tables
+    from emobench_assets.cli.shared.engine import refresh_tables
 
     refresh_tables(home, args.verbose)
     log.info(

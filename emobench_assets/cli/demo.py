@@ -3,7 +3,7 @@
 import argparse
 import logging
 
-from emobench_assets.cli.flags import add_verbose
+from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.errors import require_extra
 
 MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     require_extra("local", "The demo", "torch", "transformers")
 
-    from emobench_assets.cli.evaluating import evaluate
+    from emobench_assets.cli.shared.evaluation import evaluate
     from emobench_assets.evaluation.selection import Selection
     from emobench_assets.store.home import Home
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from emobench_assets.errors import EmobenchError, is_installed
 
 if TYPE_CHECKING:
-    from emobench_assets.evaluation.settings import Settings
+    from emobench_assets.settings import Settings
     from emobench_assets.store.home import Home
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
@@ -75,7 +75,7 @@ def _keys() -> Iterator[Line]:
 
 
 def _home(home: Home) -> Iterator[Line]:
-    from emobench_assets.evaluation.settings import load_settings
+    from emobench_assets.settings import load_settings
 
     if not home.root.exists():
         yield NOTE, "home", f"{home.root} does not exist yet. `emobench data add` or `emobench demo` makes it"

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from emobench_assets.emobench_m import bertscore
-from emobench_assets.emobench_m.generation import bleu, rouge
 from emobench_assets.emobench_m.result_files import (
     CLASSIFICATION,
     EMOTION_AND_INTENT,
@@ -21,6 +19,8 @@ from emobench_assets.emobench_m.result_files import (
 from emobench_assets.errors import InputError, MissingExtraError
 from emobench_assets.files.writing import write_json
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.samples import bertscore
+from emobench_assets.samples.text_overlap import bleu, rouge
 
 Scores = dict[str, float | None]
 Pairs = list[tuple[str, str]]
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def _classification(pairs: Pairs, args: argparse.Namespace) -> Scores:
-    from emobench_assets.emobench_m.metrics import label_scores
+    from emobench_assets.samples.metrics import label_scores
 
     predicted, expected = zip(*pairs, strict=True)
     return {**label_scores(expected, predicted)}

@@ -45,7 +45,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _export_table(home: Home, args: argparse.Namespace) -> int:
-    from emobench_assets.cli.output import render_table
+    from emobench_assets.cli.shared.output import render_table
     from emobench_assets.files.writing import atomic_path, write_text
     from emobench_assets.store.schema import TABLES
     from emobench_assets.store.snapshot import query
@@ -69,12 +69,13 @@ def _export_table(home: Home, args: argparse.Namespace) -> int:
 
 
 def _export_predictions(home: Home, args: argparse.Namespace) -> int:
-    from emobench_assets.emobench_m.datasets import find_dataset
+    from emobench_assets.emobench_m.datasets import DATASETS
     from emobench_assets.emobench_m.result_files import write_results
+    from emobench_assets.samples.datasets import find_dataset
     from emobench_assets.store.snapshot import query
 
     _ending(args.output, ".json", ".jsonl", ".csv")
-    dataset = find_dataset(args.dataset)
+    dataset = find_dataset(args.dataset, DATASETS)
     frame = _one_evaluation(
         home, query(home, "FROM predictions WHERE dataset = ?", [dataset.name]), dataset.name, args
     )
@@ -85,7 +86,7 @@ def _export_predictions(home: Home, args: argparse.Namespace) -> int:
 def _export_responses(home: Home, args: argparse.Namespace) -> int:
     import polars as pl
 
-    from emobench_assets.emotionbench.result_files import write_jsonl_results, write_wide_results
+    from emobench_assets.emotionbench.formats.result_files import write_jsonl_results, write_wide_results
     from emobench_assets.emotionbench.situations import CONTROL, find_emotion
     from emobench_assets.evaluation.data import Data
     from emobench_assets.llm.status import OUR_FAILURES

@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from emobench_assets.cli.flags import add_verbose
+from emobench_assets.cli.shared.flags import add_verbose
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.evaluation.importing import ImportOptions, import_files
-    from emobench_assets.evaluation.settings import load_settings
     from emobench_assets.evaluation.variants import IMPORTED
+    from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
 
     home = Home.open(create=True)
@@ -33,8 +33,8 @@ def main(args: argparse.Namespace) -> int:
     for imported in done:
         print(imported.account, flush=True)
 
-    from emobench_assets.cli.engine import refresh_tables
-    from emobench_assets.cli.summary import Evaluation, print_results
+    from emobench_assets.cli.shared.engine import refresh_tables
+    from emobench_assets.cli.shared.summary import Evaluation, print_results
 
     refresh_tables(home, args.verbose)
     places = [imported.place for imported in done]

@@ -2,7 +2,7 @@
 
 import argparse
 
-from emobench_assets.cli.flags import add_verbose
+from emobench_assets.cli.shared.flags import add_verbose
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.engine import open_engine
+    from emobench_assets.cli.shared.engine import open_engine
     from emobench_assets.store.home import Home
 
     home = Home.open()

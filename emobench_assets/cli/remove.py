@@ -4,7 +4,7 @@ import argparse
 import logging
 import sys
 
-from emobench_assets.cli.flags import add_verbose
+from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.errors import EmobenchError, InputError, suggest
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.evaluation.entries import IMPORT, REPLY
-    from emobench_assets.evaluation.settings import load_settings
+    from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
 
@@ -43,7 +43,7 @@ def main(args: argparse.Namespace) -> int:
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise EmobenchError("Nothing was deleted. Answer y, or give --yes.")
 
-    from emobench_assets.cli.engine import refresh_tables
+    from emobench_assets.cli.shared.engine import refresh_tables
 
     journal.remove(args.model, args.round)
     refresh_tables(home, args.verbose, with_report=home.report.exists())

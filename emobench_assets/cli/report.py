@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from emobench_assets.cli.flags import add_verbose
+from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.errors import InputError
 
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.engine import refresh_tables
+    from emobench_assets.cli.shared.engine import refresh_tables
     from emobench_assets.files.writing import write_text
     from emobench_assets.report.page import write_report, write_tables
     from emobench_assets.store.home import Home

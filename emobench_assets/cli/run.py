@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from emobench_assets.cli.flags import EDITIONS, add_verbose, words
+from emobench_assets.cli.shared.flags import EDITIONS, add_verbose, words
 from emobench_assets.errors import InputError
 
 _SPEC_FLAGS = (
@@ -105,9 +105,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli import condition_files, evaluating
+    from emobench_assets.cli.shared import condition_files
+    from emobench_assets.cli.shared import evaluation as evaluating
     from emobench_assets.evaluation.selection import Selection
-    from emobench_assets.evaluation.settings import validated
+    from emobench_assets.settings import validated
     from emobench_assets.store.home import Home
 
     def given(flags: tuple[str, ...]) -> dict[str, Any]:

@@ -24,9 +24,9 @@ def add_questionnaire_arguments(parser: argparse.ArgumentParser, default: str) -
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.output import print_table
-    from emobench_assets.emotionbench.result_files import write_lines
-    from emobench_assets.emotionbench.scored_files import read_with_key, scored_lines, valid_only
+    from emobench_assets.cli.shared.output import print_table
+    from emobench_assets.emotionbench.formats.result_files import write_lines
+    from emobench_assets.emotionbench.formats.scored_files import read_with_key, scored_lines, valid_only
 
     source: Path = args.input_file
     results, key = read_with_key(source, args.questionnaire, args.questionnaire_file)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from emobench_assets.cli.output import FORMATS, print_table
+from emobench_assets.cli.shared.output import FORMATS, print_table
 from emobench_assets.errors import InputError
 
 

@@ -3,7 +3,7 @@
 import argparse
 import logging
 
-from emobench_assets.cli.output import FORMATS, print_table
+from emobench_assets.cli.shared.output import FORMATS, print_table
 from emobench_assets.errors import InputError, suggest
 
 _QUERY = """
@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.evaluation.freshness import Inputs
     from emobench_assets.store.home import Home
-    from emobench_assets.store.schema.table import STARTER_NOTE
     from emobench_assets.store.snapshot import query
+    from emobench_assets.store.table import STARTER_NOTE
 
     home = Home.open()
     inputs = Inputs(home)
@@ -36,7 +36,7 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(f'The home has no model "{args.model}". {suggest(args.model, models)}')
     if inputs.is_behind():
         # A run is under way or was stopped: the journal has more than the tables.
-        from emobench_assets.cli.engine import refresh_tables
+        from emobench_assets.cli.shared.engine import refresh_tables
 
         refresh_tables(home)
     frame = query(home, _QUERY)

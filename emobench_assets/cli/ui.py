@@ -21,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.engine import open_engine
+    from emobench_assets.cli.shared.engine import open_engine
     from emobench_assets.defs.build import build_definitions
     from emobench_assets.defs.instance import prepare_instance
-    from emobench_assets.evaluation.settings import load_settings
+    from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
 
     try:

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.evaluation.settings import load_settings
+    from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
 
     if args.concurrency is not None and args.concurrency < 1:

@@ -6,7 +6,7 @@ from emobench_assets.defs import calls, checks, emobench_m, emotionbench, jobs, 
 from emobench_assets.defs.cluster.addresses import require_cluster_extra
 from emobench_assets.defs.resources import resources
 from emobench_assets.defs.schedules import build_schedule
-from emobench_assets.evaluation.settings import load_settings
+from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 
 ASSETS = [

@@ -26,7 +26,7 @@ from emobench_assets.evaluation.asking import Cap, Outcome
 from emobench_assets.evaluation.partition_plans import plan_partitions
 from emobench_assets.evaluation.planning import Planner, Task
 from emobench_assets.evaluation.selection import Selection
-from emobench_assets.evaluation.settings import load_settings
+from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 

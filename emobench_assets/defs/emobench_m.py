@@ -5,10 +5,11 @@ import dagster as dg
 from emobench_assets.defs.metadata import shown, table_asset, table_options
 from emobench_assets.defs.partitions import ONE_RUN, by_dataset, model_by_dataset, partitions_of
 from emobench_assets.defs.resources import BertScoreResource, HomeResource
+from emobench_assets.emobench_m.schema import LEADERBOARD
 from emobench_assets.evaluation import tables
 from emobench_assets.evaluation.freshness import WHOLE
 from emobench_assets.evaluation.headlines import leaderboard_headlines, metric_headlines
-from emobench_assets.store.schema import emobench_m as schema
+from emobench_assets.samples import schema
 from emobench_assets.store.warehouse import Rows
 
 GROUP = "emobench_m"
@@ -48,7 +49,7 @@ def metrics(
     predictions: Rows,
     judgments: Rows,
 ) -> tuple[Rows, Rows, Rows]:
-    from emobench_assets.emobench_m.metrics import compute_confusion, compute_label_metrics, compute_metrics
+    from emobench_assets.samples.metrics import compute_confusion, compute_label_metrics, compute_metrics
 
     inputs = home.inputs()
     with bertscore.scorer(inputs) as scorer:
@@ -64,11 +65,11 @@ def metrics(
     )
 
 
-@table_asset(schema.LEADERBOARD, GROUP, deps=["metrics"])
+@table_asset(LEADERBOARD, GROUP, deps=["metrics"])
 def leaderboard(context: dg.AssetExecutionContext, home: HomeResource) -> Rows:
     from emobench_assets.emobench_m.leaderboard import build_leaderboard
 
     inputs = home.inputs()
     stamps = {WHOLE: inputs.summary_stamp("leaderboard")}
     frame = build_leaderboard(home.warehouse().read(schema.METRICS).frame)
-    return shown(context, schema.LEADERBOARD, Rows(frame, stamps), leaderboard_headlines(inputs.journal))
+    return shown(context, LEADERBOARD, Rows(frame, stamps), leaderboard_headlines(inputs.journal))

@@ -5,10 +5,10 @@ import dagster as dg
 from emobench_assets.defs.metadata import shown, table_asset, table_options
 from emobench_assets.defs.partitions import model_by_questionnaire, partitions_of
 from emobench_assets.defs.resources import HomeResource
+from emobench_assets.emotionbench import schema
 from emobench_assets.evaluation import tables
 from emobench_assets.evaluation.freshness import WHOLE
 from emobench_assets.evaluation.headlines import comparison_headlines
-from emobench_assets.store.schema import emotionbench as schema
 from emobench_assets.store.warehouse import Rows
 
 GROUP = "emotionbench"

@@ -14,8 +14,8 @@ import yaml
 from dagster._core.instance.ref import InstanceRef
 
 from emobench_assets.defs.cluster.addresses import prepare_database
-from emobench_assets.evaluation.settings import Cluster, load_settings
 from emobench_assets.files.writing import write_text
+from emobench_assets.settings import Cluster, load_settings
 from emobench_assets.store.home import Home
 
 PROCESS_TAG = "emobench/process"

@@ -14,7 +14,7 @@ from emobench_assets.evaluation.data import STARTER
 from emobench_assets.evaluation.freshness import code_version
 from emobench_assets.evaluation.headlines import Headlines
 from emobench_assets.files.markup import markdown_table
-from emobench_assets.store.schema.table import STARTER_NOTE, Table
+from emobench_assets.store.table import STARTER_NOTE, Table
 from emobench_assets.store.warehouse import Rows
 
 _PREVIEW_ROWS = 5

@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from emobench_assets.analysis.schema import ABLATIONS, DRIFT
 from emobench_assets.defs.metadata import shown, table_asset, table_options
 from emobench_assets.defs.resources import HomeResource
 from emobench_assets.evaluation import tables
@@ -41,9 +42,7 @@ def keep_accounts(context: dg.AssetExecutionContext, home: HomeResource) -> tupl
 
 @dg.multi_asset(
     deps=["predictions", "judgments", "responses", "scores"],
-    outs={
-        table.name: dg.AssetOut(**table_options(table, GROUP)) for table in (schema.ABLATIONS, schema.DRIFT)
-    },
+    outs={table.name: dg.AssetOut(**table_options(table, GROUP)) for table in (ABLATIONS, DRIFT)},
 )
 def compare_within_models(context: dg.AssetExecutionContext, home: HomeResource) -> tuple[Rows, Rows]:
     """Only the models that have changed are worked out again."""
@@ -58,10 +57,10 @@ def compare_within_models(context: dg.AssetExecutionContext, home: HomeResource)
     )
     judgments = tables.by_current_judge(inputs, judgments)
     return (
-        shown(context, schema.ABLATIONS, Rows(compute_ablations(predictions, judgments), stamps)),
+        shown(context, ABLATIONS, Rows(compute_ablations(predictions, judgments), stamps)),
         shown(
             context,
-            schema.DRIFT,
+            DRIFT,
             Rows(compute_drift(predictions, judgments, responses, scores, rounds), stamps),
         ),
     )

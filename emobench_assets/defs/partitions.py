@@ -8,7 +8,7 @@ import dagster as dg
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.evaluation.data import Data
-from emobench_assets.evaluation.settings import load_settings
+from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.warehouse import Partition

@@ -14,7 +14,7 @@ from emobench_assets.evaluation.bert_scores import RememberedBertScore
 from emobench_assets.evaluation.freshness import Inputs
 from emobench_assets.evaluation.planning import Task
 from emobench_assets.evaluation.selection import Selection
-from emobench_assets.evaluation.settings import load_settings
+from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.schema import TABLES
 from emobench_assets.store.warehouse import Rows, Warehouse

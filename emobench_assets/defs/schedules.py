@@ -8,7 +8,7 @@ import dagster as dg
 from emobench_assets.defs.calls import SETTLED_TAG, evaluate
 from emobench_assets.errors import InputError
 from emobench_assets.evaluation.selection import Selection
-from emobench_assets.evaluation.settings import Schedule, load_settings
+from emobench_assets.settings import Schedule, load_settings
 from emobench_assets.store.home import Home
 
 SCHEDULE_TAG = "emobench/schedule"

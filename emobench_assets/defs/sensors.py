@@ -18,7 +18,7 @@ from emobench_assets.defs.schedules import MODEL_TAG, ROUND_TAG, SCHEDULE_TAG
 from emobench_assets.evaluation.alerts import announce_drift, is_posted, post_once, webhook
 from emobench_assets.evaluation.freshness import Inputs
 from emobench_assets.evaluation.inbox import finished_files
-from emobench_assets.evaluation.settings import load_settings
+from emobench_assets.settings import load_settings
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.warehouse import state_of

@@ -5,12 +5,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from emobench_assets.emobench_m.datasets import DATASETS, Dataset, datasets_named_in
-from emobench_assets.emobench_m.gold import gold_advice, read_gold
+from emobench_assets.emobench_m.datasets import DATASETS, clips_folder, datasets_named_in
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.archives import resolve_inside
 from emobench_assets.files.records import Record, read_records
 from emobench_assets.files.text import quoted
+from emobench_assets.samples.datasets import Dataset
+from emobench_assets.samples.gold import gold_advice, read_gold
 
 ANNOTATIONS_FOLDER = "benchmark_json"
 CLIPS_FOLDER = "dataset"
@@ -144,11 +145,11 @@ def _expected(record: Record, dataset: Dataset) -> str:
 
 def _clip_path(record: Record, clip: str, dataset: Dataset, root: Path) -> Path:
     """The official place, unless the clip is at one of the others that copies use."""
-    folders = (f"{CLIPS_FOLDER}/{dataset.folder}", f"{CLIPS_FOLDER}/{dataset.name}", CLIPS_FOLDER, ".")
+    folders = (f"{CLIPS_FOLDER}/{clips_folder(dataset)}", f"{CLIPS_FOLDER}/{dataset.name}", CLIPS_FOLDER, ".")
     try:
         # Checked alone first, since a folder before it would hide that it is absolute.
         resolve_inside(root, clip)
-        paths = [resolve_inside(root, f"{folder}/{clip}") for folder in (*folders, dataset.folder)]
+        paths = [resolve_inside(root, f"{folder}/{clip}") for folder in (*folders, clips_folder(dataset))]
     except InputError as error:
         raise record.error(f'"video": {error}') from None
     return next((path for path in paths if path.is_file()), paths[0])

@@ -1,56 +1,8 @@
-"""EmoBench-M's 13 datasets: what each asks, and how its clips are named."""
+"""EmoBench-M's 13 datasets, as rows."""
 
 import re
-from dataclasses import dataclass
-from enum import StrEnum
 
-from emobench_assets.errors import InputError, suggest
-
-JOINT = " + "
-"""Joins the halves of a joint label: "happy + neutral"."""
-
-
-class Dimension(StrEnum):
-    FER = "FER"
-    CEU = "CEU"
-    SCEA = "SCEA"
-
-
-@dataclass(frozen=True)
-class Classification:
-    labels: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Joint:
-    emotions: tuple[str, ...]
-    intents: tuple[str, ...]
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        """Every pair, as one label."""
-        return tuple(emotion + JOINT + intent for emotion in self.emotions for intent in self.intents)
-
-
-@dataclass(frozen=True)
-class Generation:
-    """A free-text explanation."""
-
-
-Task = Classification | Joint | Generation
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """`size` is the official number of samples; `folder` holds the clips, under the benchmark's dataset/."""
-
-    name: str
-    code: str
-    dimension: Dimension
-    task: Task
-    size: int
-    folder: str
-
+from emobench_assets.samples.datasets import Classification, Dataset, Generation, Joint
 
 _SONG = Classification(("neutral", "calm", "happy", "sad", "angry", "fearful"))
 _SPEECH = Classification((*_SONG.labels, "surprised", "disgust"))
@@ -69,49 +21,35 @@ _EMOTION_AND_INTENT = Joint(
     ),
 )
 
+_ACTOR = r"(?:^|/)(?:\d\d-){6}(\d\d)\.\w+$"
+_DIALOGUE = r"(?:^|[/_])(dia_?\d+)_utt_?\d+\.\w+$"
+_YOUTUBE_VIDEO = r"(?:^|/)([\w-]{11})(?:/|_|\$_\$)\d+\.\w+$"
+_SOURCE_VIDEO = r"(?:^|/)([a-z]+\d*_\d{4})(?:/|_|\$_\$)\d+\.\w+$"
+
 DATASETS = {
     dataset.name: dataset
     for dataset in (
-        Dataset("RAVDSS_song", "SOER", Dimension.FER, _SONG, 500, "RAVDSS_song"),
-        Dataset("RAVDSS_speech", "SPER", Dimension.FER, _SPEECH, 500, "RAVDSS_speech"),
-        Dataset("MOSI", "OSA", Dimension.FER, _POLARITY, 500, "MOSI"),
-        Dataset("MOSEI", "EIA", Dimension.FER, _POLARITY, 500, "MOSEI"),
-        Dataset("FGMSA", "SEA", Dimension.FER, _STRENGTH, 250, "FGMSA"),
-        Dataset("mer2023", "FGDEA", Dimension.CEU, _MER, 411, "mer2023"),
-        Dataset("ch-simsv2s", "PEA", Dimension.CEU, _POLARITY, 500, "ch-simsv2s"),
-        Dataset("SIMS", "FCDEA", Dimension.CEU, _POLARITY, 457, "SIMS_test"),
-        Dataset("MC-EIU", "CEIA", Dimension.CEU, _EMOTION_AND_INTENT, 500, "MC-EIU"),
-        Dataset("MELD", "MPDER", Dimension.CEU, _MELD, 500, "MELD"),
-        Dataset("funny", "HU", Dimension.SCEA, _TRUTH, 448, "funny"),
-        Dataset("MUSTARD", "SD", Dimension.SCEA, _TRUTH, 500, "MUSTARD"),
-        Dataset("smile", "LR", Dimension.SCEA, Generation(), 80, "smile"),
+        Dataset("RAVDSS_song", "SOER", "FER", _SONG, 500, _ACTOR),
+        Dataset("RAVDSS_speech", "SPER", "FER", _SPEECH, 500, _ACTOR),
+        Dataset("MOSI", "OSA", "FER", _POLARITY, 500, _YOUTUBE_VIDEO),
+        Dataset("MOSEI", "EIA", "FER", _POLARITY, 500, _YOUTUBE_VIDEO),
+        Dataset("FGMSA", "SEA", "FER", _STRENGTH, 250),
+        Dataset("mer2023", "FGDEA", "CEU", _MER, 411),
+        Dataset("ch-simsv2s", "PEA", "CEU", _POLARITY, 500, _SOURCE_VIDEO),
+        Dataset("SIMS", "FCDEA", "CEU", _POLARITY, 457, _SOURCE_VIDEO),
+        Dataset("MC-EIU", "CEIA", "CEU", _EMOTION_AND_INTENT, 500, _DIALOGUE),
+        Dataset("MELD", "MPDER", "CEU", _MELD, 500, _DIALOGUE),
+        Dataset("funny", "HU", "SCEA", _TRUTH, 448),
+        # MUStARD's 1_ and 2_ prefixes name two sources of clips, not scenes, so its clips stand alone.
+        Dataset("MUSTARD", "SD", "SCEA", _TRUTH, 500),
+        Dataset("smile", "LR", "SCEA", Generation(), 80),
     )
 }
 
-_ACTOR = re.compile(r"(?:^|/)(?:\d\d-){6}(\d\d)\.\w+$")
-_DIALOGUE = re.compile(r"(?:^|[/_])(dia_?\d+)_utt_?\d+\.\w+$")
-_YOUTUBE_VIDEO = re.compile(r"(?:^|/)([\w-]{11})(?:/|_|\$_\$)\d+\.\w+$")
-_SOURCE_VIDEO = re.compile(r"(?:^|/)([a-z]+\d*_\d{4})(?:/|_|\$_\$)\d+\.\w+$")
-# MUStARD's 1_ and 2_ prefixes name two sources of clips, not scenes, so its clips stand alone.
-_GROUPS = {
-    "RAVDSS_song": _ACTOR,
-    "RAVDSS_speech": _ACTOR,
-    "MOSI": _YOUTUBE_VIDEO,
-    "MOSEI": _YOUTUBE_VIDEO,
-    "ch-simsv2s": _SOURCE_VIDEO,
-    "SIMS": _SOURCE_VIDEO,
-    "MC-EIU": _DIALOGUE,
-    "MELD": _DIALOGUE,
-}
 
-
-def find_dataset(word: str) -> Dataset:
-    """The dataset with this name or scenario code, in any case."""
-    for dataset in DATASETS.values():
-        if word.strip().lower() in (dataset.name.lower(), dataset.code.lower()):
-            return dataset
-    names = [*DATASETS, *(dataset.code for dataset in DATASETS.values())]
-    raise InputError(f'There is no dataset "{word}". {suggest(word, names)}')
+def clips_folder(dataset: Dataset) -> str:
+    """The dataset's folder under the benchmark's dataset/."""
+    return {"SIMS": "SIMS_test"}.get(dataset.name, dataset.name)
 
 
 def datasets_named_in(text: str) -> list[Dataset]:
@@ -122,10 +60,3 @@ def datasets_named_in(text: str) -> list[Dataset]:
 
 def _words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.lower()))
-
-
-def clip_group(dataset_name: str, clip: str) -> str:
-    """The dialogue, actor or source video that a clip's name shows; else the clip itself."""
-    pattern = _GROUPS.get(dataset_name)
-    found = pattern.search(clip.replace("\\", "/")) if pattern else None
-    return found[1] if found else clip

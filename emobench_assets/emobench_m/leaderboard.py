@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from emobench_assets.emobench_m.datasets import DATASETS, Dataset, Generation
+from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.emobench_m.schema import LEADERBOARD, SCENARIO_CODES
+from emobench_assets.samples.datasets import Dataset, Generation
 from emobench_assets.stats.intervals import Interval, percentile_interval, resample_score
-from emobench_assets.store.schema.emobench_m import LEADERBOARD, SCENARIO_CODES
-from emobench_assets.store.schema.table import RESULT_KEYS, STARTER_NOTE
+from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE
 
 Row = dict[str, Any]
 Score = TypeVar("Score")

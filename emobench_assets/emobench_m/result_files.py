@@ -7,21 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emobench_assets.emobench_m.datasets import (
-    DATASETS,
-    JOINT,
-    Classification,
-    Dataset,
-    Generation,
-    Joint,
-    datasets_named_in,
-)
-from emobench_assets.emobench_m.gold import gold_advice, read_gold
+from emobench_assets.emobench_m.datasets import DATASETS, datasets_named_in
 from emobench_assets.errors import InputError
 from emobench_assets.files.records import Record, read_records, require_field
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_records
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
+from emobench_assets.samples.datasets import JOINT, Classification, Dataset, Generation, Joint
+from emobench_assets.samples.gold import gold_advice, read_gold
 
 if TYPE_CHECKING:
     import polars as pl

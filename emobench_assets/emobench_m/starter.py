@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from emobench_assets.emobench_m.annotations import ANNOTATIONS_FOLDER, CLIPS_FOLDER, VIDEO_MARKER
-from emobench_assets.emobench_m.datasets import DATASETS, Classification, Dataset, Joint
+from emobench_assets.emobench_m.datasets import DATASETS, clips_folder
 from emobench_assets.files.writing import write_json, write_text
 from emobench_assets.media.synthetic import write_clip
-from emobench_assets.store.schema.table import STARTER_NOTE
+from emobench_assets.samples.datasets import Classification, Dataset, Joint
+from emobench_assets.store.table import STARTER_NOTE
 
 
 def write_starter(folder: Path) -> None:
@@ -21,7 +22,9 @@ def write_starter(folder: Path) -> None:
         for number, sample in enumerate(entry["samples"]):
             clip = f"videos/{name}/starter-{number}.mp4"
             color = (clips * 67 % 256, clips * 131 % 256, clips * 197 % 256)
-            write_clip(folder / CLIPS_FOLDER / dataset.folder / clip, color=color, tone=220.0 + 20 * clips)
+            write_clip(
+                folder / CLIPS_FOLDER / clips_folder(dataset) / clip, color=color, tone=220.0 + 20 * clips
+            )
             clips += 1
             turns = {"human": _prompt(dataset, entry["question"], sample), "gpt": sample["gold"]}
             conversations = [{"from": speaker, "value": value} for speaker, value in turns.items()]

@@ -8,9 +8,9 @@ import polars as pl
 
 from emobench_assets.emotionbench.factors import ALL_FACTORS
 from emobench_assets.emotionbench.published import human_panas, published_scores
+from emobench_assets.emotionbench.schema import ALIGNMENT
 from emobench_assets.stats.profiles import MIN_FOR_INTERVAL, correlation, mean_absolute_error
-from emobench_assets.store.schema.emotionbench import ALIGNMENT
-from emobench_assets.store.schema.table import RESULT_KEYS, STARTER_NOTE
+from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE
 
 # Of the human factor profile: split-half, with the Spearman-Brown correction.
 _RELIABILITY = {"Positive Affect": 0.69, "Negative Affect": 0.83}

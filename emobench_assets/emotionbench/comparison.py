@@ -2,11 +2,11 @@
 
 import polars as pl
 
+from emobench_assets.emotionbench.schema import COMPARISONS
 from emobench_assets.emotionbench.situations import CONTROL, PLACEBO
 from emobench_assets.stats.corrections import false_discovery
 from emobench_assets.stats.two_samples import Samples, hedges_g, paper_test, welch
-from emobench_assets.store.schema.emotionbench import COMPARISONS
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 _EVALUATION = [*RESULT_KEYS, "questionnaire"]
 _MEASURE = [*_EVALUATION, "category"]

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from emobench_assets.store.schema.emotionbench import EMOTIONBENCH_PUBLISHED, HUMAN_PANAS
-from emobench_assets.store.schema.table import Table
+from emobench_assets.emotionbench.schema import EMOTIONBENCH_PUBLISHED, HUMAN_PANAS
+from emobench_assets.store.table import Table
 
 _DATA = Path(__file__).parent / "data"
 

@@ -64,7 +64,7 @@ def builtin_panas() -> Questionnaire:
 
 def read_questionnaires(path: Path) -> list[Questionnaire]:
     """Every questionnaire in a file of either layout."""
-    from emobench_assets.emotionbench.questionnaire_formats import Entry2024, check_entries
+    from emobench_assets.emotionbench.formats.questionnaire_files import Entry2024, check_entries
 
     questionnaires = []
     for entry in check_entries(read_json(path), str(path)):

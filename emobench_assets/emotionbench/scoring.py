@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from emobench_assets.emotionbench.keys import ScoringKey
+from emobench_assets.emotionbench.schema import SCORES
 from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.status import OK
-from emobench_assets.store.schema.emotionbench import SCORES
 
 if TYPE_CHECKING:
     import polars as pl

@@ -17,7 +17,7 @@ from emobench_assets.llm.prices import cost
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
 from emobench_assets.store.journal import Entry, Place
 from emobench_assets.store.schema.overview import EVALUATIONS, USAGE
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 Row = dict[str, Any]
 _NOTHING = {"answered": 0, "unreadable": 0, "failed": 0}

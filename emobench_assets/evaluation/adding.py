@@ -13,13 +13,13 @@ from typing import Any
 
 from emobench_assets.emobench_m.annotations import read_benchmark
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emotionbench import layout
+from emobench_assets.emotionbench.formats import layout
 from emobench_assets.emotionbench.questionnaires import Questionnaire
 from emobench_assets.emotionbench.situations import Situation, starter_situations
 from emobench_assets.errors import InputError
 from emobench_assets.evaluation.data import EMOBENCH_M, EMOTIONBENCH, SITUATIONS, STARTER, Data, StoredSample
-from emobench_assets.evaluation.settings import check_name
 from emobench_assets.files.archives import unpack
+from emobench_assets.settings import check_name
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.digests import file_digest
 from emobench_assets.store.home import Home

@@ -11,8 +11,8 @@ from collections.abc import Collection
 from http.client import HTTPException
 from typing import Any
 
-from emobench_assets.evaluation.settings import load_settings
 from emobench_assets.files.writing import write_json
+from emobench_assets.settings import load_settings
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal

@@ -14,12 +14,12 @@ from emobench_assets.evaluation.lots import Lot, make_lot
 from emobench_assets.evaluation.planning import LAST_RUN, Task, platform_of
 from emobench_assets.evaluation.progress import progress
 from emobench_assets.evaluation.recording import Recorder, Tally
-from emobench_assets.evaluation.settings import load_settings
 from emobench_assets.llm.base import Failure, Reply, Request
 from emobench_assets.llm.prices import Budget
 from emobench_assets.llm.registry import address
 from emobench_assets.llm.runner import ask
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Entry, Journal
 from emobench_assets.store.journal_writer import JournalWriter

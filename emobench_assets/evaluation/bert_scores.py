@@ -6,10 +6,10 @@ import json
 import logging
 from collections.abc import Sequence
 
-from emobench_assets.emobench_m.bertscore import MODULES, BertScorer
 from emobench_assets.errors import EmobenchError, is_installed, require_extra
-from emobench_assets.evaluation.settings import BertScoreSettings
 from emobench_assets.files.writing import write_json
+from emobench_assets.samples.bertscore import MODULES, BertScorer
+from emobench_assets.settings import BertScoreSettings
 from emobench_assets.store.digests import digest, slug
 from emobench_assets.store.home import Home
 

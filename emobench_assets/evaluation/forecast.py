@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.judge import CRITERIA, judge_messages
-from emobench_assets.emobench_m.labels import reply_form
 from emobench_assets.emotionbench import prompts
 from emobench_assets.evaluation.data import Data
 from emobench_assets.evaluation.entries import is_reply, outcomes
@@ -15,6 +14,7 @@ from emobench_assets.evaluation.lots import make_lot
 from emobench_assets.evaluation.planning import LAUGHTER, Subject, Task
 from emobench_assets.llm.base import Form, Request
 from emobench_assets.llm.prices import estimate
+from emobench_assets.samples.reading import reply_form
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 

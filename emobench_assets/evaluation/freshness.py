@@ -14,9 +14,9 @@ from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.evaluation.bert_scores import bertscore_is_on
 from emobench_assets.evaluation.data import EMOBENCH_M, EMOTIONBENCH, SITUATIONS, Data
 from emobench_assets.evaluation.planning import LAUGHTER
-from emobench_assets.evaluation.settings import load_settings
 from emobench_assets.evaluation.variants import judge_setup
 from emobench_assets.files.writing import write_text
+from emobench_assets.settings import load_settings
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
@@ -32,7 +32,7 @@ WHOLE: Partition = ()
 REPORT_CODE = ("report",)
 
 _REPORT_MARKER = "cache/report-stamp"
-_SCORING_CODE = ("analysis", "emobench_m", "emotionbench", "evaluation", "stats", "llm/status.py")
+_SCORING_CODE = ("analysis", "emobench_m", "emotionbench", "samples", "evaluation", "stats", "llm/status.py")
 
 
 @cache

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import polars as pl
 
+from emobench_assets.emobench_m.schema import SCENARIO_CODES
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.schema.emobench_m import SCENARIO_CODES
 
 MAX_HEADLINES = 60
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from emobench_assets.emobench_m import result_files as dataset_files
-from emobench_assets.emobench_m.datasets import DATASETS, find_dataset
-from emobench_assets.emotionbench import result_files as questionnaire_files
+from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.emotionbench.formats import result_files as questionnaire_files
 from emobench_assets.emotionbench.responses import by_situation
 from emobench_assets.emotionbench.situations import CONTROL, text_key
 from emobench_assets.errors import InputError
@@ -20,8 +20,9 @@ from emobench_assets.evaluation.data import CUSTOM, Data
 from emobench_assets.evaluation.entries import IMPORT, of_kind
 from emobench_assets.evaluation.prediction_rows import match_samples
 from emobench_assets.evaluation.response_rows import current_imports
-from emobench_assets.evaluation.settings import check_name
 from emobench_assets.llm.status import OK
+from emobench_assets.samples.datasets import find_dataset
+from emobench_assets.settings import check_name
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Entry, Journal, Place
 from emobench_assets.store.journal_writer import JournalWriter
@@ -88,7 +89,9 @@ def import_files(home: Home, paths: Sequence[Path], options: ImportOptions) -> l
 def _read_predictions(
     path: Path, options: ImportOptions, data: Data, batches: dict[tuple[str, str], _Batch]
 ) -> None:
-    file = dataset_files.read_results(path, find_dataset(options.dataset) if options.dataset else None)
+    file = dataset_files.read_results(
+        path, find_dataset(options.dataset, DATASETS) if options.dataset else None
+    )
     if file.dataset is None:
         raise InputError(f"{path}: it does not show which dataset it is from. Give --dataset.")
     named = re.fullmatch(rf"(.+)_{re.escape(file.dataset.name)}", path.stem, re.IGNORECASE)

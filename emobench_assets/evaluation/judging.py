@@ -12,11 +12,11 @@ from emobench_assets.evaluation.entries import is_reply, outcomes
 from emobench_assets.evaluation.lots import pairs_lot
 from emobench_assets.evaluation.planning import platform_of
 from emobench_assets.evaluation.recording import Recorder
-from emobench_assets.evaluation.settings import check_spec, load_settings
 from emobench_assets.evaluation.variants import judge_setup
 from emobench_assets.llm.base import Failure, Reply
 from emobench_assets.llm.registry import check_ready
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.settings import check_spec, load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import FIRST_ROUND, Entry, Journal, Place
 

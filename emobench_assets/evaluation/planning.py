@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from emobench_assets.emobench_m.datasets import DATASETS, find_dataset
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emotionbench.situations import (
     Situation,
     find_emotion,
@@ -19,11 +19,12 @@ from emobench_assets.errors import InputError, suggest
 from emobench_assets.evaluation.adding import add_starter, notice_changed_clips
 from emobench_assets.evaluation.data import EDITIONS, EMOBENCH_M, EMOTIONBENCH, OFFICIAL, PANAS, STARTER, Data
 from emobench_assets.evaluation.selection import Selection
-from emobench_assets.evaluation.settings import Settings, check_name, check_spec, validated
 from emobench_assets.llm.base import BatchChat, LLMChat
 from emobench_assets.llm.prices import has_price
 from emobench_assets.llm.registry import check_ready, platform_class, resolve_modalities
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.samples.datasets import find_dataset
+from emobench_assets.settings import Settings, check_name, check_spec, validated
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
 
@@ -181,7 +182,7 @@ class Planner:
     def _subjects(self) -> list[Subject]:
         data, chosen = Data(self.home), self.selection
         clip_edition, text_edition = self._edition(data, EMOBENCH_M), self._edition(data, EMOTIONBENCH)
-        datasets = [find_dataset(word).name for word in chosen.datasets]
+        datasets = [find_dataset(word, DATASETS).name for word in chosen.datasets]
         questionnaires = [data.find_questionnaire(word) for word in chosen.questionnaires]
         if not questionnaires and (chosen.one_condition or chosen.placebo or chosen.situation_source):
             questionnaires = [PANAS]

@@ -8,7 +8,6 @@ from typing import Any
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.judge import CRITERIA, read_score
-from emobench_assets.emobench_m.labels import read_prediction
 from emobench_assets.evaluation.data import OFFICIAL, Data, StoredSample
 from emobench_assets.evaluation.entries import (
     IMPORT,
@@ -25,9 +24,10 @@ from emobench_assets.evaluation.questions import judge_question, sample_question
 from emobench_assets.evaluation.variants import IMPORTED, Setup, judge_setup, variant_name
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
+from emobench_assets.samples.reading import read_prediction
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Entry, Place
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 Row = dict[str, Any]
 

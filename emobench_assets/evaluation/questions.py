@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from emobench_assets.emobench_m import judge, labels
+from emobench_assets.emobench_m import judge
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emotionbench import prompts
 from emobench_assets.emotionbench.questionnaires import Questionnaire
@@ -17,6 +17,7 @@ from emobench_assets.emotionbench.situations import CONTROL, Situation
 from emobench_assets.evaluation.data import StoredSample
 from emobench_assets.evaluation.variants import Setup, uses_clip
 from emobench_assets.llm.base import Message, Request
+from emobench_assets.samples import reading as labels
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Place
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from emobench_assets.emotionbench.answers import read_response
 from emobench_assets.emotionbench.questionnaires import ScoringKey
+from emobench_assets.emotionbench.reading import read_response
 from emobench_assets.emotionbench.responses import valid_answers
 from emobench_assets.emotionbench.situations import (
     CONTROL,

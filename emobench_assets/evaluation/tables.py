@@ -9,18 +9,18 @@ from typing import Any
 import polars as pl
 
 from emobench_assets.emotionbench.questionnaires import questionnaire_rows
+from emobench_assets.emotionbench.schema import QUESTIONNAIRES, RESPONSES
+from emobench_assets.emotionbench.schema import SITUATIONS as SITUATIONS_TABLE
 from emobench_assets.evaluation.data import EMOBENCH_M, EMOTIONBENCH, SITUATIONS, STARTER, Data
 from emobench_assets.evaluation.freshness import WHOLE, Inputs
 from emobench_assets.evaluation.planning import LAUGHTER
 from emobench_assets.evaluation.prediction_rows import judgment_rows, prediction_rows
 from emobench_assets.evaluation.response_rows import response_rows
 from emobench_assets.evaluation.variants import judge_setup, variant_name
+from emobench_assets.samples.schema import ANNOTATIONS, JUDGMENTS, PREDICTIONS
 from emobench_assets.store.journal import Entry, Place
-from emobench_assets.store.schema.emobench_m import ANNOTATIONS, JUDGMENTS, PREDICTIONS
-from emobench_assets.store.schema.emotionbench import QUESTIONNAIRES, RESPONSES
-from emobench_assets.store.schema.emotionbench import SITUATIONS as SITUATIONS_TABLE
 from emobench_assets.store.schema.overview import SOURCES
-from emobench_assets.store.schema.table import STARTER_NOTE, Table
+from emobench_assets.store.table import STARTER_NOTE, Table
 from emobench_assets.store.warehouse import Partition, Rows
 
 Row = dict[str, Any]

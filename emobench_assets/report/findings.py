@@ -14,7 +14,7 @@ from emobench_assets.report.sections.leaderboard import score
 from emobench_assets.report.sections.people import has_moved
 from emobench_assets.report.sections.scenarios import scenario_scores
 from emobench_assets.report.wording import count, dollars, interval, listed
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 _ONE_BY_ONE = 4
 """Up to this many results get a sentence each; more are summed up."""

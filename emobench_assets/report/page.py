@@ -29,7 +29,7 @@ from emobench_assets.report.sections import (
 )
 from emobench_assets.report.wording import count, listed, printable
 from emobench_assets.store.home import Home
-from emobench_assets.store.schema.table import STARTER_NOTE
+from emobench_assets.store.table import STARTER_NOTE
 
 _SECTIONS = (leaderboard, scenarios, confusion, people, ablations, drift, coverage, replies, settings)
 _MOST_ROWS = 500

@@ -14,7 +14,7 @@ from emobench_assets.errors import InputError, suggest
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.store import snapshot
 from emobench_assets.store.home import Home
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 Row = dict[str, Any]
 STARTER = "starter"

@@ -22,7 +22,7 @@ from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import sync_folder
 from emobench_assets.store.schema import TABLES
-from emobench_assets.store.schema.table import Table, text
+from emobench_assets.store.table import Table, text
 
 Partition = tuple[str, ...]
 """Values of a table's `partition_by` columns."""

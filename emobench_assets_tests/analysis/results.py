@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from emobench_assets.analysis.compare import Results
-from emobench_assets.emobench_m.datasets import DATASETS, Generation
-from emobench_assets.store.schema.emobench_m import JUDGMENTS, PREDICTIONS
-from emobench_assets.store.schema.emotionbench import RESPONSES, SCORES
+from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.emotionbench.schema import RESPONSES, SCORES
+from emobench_assets.samples.datasets import Generation
+from emobench_assets.samples.schema import JUDGMENTS, PREDICTIONS
 
 KEYS = {"model": "m", "round": "initial", "variant": "text", "edition": "custom"}
 NO_PREDICTIONS, NO_JUDGMENTS = PREDICTIONS.frame(), JUDGMENTS.frame()

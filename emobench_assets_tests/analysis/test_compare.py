@@ -5,7 +5,7 @@ import pytest
 from emobench_assets.analysis.compare import compare
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError
-from emobench_assets.store.schema.table import STARTER_NOTE
+from emobench_assets.store.table import STARTER_NOTE
 from emobench_assets_tests.analysis.results import fail, judgments, noisy_scores, predictions, results, scores
 
 TRIALS = 600

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from emobench_assets.errors import InputError
-from emobench_assets.evaluation.settings import Cluster, load_settings
+from emobench_assets.settings import Cluster, load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 from emobench_assets_tests.conftest import lacking

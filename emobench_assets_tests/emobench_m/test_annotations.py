@@ -6,10 +6,10 @@ import pytest
 from emobench_assets.emobench_m import annotations
 from emobench_assets.emobench_m.annotations import Sample, read_benchmark
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emobench_m.gold import read_gold
 from emobench_assets.emobench_m.starter import write_starter
 from emobench_assets.errors import InputError
 from emobench_assets.media.clips import read_frames
+from emobench_assets.samples.gold import read_gold
 
 
 def record(id=0, video="videos/a.mp4", gold="neutral", prompt="<video>\nHow do they feel?"):

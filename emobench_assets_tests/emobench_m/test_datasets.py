@@ -1,8 +1,9 @@
 import pytest
 
-from emobench_assets.emobench_m.datasets import DATASETS, clip_group, find_dataset
+from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.emobench_m.schema import SCENARIO_CODES
 from emobench_assets.errors import InputError
-from emobench_assets.store.schema.emobench_m import SCENARIO_CODES
+from emobench_assets.samples.datasets import find_dataset
 
 
 def test_the_datasets_are_in_the_order_of_the_leaderboard():
@@ -12,9 +13,9 @@ def test_the_datasets_are_in_the_order_of_the_leaderboard():
 
 
 def test_a_dataset_is_found_by_name_or_code_in_any_case():
-    assert find_dataset("meld") is find_dataset("Mpder") is DATASETS["MELD"]
+    assert find_dataset("meld", DATASETS) is find_dataset("Mpder", DATASETS) is DATASETS["MELD"]
     with pytest.raises(InputError, match='Did you mean "MUSTARD"'):
-        find_dataset("mustart")
+        find_dataset("mustart", DATASETS)
 
 
 @pytest.mark.parametrize(
@@ -32,4 +33,4 @@ def test_a_dataset_is_found_by_name_or_code_in_any_case():
     ],
 )
 def test_clip_group(dataset, clip, group):
-    assert clip_group(dataset, clip) == group
+    assert DATASETS[dataset].clip_group(clip) == group

@@ -5,11 +5,12 @@ from statsmodels.stats.proportion import proportion_confint
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.leaderboard import build_leaderboard, mean_intervals
-from emobench_assets.emobench_m.metrics import compute_metrics
+from emobench_assets.emobench_m.schema import SCENARIO_CODES
+from emobench_assets.samples.metrics import compute_metrics
+from emobench_assets.samples.schema import METRICS
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import share_interval, wilson
-from emobench_assets.store.schema.emobench_m import METRICS, SCENARIO_CODES
-from emobench_assets.store.schema.table import STARTER_NOTE
+from emobench_assets.store.table import STARTER_NOTE
 from emobench_assets_tests.analysis.results import KEYS, judgments, predictions
 
 

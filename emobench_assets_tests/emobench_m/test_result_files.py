@@ -8,7 +8,7 @@ from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.result_files import Result, read_results, write_results
 from emobench_assets.errors import InputError
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
-from emobench_assets.store.schema.emobench_m import PREDICTIONS
+from emobench_assets.samples.schema import PREDICTIONS
 
 TEXT = (st.text() | st.sampled_from(["=1+1", "'=A1", "a + b", '-"x",\r\n;\t', "null", " NaN "])).filter(
     str.strip

@@ -2,9 +2,9 @@ import polars as pl
 import pytest
 
 from emobench_assets.emotionbench.comparison import compare_with_control
+from emobench_assets.emotionbench.formats.result_files import read_results
 from emobench_assets.emotionbench.keys import KEYS
 from emobench_assets.emotionbench.questionnaires import read_questionnaires
-from emobench_assets.emotionbench.result_files import read_results
 from emobench_assets.emotionbench.scoring import compute_scores
 from emobench_assets_tests.emotionbench.makers import responses_frame
 

@@ -2,8 +2,8 @@
 
 from emobench_assets.emotionbench.keys import ScoringKey
 from emobench_assets.emotionbench.questionnaires import Questionnaire
+from emobench_assets.emotionbench.schema import RESPONSES
 from emobench_assets.emotionbench.situations import Situation
-from emobench_assets.store.schema.emotionbench import RESPONSES
 
 EVALUATION = {"model": "m", "round": "initial", "variant": "shuffled", "edition": "custom"}
 

@@ -4,8 +4,8 @@ from polars.testing import assert_frame_equal
 
 from emobench_assets.emotionbench.alignment import compute_alignment
 from emobench_assets.emotionbench.published import human_panas, published_scores
-from emobench_assets.store.schema.emotionbench import COMPARISONS
-from emobench_assets.store.schema.table import STARTER_NOTE
+from emobench_assets.emotionbench.schema import COMPARISONS
+from emobench_assets.store.table import STARTER_NOTE
 from emobench_assets_tests.emotionbench.makers import EVALUATION
 
 

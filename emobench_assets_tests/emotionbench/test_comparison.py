@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from emobench_assets.emotionbench.comparison import compare_with_control
-from emobench_assets.store.schema.emotionbench import COMPARISONS, SCORES
+from emobench_assets.emotionbench.schema import COMPARISONS, SCORES
 from emobench_assets_tests.emotionbench.makers import EVALUATION
 
 

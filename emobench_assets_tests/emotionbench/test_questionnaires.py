@@ -12,8 +12,8 @@ from emobench_assets.emotionbench.questionnaires import (
     questionnaire_rows,
     read_questionnaires,
 )
+from emobench_assets.emotionbench.schema import QUESTIONNAIRES
 from emobench_assets.errors import InputError
-from emobench_assets.store.schema.emotionbench import QUESTIONNAIRES
 from emobench_assets_tests.emotionbench.makers import questionnaire, situation
 
 OWN_2024 = {

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emobench_assets.emotionbench.keys import KEYS
-from emobench_assets.emotionbench.result_files import (
+from emobench_assets.emotionbench.formats.result_files import (
     Response,
     is_result_file,
     read_results,
@@ -15,6 +14,7 @@ from emobench_assets.emotionbench.result_files import (
     write_jsonl_results,
     write_wide_results,
 )
+from emobench_assets.emotionbench.keys import KEYS
 from emobench_assets.emotionbench.situations import Situation, match_situation, text_key
 from emobench_assets.errors import InputError
 from emobench_assets.files.writing import write_jsonl

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emobench_assets.emotionbench.answers import read_response
 from emobench_assets.emotionbench.keys import KEYS
 from emobench_assets.emotionbench.prompts import build_messages
+from emobench_assets.emotionbench.reading import read_response
 from emobench_assets.emotionbench.responses import Response
+from emobench_assets.emotionbench.schema import RESPONSES, SCORES
 from emobench_assets.emotionbench.scoring import category_scores, compute_scores
 from emobench_assets.errors import EmobenchError
-from emobench_assets.store.schema.emotionbench import RESPONSES, SCORES
 from emobench_assets_tests.emotionbench.makers import questionnaire, responses_frame
 
 

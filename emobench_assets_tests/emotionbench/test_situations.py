@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from emobench_assets.emotionbench.factors import FACTORS
-from emobench_assets.emotionbench.layout import read_benchmark
+from emobench_assets.emotionbench.formats.layout import read_benchmark
 from emobench_assets.emotionbench.situations import (
     EMOTIONS,
     find_emotion,

@@ -9,12 +9,13 @@ import polars as pl
 
 from emobench_assets.analysis.ablations import compute_ablations
 from emobench_assets.analysis.drift import compute_drift
-from emobench_assets.emobench_m import metrics
-from emobench_assets.emobench_m.datasets import DATASETS, Generation
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.leaderboard import build_leaderboard
 from emobench_assets.emotionbench.alignment import compute_alignment
 from emobench_assets.emotionbench.comparison import compare_with_control
 from emobench_assets.emotionbench.published import human_panas
+from emobench_assets.samples import metrics
+from emobench_assets.samples.datasets import Generation
 from emobench_assets.store.home import Home
 from emobench_assets.store.schema import TABLES
 from emobench_assets.store.warehouse import Rows, Warehouse

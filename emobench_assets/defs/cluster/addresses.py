@@ -4,7 +4,7 @@ import os
 from urllib.parse import urlsplit
 
 from emobench_assets.errors import EmobenchError, InputError, require_extra
-from emobench_assets.evaluation.settings import Cluster
+from emobench_assets.settings import Cluster
 
 CONNECT_SECONDS = 5
 _DRIVER = "postgresql+psycopg2"

@@ -15,7 +15,7 @@ from typing import Any
 import redis
 
 from emobench_assets.defs.cluster.addresses import CONNECT_SECONDS, broker_url, unreachable
-from emobench_assets.evaluation.settings import Cluster, load_settings
+from emobench_assets.settings import Cluster, load_settings
 from emobench_assets.store.home import Home
 
 TASK = "emobench.step"

@@ -14,7 +14,7 @@ from emobench_assets.evaluation.forecast import forecast
 from emobench_assets.evaluation.planning import Planner
 from emobench_assets.evaluation.progress import progress
 from emobench_assets.evaluation.selection import Selection
-from emobench_assets.evaluation.settings import load_settings
+from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
 

@@ -7,7 +7,7 @@ from emobench_assets.report.charts.intervals import DOT, RING, SQUARE, Column, I
 from emobench_assets.report.results import Results, Row, grouped, identity
 from emobench_assets.report.sections.leaderboard import score
 from emobench_assets.report.wording import interval, number
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 CREDIT = (
     "People's and published figures: Huang et al., NeurIPS 2024, and the EmotionBench website;"

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from emobench_assets.emobench_m.datasets import DATASETS, JOINT, Classification, Joint
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.report.blocks import Figure, Hint, Panel, Section
 from emobench_assets.report.charts.matrix import Matrix
 from emobench_assets.report.results import Results, Row, grouped, left_out
 from emobench_assets.report.sections.leaderboard import RUN_A_DATASET
+from emobench_assets.samples.datasets import JOINT, Classification, Joint
 
 _NO_LABEL, _OTHER = "(no label)", "(other)"
 _MOST_MATRICES, _MOST_LABELS = 30, 9

@@ -1,6 +1,7 @@
 """EmoBench-M's average and dimensions, beside the published ones."""
 
 from emobench_assets.emobench_m.leaderboard import AVERAGE, DIMENSIONS
+from emobench_assets.emobench_m.schema import SCENARIO_CODES
 from emobench_assets.report.blocks import Block, Figure, Hint, Panel, Section, Table
 from emobench_assets.report.charts.drawing import WIDE
 from emobench_assets.report.charts.intervals import (
@@ -16,7 +17,6 @@ from emobench_assets.report.charts.intervals import (
 )
 from emobench_assets.report.results import Results, Row, grouped, identity
 from emobench_assets.report.wording import interval
-from emobench_assets.store.schema.emobench_m import SCENARIO_CODES
 
 CREDIT = "Published figures: Hu et al., “EmoBench-M”, arXiv 2502.04424 v3, and its website."
 RUN_A_DATASET = "emobench run --model NAME --dataset MELD"

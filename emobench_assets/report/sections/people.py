@@ -19,7 +19,7 @@ from emobench_assets.report.sections import alignment
 from emobench_assets.report.sections.alignment import AFFECTS, CREDIT
 from emobench_assets.report.wording import interval, number, p_value
 from emobench_assets.stats.paired import ALPHA
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 _CHANGE = "Change from control"
 _KEY = {

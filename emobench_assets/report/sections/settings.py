@@ -6,7 +6,7 @@ from pathlib import PurePath
 from emobench_assets.report.blocks import Hint, Section, Table
 from emobench_assets.report.results import Results, Row, grouped, identity
 from emobench_assets.report.sections.leaderboard import RUN_A_DATASET
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 _OPEN_UP_TO = 12
 

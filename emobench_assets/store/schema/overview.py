@@ -1,23 +1,14 @@
 """Tables that span both benchmarks."""
 
-from emobench_assets.store.schema.table import (
+from emobench_assets.store.table import (
     EDITION,
-    NOTE,
     RESULT,
     SUBJECT,
     Column,
     Table,
-    flag,
     integer,
     number,
     text,
-)
-
-_MEASURE = text("measure", "A metric of a dataset, or a category of a questionnaire.")
-_DIFFERENCE = (
-    number("ci_low", "The lower end of the 95% interval of diff."),
-    number("ci_high", "The upper end of the 95% interval of diff."),
-    integer("pairs", "The samples or situations that both sides have."),
 )
 
 SOURCES = Table(
@@ -65,44 +56,6 @@ USAGE = Table(
         integer("input_tokens", "Tokens sent; NULL if a reply did not count them."),
         integer("output_tokens", "Tokens received, reasoning included; NULL if a reply did not count them."),
         number("cost", "US dollars; NULL, never 0, where a price is unknown."),
-    ),
-    ("model",),
-)
-
-ABLATIONS = Table(
-    "ablations",
-    "What video and sound add: pairs of a model's variants that differ only in modalities.",
-    (
-        *RESULT,
-        text("base_variant", "The variant with fewer modalities, which variant is set against."),
-        text("added", "The modalities that variant has and base_variant lacks."),
-        text("dataset", "The dataset."),
-        _MEASURE,
-        number("base_value", "base_variant's score on the paired samples."),
-        number("value", "variant's score on the paired samples."),
-        number("diff", "value - base_value."),
-        *_DIFFERENCE,
-        number("p", "The paired test's p, corrected across the datasets of this pair of variants."),
-        NOTE,
-    ),
-    ("model",),
-)
-
-DRIFT = Table(
-    "drift",
-    "Each round against the model's previous one, with the same variant and edition.",
-    (
-        *RESULT,
-        text("previous_round", "The round that began before this one."),
-        SUBJECT,
-        text("measure", "A metric, a category's change from control, failure_share or model_version."),
-        number("previous_value", "The previous round's figure, on what both rounds answered."),
-        number("value", "This round's figure, on the same."),
-        number("diff", "value - previous_value."),
-        *_DIFFERENCE,
-        number("p", "The paired test's p, corrected across the round's tests."),
-        flag("changed", "Whether p <= 0.05, or the service named another model version."),
-        NOTE,
     ),
     ("model",),
 )

@@ -1,6 +1,6 @@
 """EmotionBench's tables."""
 
-from emobench_assets.store.schema.table import (
+from emobench_assets.store.table import (
     CALL,
     EDITION,
     MODEL,

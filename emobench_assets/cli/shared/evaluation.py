@@ -5,13 +5,13 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 
-from emobench_assets.cli.condition_files import ConditionFile
-from emobench_assets.cli.output import print_table
+from emobench_assets.cli.shared.condition_files import ConditionFile
+from emobench_assets.cli.shared.output import print_table
 from emobench_assets.evaluation.data import Data
 from emobench_assets.evaluation.planning import Planner, Task
 from emobench_assets.evaluation.selection import Selection
-from emobench_assets.evaluation.settings import load_settings
 from emobench_assets.report.wording import dollars
+from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 
 log = logging.getLogger(__name__)
@@ -24,8 +24,8 @@ def evaluate(home: Home, selection: Selection, verbose: bool, files: Sequence[Co
     if selection.round is None:
         _name_scheduled_rounds(planner, tasks)
 
-    from emobench_assets.cli.engine import open_engine
-    from emobench_assets.cli.summary import print_summary
+    from emobench_assets.cli.shared.engine import open_engine
+    from emobench_assets.cli.shared.summary import print_summary
     from emobench_assets.evaluation.alerts import announce_drift
 
     with open_engine(home, verbose) as engine:

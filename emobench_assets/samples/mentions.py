@@ -11,7 +11,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Literal
 
-from emobench_assets.emobench_m.label_words import Vocabulary
+from emobench_assets.samples.label_words import Vocabulary
 
 Stance = Literal["affirmed", "denied", "doubted", "aside", "other"]
 """`other` is an affirmed feeling that is not among the labels."""

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 ColumnType = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMP", "BIGINT[]"]
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

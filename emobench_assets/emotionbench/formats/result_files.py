@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from emobench_assets.emotionbench.formats.result_lines import FIELDS, check_lines, read_line, result_lines
+from emobench_assets.emotionbench.formats.wide_results import is_wide_header, read_wide, write_wide
 from emobench_assets.emotionbench.keys import KEYS, ScoringKey, usual_name
 from emobench_assets.emotionbench.questionnaires import Questionnaire
 from emobench_assets.emotionbench.responses import Response, with_distinct_repeats
-from emobench_assets.emotionbench.result_lines import FIELDS, check_lines, read_line, result_lines
 from emobench_assets.emotionbench.situations import CONTROL, Situation
-from emobench_assets.emotionbench.wide_results import is_wide_header, read_wide, write_wide
 from emobench_assets.errors import InputError
 from emobench_assets.files.grid import field_name
 from emobench_assets.files.records import Record, Row, is_csv, read_grid, read_records
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_jsonl, write_records
 from emobench_assets.llm.status import OUR_FAILURES
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from emobench_assets.cli.output import print_table
+from emobench_assets.cli.shared.output import print_table
 from emobench_assets.evaluation.asking import Outcome
 from emobench_assets.evaluation.data import STARTER
 from emobench_assets.evaluation.health import run_checks
 from emobench_assets.evaluation.planning import LAUGHTER
-from emobench_assets.evaluation.settings import load_settings
 from emobench_assets.report.wording import dollars
+from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
-from emobench_assets.store.schema.table import RESULT_KEYS, STARTER_NOTE
 from emobench_assets.store.snapshot import connect, query
+from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE
 
 _MAX_FINDINGS = 3
 _RESULTS = (

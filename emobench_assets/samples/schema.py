@@ -1,11 +1,10 @@
-"""EmoBench-M's tables."""
+"""The tables of labelled datasets."""
 
-from emobench_assets.store.schema.table import (
+from emobench_assets.store.table import (
     CALL,
     EDITION,
     NOTE,
     RESULT,
-    SOURCE,
     STATUS,
     Table,
     flag,
@@ -20,13 +19,7 @@ _SAMPLE_ID = text("sample_id", "The annotation's id; for an imported record that
 _CLIP = text("clip", "The clip's path, as the annotation gives it.")
 _EXPECTED = text("expected", "The gold label ('emotion + intent' for MC-EIU) or the reference explanation.")
 _CONTENT_HASH = text("content_hash", "A hash of the sample's content. Rows pair only where it agrees.")
-_JUDGE = text("judge", "The model that judged the laughter explanations.")
-
-SCENARIO_CODES = (
-    *("soer", "sper", "osa", "eia", "sea"),
-    *("fgdea", "pea", "fcdea", "ceia", "mpder"),
-    *("hu", "sd", "lr"),
-)
+JUDGE = text("judge", "The model that judged the laughter explanations.")
 
 ANNOTATIONS = Table(
     "annotations",
@@ -72,7 +65,7 @@ JUDGMENTS = Table(
         *RESULT,
         _DATASET,
         _SAMPLE_ID,
-        _JUDGE,
+        JUDGE,
         text(
             "status",
             "ok; no_explanation (the model gave none: total is 0); unparsed (the judge's reply has no score);"
@@ -109,7 +102,7 @@ METRICS = Table(
         text("method", "How the interval was made."),
         number("chance", "The score of guessing a label at random."),
         number("majority", "The score of always giving the most common label."),
-        _JUDGE,
+        JUDGE,
     ),
     _BY_MODEL,
 )
@@ -140,34 +133,4 @@ CONFUSION = Table(
         integer("n", "The number of samples."),
     ),
     _BY_MODEL,
-)
-
-LEADERBOARD = Table(
-    "leaderboard",
-    "EmoBench-M from 0 to 100: measured rows, and the published ones (Hu et al., arXiv 2502.04424 v3).",
-    (
-        *RESULT,
-        SOURCE,
-        integer(
-            "rank", "Place by avg within the edition; NULL for partial rows, starter data and baselines."
-        ),
-        *(
-            column
-            for name, meaning in (
-                ("fer", "Foundational emotion recognition: the mean of its five scenarios"),
-                ("ceu", "Conversational emotion understanding: the mean of its five scenarios"),
-                ("scea", "Socially complex emotion analysis: the mean of its three scenarios"),
-                ("avg", "The mean of the three dimensions"),
-                *((code, f"The score in scenario {code.upper()}") for code in SCENARIO_CODES),
-            )
-            for column in (
-                number(name, f"{meaning}; NULL where a scenario is missing."),
-                number(f"{name}_low", f"The lower end of the 95% interval of {name}."),
-                number(f"{name}_high", f"The upper end of the 95% interval of {name}."),
-            )
-        ),
-        text("partial", "Each partly run scenario with its coverage, such as 'MPDER 20%'; NULL if none."),
-        _JUDGE,
-        NOTE,
-    ),
 )

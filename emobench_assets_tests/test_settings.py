@@ -1,7 +1,7 @@
 import pytest
 
 from emobench_assets.errors import InputError
-from emobench_assets.evaluation.settings import check_name, load_settings
+from emobench_assets.settings import check_name, load_settings
 from emobench_assets.store.home import Home
 
 ENTRY = "models:\n  - name: m\n    platform: openai\n"

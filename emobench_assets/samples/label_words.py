@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from emobench_assets.emobench_m.datasets import Classification, Dataset, Joint
+from emobench_assets.samples.datasets import Classification, Dataset, Joint
 
 _STRONG = r"(?:strong(?:ly)?|very|extremely|highly)[ -]?"
 _WEAK = r"(?:weak(?:ly)?|slight(?:ly)?|mild(?:ly)?)[ -]?"

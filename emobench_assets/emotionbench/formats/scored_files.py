@@ -4,11 +4,11 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from emobench_assets.emotionbench.formats.result_files import ResultFile, read_results
+from emobench_assets.emotionbench.formats.result_lines import read_line, result_lines
 from emobench_assets.emotionbench.keys import KEYS, ScoringKey
 from emobench_assets.emotionbench.questionnaires import read_questionnaires
 from emobench_assets.emotionbench.responses import Response, by_situation
-from emobench_assets.emotionbench.result_files import ResultFile, read_results
-from emobench_assets.emotionbench.result_lines import read_line, result_lines
 from emobench_assets.emotionbench.scoring import category_scores
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.text import quoted

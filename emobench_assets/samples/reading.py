@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from operator import attrgetter
 
-from emobench_assets.emobench_m.datasets import JOINT, Classification, Dataset, Generation, Joint
-from emobench_assets.emobench_m.label_words import Vocabulary, vocabularies
-from emobench_assets.emobench_m.mentions import Mention, find_mentions, plain_text
 from emobench_assets.llm.base import Form, Slot, StopReason
 from emobench_assets.llm.status import OK, failure_status, is_refusal, visible_text
+from emobench_assets.samples.datasets import JOINT, Classification, Dataset, Generation, Joint
+from emobench_assets.samples.label_words import Vocabulary, vocabularies
+from emobench_assets.samples.mentions import Mention, find_mentions, plain_text
 
 _LONGEST_VALUE = 240
 _QUALIFIER = (

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from emobench_assets.emobench_m.datasets import DATASETS, Generation, clip_group
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.llm.status import OK, OUR_FAILURES
+from emobench_assets.samples import schema
+from emobench_assets.samples.datasets import Generation
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
 from emobench_assets.stats.label_counts import (
@@ -18,8 +20,7 @@ from emobench_assets.stats.label_counts import (
     weighted,
     weighted_statistic,
 )
-from emobench_assets.store.schema import emobench_m as schema
-from emobench_assets.store.schema.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS
 
 Row = dict[str, Any]
 TextScorer = Callable[[Sequence[tuple[str, str]]], list[float] | None]
@@ -87,7 +88,7 @@ def compute_confusion(predictions: pl.DataFrame) -> pl.DataFrame:
 def with_groups(dataset: str, samples: pl.DataFrame) -> pl.DataFrame:
     """Adds `group`: the dialogue, actor or source video that a sample's clip is from."""
     names = [
-        clip_group(dataset, clip) if clip else f"sample {sample_id}"
+        DATASETS[dataset].clip_group(clip) if clip else f"sample {sample_id}"
         for sample_id, clip in samples.select("sample_id", "clip").iter_rows()
     ]
     return samples.with_columns(group=pl.Series(names, dtype=pl.String))
@@ -95,7 +96,7 @@ def with_groups(dataset: str, samples: pl.DataFrame) -> pl.DataFrame:
 
 def overlap_scorers() -> dict[str, TextScorer]:
     """The text metrics that need no model."""
-    from emobench_assets.emobench_m.generation import bleu, rouge
+    from emobench_assets.samples.text_overlap import bleu, rouge
 
     return {
         "avg_bleu": lambda pairs: [bleu(*pair) for pair in pairs],

@@ -26,7 +26,7 @@ from emobench_assets.errors import EmobenchError
 from emobench_assets.evaluation.asking import Outcome
 from emobench_assets.evaluation.freshness import Inputs
 from emobench_assets.evaluation.selection import Selection
-from emobench_assets.evaluation.settings import load_settings
+from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.warehouse import Warehouse
 

@@ -10,10 +10,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from emobench_assets.emobench_m.datasets import find_dataset
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.text import read_text
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.home import Home
 
 MAX_SETTINGS_BYTES = 2**20
@@ -164,7 +165,7 @@ def _check_schedules(settings: Settings) -> None:
         if names.count(schedule.name) > 1:
             raise InputError(f'another schedule or a sensor is named "{schedule.name}". Rename this one.')
         for dataset in schedule.datasets:
-            find_dataset(dataset)
+            find_dataset(dataset, DATASETS)
         for model in schedule.models:
             if model not in settings.model_names:
                 hint = suggest(model, settings.model_names)

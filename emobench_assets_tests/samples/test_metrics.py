@@ -11,13 +11,13 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 from statsmodels.stats.proportion import proportion_confint
 
-from emobench_assets.emobench_m.metrics import (
+from emobench_assets.samples.metrics import (
     compute_confusion,
     compute_label_metrics,
     compute_metrics,
     label_scores,
 )
-from emobench_assets.store.schema.emobench_m import CONFUSION, LABEL_METRICS, METRICS
+from emobench_assets.samples.schema import CONFUSION, LABEL_METRICS, METRICS
 from emobench_assets_tests.analysis.results import NO_JUDGMENTS, NO_PREDICTIONS, fail, judgments, predictions
 
 NAMES = ("accuracy", "precision", "recall", "f1_score")
@@ -176,7 +176,8 @@ def test_a_run_pays_for_no_heavy_import():
     script = """
 import sys
 from emobench_assets.analysis import ablations, drift
-from emobench_assets.emobench_m import leaderboard, metrics
+from emobench_assets.samples import metrics
+from emobench_assets.emobench_m import leaderboard
 from emobench_assets_tests.analysis.results import *
 frame = predictions([1, 0, 1])
 leaderboard.build_leaderboard(metrics.compute_metrics(frame, NO_JUDGMENTS, None))

@@ -2,7 +2,7 @@
 
 import re
 
-from emobench_assets.emobench_m.datasets import JOINT, Classification, Dataset, Joint
+from emobench_assets.samples.datasets import JOINT, Classification, Dataset, Joint
 
 _TRUTH = {"yes": "true", "1": "true", "1.0": "true", "no": "false", "0": "false", "0.0": "false"}
 _WRAPPED = re.compile(r"""\{\s*['"][\w ]+['"]\s*:\s*['"]?([\w -]+)['"]?\s*\}""")

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emobench_assets.emotionbench.answers import read_response
 from emobench_assets.emotionbench.keys import KEYS
 from emobench_assets.emotionbench.prompts import build_messages, item_order, reply_form
 from emobench_assets.emotionbench.questionnaires import builtin_panas
+from emobench_assets.emotionbench.reading import read_response
 from emobench_assets_tests.emotionbench.makers import questionnaire, situation
 
 LEGEND = "1 = very slightly or not at all\n2 = a little\n3 = moderately\n4 = quite a bit\n5 = extremely\n"

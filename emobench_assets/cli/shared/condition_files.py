@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from emobench_assets.emotionbench.formats.result_files import read_results, results_name
+from emobench_assets.emotionbench.formats.result_lines import result_lines
 from emobench_assets.emotionbench.responses import Response
-from emobench_assets.emotionbench.result_files import read_results, results_name
-from emobench_assets.emotionbench.result_lines import result_lines
 from emobench_assets.emotionbench.situations import CONTROL, PLACEBO, Situation
 from emobench_assets.errors import InputError
 from emobench_assets.evaluation.adding import Origin, add_emotionbench
@@ -20,10 +20,10 @@ from emobench_assets.evaluation.lots import held_name
 from emobench_assets.evaluation.planning import Planner, Subject, Task
 from emobench_assets.evaluation.response_rows import asked_rows
 from emobench_assets.evaluation.selection import Selection
-from emobench_assets.evaluation.settings import load_settings
 from emobench_assets.evaluation.variants import questionnaire_setup
 from emobench_assets.files.writing import write_jsonl
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 

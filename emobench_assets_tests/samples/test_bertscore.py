@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from emobench_assets.emobench_m import bertscore
-from emobench_assets.emobench_m.bertscore import BertScorer
 from emobench_assets.errors import EmobenchError, InputError
+from emobench_assets.samples import bertscore
+from emobench_assets.samples.bertscore import BertScorer
 
 PAIRS = [
     ("the audience laughed", "the crowd laughed at the joke"),

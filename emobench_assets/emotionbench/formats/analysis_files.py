@@ -7,10 +7,10 @@ from typing import Any
 from emobench_assets.emotionbench.comparison import contrasts
 from emobench_assets.emotionbench.keys import ScoringKey
 from emobench_assets.emotionbench.responses import Response
+from emobench_assets.emotionbench.schema import SCORES
 from emobench_assets.emotionbench.scoring import category_scores
 from emobench_assets.emotionbench.situations import CONTROL, text_key
 from emobench_assets.files.markup import markdown_table, markdown_text
-from emobench_assets.store.schema.emotionbench import SCORES
 
 HEADER = (
     "scope",

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emobench_assets.emobench_m.datasets import DATASETS, JOINT
-from emobench_assets.emobench_m.labels import read_prediction, reply_form
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.llm.status import MODEL_FAILURES
+from emobench_assets.samples.datasets import JOINT
+from emobench_assets.samples.reading import read_prediction, reply_form
 
 LABELLED = [name for name in DATASETS if name != "smile"]
 MELD_OPTIONS = "neutral, surprise, fear, sadness, joy, disgust, anger"

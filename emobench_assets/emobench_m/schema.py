@@ -1,0 +1,40 @@
+"""EmoBench-M's own table."""
+
+from emobench_assets.samples.schema import JUDGE
+from emobench_assets.store.table import NOTE, RESULT, SOURCE, Table, integer, number, text
+
+SCENARIO_CODES = (
+    *("soer", "sper", "osa", "eia", "sea"),
+    *("fgdea", "pea", "fcdea", "ceia", "mpder"),
+    *("hu", "sd", "lr"),
+)
+
+LEADERBOARD = Table(
+    "leaderboard",
+    "EmoBench-M from 0 to 100: measured rows, and the published ones (Hu et al., arXiv 2502.04424 v3).",
+    (
+        *RESULT,
+        SOURCE,
+        integer(
+            "rank", "Place by avg within the edition; NULL for partial rows, starter data and baselines."
+        ),
+        *(
+            column
+            for name, meaning in (
+                ("fer", "Foundational emotion recognition: the mean of its five scenarios"),
+                ("ceu", "Conversational emotion understanding: the mean of its five scenarios"),
+                ("scea", "Socially complex emotion analysis: the mean of its three scenarios"),
+                ("avg", "The mean of the three dimensions"),
+                *((code, f"The score in scenario {code.upper()}") for code in SCENARIO_CODES),
+            )
+            for column in (
+                number(name, f"{meaning}; NULL where a scenario is missing."),
+                number(f"{name}_low", f"The lower end of the 95% interval of {name}."),
+                number(f"{name}_high", f"The upper end of the 95% interval of {name}."),
+            )
+        ),
+        text("partial", "Each partly run scenario with its coverage, such as 'MPDER 20%'; NULL if none."),
+        JUDGE,
+        NOTE,
+    ),
+)
