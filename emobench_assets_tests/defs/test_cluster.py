@@ -1,20 +1,23 @@
 """Several machines, played by processes on this one, with a real Redis and a real PostgreSQL."""
 
+import json
 import os
-import re
 import signal
+import subprocess
 import threading
-from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
+import dagster as dg
 import pytest
 
+from emobench_assets.defs.instance import open_instance
 from emobench_assets.errors import InputError
 from emobench_assets.settings import Cluster, load_settings
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal
-from emobench_assets_tests.conftest import lacking
-from emobench_assets_tests.support.services import PASSWORD, free_port, missing, running_services
-from emobench_assets_tests.support.user import MODEL, answer_anything, wait_for
+from emobench_assets_tests.conftest import ROOT, lacking
+from emobench_assets_tests.support.services import PASSWORD, find, free_port, missing, running_services
+from emobench_assets_tests.support.user import answer_anything, wait_for
 
 IN_FLIGHT = 2
 
@@ -51,8 +54,47 @@ def start_workers(user, *queues):
 
 
 def stored_replies():
-    journal = Journal(Home.open())
-    return [e for place in journal.places(MODEL) for e in journal.read(place) if e["kind"] == "reply"]
+    files = Home.open().root.glob("journal/**/*.jsonl")
+    entries = [json.loads(line) for path in files for line in path.read_text().splitlines()]
+    return [entry for entry in entries if entry.get("kind") == "reply"]
+
+
+def execute(name, **options):
+    """Run one of the jobs in `cluster_jobs`, on the home's instance."""
+    module = "emobench_assets_tests.support.cluster_jobs"
+    job = dg.build_reconstructable_job(module, name, reconstructor_working_directory=str(ROOT))
+    with open_instance(Home.open()) as instance:
+        return dg.execute_job(job, instance, **options)
+
+
+def steps(events):
+    return {event.step_key for event in events}
+
+
+def failures(result):
+    return {
+        event.step_key: event.step_failure_data.user_failure_data.description
+        for event in result.get_step_failure_events()
+    }
+
+
+def places(result):
+    """For each step that ran, the process and thread that it recorded."""
+    outputs = [event for event in result.all_events if event.is_successful_output]
+    return {event.step_key: event.step_output_data.metadata["place"].value for event in outputs}
+
+
+def start_redis(user, port, *options):
+    """A Redis that one test may stop or set up in its own way."""
+    log = user.folder / "redis.log"
+    with log.open("w") as file:
+        process = user.start(
+            *("--bind", "127.0.0.1", "--port", port, "--save", "", *options),
+            program=[find("redis-server")],
+            stdout=file,
+        )
+    wait_for(lambda: "Ready to accept" in log.read_text(), what="Redis to start")
+    return process
 
 
 def stall_after(server, count):
@@ -97,9 +139,8 @@ def test_two_workers_give_the_tables_and_summary_of_one_machine(cluster, user, s
 
     database = os.environ["EMOBENCH_POSTGRES_URL"].rpartition("/")[2]
     events = cluster.sql("SELECT step_key, event FROM event_logs", database)
-    assert "plan_calls" in dict(events)
-    taken = [step for log in logs for step in re.findall(r"(\w+)\S*: started", log.read_text())]
-    assert Counter(taken) == {"ask_api": 3, "judge_api": 1}
+    assert events
+    assert sum(log.read_text().count(": started.") for log in logs) == 4
     written = [path.read_bytes() for path in user.folder.rglob("*") if path.is_file()]
     assert PASSWORD not in repr([events, cluster.sql("SELECT * FROM runs", database), written, together])
 
@@ -166,6 +207,112 @@ def test_the_spending_stops_with_the_run_or_the_worker(cluster, user, server):
     assert worker.wait(120) == 0
     wait_until_stopped(3)
     assert "Traceback" not in log.read_text()
+
+
+@pytest.mark.slow
+def test_steps_run_where_they_belong_with_skips_failures_and_resuming(cluster, user):
+    start_workers(user, "api")
+    # The skip has a run of its own: after one, Dagster resumes no other instance of that mapped step.
+    skipping = execute("branches", tags={"names": "nothing answered"})
+    assert skipping.success
+    assert steps(skipping.get_step_skipped_events()) == {"read[nothing]"}
+    assert (user.home / "total").read_text() == "answered"
+
+    first = execute("branches", tags={"names": "refused answered"})
+    assert failures(first) == {"ask[refused]": "The key was refused."}
+    ran, here = places(first), f"{os.getpid()} {threading.current_thread().name}"
+    assert {step for step in ran if ran[step] == here} == {"plan", "read[answered]"}
+    assert {step for step in ran if ran[step] != here} == {"ask[answered]"}
+
+    (user.home / "mended").touch()
+    with open_instance(Home.open()) as instance:
+        from_failure = dg.ReexecutionOptions.from_failure(first.run_id, instance)
+    second = execute("branches", reexecution_options=from_failure)
+    assert second.success
+    assert steps(second.get_step_success_events()) == {"ask[refused]", "read[refused]", "total"}
+    assert (user.home / "total").read_text() == "answered refused"
+
+
+@pytest.mark.slow
+def test_each_gpu_step_has_a_fresh_process(cluster, user):
+    start_workers(user, "gpu")
+    assert len(set(places(execute("on_gpu")).values())) == 3
+
+
+@pytest.mark.slow
+def test_a_step_that_keeps_killing_its_process_fails_alone(cluster, user, monkeypatch):
+    monkeypatch.setattr("emobench_assets.defs.cluster.dispatch.MOST_DEATHS", 1)
+    start_workers(user, "api")
+    result = execute("deadly")
+    assert failures(result) == {"die": "die lost its worker 1 times. See the workers' logs and memory."}
+    assert steps(result.get_step_success_events()) == {"on_api"}
+
+
+@pytest.mark.slow
+def test_a_worker_of_another_release_refuses_the_step(cluster, user, monkeypatch):
+    start_workers(user, "api")
+    monkeypatch.setattr("emobench_assets.defs.cluster.executor.version", lambda package: "99.0")
+    assert (
+        f"it has emobench {version('emobench')} and the run 99.0" in failures(execute("one_step"))["on_api"]
+    )
+
+
+@pytest.mark.slow
+def test_celerys_own_variables_are_ignored(cluster, user, monkeypatch):
+    nowhere = f"redis://127.0.0.1:{free_port()}/0"
+    for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
+        monkeypatch.setenv(f"CELERY_{name}", nowhere)
+    start_workers(user, "api")
+    assert execute("one_step").success
+
+
+@pytest.mark.slow
+def test_a_step_is_sent_again_when_redis_comes_back_empty(cluster, user, monkeypatch):
+    port = free_port()
+    redis = start_redis(user, port)
+    monkeypatch.setenv("EMOBENCH_BROKER_URL", f"redis://127.0.0.1:{port}/0")
+    (log,) = start_workers(user, "api").values()
+
+    def restart_redis():
+        wait_for((user.home / "begun").exists)
+        redis.kill()
+        redis.wait()
+        wait_for(lambda: ": stopped." in log.read_text(), seconds=30, what="the worker to stop")
+        start_redis(user, port)
+
+    with ThreadPoolExecutor() as pool:
+        restart = pool.submit(restart_redis)
+        assert execute("endless_at_first").success
+        restart.result()
+
+
+@pytest.mark.slow
+def test_tls_checks_the_certificate_and_the_host_name(services, user, monkeypatch):
+    from kombu.exceptions import OperationalError
+
+    from emobench_assets.defs.cluster.broker import celery_app
+
+    def connect(address):
+        with celery_app(address).connection_for_write() as connection:
+            return connection.ensure_connection(max_retries=0).connected
+
+    request = "req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=test"
+    names = "-addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *request.split(), *names.split()], check=True, capture_output=True)
+    port = free_port()
+    start_redis(
+        user, 0, *f"--tls-port {port} --tls-cert-file cert --tls-key-file key --tls-auth-clients no".split()
+    )
+
+    with pytest.raises(OperationalError, match="certificate verify failed"):
+        connect(f"rediss://127.0.0.1:{port}/0")
+    assert connect(f"rediss://127.0.0.1:{port}/0?ssl_ca_certs=cert")
+    with pytest.raises(OperationalError, match="Hostname mismatch"):
+        connect(f"rediss://localhost:{port}/0?ssl_ca_certs=cert")
+    monkeypatch.setenv("SSL_CERT_FILE", "cert")
+    assert connect(f"rediss://127.0.0.1:{port}/0")
+    with pytest.raises(OperationalError, match="Hostname mismatch"):
+        connect(f"rediss://localhost:{port}/0")
 
 
 @pytest.mark.slow

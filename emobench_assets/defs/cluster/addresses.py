@@ -12,7 +12,7 @@ _DRIVER = "postgresql+psycopg2"
 
 
 def require_cluster_extra() -> None:
-    require_extra("cluster", "`cluster:` in emobench.yaml", "dagster_celery", "dagster_postgres", "redis")
+    require_extra("cluster", "`cluster:` in emobench.yaml", "celery", "dagster_postgres", "redis")
 
 
 def broker_url(cluster: Cluster) -> str:

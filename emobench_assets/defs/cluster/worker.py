@@ -1,30 +1,23 @@
 """A Celery worker that executes the steps of one queue, each for as long as its run wants it."""
 
-from __future__ import annotations
-
 import _thread
 import importlib
 import logging
 import multiprocessing
 import os
-import signal
 import socket
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from typing import Any
 
 import dagster as dg
-from celery import Celery, signals
-from dagster._core.definitions.reconstruct import ReconstructableJob
-from dagster._core.execution.plan.state import KnownExecutionState
-from dagster._utils.interrupts import capture_interrupts
+from celery import signals
 from redis import RedisError
 
-from emobench_assets.defs.cluster.broker import LEASE_SECONDS, TASK, Broker, Report
-from emobench_assets.defs.cluster.steps import execute_step
+from emobench_assets.defs.cluster.broker import LEASE_SECONDS, TASK, Broker, Report, celery_app
+from emobench_assets.defs.cluster.executor import execute_step, only_own_interrupts
 from emobench_assets.errors import EmobenchError
 
 _SECONDS_BETWEEN_CHECKS = 0.25
@@ -57,30 +50,41 @@ class Worker:
         for module in ("emobench_assets.definitions", *_WARM[self._queue]):
             with suppress(ImportError):
                 importlib.import_module(module)
-        app = Celery(broker=self._broker.url, config_source=_CELERY_SETTINGS)
+        app = celery_app(self._broker.url)
+        app.conf.update(_CELERY_SETTINGS)
 
-        def step(**message: Any) -> None:
-            self._take(app.current_task.request.id, message)
+        @app.task(name=TASK, bind=True)  # type: ignore[untyped-decorator]
+        def step(task: Any, **message: Any) -> None:
+            with only_own_interrupts(), self._holding(task.request.id):
+                self._take(task.request.id, message)
 
         def announce(**_: Any) -> None:
             with suppress(RedisError):
                 self._broker.renew("served", [self._queue])
 
-        def greet(**_: Any) -> None:
+        def hold(request: Any, **_: Any) -> None:
+            # The step may have to wait while the last one's process frees a GPU.
+            self._broker.renew("held", [request.id])
+
+        def greet(sender: Any, **_: Any) -> None:
+            # Celery's own timer would leave a GPU idle for up to 5 s before it replaced an ended process.
+            sender.timer.call_repeatedly(_SECONDS_BETWEEN_CHECKS, sender.pool.maintain_pool)
             announce()
             log.info("%s is ready, for %d at a time. Ctrl-C stops it.", self._name, concurrency)
 
         def leave(**_: Any) -> None:
             self._is_leaving.value = True
 
-        app.task(name=TASK)(step)
         signals.worker_ready.connect(greet)
         signals.heartbeat_sent.connect(announce)
+        signals.task_received.connect(hold)
         signals.worker_shutting_down.connect(leave)
         worker = app.Worker(
             hostname=self._name,
             queues=[self._queue],
             concurrency=concurrency,
+            # After a CUDA fault, every later CUDA call of that process fails.
+            max_tasks_per_child=1 if self._queue == "gpu" else None,
             loglevel="INFO" if self._verbose else "WARNING",
             quiet=True,
             without_gossip=True,
@@ -95,35 +99,17 @@ class Worker:
             return
         label = f"run {message['run_id'][:8]}, {message['step_key']}"
         log.info("%s: started.", label)
-        with _own_signals(), self._holding(ticket):
-            try:
-                report, ending = Report(self._execute(**message)), "ended"
-            except dg.DagsterExecutionInterruptedError:
-                report, ending = Report(), "stopped"
-            except Exception as error:
-                ending = (
-                    str(error) if isinstance(error, EmobenchError) else f"{type(error).__name__}: {error}"
-                )
-                report = Report(error=f"Worker {self._name}: {ending}")
-            with suppress(RedisError):
-                self._broker.report(ticket, report)
+        try:
+            events = execute_step(self._instance, message, "DEBUG" if self._verbose else "CRITICAL")
+            report, ending = Report(events=events), "ended"
+        except dg.DagsterExecutionInterruptedError:
+            report, ending = Report(), "stopped"
+        except Exception as error:
+            ending = str(error) if isinstance(error, EmobenchError) else f"{type(error).__name__}: {error}"
+            report = Report(error=f"Worker {self._name}: {ending}")
+        with suppress(RedisError):
+            self._broker.report(ticket, report)
         log.info("%s: %s.", label, ending.rstrip("."))
-
-    def _execute(
-        self, release: str, job: dict[str, Any], run_id: str, step_key: str, state: str
-    ) -> list[str]:
-        if release != version("emobench"):
-            raise EmobenchError(
-                f"it has emobench {version('emobench')} and the run {release}. Install the same."
-            )
-        return execute_step(
-            self._instance,
-            ReconstructableJob.from_dict(job),
-            run_id,
-            step_key,
-            dg.deserialize_value(state, KnownExecutionState),
-            {"loggers": {"console": {"config": {"log_level": "DEBUG" if self._verbose else "CRITICAL"}}}},
-        )
 
     @contextmanager
     def _holding(self, ticket: str) -> Iterator[None]:
@@ -141,7 +127,6 @@ class Worker:
                     is_stopping = True
                     _thread.interrupt_main()
 
-        self._broker.renew("held", [ticket])
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
         try:
@@ -151,16 +136,3 @@ class Worker:
             watcher.join()
             with suppress(RedisError):
                 self._broker.release("held", [ticket])
-
-
-@contextmanager
-def _own_signals() -> Iterator[None]:
-    """Ctrl-C reaches the whole process group; a second interrupt would drop the replies in flight."""
-    on_terminate = signal.getsignal(signal.SIGTERM)
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
-    try:
-        with capture_interrupts():
-            yield
-    finally:
-        signal.signal(signal.SIGTERM, on_terminate)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
