@@ -18,7 +18,7 @@ OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
 _LOW_DISK_BYTES = 2**30
 _EXTRAS = (
     ("local", ("torch", "transformers", "bert_score"), "local models and BERTScore"),
-    ("cluster", ("dagster_celery", "dagster_postgres"), "several machines"),
+    ("cluster", ("celery", "dagster_postgres"), "several machines"),
 )
 
 Line = tuple[str, str, str]

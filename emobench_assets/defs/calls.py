@@ -11,6 +11,7 @@ from typing import Any
 
 import dagster as dg
 
+from emobench_assets.defs.cluster import QUEUE_TAG
 from emobench_assets.defs.cluster.outcomes import joined, recounted
 from emobench_assets.defs.partitions import (
     ONE_RUN,
@@ -30,7 +31,6 @@ from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 
-QUEUE_TAG = "dagster-celery/queue"
 SETTLED_TAG = "emobench/settled"
 """On a run that went through all of its work, or spent its cap."""
 

@@ -26,7 +26,7 @@ def find(program):
 def missing():
     """What this machine lacks to run a cluster."""
     programs = [name for name in ("redis-server", "initdb", "postgres") if not find(name)]
-    return programs + [name for name in ("dagster_celery", "dagster_postgres") if not is_installed(name)]
+    return programs + [name for name in ("celery", "dagster_postgres") if not is_installed(name)]
 
 
 def free_port():

@@ -53,7 +53,7 @@ class Engine:
 
     def _evaluate_on_workers(self, selection: Selection, config: dict[str, Any]) -> list[Outcome]:
         from emobench_assets.defs.cluster.broker import Broker
-        from emobench_assets.defs.cluster.executor import evaluate_job
+        from emobench_assets.defs.cluster.evaluate_job import evaluate_job
         from emobench_assets.defs.cluster.watching import watch
 
         Broker.of(self.home)  # A wrong address is bad input, and is refused before a run exists.
