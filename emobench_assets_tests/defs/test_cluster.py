@@ -249,8 +249,10 @@ def test_a_step_that_keeps_killing_its_process_fails_alone(cluster, user, monkey
 
 
 @pytest.mark.slow
-def test_a_worker_of_another_release_refuses_the_step(cluster, user, monkeypatch):
+def test_a_worker_says_why_it_cannot_take_a_step(cluster, user, monkeypatch):
     start_workers(user, "api")
+    monkeypatch.setenv("TEST_KEY", "only the coordinator has it")
+    assert failures(execute("with_key"))["use_key"].endswith(": TEST_KEY is not set.")
     monkeypatch.setattr("emobench_assets.defs.cluster.executor.version", lambda package: "99.0")
     assert (
         f"it has emobench {version('emobench')} and the run 99.0" in failures(execute("one_step"))["on_api"]

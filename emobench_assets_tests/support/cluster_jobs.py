@@ -9,6 +9,7 @@ import dagster as dg
 
 from emobench_assets.defs.cluster import QUEUE_TAG
 from emobench_assets.defs.cluster.executor import cluster_executor
+from emobench_assets.errors import InputError
 from emobench_assets.store.home import Home
 
 API, GPU = {QUEUE_TAG: "api"}, {QUEUE_TAG: "gpu"}
@@ -64,6 +65,25 @@ def wait_once():
         begun.touch()
         for _ in range(1200):
             time.sleep(0.1)
+
+
+class Key(dg.ConfigurableResource):
+    def setup_for_execution(self, context):
+        if "TEST_KEY" not in os.environ:
+            raise InputError("TEST_KEY is not set.")
+
+
+@dg.op(tags=API)
+def use_key(key: Key):
+    return key is not None
+
+
+def with_key():
+    @dg.job(executor_def=cluster_executor, resource_defs={"key": Key()})
+    def job():
+        use_key()
+
+    return job
 
 
 def _job(compose):

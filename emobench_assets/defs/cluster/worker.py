@@ -105,7 +105,9 @@ class Worker:
         except dg.DagsterExecutionInterruptedError:
             report, ending = Report(), "stopped"
         except Exception as error:
-            ending = str(error) if isinstance(error, EmobenchError) else f"{type(error).__name__}: {error}"
+            # Dagster wraps a resource's error in one that names only the resource.
+            cause = getattr(error, "user_exception", None) or error
+            ending = str(cause) if isinstance(cause, EmobenchError) else f"{type(cause).__name__}: {cause}"
             report = Report(error=f"Worker {self._name}: {ending}")
         with suppress(RedisError):
             self._broker.report(ticket, report)
