@@ -1,18 +1,18 @@
 """Bytes to text, in the encodings that editors and spreadsheets save."""
 
-import codecs
+import logging
 import re
+from functools import cache
+
+from charset_normalizer import from_bytes
 
 from emobench_assets.errors import InputError
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "UTF-32"),
-    (codecs.BOM_UTF32_BE, "UTF-32"),
-    (codecs.BOM_UTF16_LE, "UTF-16"),
-    (codecs.BOM_UTF16_BE, "UTF-16"),
-    (codecs.BOM_UTF8, "UTF-8"),
-)
+log = logging.getLogger(__name__)
+
+# Among all its code pages, the library often takes Windows-1252 for a relative.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_MAY_HOLD_KEYS = (".env", ".yaml")
 _SAVE_AS_CSV = 'Save the sheet as "CSV UTF-8".'
 _SAVE_AS_TEXT = "Give a JSON, JSON lines or CSV file."
 _NOT_TEXT = (
@@ -27,64 +27,32 @@ _NOT_TEXT = (
     (rb"\x00...ftyp", "a video clip", _SAVE_AS_TEXT),
     (rb"version https://git-lfs", "a Git LFS pointer", 'Fetch its content with "git lfs pull".'),
 )
-_HEAD = 1 << 16
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
 def decode(data: bytes, place: str) -> str:
-    """The text that `data` holds, without a byte order mark. `place` names it in errors."""
-    head = data[:_HEAD]
+    """The text that `data` holds, without a byte order mark. `place` names it in messages."""
     for signature, kind, advice in _NOT_TEXT:
-        if re.match(signature, head, re.DOTALL):
+        if re.match(signature, data[: 1 << 16], re.DOTALL):
             raise InputError(f"{place}: this is {kind}, not text. {advice}")
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return _decode_as(encoding, data, place).lstrip("\ufeff")
-    # A cell may hold a NUL, but only UTF-16 has one in the header line.
-    if b"\0" not in head.lstrip(b"\r\n").partition(b"\n")[0]:
-        try:
-            return data.decode()
-        except UnicodeDecodeError:
-            pass
-    if b"\0" in head:
-        return _decode_unmarked_utf16(data, place)
-    return _decode_windows_1252(data, place)
+    # An encoding must fit all the bytes, but is judged by the first few, which hold names. Judged by a model's
+    # noise, or by a reply that says "charset=", sound UTF-8 would lose to Windows-1252.
+    match = from_bytes(
+        data, steps=1, chunk_size=32, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise InputError(f"{place}: binary data, or text that is damaged or not Unicode. Save it as UTF-8.")
+    text = str(match).lstrip("\ufeff")
+    if match.encoding == "cp1252" and (found := re.search(r"[^\0-\x7f][^\r\n]{0,40}", text)):
+        *earlier, line = re.split(r"\r\n?|\n", text[: found.end()])
+        shown = "" if place.endswith(_MAY_HOLD_KEYS) else f" ({line[-80:]!r})"
+        _warn_once(
+            f"{place}: not Unicode, so it was read as Windows-1252. "
+            f"If line {len(earlier) + 1}{shown} comes out wrong, save the file as UTF-8."
+        )
+    return text
 
 
-def _decode_as(encoding: str, data: bytes, place: str) -> str:
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise InputError(
-            f"{place}, line {line}: byte 0x{data[error.start]:02X} is not {encoding} text. The file is "
-            "damaged, or it mixes encodings, or it is in another one. Save it again as UTF-8."
-        ) from None
-
-
-def _decode_unmarked_utf16(data: bytes, place: str) -> str:
-    heads = {encoding: data[:_HEAD].decode(encoding, "replace") for encoding in ("UTF-16-LE", "UTF-16-BE")}
-    punctuation = {encoding: sum(map(head.count, '\r\n\t,;"[]')) for encoding, head in heads.items()}
-    encoding = max(punctuation, key=punctuation.__getitem__)
-    # Random bytes have about one such mark in 8,000 characters.
-    if punctuation[encoding] * 1000 < len(heads[encoding]) or "\0" in heads[encoding].partition("\n")[0]:
-        raise _binary(place)
-    return _decode_as(encoding, data, place)
-
-
-def _decode_windows_1252(data: bytes, place: str) -> str:
-    """Almost any bytes decode as Windows-1252, so first rule out what would come out garbled."""
-    if _CONTROLS.search(data[:256].decode("latin-1")):
-        raise _binary(place)
-    as_utf8 = data.decode(errors="ignore")
-    stray_bytes = len(data) - len(as_utf8.encode())
-    utf8_characters = len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
-    # Western text has its accents one or two at a time; GBK, Shift JIS or Cyrillic fill whole words.
-    high_bytes = len(data) - len(data.decode("ascii", "ignore"))
-    bytes_in_runs = len(data) - len(re.sub(rb"[\x80-\xff]{4,}", b"", data))
-    is_western = utf8_characters < stray_bytes and 2 * bytes_in_runs <= high_bytes
-    return _decode_as("Windows-1252" if is_western else "UTF-8", data, place)
-
-
-def _binary(place: str) -> InputError:
-    return InputError(f"{place}: this is binary data, not text. {_SAVE_AS_TEXT}")
+@cache
+def _warn_once(message: str) -> None:
+    """A command may read a file several times, to find out what it holds."""
+    log.warning("%s", message)

@@ -23,7 +23,7 @@ TEXTS = st.lists(AWKWARD | st.text(), min_size=1, max_size=5)
 @given(texts=TEXTS)
 def test_any_text_survives_writing_and_reading(tmp_path_factory, suffix, texts):
     path = tmp_path_factory.getbasetemp() / f"round-trip{suffix}"
-    rows = [{"reply": text, "video": "a.mp4", "again": text} for text in texts]
+    rows = [{"video": "videos/MELD/1.mp4", "reply": text, "again": text} for text in texts]
     write_records(path, rows)
     assert [record.fields for record in read_records(path, keys=["video"])] == rows
 
