@@ -83,14 +83,6 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _download(benchmark: str, folder: Path) -> "Download":
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
-
     from emobench_assets.files.downloads import fetch_benchmark
 
-    columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=Console(stderr=True)) as bar:
-        task = bar.add_task(benchmark, total=None)
-        return fetch_benchmark(
-            benchmark, folder, lambda done, total: bar.update(task, completed=done, total=total)
-        )
+    return fetch_benchmark(benchmark, folder)

@@ -4,18 +4,14 @@ import hashlib
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, Field, ValidationError
 
-from emobench_assets.errors import EmobenchError, InputError, suggest
-from emobench_assets.files.transfer import Progress, TransferError, download, get
-from emobench_assets.files.writing import reporting_write_errors
+from emobench_assets.errors import EmobenchError, InputError
+from emobench_assets.files.archives import require_space
+from emobench_assets.files.writing import atomic_path, reporting_write_errors
 
 EMOTIONBENCH_REPOSITORY = "CUHK-ARISE/EmotionBench"
 EMOTIONBENCH_COMMIT = "de6c9c230f6043e5bb9ec348fd625ed790d98ad5"
@@ -23,6 +19,7 @@ EMOBENCH_M_DATASET = "GMLHUHE/Emobench-M"
 EMOBENCH_M_ZIP = "Emobench_M.zip"
 GITHUB = "https://github.com"
 HUGGING_FACE = "https://huggingface.co"
+TIMEOUT_SECONDS = 60.0
 
 _EMOTIONBENCH_PAGE = f"{GITHUB}/{EMOTIONBENCH_REPOSITORY}/tree/{EMOTIONBENCH_COMMIT}"
 _EMOBENCH_M_PAGE = f"{HUGGING_FACE}/datasets/{EMOBENCH_M_DATASET}"
@@ -51,57 +48,89 @@ class Download:
     sha256: str
 
 
-@dataclass(frozen=True)
-class _Remote:
-    url: str
-    revision: str
-    sha256: str | None = None
-    token: str | None = field(default=None, repr=False)
-
-
-def fetch_benchmark(name: str, folder: Path, on_progress: Progress) -> Download:
-    """Download a benchmark's zip into `folder`, unless it is there. `on_progress` gets bytes done and due."""
-    if name not in _SOURCES:
-        raise InputError(f'There is no benchmark "{name}". {suggest(name, _SOURCES)}')
-    locate, page = _SOURCES[name]
+def fetch_benchmark(name: str, folder: Path) -> Download:
+    """Download the zip of one of TERMS' benchmarks into `folder`, unless it is there."""
+    fetch, page = _SOURCES[name]
+    with reporting_write_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     try:
-        with reporting_write_errors(folder), _only_download(name, folder):
-            return _fetch(name, locate(), folder, on_progress)
-    except TransferError as error:
-        gated = name == "emobench-m" and error.status in (401, 403)
-        hint = " If the dataset asks you to accept its terms, do so and set HF_TOKEN." if gated else ""
+        with FileLock(folder / f"{name}.lock", blocking=False):
+            return fetch(folder)
+    except Timeout:
+        raise EmobenchError(f"{name} is already being downloaded into {folder}. Wait for that.") from None
+    except EmobenchError:
+        raise
+    except Exception as error:  # The Hub's client lets the errors of HTTP, JSON and its Xet library through.
+        status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
+        cause = f"the server answered with status {status}" if status else str(error).partition("\n")[0]
+        if name == "emobench-m" and status in (401, 403):
+            cause += ". If the dataset asks you to accept its terms, do so and set HF_TOKEN"
         raise EmobenchError(
-            f"Could not download {name}: {error}.{hint} Run the command again to resume. Or get the files "
+            f"Could not download {name}: {cause.rstrip('.')}. Run the command again. Or get the files "
             f"from {page} yourself, then run: emobench data add {name} PATH --edition official"
         ) from None
 
 
-@contextmanager
-def _only_download(name: str, folder: Path) -> Iterator[None]:
-    """Two processes that append to one partial file would spoil it."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(folder / f"{name}.lock", blocking=False):
-            yield
-    except Timeout:
-        raise EmobenchError(f"{name} is already being downloaded into {folder}. Wait for that.") from None
+def _from_github(folder: Path) -> Download:
+    import httpx2
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
-
-def _fetch(name: str, remote: _Remote, folder: Path, on_progress: Progress) -> Download:
-    path = folder / f"{name}-{remote.revision[:12]}.zip"
-    partial = path.with_suffix(".part")
+    url = (
+        f"{_host('EMOBENCH_GITHUB_URL', GITHUB)}/{EMOTIONBENCH_REPOSITORY}/archive/{EMOTIONBENCH_COMMIT}.zip"
+    )
+    path = folder / f"emotionbench-{EMOTIONBENCH_COMMIT[:12]}.zip"
     if not path.exists():
-        download(remote.url, remote.token, partial, on_progress)
-        partial.replace(path)
+        with (
+            httpx2.stream("GET", url, follow_redirects=True, timeout=TIMEOUT_SECONDS) as response,
+            Progress(
+                BarColumn(), DownloadColumn(), TransferSpeedColumn(), console=Console(stderr=True)
+            ) as bar,
+            atomic_path(path) as partial,
+            partial.open("wb") as file,
+        ):
+            task = bar.add_task("", total=int(response.headers.get("Content-Length", 0)) or None)
+            for chunk in response.raise_for_status().iter_bytes():
+                bar.advance(task, file.write(chunk))
+    return _checked(path, url, EMOTIONBENCH_COMMIT, None)
+
+
+def _from_hub(folder: Path) -> Download:
+    """The zip at the dataset's current commit, so that a later commit cannot change it in mid-download."""
+    from huggingface_hub import HfApi, hf_hub_url
+
+    # The error for an illegal header would show the token.
+    if not re.fullmatch(r"[!-~]*", os.environ.get("HF_TOKEN", "").strip()):
+        raise InputError("HF_TOKEN holds characters that no token has. Copy it again.")
+    hub = HfApi(_host("HF_ENDPOINT", HUGGING_FACE))
+    dataset = hub.dataset_info(EMOBENCH_M_DATASET, files_metadata=True, timeout=TIMEOUT_SECONDS)
+    zips = [file for file in dataset.siblings or () if file.rfilename.lower().endswith(".zip")]
+    zips = [file for file in zips if file.rfilename == EMOBENCH_M_ZIP] or zips
+    if len(zips) != 1 or not dataset.sha:
+        raise ValueError(f"the dataset has no {EMOBENCH_M_ZIP}, and {len(zips)} other zips")
+    name, revision, published = zips[0].rfilename, dataset.sha, zips[0].lfs
+    # A killed download leaves gigabytes, which the library neither resumes nor deletes.
+    for partial in folder.rglob("*.incomplete"):
+        partial.unlink()
+    if not (folder / name).exists():
+        require_space(folder, zips[0].size or 0)
+    path = hub.hf_hub_download(
+        EMOBENCH_M_DATASET, name, repo_type="dataset", revision=revision, local_dir=folder
+    )
+    url = hf_hub_url(EMOBENCH_M_DATASET, name, repo_type="dataset", revision=revision, endpoint=hub.endpoint)
+    return _checked(Path(path), url, revision, published.sha256 if published else None)
+
+
+def _checked(path: Path, url: str, revision: str, published_sha256: str | None) -> Download:
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    if remote.sha256 not in (None, sha256):
+    if published_sha256 not in (None, sha256):
         path.unlink()
-        raise TransferError("the file's hash is not the published one, so it was deleted")
+        raise ValueError("the file's hash is not the published one, so it was deleted")
     if not zipfile.is_zipfile(path):
         path.unlink()
-        raise TransferError("what arrived is not a whole zip, so it was deleted")
-    return Download(path, remote.url, remote.revision, sha256)
+        raise ValueError("what arrived is not a whole zip, so it was deleted")
+    return Download(path, url, revision, sha256)
 
 
 def _host(variable: str, default: str) -> str:
@@ -112,45 +141,4 @@ def _host(variable: str, default: str) -> str:
     return url.rstrip("/")
 
 
-def _locate_emotionbench() -> _Remote:
-    host = _host("EMOBENCH_GITHUB_URL", GITHUB)
-    return _Remote(f"{host}/{EMOTIONBENCH_REPOSITORY}/archive/{EMOTIONBENCH_COMMIT}.zip", EMOTIONBENCH_COMMIT)
-
-
-class _LargeFile(BaseModel):
-    sha256: str
-
-
-class _HubFile(BaseModel):
-    rfilename: str
-    lfs: _LargeFile | None = None
-
-
-class _HubDataset(BaseModel):
-    sha: str = Field(pattern="^[0-9a-f]{40}$")
-    siblings: list[_HubFile]
-
-
-def _locate_emobench_m() -> _Remote:
-    """The zip at the dataset's current commit, so that a later commit cannot change it in mid-download."""
-    host = _host("HF_ENDPOINT", HUGGING_FACE)
-    token = os.environ.get("HF_TOKEN", "").strip()
-    if not re.fullmatch(r"[!-~]*", token):
-        raise InputError("HF_TOKEN holds characters that no token has. Copy it again.")
-    listing = get(f"{host}/api/datasets/{EMOBENCH_M_DATASET}?blobs=true", token)
-    try:
-        dataset = _HubDataset.model_validate_json(listing)
-    except ValidationError:
-        raise TransferError(f"{host} did not answer with the dataset's list of files") from None
-    zips = [file for file in dataset.siblings if file.rfilename.lower().endswith(".zip")]
-    zips = [file for file in zips if file.rfilename == EMOBENCH_M_ZIP] or zips
-    if len(zips) != 1:
-        raise TransferError(f"the dataset has no {EMOBENCH_M_ZIP}, and {len(zips)} other zips")
-    url = f"{host}/datasets/{EMOBENCH_M_DATASET}/resolve/{dataset.sha}/{quote(zips[0].rfilename)}"
-    return _Remote(url, dataset.sha, zips[0].lfs.sha256 if zips[0].lfs else None, token)
-
-
-_SOURCES: dict[str, tuple[Callable[[], _Remote], str]] = {
-    "emobench-m": (_locate_emobench_m, _EMOBENCH_M_PAGE),
-    "emotionbench": (_locate_emotionbench, _EMOTIONBENCH_PAGE),
-}
+_SOURCES = {"emobench-m": (_from_hub, _EMOBENCH_M_PAGE), "emotionbench": (_from_github, _EMOTIONBENCH_PAGE)}

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
+from huggingface_hub import close_session, constants
 
 from emobench_assets.errors import EmobenchError, InputError
-from emobench_assets.files import transfer
 from emobench_assets.files.downloads import fetch_benchmark
 
 REVISION = "ab" * 20
@@ -30,37 +30,43 @@ class Handler(BaseHTTPRequestHandler):
     """Both hosts. Each redirects to the file; `faults` spoils the next requests for it, one each."""
 
     def do_GET(self):
-        host = self.server
-        if self.path == "/api/datasets/GMLHUHE/Emobench-M?blobs=true":
-            files = [{"rfilename": name, "lfs": {"sha256": host.sha256}} for name in host.zips]
-            listing = {"sha": REVISION, "siblings": [{"rfilename": "README.md"}, *files]}
+        host, path = self.server, self.path.partition("?")[0]
+        # Under another name, as the real files are on another host.
+        blob = {"Location": f"http://localhost:{host.server_port}/blob"}
+        if path == "/api/datasets/GMLHUHE/Emobench-M":
+            lfs = {"sha256": host.sha256, "size": len(host.body), "pointerSize": 130}
+            files = [{"rfilename": name, "size": host.size, "lfs": lfs} for name in host.zips]
+            listing = {
+                "id": "GMLHUHE/Emobench-M",
+                "sha": REVISION,
+                "siblings": [{"rfilename": "a.md"}, *files],
+            }
             allowed = host.token is None or self.headers["Authorization"] == f"Bearer {host.token}"
-            self.reply(200 if allowed else 401, json.dumps(listing).encode())
-        elif self.path in (
-            f"/CUHK-ARISE/EmotionBench/archive/{PINNED}.zip",
-            f"/datasets/GMLHUHE/Emobench-M/resolve/{REVISION}/{host.zips[0]}",
-        ):
-            self.reply(302, b"", {"Location": "/blob"})
-        elif self.path == "/blob":
+            self.reply(200 if allowed else 401, host.listing or json.dumps(listing).encode())
+        elif path == f"/CUHK-ARISE/EmotionBench/archive/{PINNED}.zip":
+            self.reply(302, b"", blob)
+        elif path == f"/datasets/GMLHUHE/Emobench-M/resolve/{REVISION}/{host.zips[0]}":
+            about = {"X-Repo-Commit": REVISION, "X-Linked-Etag": host.sha256, "X-Linked-Size": len(host.body)}
+            self.reply(302, b"", blob | about)
+        elif path == "/blob":
             self.send_blob()
         else:
             self.reply(404, b"")
+
+    def do_HEAD(self):
+        self.do_GET()
 
     def send_blob(self):
         host = self.server
         host.requests.append(self.headers)
         fault = host.faults.pop(0) if host.faults else None
-        size, keep = len(host.body), 10_000 if fault in ("drop", "stall") else None
-        resumes = host.ranges and self.headers["Range"] and self.headers["If-Range"] == host.etag
-        start = int(self.headers["Range"][6:-1]) if resumes else 0
-        if isinstance(fault, int) or start >= size:
-            self.reply(fault or 416, b"")
+        size, start = len(host.body), int((self.headers["Range"] or "bytes=0-")[6:-1])
+        if isinstance(fault, int):
+            self.reply(fault, b"")
         elif start:
-            self.reply(206, host.body[start:], {"Content-Range": f"bytes {start}-{size - 1}/{size}"}, keep)
+            self.reply(206, host.body[start:], {"Content-Range": f"bytes {start}-{size - 1}/{size}"})
         else:
-            self.reply(200, host.body, {"ETag": host.etag}, keep)
-        if fault == "stall":
-            self.rfile.read(1)
+            self.reply(200, host.body, keep=10_000 if fault == "drop" else None)
 
     def reply(self, status, body, headers=None, keep=None):
         self.send_response(status)
@@ -74,94 +80,85 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(autouse=True)
-def host(monkeypatch):
+def host(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.body, server.etag, server.ranges, server.token = a_zip(0), '"one"', True, None
+        server.body, server.token, server.listing = a_zip(0), None, None
         server.sha256, server.zips = hashlib.sha256(server.body).hexdigest(), ["Emobench_M.zip"]
-        server.faults, server.requests = [], []
+        server.size, server.faults, server.requests = len(server.body), [], []
         server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.setenv("EMOBENCH_GITHUB_URL", server.url + "/")
-        monkeypatch.setenv("no_proxy", "*")
+        # A request for a real host ends here too, as a CONNECT that is refused.
+        monkeypatch.setenv("https_proxy", server.url)
+        monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+        close_session()
         monkeypatch.delenv("HF_TOKEN", raising=False)
-        monkeypatch.setattr(transfer, "PAUSES", (0, 0))
+        # The library read the environment when it was imported, and must reach neither the Hub nor a login.
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "no-token"))
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
+        close_session()
         server.shutdown()
 
 
 def fetch(folder, name="emotionbench"):
-    return fetch_benchmark(name, folder, lambda *_: None)
+    return fetch_benchmark(name, folder)
 
 
-def interrupted(folder, host):
-    host.faults = ["drop", 404]
-    with pytest.raises(EmobenchError, match="again to resume"):
-        fetch(folder)
+def large_files(folder):
+    return [path for path in folder.rglob("*") if path.is_file() and path.stat().st_size > 1000]
 
 
 @pytest.mark.parametrize(("name", "revision"), [("emotionbench", PINNED), ("emobench-m", REVISION)])
 def test_a_download_records_its_revision_and_hash_and_is_made_once(tmp_path, host, name, revision):
-    progress = []
-    got = fetch_benchmark(name, tmp_path / "new", lambda *step: progress.append(step))
+    got = fetch(tmp_path / "new", name)
     assert (got.path.read_bytes(), got.revision, got.sha256) == (host.body, revision, host.sha256)
-    assert revision in got.url
-    assert (progress[0], progress[-1]) == ((0, len(host.body)), (len(host.body), len(host.body)))
+    assert got.url.startswith(host.url) and revision in got.url
     assert fetch(tmp_path / "new", name) == got
-    assert len(host.requests) == 1
+    assert (len(host.requests), large_files(tmp_path)) == (1, [got.path])
 
 
-def test_broken_and_stalled_connections_resume_while_they_get_further(tmp_path, host, monkeypatch):
-    monkeypatch.setattr(transfer, "TIMEOUT_SECONDS", 1.0)
-    host.faults = ["drop", 503, "stall", "drop", 429, "drop"]
-    assert fetch(tmp_path).path.read_bytes() == host.body
-    assert host.requests[-1]["Range"] == "bytes=40000-"
+def test_the_large_zip_resumes_after_a_broken_connection(tmp_path, host, monkeypatch):
+    monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 1000)
+    host.faults = ["drop"]
+    assert fetch(tmp_path, "emobench-m").path.read_bytes() == host.body
+    assert host.requests[-1]["Range"] == "bytes=10000-"
 
 
-def test_a_later_command_resumes(tmp_path, host):
-    interrupted(tmp_path, host)
-    assert fetch(tmp_path).path.read_bytes() == host.body
-    assert (host.requests[-1]["Range"], host.requests[-1]["If-Range"]) == ("bytes=10000-", '"one"')
-    assert {path.suffix for path in tmp_path.iterdir()} <= {".zip", ".lock"}
+def test_what_a_killed_download_left_is_deleted(tmp_path, host):
+    left = tmp_path / ".cache/huggingface/download/zip.1234.incomplete"
+    left.parent.mkdir(parents=True)
+    left.write_bytes(host.body[:10_000])
+    path = fetch(tmp_path, "emobench-m").path
+    assert large_files(tmp_path) == [path]
 
 
 @pytest.mark.parametrize(
-    "change", [{"body": a_zip(1), "etag": '"two"'}, {"ranges": False}, {"faults": [416]}]
+    ("name", "change", "cause"),
+    [
+        ("emotionbench", {"faults": [404]}, "status 404"),
+        ("emotionbench", {"faults": ["drop"]}, "closed"),
+        ("emotionbench", {"body": b"<html>Sign in</html>" * 100}, "not a whole zip"),
+        ("emobench-m", {"faults": [500]}, "status 500"),
+        ("emobench-m", {"body": a_zip(1)}, "hash"),
+        ("emobench-m", {"listing": b"<html>Sign in</html>"}, "Could not download"),
+    ],
+    ids=["absent", "cut", "page", "broken", "hash", "listing"],
 )
-def test_what_cannot_be_resumed_starts_afresh(tmp_path, host, change):
-    interrupted(tmp_path, host)
+def test_a_failure_keeps_nothing_and_tells_how_to_add_the_files(tmp_path, host, name, change, cause):
     vars(host).update(change)
-    assert fetch(tmp_path).path.read_bytes() == host.body
-
-
-def test_a_weak_tag_is_not_trusted_to_resume(tmp_path, host):
-    host.etag = 'W/"one"'
-    interrupted(tmp_path, host)
-    host.body = a_zip(1)
-    assert fetch(tmp_path).path.read_bytes() == host.body
-
-
-@pytest.mark.parametrize(
-    ("change", "requests"),
-    [({"faults": [404]}, 1), ({"faults": [500] * 9}, 3), ({"faults": ["drop"] * 9, "ranges": False}, 3)],
-)
-def test_a_failure_ends_and_tells_how_to_add_the_files(tmp_path, host, change, requests):
-    vars(host).update(change)
-    with pytest.raises(EmobenchError, match=r"CUHK-ARISE/EmotionBench.*data add emotionbench PATH") as caught:
-        fetch(tmp_path)
-    assert (caught.value.exit_status, len(host.requests)) == (1, requests)
-
-
-@pytest.mark.parametrize(
-    ("name", "body", "cause"),
-    [("emobench-m", a_zip(1), "hash"), ("emotionbench", b"<html>Sign in</html>", "not a whole zip")],
-    ids=["hash", "page"],
-)
-def test_wrong_content_is_not_kept(tmp_path, host, name, body, cause):
-    host.body = body
-    with pytest.raises(EmobenchError, match=cause):
+    with pytest.raises(EmobenchError, match=f"{cause}.*data add {name} PATH") as caught:
         fetch(tmp_path, name)
-    assert {path.suffix for path in tmp_path.iterdir()} <= {".lock"}
+    assert (caught.value.exit_status, large_files(tmp_path)) == (1, [])
+
+
+def test_a_zip_that_the_disk_cannot_hold_is_not_begun(tmp_path, host):
+    host.size = 1 << 60
+    with pytest.raises(EmobenchError, match="Free some space"):
+        fetch(tmp_path, "emobench-m")
+    assert not host.requests
 
 
 def test_a_renamed_zip_is_taken_only_if_it_is_the_only_one(tmp_path, host):
@@ -179,6 +176,13 @@ def test_a_token_opens_a_gated_dataset_and_does_not_follow_redirects(tmp_path, h
     monkeypatch.setenv("HF_TOKEN", host.token)
     assert fetch(tmp_path, "emobench-m").sha256 == host.sha256
     assert "Authorization" not in host.requests[0]
+
+
+def test_a_malformed_token_is_not_shown(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_made\nup")
+    with pytest.raises(InputError, match="HF_TOKEN") as caught:
+        fetch(tmp_path, "emobench-m")
+    assert "hf_made" not in str(caught.value)
 
 
 def test_two_downloads_do_not_share_a_file(tmp_path):
