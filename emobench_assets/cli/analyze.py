@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.output import print_table
     from emobench_assets.emotionbench.formats import analysis_files
-    from emobench_assets.emotionbench.formats.scored_files import read_with_key, valid_only
+    from emobench_assets.emotionbench.formats.result_files import read_with_key, valid_only
     from emobench_assets.files.writing import write_json, write_text
 
     if not 0 < args.significance_level < 1:

@@ -25,15 +25,14 @@ def add_questionnaire_arguments(parser: argparse.ArgumentParser, default: str) -
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.output import print_table
-    from emobench_assets.emotionbench.formats.result_files import write_lines
-    from emobench_assets.emotionbench.formats.scored_files import read_with_key, scored_lines, valid_only
+    from emobench_assets.emotionbench.formats.result_files import read_with_key, valid_only, write_lines
 
     source: Path = args.input_file
     results, key = read_with_key(source, args.questionnaire, args.questionnaire_file)
     output: Path = args.output or source.with_name(f"{source.stem}_eval.jsonl")
     if output.exists() and output.samefile(source):
         raise InputError(f"{output}: this is the input file. Give -o another name.")
-    lines = scored_lines(results, key)
+    lines = results.scored_lines(key)
     write_lines(output, lines)
 
     categories = [name for name, _ in key.categories]

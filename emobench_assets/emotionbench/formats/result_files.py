@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emobench_assets.emotionbench.formats.result_lines import FIELDS, check_lines, read_line, result_lines
-from emobench_assets.emotionbench.formats.wide_results import is_wide_header, read_wide, write_wide
+from emobench_assets.emotionbench.formats.result_columns import is_wide_header, read_wide, write_wide
+from emobench_assets.emotionbench.formats.result_lines import (
+    FIELDS,
+    check_lines,
+    read_line,
+    result_lines,
+    score_fields,
+)
 from emobench_assets.emotionbench.keys import KEYS, ScoringKey, usual_name
-from emobench_assets.emotionbench.questionnaires import Questionnaire
-from emobench_assets.emotionbench.responses import Response, with_distinct_repeats
+from emobench_assets.emotionbench.questionnaires import Questionnaire, read_questionnaires
+from emobench_assets.emotionbench.responses import Response, by_situation, with_distinct_repeats
 from emobench_assets.emotionbench.situations import CONTROL, Situation
-from emobench_assets.errors import InputError
+from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.grid import field_name
 from emobench_assets.files.records import Record, Row, is_csv, read_grid, read_records
 from emobench_assets.files.text import quoted
@@ -25,16 +32,7 @@ from emobench_assets.store.table import RESULT_KEYS
 if TYPE_CHECKING:
     import polars as pl
 
-__all__ = [
-    "Response",
-    "ResultFile",
-    "is_result_file",
-    "read_results",
-    "results_name",
-    "write_jsonl_results",
-    "write_lines",
-    "write_wide_results",
-]
+log = logging.getLogger(__name__)
 
 _MAX_NAME_BYTES = 70
 
@@ -46,6 +44,23 @@ class ResultFile:
     responses: list[Response]
     records: Sequence[Record] = ()
     """What the responses were read from; none for a wide CSV."""
+
+    def scored_lines(self, key: ScoringKey) -> list[dict[str, Any]]:
+        """The records as emotionbench_eval.py writes them, but with the responses kept."""
+        if self.records:
+            groups = [read_line(record, key) for record in self.records]
+            lines = [
+                {name: value for name, value in record.fields.items() if value != ""}
+                | {name: record.nested(name) for name in ("responses", "repeats") if record.fields.get(name)}
+                for record in self.records
+            ]
+        else:
+            groups = list(by_situation(self.responses).values())
+            lines = result_lines(self.responses, self.questionnaire)
+        return [
+            {**line, "questionnaire": self.questionnaire, **score_fields(group, key)}
+            for line, group in zip(lines, groups, strict=True)
+        ]
 
 
 def read_results(
@@ -76,6 +91,36 @@ def read_results(
     return ResultFile(
         name, _only_value(records, "model", str) or model, with_distinct_repeats(responses), records
     )
+
+
+def read_with_key(
+    path: Path, questionnaire: str | None, questionnaire_file: Path | None, default: str | None = None
+) -> tuple[ResultFile, ScoringKey]:
+    """A result file and its scoring key, from `questionnaire_file` or else one of the nine."""
+    own = read_questionnaires(questionnaire_file) if questionnaire_file else []
+    keys = {**KEYS, **{each.name: each.key for each in own}}
+
+    def key_of(word: str) -> ScoringKey:
+        for name, key in keys.items():
+            if name.casefold() == word.casefold():
+                return key
+        raise InputError(
+            f"{path}: {quoted(word)} is not a known questionnaire. {suggest(word, keys)}"
+            " For one of your own, give --questionnaire-file."
+        )
+
+    results = read_results(path, questionnaire, key_of, own[0].name if len(own) == 1 else default)
+    return results, key_of(results.questionnaire)
+
+
+def valid_only(path: Path, responses: list[Response]) -> list[Response]:
+    """The responses that can be scored. The others are counted in a warning."""
+    valid = [response for response in responses if response.answers is not None]
+    if skipped := len(responses) - len(valid):
+        log.warning(
+            "%s: %d of %d responses are blank or invalid, and left out.", path, skipped, len(responses)
+        )
+    return valid
 
 
 def is_result_file(path: Path) -> bool:

@@ -66,6 +66,19 @@ def result_lines(responses: Sequence[Response], name: str) -> list[dict[str, Any
     return lines
 
 
+def score_fields(responses: Sequence[Response], key: ScoringKey) -> dict[str, Any]:
+    """Each category's mean over the valid responses, or None if there is none."""
+    from emobench_assets.emotionbench.scoring import category_scores
+
+    valid = [response.answers for response in responses if response.answers is not None]
+    scores = category_scores(key, valid)
+    return {
+        "scores": {name: round(float(each.mean()), 2) if valid else None for name, each in scores.items()},
+        "valid_responses": len(valid),
+        "invalid_responses": len(responses) - len(valid),
+    }
+
+
 def _listed(record: Record) -> list[dict[Any, Any]]:
     """Each response as a map from item to answer, which is empty for a blank one."""
     responses = record.nested("responses")
