@@ -7,7 +7,7 @@ import numbers
 import os
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
@@ -80,10 +80,17 @@ def write_csv(path: Path | str, header: Sequence[str], rows: Iterable[Iterable[A
 
 def write_records(path: Path | str, rows: Iterable[Mapping[str, Any]]) -> None:
     """Write in the format that the suffix names. A CSV has a column for each key of any row."""
-    writer = _WRITERS.get(Path(path).suffix.lower())
-    if writer is None:
-        raise InputError(f"{path}: the name shows no format. End it with one of: {', '.join(_WRITERS)}.")
-    writer(path, list(rows))
+    records = list(rows)
+    match Path(path).suffix.lower():
+        case ".json":
+            write_json(path, records)
+        case ".jsonl":
+            write_jsonl(path, records)
+        case ".csv":
+            header = list(dict.fromkeys(key for record in records for key in record))
+            write_csv(path, header, (map(record.get, header) for record in records))
+        case _:
+            raise InputError(f"{path}: the name shows no format. End it with one of: .json, .jsonl, .csv.")
 
 
 def json_text(value: Any, *, indent: int | None = None) -> str:
@@ -96,18 +103,6 @@ def csv_text(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     """CSV in which no text opens as a formula. None and NaN are empty cells; lists and dicts are JSON."""
     # A row of one empty cell is written as "", since readers skip an empty line.
     return well_formed("".join((",".join(map(_cell, row)) or '""') + "\n" for row in (header, *rows)))
-
-
-def _write_mappings_as_csv(path: Path | str, rows: list[Mapping[str, Any]]) -> None:
-    header = list(dict.fromkeys(key for row in rows for key in row))
-    write_csv(path, header, ([row.get(key) for key in header] for row in rows))
-
-
-_WRITERS: dict[str, Callable[[Path | str, list[Mapping[str, Any]]], None]] = {
-    ".json": write_json,
-    ".jsonl": write_jsonl,
-    ".csv": _write_mappings_as_csv,
-}
 
 
 def _json_value(value: Any) -> Any:

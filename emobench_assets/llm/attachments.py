@@ -7,7 +7,7 @@ from typing import Any
 
 from emobench_assets.llm.base import Request, VideoForm
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.media.parts import MediaError, Part, Sound, Video
+from emobench_assets.media.parts import Frames, MediaError, Part, Sound
 
 # Workers mostly wait on the network and so may be many; each open decoder holds whole frames.
 _DECODERS = threading.Semaphore(min(os.cpu_count() or 1, 4))
@@ -34,7 +34,6 @@ def attach(request: Request, spec: ModelSpec, form: VideoForm) -> tuple[Request,
         return request, {"modalities": ["text"]}
 
     from emobench_assets.media.clips import read_frames, read_sound, read_video
-    from emobench_assets.media.encoding import describe
 
     parts: list[Part] = []
     with _DECODERS:
@@ -45,10 +44,31 @@ def attach(request: Request, spec: ModelSpec, form: VideoForm) -> tuple[Request,
         if audio and not (video and form == "clip") and (sound := read_sound(request.clip)):
             parts.append(sound)
 
-    heard = any(isinstance(part, Sound) or (isinstance(part, Video) and part.has_sound) for part in parts)
+    described = describe(parts)
+    heard = described.get("sound")
     modalities = [name for name, sent in (("text", True), ("video", video), ("audio", heard)) if sent]
-    record = {"modalities": modalities, **describe(parts)}
+    record = {"modalities": modalities, **described}
     if audio and not heard:
         record["no_sound_track"] = True
     *earlier, last = request.messages
     return replace(request, messages=(*earlier, replace(last, media=tuple(parts)))), record
+
+
+def describe(parts: list[Part]) -> dict[str, Any]:
+    """What the parts of one request hold, as JSON values. `sound` says whether any was among them."""
+    sent: dict[str, Any] = {}
+    for part in parts:
+        sent.setdefault("sound", False)
+        if isinstance(part, Frames):
+            sent["frames"] = len(part.images)
+            sent["frame_size"] = list(part.images[0].size) if part.images else None
+            sent["clip_seconds"] = round(part.duration, 2)
+        elif isinstance(part, Sound):
+            sent["sound"] = True
+            sent["sound_seconds"] = round(len(part.samples) / part.rate, 2)
+            sent["sound_cut"] = part.cut
+        else:
+            sent["video"] = part.mime_type
+            sent["clip_seconds"] = round(part.duration, 2)
+            sent["sound"] |= part.has_sound
+    return sent

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from emobench_assets.llm.attachments import describe
+from emobench_assets.llm.hosted.payloads import jpeg, wav
 from emobench_assets.media.clips import read_frames, read_sound
-from emobench_assets.media.encoding import describe, jpeg, wav
 from emobench_assets.media.parts import Frames, Sound, Video
 from emobench_assets.media.synthetic import write_clip
 

@@ -1,11 +1,16 @@
 """Media as the bytes that go into a request."""
 
 import io
+import wave
 from base64 import b64encode
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from emobench_assets.media.parts import Frames, Part, Sound
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,24 @@ class Payload:
 
 def payloads(part: Part) -> list[Payload]:
     """One for each frame, or one for a sound or a clip."""
-    from emobench_assets.media.encoding import jpeg, wav
-
     if isinstance(part, Frames):
         return [Payload("image/jpeg", jpeg(image)) for image in part.images]
     if isinstance(part, Sound):
         return [Payload("audio/wav", wav(part))]
     return [Payload(part.mime_type, part.data)]
+
+
+def jpeg(image: "Image") -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=90)
+    return buffer.getvalue()
+
+
+def wav(sound: Sound) -> bytes:
+    buffer = io.BytesIO()
+    with wave.open(buffer, "wb") as file:
+        file.setnchannels(1)
+        file.setsampwidth(2)
+        file.setframerate(sound.rate)
+        file.writeframes(sound.samples.tobytes())
+    return buffer.getvalue()

@@ -55,20 +55,14 @@ def find_checkpoint(name: str) -> Checkpoint:
 def _hub_config(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
-    from huggingface_hub.utils.tqdm import (
-        are_progress_bars_disabled,
-        disable_progress_bars,
-        enable_progress_bars,
-    )
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    had_bars = not are_progress_bars_disabled()
     try:
         cached = try_to_load_from_cache(name, "config.json")
         if isinstance(cached, str):
             return Path(cached)
-        if had_bars:
-            disable_progress_bars()
-        return Path(hf_hub_download(name, "config.json"))
+        with disable_progress_bars():
+            return Path(hf_hub_download(name, "config.json"))
     except HFValidationError:
         raise InputError(
             f'Model "{name}": no such folder, and not a name of the form "owner/model".'
@@ -78,6 +72,3 @@ def _hub_config(name: str) -> Path:
             f'Model "{name}": no such folder, and the Hugging Face Hub did not supply it '
             f"({type(error).__name__}). Check the name and the network; for a gated model, run: hf auth login"
         ) from None
-    finally:
-        if had_bars:
-            enable_progress_bars()
