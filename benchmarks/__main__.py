@@ -2,10 +2,12 @@
 
 import argparse
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from benchmarks.comparisons import BENCHMARKS, ON_A_GPU, Setting
+from benchmarks.comparisons import BENCHMARKS, ON_A_GPU
+from benchmarks.measuring import Setting
 
 
 def main() -> None:
@@ -18,8 +20,8 @@ def main() -> None:
         parser.error(f"no such benchmark: {', '.join(unknown)}")
     for name in args.names or (ON_A_GPU if args.gpu else BENCHMARKS):
         print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
-        with tempfile.TemporaryDirectory() as folder:
-            sides = BENCHMARKS[name](Setting(Path(folder), "cuda" if args.gpu else "cpu"))
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
+            sides = BENCHMARKS[name](Setting(Path(folder), "cuda" if args.gpu else "cpu", cleanup))
             turns = [{label: measure() for label, measure in sides.items()} for _ in range(args.repeats)]
         baseline = median(next(iter(turn.values())).seconds for turn in turns)
         for label in sides:

@@ -5,24 +5,26 @@ import os
 import shutil
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks.homes import FULL_CALLS, FULL_REPLY, FULL_SIZES, make_home, write_data
-from benchmarks.measuring import EMOBENCH, PYTHON, ROOT, Measurement, model_server, serving_seconds, timed
-
-Sides = dict[str, Callable[[], Measurement]]
+from benchmarks.against_release import rerun, rounds, small
+from benchmarks.homes import FOUR_DATASETS, FULL_CALLS, FULL_REPLY, FULL_SIZES, make_home, write_data
+from benchmarks.measuring import (
+    EMOBENCH,
+    PYTHON,
+    ROOT,
+    Measurement,
+    Setting,
+    Sides,
+    model_server,
+    serving_seconds,
+    timed,
+)
 
 REFERENCE = Path(os.environ.get("EMOBENCH_REFERENCE_DIR", ROOT.parent / "shared")).resolve()
-FOUR_DATASETS = ("MOSI", "MOSEI", "SIMS", "MELD")
 INSPECT_AI = "inspect-ai==0.3.298"
-
-
-@dataclass(frozen=True)
-class Setting:
-    folder: Path
-    device: str
 
 
 def _run_on_copy(
@@ -163,6 +165,10 @@ def cluster(setting: Setting) -> Sides:
 
 
 BENCHMARKS = {
-    b.__name__: b for b in (overhead, throughput, classification, generation, panas, clips, growth, cluster)
+    benchmark.__name__: benchmark
+    for benchmark in (
+        *(overhead, throughput, classification, generation, panas, clips, growth, cluster),
+        *(rerun, small, rounds),
+    )
 }
 ON_A_GPU = ("generation", "panas", "clips")

@@ -15,6 +15,7 @@ from emobench_assets.emotionbench.factors import FACTORS
 from emobench_assets.samples.datasets import Classification, Joint
 
 SITUATIONS = 175
+FOUR_DATASETS = ("MOSI", "MOSEI", "SIMS", "MELD")
 FULL_SIZES = {name: dataset.size for name, dataset in DATASETS.items()}
 FULL_CALLS = sum(FULL_SIZES.values()) + 50 + 10 * SITUATIONS
 # One reply that every dataset with a neutral label, and PANAS, can read.

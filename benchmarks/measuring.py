@@ -7,8 +7,8 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,18 +24,31 @@ class Measurement:
     megabytes: float | None = None
     """The peak resident memory."""
     output: str = ""
+    cpu_seconds: float = 0.0
+    """User and system time, with that of the children that the process waited for."""
 
     @property
     def printed(self) -> Any:
         return json.loads(self.output.splitlines()[-1])
 
 
-def timed(command: Sequence[object], env: Mapping[str, object] = {}) -> Measurement:
+Sides = dict[str, Callable[[], Measurement]]
+
+
+@dataclass(frozen=True)
+class Setting:
+    folder: Path
+    device: str
+    cleanup: ExitStack
+    """Ends what a benchmark keeps running between its turns."""
+
+
+def timed(command: Sequence[object], env: Mapping[str, object] = {}, cwd: Path = ROOT) -> Measurement:
     words = [str(word) for word in command]
     environment = {**os.environ, **{name: str(value) for name, value in env.items()}}
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began = time.perf_counter()
-        process = subprocess.Popen(words, stdout=out, stderr=err, env=environment, cwd=ROOT)
+        process = subprocess.Popen(words, stdout=out, stderr=err, env=environment, cwd=cwd)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -43,9 +56,8 @@ def timed(command: Sequence[object], env: Mapping[str, object] = {}) -> Measurem
         err.seek(0)
         if process.returncode:
             raise RuntimeError(f"{' '.join(words)} failed:\n{err.read()[-3000:]}")
-        return Measurement(
-            seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), out.read()
-        )
+        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Measurement(seconds, megabytes, out.read(), usage.ru_utime + usage.ru_stime)
 
 
 @contextmanager

@@ -1,0 +1,123 @@
+"""Today's code against the release, in CPU time. Each makes its own homes, through the command line alone."""
+
+import io
+import shutil
+import subprocess
+import tarfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from benchmarks.homes import FOUR_DATASETS, write_data
+from benchmarks.measuring import (
+    EMOBENCH,
+    PYTHON,
+    ROOT,
+    Measurement,
+    Setting,
+    Sides,
+    model_server,
+    serving_seconds,
+    timed,
+)
+
+RELEASE = "0a5407a"
+DATASET_SIZE = 500
+ROUND_SIZE = 100
+FEW_ROUNDS, MANY_ROUNDS = 3, 30
+LONG_REPLY = f"<think>{'Let me weigh the words again, and then once more. ' * 1000}</think>neutral"
+
+
+@dataclass(frozen=True)
+class Version:
+    """One version of the code, with a home of its own."""
+
+    name: str
+    source: Path
+    home: Path
+
+    def command(self, *words: object) -> Measurement:
+        # With the variable empty, the commands that make the home also cache the libraries' byte code.
+        env = {"PYTHONPATH": self.source, "EMOBENCH_HOME": self.home, "PYTHONDONTWRITEBYTECODE": ""}
+        # `python -m` looks in the current folder first, so that must not be the checkout.
+        measured = timed([*EMOBENCH, *words], env, cwd=self.home.parent)
+        return replace(measured, seconds=measured.cpu_seconds)
+
+    def run(self, url: str, *flags: object) -> Measurement:
+        platform = "--platform", "openkey", "--base-url", url, "--modalities", "text"
+        return self.command("run", "--model", "new", *platform, "--max-workers", 16, *flags)
+
+    def save_home(self, name: str) -> Path:
+        return shutil.copytree(self.home, self.home.with_name(f"{self.home.name}-{name}"))
+
+    def run_from(self, saved: Path, calls: int, reply: str, *flags: object) -> Measurement:
+        """A run that makes `calls` calls, in the home as it was saved."""
+        shutil.rmtree(self.home)
+        shutil.copytree(saved, self.home)
+        with model_server(reply=reply) as url:
+            measured = self.run(url, *flags)
+            serving_seconds(url, calls)
+        return measured
+
+
+def rerun(setting: Setting) -> Sides:
+    """The same `run` of 2,000 samples again, with nothing to do, CPU time. Goal: 3 times."""
+
+    def side(version: Version) -> Callable[[], Measurement]:
+        url = setting.cleanup.enter_context(model_server())
+        version.run(url)
+
+        def again() -> Measurement:
+            measured = version.run(url)
+            serving_seconds(url, len(FOUR_DATASETS) * DATASET_SIZE)
+            return measured
+
+        return again
+
+    return {version.name: side(version) for version in _versions(setting.folder)}
+
+
+def small(setting: Setting) -> Sides:
+    """A model's first run, of 20 samples, in a home with 2,000, CPU time. Goal: no longer."""
+
+    def side(version: Version) -> Callable[[], Measurement]:
+        flags = "--dataset", "MELD", "--limit", 20
+        run = partial(version.run_from, version.save_home("unused"), 20, "neutral", *flags)
+        run()  # For the byte code of the libraries that only a run imports.
+        return run
+
+    return {version.name: side(version) for version in _versions(setting.folder)}
+
+
+def rounds(setting: Setting) -> Sides:
+    """One more round of 100 replies of 50 KB, CPU time. Goal: after 30 at least 0.77, and 1.3 times the memory."""
+    sides: Sides = {}
+    flags = "--dataset", "MELD", "--limit", ROUND_SIZE, "--round"
+    url = setting.cleanup.enter_context(model_server(reply=LONG_REPLY))
+    for version in reversed(_versions(setting.folder)):
+        for done in range(1, MANY_ROUNDS + 1):
+            version.run(url, *flags, f"round-{done}")
+            if done in (FEW_ROUNDS, MANY_ROUNDS):
+                sides[f"{version.name}, after {done} rounds"] = partial(
+                    version.run_from, version.save_home(str(done)), ROUND_SIZE, LONG_REPLY, *flags, "next"
+                )
+    return sides
+
+
+def _versions(folder: Path) -> list[Version]:
+    """The release and today's code, each compiled, and with the same data added to its home."""
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder / "release", filter="data")
+    data = write_data(folder / "data", dict.fromkeys(FOUR_DATASETS, DATASET_SIZE))
+    versions = [
+        Version(RELEASE, folder / "release", folder / "home-release"),
+        Version("today", ROOT.resolve(), folder / "home-today"),
+    ]
+    for version in versions:
+        timed([PYTHON, "-m", "compileall", "-q", version.source / "emobench_assets"])
+        version.home.mkdir()
+        (version.home / "emobench.yaml").write_text("bertscore: {enabled: false}\n")
+        version.command("data", "add", "emobench-m", data)
+    return versions
