@@ -7,13 +7,14 @@ from typing import Literal
 
 import polars as pl
 
+from emobench_assets.analysis.difference_rows import full_note
 from emobench_assets.analysis.evaluations import Evaluation, Key, split_evaluations
-from emobench_assets.analysis.rows import full_note
 from emobench_assets.analysis.sample_pairs import compare_metric, pair_samples
 from emobench_assets.analysis.situation_pairs import compare_categories
-from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emobench_m.leaderboard import AVERAGE, aggregate, headline_metric
+from emobench_assets.emobench_m.leaderboard import AVERAGE, aggregate
 from emobench_assets.errors import InputError
+from emobench_assets.samples.datasets import Datasets
+from emobench_assets.samples.metrics import headline_metric
 from emobench_assets.stats.corrections import holm
 from emobench_assets.stats.paired import ALPHA, PairedTest, mean_test
 
@@ -69,10 +70,10 @@ class _Tested:
     b: Key
 
 
-def compare(a: Results, b: Results) -> list[Difference]:
+def compare(a: Results, b: Results, datasets: Datasets) -> list[Difference]:
     """Raises InputError for different data: two editions of a subject, or nothing in common."""
-    scenarios = list(_scenarios(a, b))
-    tested = [*scenarios, *_dimensions(scenarios), *_categories(a, b)]
+    scenarios = list(_scenarios(a, b, datasets))
+    tested = [*scenarios, *_dimensions(scenarios, datasets), *_categories(a, b)]
     if not tested:
         raise InputError(
             "A and B have no scored sample or situation in common, so they cannot be compared."
@@ -83,13 +84,13 @@ def compare(a: Results, b: Results) -> list[Difference]:
     return [_difference(item, p, strictest) for item, p in zip(tested, ps, strict=True)]
 
 
-def _scenarios(a: Results, b: Results) -> Iterator[_Tested]:
+def _scenarios(a: Results, b: Results, datasets: Datasets) -> Iterator[_Tested]:
     sides = [split_evaluations(side.predictions, side.judgments, "dataset") for side in (a, b)]
     shared = _shared_subjects(*sides)
-    for name in filter(shared.__contains__, DATASETS):
+    for name in filter(shared.__contains__, datasets):
         key_a, key_b = shared[name]
-        metric = headline_metric(DATASETS[name])
-        pairs = pair_samples(name, sides[0][key_a], sides[1][key_b])
+        metric = headline_metric(datasets[name])
+        pairs = pair_samples(datasets[name], sides[0][key_a], sides[1][key_b])
         if test := compare_metric(metric, pairs):
             yield _Tested("scenario", name, metric, test, key_a, key_b)
         else:
@@ -97,12 +98,12 @@ def _scenarios(a: Results, b: Results) -> Iterator[_Tested]:
             log.warning("%s is left out: %s.", name, cause)
 
 
-def _dimensions(scenarios: list[_Tested]) -> Iterator[_Tested]:
+def _dimensions(scenarios: list[_Tested], datasets: Datasets) -> Iterator[_Tested]:
     """A dimension never mixes variants, rounds or editions."""
     families: dict[tuple[Key, Key], dict[str, PairedTest]] = {}
     for item in scenarios:
         family = families.setdefault((item.a._replace(subject=""), item.b._replace(subject="")), {})
-        family[DATASETS[item.subject].code.lower()] = item.test
+        family[datasets[item.subject].code.lower()] = item.test
     for keys, tests in families.items():
         for name, test in aggregate(tests, mean_test).items():
             yield _Tested("dimension", "Average" if name == AVERAGE else name.upper(), "mean", test, *keys)

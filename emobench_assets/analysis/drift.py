@@ -1,71 +1,84 @@
-"""Has a model changed? Each round against the latest earlier one that answered the same things."""
+"""Has a model changed? A round against the latest earlier one that answered the same things."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
+from emobench_assets.analysis.difference_rows import correct_together, difference_row, result_row
 from emobench_assets.analysis.evaluations import Evaluation, Key, split_evaluations
-from emobench_assets.analysis.rows import Row, correct_together, difference_row, result_row
 from emobench_assets.analysis.sample_pairs import compare_failures, compare_metric, pair_samples
 from emobench_assets.analysis.schema import DRIFT
 from emobench_assets.analysis.situation_pairs import compare_categories, pair_responses
-from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.samples.datasets import Generation
+from emobench_assets.samples.datasets import Datasets
+from emobench_assets.samples.metrics import SCORED
 from emobench_assets.stats.paired import ALPHA, PairedTest
+from emobench_assets.store.table import Row
 
 # Weighted recall is accuracy, and accuracy_answered follows from accuracy and failure_share.
 _LABEL_METRICS = ("accuracy", "precision", "f1_score")
 _TEXT_METRICS = ("avg_bleu", "avg_rouge", "judge_score")
 
-_Measure = Callable[[Key, Evaluation, Evaluation], list[Row]]
+_Measure = Callable[[Key, Evaluation, Evaluation], Iterator[Row]]
 
 
-def compute_drift(
-    predictions: pl.DataFrame,
-    judgments: pl.DataFrame,
-    responses: pl.DataFrame,
-    scores: pl.DataFrame,
-    round_order: Mapping[str, Sequence[str]],
-) -> pl.DataFrame:
-    """The `drift` table. `round_order` gives each model's rounds, oldest first; others take no part."""
-    rounds: dict[tuple[str, str], list[Row]] = {
-        (model, name): [] for model in sorted(round_order) for name in round_order[model]
-    }
-    for evaluations, measure in (
-        (split_evaluations(predictions, judgments, "dataset"), _measure_dataset),
-        (split_evaluations(responses, scores, "questionnaire"), _measure_questionnaire),
-    ):
-        for key in evaluations:
-            if (key.model, key.round) in rounds:
-                rounds[key.model, key.round] += _against_previous(
-                    key, evaluations, round_order[key.model], measure
-                )
-    return DRIFT.frame(
-        {"changed": row["p"] is not None and row["p"] <= ALPHA} | row
-        for rows in rounds.values()
-        for row in correct_together(rows)
-    )
+class RoundResults(NamedTuple):
+    """The rows of one model and round."""
+
+    predictions: pl.DataFrame
+    judgments: pl.DataFrame
+    responses: pl.DataFrame
+    scores: pl.DataFrame
 
 
-def _against_previous(
-    key: Key, evaluations: Mapping[Key, Evaluation], order: Sequence[str], measure: _Measure
-) -> list[Row]:
-    for name in reversed(order[: order.index(key.round)]):
-        previous = evaluations.get(key._replace(round=name))
-        if previous and (rows := measure(key, previous, evaluations[key])):
-            return [row | {"subject": key.subject, "previous_round": name} for row in rows]
-    return []
+def compute_drift(rounds: Iterator[RoundResults], datasets: Datasets) -> pl.DataFrame:
+    """The `drift` rows of the first of `rounds`. The rest are the model's earlier ones, newest first."""
+    splits = map(partial(_split, datasets=datasets), rounds)
+    # An evaluation with no reply pairs with nothing, and the search for its pair would load every round.
+    current = {key: own for key, (own, _) in next(splits, {}).items() if _has_results(own)}
+    found: dict[Key, list[Row]] = {key: [] for key in current}
+    while not all(found.values()) and (earlier := next(splits, None)) is not None:
+        found |= _against(earlier, {key: own for key, own in current.items() if not found[key]})
+        # Rounds are big: let go of this one before the next is loaded.
+        del earlier
+    rows = correct_together([row for own in found.values() for row in own])
+    return DRIFT.frame({"changed": row["p"] is not None and row["p"] <= ALPHA} | row for row in rows)
 
 
-def _measure_dataset(key: Key, previous: Evaluation, current: Evaluation) -> list[Row]:
-    pairs = pair_samples(key.subject, previous, current)
-    names = _TEXT_METRICS if isinstance(DATASETS[key.subject].task, Generation) else _LABEL_METRICS
-    tests = {name: test for name in names if (test := compare_metric(name, pairs))}
-    return list(_rows(key, tests, pairs))
+def _split(results: RoundResults, datasets: Datasets) -> dict[Key, tuple[Evaluation, _Measure]]:
+    kinds: list[tuple[dict[Key, Evaluation], _Measure]] = [
+        (split_evaluations(results.predictions, results.judgments, "dataset"), partial(_samples, datasets)),
+        (split_evaluations(results.responses, results.scores, "questionnaire"), _situations),
+    ]
+    return {key: (own, measure) for evaluations, measure in kinds for key, own in evaluations.items()}
 
 
-def _measure_questionnaire(key: Key, previous: Evaluation, current: Evaluation) -> list[Row]:
-    return list(_rows(key, compare_categories(previous, current), pair_responses(previous, current)))
+def _has_results(evaluation: Evaluation) -> bool:
+    return bool(evaluation.scores.height or evaluation.replies.select(SCORED.any()).item())
+
+
+def _against(
+    earlier: Mapping[Key, tuple[Evaluation, _Measure]], current: Mapping[Key, Evaluation]
+) -> dict[Key, list[Row]]:
+    found = {}
+    for key, own in current.items():
+        for before, (previous, measure) in earlier.items():
+            if before._replace(round=key.round) == key:
+                which = {"subject": key.subject, "previous_round": before.round}
+                found[key] = [row | which for row in measure(key, previous, own)]
+    return found
+
+
+def _samples(datasets: Datasets, key: Key, previous: Evaluation, current: Evaluation) -> Iterator[Row]:
+    dataset = datasets[key.subject]
+    pairs = pair_samples(dataset, previous, current)
+    names = _TEXT_METRICS if dataset.is_free_text else _LABEL_METRICS
+    return _rows(key, {name: test for name in names if (test := compare_metric(name, pairs))}, pairs)
+
+
+def _situations(key: Key, previous: Evaluation, current: Evaluation) -> Iterator[Row]:
+    return _rows(key, compare_categories(previous, current), pair_responses(previous, current))
 
 
 def _rows(key: Key, tests: Mapping[str, PairedTest], pairs: pl.DataFrame) -> Iterator[Row]:

@@ -7,10 +7,9 @@ from functools import partial
 import polars as pl
 
 from emobench_assets.analysis.evaluations import Evaluation
-from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.llm.status import OK
 from emobench_assets.samples import metrics
-from emobench_assets.samples.datasets import Generation
+from emobench_assets.samples.datasets import Dataset
 from emobench_assets.stats.label_counts import mark_labels, weighted_statistic
 from emobench_assets.stats.paired import PairedTest, compare_samples
 
@@ -19,7 +18,7 @@ _TEXT_STEP = 1 / metrics.BEST_TOTAL
 """One point of the judge's. BLEU and ROUGE have no steps of their own, and borrow it."""
 
 
-def pair_samples(dataset: str, first: Evaluation, second: Evaluation) -> pl.DataFrame:
+def pair_samples(dataset: Dataset, first: Evaluation, second: Evaluation) -> pl.DataFrame:
     """A row for each sample of the same content; the second side's columns end in _2."""
     left, right = (
         side.replies.filter(metrics.SCORED).select(
@@ -28,7 +27,7 @@ def pair_samples(dataset: str, first: Evaluation, second: Evaluation) -> pl.Data
         for side in (first, second)
     )
     pairs = left.join(right, on=_SAMPLE, suffix="_2", nulls_equal=True)
-    if isinstance(DATASETS[dataset].task, Generation):
+    if dataset.is_free_text:
         pairs = pairs.join(_pair_totals(first.scores, second.scores), on="sample_id", how="left")
     return metrics.with_groups(dataset, pairs.sort("sample_id"))
 

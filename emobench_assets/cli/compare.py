@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from dataclasses import astuple, fields
 from typing import TYPE_CHECKING
 
-from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.report.wording import p_value
-from emobench_assets.samples.datasets import find_dataset
+from emobench_assets.samples.datasets import Datasets, find_dataset
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -60,27 +59,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.analysis.compare import Difference, compare
+    from emobench_assets.analysis.evaluation_choice import Side, choose_pairs, find_side
     from emobench_assets.analysis.evaluations import Key
-    from emobench_assets.analysis.sides import Side, choose_pairs, find_side
     from emobench_assets.cli.shared.output import print_table
+    from emobench_assets.runs.studies import known_datasets
     from emobench_assets.store import snapshot
     from emobench_assets.store.home import Home
 
+    home = Home.open()
+    datasets = known_datasets(home)
     # One connection, so that a run which ends meanwhile cannot put the two sides in different snapshots.
-    with snapshot.connect(Home.open()) as db:
+    with snapshot.connect(home) as db:
         evaluations = [Key(*row) for row in db.sql(_EVALUATIONS).fetchall()]
-        subjects = _subjects(args, evaluations)
+        subjects = _subjects(args, evaluations, datasets)
         sides = Side(args.a, args.round_a, args.variant_a), Side(args.b, args.round_b, args.variant_b)
         a, b = (
             [
                 key
-                for key in find_side(side, evaluations)
+                for key in find_side(side, evaluations, datasets)
                 if key.subject in subjects and args.edition in (None, key.edition)
             ]
             for side in sides
         )
         chosen_a, chosen_b = zip(*choose_pairs(a, b), strict=True)
-        differences = compare(_read(db, chosen_a), _read(db, chosen_b))
+        differences = compare(_read(db, chosen_a), _read(db, chosen_b), datasets)
 
     # Only the plain table shares stdout with sentences; the other formats are for programs and papers.
     say = print if args.format == "table" else log.info
@@ -89,16 +91,16 @@ def main(args: argparse.Namespace) -> int:
         header = [*(field.name for field in fields(Difference)), "verdict"]
         print_table(header, [(*astuple(row), _verdict(row)) for row in differences], args.format)
     else:
-        print_table(_HEADER, [_cells(row) for row in differences], args.format)
+        print_table(_HEADER, [_cells(row, datasets) for row in differences], args.format)
     left_out = {key.subject for key in (*a, *b)} - {row.subject for row in differences}
-    say("\n".join(_conclusion(differences, sorted(left_out))))
+    say("\n".join(_conclusion(differences, sorted(left_out), datasets)))
     return 0
 
 
-def _subjects(args: argparse.Namespace, evaluations: Sequence[Key]) -> set[str]:
+def _subjects(args: argparse.Namespace, evaluations: Sequence[Key], datasets: Datasets) -> set[str]:
     known = {key.subject for key in evaluations}
-    questionnaires = {name.lower(): name for name in sorted(known - DATASETS.keys())}
-    asked = {find_dataset(word, DATASETS).name for word in args.dataset}
+    questionnaires = {name.lower(): name for name in sorted(known - datasets.keys())}
+    asked = {find_dataset(word, datasets).name for word in args.dataset}
     for word in args.questionnaire:
         if word.lower() not in questionnaires:
             hint = suggest(word, questionnaires.values())
@@ -122,9 +124,9 @@ def _describe(keys: Sequence[Key]) -> str:
     return f"{keys[0].model} (round {keys[0].round}; variant {variants}; {editions} data)"
 
 
-def _name(row: Difference) -> str:
+def _name(row: Difference, datasets: Datasets) -> str:
     if row.scope == "scenario":
-        return f"{DATASETS[row.subject].code} {row.subject}"
+        return f"{datasets[row.subject].code} {row.subject}"
     return f"{row.subject} {row.measure}" if row.scope == "category" else row.subject
 
 
@@ -136,9 +138,9 @@ def _verdict(row: Difference) -> str:
     return "B is higher" if row.diff > 0 else "B is lower"
 
 
-def _cells(row: Difference) -> list[str]:
+def _cells(row: Difference, datasets: Datasets) -> list[str]:
     return [
-        _name(row),
+        _name(row, datasets),
         f"{row.a:.2f}",
         f"{row.b:.2f}",
         f"{row.diff:+.2f}",
@@ -150,14 +152,14 @@ def _cells(row: Difference) -> list[str]:
     ]
 
 
-def _conclusion(differences: Sequence[Difference], left_out: Sequence[str]) -> list[str]:
+def _conclusion(differences: Sequence[Difference], left_out: Sequence[str], datasets: Datasets) -> list[str]:
     verdicts: dict[str, list[str]] = {}
     notes: dict[str, list[str]] = {}
     for row in differences:
         if row.significant:
-            verdicts.setdefault(_verdict(row), []).append(_name(row))
+            verdicts.setdefault(_verdict(row), []).append(_name(row, datasets))
         if row.note:
-            notes.setdefault(row.note, []).append(_name(row))
+            notes.setdefault(row.note, []).append(_name(row, datasets))
     lines = [f"{verdict} than A on {', '.join(names)}." for verdict, names in sorted(verdicts.items())]
     lines = lines or ["No difference was shown at p <= 0.05. That does not prove A and B equal."]
     lines += [f"{', '.join(names)}: {note}" for note, names in notes.items()]

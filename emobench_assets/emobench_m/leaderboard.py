@@ -7,24 +7,25 @@ import csv
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.schema import LEADERBOARD, SCENARIO_CODES
-from emobench_assets.samples.datasets import Dataset, Generation
+from emobench_assets.samples.metrics import headline_metric
 from emobench_assets.stats.intervals import Interval, percentile_interval, resample_score
-from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE
+from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE, Row
 
-Row = dict[str, Any]
 Score = TypeVar("Score")
+_Metrics = dict[tuple[str, str], Row]
+"""One evaluation's rows, by dataset and metric."""
 
 AVERAGE = "avg"
 DIMENSIONS = {
     dimension.lower(): [other.code.lower() for other in DATASETS.values() if other.dimension == dimension]
-    for dimension in dict.fromkeys(dataset.dimension for dataset in DATASETS.values())
+    for dimension in dict.fromkeys(dataset.dimension for dataset in DATASETS.values() if dataset.dimension)
 }
 """Each dimension's scenarios, by their names as columns."""
 
@@ -33,11 +34,6 @@ _CREDIT = "As printed by Hu et al., arXiv 2502.04424 v3, and its website."
 _PUBLISHED_JUDGE = "Qwen2.5-72B-Instruct"
 _PRINTING_ERROR = 0.1
 """The most that rounding to one decimal, first of the dimensions and then of their mean, can explain."""
-
-
-def headline_metric(dataset: Dataset) -> str:
-    """The metric that is the scenario's score."""
-    return "judge_score" if isinstance(dataset.task, Generation) else "accuracy"
 
 
 def aggregate(scenarios: Mapping[str, Score], mean: Callable[[Sequence[Score]], Score]) -> dict[str, Score]:
@@ -67,16 +63,7 @@ def rounded_down(done: int, size: int) -> str:
 
 def build_leaderboard(metrics: pl.DataFrame) -> pl.DataFrame:
     """The `leaderboard` table, best first within each edition."""
-    measured = metrics.filter(pl.col("edition") != "starter")
-    shown = metrics if measured.is_empty() else measured
-    evaluations: dict[tuple[str, ...], dict[tuple[str, str], Row]] = {}
-    # Of several judges, the one that has scored most comes last, and stays.
-    for row in shown.sort("n", "judge").iter_rows(named=True):
-        keys = tuple(row[key] for key in RESULT_KEYS)
-        evaluations.setdefault(keys, {})[row["dataset"], row["metric"]] = row
-    rows = [
-        _measured_row(dict(zip(RESULT_KEYS, keys, strict=True)), own) for keys, own in evaluations.items()
-    ]
+    rows = [_measured_row(keys, own) for keys, own in _evaluations(metrics)]
 
     is_baseline = (pl.col("source") == "published") & pl.col("model").is_in(_BASELINES)
     is_ranked = pl.col("partial").is_null() & (pl.col("edition") != "starter") & ~is_baseline
@@ -87,7 +74,30 @@ def build_leaderboard(metrics: pl.DataFrame) -> pl.DataFrame:
     return board.sort(order, nulls_last=True)
 
 
-def _measured_row(keys: Row, metrics: Mapping[tuple[str, str], Row]) -> Row:
+def samples_scored(metrics: pl.DataFrame) -> pl.DataFrame:
+    """The keys of each measured row, and `n`: the samples behind its scores."""
+    headlines = {(dataset.name, headline_metric(dataset)) for dataset in DATASETS.values()}
+    rows = [
+        keys | {"n": sum(own[name]["n"] for name in headlines & own.keys())}
+        for keys, own in _evaluations(metrics)
+    ]
+    return pl.DataFrame(rows, schema=metrics.select(*RESULT_KEYS, "n").schema)
+
+
+def _evaluations(metrics: pl.DataFrame) -> list[tuple[Row, _Metrics]]:
+    """Starter data is shown only where there is no other."""
+    metrics = metrics.filter(pl.col("dataset").is_in(list(DATASETS)))
+    measured = metrics.filter(pl.col("edition") != "starter")
+    shown = metrics if measured.is_empty() else measured
+    evaluations: dict[tuple[str, ...], _Metrics] = {}
+    # Of several judges, the one that has scored most comes last, and stays.
+    for row in shown.sort("n", "judge").iter_rows(named=True):
+        keys = tuple(row[key] for key in RESULT_KEYS)
+        evaluations.setdefault(keys, {})[row["dataset"], row["metric"]] = row
+    return [(dict(zip(RESULT_KEYS, keys, strict=True)), own) for keys, own in evaluations.items()]
+
+
+def _measured_row(keys: Row, metrics: _Metrics) -> Row:
     scores: dict[str, Interval] = {}
     partial = []
     judge = None

@@ -1,28 +1,28 @@
 """How closely a model's PANAS changes follow people's, over the factors."""
 
 import math
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from emobench_assets.emotionbench.factors import ALL_FACTORS
-from emobench_assets.emotionbench.published import human_panas, published_scores
 from emobench_assets.emotionbench.schema import ALIGNMENT
 from emobench_assets.stats.profiles import MIN_FOR_INTERVAL, correlation, mean_absolute_error
-from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE
+from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE, Row
 
 # Of the human factor profile: split-half, with the Spearman-Brown correction.
 _RELIABILITY = {"Positive Affect": 0.69, "Negative Affect": 0.83}
 _PROFILE = ["source", *RESULT_KEYS, "category"]
 
 
-def compute_alignment(comparisons: pl.DataFrame) -> pl.DataFrame:
+def compute_alignment(
+    comparisons: pl.DataFrame, human_panas: pl.DataFrame, emotionbench_published: pl.DataFrame
+) -> pl.DataFrame:
     """The `alignment` table: the measured models, then the published ones."""
     is_factor = pl.col("scope") == "factor"
     measured = comparisons.filter(is_factor, pl.col("questionnaire") == "PANAS", pl.col("diff").is_not_null())
-    changes = [measured.with_columns(source=pl.lit("measured")), _published_changes()]
-    people = human_panas().filter(is_factor).select("scope_id", "category", human="diff")
+    changes = [measured.with_columns(source=pl.lit("measured")), _changes(emotionbench_published)]
+    people = human_panas.filter(is_factor).select("scope_id", "category", human="diff")
     profiles = (
         pl.concat(frame.select(*_PROFILE, "scope_id", "diff") for frame in changes)
         .join(people, on=["scope_id", "category"])
@@ -33,11 +33,10 @@ def compute_alignment(comparisons: pl.DataFrame) -> pl.DataFrame:
     return ALIGNMENT.frame(map(_row, profiles.iter_rows(named=True)))
 
 
-def _published_changes() -> pl.DataFrame:
-    scores = published_scores()
-    control = scores.filter(scope="control").select("model", "category", control="mean")
+def _changes(published: pl.DataFrame) -> pl.DataFrame:
+    control = published.filter(scope="control").select("model", "category", control="mean")
     return (
-        scores.filter(scope="factor")
+        published.filter(scope="factor")
         .join(control, on=["model", "category"])
         .with_columns(
             source=pl.lit("published"),
@@ -49,7 +48,7 @@ def _published_changes() -> pl.DataFrame:
     )
 
 
-def _row(profile: dict[str, Any]) -> dict[str, Any]:
+def _row(profile: Row) -> Row:
     model, human = np.array(profile["diff"]), np.array(profile["human"])
     factors = len(model)
     mae, r = mean_absolute_error(model, human), correlation(model, human)

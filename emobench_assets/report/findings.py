@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from emobench_assets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.emotionbench.factors import ALL_FACTORS
-from emobench_assets.report.results import Results, Row, evaluation, grouped
+from emobench_assets.report.results import Results, evaluation, grouped
 from emobench_assets.report.sections.ablations import differs, gain
 from emobench_assets.report.sections.alignment import AFFECTS
 from emobench_assets.report.sections.coverage import share_answered, total
@@ -14,7 +14,7 @@ from emobench_assets.report.sections.leaderboard import score
 from emobench_assets.report.sections.people import has_moved
 from emobench_assets.report.sections.scenarios import scenario_scores
 from emobench_assets.report.wording import count, dollars, interval, listed
-from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS, Row
 
 _ONE_BY_ONE = 4
 """Up to this many results get a sentence each; more are summed up."""

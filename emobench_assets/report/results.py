@@ -8,15 +8,15 @@ from typing import Any
 
 import duckdb
 
-from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.runs.studies import known_datasets
+from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store import snapshot
 from emobench_assets.store.home import Home
-from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS, Row
 
-Row = dict[str, Any]
 STARTER = "starter"
 REPLY_LENGTH = 600
 
@@ -99,6 +99,7 @@ class Results:
     The rest is cut down to `shown`: for each model, variant, edition and subject, the latest round with a reply.
     """
 
+    datasets: Datasets
     evaluations: list[Row]
     shown: list[Row]
     leaderboard: list[Row]
@@ -153,8 +154,12 @@ class Results:
             most, len(groups), "newest"
         )
 
+    def _is_of_dataset(self, row: Row) -> bool:
+        """Only `leaderboard` and `alignment` have no subject."""
+        return row["subject"] in self.datasets if "subject" in row else AVERAGE in row
+
     def _is_needed(self, row: Row, key: str) -> bool:
-        return (row["model"], _is_of_dataset(row), key) in self._ambiguous
+        return (row["model"], self._is_of_dataset(row), key) in self._ambiguous
 
     @cached_property
     def _ambiguous(self) -> set[tuple[str, bool, str]]:
@@ -162,7 +167,7 @@ class Results:
         values = defaultdict(set)
         for row in self.evaluations:
             for key in ("variant", "edition"):
-                values[row["model"], _is_of_dataset(row), key].add(row[key])
+                values[row["model"], self._is_of_dataset(row), key].add(row[key])
             for is_of_dataset in (True, False):
                 values[row["model"], is_of_dataset, "round"].add(row["round"])
         return {place for place, found in values.items() if len(found) > 1}
@@ -178,7 +183,8 @@ def read_results(home: Home, models: Sequence[str] = ()) -> Results:
         db.execute(_INCLUDED, {"models": list(models)})
         db.execute(_VIEWS)
         replies = _rows(db.execute(_REPLIES, {"length": REPLY_LENGTH, "ours": list(OUR_FAILURES)}))
-        return Results(replies=replies, **{name: _rows(db.execute(sql)) for name, sql in _QUERIES.items()})
+        tables = {name: _rows(db.execute(sql)) for name, sql in _QUERIES.items()}
+    return Results(known_datasets(home), replies=replies, **tables)
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
@@ -201,11 +207,6 @@ def left_out(most: int, total: int, which: str) -> str:
     if total <= most:
         return ""
     return f" Drawn for the {most} {which} of {total}; “emobench report --model NAME --output FILE” draws others."
-
-
-def _is_of_dataset(row: Row) -> bool:
-    """Only `leaderboard` and `alignment` have no subject."""
-    return row["subject"] in DATASETS if "subject" in row else AVERAGE in row
 
 
 def _series(row: Row) -> tuple[str, ...]:

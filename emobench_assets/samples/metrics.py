@@ -1,15 +1,13 @@
 """A model's scores on each dataset. Its own failures count as wrong; ours are left out and lower coverage."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.samples import schema
-from emobench_assets.samples.datasets import Generation
+from emobench_assets.samples.datasets import Dataset, Datasets, Generation
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
 from emobench_assets.stats.label_counts import (
@@ -20,9 +18,8 @@ from emobench_assets.stats.label_counts import (
     weighted,
     weighted_statistic,
 )
-from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS, Row
 
-Row = dict[str, Any]
 TextScorer = Callable[[Sequence[tuple[str, str]]], list[float] | None]
 """Scores pairs of prediction and reference; None if it cannot."""
 
@@ -33,9 +30,11 @@ ANSWERED = pl.col("status") == OK
 CORRECT = pl.col("predicted").eq_missing(pl.col("expected"))
 
 _KEYS = [*RESULT_KEYS, "dataset"]
-_LABELLED = pl.col("dataset").is_in(
-    [name for name, dataset in DATASETS.items() if not isinstance(dataset.task, Generation)]
-)
+
+
+def headline_metric(dataset: Dataset) -> str:
+    """The metric that is the dataset's score."""
+    return "judge_score" if dataset.is_free_text else "accuracy"
 
 
 def label_scores(expected: Sequence[Hashable], predicted: Sequence[Hashable]) -> dict[str, float]:
@@ -46,28 +45,27 @@ def label_scores(expected: Sequence[Hashable], predicted: Sequence[Hashable]) ->
 
 
 def compute_metrics(
-    predictions: pl.DataFrame, judgments: pl.DataFrame, bert: TextScorer | None
+    predictions: pl.DataFrame, judgments: pl.DataFrame, datasets: Datasets, bert: TextScorer | None
 ) -> pl.DataFrame:
     """The `metrics` table."""
     judged = judgments.partition_by(_KEYS, as_dict=True)
     rows = []
     for keys, asked in _evaluations(predictions):
-        name = keys["dataset"]
-        task = DATASETS[name].task
-        scored = with_groups(name, asked.filter(SCORED))
-        if isinstance(task, Generation):
+        dataset = datasets[keys["dataset"]]
+        scored = with_groups(dataset, asked.filter(SCORED))
+        if isinstance(dataset.task, Generation):
             found = [*_text_rows(scored, bert), *_judge_rows(scored, judged.get(tuple(keys.values())))]
         else:
-            found = list(_label_rows(scored, len(task.labels)))
+            found = list(_label_rows(scored, len(dataset.task.labels)))
         size = max([asked.height, *asked["dataset_size"].drop_nulls()])
         rows += [keys | row for row in (*found, _coverage_row("coverage", scored.height, size))]
     return schema.METRICS.frame(rows)
 
 
-def compute_label_metrics(predictions: pl.DataFrame) -> pl.DataFrame:
+def compute_label_metrics(predictions: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
     """The `label_metrics` table."""
     rows = []
-    for keys, scored in _evaluations(predictions.filter(SCORED, _LABELLED)):
+    for keys, scored in _evaluations(_labelled(predictions, datasets)):
         expected, predicted = scored["expected"].to_list(), scored["predicted"].to_list()
         labels = sorted({*expected, *predicted} - {None})
         counts = count_labels(labels, expected, predicted)
@@ -78,17 +76,17 @@ def compute_label_metrics(predictions: pl.DataFrame) -> pl.DataFrame:
     return schema.LABEL_METRICS.frame(rows)
 
 
-def compute_confusion(predictions: pl.DataFrame) -> pl.DataFrame:
+def compute_confusion(predictions: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
     """The `confusion` table."""
     cell = [*_KEYS, "expected", "predicted"]
-    counted = predictions.filter(SCORED, _LABELLED).group_by(cell).agg(n=pl.len().cast(pl.Int64))
+    counted = _labelled(predictions, datasets).group_by(cell).agg(n=pl.len().cast(pl.Int64))
     return counted.sort(cell, nulls_last=True).select(schema.CONFUSION.names)
 
 
-def with_groups(dataset: str, samples: pl.DataFrame) -> pl.DataFrame:
+def with_groups(dataset: Dataset, samples: pl.DataFrame) -> pl.DataFrame:
     """Adds `group`: the dialogue, actor or source video that a sample's clip is from."""
     names = [
-        DATASETS[dataset].clip_group(clip) if clip else f"sample {sample_id}"
+        dataset.clip_group(clip) if clip else f"sample {sample_id}"
         for sample_id, clip in samples.select("sample_id", "clip").iter_rows()
     ]
     return samples.with_columns(group=pl.Series(names, dtype=pl.String))
@@ -113,6 +111,11 @@ def score_texts(scorer: TextScorer, predicted: pl.Series, expected: pl.Series) -
         return None
     in_order = iter(scores)
     return [next(in_order) if has_text else 0.0 for has_text in given]
+
+
+def _labelled(predictions: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
+    names = [name for name, dataset in datasets.items() if not dataset.is_free_text]
+    return predictions.filter(SCORED, pl.col("dataset").is_in(names))
 
 
 def _evaluations(predictions: pl.DataFrame) -> Iterator[tuple[Row, pl.DataFrame]]:

@@ -1,5 +1,7 @@
 """Result tables of simulated models."""
 
+import json
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +10,8 @@ from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emotionbench.schema import RESPONSES, SCORES
 from emobench_assets.samples.datasets import Generation
 from emobench_assets.samples.schema import JUDGMENTS, PREDICTIONS
+from emobench_assets.store.schema.overview import EVALUATIONS
+from emobench_assets.store.table import RESULT_KEYS
 
 KEYS = {"model": "m", "round": "initial", "variant": "text", "edition": "custom"}
 NO_PREDICTIONS, NO_JUDGMENTS = PREDICTIONS.frame(), JUDGMENTS.frame()
@@ -82,6 +86,20 @@ def responses(control, targets, **columns):
     """Responses with these statuses, shaped as for `scores`."""
     statuses = [str(status) for own in (control, *targets) for status in own]
     return table(RESPONSES, len(statuses), **_answers(control, targets) | {"status": statuses} | columns)
+
+
+def evaluations(predictions):
+    """Variants such as text+video differ only in modalities; an import has no settings."""
+    return EVALUATIONS.frame(
+        row | {"settings": None if row["variant"] == "imported" else settings(row["variant"])}
+        for row in predictions.select(*RESULT_KEYS, subject="dataset").unique().to_dicts()
+    )
+
+
+def settings(modalities, **others):
+    video = {"frames": 8, "frame_size": 512, "video_url": False} if "video" in modalities else {}
+    usual = {"platform": "openai", "temperature": 0.0, "constrained": False}
+    return json.dumps({"modalities": modalities.split("+")} | usual | video | others)
 
 
 def results(predictions=NO_PREDICTIONS, judgments=NO_JUDGMENTS, scores=NO_SCORES):

@@ -1,14 +1,17 @@
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
 
-from emobench_assets.analysis.compare import compare
+from emobench_assets.analysis import compare as comparing
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError
 from emobench_assets.store.table import STARTER_NOTE
 from emobench_assets_tests.analysis.results import fail, judgments, noisy_scores, predictions, results, scores
 
 TRIALS = 600
+compare = partial(comparing.compare, datasets=DATASETS)
 
 
 def share_called_different(draw, trials=TRIALS, **b_has):

@@ -1,7 +1,12 @@
+import weakref
+
 import numpy as np
 import polars as pl
 
-from emobench_assets.analysis.drift import compute_drift
+from emobench_assets.analysis.drift import RoundResults, compute_drift
+from emobench_assets.analysis.evaluations import split_evaluations
+from emobench_assets.analysis.schema import DRIFT
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets_tests.analysis.results import (
     NO_JUDGMENTS,
     NO_PREDICTIONS,
@@ -21,8 +26,10 @@ HALF = np.arange(60) % 2
 def drift(order, predictions=(), judgments=(), responses=(), scores=()):
     given = predictions, judgments, responses, scores
     empty = NO_PREDICTIONS, NO_JUDGMENTS, NO_RESPONSES, NO_SCORES
-    frames = (pl.concat([none, *own]) for none, own in zip(empty, given, strict=True))
-    return compute_drift(*frames, {"m": list(order)})
+    frames = [pl.concat([none, *own]).filter(model="m") for none, own in zip(empty, given, strict=True)]
+    rounds = [RoundResults(*(frame.filter(round=name) for frame in frames)) for name in order]
+    each = (compute_drift(iter(rounds[place::-1]), DATASETS) for place in range(len(rounds)))
+    return pl.concat([DRIFT.frame(), *each])
 
 
 def alarms(found):
@@ -130,4 +137,28 @@ def test_an_outage_of_the_judge_is_not_a_change_in_the_model():
 
 def test_a_first_round_has_no_rows():
     assert drift("a", [predictions(HALF, round="a")]).is_empty()
-    assert drift("").is_empty()
+    assert compute_drift(iter([]), DATASETS).is_empty()
+
+
+def test_earlier_rounds_are_loaded_one_at_a_time_and_only_while_they_are_needed(monkeypatch):
+    loaded, held = [], []
+
+    def split(*frames):
+        found = split_evaluations(*frames)
+        held.extend(weakref.ref(own) for key, own in found.items() if key.round != "e")
+        return found
+
+    def load(name, *frames):
+        assert not any(reference() for reference in held)
+        loaded.append(name)
+        frame = pl.concat(frames).with_columns(round=pl.lit(name))
+        held.append(weakref.ref(frame))
+        return RoundResults(frame, NO_JUDGMENTS, NO_RESPONSES, NO_SCORES)
+
+    monkeypatch.setattr("emobench_assets.analysis.drift.split_evaluations", split)
+    meld, mosi = predictions(HALF), predictions(HALF, "MOSI")
+    unanswered = fail(predictions(HALF, "SIMS"), range(60), "error")
+    asked = {"e": [meld, mosi, unanswered], "d": [meld], "c": [meld], "b": [mosi], "a": [meld, mosi]}
+    found = compute_drift((load(name, *frames) for name, frames in asked.items()), DATASETS)
+    assert dict(found.select("subject", "previous_round").rows()) == {"MELD": "d", "MOSI": "b"}
+    assert loaded == ["e", "d", "c", "b"]

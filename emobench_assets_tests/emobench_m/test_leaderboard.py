@@ -4,7 +4,7 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emobench_m.leaderboard import build_leaderboard, mean_intervals
+from emobench_assets.emobench_m.leaderboard import build_leaderboard, mean_intervals, samples_scored
 from emobench_assets.emobench_m.schema import SCENARIO_CODES
 from emobench_assets.samples.metrics import compute_metrics
 from emobench_assets.samples.schema import METRICS
@@ -125,6 +125,20 @@ def test_starter_data_shows_only_alone_and_is_never_ranked():
     assert list(board(starter, evaluation())) == ["m"]
 
 
+def test_other_datasets_stay_out():
+    starter = evaluation(model="demo", edition="starter")
+    other = evaluation().head(2).with_columns(dataset=pl.lit("mine"))
+    assert board(starter, other) == board(starter)
+    assert samples_scored(other).is_empty()
+
+
+def test_a_row_rests_on_the_scored_samples_of_its_scenarios():
+    metrics = pl.concat([evaluation(), evaluation(scored={"MPDER": 100}, round="later")])
+    found = samples_scored(metrics).sort("round")
+    assert found.columns == [*KEYS, "n"]
+    assert found["round", "n"].rows() == [("initial", 5646), ("later", 5246)]
+
+
 def test_each_round_and_variant_has_its_own_row():
     metrics = pl.concat(
         [evaluation(0.25), evaluation(0.5, round="later"), evaluation(0.75, variant="imported")]
@@ -133,11 +147,13 @@ def test_each_round_and_variant_has_its_own_row():
 
 
 def test_explanations_still_to_be_judged_make_lr_partial():
-    row = board(compute_metrics(predictions([1] * 4, "smile"), judgments([6, 8, 7, None]), None))["m"]
+    row = board(compute_metrics(predictions([1] * 4, "smile"), judgments([6, 8, 7, None]), DATASETS, None))[
+        "m"
+    ]
     assert (row["lr"], row["partial"], row["judge"]) == (pytest.approx(70), "LR 75%", "j")
 
 
 def test_of_two_judges_lr_is_that_of_the_one_who_has_scored_most():
     both = pl.concat([judgments([6, 8], judge="a"), judgments([2, None], judge="b")])
-    row = board(compute_metrics(predictions([1, 1], "smile"), both, None))["m"]
+    row = board(compute_metrics(predictions([1, 1], "smile"), both, DATASETS, None))["m"]
     assert (row["lr"], row["partial"], row["judge"]) == (pytest.approx(70), None, "a")

@@ -9,20 +9,24 @@ from emobench_assets.store.table import STARTER_NOTE
 from emobench_assets_tests.emotionbench.makers import EVALUATION
 
 
+def alignment(comparisons):
+    return compute_alignment(comparisons, human_panas(), published_scores())
+
+
 def measured(changes, **columns):
     common = {**EVALUATION, "questionnaire": "PANAS", "scope": "factor", "category": "Negative Affect"}
     rows = [{**common, "scope_id": factor, "diff": diff, **columns} for factor, diff in changes.items()]
-    return compute_alignment(COMPARISONS.frame(rows)).filter(source="measured")
+    return alignment(COMPARISONS.frame(rows)).filter(source="measured")
 
 
 def test_the_authors_files(reference, authors_comparisons):
     expected = pl.read_csv(reference / "expected/alignment.csv").sort("model", "category")
-    ours = compute_alignment(authors_comparisons).filter(source="measured")
+    ours = alignment(authors_comparisons).filter(source="measured")
     assert_frame_equal(ours.select(expected.columns), expected, rel_tol=0, abs_tol=1e-6)
     for name in ("mae", "pearson_r"):
         assert ((ours[f"{name}_low"] < ours[name]) & (ours[name] < ours[f"{name}_high"])).all()
     assert ours["ceiling"].round(2).to_list() == [0.91, 0.83] * 3
-    alone = compute_alignment(authors_comparisons.filter(model="gpt-4").reverse()).filter(source="measured")
+    alone = alignment(authors_comparisons.filter(model="gpt-4").reverse()).filter(source="measured")
     assert_frame_equal(alone, ours.filter(model="gpt-4"), check_exact=True)
 
 
@@ -32,7 +36,7 @@ def test_the_shipped_figures_are_the_published_ones(reference):
 
 
 def test_published_models_are_there_from_the_start():
-    rows = compute_alignment(COMPARISONS.frame())
+    rows = alignment(COMPARISONS.frame())
     assert rows.height == 44
     about = rows.select("source", "round", "variant", "edition", "factors", "note").unique().rows()
     assert about == [("published", None, None, "official", 36, None)]

@@ -8,12 +8,12 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from emobench_assets.analysis.ablations import compute_ablations
-from emobench_assets.analysis.drift import compute_drift
+from emobench_assets.analysis.drift import RoundResults, compute_drift
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.leaderboard import build_leaderboard
 from emobench_assets.emotionbench.alignment import compute_alignment
 from emobench_assets.emotionbench.comparison import compare_with_control
-from emobench_assets.emotionbench.published import human_panas
+from emobench_assets.emotionbench.published import human_panas, published_scores
 from emobench_assets.samples import metrics
 from emobench_assets.samples.datasets import Generation
 from emobench_assets.store.home import Home
@@ -103,14 +103,14 @@ class Simulation:
     def publish(self):
         frames = {name: table.frame(self.rows[name]) for name, table in TABLES.items()}
         predictions, judgments, scores = frames["predictions"], frames["judgments"], frames["scores"]
-        frames["metrics"] = metrics.compute_metrics(predictions, judgments, None)
-        frames["confusion"] = metrics.compute_confusion(predictions)
+        frames["metrics"] = metrics.compute_metrics(predictions, judgments, DATASETS, None)
+        frames["confusion"] = metrics.compute_confusion(predictions, DATASETS)
         frames["leaderboard"] = build_leaderboard(frames["metrics"])
         frames["comparisons"] = compare_with_control(scores)
-        frames["alignment"] = compute_alignment(frames["comparisons"])
+        frames["alignment"] = compute_alignment(frames["comparisons"], human_panas(), published_scores())
         frames["human_panas"] = human_panas()
-        frames["ablations"] = compute_ablations(predictions, judgments)
-        frames["drift"] = compute_drift(predictions, judgments, frames["responses"], scores, self.rounds)
+        frames["ablations"] = compute_ablations(predictions, judgments, frames["evaluations"], DATASETS)
+        frames["drift"] = pl.concat([frames["drift"], *self._drift(frames)])
         self.home.root.mkdir(exist_ok=True)
         warehouse = Warehouse(self.home)
         for name, frame in frames.items():
@@ -120,6 +120,16 @@ class Simulation:
                 warehouse.write(TABLES[name], Rows(frame, dict.fromkeys(partitions, "simulated")))
         warehouse.publish()
         return self.home
+
+    def _drift(self, frames):
+        for model, names in self.rounds.items():
+            rounds = [
+                RoundResults(
+                    *(frames[table].filter(model=model, round=name) for table in RoundResults._fields)
+                )
+                for name in names
+            ]
+            yield from (compute_drift(iter(rounds[place::-1]), DATASETS) for place in range(len(rounds)))
 
     def _keys(self, model, variant, given):
         keys = {"model": model, "round": "initial", "variant": variant, "edition": "custom"} | given
@@ -131,7 +141,8 @@ class Simulation:
         days = self.rounds[keys["model"]].index(keys["round"])
         began = datetime(2025, 1, 1) + timedelta(days, minutes=list(self.rounds).index(keys["model"]))
         keys = keys | {"subject": subject}
-        setup = {"settings": json.dumps({"temperature": 0.0}), "versions": json.dumps({"emobench": "0.1.0"})}
+        settings = {"temperature": 0.0, "modalities": keys["variant"].split("+")}
+        setup = {"settings": json.dumps(settings), "versions": json.dumps({"emobench": "0.1.0"})}
         counts = {"planned": planned, "answered": answered, "unreadable": 0, "failed": failed}
         self.rows["evaluations"].append(keys | setup | counts | {"round_started_at": began})
         self.rows["usage"].append(

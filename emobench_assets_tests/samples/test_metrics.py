@@ -11,6 +11,8 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 from statsmodels.stats.proportion import proportion_confint
 
+from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.samples.datasets import Classification, Dataset, Generation
 from emobench_assets.samples.metrics import (
     compute_confusion,
     compute_label_metrics,
@@ -21,11 +23,17 @@ from emobench_assets.samples.schema import CONFUSION, LABEL_METRICS, METRICS
 from emobench_assets_tests.analysis.results import NO_JUDGMENTS, NO_PREDICTIONS, fail, judgments, predictions
 
 NAMES = ("accuracy", "precision", "recall", "f1_score")
-TABLES = [lambda frame: compute_metrics(frame, NO_JUDGMENTS, None), compute_label_metrics, compute_confusion]
+TABLES = [
+    lambda frame: compute_metrics(frame, NO_JUDGMENTS, DATASETS, None),
+    lambda frame: compute_label_metrics(frame, DATASETS),
+    lambda frame: compute_confusion(frame, DATASETS),
+]
 
 
 def measured(frame, judged=NO_JUDGMENTS, bert=None):
-    return {row["metric"]: row for row in compute_metrics(frame, judged, bert).iter_rows(named=True)}
+    return {
+        row["metric"]: row for row in compute_metrics(frame, judged, DATASETS, bert).iter_rows(named=True)
+    }
 
 
 def by_sklearn(expected, predicted):
@@ -84,7 +92,7 @@ def test_the_tables_intervals_are_covered(dialogue_size):
         predictions(right, dialogues=dialogues, model=str(n))
         for n, right in enumerate(random.binomial(1, skills).tolist())
     ]
-    found = compute_metrics(pl.concat(models), NO_JUDGMENTS, None)
+    found = compute_metrics(pl.concat(models), NO_JUDGMENTS, DATASETS, None)
     for name in NAMES:
         rows = found.filter(metric=name)
         assert 0.93 <= ((rows["ci_low"] <= 0.6) & (rows["ci_high"] >= 0.6)).mean() <= 0.97, name
@@ -133,9 +141,20 @@ def test_without_bertscore_or_a_judge_the_other_metrics_remain(bert):
     assert set(measured(predictions([1, 0], "smile"), bert=bert)) == {"avg_bleu", "avg_rouge", "coverage"}
 
 
+def test_any_dataset_is_scored_by_its_task():
+    tasks = {"moods": Classification(("a", "b", "c", "d")), "jokes": Generation()}
+    datasets = {name: Dataset(name, name, None, task, 2) for name, task in tasks.items()}
+    frame = pl.concat(predictions([1, 0]).with_columns(dataset=pl.lit(name)) for name in datasets)
+    found = compute_metrics(frame, judgments([4, 8], dataset="jokes"), datasets, None)
+    assert found.filter(metric="accuracy")["dataset", "value", "chance"].rows() == [("moods", 0.5, 0.25)]
+    assert found.filter(metric="judge_score")["dataset", "value"].rows() == [("jokes", pytest.approx(0.6))]
+    for compute in (compute_label_metrics, compute_confusion):
+        assert set(compute(frame, datasets)["dataset"]) == {"moods"}
+
+
 def test_two_judges_are_never_pooled():
     both = pl.concat([judgments([2, 4], judge="harsh"), judgments([8, 10], judge="kind")])
-    found = compute_metrics(predictions([1, 1], "smile"), both, None).filter(metric="judge_score")
+    found = compute_metrics(predictions([1, 1], "smile"), both, DATASETS, None).filter(metric="judge_score")
     assert dict(found.select("judge", "value").rows()) == pytest.approx({"harsh": 0.3, "kind": 0.9})
 
 
@@ -149,10 +168,10 @@ def test_scores_by_label_and_confusion():
     wanted = precision_recall_fscore_support(
         expected[:5], [*predicted[:4], "-"], labels=labels, zero_division=0
     )
-    found = compute_label_metrics(frame)
+    found = compute_label_metrics(frame, DATASETS)
     assert found["label"].to_list() == labels
     assert pytest.approx(np.array(wanted)) == found.select(*NAMES[1:], "support").to_numpy().T
-    assert compute_confusion(frame).select("expected", "predicted", "n").rows() == [
+    assert compute_confusion(frame, DATASETS).select("expected", "predicted", "n").rows() == [
         *(("fear", "joy", 1), ("fear", None, 1), ("joy", "joy", 2), ("joy", "sadness", 1))
     ]
 
@@ -180,9 +199,9 @@ from emobench_assets.samples import metrics
 from emobench_assets.emobench_m import leaderboard
 from emobench_assets_tests.analysis.results import *
 frame = predictions([1, 0, 1])
-leaderboard.build_leaderboard(metrics.compute_metrics(frame, NO_JUDGMENTS, None))
-ablations.compute_ablations(frame, NO_JUDGMENTS)
-drift.compute_drift(frame, NO_JUDGMENTS, NO_RESPONSES, NO_SCORES, {"m": ["initial"]})
+leaderboard.build_leaderboard(metrics.compute_metrics(frame, NO_JUDGMENTS, DATASETS, None))
+ablations.compute_ablations(frame, NO_JUDGMENTS, evaluations(frame), DATASETS)
+drift.compute_drift(iter([drift.RoundResults(frame, NO_JUDGMENTS, NO_RESPONSES, NO_SCORES)]), DATASETS)
 print(*{"sklearn", "pandas", "statsmodels", "scipy.stats", "nltk"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

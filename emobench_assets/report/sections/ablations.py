@@ -2,9 +2,10 @@
 
 from emobench_assets.report.blocks import Figure, Hint, Panel, Section, Table
 from emobench_assets.report.charts.intervals import DOT, RING, Column, Intervals, Line, Point, span
-from emobench_assets.report.results import Results, Row, identity
+from emobench_assets.report.results import Results, identity
 from emobench_assets.report.wording import interval, number, p_value, points
 from emobench_assets.stats.paired import ALPHA
+from emobench_assets.store.table import Row
 
 _GAIN = "Points gained"
 _KEY = {DOT.name: "a clear difference, with 95% interval", RING.name: "no clear difference"}

@@ -4,10 +4,10 @@ from emobench_assets.emotionbench.factors import ALL_FACTORS
 from emobench_assets.report.blocks import Block, Figure, Panel, Table
 from emobench_assets.report.charts.drawing import WIDE
 from emobench_assets.report.charts.intervals import DOT, RING, SQUARE, Column, Intervals, Line, Point
-from emobench_assets.report.results import Results, Row, grouped, identity
+from emobench_assets.report.results import Results, grouped, identity
 from emobench_assets.report.sections.leaderboard import score
 from emobench_assets.report.wording import interval, number
-from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS, Row
 
 CREDIT = (
     "People's and published figures: Huang et al., NeurIPS 2024, and the EmotionBench website;"

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.report.blocks import Figure, Hint, Panel, Section
 from emobench_assets.report.charts.matrix import Matrix
-from emobench_assets.report.results import Results, Row, grouped, left_out
+from emobench_assets.report.results import Results, grouped, left_out
 from emobench_assets.report.sections.leaderboard import RUN_A_DATASET
 from emobench_assets.samples.datasets import JOINT, Classification, Joint
+from emobench_assets.store.table import Row
 
 _NO_LABEL, _OTHER = "(no label)", "(other)"
 _MOST_MATRICES, _MOST_LABELS = 30, 9
@@ -30,7 +30,7 @@ def section(results: Results) -> Section:
 
 def _panels(results: Results, rows: list[Row]) -> Iterator[Panel]:
     by_dataset = grouped(rows, "dataset")
-    for dataset in DATASETS.values():
+    for dataset in results.datasets.values():
         if not (own := by_dataset.get((dataset.name,))):
             continue
         matrices = {}

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from emobench_assets.emobench_m.leaderboard import rounded_down
 from emobench_assets.report.blocks import Hint, Section, Table
-from emobench_assets.report.results import Results, Row, evaluation, grouped, identity
+from emobench_assets.report.results import Results, evaluation, grouped, identity
 from emobench_assets.report.sections.leaderboard import RUN_A_DATASET
 from emobench_assets.report.wording import dollars
-from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS, Row
 
 _OPEN_UP_TO = 20
 

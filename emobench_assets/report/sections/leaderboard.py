@@ -15,8 +15,9 @@ from emobench_assets.report.charts.intervals import (
     Line,
     Point,
 )
-from emobench_assets.report.results import Results, Row, grouped, identity
+from emobench_assets.report.results import Results, grouped, identity
 from emobench_assets.report.wording import interval
+from emobench_assets.store.table import Row
 
 CREDIT = "Published figures: Hu et al., “EmoBench-M”, arXiv 2502.04424 v3, and its website."
 RUN_A_DATASET = "emobench run --model NAME --dataset MELD"

@@ -14,12 +14,12 @@ from emobench_assets.report.charts.intervals import (
     Point,
     span,
 )
-from emobench_assets.report.results import Results, Row, evaluation, grouped, identity
+from emobench_assets.report.results import Results, evaluation, grouped, identity
 from emobench_assets.report.sections import alignment
 from emobench_assets.report.sections.alignment import AFFECTS, CREDIT
 from emobench_assets.report.wording import interval, number, p_value
 from emobench_assets.stats.paired import ALPHA
-from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS, Row
 
 _CHANGE = "Change from control"
 _KEY = {

@@ -1,8 +1,9 @@
 """Some of each model's replies, wrong ones first."""
 
 from emobench_assets.report.blocks import Hint, Quote, Quotes, Section
-from emobench_assets.report.results import REPLY_LENGTH, Results, Row, grouped
+from emobench_assets.report.results import REPLY_LENGTH, Results, grouped
 from emobench_assets.report.sections.leaderboard import RUN_A_DATASET
+from emobench_assets.store.table import Row
 
 _MOST_FAULTY, _MOST_OTHERS = 8, 2
 

@@ -1,7 +1,5 @@
-"""Each of the 13 scenarios, against Human and chance."""
+"""Each dataset's score, against Human and chance."""
 
-from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emobench_m.leaderboard import headline_metric
 from emobench_assets.report.blocks import Figure, Hint, Panel, Section, Table
 from emobench_assets.report.charts.drawing import PANEL, WIDE
 from emobench_assets.report.charts.intervals import (
@@ -15,9 +13,11 @@ from emobench_assets.report.charts.intervals import (
     Line,
     Point,
 )
-from emobench_assets.report.results import Results, Row, evaluation, grouped, identity
+from emobench_assets.report.results import Results, evaluation, grouped, identity
 from emobench_assets.report.sections.leaderboard import CREDIT, RUN_A_DATASET
 from emobench_assets.report.wording import interval, number, points
+from emobench_assets.samples.metrics import headline_metric
+from emobench_assets.store.table import Row
 
 _COLUMN = Column("Score", (0, 100))
 _KEY = {
@@ -41,7 +41,7 @@ def section(results: Results) -> Section:
         panels = [_model_panel(results, rows) for rows in evaluations]
     else:
         drawn = grouped((row for rows in evaluations for row in rows), "dataset")
-        panels = [_scenario_panel(results, drawn[name,]) for name in DATASETS if (name,) in drawn]
+        panels = [_scenario_panel(results, drawn[name,]) for name in results.datasets if (name,) in drawn]
     caption = (
         "A score is accuracy, with a model's failures to answer counted as wrong; for LR it is the judge's. "
     )
@@ -59,26 +59,25 @@ def section(results: Results) -> Section:
 
 
 def scenario_scores(results: Results) -> list[Row]:
-    """Each headline metric in points, in the benchmark's order, with `code`, `human` and `partial`."""
+    """Each headline metric in points and the datasets' order, with `human`, `partial`, `code` and `dimension`."""
     board = {evaluation(row): row for row in results.leaderboard if row["source"] == "measured"}
     human = next((row for row in results.leaderboard if row["round"] is None and row["model"] == "Human"), {})
     by_metric = grouped(results.metrics, "dataset", "metric")
     scores = []
-    for dataset in DATASETS.values():
+    for dataset in results.datasets.values():
         for row in by_metric.get((dataset.name, headline_metric(dataset)), ()):
             partial = board.get(evaluation(row), {}).get("partial") or ""
             shares = dict(part.split() for part in partial.split(", ") if part)
-            own = {name: points(row[name]) for name in ("value", "ci_low", "ci_high", "chance", "majority")}
-            own_scenario = {"code": dataset.code, "human": human.get(dataset.code.lower())}
-            scores.append(row | own | own_scenario | {"partial": shares.get(dataset.code)})
+            own: Row = {
+                name: points(row[name]) for name in ("value", "ci_low", "ci_high", "chance", "majority")
+            }
+            own |= {"human": human.get(dataset.code.lower()), "partial": shares.get(dataset.code)}
+            scores.append(row | own | {"code": dataset.code, "dimension": dataset.dimension or ""})
     return [row for row in scores if row["value"] is not None]
 
 
 def _model_panel(results: Results, rows: list[Row], width: int = PANEL) -> Panel:
-    lines = [
-        _line(row, f"{row['code']} · {row['dataset']}", "", DATASETS[row["dataset"]].dimension)
-        for row in rows
-    ]
+    lines = [_line(row, f"{row['code']} · {row['dataset']}", "", row["dimension"]) for row in rows]
     first = rows[0]
     return Panel(Intervals(lines, [_COLUMN], width), first["model"], results.describe(first))
 
@@ -88,8 +87,8 @@ def _scenario_panel(results: Results, rows: list[Row]) -> Panel:
         _line(row, row["model"], results.detail(row), f"{row['edition'].capitalize()} data")
         for row in sorted(rows, key=lambda row: (row["edition"], -row["value"]))
     ]
-    dataset = DATASETS[rows[0]["dataset"]]
-    return Panel(Intervals(lines, [_COLUMN]), f"{dataset.code} · {dataset.name}", dataset.dimension)
+    first = rows[0]
+    return Panel(Intervals(lines, [_COLUMN]), f"{first['code']} · {first['dataset']}", first["dimension"])
 
 
 def _line(row: Row, label: str, detail: str, group: str) -> Line:

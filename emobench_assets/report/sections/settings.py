@@ -4,9 +4,9 @@ import json
 from pathlib import PurePath
 
 from emobench_assets.report.blocks import Hint, Section, Table
-from emobench_assets.report.results import Results, Row, grouped, identity
+from emobench_assets.report.results import Results, grouped, identity
 from emobench_assets.report.sections.leaderboard import RUN_A_DATASET
-from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS, Row
 
 _OPEN_UP_TO = 12
 

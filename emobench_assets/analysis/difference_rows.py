@@ -1,13 +1,9 @@
 """What the rows of `ablations` and `drift` have in common."""
 
-from typing import Any
-
 from emobench_assets.analysis.evaluations import Key
 from emobench_assets.stats.corrections import holm
 from emobench_assets.stats.paired import PairedTest
-from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE
-
-Row = dict[str, Any]
+from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE, Row
 
 
 def result_row(key: Key, measure: str, note: str | None) -> Row:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from emobench_assets.analysis.evaluations import Key
-from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError, suggest
+from emobench_assets.samples.datasets import Datasets
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ class Side:
     variants: Sequence[str] = ()
 
 
-def find_side(side: Side, evaluations: Sequence[Key]) -> list[Key]:
+def find_side(side: Side, evaluations: Sequence[Key], datasets: Datasets) -> list[Key]:
     """The side's evaluations, from all of them in the order that their rounds began."""
     model, named_round = _split_name(side.name, {key.model for key in evaluations})
     if named_round is not None and side.round not in (None, named_round):
@@ -33,8 +33,8 @@ def find_side(side: Side, evaluations: Sequence[Key]) -> list[Key]:
     for variant in side.variants:
         _require(variant, [key.variant for key in own], f'Round "{chosen}" of "{model}" has no variant')
     # Datasets and questionnaires name their variants differently, so a name narrows only its own kind.
-    narrowed = {key.subject in DATASETS for key in own if key.variant in side.variants}
-    return [key for key in own if key.variant in side.variants or (key.subject in DATASETS) not in narrowed]
+    narrowed = {key.subject in datasets for key in own if key.variant in side.variants}
+    return [key for key in own if key.variant in side.variants or (key.subject in datasets) not in narrowed]
 
 
 def choose_pairs(a: Collection[Key], b: Collection[Key]) -> list[Pair]:
