@@ -1,0 +1,1 @@
+"""From a selection to a plan, and asking it."""
