@@ -5,6 +5,7 @@ import dagster as dg
 from emobench_assets.defs.metadata import shown, table_asset, table_options
 from emobench_assets.defs.partitions import ONE_RUN, by_dataset, model_by_dataset, partitions_of
 from emobench_assets.defs.resources import BertScoreResource, HomeResource
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.schema import LEADERBOARD
 from emobench_assets.evaluation import tables
 from emobench_assets.evaluation.freshness import WHOLE
@@ -54,14 +55,18 @@ def metrics(
     inputs = home.inputs()
     with bertscore.scorer(inputs) as scorer:
         frame = compute_metrics(
-            predictions.frame, tables.by_current_judge(inputs, judgments.frame), scorer.score
+            predictions.frame, tables.by_current_judge(inputs, judgments.frame), DATASETS, scorer.score
         )
     return (
         shown(
             context, schema.METRICS, predictions.derived(frame, judgments), metric_headlines(inputs.journal)
         ),
-        shown(context, schema.LABEL_METRICS, predictions.derived(compute_label_metrics(predictions.frame))),
-        shown(context, schema.CONFUSION, predictions.derived(compute_confusion(predictions.frame))),
+        shown(
+            context,
+            schema.LABEL_METRICS,
+            predictions.derived(compute_label_metrics(predictions.frame, DATASETS)),
+        ),
+        shown(context, schema.CONFUSION, predictions.derived(compute_confusion(predictions.frame, DATASETS))),
     )
 
 

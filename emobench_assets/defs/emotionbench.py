@@ -68,7 +68,10 @@ def comparisons(context: dg.AssetExecutionContext, home: HomeResource, scores: R
 @table_asset(schema.ALIGNMENT, GROUP, deps=["comparisons", "human_panas", "emotionbench_published"])
 def alignment(context: dg.AssetExecutionContext, home: HomeResource) -> Rows:
     from emobench_assets.emotionbench.alignment import compute_alignment
+    from emobench_assets.emotionbench.published import human_panas, published_scores
 
     stamps = {WHOLE: home.inputs().summary_stamp("alignment")}
-    frame = compute_alignment(home.warehouse().read(schema.COMPARISONS).frame)
+    frame = compute_alignment(
+        home.warehouse().read(schema.COMPARISONS).frame, human_panas(), published_scores()
+    )
     return shown(context, schema.ALIGNMENT, Rows(frame, stamps))

@@ -41,28 +41,37 @@ def keep_accounts(context: dg.AssetExecutionContext, home: HomeResource) -> tupl
 
 
 @dg.multi_asset(
-    deps=["predictions", "judgments", "responses", "scores"],
+    deps=["predictions", "judgments", "responses", "scores", "evaluations"],
     outs={table.name: dg.AssetOut(**table_options(table, GROUP)) for table in (ABLATIONS, DRIFT)},
 )
 def compare_within_models(context: dg.AssetExecutionContext, home: HomeResource) -> tuple[Rows, Rows]:
     """Only the models that have changed are worked out again."""
+    import polars as pl
+
     from emobench_assets.analysis.ablations import compute_ablations
-    from emobench_assets.analysis.drift import compute_drift
+    from emobench_assets.analysis.drift import RoundResults, compute_drift
+    from emobench_assets.emobench_m.datasets import DATASETS
 
     inputs = home.inputs()
     stamps = inputs.stale_models(["ablations", "drift"])
     rounds = {model: list(inputs.journal.rounds(model)) for (model,) in stamps}
-    predictions, judgments, responses, scores = home.warehouse().read_models(
-        ["predictions", "judgments", "responses", "scores"], list(rounds)
+    predictions, judgments, responses, scores, evaluations = home.warehouse().read_models(
+        ["predictions", "judgments", "responses", "scores", "evaluations"], list(rounds)
     )
     judgments = tables.by_current_judge(inputs, judgments)
+    frames = predictions, judgments, responses, scores
+    drift = [
+        compute_drift(
+            (RoundResults(*(f.filter(model=model, round=r) for f in frames)) for r in names[n::-1]), DATASETS
+        )
+        for model, names in rounds.items()
+        for n in range(len(names))
+    ]
     return (
-        shown(context, ABLATIONS, Rows(compute_ablations(predictions, judgments), stamps)),
         shown(
-            context,
-            DRIFT,
-            Rows(compute_drift(predictions, judgments, responses, scores, rounds), stamps),
+            context, ABLATIONS, Rows(compute_ablations(predictions, judgments, evaluations, DATASETS), stamps)
         ),
+        shown(context, DRIFT, Rows(pl.concat([DRIFT.frame(), *drift]), stamps)),
     )
 
 
