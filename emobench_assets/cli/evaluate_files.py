@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def _classification(pairs: Pairs, args: argparse.Namespace) -> Scores:
-    from emobench_assets.samples.metrics import label_scores
+    from emobench_assets.stats.label_counts import label_scores
 
     predicted, expected = zip(*pairs, strict=True)
     return {**label_scores(expected, predicted)}

@@ -5,7 +5,7 @@ import polars as pl
 from emobench_assets.emotionbench.schema import COMPARISONS
 from emobench_assets.emotionbench.situations import CONTROL, PLACEBO
 from emobench_assets.stats.corrections import false_discovery
-from emobench_assets.stats.two_samples import Samples, hedges_g, paper_test, welch
+from emobench_assets.stats.two_samples import Samples, hedges_g, paper_test, t_test, welch_margin
 from emobench_assets.store.table import RESULT_KEYS
 
 _EVALUATION = [*RESULT_KEYS, "questionnaire"]
@@ -31,6 +31,9 @@ _REASONS = {
 
 def compare_with_control(scores: pl.DataFrame, alpha: float = 0.01) -> pl.DataFrame:
     """The `comparisons` table."""
+    if scores.is_empty():
+        # scipy.stats takes most of a second to import.
+        return COMPARISONS.frame()
     return contrasts(scores, alpha).select(COMPARISONS.names).cast(COMPARISONS.polars_schema)
 
 
@@ -112,17 +115,14 @@ def _with_tests(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
 
     control = samples("control_mean", "control_std", "control_n")
     target = samples("target_mean", "target_std", "target_n")
-    f, f_p, paper = paper_test(target, control, alpha)
-    margin = welch(samples("target_mean", "weighted_std", "situations"), control).margin
-    figures = {
-        "diff": paper.diff,
-        "f": f,
-        "f_p": f_p,
-        "t": paper.t,
-        "p": paper.p,
-        "p_situation": welch(samples("situation_mean", "situation_std", "situations"), control).p,
-        "ci_low": paper.diff - margin,
-        "ci_high": paper.diff + margin,
+    situations = samples("situation_mean", "situation_std", "situations")
+    diff = target.mean - control.mean
+    margin = welch_margin(samples("target_mean", "weighted_std", "situations"), control)
+    figures = paper_test(target, control, alpha) | {
+        "diff": diff,
+        "p_situation": t_test(situations, control, equal_var=False)[1],
+        "ci_low": diff - margin,
+        "ci_high": diff + margin,
         "effect_size": hedges_g(target, control),
     }
     return rows.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in figures.items())

@@ -1,6 +1,6 @@
 """A model's scores on each dataset. Its own failures count as wrong; ours are left out and lower coverage."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,14 +10,7 @@ from emobench_assets.samples import schema
 from emobench_assets.samples.datasets import Dataset, Datasets, Generation
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
-from emobench_assets.stats.label_counts import (
-    LABEL_METRICS,
-    by_label,
-    count_labels,
-    mark_labels,
-    weighted,
-    weighted_statistic,
-)
+from emobench_assets.stats.label_counts import LABEL_METRICS, mark_labels, weighted, weighted_statistic
 from emobench_assets.store.table import RESULT_KEYS, Row
 
 TextScorer = Callable[[Sequence[tuple[str, str]]], list[float] | None]
@@ -35,13 +28,6 @@ _KEYS = [*RESULT_KEYS, "dataset"]
 def headline_metric(dataset: Dataset) -> str:
     """The metric that is the dataset's score."""
     return "judge_score" if dataset.is_free_text else "accuracy"
-
-
-def label_scores(expected: Sequence[Hashable], predicted: Sequence[Hashable]) -> dict[str, float]:
-    """Accuracy and support-weighted precision, recall and F1, of labels as given. None is a wrong label."""
-    counts = count_labels(list(dict.fromkeys(expected)), expected, predicted)
-    accuracy = counts[2].sum() / max(len(expected), 1)
-    return {"accuracy": float(accuracy)} | {name: float(weighted(name, counts)) for name in LABEL_METRICS}
 
 
 def compute_metrics(
@@ -65,22 +51,29 @@ def compute_metrics(
 def compute_label_metrics(predictions: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
     """The `label_metrics` table."""
     rows = []
-    for keys, scored in _evaluations(_labelled(predictions, datasets)):
-        expected, predicted = scored["expected"].to_list(), scored["predicted"].to_list()
-        labels = sorted({*expected, *predicted} - {None})
-        counts = count_labels(labels, expected, predicted)
-        scores = {metric: by_label(metric, counts) for metric in LABEL_METRICS}
-        for place, label in enumerate(labels):
-            own = {metric: float(values[place]) for metric, values in scores.items()}
-            rows.append(keys | own | {"label": label, "support": int(counts[0, place])})
+    for keys, labels, expected, predicted in _coded_labels(predictions, datasets):
+        from sklearn.metrics import precision_recall_fscore_support
+
+        figures = precision_recall_fscore_support(
+            expected, predicted, labels=range(len(labels)), zero_division=0
+        )
+        for label, *scores, support in zip(labels, *figures, strict=True):
+            own = dict(zip(LABEL_METRICS, scores, strict=True))
+            rows.append(keys | own | {"label": label, "support": int(support)})
     return schema.LABEL_METRICS.frame(rows)
 
 
 def compute_confusion(predictions: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
     """The `confusion` table."""
-    cell = [*_KEYS, "expected", "predicted"]
-    counted = _labelled(predictions, datasets).group_by(cell).agg(n=pl.len().cast(pl.Int64))
-    return counted.sort(cell, nulls_last=True).select(schema.CONFUSION.names)
+    rows = []
+    for keys, labels, expected, predicted in _coded_labels(predictions, datasets):
+        from sklearn.metrics import confusion_matrix
+
+        names = [*labels, None]
+        counts = confusion_matrix(expected, predicted, labels=range(len(names)))
+        for gold, given in np.argwhere(counts):
+            rows.append(keys | {"expected": names[gold], "predicted": names[given], "n": counts[gold, given]})
+    return schema.CONFUSION.frame(rows)
 
 
 def with_groups(dataset: Dataset, samples: pl.DataFrame) -> pl.DataFrame:
@@ -113,9 +106,16 @@ def score_texts(scorer: TextScorer, predicted: pl.Series, expected: pl.Series) -
     return [next(in_order) if has_text else 0.0 for has_text in given]
 
 
-def _labelled(predictions: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
-    names = [name for name, dataset in datasets.items() if not dataset.is_free_text]
-    return predictions.filter(SCORED, pl.col("dataset").is_in(names))
+def _coded_labels(
+    predictions: pl.DataFrame, datasets: Datasets
+) -> Iterator[tuple[Row, list[str], list[int], list[int]]]:
+    """Each evaluation's labels, and its gold and predicted ones as places among them; no label comes last."""
+    labelled = [name for name, dataset in datasets.items() if not dataset.is_free_text]
+    for keys, scored in _evaluations(predictions.filter(SCORED, pl.col("dataset").is_in(labelled))):
+        expected, predicted = scored["expected"].to_list(), scored["predicted"].to_list()
+        labels = sorted({*expected, *predicted} - {None})
+        places = {label: place for place, label in enumerate([*labels, None])}
+        yield keys, labels, [places[label] for label in expected], [places[label] for label in predicted]
 
 
 def _evaluations(predictions: pl.DataFrame) -> Iterator[tuple[Row, pl.DataFrame]]:

@@ -1,10 +1,7 @@
 """Corrections for making many tests at once. A test that was not made (None) is not counted."""
 
-from collections.abc import Callable, Sequence
-
-import numpy as np
-
-from emobench_assets.stats.groups import Array
+import gc
+from collections.abc import Callable, Iterable, Sequence
 
 
 def false_discovery(ps: Sequence[float | None]) -> list[float | None]:
@@ -16,17 +13,23 @@ def false_discovery(ps: Sequence[float | None]) -> list[float | None]:
 
 def holm(ps: Sequence[float | None]) -> list[float | None]:
     """Holm's p: it bounds the chance of any false finding, however the tests depend on each other."""
-    return _corrected(ps, _step_down)
+    return _corrected(ps, _holm)
 
 
-def _step_down(ps: Array) -> Array:
-    # statsmodels' version takes over a second to import, and runs a full garbage collection at each call.
-    order = np.argsort(ps)
-    rising = np.maximum.accumulate(ps[order] * np.arange(len(ps), 0, -1))
-    return np.asarray(np.minimum(rising, 1.0)[np.argsort(order)])
+def _holm(ps: list[float]) -> list[float]:
+    from statsmodels.stats.multitest import multipletests
+
+    # It ends with a full garbage collection, which takes a tenth of a second unless the objects are frozen.
+    gc.freeze()
+    try:
+        return list(multipletests(ps, method="holm")[1])
+    finally:
+        gc.unfreeze()
 
 
-def _corrected(ps: Sequence[float | None], correct: Callable[[Array], Array]) -> list[float | None]:
-    known = np.array([p for p in ps if p is not None], dtype=float)
-    corrected = iter(correct(known) if len(known) else known)
+def _corrected(
+    ps: Sequence[float | None], correct: Callable[[list[float]], Iterable[float]]
+) -> list[float | None]:
+    known = [p for p in ps if p is not None]
+    corrected = iter(correct(known) if len(known) > 1 else known)
     return [None if p is None else float(next(corrected)) for p in ps]

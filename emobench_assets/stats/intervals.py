@@ -1,7 +1,7 @@
 """95% intervals for scores that lie between 0 and 1."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -27,7 +27,7 @@ class Estimate(Interval):
 
 
 def t_quantile(share: float, df: float) -> float:
-    # scipy.special loads in a third of the time of scipy.stats, and every run needs this.
+    # scipy.special loads in a third of the time of scipy.stats, and an empty home's tables need this.
     from scipy.special import stdtrit
 
     return float(stdtrit(df, share))
@@ -35,12 +35,16 @@ def t_quantile(share: float, df: float) -> float:
 
 def wilson(share: float, n: float, method: str = "Wilson") -> Estimate:
     """Wilson's interval for a share of `n` independent samples."""
-    error = math.sqrt(share * (1 - share) / n)
-    return _score_interval(share, n, _Z, error, method)
+    from statsmodels.stats.proportion import proportion_confint
+
+    low, high = map(float, proportion_confint(share * n, n, method="wilson"))
+    # Rounding can put an end a hair beyond 0 or 1, or short of a score that lies there.
+    low, high = min(max(low, 0.0), share), max(min(high, 1.0), share)
+    return Estimate(share, low, high, math.sqrt(share * (1 - share) / n), method)
 
 
 def share_interval(groups: Groups) -> Estimate:
-    """Wilson's interval, on as many samples as the groups are worth (Korn and Graubard's effective n)."""
+    """Wilson's interval, on the effective sample size that a jackknife over the groups gives."""
     share = groups.value(mean)
     if groups.count == groups.samples:
         return wilson(share, groups.samples)
@@ -79,13 +83,6 @@ def _from_variance(value: float, variance: float, groups: Groups, method: str) -
     if groups.count < 2 or min(variance, spread) < _ROUNDING_NOISE:
         # The samples show nothing of how groups differ, so assume the worst.
         return wilson(value, groups.fewest_independent, method)
-    critical = t_quantile(0.975, groups.count - 1)
-    return _score_interval(value, spread / variance, critical, math.sqrt(variance), method)
-
-
-def _score_interval(value: float, n: float, critical: float, std_error: float, method: str) -> Estimate:
-    pull = critical**2 / n
-    centre = (value + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
-    low, high = max(centre - half, 0.0), min(centre + half, 1.0)
-    return Estimate(value, min(low, value), max(high, value), std_error, method)
+    # Korn and Graubard: the effective sample size shrinks so that Wilson's z acts as Student's t.
+    n = spread / variance * (_Z / t_quantile(0.975, groups.count - 1)) ** 2
+    return replace(wilson(value, n, method), std_error=math.sqrt(variance))

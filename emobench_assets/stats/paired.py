@@ -52,7 +52,7 @@ class PairedTest:
 
     @property
     def p(self) -> float | None:
-        from scipy.special import stdtr
+        from scipy.stats import binomtest, t
 
         if not self.terms:
             return None
@@ -60,8 +60,8 @@ class PairedTest:
             return 1.0
         if not self.std_error:
             # Every pair moved alike. t would be infinite on any number of pairs; the sign test counts them.
-            return 0.5 ** (self.pairs - 1)
-        return float(2 * stdtr(self.df, -abs(self.diff) / self.std_error))
+            return float(binomtest(0, self.pairs).pvalue)
+        return float(2 * t.sf(abs(self.diff) / self.std_error, self.df))
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:

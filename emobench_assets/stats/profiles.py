@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr
 
 from emobench_assets.stats.groups import Array
 from emobench_assets.stats.intervals import t_quantile
@@ -50,7 +50,7 @@ def _figure(statistic: Callable[[Array], Array], n: int) -> Figure:
     if np.isnan(value) or n < MIN_FOR_INTERVAL:
         return Figure(None if np.isnan(value) else value)
     # Plain percentiles are too narrow for a few dozen values: Hesterberg's expansion widens them as t does z.
-    tail = float(ndtr(-np.sqrt(n / (n - 1)) * t_quantile(0.975, n - 1)))
+    tail = NormalDist().cdf(-np.sqrt(n / (n - 1)) * t_quantile(0.975, n - 1))
     low, high = np.nanquantile(statistic(_weights(n)), [tail, 1 - tail])
     return Figure(value, min(float(low), value), max(float(high), value))
 

@@ -1,79 +1,56 @@
 """Tests of two samples' means from their summaries, for many pairs at once. An undefined figure is NaN."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc, stdtr, stdtrit
 
 from emobench_assets.stats.groups import Array
 
 _PAPER_EPSILON = 1e-8
 
 
-@dataclass(frozen=True)
-class Samples:
+class Samples(NamedTuple):
     """One entry for each sample. `std` is NaN for a sample of fewer than two values."""
 
     mean: Array
     std: Array
     n: Array
 
-    @property
-    def mean_variance(self) -> Array:
-        return self.std**2 / self.n
+
+def t_test(first: Samples, second: Samples, equal_var: bool) -> Array:
+    """Two rows, t and p, of Student's or Welch's test of first - second; undefined where neither varies."""
+    from scipy.stats import ttest_ind_from_stats
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        found = ttest_ind_from_stats(*first, *second, equal_var=equal_var)
+    return np.where(first.std + second.std > 0, found, np.nan)
 
 
-@dataclass(frozen=True)
-class TTest:
-    diff: Array
-    std_error: Array
-    df: Array
+def welch_margin(first: Samples, second: Samples) -> Array:
+    """Half the width of the 95% interval of first - second, which scipy gives only for raw values."""
+    from scipy.stats import t
 
-    @property
-    def t(self) -> Array:
-        return self.diff / self.std_error
-
-    @property
-    def p(self) -> Array:
-        return np.asarray(2 * stdtr(self.df, -np.abs(self.t)))
-
-    @property
-    def margin(self) -> Array:
-        """Half the width of the 95% interval of `diff`."""
-        return np.asarray(stdtrit(self.df, 0.975) * self.std_error)
+    one, other = (side.std**2 / side.n for side in (first, second))
+    variance = np.where(one + other > 0, one + other, np.nan)
+    df = variance**2 / (one**2 / (first.n - 1) + other**2 / (second.n - 1))
+    return np.asarray(t.ppf(0.975, df) * np.sqrt(variance))
 
 
-def welch(first: Samples, second: Samples) -> TTest:
-    """Welch's test of first - second; undefined where neither varies."""
-    variance = _positive(first.mean_variance + second.mean_variance)
-    df = variance**2 / sum(side.mean_variance**2 / (side.n - 1) for side in (first, second))
-    return TTest(first.mean - second.mean, np.sqrt(variance), df)
-
-
-def paper_test(first: Samples, second: Samples, alpha: float) -> tuple[Array, Array, TTest]:
+def paper_test(first: Samples, second: Samples, alpha: float) -> dict[str, Array]:
     """EmotionBench's test: F, its two-sided p, and Student's t if that p is above `alpha`, else Welch's."""
-    first, second = (Samples(side.mean, side.std + _PAPER_EPSILON, side.n) for side in (first, second))
+    from scipy.stats import f
+
+    first, second = (side._replace(std=side.std + _PAPER_EPSILON) for side in (first, second))
     # On a tie the order decides the degrees of freedom, so rounding must not break one.
     wider = first.std > second.std * (1 + 1e-12)
-    f = np.where(wider, first.std / second.std, second.std / first.std) ** 2
+    ratio = np.where(wider, first.std / second.std, second.std / first.std) ** 2
     df_above, df_below = np.where(wider, [first.n, second.n], [second.n, first.n]) - 1
-    f_p = np.minimum(2 * fdtrc(df_above, df_below, f), 1.0)
-    unequal, pooled = welch(first, second), f_p > alpha
-    pooled_error = _pooled_std(first, second) * np.sqrt(1 / first.n + 1 / second.n)
-    std_error = np.where(pooled, pooled_error, unequal.std_error)
-    return f, f_p, TTest(unequal.diff, std_error, np.where(pooled, first.n + second.n - 2, unequal.df))
+    f_p = np.minimum(2 * f.sf(ratio, df_above, df_below), 1.0)
+    t, p = np.where(f_p > alpha, *(t_test(first, second, equal_var) for equal_var in (True, False)))
+    return {"f": ratio, "f_p": f_p, "t": t, "p": p}
 
 
 def hedges_g(first: Samples, second: Samples) -> Array:
     """The difference in pooled standard deviations, corrected for small samples."""
-    correction = 1 - 3 / (4 * (first.n + second.n) - 9)
-    return correction * (first.mean - second.mean) / _positive(_pooled_std(first, second))
-
-
-def _pooled_std(first: Samples, second: Samples) -> Array:
-    squares = (first.n - 1) * first.std**2 + (second.n - 1) * second.std**2
-    return np.sqrt(squares / (first.n + second.n - 2))
-
-
-def _positive(values: Array) -> Array:
-    return np.where(values > 0, values, np.nan)
+    cohens_d = t_test(first, second, equal_var=True)[0] * np.sqrt(1 / first.n + 1 / second.n)
+    return np.asarray(cohens_d * (1 - 3 / (4 * (first.n + second.n) - 9)))

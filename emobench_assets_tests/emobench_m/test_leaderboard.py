@@ -1,7 +1,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from statsmodels.stats.proportion import proportion_confint
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.leaderboard import build_leaderboard, mean_intervals, samples_scored
@@ -12,6 +11,7 @@ from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import share_interval, wilson
 from emobench_assets.store.table import STARTER_NOTE
 from emobench_assets_tests.analysis.results import KEYS, judgments, predictions
+from emobench_assets_tests.stats.textbook import wilson_ends
 
 
 def evaluation(scores=0.5, scored=None, sizes=None, **keys):
@@ -23,7 +23,7 @@ def evaluation(scores=0.5, scored=None, sizes=None, **keys):
         n = (scored or {}).get(dataset.code, size)
         own = KEYS | keys | {"dataset": dataset.name}
         metric = "judge_score" if dataset.code == "LR" else "accuracy"
-        low, high = proportion_confint(value * n, n, method="wilson")
+        low, high = wilson_ends(value * n, n)
         rows.append(own | {"metric": metric, "value": value, "ci_low": low, "ci_high": high, "n": n})
         rows.append(own | {"metric": "coverage", "value": n / size, "n": size})
     return METRICS.frame(rows)

@@ -7,6 +7,7 @@ from scipy import stats
 from emobench_assets.emotionbench.comparison import compare_with_control
 from emobench_assets.emotionbench.schema import COMPARISONS, SCORES
 from emobench_assets_tests.emotionbench.makers import EVALUATION
+from emobench_assets_tests.stats.textbook import benjamini_hochberg_qs, t_and_p
 
 
 def scores(control, situations, emotion="Anger", factor=0, **columns):
@@ -39,7 +40,7 @@ def test_the_authors_seven_files(reference, authors_comparisons):
 
 def test_q_corrects_across_the_factors(authors_comparisons):
     rows = authors_comparisons.filter(model="gpt-4", scope="factor").drop_nulls("p_situation")
-    assert rows["q_situation"].to_numpy() == pytest.approx(stats.false_discovery_control(rows["p_situation"]))
+    assert rows["q_situation"].to_numpy() == pytest.approx(benjamini_hochberg_qs(rows["p_situation"]))
     assert set(rows.filter(~pl.col("reliable"))["scope_id"]) == {"Jealousy-2"}
     assert rows.filter(scope_id="Anger-4")["factor"][0] == "Driving Situations"
 
@@ -49,9 +50,10 @@ def test_interval_and_effect_size():
     row = overall(scores(control, situations))
     welch = stats.ttest_ind([21, 16, 28], control, equal_var=False)
     assert (row["p_situation"], row["ci_low"], row["ci_high"]) == pytest.approx(
-        (welch.pvalue, *welch.confidence_interval())
+        (t_and_p([21, 16, 28], control, False)[1], *welch.confidence_interval())
     )
-    cohens_d = stats.ttest_ind(np.ravel(situations), control).statistic * np.sqrt(1 / 6 + 1 / 4)
+    # The sums of squares are 520 / 3 in the six targets and 14 in the four controls.
+    cohens_d = (130 / 6 - 12) / np.sqrt((520 / 3 + 14) / 8)
     assert row["effect_size"] == pytest.approx(cohens_d * (1 - 3 / 31))
     assert (row["reliable"], row["reason"]) == (True, None)
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
-from statsmodels.stats.proportion import proportion_confint
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.samples.datasets import Classification, Dataset, Generation
@@ -17,10 +17,11 @@ from emobench_assets.samples.metrics import (
     compute_confusion,
     compute_label_metrics,
     compute_metrics,
-    label_scores,
 )
 from emobench_assets.samples.schema import CONFUSION, LABEL_METRICS, METRICS
+from emobench_assets.stats.label_counts import label_scores
 from emobench_assets_tests.analysis.results import NO_JUDGMENTS, NO_PREDICTIONS, fail, judgments, predictions
+from emobench_assets_tests.stats.textbook import wilson_ends
 
 NAMES = ("accuracy", "precision", "recall", "f1_score")
 TABLES = [
@@ -70,9 +71,7 @@ def test_the_models_failures_are_wrong_and_ours_lower_coverage():
     assert found == {"accuracy": (4 / 8, 8), "accuracy_answered": (4 / 6, 6), "coverage": (8 / 20, 20)}
     wanted = by_sklearn(frame["expected"][1:9].to_list(), frame["predicted"][1:9].to_list())
     assert {name: rows[name]["value"] for name in NAMES} == pytest.approx(wanted)
-    assert (rows["accuracy"]["ci_low"], rows["accuracy"]["ci_high"]) == pytest.approx(
-        proportion_confint(4, 8, method="wilson")
-    )
+    assert (rows["accuracy"]["ci_low"], rows["accuracy"]["ci_high"]) == pytest.approx(wilson_ends(4, 8))
 
 
 def test_dialogues_that_go_right_or_wrong_as_a_whole_widen_the_intervals():
@@ -158,19 +157,33 @@ def test_two_judges_are_never_pooled():
     assert dict(found.select("judge", "value").rows()) == pytest.approx({"harsh": 0.3, "kind": 0.9})
 
 
+@pytest.mark.filterwarnings("error")
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([*"abcd", None])), min_size=1, max_size=20))
+def test_scores_by_label_and_confusion_follow_from_counting(pairs):
+    expected, predicted = map(list, zip(*pairs, strict=True))
+    frame = predictions(expected, expected=expected, predicted=predicted)
+    cells = compute_confusion(frame, DATASETS).select("expected", "predicted", "n").rows()
+    assert {(gold, given): n for gold, given, n in cells} == Counter(pairs)
+    found = compute_label_metrics(frame, DATASETS)
+    assert set(found["label"]) == {*expected, *predicted} - {None}
+    for label, *figures in found.select("label", *NAMES[1:], "support").rows():
+        hits, gold, given = pairs.count((label, label)), expected.count(label), predicted.count(label)
+        assert figures == pytest.approx(
+            [hits / (given or 1), hits / (gold or 1), 2 * hits / (gold + given), gold]
+        )
+
+
 def test_scores_by_label_and_confusion():
     expected = ["joy", "joy", "joy", "fear", "fear", "anger"]
     predicted = ["joy", "joy", "sadness", "joy", None, None]
     statuses = [*["ok"] * 4, "refused", "error"]
     frame = predictions(expected, expected=expected, predicted=predicted, status=statuses)
     frame = pl.concat([frame, predictions([1], "smile")])
-    labels = ["fear", "joy", "sadness"]
-    wanted = precision_recall_fscore_support(
-        expected[:5], [*predicted[:4], "-"], labels=labels, zero_division=0
-    )
-    found = compute_label_metrics(frame, DATASETS)
-    assert found["label"].to_list() == labels
-    assert pytest.approx(np.array(wanted)) == found.select(*NAMES[1:], "support").to_numpy().T
+    assert compute_label_metrics(frame, DATASETS).select("label", *NAMES[1:], "support").rows() == [
+        ("fear", 0, 0, 0, 2),
+        ("joy", *[pytest.approx(2 / 3)] * 3, 3),
+        ("sadness", 0, 0, 0, 0),
+    ]
     assert compute_confusion(frame, DATASETS).select("expected", "predicted", "n").rows() == [
         *(("fear", "joy", 1), ("fear", None, 1), ("joy", "joy", 2), ("joy", "sadness", 1))
     ]
@@ -191,17 +204,24 @@ def test_no_predictions_give_an_empty_table(compute, table):
     assert_frame_equal(compute(NO_PREDICTIONS), table.frame())
 
 
-def test_a_run_pays_for_no_heavy_import():
+def test_with_nothing_to_compute_no_slow_library_is_imported():
     script = """
 import sys
 from emobench_assets.analysis import ablations, drift
-from emobench_assets.samples import metrics
 from emobench_assets.emobench_m import leaderboard
+from emobench_assets.emotionbench import alignment, comparison, published
+from emobench_assets.samples import metrics
+from emobench_assets.stats.label_counts import label_scores
 from emobench_assets_tests.analysis.results import *
+leaderboard.build_leaderboard(metrics.compute_metrics(NO_PREDICTIONS, NO_JUDGMENTS, DATASETS, None))
+metrics.compute_label_metrics(NO_PREDICTIONS, DATASETS)
+metrics.compute_confusion(NO_PREDICTIONS, DATASETS)
+figures = published.human_panas(), published.published_scores()
+alignment.compute_alignment(comparison.compare_with_control(NO_SCORES), *figures)
 frame = predictions([1, 0, 1])
-leaderboard.build_leaderboard(metrics.compute_metrics(frame, NO_JUDGMENTS, DATASETS, None))
 ablations.compute_ablations(frame, NO_JUDGMENTS, evaluations(frame), DATASETS)
 drift.compute_drift(iter([drift.RoundResults(frame, NO_JUDGMENTS, NO_RESPONSES, NO_SCORES)]), DATASETS)
+label_scores("ab", "aa")
 print(*{"sklearn", "pandas", "statsmodels", "scipy.stats", "nltk"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

@@ -1,23 +1,23 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from statsmodels.stats.multitest import fdrcorrection, multipletests
 
 from emobench_assets.stats.corrections import false_discovery, holm
+from emobench_assets_tests.stats.textbook import benjamini_hochberg_qs, holm_ps
 
 ps = st.lists(st.floats(0, 1), min_size=1, max_size=12)
 
 
-@pytest.mark.parametrize(
-    "values", [[0.3], [0.04, 0.01, 0.03, 0.005], [0.02, 0.02, 0.9, 0.0, 1.0, 0.011, 0.4]]
-)
-def test_holm_agrees_with_statsmodels(values):
-    assert holm(values) == pytest.approx(multipletests(values, method="holm")[1])
+def test_a_worked_example():
+    values = [0.04, 0.01, 0.03, 0.005]
+    assert holm(values) == pytest.approx([0.06, 0.03, 0.06, 0.02])
+    assert false_discovery(values) == pytest.approx([0.04, 0.02, 0.04, 0.02])
 
 
 @given(ps)
-def test_false_discovery_agrees_with_statsmodels_and_is_gentler_than_holm(values):
-    assert false_discovery(values) == pytest.approx(fdrcorrection(values)[1])
+def test_both_follow_their_definitions_and_false_discovery_is_gentler(values):
+    assert holm(values) == pytest.approx(holm_ps(values))
+    assert false_discovery(values) == pytest.approx(benjamini_hochberg_qs(values))
     assert all(q <= p + 1e-12 for q, p in zip(false_discovery(values), holm(values), strict=True))
 
 

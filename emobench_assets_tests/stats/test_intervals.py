@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from statsmodels.stats.proportion import proportion_confint
 
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import (
@@ -14,6 +13,7 @@ from emobench_assets.stats.intervals import (
     wilson,
 )
 from emobench_assets.stats.label_counts import mark_labels, weighted_statistic
+from emobench_assets_tests.stats.textbook import wilson_ends
 
 TRIALS = 1500
 # The size of each group. The last is lopsided, as the source videos of MOSI are.
@@ -38,7 +38,7 @@ def assert_covers(truth, intervals):
 def test_without_groups_a_share_has_wilsons_interval(counts):
     right, n = counts
     found = share_interval(Groups.of(np.arange(n) < right, [str(index) for index in range(n)]))
-    assert (found.low, found.high) == pytest.approx(proportion_confint(right, n, method="wilson"))
+    assert (found.low, found.high) == pytest.approx(wilson_ends(right, n))
 
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.sampled_from("abcd")), min_size=1, max_size=12))
@@ -52,14 +52,23 @@ def test_an_interval_holds_its_value_has_width_and_stays_on_the_scale(samples):
         assert found.low < found.high
 
 
+def test_groups_give_students_t_on_the_effective_sample_size():
+    # The groups' shares 0.2, 0.5 and 0.8 have variance 0.09, so their mean has 0.03. t is 4.302653 at 2 df.
+    found = share_interval(Groups(np.array([[10.0, 2], [10, 5], [10, 8]])))
+    n = 0.5 * 0.5 / 0.03
+    assert (found.low, found.high, found.std_error) == pytest.approx(
+        (*wilson_ends(n / 2, n, 4.302653), 0.03**0.5)
+    )
+
+
 def test_one_group_is_worth_one_sample():
     found = share_interval(Groups.of([1] * 50 + [0] * 50, ["a"] * 100))
-    assert (found.low, found.high) == pytest.approx(proportion_confint(0.5, 1, method="wilson"))
+    assert (found.low, found.high) == pytest.approx(wilson_ends(0.5, 1))
 
 
 def test_a_perfect_score_is_only_as_sure_as_its_groups():
     found = share_interval(Groups.of([1] * 480, [str(index % 24) for index in range(480)]))
-    assert found.low == pytest.approx(proportion_confint(24, 24, method="wilson")[0])
+    assert found.low == pytest.approx(wilson_ends(24, 24)[0])
 
 
 def test_the_bootstrap_of_a_mean_is_near_students_interval():
@@ -107,4 +116,4 @@ def test_weighted_label_scores_are_covered(metric, design):
 @pytest.mark.parametrize(("right", "n"), [(0, 80), (40, 500), (250, 500), (80, 80)])
 def test_a_resampled_score_spreads_as_its_interval_does(right, n):
     found = percentile_interval(right / n, resample_score(wilson(right / n, n), seed=0))
-    assert (found.low, found.high) == pytest.approx(proportion_confint(right, n, method="wilson"), abs=0.008)
+    assert (found.low, found.high) == pytest.approx(wilson_ends(right, n), abs=0.008)

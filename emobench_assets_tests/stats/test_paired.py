@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from emobench_assets.stats.paired import compare_changes, compare_samples, mean_test
+from emobench_assets_tests.stats.textbook import two_sided_p
 
 
 def alone(n):
@@ -59,14 +60,14 @@ def test_changes_follow_the_written_formula():
     variance = 10 / 4 + 4 / 3 + 8 / 2
     df = variance**2 / ((10 / 4) ** 2 / 3 + (4 / 3) ** 2 / 2 + (8 / 2) ** 2 / 1)
     assert (found.first, found.second, found.diff) == (14, 18, 4)
-    assert found.p == pytest.approx(2 * stats.t.sf(4 / variance**0.5, df))
+    assert found.p == pytest.approx(two_sided_p(4 / variance**0.5, df))
 
 
 @pytest.mark.parametrize(("situations", "shift", "p"), [(2, 0.1, 0.5), (11, 0.1, 2**-10), (11, 0, 1)])
 def test_where_nothing_varies_the_situations_are_counted(situations, shift, p):
     first, control = np.arange(situations) / 3, np.full(3, 0.7)
     found = compare_changes(first, first + 0.3 + shift, control, control + 0.3)
-    assert (found.p, found.interval) == (p, (None, None))
+    assert (found.p, found.interval) == (pytest.approx(p), (None, None))
     assert "sign test" in found.note
 
 
