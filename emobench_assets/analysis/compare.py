@@ -1,14 +1,14 @@
 """Is B different from A? Paired tests for each scenario, dimension and questionnaire category."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
 from emobench_assets.analysis.difference_rows import full_note
-from emobench_assets.analysis.evaluations import Evaluation, Key, split_evaluations
+from emobench_assets.analysis.evaluations import Evaluation, Key, Pair, split_evaluations
 from emobench_assets.analysis.sample_pairs import compare_metric, pair_samples
 from emobench_assets.analysis.situation_pairs import compare_categories
 from emobench_assets.emobench_m.leaderboard import AVERAGE, aggregate
@@ -21,15 +21,7 @@ from emobench_assets.stats.paired import ALPHA, PairedTest, mean_test
 log = logging.getLogger(__name__)
 
 Scope = Literal["scenario", "dimension", "category"]
-
-
-@dataclass(frozen=True)
-class Results:
-    """One side's rows, with at most one evaluation of each subject."""
-
-    predictions: pl.DataFrame
-    judgments: pl.DataFrame
-    scores: pl.DataFrame
+_Results = Mapping[Key, Evaluation]
 
 
 @dataclass(frozen=True)
@@ -70,10 +62,17 @@ class _Tested:
     b: Key
 
 
-def compare(a: Results, b: Results, datasets: Datasets) -> list[Difference]:
-    """Raises InputError for different data: two editions of a subject, or nothing in common."""
-    scenarios = list(_scenarios(a, b, datasets))
-    tested = [*scenarios, *_dimensions(scenarios, datasets), *_categories(a, b)]
+def compare(
+    pairs: Sequence[Pair],
+    predictions: pl.DataFrame,
+    judgments: pl.DataFrame,
+    scores: pl.DataFrame,
+    datasets: Datasets,
+) -> list[Difference]:
+    """`pairs` names A's and B's evaluation of each subject, and the frames hold the rows of both."""
+    scenarios = list(_scenarios(pairs, split_evaluations(predictions, judgments, "dataset"), datasets))
+    categories = _categories(pairs, split_evaluations(scores.clear(), scores, "questionnaire"))
+    tested = [*scenarios, *_dimensions(scenarios, datasets), *categories]
     if not tested:
         raise InputError(
             "A and B have no scored sample or situation in common, so they cannot be compared."
@@ -84,23 +83,22 @@ def compare(a: Results, b: Results, datasets: Datasets) -> list[Difference]:
     return [_difference(item, p, strictest) for item, p in zip(tested, ps, strict=True)]
 
 
-def _scenarios(a: Results, b: Results, datasets: Datasets) -> Iterator[_Tested]:
-    sides = [split_evaluations(side.predictions, side.judgments, "dataset") for side in (a, b)]
-    shared = _shared_subjects(*sides)
+def _scenarios(pairs: Sequence[Pair], results: _Results, datasets: Datasets) -> Iterator[_Tested]:
+    shared = {a.subject: (a, b) for a, b in pairs if a in results and b in results}
     for name in filter(shared.__contains__, datasets):
-        key_a, key_b = shared[name]
+        a, b = shared[name]
         metric = headline_metric(datasets[name])
-        pairs = pair_samples(datasets[name], sides[0][key_a], sides[1][key_b])
-        if test := compare_metric(metric, pairs):
-            yield _Tested("scenario", name, metric, test, key_a, key_b)
+        samples = pair_samples(datasets[name], results[a], results[b])
+        if test := compare_metric(metric, samples):
+            yield _Tested("scenario", name, metric, test, a, b)
         else:
-            cause = "no sample is scored in both" if pairs.is_empty() else "no judge has scored most pairs"
+            cause = "no sample is scored in both" if samples.is_empty() else "no judge has scored most pairs"
             log.warning("%s is left out: %s.", name, cause)
 
 
 def _dimensions(scenarios: list[_Tested], datasets: Datasets) -> Iterator[_Tested]:
     """A dimension never mixes variants, rounds or editions."""
-    families: dict[tuple[Key, Key], dict[str, PairedTest]] = {}
+    families: dict[Pair, dict[str, PairedTest]] = {}
     for item in scenarios:
         family = families.setdefault((item.a._replace(subject=""), item.b._replace(subject="")), {})
         family[datasets[item.subject].code.lower()] = item.test
@@ -109,32 +107,15 @@ def _dimensions(scenarios: list[_Tested], datasets: Datasets) -> Iterator[_Teste
             yield _Tested("dimension", "Average" if name == AVERAGE else name.upper(), "mean", test, *keys)
 
 
-def _categories(a: Results, b: Results) -> Iterator[_Tested]:
-    sides = [split_evaluations(side.scores.clear(), side.scores, "questionnaire") for side in (a, b)]
-    for name, (key_a, key_b) in _shared_subjects(*sides).items():
-        tests = compare_categories(sides[0][key_a], sides[1][key_b])
+def _categories(pairs: Sequence[Pair], results: _Results) -> Iterator[_Tested]:
+    for a, b in (pair for pair in pairs if results.keys() >= set(pair)):
+        tests = compare_categories(results[a], results[b])
         if not tests:
-            log.warning("%s is left out: it takes a control on each side, and a situation in both.", name)
+            log.warning(
+                "%s is left out: it takes a control on each side, and a situation in both.", a.subject
+            )
         for category, test in tests.items():
-            yield _Tested("category", name, category, test, key_a, key_b)
-
-
-def _shared_subjects(a: Mapping[Key, Evaluation], b: Mapping[Key, Evaluation]) -> dict[str, tuple[Key, Key]]:
-    shared = {}
-    for subject in sorted({key.subject for key in a} & {key.subject for key in b}):
-        keys = [key for side in (a, b) for key in side if key.subject == subject]
-        if len(keys) > 2:
-            raise InputError(
-                f"{subject}: a side has several rounds, variants or editions. Choose one of each."
-            )
-        key_a, key_b = keys
-        if key_a.edition != key_b.edition:
-            raise InputError(
-                f"{subject}: A ran on the {key_a.edition} edition and B on the {key_b.edition} one, and"
-                " different data cannot be compared. Run both with the same --edition."
-            )
-        shared[subject] = key_a, key_b
-    return shared
+            yield _Tested("category", a.subject, category, test, a, b)
 
 
 def _difference(item: _Tested, p: float | None, alpha: float) -> Difference:

@@ -4,13 +4,11 @@ import logging
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from emobench_assets.analysis.evaluations import Key
+from emobench_assets.analysis.evaluations import Key, Pair
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.samples.datasets import Datasets
 
 log = logging.getLogger(__name__)
-
-Pair = tuple[Key, Key]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,9 @@ class Key(NamedTuple):
     subject: str
 
 
+Pair = tuple[Key, Key]
+
+
 @dataclass(frozen=True)
 class Evaluation:
     replies: pl.DataFrame

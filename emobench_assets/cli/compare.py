@@ -13,9 +13,7 @@ from emobench_assets.report.wording import p_value
 from emobench_assets.samples.datasets import Datasets, find_dataset
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-    from emobench_assets.analysis.compare import Difference, Results
+    from emobench_assets.analysis.compare import Difference
     from emobench_assets.analysis.evaluations import Key
 
 log = logging.getLogger(__name__)
@@ -58,6 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    import polars as pl
+
     from emobench_assets.analysis.compare import Difference, compare
     from emobench_assets.analysis.evaluation_choice import Side, choose_pairs, find_side
     from emobench_assets.analysis.evaluations import Key
@@ -81,12 +81,14 @@ def main(args: argparse.Namespace) -> int:
             ]
             for side in sides
         )
-        chosen_a, chosen_b = zip(*choose_pairs(a, b), strict=True)
-        differences = compare(_read(db, chosen_a), _read(db, chosen_b), datasets)
+        pairs = choose_pairs(a, b)
+        params = [[list(key) for pair in pairs for key in pair]]
+        predictions, judgments, scores = (pl.DataFrame(db.sql(query, params=params)) for query in _RESULTS)
+    differences = compare(pairs, predictions, judgments, scores, datasets)
 
     # Only the plain table shares stdout with sentences; the other formats are for programs and papers.
     say = print if args.format == "table" else log.info
-    say(f"A: {_describe(chosen_a)}\nB: {_describe(chosen_b)}")
+    say("A: {}\nB: {}".format(*map(_describe, zip(*pairs, strict=True))))
     if args.format in ("csv", "json"):
         header = [*(field.name for field in fields(Difference)), "verdict"]
         print_table(header, [(*astuple(row), _verdict(row)) for row in differences], args.format)
@@ -107,15 +109,6 @@ def _subjects(args: argparse.Namespace, evaluations: Sequence[Key], datasets: Da
             raise InputError(f'There are no results for a questionnaire "{word}". {hint}')
         asked.add(questionnaires[word.lower()])
     return asked or known
-
-
-def _read(db: DuckDBPyConnection, keys: Sequence[Key]) -> Results:
-    import polars as pl
-
-    from emobench_assets.analysis.compare import Results
-
-    params = [[list(key) for key in keys]]
-    return Results(*(pl.DataFrame(db.sql(query, params=params)) for query in _RESULTS))
 
 
 def _describe(keys: Sequence[Key]) -> str:

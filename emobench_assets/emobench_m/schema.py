@@ -1,13 +1,10 @@
 """EmoBench-M's own table."""
 
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.samples.schema import JUDGE
 from emobench_assets.store.table import NOTE, RESULT, SOURCE, Table, integer, number, text
 
-SCENARIO_CODES = (
-    *("soer", "sper", "osa", "eia", "sea"),
-    *("fgdea", "pea", "fcdea", "ceia", "mpder"),
-    *("hu", "sd", "lr"),
-)
+SCENARIO_CODES = tuple(dataset.code.lower() for dataset in DATASETS.values())
 
 LEADERBOARD = Table(
     "leaderboard",

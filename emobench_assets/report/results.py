@@ -39,6 +39,9 @@ CREATE TEMP TABLE included AS
     WITH chosen AS (FROM evaluations WHERE len($models) = 0 OR list_contains($models, model))
     FROM chosen WHERE edition != 'starter' OR NOT EXISTS (FROM chosen WHERE edition != 'starter')
 """
+_OF_SHOWN = """
+FROM (SELECT *, {subject} AS subject FROM {table})
+SEMI JOIN shown USING (model, round, variant, edition, subject) ORDER BY ALL"""
 _QUERIES = {
     "evaluations": "FROM included ORDER BY round_started_at, model, round, variant, edition, subject",
     "shown": "FROM shown ORDER BY model, edition, variant, subject",
@@ -50,15 +53,9 @@ _QUERIES = {
         FROM alignment SEMI JOIN (FROM shown WHERE subject = 'PANAS') USING (model, round, variant, edition)
         UNION ALL FROM alignment WHERE source = 'published'
         ORDER BY category, pearson_r DESC NULLS LAST, model, round, variant, edition""",
-    "metrics": """
-        FROM (SELECT *, dataset AS subject FROM metrics)
-        SEMI JOIN shown USING (model, round, variant, edition, subject) ORDER BY ALL""",
-    "confusion": """
-        FROM (SELECT *, dataset AS subject FROM confusion)
-        SEMI JOIN shown USING (model, round, variant, edition, subject) ORDER BY ALL""",
-    "comparisons": """
-        FROM (SELECT *, questionnaire AS subject FROM comparisons)
-        SEMI JOIN shown USING (model, round, variant, edition, subject) ORDER BY ALL""",
+    "metrics": _OF_SHOWN.format(table="metrics", subject="dataset"),
+    "confusion": _OF_SHOWN.format(table="confusion", subject="dataset"),
+    "comparisons": _OF_SHOWN.format(table="comparisons", subject="questionnaire"),
     # A pair of variants need not have been run again in the latest round of either.
     "ablations": """
         SELECT a.* FROM (SELECT *, dataset AS subject FROM ablations) a

@@ -5,7 +5,6 @@ import json
 import numpy as np
 import polars as pl
 
-from emobench_assets.analysis.compare import Results
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emotionbench.schema import RESPONSES, SCORES
 from emobench_assets.samples.datasets import Generation
@@ -103,7 +102,7 @@ def settings(modalities, **others):
 
 
 def results(predictions=NO_PREDICTIONS, judgments=NO_JUDGMENTS, scores=NO_SCORES):
-    return Results(predictions, judgments, scores)
+    return predictions, judgments, scores
 
 
 def noisy_scores(random, effects, controls, shift=0.0, **columns):

@@ -1,17 +1,29 @@
-from functools import partial
-
 import numpy as np
 import polars as pl
 import pytest
 
 from emobench_assets.analysis import compare as comparing
+from emobench_assets.analysis.evaluation_choice import choose_pairs
+from emobench_assets.analysis.evaluations import Key
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError
-from emobench_assets.store.table import STARTER_NOTE
+from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE
 from emobench_assets_tests.analysis.results import fail, judgments, noisy_scores, predictions, results, scores
 
 TRIALS = 600
-compare = partial(comparing.compare, datasets=DATASETS)
+
+
+def compare(a, b):
+    """The two sides' tables, as those of two models."""
+    sides = a, [frame.with_columns(model=pl.lit("b")) if frame.height else frame for frame in b]
+    keys = (
+        {*keys_of(labelled, "dataset"), *keys_of(scored, "questionnaire")} for labelled, _, scored in sides
+    )
+    return comparing.compare(choose_pairs(*keys), *map(pl.concat, zip(*sides, strict=True)), DATASETS)
+
+
+def keys_of(frame, subject):
+    return map(Key, *(frame[name].to_list() for name in (*RESULT_KEYS, subject)))
 
 
 def share_called_different(draw, trials=TRIALS, **b_has):
@@ -127,7 +139,14 @@ def test_one_control_response_gives_a_difference_but_no_test():
         (results(predictions([1, 0], content_hash=["x", "y"])), "in common"),
         (results(predictions([1, 0], "MOSI")), "in common"),
         (results(scores=scores([], [[1], [2]])), "in common"),
-        (results(pl.concat([predictions([1, 0]), predictions([1, 0], round="later")])), "several rounds"),
+        (
+            results(
+                pl.concat(
+                    [predictions([1, 0], variant="imported"), predictions([1, 0], variant="text+video")]
+                )
+            ),
+            "which variants",
+        ),
     ],
 )
 def test_different_data_is_refused(b, message):

@@ -7,7 +7,7 @@ from emobench_assets.samples.datasets import find_dataset
 
 
 def test_the_datasets_are_in_the_order_of_the_leaderboard():
-    assert tuple(dataset.code.lower() for dataset in DATASETS.values()) == SCENARIO_CODES
+    assert " ".join(SCENARIO_CODES) == "soer sper osa eia sea fgdea pea fcdea ceia mpder hu sd lr"
     assert sum(dataset.size for dataset in DATASETS.values()) == 5646
     assert len(DATASETS["MC-EIU"].task.labels) == 56
 

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import polars as pl
 import pytest
@@ -105,9 +107,11 @@ def test_dimensions_and_the_average_are_covered():
     means["avg"] = np.mean(list(means.values()))
     random = np.random.default_rng(0)
 
+    ungrouped = cache(wilson)
+
     def score(dataset, truth):
         if not dataset.name.startswith("RAVDSS"):
-            return wilson(random.binomial(dataset.size, truth) / dataset.size, dataset.size)
+            return ungrouped(random.binomial(dataset.size, truth) / dataset.size, dataset.size)
         right = random.binomial(20, random.beta(5 * truth, 5 * (1 - truth), 24))
         return share_interval(Groups(np.column_stack([np.full(24, 20.0), right])))
 
