@@ -82,18 +82,18 @@ def copy_model(total: int) -> None:
     """
     import dagster as dg
     import polars as pl
-
-    from emobench_assets.cli.shared.engine import open_engine
-    from emobench_assets.defs.partitions import partition_key
     from emobench_assets.evaluation.freshness import (
         DATASET_TABLES,
         MODEL_TABLES,
         QUESTIONNAIRE_TABLES,
         Inputs,
     )
+    from emobench_assets.store.schema import TABLES
+
+    from emobench_assets.cli.shared.engine import open_engine
+    from emobench_assets.defs.partitions import partition_key
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
-    from emobench_assets.store.schema import TABLES
     from emobench_assets.store.warehouse import Rows, Warehouse
 
     home = Home.open()

@@ -13,12 +13,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.text import read_text
+from emobench_assets.llm.base import LLMChat
+from emobench_assets.llm.registry import platform_class
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.home import Home
+from emobench_assets.store.names import check_name
 
 MAX_SETTINGS_BYTES = 2**20
-MAX_NAME_LENGTH = 200
 
 SENSOR_NAMES = ("home_partitions", "stale_tables", "inbox", "alerts")
 
@@ -27,21 +29,6 @@ _SECRET_IN_ADDRESS = re.compile(
 )
 
 M = TypeVar("M", bound=BaseModel)
-
-
-def check_name(name: str, what: str = "model") -> str:
-    """Names become partition keys, and Dagster loses or splits a key that holds one of these characters."""
-    if not name or name != name.strip() or len(name) > MAX_NAME_LENGTH or not name.isprintable():
-        raise InputError(
-            f"{name!r} cannot name a {what}: use 1 to {MAX_NAME_LENGTH} printable characters,"
-            " with no space at either end."
-        )
-    for reserved in ("|", "..."):
-        if reserved in name:
-            raise InputError(
-                f'"{name}" cannot name a {what}: Dagster reserves "{reserved}" in partition keys.'
-            )
-    return name
 
 
 def check_spec(spec: ModelSpec) -> ModelSpec:
@@ -118,6 +105,13 @@ class Settings(_Block):
     def entries(self, model: str) -> list[ModelSpec]:
         """A model may have several entries, one for each variant."""
         return [spec for spec in self.models if spec.name == model]
+
+    def platform_of(self, spec: ModelSpec, home: Home) -> type[LLMChat]:
+        return platform_class(spec.platform, self.platforms, home.root)
+
+    @property
+    def all_entries(self) -> list[ModelSpec]:
+        return [*self.models, *filter(None, [self.judge])]
 
 
 def load_settings(home: Home) -> Settings:

@@ -25,7 +25,7 @@ ABLATIONS = Table(
         number("p", "The paired test's p, corrected across the datasets of this pair of variants."),
         NOTE,
     ),
-    ("model",),
+    ("model", "round"),
 )
 
 DRIFT = Table(
@@ -44,5 +44,5 @@ DRIFT = Table(
         flag("changed", "Whether p <= 0.05, or the service named another model version."),
         NOTE,
     ),
-    ("model",),
+    ("model", "round"),
 )

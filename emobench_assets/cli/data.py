@@ -3,13 +3,9 @@
 import argparse
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.errors import InputError
-
-if TYPE_CHECKING:
-    from emobench_assets.files.downloads import Download
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +32,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.output import print_table
-    from emobench_assets.evaluation.adding import Origin, add_emobench_m, add_emotionbench
-    from emobench_assets.evaluation.data import CUSTOM, EMOBENCH_M, OFFICIAL, Data
-    from emobench_assets.files.downloads import TERMS
+    from emobench_assets.emobench_m.adding import add_emobench_m
+    from emobench_assets.emotionbench.adding import add_emotionbench
+    from emobench_assets.files.downloads import TERMS, fetch_benchmark
+    from emobench_assets.runs.studies import taken_names
+    from emobench_assets.samples.annotations import BENCHMARK as EMOBENCH_M
+    from emobench_assets.samples.annotations import samples_of
     from emobench_assets.settings import load_settings
+    from emobench_assets.store.catalog import Catalog, Origin
     from emobench_assets.store.home import Home
+    from emobench_assets.store.table import CUSTOM, OFFICIAL
 
     if args.all_situations and args.benchmark == EMOBENCH_M:
         raise InputError("--all-situations is for emotionbench.")
@@ -50,13 +51,14 @@ def main(args: argparse.Namespace) -> int:
     if args.path:
         path, origin = args.path, Origin(str(args.path.resolve()))
     else:
-        download = _download(args.benchmark, home.root / "cache" / "downloads")
+        download = fetch_benchmark(args.benchmark, home.root / "cache" / "downloads")
         path, origin = download.path, Origin(download.url, download.revision, download.sha256)
-    edition = args.edition or (CUSTOM if args.path else OFFICIAL)
+    edition, catalog = args.edition or (CUSTOM if args.path else OFFICIAL), Catalog(home)
     if args.benchmark == EMOBENCH_M:
-        sources, data = add_emobench_m(home, path, edition, origin), Data(home)
+        sources = add_emobench_m(catalog, path, edition, origin)
         clips = [
-            sum(s.clip_hash is not None for s in data.samples(edition, source.subject)) for source in sources
+            sum(s.clip_hash is not None for s in samples_of(catalog, edition, source.subject))
+            for source in sources
         ]
         print_table(
             ["dataset", "samples", "clips found"],
@@ -65,7 +67,7 @@ def main(args: argparse.Namespace) -> int:
         if sum(clips) < sum(source.size for source in sources):
             log.warning("Samples without a clip can be asked only with --modalities text.")
     else:
-        sources = add_emotionbench(home, path, edition, origin, args.all_situations)
+        sources = add_emotionbench(catalog, path, edition, origin, taken_names(home), args.all_situations)
         print_table(["added", "size"], [[source.subject, source.size] for source in sources])
     if not args.path:
         # Unpacked by now, and 12 GB is too much to keep twice.
@@ -80,9 +82,3 @@ def main(args: argparse.Namespace) -> int:
         home.root,
     )
     return 0
-
-
-def _download(benchmark: str, folder: Path) -> "Download":
-    from emobench_assets.files.downloads import fetch_benchmark
-
-    return fetch_benchmark(benchmark, folder)

@@ -24,9 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     require_extra("local", "The demo", "torch", "transformers")
 
-    from emobench_assets.cli.shared.evaluation import evaluate
-    from emobench_assets.evaluation.selection import Selection
+    from emobench_assets.cli.shared.evaluation import evaluate, make_plan
+    from emobench_assets.store.catalog import Catalog
     from emobench_assets.store.home import Home
+    from emobench_assets.study.selection import Selection
 
     home = Home.open(create=True)
     log.info("Running %s on the starter data, in %s.", args.model, home.root)
@@ -46,4 +47,4 @@ def main(args: argparse.Namespace) -> int:
             "max_tokens": 48,
         },
     )
-    return evaluate(home, selection, args.verbose)
+    return evaluate(home, selection, make_plan(Catalog(home), selection), args.verbose)

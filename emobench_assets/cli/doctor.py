@@ -100,30 +100,38 @@ def _home(home: Home) -> Iterator[Line]:
 
 
 def _models(home: Home, settings: Settings) -> Iterator[Line]:
-    from emobench_assets.evaluation.planning import platform_of
     from emobench_assets.llm.registry import check_ready
 
     yield OK, "emobench.yaml", f"{len(settings.model_names)} models, {len(settings.schedules)} schedules"
-    for spec in (*settings.models, *filter(None, [settings.judge])):
+    for spec in settings.all_entries:
         role = "judge" if spec is settings.judge else "model"
         try:
-            check_ready(platform_of(home, settings, spec), spec)
+            check_ready(settings.platform_of(spec, home), spec)
             yield OK, role, f"{spec.name} on {spec.platform}"
         except EmobenchError as error:
             yield PROBLEM, role, str(error)
     if settings.judge is None:
-        yield NOTE, "judge", "none, so LR is NULL. Add `judge: {name: ..., platform: ...}` to emobench.yaml"
+        yield (
+            NOTE,
+            "judge",
+            "none, so LR gets no score. Add `judge: {name: ..., platform: ...}` to emobench.yaml",
+        )
 
 
 def _data(home: Home) -> Iterator[Line]:
-    from emobench_assets.emobench_m.datasets import DATASETS
-    from emobench_assets.evaluation.data import EMOBENCH_M, EMOTIONBENCH, Data
+    from emobench_assets.emotionbench.materials import BENCHMARK as EMOTIONBENCH
+    from emobench_assets.emotionbench.materials import Materials
+    from emobench_assets.runs.studies import known_datasets
+    from emobench_assets.samples.annotations import BENCHMARK as EMOBENCH_M
+    from emobench_assets.samples.annotations import samples_of
+    from emobench_assets.store.catalog import Catalog
 
-    data = Data(home)
-    edition = data.default_edition(EMOBENCH_M)
-    for dataset in data.datasets(edition):
-        samples = data.samples(edition, dataset)
-        if missing := [path for sample in samples if not (path := data.clip_path(sample)).is_file()]:
+    catalog = Catalog(home)
+    edition, data = catalog.default_edition(EMOBENCH_M), Materials.from_catalog(catalog)
+    lacking = [name for name in known_datasets(home) if not catalog.find(EMOBENCH_M, edition, name)]
+    for dataset in (name for name in known_datasets(home) if name not in lacking):
+        samples = samples_of(catalog, edition, dataset)
+        if missing := [path for sample in samples if not (path := home.root / sample.path).is_file()]:
             advice = "Put them there, add the folder again from where it is now, or use --modalities text"
             yield (
                 PROBLEM,
@@ -132,20 +140,22 @@ def _data(home: Home) -> Iterator[Line]:
             )
         else:
             yield OK, dataset, f"{len(samples)} samples and their clips ({edition})"
-    if lacking := [name for name in DATASETS if name not in data.datasets(edition)]:
+    if lacking:
         yield NOTE, "datasets", f"not added: {', '.join(lacking)}. See `emobench data add {EMOBENCH_M}`"
-    edition = data.default_edition(EMOTIONBENCH)
+    edition = catalog.default_edition(EMOTIONBENCH)
     if situations := data.situations(edition):
-        names = [name for name in data.questionnaire_names() if data.questionnaire(edition, name)]
+        names = [name for name in data.names if data.questionnaire(edition, name)]
         yield OK, "situations", f"{len(situations)}, with {', '.join(names)} ({edition})"
     else:
         yield NOTE, "situations", f"not added. See `emobench data add {EMOTIONBENCH}`"
 
 
 def _tables(home: Home) -> Iterator[Line]:
-    from emobench_assets.evaluation.freshness import Inputs
+    from emobench_assets.defs.inputs import Sources
+    from emobench_assets.defs.refresh import find_stale
+    from emobench_assets.settings import load_settings
 
-    if Inputs(home).is_behind():
+    if find_stale(Sources(home, load_settings(home))):
         yield NOTE, "tables", "behind the journal. `emobench status` brings them up to date"
     else:
         yield OK, "tables", "up to date"

@@ -47,18 +47,17 @@ def main(args: argparse.Namespace) -> int:
 def _export_table(home: Home, args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.output import render_table
     from emobench_assets.files.writing import atomic_path, write_text
-    from emobench_assets.store.schema import TABLES
     from emobench_assets.store.snapshot import query
 
-    table = TABLES.get(args.table.lower())
-    if table is None:
-        raise InputError(f'There is no table "{args.table}". {suggest(args.table, TABLES)}')
+    table, tables = args.table.lower(), query(home, "SHOW TABLES")["name"].to_list()
+    if table not in tables:
+        raise InputError(f'There is no table "{args.table}". {suggest(args.table, tables)}')
     formats = {".csv": "csv", ".parquet": "parquet", ".json": "json", ".md": "markdown", ".tex": "latex"}
     form = formats[_ending(args.output, *formats)]
-    frame = query(home, "FROM query_table(?)", [table.name])
+    frame = query(home, "FROM query_table(?)", [table])
     for key in (key for key in _KEYS if getattr(args, key) is not None):
         if key not in frame.columns:
-            raise InputError(f"{table.name} has no column {key}. Leave --{key} out.")
+            raise InputError(f"{table} has no column {key}. Leave --{key} out.")
         frame = _only(frame, key, getattr(args, key))
     if form == "parquet":
         with atomic_path(args.output) as draft:
@@ -69,13 +68,13 @@ def _export_table(home: Home, args: argparse.Namespace) -> int:
 
 
 def _export_predictions(home: Home, args: argparse.Namespace) -> int:
-    from emobench_assets.emobench_m.datasets import DATASETS
     from emobench_assets.emobench_m.result_files import write_results
+    from emobench_assets.runs.studies import known_datasets
     from emobench_assets.samples.datasets import find_dataset
     from emobench_assets.store.snapshot import query
 
     _ending(args.output, ".json", ".jsonl", ".csv")
-    dataset = find_dataset(args.dataset, DATASETS)
+    dataset = find_dataset(args.dataset, known_datasets(home))
     frame = _one_evaluation(
         home, query(home, "FROM predictions WHERE dataset = ?", [dataset.name]), dataset.name, args
     )
@@ -87,14 +86,15 @@ def _export_responses(home: Home, args: argparse.Namespace) -> int:
     import polars as pl
 
     from emobench_assets.emotionbench.formats.result_files import write_jsonl_results, write_wide_results
+    from emobench_assets.emotionbench.materials import Materials
     from emobench_assets.emotionbench.situations import CONTROL, find_emotion
-    from emobench_assets.evaluation.data import Data
     from emobench_assets.llm.status import OUR_FAILURES
+    from emobench_assets.store.catalog import Catalog
     from emobench_assets.store.snapshot import query
 
     ending = _ending(args.output, ".jsonl", ".json", ".csv")
-    data = Data(home)
-    name = data.find_questionnaire(args.questionnaire)
+    data = Materials.from_catalog(Catalog(home))
+    name = data.find(args.questionnaire)
     frame = _one_evaluation(home, query(home, "FROM responses WHERE questionnaire = ?", [name]), name, args)
     frame = frame.filter(~pl.col("status").is_in(OUR_FAILURES))
     if args.emotion:

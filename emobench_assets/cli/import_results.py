@@ -21,24 +21,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.evaluation.importing import ImportOptions, import_files
-    from emobench_assets.evaluation.variants import IMPORTED
+    from emobench_assets.runs.importing import ImportOptions, import_files
     from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
+    from emobench_assets.study.variants import IMPORTED
 
     home = Home.open(create=True)
     has_judge = load_settings(home).judge is not None
     options = ImportOptions(args.model, args.dataset, args.questionnaire, args.round, args.edition)
     done = import_files(home, args.files, options)
-    for imported in done:
-        print(imported.account, flush=True)
+    for account in done.values():
+        print(account, flush=True)
 
+    from emobench_assets.analysis.evaluations import Key
     from emobench_assets.cli.shared.engine import refresh_tables
-    from emobench_assets.cli.shared.summary import Evaluation, print_results
+    from emobench_assets.cli.shared.summary import print_results
+    from emobench_assets.runs.studies import has_free_text
 
     refresh_tables(home, args.verbose)
-    places = [imported.place for imported in done]
-    print_results(home, [Evaluation(p.model, p.round, IMPORTED, args.edition, p.subject) for p in places])
-    if has_judge and any(place.subject == "smile" for place in places):
+    print_results(home, [Key(p.model, p.round, IMPORTED, args.edition, p.subject) for p in done])
+    if has_judge and has_free_text(home, (place.subject for place in done)):
         log.info("\nAn import calls no model. `emobench run --judge-only` judges these explanations.")
     return 0

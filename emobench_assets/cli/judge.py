@@ -10,13 +10,13 @@ from emobench_assets.emobench_m.judge import CRITERIA, read_score
 from emobench_assets.emobench_m.result_files import GENERATION, Result, read_as_given
 from emobench_assets.errors import InputError
 from emobench_assets.files.writing import write_csv
-from emobench_assets.llm.base import Failure, Reply
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.store.journal_entries import Outcome, StoredFailure, StoredReply
 
 PREFIX = "combined_"
 HEADER = ("video", "Logical Judgment Dimension", "Multimodal Content Association Dimension", "Total Score")
 
-Outcomes = Mapping[tuple[str, str], Mapping[str, Reply | Failure]]
+Outcomes = Mapping[tuple[str, str], Mapping[str, Outcome]]
 """By explanation and reference, then by criterion."""
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from pydantic import ValidationError
 
-    from emobench_assets.evaluation.judging import judge_pairs
     from emobench_assets.llm.spec import ModelSpec
+    from emobench_assets.runs.judged_files import judge_pairs
     from emobench_assets.store.home import Home
 
     files = {path: _read(path) for path in _inputs(args.input_dir)}
@@ -58,10 +58,12 @@ def main(args: argparse.Namespace) -> int:
     outcomes = dict(zip(pairs, judge_pairs(Home.open(create=True), judge, pairs), strict=True))
     for path, results in files.items():
         _write(args.output_dir / f"{PREFIX}{path.stem}.csv", results, outcomes)
-    failures = [call for calls in outcomes.values() for call in calls.values() if isinstance(call, Failure)]
+    failures = [
+        call for calls in outcomes.values() for call in calls.values() if isinstance(call, StoredFailure)
+    ]
     if failures:
         log.warning(
-            "%d calls failed; the same command asks again. First: %s", len(failures), failures[0].message
+            "%d calls failed; the same command asks again. First: %s", len(failures), failures[0].error
         )
     return 1 if failures else 0
 
@@ -91,7 +93,7 @@ def _scores(result: Result, outcomes: Outcomes) -> list[int | None]:
         return [None, None, None if result.status in OUR_FAILURES else 0]
     calls = [outcomes[result.predicted, result.expected][criterion] for criterion in CRITERIA]
     logic, multimodal = (
-        read_score(call.text, call.stop, result.predicted) if isinstance(call, Reply) else None
+        read_score(call.text, call.stop, result.predicted) if isinstance(call, StoredReply) else None
         for call in calls
     )
     return [logic, multimodal, logic + multimodal if logic and multimodal else None]

@@ -18,10 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.evaluation.entries import IMPORT, REPLY
     from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
+    from emobench_assets.store.journal_entries import JUDGE, MODEL, StoredImport, StoredReply
 
     home = Home.open()
     journal, settings = Journal(home), load_settings(home)
@@ -35,10 +35,12 @@ def main(args: argparse.Namespace) -> int:
     places = [place for place in journal.places(args.model) if args.round in (None, place.round)]
     if any(map(journal.is_busy, places)):
         raise EmobenchError(f"A run is asking {args.model} now. Stop it, or wait until it ends.")
-    kinds = [entry["kind"] for place in places for entry in journal.read(place)]
+    kinds = [
+        type(entry) for place in places for role in (MODEL, JUDGE) for entry in journal.read(place, role)
+    ]
     what = args.model if args.round is None else f"round {args.round} of {args.model}"
     if not args.yes:
-        held = f"{kinds.count(REPLY)} replies and {kinds.count(IMPORT)} imports"
+        held = f"{kinds.count(StoredReply)} replies and {kinds.count(StoredImport)} imports"
         print(f"Delete {what} for good, with {held}? [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise EmobenchError("Nothing was deleted. Answer y, or give --yes.")

@@ -1,38 +1,13 @@
 """Evaluate models. Whatever a round has already answered is not asked again, so the same command resumes."""
 
 import argparse
+import tempfile
 from pathlib import Path
 from typing import Any
 
-from emobench_assets.cli.shared.flags import EDITIONS, add_verbose, words
+from emobench_assets.cli.shared.flags import add_verbose, words
 from emobench_assets.errors import InputError
-
-_SPEC_FLAGS = (
-    *(
-        "platform",
-        "base_url",
-        "api_key_env",
-        "modalities",
-        "frames",
-        "frame_size",
-        "temperature",
-        "max_tokens",
-    ),
-    *(
-        "constrained",
-        "precision",
-        "max_workers",
-        "retries",
-        "timeout",
-        "device",
-        "batch_size",
-        "trust_remote_code",
-    ),
-)
-_SELECTION_FLAGS = (
-    *("models", "round", "limit", "datasets", "questionnaires", "edition", "repeat", "max_cost", "placebo"),
-    *("control", "emotion", "shuffle", "seed", "situation_source", "judge_only"),
-)
+from emobench_assets.store.table import EDITIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -105,28 +80,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.shared import condition_files
-    from emobench_assets.cli.shared import evaluation as evaluating
-    from emobench_assets.evaluation.selection import Selection
+    from emobench_assets.cli.shared import condition_files, evaluation
+    from emobench_assets.llm.spec import ModelSpec
     from emobench_assets.settings import validated
+    from emobench_assets.store.catalog import Catalog, DraftCatalog
     from emobench_assets.store.home import Home
+    from emobench_assets.study.selection import Selection
 
-    def given(flags: tuple[str, ...]) -> dict[str, Any]:
-        return {flag: getattr(args, flag) for flag in flags if getattr(args, flag) is not None}
+    def given(settings: Any) -> dict[str, Any]:
+        """A flag is named as the setting that it stands for."""
+        return {
+            name: value
+            for name, value in vars(args).items()
+            if name in settings.model_fields and value is not None
+        }
 
     if args.situation_source:
         args.situation_source = str(Path(args.situation_source).resolve())
-    selection = validated(Selection, {**given(_SELECTION_FLAGS), "overrides": given(_SPEC_FLAGS)})
+    selection = validated(Selection, {**given(Selection), "overrides": given(ModelSpec)})
     if args.output_name and not selection.one_condition:
         raise InputError(
             "--output-name names the file that --control or --emotion writes. See `emobench export`."
         )
-    home = Home.open(create=True)
-    files = []
-    if selection.one_condition:
-        condition_files.adopt_checkout(home, selection)
-        files = condition_files.plan_files(home, selection, args.output_name, args.continuous)
-        selection = selection.model_copy(update={"held": condition_files.held_responses(files)})
-    if args.dry_run:
-        return evaluating.print_forecast(home, selection)
-    return evaluating.evaluate(home, selection, args.verbose, files)
+    home = Home.locate()
+    if home.root.exists() or not args.dry_run:
+        home.prepare()
+    with tempfile.TemporaryDirectory() as scratch:
+        catalog = DraftCatalog(home, Path(scratch)) if args.dry_run else Catalog(home)
+        if selection.one_condition:
+            condition_files.adopt_checkout(catalog, selection)
+        plan = evaluation.make_plan(catalog, selection)
+        files = (
+            condition_files.plan_files(plan, args.output_name, args.continuous)
+            if selection.one_condition
+            else []
+        )
+        plan = condition_files.holding(plan, files)
+        if args.dry_run:
+            return evaluation.print_forecast(catalog, plan)
+    return evaluation.evaluate(home, selection, plan, args.verbose, files)

@@ -23,18 +23,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.evaluation.freshness import Inputs
+    from emobench_assets.settings import load_settings
+    from emobench_assets.store.fingerprint import is_fresh
     from emobench_assets.store.home import Home
+    from emobench_assets.store.journal import Journal
     from emobench_assets.store.snapshot import query
     from emobench_assets.store.table import STARTER_NOTE
 
     home = Home.open()
-    inputs = Inputs(home)
-    journal = inputs.journal
-    models = list(dict.fromkeys([*journal.models(), *inputs.settings.model_names]))
+    journal, settings = Journal(home), load_settings(home)
+    models = list(dict.fromkeys([*journal.models(), *settings.model_names]))
     if args.model is not None and args.model not in models:
         raise InputError(f'The home has no model "{args.model}". {suggest(args.model, models)}')
-    if inputs.is_behind():
+    if not is_fresh(home):
         # A run is under way or was stopped: the journal has more than the tables.
         from emobench_assets.cli.shared.engine import refresh_tables
 
@@ -45,13 +46,13 @@ def main(args: argparse.Namespace) -> int:
         row for row in frame.rows() if (row[0] == args.model if args.model else row[1] == latest.get(row[0]))
     ]
     started = {row[0] for row in rows}
-    waiting = [m for m in inputs.settings.model_names if m not in started and args.model in (None, m)]
+    waiting = [m for m in settings.model_names if m not in started and args.model in (None, m)]
     rows += [(model, latest[model], "", "", "", "not started", 0, None, 0, 0) for model in waiting]
     print_table(frame.columns, rows, args.format)
     if any(row[3] == "starter" for row in rows):
         log.info(STARTER_NOTE)
     for model in models:
-        if busy := [place.subject for place in inputs.places(model) if journal.is_busy(place)]:
+        if busy := [place.subject for place in journal.places(model) if journal.is_busy(place)]:
             log.info("%s is being asked now: %s.", model, ", ".join(busy))
     if any(row[5] != "done" for row in rows):
         log.info("\nThe command that began an evaluation completes it, and asks only for what is missing.")

@@ -24,6 +24,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.engine import open_engine
     from emobench_assets.defs.build import build_definitions
     from emobench_assets.defs.instance import prepare_instance
+    from emobench_assets.defs.partitions import register_partitions
     from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
 
@@ -38,7 +39,8 @@ def main(args: argparse.Namespace) -> int:
         from emobench_assets.defs.cluster.broker import Broker
 
         Broker.of(home)
-    with open_engine(home):
+    with open_engine(home) as engine:
+        register_partitions(engine.instance, home, load_settings(home))
         log.info("Starting the UI at http://%s:%d for %s. Ctrl-C stops it.", HOST, args.port, home.root)
     level = "info" if args.verbose else "error"
     command = [sys.executable, "-m", "dagster", "dev", "--host", HOST, "--port", str(args.port)]

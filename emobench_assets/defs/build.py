@@ -2,40 +2,37 @@
 
 import dagster as dg
 
-from emobench_assets.defs import calls, checks, emobench_m, emotionbench, jobs, overview, sensors
+from emobench_assets.defs import calls, checks, jobs, paid_assets, published, sensors, tables
 from emobench_assets.defs.cluster.addresses import require_cluster_extra
 from emobench_assets.defs.resources import resources
 from emobench_assets.defs.schedules import build_schedule
 from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 
-ASSETS = [
-    *(
-        value
-        for module in (calls, emobench_m, emotionbench, overview)
-        for value in vars(module).values()
-        if isinstance(value, dg.AssetsDefinition)
-    ),
-    checks.health,
-]
-
-
-def _executor(home: Home) -> dg.ExecutorDefinition:
-    if load_settings(home).cluster is None:
-        return dg.in_process_executor
-    require_cluster_extra()
-    from emobench_assets.defs.cluster.executor import cluster_executor
-
-    return cluster_executor
+ASSETS = [*dg.load_assets_from_modules([paid_assets, tables, published]), checks.health]
 
 
 def build_definitions(home: Home) -> dg.Definitions:
+    settings = load_settings(home)
+    executor = dg.in_process_executor
+    if settings.cluster:
+        require_cluster_extra()
+        from emobench_assets.defs.cluster.executor import cluster_executor as executor
     return dg.Definitions(
         assets=ASSETS,
-        jobs=[calls.evaluate, jobs.import_inbox, *jobs.REFRESH_JOBS.values()],
-        schedules=[build_schedule(home, entry) for entry in load_settings(home).schedules],
+        jobs=[calls.evaluate, jobs.import_inbox, *jobs.REFRESH_JOBS],
+        schedules=[build_schedule(home, entry) for entry in settings.schedules],
         sensors=[sensors.home_partitions, sensors.stale_tables, sensors.inbox, sensors.alerts],
         resources=resources(),
         # Set here and not on the jobs, because backfills bypass named jobs.
-        executor=_executor(home),
+        executor=executor,
     )
+
+
+def evaluate_job() -> dg.JobDefinition:
+    """What the command line runs on a cluster; workers import it by this name."""
+    from emobench_assets.defs.cluster.executor import cluster_executor
+
+    return dg.Definitions(
+        jobs=[calls.evaluate], resources=resources(), executor=cluster_executor
+    ).resolve_job_def("evaluate")

@@ -1,246 +1,188 @@
 """The steps that call models: the only ones that can cost money, and they write only the journal.
 
-Dagster fixes a pool and a queue for each op, so the work fans out to one op for APIs and one for local
-models. The assets run this graph for their partitions; the `evaluate` job runs it for any selection, which
-a range of partitions cannot express.
+Dagster fixes a pool and a queue for each op, so there is one for APIs and one for local models. Each model
+has a step of its own, which fails by itself and can be run again from the UI.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import dagster as dg
 
+from emobench_assets.defs import paid_metadata
 from emobench_assets.defs.cluster import QUEUE_TAG
-from emobench_assets.defs.cluster.outcomes import joined, recounted
-from emobench_assets.defs.partitions import (
-    ONE_RUN,
-    model_by_dataset,
-    model_by_questionnaire,
-    partition_key,
-    partitions_of,
-    register_partitions,
-)
-from emobench_assets.defs.resources import ApiPlatforms, HomeResource, LocalPlatform, SelectionResource
-from emobench_assets.errors import EmobenchError
-from emobench_assets.evaluation.asking import Cap, Outcome
-from emobench_assets.evaluation.partition_plans import plan_partitions
-from emobench_assets.evaluation.planning import Planner, Task
-from emobench_assets.evaluation.selection import Selection
-from emobench_assets.settings import load_settings
-from emobench_assets.store.home import Home
+from emobench_assets.defs.instance import COMMAND_TAG
+from emobench_assets.defs.messages import for_the_ui
+from emobench_assets.defs.partitions import register_partitions
+from emobench_assets.defs.refresh import fresh_rows
+from emobench_assets.errors import EmobenchError, describe
+from emobench_assets.runs.asking import notice_clips
+from emobench_assets.runs.caps import budget_under
+from emobench_assets.runs.planning import Partition, Planner
+from emobench_assets.runs.studies import add_starter_if_chosen
+from emobench_assets.runs.tasks import Plan, Task
+from emobench_assets.runs.worklists import worklists
+from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import JUDGE
 
-SETTLED_TAG = "emobench/settled"
-"""On a run that went through all of its work, or spent its cap."""
+WENT_THROUGH = "asked everything, or spent the cap"
+"""In a failure's metadata: whether asking again would only repeat it."""
+PLANNING_RESOURCES = {"home", "settings", "selection", "api", "local"}
+_BACKFILL_TAG = "dagster/backfill"
 
-_FAN_OUT = {"for_api": dg.DynamicOut(), "for_local": dg.DynamicOut()}
-
-
-@dataclass(frozen=True)
-class Step:
-    """Tasks that one step works through, in order."""
-
-    tasks: Sequence[Task]
-    cap: Cap | None
+command_plan: ContextVar[Plan | None] = ContextVar("command_plan", default=None)
+"""A command plans before its run exists, to refuse bad input, and hands the plan over here."""
 
 
-def _planner(home: Home, selection: Selection, api: ApiPlatforms, local: LocalPlatform) -> Planner:
-    chosen = Selection(**{name: getattr(selection, name) for name in Selection.model_fields})
-    return Planner(home, load_settings(home), chosen, api.overrides(), local.overrides())
+def make_plan(context: Any, partitions: Sequence[Partition] | None = None, judge_only: bool = False) -> Plan:
+    given = context.resources
+    selection, catalog = given.selection.selection(), Catalog(given.home)
+    if judge_only:
+        selection = selection.model_copy(update={"judge_only": True})
+    try:
+        add_starter_if_chosen(catalog, selection)
+        planner = Planner(
+            catalog, given.settings.load(), selection, given.api.overrides(), given.local.overrides()
+        )
+        plan = planner.plan(partitions)
+        notice_clips(catalog, plan.tasks)
+    except EmobenchError as error:
+        raise _failure(context, str(error)) from None
+    return plan
 
 
-def _cap(tasks: Sequence[Task], run: str) -> Cap | None:
-    if not tasks or tasks[0].selection.max_cost is None:
-        return None
-    rounds = tuple(dict.fromkeys((task.model, task.round) for task in tasks))
-    return Cap(tasks[0].selection.max_cost, rounds, None if tasks[0].selection.cap_is_for_round else run)
-
-
-def _fan_out(planner: Planner, tasks: Sequence[Task], cap: Cap | None) -> Iterator[dg.DynamicOutput[Step]]:
-    if planner.settings.cluster:
+def fan_out(context: Any, tasks: Sequence[Task]) -> Iterator[dg.DynamicOutput[Task]]:
+    if context.resources.settings.load().cluster:
         tasks = [part for task in tasks for part in task.by_subject()]
-    hosted = [task for task in tasks if not task.is_local]
-    # Steps that ran side by side could each spend the whole cap.
-    groups = [hosted] if cap and hosted else [[task] for task in hosted]
-    for number, group in enumerate([*groups, *([task] for task in tasks if task.is_local)]):
-        label = "".join(c if c.isascii() and c.isalnum() else "_" for c in group[0].model)[:40]
+    for number, task in enumerate(tasks):
+        label = "".join(c if c.isascii() and c.isalnum() else "_" for c in task.model)[:40]
+        route = "_judged_by_".join("local" if own.is_local else "api" for own in (task, task.judge) if own)
         yield dg.DynamicOutput(
-            Step(group, cap), f"{number}_{label}", "for_local" if group[0].is_local else "for_api"
+            _with_explanations(context, task) if task.role == JUDGE else task, f"{number}_{label}", route
         )
 
 
-@dg.op(ins={"after": dg.In(dg.Nothing)}, out={**_FAN_OUT, "judging": dg.Out(is_required=False)})
-def plan_calls(
-    context: dg.OpExecutionContext,
-    home: HomeResource,
-    selection: SelectionResource,
-    api: ApiPlatforms,
-    local: LocalPlatform,
-) -> Iterator[Any]:
-    """Work out who is asked what, and refuse bad settings before anything is paid for."""
-    try:
-        planner = _planner(home.open(), selection, api, local)
-        if context.has_assets_def:
-            only_judge = context.assets_def.key == dg.AssetKey("judge_replies")
-            tasks = plan_partitions(planner, partitions_of(context.partition_keys), only_judge)
-            judging = []
-        else:
-            tasks = planner.tasks()
-            judging = planner.judge_tasks(tasks)
-        planner.check_callable([*tasks, *judging])
-    except EmobenchError as error:
-        raise dg.Failure(str(error), allow_retries=False) from None
-    cap = _cap([*tasks, *judging], context.run_id)
-    yield from _fan_out(planner, tasks, cap)
-    if not context.has_assets_def:
-        yield dg.Output(Step(judging, cap), "judging")
+def _asking_ops(kind: str, **options: Any) -> tuple[dg.OpDefinition, dg.OpDefinition]:
+    op = partial(dg.op, required_resource_keys={"home", "settings", kind}, **options)
+
+    @op(name=f"ask_{kind}")
+    def ask(context: dg.OpExecutionContext, task: Task) -> Task:
+        """Ask a model for what the journal lacks. A local one is loaded only if something is lacking."""
+        problems = _ask(context, kind, task)
+        if problems and not task.judge:
+            raise _failure(context, "\n".join(problems), went_through=True)
+        return replace(task, left_in={context.run_id: problems} if problems else {})
+
+    @op(name=f"finish_{kind}")
+    def finish(context: dg.OpExecutionContext, task: Task) -> None:
+        """Fail for the samples that are left, which must not hold up the judge. Run again, it asks for them."""
+        if task.left_in and (problems := task.left_in.get(context.run_id) or _ask(context, kind, task)):
+            raise _failure(context, "\n".join(problems), went_through=True)
+
+    return ask, finish
 
 
-@dg.op(out={**_FAN_OUT, "earlier": dg.Out()})
-def plan_judging(
-    home: HomeResource,
-    selection: SelectionResource,
-    api: ApiPlatforms,
-    local: LocalPlatform,
-    judging: Step,
-    from_api: list[Any],
-    from_local: list[Any],
-) -> Iterator[Any]:
-    """The judge follows the models. It leaves out a model that stopped: the run that resumes it will judge."""
-    outcomes = _flat(from_api, from_local)
-    stopped = {outcome.task.model for outcome in outcomes if outcome.stopped}
-    tasks = [task for task in judging.tasks if task.model not in stopped]
-    yield from _fan_out(_planner(home.open(), selection, api, local), tasks, judging.cap)
-    yield dg.Output(outcomes, "earlier")
+ask_api, _finish_api = _asking_ops("api", tags={QUEUE_TAG: "api"})
+ask_local, _finish_local = _asking_ops("local", tags={QUEUE_TAG: "gpu"}, pool="gpu")
+ASK = {"api": ask_api, "local": ask_local}
 
 
-@dg.op(tags={QUEUE_TAG: "api"})
-def ask_api(context: dg.OpExecutionContext, home: HomeResource, api: ApiPlatforms, step: Step) -> Any:
-    """Ask a model behind an API for what the journal lacks."""
-    return [
-        _reported(context, home, api.ask(home.open(), task, context.run_id, step.cap)) for task in step.tasks
-    ]
+@dg.op(required_resource_keys={"home", "settings"})
+def plan_judging(context: dg.OpExecutionContext, task: Task) -> Task:
+    """Give the judge the explanations in `predictions`."""
+    assert task.judge
+    return _with_explanations(context, task.judge)
 
 
-@dg.op(pool="gpu", tags={QUEUE_TAG: "gpu"})
-def ask_local(context: dg.OpExecutionContext, home: HomeResource, local: LocalPlatform, step: Step) -> Any:
-    """Ask a model on this machine for what the journal lacks; it is loaded only if something is lacking."""
-    return [
-        _reported(context, home, local.ask(home.open(), task, context.run_id, None)) for task in step.tasks
-    ]
+def _judged(kind: str, judge: str, finish: dg.OpDefinition) -> dg.GraphDefinition:
+    @dg.graph(name=f"{kind}_judged_by_{judge}")
+    def route(task: Task) -> None:
+        asked = ASK[kind](task)
+        ASK[judge].alias(f"judge_{judge}")(plan_judging(asked))
+        finish(asked)
+
+    return route
 
 
-def _reported(context: dg.OpExecutionContext, home: HomeResource, outcome: Outcome) -> Outcome:
-    """Each finished partition is reported at once, so that a later failure does not mark it failed."""
-    register_partitions(context.instance, home.open())
-    if load_settings(home.open()).cluster:
-        outcome = recounted(Journal(home.open()), outcome, context.run_id)
-    task = outcome.task
-    for subject, tally in zip(task.subjects, outcome.tallies, strict=False):
-        if tally.is_complete and tally.total:
-            counts = {"dagster/row_count": tally.total, "bought": tally.bought, "reused": tally.reused}
-            context.log_event(
-                dg.AssetMaterialization(
-                    "judge_replies" if task.judging else "replies" if subject.is_dataset else "answers",
-                    partition=partition_key(task.model, subject.name),
-                    metadata={
-                        **counts,
-                        "round": task.round,
-                        "variant": tally.variant,
-                        "edition": tally.edition,
-                    },
-                )
-            )
-    return outcome
+# A route for each case, and no step that may be skipped: where one mapped step was skipped, Dagster's
+# "From failure" passes over all of its kind.
+_ROUTES: dict[str, Any] = ASK | {
+    f"{kind}_judged_by_{judge}": _judged(kind, judge, finish)
+    for kind, finish in (("api", _finish_api), ("local", _finish_local))
+    for judge in ASK
+}
 
 
-def _flat(*collected: list[Any]) -> list[Outcome]:
-    return joined(outcome for steps in collected for outcomes in steps for outcome in outcomes)
-
-
-def _raise_problems(outcomes: Sequence[Outcome]) -> None:
-    if problems := [problem for outcome in outcomes for problem in outcome.problems]:
-        raise dg.Failure("\n".join(problems), allow_retries=False)
-
-
-@dg.op(out=dg.Out())
-def conclude(
-    context: dg.OpExecutionContext,
-    home: HomeResource,
-    judging: Step,
-    earlier: Any,
-    from_api: list[Any],
-    from_local: list[Any],
-) -> Iterator[Any]:
-    """Hand the outcomes to the command line, then fail the run if anything is left to ask."""
-    outcomes: list[Outcome] = [*earlier, *_flat(from_api, from_local)]
-    capped = judging.cap and judging.cap.spent(Journal(home.open())) >= judging.cap.dollars
-    if capped or not any(outcome.stopped for outcome in outcomes):
-        context.instance.add_run_tags(context.run_id, {SETTLED_TAG: "true"})
-    yield dg.Output(outcomes)
-    _raise_problems(outcomes)
-
-
-@dg.op(out=dg.Out(dg.Nothing))
-def finish(from_api: list[Any], from_local: list[Any]) -> dg.Output[None]:
-    """Fail the run if anything is left to ask."""
-    outcomes = _flat(from_api, from_local)
-    _raise_problems(outcomes)
-    return dg.Output(
-        None, metadata={"bought in this run": sum(t.bought for o in outcomes for t in o.tallies)}
-    )
+@dg.op(out={route: dg.DynamicOut() for route in _ROUTES}, required_resource_keys=PLANNING_RESOURCES)
+def plan_calls(context: dg.OpExecutionContext) -> Iterator[Any]:
+    """Work out who is asked what."""
+    yield from fan_out(context, (command_plan.get() or make_plan(context)).tasks)
 
 
 @dg.job(
     description="Ask models about datasets and questionnaires, then judge. The tables follow by themselves."
 )
 def evaluate() -> None:
-    for_api, for_local, judging = plan_calls()
-    judge_api, judge_local, earlier = plan_judging(
-        judging, for_api.map(ask_api).collect(), for_local.map(ask_local).collect()
-    )
-    from_api = judge_api.map(ask_api.alias("judge_api")).collect()
-    conclude(judging, earlier, from_api, judge_local.map(ask_local.alias("judge_local")).collect())
+    for tasks, route in zip(plan_calls(), _ROUTES.values(), strict=True):
+        tasks.map(route)
 
 
-def _calling_asset(
-    name: str, after: str, group: str, partitions: Any, description: str
-) -> dg.AssetsDefinition:
-    @dg.graph_asset(
-        name=name,
-        description=f"{description} Materializing it calls a model for whatever the journal lacks.",
-        ins={"after": dg.AssetIn(after, dagster_type=dg.Nothing)},
-        group_name=group,
-        partitions_def=partitions,
-        backfill_policy=ONE_RUN,
-        kinds={"json"},
-    )
-    def asset(after: Any) -> Any:
-        for_api, for_local, _ = plan_calls(after)
-        return finish(for_api.map(ask_api).collect(), for_local.map(ask_local).collect())
+def _ask(context: dg.OpExecutionContext, kind: str, task: Task) -> list[str]:
+    """Raises if the task stopped. Else it returns a sentence for each kind of sample that failed."""
+    home, run, budget = context.resources.home, context.run_id, None
+    backfill = context.run.tags.get(_BACKFILL_TAG)
 
-    return asset
+    def sharing_the_cap() -> list[str]:
+        return (
+            list(context.instance.get_run_ids(dg.RunsFilter(tags={_BACKFILL_TAG: backfill})))
+            if backfill
+            else [run]
+        )
+
+    paid_metadata.announce(context, task)
+    try:
+        if task.refusal:
+            raise task.refusal
+        with budget_under(
+            None if task.is_local else task.cap, Journal(home), backfill or run, sharing_the_cap
+        ) as budget:
+            getattr(context.resources, kind).ask(
+                context.resources.settings, _with_mended_access(context, task), run, budget
+            )
+    except (EmobenchError, OSError) as error:
+        cause = describe(error).removeprefix(f"{task.spec.name}: ")
+        raise _failure(
+            context, f"{task.label}: {cause}", bool(budget and budget.spent >= budget.limit)
+        ) from None
+    finally:
+        lists = [] if task.refusal else worklists(Catalog(home), task)
+        register_partitions(context.instance, home, context.resources.settings.load())
+        paid_metadata.report(context, lists)
+    return [problem for own in lists for problem in own.problems(run)]
 
 
-replies = _calling_asset(
-    "replies",
-    "annotations",
-    "emobench_m",
-    model_by_dataset,
-    "A model's replies to a dataset, in the journal.",
-)
-judge_replies = _calling_asset(
-    "judge_replies",
-    "replies",
-    "emobench_m",
-    model_by_dataset,
-    "The judge's replies on smile, in the journal.",
-)
-answers = _calling_asset(
-    "answers",
-    "situations",
-    "emotionbench",
-    model_by_questionnaire,
-    "A model's replies to a questionnaire, in the journal.",
-)
+def _with_mended_access(context: dg.OpExecutionContext, task: Task) -> Task:
+    """A run that is executed again has its parent's plan, and the address or key may have been mended since."""
+    if not (context.run.parent_run_id and task.follows_entry):
+        return task
+    settings = context.resources.settings.load()
+    entries = [settings.judge] if task.role == JUDGE else settings.models
+    alike = [
+        own for own in entries if own and (own.name, own.platform) == (task.spec.name, task.spec.platform)
+    ]
+    access = [own.model_dump(include={"base_url", "api_key_env"}) for own in alike]
+    is_unchanged = not access or task.spec.model_dump(include=set(access[0])) in access
+    return task if is_unchanged else replace(task, spec=task.spec.model_copy(update=access[0]))
+
+
+def _with_explanations(context: Any, task: Task) -> Task:
+    return task.judging(fresh_rows(context, "predictions", task.places))
+
+
+def _failure(context: Any, message: str, went_through: bool = False) -> dg.Failure:
+    shown = message if COMMAND_TAG in context.run.tags else for_the_ui(message)
+    return dg.Failure(shown, {WENT_THROUGH: went_through}, allow_retries=False)

@@ -1,12 +1,14 @@
-"""Asset checks. They warn and never block, and each looks at every model's latest round."""
+"""Asset checks. They warn and never block."""
 
 from collections.abc import Iterator
 
 import dagster as dg
 
-from emobench_assets.defs.resources import HomeResource
-from emobench_assets.evaluation.health import CHECKS, run_checks
+from emobench_assets.analysis.health import CHECKS, run_checks, unreported_changes
+from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.files.markup import markdown_table
+from emobench_assets.runs.studies import known_datasets
+from emobench_assets.store.journal import Journal
 
 _MAX_LISTED = 50
 CHECKS_BY_KEY = {dg.AssetCheckKey(dg.AssetKey(check.table), check.name): check for check in CHECKS}
@@ -20,11 +22,16 @@ CHECKS_BY_KEY = {dg.AssetCheckKey(dg.AssetKey(check.table), check.name): check f
         for check in CHECKS
     ],
     can_subset=True,
+    required_resource_keys={"home"},
 )
-def health(context: dg.AssetCheckExecutionContext, home: HomeResource) -> Iterator[dg.AssetCheckResult]:
-    for check, findings in run_checks(
-        home.open(), [CHECKS_BY_KEY[key] for key in context.selected_asset_check_keys]
-    ).items():
+def health(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+    home, chosen = context.resources.home, [CHECKS_BY_KEY[key] for key in context.selected_asset_check_keys]
+    latest = {model: Journal(home).latest_round(model) for model in Journal(home).models()}
+    for check, found in run_checks(home, known_datasets(home), chosen).items():
+        if check.table == "drift":
+            findings = unreported_changes(home, found, latest)
+        else:
+            findings = [finding for finding in found if latest.get(finding.model) == finding.round]
         # A check's result carries no partition, so the failing ones are named.
         rows = [[f.model, f.subject, f.round, f.variant, f.detail] for f in findings[:_MAX_LISTED]]
         failing = markdown_table(["model", "subject", "round", "variant", "finding"], rows)
@@ -33,7 +40,7 @@ def health(context: dg.AssetCheckExecutionContext, home: HomeResource) -> Iterat
             asset_key=check.table,
             check_name=check.name,
             severity=dg.AssetCheckSeverity.WARN,
-            description=check.advice if findings else None,
+            description=for_the_ui(check.advice) if findings else None,
             metadata={
                 "failing": len(findings),
                 **({"partitions": dg.MetadataValue.md(failing)} if findings else {}),

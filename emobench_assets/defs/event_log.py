@@ -1,23 +1,43 @@
-"""Dagster's event log in one SQLite file, over connections that stay open.
+"""Dagster's event log, and all that needs Dagster's private imports on one machine.
 
-Dagster's own SQLite log makes a database for each run, and a new engine and connection for each event.
-That took more time than everything else in a short command. The classes that this builds on have no public
-import path, so pyproject.toml holds Dagster to the tested minor version.
+They have no public path, so pyproject.toml holds Dagster to the tested minor version.
 """
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
 
+import dagster as dg
 import sqlalchemy
+from dagster._core.events import AssetMaterializationPlannedData
+from dagster._core.instance.ref import InstanceRef
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 
 _SECONDS_TO_WAIT_FOR_A_WRITER = 60
 
 
+storage_defaults = InstanceRef.config_defaults
+"""Dagster asks a custom instance class for these, and has them only here."""
+
+
+def report_planned(context: dg.OpExecutionContext, asset: str, partition: str) -> None:
+    """Only a planned partition can show as failed, and Dagster plans none for a job that is no range."""
+    planned = AssetMaterializationPlannedData(dg.AssetKey(asset), partition)
+    step = context.get_step_execution_context().step.key
+    event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
+    context.instance.report_dagster_event(event, context.run_id, logging.DEBUG)
+
+
 class EventLog(ConsolidatedSqliteEventLogStorage):
+    """One SQLite file, over connections that stay open.
+
+    Dagster's own makes a database for each run, and a new engine and connection for each event, which takes
+    more time than everything else in a short command.
+    """
+
     @cached_property
     def _engine(self) -> sqlalchemy.Engine:
         address = sqlalchemy.URL.create("sqlite", database=self.get_db_path())  # type: ignore[no-untyped-call]

@@ -11,15 +11,16 @@ from typing import Any
 import dagster as dg
 import psutil
 import yaml
-from dagster._core.instance.ref import InstanceRef
 
 from emobench_assets.defs.cluster.addresses import prepare_database
+from emobench_assets.defs.event_log import storage_defaults
 from emobench_assets.files.writing import write_text
 from emobench_assets.settings import Cluster, load_settings
 from emobench_assets.store.home import Home
 
 PROCESS_TAG = "emobench/process"
 REFRESH_TAG = "emobench/refresh"
+COMMAND_TAG = "emobench/command"
 UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
     dg.DagsterRunStatus.NOT_STARTED,
@@ -105,11 +106,29 @@ class HomeInstance(dg.DagsterInstance):
 
     @staticmethod
     def config_defaults(base_dir: str) -> Any:
-        return InstanceRef.config_defaults(base_dir)
+        # Dagster opens these before it calls the class, and would leave their folders in the project.
+        return storage_defaults(prepare_instance(Home.open(create=True)))
 
 
 def this_process() -> str:
     return f"{socket.gethostname()} {os.getpid()} {_started(psutil.Process())}"
+
+
+def claim_run(instance: dg.DagsterInstance, run: dg.DagsterRun, home: Home) -> None:
+    """Name this process on the run, so that the run can be failed if it dies."""
+    # A run that is re-executed starts with its parent's tag. On a cluster, a tag is the coordinator's, and
+    # this may be a worker, whose death does not end the run.
+    tag = run.tags.get(PROCESS_TAG)
+    if tag != this_process() and (tag is None or load_settings(home).cluster is None):
+        instance.add_run_tags(run.run_id, {PROCESS_TAG: this_process()})
+
+
+def step_failures(instance: dg.DagsterInstance, run_id: str) -> list[Any]:
+    """The `user_failure_data` of each step that failed; None for one that did not say why."""
+    records = instance.get_records_for_run(run_id, of_type=dg.DagsterEventType.STEP_FAILURE).records
+    return [
+        record.event_log_entry.get_dagster_event().step_failure_data.user_failure_data for record in records
+    ]
 
 
 def fail_dead_runs(instance: dg.DagsterInstance, several_machines: bool) -> None:

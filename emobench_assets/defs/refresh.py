@@ -1,26 +1,47 @@
-"""The runs that bring stale tables up to date. The command line executes them; the sensor requests them."""
+"""The walk along the assets' edges that finds what is stale, and the runs that make it again.
 
-from __future__ import annotations
+The command line executes these runs; the sensor requests them.
+"""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby
+from typing import Any
 
 import dagster as dg
+import polars as pl
 
+from emobench_assets.defs import previews
 from emobench_assets.defs.checks import CHECKS_BY_KEY
-from emobench_assets.defs.partitions import MODELS, QUESTIONNAIRES, partition_key
-from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.evaluation.freshness import (
-    DATASET_TABLES,
-    MODEL_TABLES,
-    QUESTIONNAIRE_TABLES,
-    Inputs,
+from emobench_assets.defs.inputs import Sources, table_input
+from emobench_assets.defs.partitions import (
+    by_dataset,
+    key_of,
+    model_by_dataset,
+    model_by_questionnaire,
+    register_partitions,
+    subject_dimension,
 )
-from emobench_assets.store.warehouse import Warehouse
+from emobench_assets.defs.published import report_is_stale
+from emobench_assets.defs.stamps import Input, differing
+from emobench_assets.defs.table_asset import TABLE_ASSETS, TableAsset, in_order, loader, making_tables
+from emobench_assets.store.journal import Place
+from emobench_assets.store.table import Part
+from emobench_assets.store.warehouse import Warehouse, state_of
 
+JOBS: dict[dg.PartitionsDefinition | None, tuple[str, str]] = {
+    by_dataset: ("refresh_annotations", "The annotations table, from the added data."),
+    model_by_dataset: ("refresh_datasets", "The datasets' tables, from the journal."),
+    model_by_questionnaire: ("refresh_questionnaires", "The questionnaires' tables, from the journal."),
+    None: ("refresh_overview", "The tables that span models, then the snapshot, the checks and the report."),
+}
+"""A job for the tables of each kind of partition."""
 _MODELS_A_RUN = 20
-"""A run holds its partitions' rows in memory."""
+"""Dagster's time for a run grows with the square of its partitions."""
+
+Stale = Mapping[str, Collection[Part]]
 
 
 @dataclass(frozen=True)
@@ -35,66 +56,113 @@ class Refresh:
 
     @property
     def check_keys(self) -> list[dg.AssetCheckKey]:
-        """The checks read finished tables, so they run with the snapshot."""
+        """The checks read the snapshot, so they run with it."""
         return list(CHECKS_BY_KEY) if "snapshot" in self.assets else []
 
 
-def partition_refreshes(
-    inputs: Inputs, instance: dg.DagsterInstance, skip: Collection[str] = ()
-) -> list[Refresh]:
-    """One ranged run for each rectangle of stale partitions; a run for each partition costs far more."""
-    stale_annotations = inputs.stale_annotations()
-    refreshes = [
-        Refresh("refresh_annotations", ["annotations"], _range(first, last))
-        for first, last in _spans(list(DATASETS), stale_annotations)
+def find_stale(sources: Sources, busy: Collection[str] = ()) -> dict[str, set[Part]]:
+    """The stale parts of each table that has any, and "snapshot" if that is. `busy` models count as fresh."""
+    warehouse, tables = Warehouse(sources.home), in_order()
+    stored = warehouse.stamps(*(own.table for own in tables))
+    made: dict[str, Input] = {}
+    load = cache(lambda name: made.get(name) or loader(name)(sources))
+    stale = {}
+    for own, written in zip(tables, stored, strict=True):
+        wanted = own.stamps({name: load(name) for name in own.stamped})
+        wanted = {part: stamp for part, stamp in wanted.items() if part.model not in busy}
+        wanted |= {part: stamp for part, stamp in written.items() if part.model in busy}
+        made[own.table.name] = table_input(warehouse, own.table, wanted)
+        if parts := differing(wanted, written):
+            stale[own.table.name] = parts
+    return stale | ({"snapshot": set()} if stale or warehouse.published_state() != state_of(stored) else {})
+
+
+def plan_refreshes(
+    sources: Sources, instance: dg.DagsterInstance, busy: Collection[str] = (), with_report: bool = False
+) -> list[list[Refresh]]:
+    """Stages of runs, each to follow the one before. Needs `making_tables`."""
+    register_partitions(instance, sources.home, sources.settings)
+    stale = find_stale(sources, busy)
+    waiting, stages = [own for own in in_order() if own.table.name in stale], []
+    while waiting:
+        ready: list[TableAsset] = []
+        for own in waiting:
+            before = [other for other in waiting if other.table.name in own.upstream]
+            if all(other in ready and other.partitions == own.partitions for other in before):
+                ready.append(own)
+        # Partitioned tables first, so that the rest need only one run after them.
+        ready = [own for own in ready if own.partitions] or ready
+        waiting = [own for own in waiting if own not in ready]
+        groups = {own.partitions: [o for o in ready if o.partitions == own.partitions] for own in ready}
+        stages.append([run for tables in groups.values() for run in _runs(sources, instance, tables, stale)])
+    last = [
+        *stale.keys() & {"snapshot"},
+        *(["report"] if with_report and (stale or report_is_stale(sources.home)) else []),
     ]
-    models = instance.get_dynamic_partitions(MODELS)
-    stale = {model: set() if model in skip else inputs.stale_subjects(model) for model in models}
-    for job, tables, subjects in (
-        ("refresh_datasets", DATASET_TABLES, list(DATASETS)),
-        ("refresh_questionnaires", QUESTIONNAIRE_TABLES, instance.get_dynamic_partitions(QUESTIONNAIRES)),
-    ):
-        spans_of = {model: list(_spans(subjects, stale[model])) for model in models}
-        for spans, group in groupby(models, spans_of.__getitem__):
-            alike = list(group)
-            for batch in (
-                alike[start : start + _MODELS_A_RUN] for start in range(0, len(alike), _MODELS_A_RUN)
-            ):
-                refreshes += [
-                    Refresh(
-                        job, tables, _range(partition_key(batch[0], first), partition_key(batch[-1], last))
-                    )
-                    for first, last in spans
-                ]
-    return refreshes
+    if last:
+        tables = stages.pop()[0].assets if stages and stages[-1] and not stages[-1][0].tags else []
+        stages.append([Refresh(JOBS[None][0], [*tables, *last])])
+    return [stage for stage in stages if stage]
 
 
-def overview_refresh(inputs: Inputs, skip: Collection[str] = (), with_report: bool = False) -> Refresh | None:
-    """What follows the partitioned tables. `skip` names models whose changes are not yet worth a run."""
-    stale = inputs.stale_whole_tables()
-    if any(model not in skip for (model,) in inputs.stale_models()):
-        stale += MODEL_TABLES
-    if stale or inputs.snapshot_is_stale():
-        stale.append("snapshot")
-    if with_report and (stale or inputs.report_is_stale()):
-        stale.append("report")
-    return Refresh("refresh_overview", stale) if stale else None
+def fresh_rows(context: Any, name: str, places: Sequence[Place]) -> pl.DataFrame:
+    """A partitioned table's rows for a step that cannot wait for a run of its own to make them."""
+    home, own = context.resources.home, TABLE_ASSETS[name]
+    with making_tables(home):
+        _update_within(context, Sources(home, context.resources.settings.load()), own, places)
+        (written,) = Warehouse(home).stamps(own.table)
+        return Warehouse(home).read(own.table, written.keys() & set(places))
 
 
-def forget_removed_models(inputs: Inputs) -> bool:
-    """Whether there were any, in which case `inputs` is out of date."""
-    removed = inputs.removed_models()
-    for model in removed:
-        Warehouse(inputs.home).forget(model)
-    return bool(removed)
+def _update_within(context: Any, sources: Sources, own: TableAsset, places: Sequence[Place]) -> None:
+    for name in own.upstream:
+        if name in TABLE_ASSETS:
+            _update_within(context, sources, TABLE_ASSETS[name], places)
+    before = Warehouse(sources.home).stamps(own.table)
+    partitions = {own.partition_of(Part(*place).only(own.table.keys)) for place in places}
+    tags = {
+        "dagster/data_version": own.update(sources, {}, partitions),
+        "dagster/code_version": own.code_version,
+    }
+    if own.partitions and Warehouse(sources.home).stamps(own.table) != before:
+        for part, metadata in previews.describe(sources.home, own.table, own.preview, partitions).items():
+            key = key_of(own.partitions, part)
+            context.log_event(dg.AssetMaterialization(own.table.name, None, metadata, key, tags))
 
 
-def _spans(keys: Sequence[str], chosen: Collection[str]) -> Iterator[tuple[str, str]]:
-    for is_chosen, group in groupby(keys, chosen.__contains__):
-        if is_chosen:
-            neighbours = list(group)
-            yield neighbours[0], neighbours[-1]
+def _runs(
+    sources: Sources, instance: dg.DagsterInstance, tables: Sequence[TableAsset], stale: Stale
+) -> Iterator[Refresh]:
+    """One ranged run for each rectangle of stale partitions; a run for each partition costs far more."""
+    partitions, names = tables[0].partitions, [own.table.name for own in tables]
+    job = JOBS[partitions][0]
+    if partitions is None:
+        yield Refresh(job, names)
+        return
+    models: list[str | None] = (
+        [*instance.get_dynamic_partitions("model")] if "model" in tables[0].table.keys else [None]
+    )
+    subjects = instance.get_dynamic_partitions(subject_dimension(partitions)[1])
+    chosen = defaultdict(set)
+    for own in tables:
+        # A model or subject that was removed has no partition left to run, so its rows go here.
+        if gone := [p for p in stale[own.table.name] if p.model not in models or p.subject not in subjects]:
+            Warehouse(sources.home).write(own.table, own.table.frame(), dict.fromkeys(gone))
+        for part in stale[own.table.name]:
+            chosen[part.model].add(part.subject)
+    for spans, group in groupby(models, lambda model: _spans(subjects, chosen[model])):
+        alike = list(group)
+        for start in range(0, len(alike), _MODELS_A_RUN):
+            batch = alike[start : start + _MODELS_A_RUN]
+            for first, last in spans:
+                ends = {"start": Part(batch[0], None, first), "end": Part(batch[-1], None, last)}
+                tags = {
+                    f"dagster/asset_partition_range_{end}": str(key_of(partitions, p))
+                    for end, p in ends.items()
+                }
+                yield Refresh(job, names, tags)
 
 
-def _range(first: str, last: str) -> dict[str, str]:
-    return {"dagster/asset_partition_range_start": str(first), "dagster/asset_partition_range_end": str(last)}
+def _spans(keys: Sequence[str], chosen: Collection[str | None]) -> list[tuple[str, str]]:
+    groups = [list(group) for is_chosen, group in groupby(keys, chosen.__contains__) if is_chosen]
+    return [(group[0], group[-1]) for group in groups]

@@ -1,69 +1,92 @@
-"""Resources: the home, the two kinds of platform, BERTScore, and the warehouse's IO manager."""
+"""Resources: the home, its settings, the models, and the IO manager that loads the tables' inputs."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from emobench_assets.defs.instance import PROCESS_TAG, this_process
-from emobench_assets.defs.partitions import partitions_of
-from emobench_assets.evaluation.asking import Cap, Outcome, run_task
-from emobench_assets.evaluation.bert_scores import RememberedBertScore
-from emobench_assets.evaluation.freshness import Inputs
-from emobench_assets.evaluation.planning import Task
-from emobench_assets.evaluation.selection import Selection
-from emobench_assets.settings import load_settings
+from emobench_assets.defs.instance import claim_run
+from emobench_assets.defs.table_asset import Load, loader
+from emobench_assets.llm.prices import Budget
+from emobench_assets.runs.asking import ask_task
+from emobench_assets.runs.tasks import Task
+from emobench_assets.samples.bertscore import BertScorer
+from emobench_assets.samples.bertscore_cache import RememberedBertScore
+from emobench_assets.samples.metrics import TextScorer
+from emobench_assets.settings import Settings, load_settings
 from emobench_assets.store.home import Home
-from emobench_assets.store.schema import TABLES
-from emobench_assets.store.warehouse import Rows, Warehouse
+from emobench_assets.study.selection import Selection
 
 
-class HomeResource(dg.ConfigurableResource[Any]):
-    """The folder that EMOBENCH_HOME names where the step runs; machines may mount it at different paths."""
+@dg.resource(description="The folder that EMOBENCH_HOME names where the step runs.")
+def home(context: dg.InitResourceContext) -> Home:
+    opened = Home.open(create=True)
+    if context.run and context.instance:
+        claim_run(context.instance, context.run, opened)
+    return opened
 
-    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
-        run, instance = context.run, context.instance
-        if not (run and instance) or run.tags.get(PROCESS_TAG) == this_process():
-            return
-        # A run that is re-executed starts with its parent's tag. On a cluster, a tag is the coordinator's, and
-        # this may be a worker, whose death does not end the run.
-        if PROCESS_TAG not in run.tags or load_settings(self.open()).cluster is None:
-            instance.add_run_tags(run.run_id, {PROCESS_TAG: this_process()})
 
-    def open(self) -> Home:
-        return Home.open(create=True)
+@dataclass(frozen=True)
+class SettingsFile:
+    """Read at each step, since a run can outlast an edit."""
 
-    def inputs(self) -> Inputs:
-        return Inputs(self.open())
+    home: Home
 
-    def warehouse(self) -> Warehouse:
-        return Warehouse(self.open())
+    def load(self) -> Settings:
+        return load_settings(self.home)
+
+
+@dg.resource(required_resource_keys={"home"}, description="The home's emobench.yaml.")
+def settings(context: dg.InitResourceContext) -> SettingsFile:
+    return SettingsFile(context.resources.home)
+
+
+@dg.resource(
+    {
+        "device": dg.Field(
+            dg.Noneable(dg.StringSource), None, False, "Default: `bertscore.device` in emobench.yaml."
+        )
+    },
+    required_resource_keys={"home", "settings"},
+    description="BERTScore's model, loaded at most once a run, on a GPU where there is one.",
+)
+def bertscore(context: dg.InitResourceContext) -> Iterator[TextScorer]:
+    own = context.resources.settings.load().bertscore
+    with closing(
+        BertScorer(own.model, context.resource_config["device"] or own.device, own.precision)
+    ) as scorer:
+        yield RememberedBertScore(context.resources.home, scorer, own.enabled).score
 
 
 class SelectionResource(dg.ConfigurableResource[Any], Selection):
     """What to ask. Where a run has partitions, they name the models and subjects."""
 
+    def selection(self) -> Selection:
+        return Selection(**{name: getattr(self, name) for name in Selection.model_fields})
 
-class _Platforms(dg.ConfigurableResource[Any]):
+
+class Models(dg.ConfigurableResource[Any]):
     show_bar: bool = Field(False, description="Draw a progress bar if there is a terminal.")
 
     def overrides(self) -> dict[str, Any]:
         """The settings that take the place of those in each model's entry."""
         return self.model_dump(exclude_none=True, exclude={"show_bar"})
 
-    def ask(self, home: Home, task: Task, run: str, cap: Cap | None) -> Outcome:
-        return run_task(home, task, run, cap, self.show_bar)
+    def ask(self, file: SettingsFile, task: Task, run: str, budget: Budget | None) -> None:
+        """Holds the task's model, its connections or its weights, until it has been asked."""
+        ask_task(file.home, task, file.load().platform_of(task.spec, file.home), run, budget, self.show_bar)
 
 
-class ApiPlatforms(_Platforms):
+class ApiModels(Models):
     """Models behind an API: openai, anthropic, gemini, deepinfra, togetherai, openkey, and your own."""
 
     max_workers: int | None = Field(None, description="Requests in flight. Default: the model's entry.")
 
 
-class LocalPlatform(_Platforms):
+class LocalModels(Models):
     """Models that transformers runs on this machine, one at a time."""
 
     device: str | None = Field(None, description="Default: the entry's; else CUDA, else MPS, else CPU.")
@@ -73,35 +96,23 @@ class LocalPlatform(_Platforms):
     batch_size: int | None = Field(None, description="Default: the entry's; else chosen for the device.")
 
 
-class BertScoreResource(dg.ConfigurableResource[Any]):
-    """BERTScore's model, loaded at most once a step, on a GPU where there is one."""
+class StoreIOManager(dg.IOManager):
+    """Loads a table from the warehouse, and replies from the journal."""
 
-    device: str | None = Field(None, description="Default: `bertscore.device` in emobench.yaml.")
+    def load_input(self, context: dg.InputContext) -> Load:
+        return loader(context.asset_key.to_user_string())
 
-    @contextmanager
-    def scorer(self, inputs: Inputs) -> Iterator[RememberedBertScore]:
-        settings = inputs.settings.bertscore.model_copy(update=self.model_dump(exclude_none=True))
-        with closing(RememberedBertScore(inputs.home, settings)) as scorer:
-            yield scorer
-
-
-class WarehouseIOManager(dg.ConfigurableIOManager):
-    """Each asset is the table of its name; a write replaces whole partitions in one transaction."""
-
-    def handle_output(self, context: dg.OutputContext, obj: Rows) -> None:
-        Warehouse(Home.open()).write(TABLES[context.asset_key.path[-1]], obj)
-
-    def load_input(self, context: dg.InputContext) -> Rows:
-        partitions = partitions_of(context.asset_partition_keys) if context.has_asset_partitions else None
-        return Warehouse(Home.open()).read(TABLES[context.asset_key.path[-1]], partitions)
+    def handle_output(self, context: dg.OutputContext, obj: None) -> None:
+        """Replies are stored as they arrive and tables a round at a time, so a step's end has nothing left."""
 
 
 def resources() -> dict[str, Any]:
     return {
-        "home": HomeResource(),
+        "home": home,
+        "settings": settings,
         "selection": SelectionResource.configure_at_launch(),
-        "api": ApiPlatforms.configure_at_launch(),
-        "local": LocalPlatform.configure_at_launch(),
-        "bertscore": BertScoreResource.configure_at_launch(),
-        "warehouse": WarehouseIOManager(),
+        "api": ApiModels.configure_at_launch(),
+        "local": LocalModels.configure_at_launch(),
+        "bertscore": bertscore,
+        "store": StoreIOManager(),
     }

@@ -5,16 +5,23 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from emobench_assets.defs.calls import SETTLED_TAG, evaluate
+from emobench_assets.defs.calls import WENT_THROUGH, evaluate
+from emobench_assets.defs.instance import step_failures
 from emobench_assets.errors import InputError
-from emobench_assets.evaluation.selection import Selection
 from emobench_assets.settings import Schedule, load_settings
 from emobench_assets.store.home import Home
+from emobench_assets.study.selection import Selection
 
 SCHEDULE_TAG = "emobench/schedule"
 MODEL_TAG = "emobench/model"
 ROUND_TAG = "emobench/round"
 RESUMED_TAG = "emobench/resumed"
+_SETTLED_TAG = "emobench/settled"
+"""How the runs of a format 1 home may say that they went through."""
+_DISABLED = (
+    "It runs nothing, even when turned on here, until its entry in emobench.yaml has `enabled: true`,"
+    " because it pays for model calls."
+)
 
 
 def build_schedule(home: Home, entry: Schedule) -> dg.ScheduleDefinition:
@@ -23,9 +30,7 @@ def build_schedule(home: Home, entry: Schedule) -> dg.ScheduleDefinition:
         settings = load_settings(Home.open())
         current = next((schedule for schedule in settings.schedules if schedule.name == entry.name), None)
         if current is None or not current.enabled:
-            yield dg.SkipReason(
-                "This schedule pays for model calls only with `enabled: true` in emobench.yaml."
-            )
+            yield dg.SkipReason(_DISABLED)
             return
         models = current.models or settings.model_names
         requests = [_request(context.instance, current, m, context.scheduled_execution_time) for m in models]
@@ -40,13 +45,21 @@ def build_schedule(home: Home, entry: Schedule) -> dg.ScheduleDefinition:
             cron_schedule=entry.cron,
             execution_timezone=entry.timezone,
             execution_fn=tick,
-            description="Opens a new round for each of its models, in a run of its own.",
+            description="Opens a new round for each of its models, in a run of its own."
+            + ("" if entry.enabled else f" {_DISABLED}"),
             default_status=dg.DefaultScheduleStatus.RUNNING
             if entry.enabled
             else dg.DefaultScheduleStatus.STOPPED,
         )
     except dg.DagsterInvalidDefinitionError as error:
         raise InputError(f'{home.settings}, schedule "{entry.name}": {error}') from None
+
+
+def _went_through(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    if run.is_success or _SETTLED_TAG in run.tags:
+        return True
+    said = [failure and failure.metadata.get(WENT_THROUGH) for failure in step_failures(instance, run.run_id)]
+    return run.tags.get("dagster/failure_reason") == "STEP_FAILURE" and all(own and own.value for own in said)
 
 
 def _request(
@@ -61,7 +74,7 @@ def _request(
     ):
         if not last.is_finished:
             return None
-        if SETTLED_TAG not in last.tags and RESUMED_TAG not in last.tags:
+        if not _went_through(instance, last) and RESUMED_TAG not in last.tags:
             tags |= {ROUND_TAG: last.tags[ROUND_TAG], RESUMED_TAG: "true"}
     selection = Selection(
         models=[model],

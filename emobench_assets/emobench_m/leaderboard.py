@@ -74,16 +74,6 @@ def build_leaderboard(metrics: pl.DataFrame) -> pl.DataFrame:
     return board.sort(order, nulls_last=True)
 
 
-def samples_scored(metrics: pl.DataFrame) -> pl.DataFrame:
-    """The keys of each measured row, and `n`: the samples behind its scores."""
-    headlines = {(dataset.name, headline_metric(dataset)) for dataset in DATASETS.values()}
-    rows = [
-        keys | {"n": sum(own[name]["n"] for name in headlines & own.keys())}
-        for keys, own in _evaluations(metrics)
-    ]
-    return pl.DataFrame(rows, schema=metrics.select(*RESULT_KEYS, "n").schema)
-
-
 def _evaluations(metrics: pl.DataFrame) -> list[tuple[Row, _Metrics]]:
     """Starter data is shown only where there is no other."""
     metrics = metrics.filter(pl.col("dataset").is_in(list(DATASETS)))
@@ -100,12 +90,12 @@ def _evaluations(metrics: pl.DataFrame) -> list[tuple[Row, _Metrics]]:
 def _measured_row(keys: Row, metrics: _Metrics) -> Row:
     scores: dict[str, Interval] = {}
     partial = []
-    judge = None
+    judge, samples = None, 0
     for dataset in DATASETS.values():
         score = metrics.get((dataset.name, headline_metric(dataset)))
         if score is None:
             continue
-        judge = score["judge"] or judge
+        judge, samples = score["judge"] or judge, samples + score["n"]
         if score["value"] is not None:
             scores[dataset.code.lower()] = Interval(score["value"], score["ci_low"], score["ci_high"])
         size = metrics[dataset.name, "coverage"]["n"]
@@ -114,7 +104,7 @@ def _measured_row(keys: Row, metrics: _Metrics) -> Row:
         if score["n"] < size:
             partial.append(f"{dataset.code} {rounded_down(score['n'], size)}")
 
-    row = keys | {"source": "measured", "partial": ", ".join(partial) or None, "judge": judge}
+    row = keys | {"source": "measured", "partial": ", ".join(partial) or None, "judge": judge, "n": samples}
     for name, own in (scores | mean_intervals(scores)).items():
         row |= {name: 100 * own.value, f"{name}_low": 100 * own.low, f"{name}_high": 100 * own.high}
     return row | {"note": STARTER_NOTE if keys["edition"] == "starter" else None}

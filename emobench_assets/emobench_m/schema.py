@@ -34,4 +34,5 @@ LEADERBOARD = Table(
         JUDGE,
         NOTE,
     ),
+    private=(integer("n", "The samples behind a measured row's scores."),),
 )

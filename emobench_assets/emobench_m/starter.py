@@ -5,8 +5,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from emobench_assets.emobench_m.annotations import ANNOTATIONS_FOLDER, CLIPS_FOLDER, VIDEO_MARKER
 from emobench_assets.emobench_m.datasets import DATASETS, clips_folder
+from emobench_assets.emobench_m.layout import ANNOTATIONS_FOLDER, CLIPS_FOLDER, VIDEO_MARKER
 from emobench_assets.files.writing import write_json, write_text
 from emobench_assets.media.synthetic import write_clip
 from emobench_assets.samples.datasets import Classification, Dataset, Joint

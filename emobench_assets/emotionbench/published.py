@@ -12,13 +12,13 @@ _DATA = Path(__file__).parent / "data"
 
 def published_scores() -> pl.DataFrame:
     """Mean scores from the EmotionBench website."""
-    return _read(EMOTIONBENCH_PUBLISHED)
+    return _read("emotionbench_published.csv", EMOTIONBENCH_PUBLISHED)
 
 
-def human_panas() -> pl.DataFrame:
+def human_figures() -> pl.DataFrame:
     """1,266 people before and after a situation, recomputed from the authors' crowd study."""
-    return _read(HUMAN_PANAS)
+    return _read("human_panas.csv", HUMAN_PANAS)
 
 
-def _read(table: Table) -> pl.DataFrame:
-    return pl.read_csv((_DATA / f"{table.name}.csv").read_bytes(), schema=table.polars_schema)
+def _read(name: str, table: Table) -> pl.DataFrame:
+    return pl.read_csv((_DATA / name).read_bytes(), schema=table.polars_schema)

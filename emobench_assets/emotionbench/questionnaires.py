@@ -8,18 +8,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from emobench_assets.emotionbench.keys import KEYS, ScoringKey, usual_name
+from emobench_assets.emotionbench.keys import KEYS as KEYS
+from emobench_assets.emotionbench.keys import ScoringKey as ScoringKey
+from emobench_assets.emotionbench.keys import usual_name
 from emobench_assets.files.text import read_json
-
-__all__ = [
-    "KEYS",
-    "SLOT",
-    "Questionnaire",
-    "ScoringKey",
-    "builtin_panas",
-    "questionnaire_rows",
-    "read_questionnaires",
-]
 
 SLOT = "SCENARIO"
 

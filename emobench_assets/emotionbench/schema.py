@@ -16,7 +16,7 @@ from emobench_assets.store.table import (
     text,
 )
 
-_BY_MODEL = ("model", "questionnaire")
+_BY_ROUND = ("model", "round", "questionnaire")
 _QUESTIONNAIRE = text("questionnaire", "The questionnaire's code, such as PANAS.")
 _SITUATION = (
     text("situation_id", "The situation's id; 'control' for a response given with no situation."),
@@ -51,6 +51,10 @@ QUESTIONNAIRES = Table(
         flag("reversed", "Whether the item scores as min_score + max_score - answer."),
         text("categories", "The categories that the item counts in, separated by semicolons."),
     ),
+    private=(
+        text("definition", "On the first item: the whole questionnaire with its prompt and key, as JSON."),
+        integer("added", "Its place in the order of adding."),
+    ),
 )
 
 RESPONSES = Table(
@@ -69,7 +73,7 @@ RESPONSES = Table(
         _CONTENT_HASH,
         *CALL,
     ),
-    _BY_MODEL,
+    _BY_ROUND,
 )
 
 SCORES = Table(
@@ -84,7 +88,7 @@ SCORES = Table(
         number("score", "The sum, doubled sum or mean of the category's items, reversed where they must be."),
         _CONTENT_HASH,
     ),
-    _BY_MODEL,
+    _BY_ROUND,
 )
 
 COMPARISONS = Table(
@@ -118,7 +122,7 @@ COMPARISONS = Table(
         text("reason", "Why a test is missing or unreliable."),
         text("factor", "The factor's name, for a factor's row."),
     ),
-    _BY_MODEL,
+    _BY_ROUND,
 )
 
 ALIGNMENT = Table(

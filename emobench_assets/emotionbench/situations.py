@@ -5,35 +5,22 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from emobench_assets.emotionbench.factors import (
     EMOTIONS,
     FACTORS,
-    PLACEBO,
     factor_id_for,
     split_factor_id,
     usual_emotion,
 )
+from emobench_assets.emotionbench.factors import PLACEBO as PLACEBO
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.records import Record, Row, is_csv, read_grid, read_records
 from emobench_assets.files.text import quoted
-
-__all__ = [
-    "CONTROL",
-    "EMOTIONS",
-    "PLACEBO",
-    "Situation",
-    "find_emotion",
-    "match_situation",
-    "placebo_situations",
-    "read_situations",
-    "situation_from_record",
-    "situation_id",
-    "starter_situations",
-    "text_key",
-]
+from emobench_assets.store.stored_form import stored_as
 
 CONTROL = "control"
 
@@ -44,11 +31,11 @@ _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 @dataclass(frozen=True)
 class Situation:
-    situation_id: str
-    emotion: str
-    factor_id: str
-    factor: str
-    text: str
+    situation_id: str = stored_as("situation_id")
+    emotion: str = stored_as("emotion")
+    factor_id: str = stored_as("factor_id")
+    factor: str = stored_as("factor")
+    text: str = stored_as("text")
 
 
 def read_situations(path: Path) -> list[Situation]:
@@ -70,6 +57,7 @@ def starter_situations() -> list[Situation]:
     return read_situations(_DATA / "starter_situations.jsonl")
 
 
+@cache
 def placebo_situations() -> list[Situation]:
     """Model-written situations that should evoke nothing."""
     return read_situations(_DATA / "placebo_situations.jsonl")

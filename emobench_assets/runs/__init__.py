@@ -1,1 +1,1 @@
-"""From a selection to a plan, and asking it."""
+"""From a selection to a plan, from a plan to replies in the journal, and what they cost."""

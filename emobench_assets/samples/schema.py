@@ -13,7 +13,7 @@ from emobench_assets.store.table import (
     text,
 )
 
-_BY_MODEL = ("model", "dataset")
+_BY_ROUND = ("model", "round", "dataset")
 _DATASET = text("dataset", "The annotation file's stem, such as MELD.")
 _SAMPLE_ID = text("sample_id", "The annotation's id; for an imported record that matches none, its clip.")
 _CLIP = text("clip", "The clip's path, as the annotation gives it.")
@@ -55,7 +55,7 @@ PREDICTIONS = Table(
         integer("dataset_size", "How many samples the dataset has, asked or not."),
         *CALL,
     ),
-    _BY_MODEL,
+    _BY_ROUND,
 )
 
 JUDGMENTS = Table(
@@ -79,7 +79,7 @@ JUDGMENTS = Table(
         _CLIP,
         _CONTENT_HASH,
     ),
-    _BY_MODEL,
+    _BY_ROUND,
 )
 
 METRICS = Table(
@@ -104,7 +104,7 @@ METRICS = Table(
         number("majority", "The score of always giving the most common label."),
         JUDGE,
     ),
-    _BY_MODEL,
+    _BY_ROUND,
 )
 
 LABEL_METRICS = Table(
@@ -119,7 +119,7 @@ LABEL_METRICS = Table(
         number("f1_score", "The harmonic mean of the two."),
         integer("support", "The samples with this gold label."),
     ),
-    _BY_MODEL,
+    _BY_ROUND,
 )
 
 CONFUSION = Table(
@@ -132,5 +132,5 @@ CONFUSION = Table(
         text("predicted", "The predicted label; NULL where the model gave none."),
         integer("n", "The number of samples."),
     ),
-    _BY_MODEL,
+    _BY_ROUND,
 )

@@ -4,36 +4,43 @@ Contents are files named by their hash, and one list names the current ones. Rep
 only step that changes anything, so an addition happens whole or not at all.
 """
 
-from __future__ import annotations
-
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from emobench_assets.errors import EmobenchError
+from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.files.writing import write_json
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
+from emobench_assets.store.journal import now
+from emobench_assets.store.stored_form import from_stored, stored_as, to_stored
+from emobench_assets.store.table import CUSTOM, STARTER
+
+STARTER_ORIGIN = "emobench's model-written starter data"
 
 
 @dataclass(frozen=True)
-class Source:
+class Origin:
+    origin: str = stored_as("origin")
+    revision: str | None = stored_as("revision", None)
+    sha256: str | None = stored_as("sha256", None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(Origin):
     """One dataset, questionnaire or set of situations in one edition."""
 
-    benchmark: str
-    edition: str
-    subject: str
-    content: str
+    benchmark: str = stored_as("benchmark")
+    edition: str = stored_as("edition")
+    subject: str = stored_as("subject")
+    content: str = stored_as("content")
     """The hash that names the content's file."""
-    size: int
-    origin: str
-    added_at: str
-    revision: str | None = None
-    sha256: str | None = None
-    clips: str | None = None
+    size: int = stored_as("size")
+    added_at: str = stored_as("added_at")
+    clips: str | None = stored_as("clips", None)
     """The folder inside the home to which its clips were unpacked."""
 
     @property
@@ -41,57 +48,117 @@ class Source:
         return self.benchmark, self.edition, self.subject
 
 
-@dataclass(frozen=True)
+class NoDataError(InputError):
+    def __init__(self, what: str, benchmark: str, edition: str) -> None:
+        super().__init__(
+            f"The home's {edition} edition has no {what}. Add the data with `emobench data add {benchmark} PATH`,"
+            " or name another --edition."
+        )
+
+
 class Catalog:
-    """The list is read once: one Catalog sees one state of the data."""
+    """One state of the data: what another process adds later does not show."""
 
-    home: Home
-
-    @property
-    def folder(self) -> Path:
-        return self.home.root / "data"
-
-    @cached_property
-    def sources(self) -> list[Source]:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.clips_folder = home.root / "data" / "clips"
+        self.sources = self._current()
         """In the order that they were added."""
-        return self._current()
+        self._contents: dict[str, Any] = {}
+
+    def of(self, benchmark: str) -> list[Source]:
+        return [source for source in self.sources if source.benchmark == benchmark]
+
+    def default_edition(self, benchmark: str) -> str:
+        """The edition added last. Starter data is used only when it is asked for."""
+        editions = [source.edition for source in self.of(benchmark) if source.edition != STARTER]
+        return editions[-1] if editions else CUSTOM
 
     def find(self, benchmark: str, edition: str, subject: str) -> Source | None:
         return next((s for s in self.sources if s.identity == (benchmark, edition, subject)), None)
 
     def load(self, source: Source) -> Any:
-        return self._read(self.folder / "contents" / f"{source.content}.json")
+        if source.content not in self._contents:
+            self._contents[source.content] = _read(self._content_path(source.content))
+        return self._contents[source.content]
 
-    def store(self, content: object) -> str:
-        """Keep a content, which takes effect once a Source names it."""
-        name = digest(content)
-        write_json(self.folder / "contents" / f"{name}.json", content)
-        return name
-
-    def add(self, sources: Sequence[Source]) -> list[Source]:
-        """Make these current, and return the sources that they replace."""
-        identities = {source.identity for source in sources}
-        with self.home.lock("catalog"):
-            before = self._current()
-            self._save([*(s for s in before if s.identity not in identities), *sources])
-        return [source for source in before if source.identity in identities]
+    def add(
+        self,
+        benchmark: str,
+        edition: str,
+        contents: Mapping[str, tuple[object, int]],
+        origin: Origin,
+        clips: str | None = None,
+    ) -> list[Source]:
+        """Make these subjects' contents current, each with its size, in place of the edition's earlier ones."""
+        shared = {
+            **vars(origin),
+            "benchmark": benchmark,
+            "edition": edition,
+            "added_at": now(),
+            "clips": clips,
+        }
+        added = [
+            Source(subject=subject, content=self._store(content), size=size, **shared)
+            for subject, (content, size) in contents.items()
+        ]
+        identities = {source.identity for source in added}
+        self._change(lambda before: [*(s for s in before if s.identity not in identities), *added])
+        return added
 
     def revise(self, source: Source, content: object) -> None:
         """Change a source's content and keep its place, unless it was replaced meanwhile."""
-        revised = replace(source, content=self.store(content))
+        revised = replace(source, content=self._store(content))
+        self._change(lambda before: [revised if s == source else s for s in before])
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Within it, this catalog is up to date and nobody else changes the data."""
         with self.home.lock("catalog"):
-            self._save([revised if s == source else s for s in self._current()])
+            self.sources = self._current()
+            yield
+
+    def _store(self, content: object) -> str:
+        """Keep a content, which takes effect once a Source names it."""
+        name = digest(content)
+        write_json(self._content_path(name), content)
+        return name
+
+    def _change(self, change: Callable[[list[Source]], list[Source]]) -> None:
+        with self.changing():
+            self.sources = change(self.sources)
+            write_json(self.home.catalog, [to_stored(source) for source in self.sources])
 
     def _current(self) -> list[Source]:
-        path = self.folder / "catalog.json"
-        return [Source(**fields) for fields in self._read(path)] if path.exists() else []
+        path = self.home.catalog
+        return [from_stored(Source, fields) for fields in _read(path)] if path.exists() else []
 
-    def _save(self, sources: list[Source]) -> None:
-        write_json(self.folder / "catalog.json", [asdict(source) for source in sources])
+    def _content_path(self, name: str) -> Path:
+        return self.home.root / "data" / "contents" / f"{name}.json"
 
-    @staticmethod
-    def _read(path: Path) -> Any:
-        try:
-            return json.loads(path.read_bytes())
-        except (ValueError, FileNotFoundError):
-            raise EmobenchError(f"{path} is missing or damaged. Restore it from your backup.") from None
+
+class DraftCatalog(Catalog):
+    """Takes its changes in memory, and clips in a scratch folder, so that a dry run leaves the home alone."""
+
+    def __init__(self, home: Home, scratch: Path) -> None:
+        super().__init__(home)
+        self.clips_folder = scratch
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        yield
+
+    def _store(self, content: object) -> str:
+        name = digest(content)
+        self._contents[name] = content
+        return name
+
+    def _change(self, change: Callable[[list[Source]], list[Source]]) -> None:
+        self.sources = change(self.sources)
+
+
+def _read(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, FileNotFoundError):
+        raise EmobenchError(f"{path} is missing or damaged. Restore it from your backup.") from None

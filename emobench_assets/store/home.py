@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from dotenv import load_dotenv
+from dotenv import dotenv_values
 from filelock import FileLock, Timeout
 
 from emobench_assets.errors import InputError
@@ -19,6 +19,7 @@ from emobench_assets.files.writing import write_json, write_text
 from emobench_assets.store.digests import slug
 
 FORMAT = 1
+_EXPORTED = "EMOBENCH_FROM_DOTENV"
 
 _SETTINGS_TEMPLATE = """\
 # emobench's settings; see docs/settings.md. Keys go in the environment or in .env, never here.
@@ -44,9 +45,10 @@ class Home:
     @classmethod
     def locate(cls) -> Home:
         """The home that EMOBENCH_HOME names, whether or not it exists. Loads `.env` from here and there."""
-        _load_env(Path(".env"))
-        home = cls(Path(os.environ.get("EMOBENCH_HOME") or "emobench_home").expanduser().resolve())
-        _load_env(home.root / ".env")
+        here = _read_env(Path(".env"))
+        named = os.environ.get("EMOBENCH_HOME", here.get("EMOBENCH_HOME"))
+        home = cls(Path(named or "emobench_home").expanduser().resolve())
+        _export(_read_env(home.root / ".env") | here)
         return home
 
     @classmethod
@@ -87,6 +89,15 @@ class Home:
     def snapshot(self) -> Path:
         return self.root / "emobench.duckdb"
 
+    def snapshot_identity(self) -> str:
+        """Changes whenever the snapshot is replaced, written to or deleted."""
+        found = self.snapshot.stat() if self.snapshot.exists() else None
+        return f"{found.st_size} {found.st_mtime_ns}" if found else "none"
+
+    @property
+    def catalog(self) -> Path:
+        return self.root / "data" / "catalog.json"
+
     @property
     def report(self) -> Path:
         return self.root / "report.html"
@@ -101,8 +112,11 @@ class Home:
 
     @contextmanager
     def lock(self, *name: str, waiting: str | None = None) -> Iterator[None]:
-        """Hold a lock that dies with its process. `waiting` is said if another process has it."""
-        lock = self._file_lock(name)
+        """Hold a lock that dies with its process, and that its holder may take again.
+
+        `waiting` is said if another process has it.
+        """
+        lock = FileLock(self._lock_file(name), is_singleton=True)
         try:
             lock.acquire(timeout=1)
         except Timeout:
@@ -116,16 +130,30 @@ class Home:
 
     def is_locked(self, *name: str) -> bool:
         try:
-            with self._file_lock(name).acquire(blocking=False):
+            with FileLock(self._lock_file(name)).acquire(blocking=False):
                 return False
         except Timeout:
             return True
 
-    def _file_lock(self, name: tuple[str, ...]) -> FileLock:
+    def _lock_file(self, name: tuple[str, ...]) -> Path:
         self.locks.mkdir(exist_ok=True)
-        return FileLock(self.locks / f"{slug('|'.join(name))}.lock")
+        return self.locks / f"{slug('|'.join(name))}.lock"
 
 
-def _load_env(path: Path) -> None:
-    if path.is_file() and path.stat().st_size:
-        load_dotenv(stream=io.StringIO(read_text(path)))
+def _read_env(path: Path) -> dict[str, str]:
+    found = (
+        dotenv_values(stream=io.StringIO(read_text(path))) if path.is_file() and path.stat().st_size else {}
+    )
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _export(values: dict[str, str]) -> None:
+    """The environment wins, except where it has its value from .env: the UI's runs must see a mended key."""
+    earlier = os.environ.get(_EXPORTED, "").split()
+    own = {
+        name: value
+        for name, value in values.items()
+        if name in earlier or os.environ.get(name, value) == value
+    }
+    if own:
+        os.environ.update({**own, _EXPORTED: " ".join(own)})

@@ -10,6 +10,7 @@ import logging
 import os
 import shutil
 import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,11 +19,12 @@ from typing import Any, NamedTuple
 
 from emobench_assets.errors import EmobenchError
 from emobench_assets.files.writing import write_json
-from emobench_assets.store.digests import slug
+from emobench_assets.store.digests import digest, slug
 from emobench_assets.store.home import Home
+from emobench_assets.store.journal_entries import JUDGE, MODEL, Entry, StoredReply, decode, of_kind
 
-Entry = dict[str, Any]
 FIRST_ROUND = "initial"
+_JUDGES_FILE = "-judge.jsonl"
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +35,9 @@ class Place(NamedTuple):
     model: str
     round: str
     subject: str
+
+
+Entries = Mapping[Place, Sequence[Entry]]
 
 
 def now() -> str:
@@ -53,32 +58,32 @@ class Journal:
     def latest_round(self, model: str) -> str:
         return next(reversed(self.rounds(model)), FIRST_ROUND)
 
-    def places(self, model: str, subject: str | None = None) -> list[Place]:
-        """Where the model has entries, oldest round first."""
+    def places(self, model: str | None = None) -> list[Place]:
+        """Where the model, or any, has entries; its oldest round first."""
         return [
-            Place(model, round_, name)
-            for round_ in self.rounds(model)
-            for name in (self._children(model, round_) if subject is None else [subject])
-            if self._folder(model, round_, name).is_dir()
+            Place(name, round_, subject)
+            for name in (self.models() if model is None else [model])
+            for round_ in self.rounds(name)
+            for subject in self._children(name, round_)
         ]
 
-    def signature(self, place: Place) -> list[tuple[str, int]]:
-        """Changes whenever the entries do, since files only grow."""
-        return [(path.name, path.stat().st_size) for path in self._files(place)]
+    def signature(self, place: Place, role: str = MODEL) -> list[tuple[str, int]]:
+        """Changes whenever the role's entries do, since files only grow."""
+        return [(path.name, path.stat().st_size) for path in self._files(place, role)]
 
-    def read(self, place: Place) -> list[Entry]:
-        """The entries in the order that they were written."""
-        entries = []
-        for path in self._files(place):
-            with path.open("rb") as file:
-                for number, line in enumerate(file, 1):
-                    try:
-                        entries.append(json.loads(line))
-                    except ValueError:
-                        # With no newline it is a write under way, or one cut short by a kill.
-                        if line.endswith(b"\n"):
-                            log.warning("%s, line %d is damaged and is left out.", path, number)
-        return entries
+    def read(self, place: Place, role: str = MODEL) -> list[Entry]:
+        """The role's entries in the order that they were written."""
+        return [entry for path in self._files(place, role) for entry in _entries(path) if entry.role == role]
+
+    def bought_by(self, runs: Collection[str]) -> list[StoredReply]:
+        """The replies that these runs paid for, wherever they are."""
+        writers = set(map(_writer, runs))
+        paths = [
+            path for path in self._folder().glob("[!.]*/[!.]*/*/*-*.jsonl") if path.name[7:15] in writers
+        ]
+        return [
+            reply for path in paths for reply in of_kind(_entries(path), StoredReply) if reply.run in runs
+        ]
 
     def lock(self, place: Place) -> AbstractContextManager[None]:
         """Whoever writes to a place holds this, and reads the place only after taking it."""
@@ -88,12 +93,14 @@ class Journal:
     def is_busy(self, place: Place) -> bool:
         return self.home.is_locked(*place)
 
-    def new_file(self, place: Place) -> Path:
-        """A name for a writer's own file, numbered after the place's others. Needs the place's lock."""
+    def new_file(self, place: Place, role: str, run: str) -> Path:
+        """A name for a run's own file, numbered after the place's others. Needs the place's lock."""
         for depth in (1, 2, 3):
             self._make_folder(*place[:depth])
-        number = max((int(path.name.split("-")[0]) for path in self._files(place)), default=0) + 1
-        return self._folder(*place) / f"{number:06}-{uuid.uuid4().hex[:8]}.jsonl"
+        number = max((int(path.name.split("-")[0]) for path in self._files(place, JUDGE)), default=0) + 1
+        return (
+            self._folder(*place) / f"{number:06}-{_writer(run)}{_JUDGES_FILE if role == JUDGE else '.jsonl'}"
+        )
 
     def note(self, model: str, name: str) -> Any:
         """A small fact kept with the model, or None."""
@@ -118,8 +125,10 @@ class Journal:
     def _folder(self, *names: str) -> Path:
         return self.home.root.joinpath("journal", *map(slug, names))
 
-    def _files(self, place: Place) -> list[Path]:
-        return sorted(self._folder(*place).glob("[0-9]*-*.jsonl"))
+    def _files(self, place: Place, role: str) -> list[Path]:
+        """A judge's own files are marked, so that judging leaves the model's replies as they were."""
+        paths = sorted(self._folder(*place).glob("[0-9]*-*.jsonl"))
+        return [path for path in paths if role == JUDGE or not path.name.endswith(_JUDGES_FILE)]
 
     def _children(self, *names: str) -> dict[str, datetime]:
         found = []
@@ -145,6 +154,21 @@ class Journal:
             if not folder.is_dir():
                 raise
         sync_folder(folder.parent)
+
+
+def _writer(run: str) -> str:
+    return digest(run)[:8]
+
+
+def _entries(path: Path) -> Iterator[Entry]:
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                yield decode(json.loads(line))
+            except (ValueError, KeyError, TypeError):
+                # With no newline it is a write under way, or one cut short by a kill.
+                if line.endswith(b"\n"):
+                    log.warning("%s, line %d is damaged and is left out.", path, number)
 
 
 def sync_folder(folder: Path) -> None:

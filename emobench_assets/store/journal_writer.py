@@ -10,7 +10,8 @@ from types import TracebackType
 
 from emobench_assets.errors import EmobenchError
 from emobench_assets.files.writing import atomic_path
-from emobench_assets.store.journal import Entry, Journal, Place, now, sync_folder
+from emobench_assets.store.journal import Journal, Place, now, sync_folder
+from emobench_assets.store.journal_entries import MODEL, Entry, encode
 
 SYNC_SECONDS = 0.2
 RESERVE_BYTES = 8 * 2**20
@@ -23,8 +24,8 @@ class JournalWriter:
     space, and `append` raises only after it has written its entry.
     """
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, run: str, role: str = MODEL) -> None:
+        self._journal, self._run, self._role = journal, run, role
         self._reserve = journal.home.locks / "disk-reserve"
         self._files: dict[Place, FileIO] = {}
         self._unsynced: set[FileIO] = set()
@@ -42,7 +43,7 @@ class JournalWriter:
         return self
 
     def append(self, place: Place, entry: Entry) -> None:
-        line = json.dumps({**entry, "at": now()}, separators=(",", ":")).encode() + b"\n"
+        line = json.dumps({**encode(entry), "at": now()}, separators=(",", ":")).encode() + b"\n"
         with self._lock:
             if self._closed.is_set():
                 raise ValueError("The journal's writer is closed.")
@@ -69,7 +70,7 @@ class JournalWriter:
 
     def _write(self, place: Place, line: bytes) -> None:
         if place not in self._files:
-            path = self._journal.new_file(place)
+            path = self._journal.new_file(place, self._role, self._run)
             self._files[place] = FileIO(path, "ab")
             sync_folder(path.parent)
         file = self._files[place]

@@ -25,12 +25,16 @@ def connect(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
     # DuckDB shares one database among a process's connections to a path, even after the file is replaced.
     # Attaching it to a database of our own opens the file afresh.
     with duckdb.connect() as db:
-        path = str(home.snapshot).replace("'", "''")
         try:
-            db.execute(f"ATTACH '{path}' AS emobench (READ_ONLY); USE emobench")
+            db.execute(f"ATTACH {literal(str(home.snapshot))} AS emobench (READ_ONLY); USE emobench")
         except duckdb.Error as error:
             raise InputError(f"{home.snapshot}: {error}\n`emobench rebuild` makes it again.") from error
         yield db
+
+
+def literal(text: str) -> str:
+    """Text in SQL, for the places that take no parameter."""
+    return "'" + text.replace("'", "''") + "'"
 
 
 def query(home: Home, sql: str, params: Sequence[object] = ()) -> pl.DataFrame:

@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
     import polars as pl
 
 ColumnType = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMP", "BIGINT[]"]
 Row = dict[str, Any]
+
+
+class Part(NamedTuple):
+    """The rows of a table that are made and replaced together. A field that does not divide it is None."""
+
+    model: str | None = None
+    round: str | None = None
+    subject: str | None = None
+
+    def only(self, keys: Collection[str]) -> Part:
+        return Part(*(value if key in keys else None for key, value in zip(self._fields, self, strict=True)))
+
+
+WHOLE = Part()
+Stamps = Mapping[Part, str]
+"""For each part, a hash of everything that its rows were made from."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +41,19 @@ class Table:
     name: str
     comment: str
     columns: tuple[Column, ...]
-    partition_by: tuple[str, ...] = ()
-    """The columns whose values name the rows that one write replaces; none replaces the whole table."""
+    parted_by: tuple[str, ...] = ()
+    """The columns that hold a part's model, round and subject. With none, the table is one part."""
+    private: tuple[Column, ...] = ()
+    """Columns that the assets downstream need, and that people who query the table do not see."""
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The fields of Part that `parted_by` stands for."""
+        return tuple(name if name in Part._fields else "subject" for name in self.parted_by)
 
     @property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        return [column.name for column in (*self.columns, *self.private)]
 
     @property
     def polars_schema(self) -> pl.Schema:
@@ -44,7 +67,7 @@ class Table:
             "TIMESTAMP": pl.Datetime("us"),
             "BIGINT[]": pl.List(pl.Int64),
         }
-        return pl.Schema({column.name: types[column.type] for column in self.columns})
+        return pl.Schema({column.name: types[column.type] for column in (*self.columns, *self.private)})
 
     def frame(self, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:
         """Rows as a frame with exactly this table's columns. A column that a row leaves out is NULL."""
@@ -81,6 +104,8 @@ EDITION = text("edition", "Which data: official, custom, or starter (model-writt
 RESULT = (MODEL, ROUND, VARIANT, EDITION)
 RESULT_KEYS = [column.name for column in RESULT]
 """No figure pools two values of any of these columns."""
+
+OFFICIAL, CUSTOM, STARTER = EDITIONS = ("official", "custom", "starter")
 
 SOURCE = text("source", "measured here, or published by the benchmark's authors.")
 SUBJECT = text("subject", "A dataset or a questionnaire.")

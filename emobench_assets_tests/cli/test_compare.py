@@ -5,12 +5,12 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 import pytest
+from emobench_assets.store.schema.overview import EVALUATIONS
 
 from emobench_assets.cli.main import main
 from emobench_assets.emotionbench.schema import SCORES
 from emobench_assets.samples.schema import PREDICTIONS
 from emobench_assets.store.home import Home
-from emobench_assets.store.schema.overview import EVALUATIONS
 from emobench_assets.store.table import RESULT_KEYS
 from emobench_assets.store.warehouse import Rows, Warehouse
 from emobench_assets_tests.analysis.results import predictions, scores

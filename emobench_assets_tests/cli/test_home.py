@@ -8,9 +8,9 @@ import sys
 import zipfile
 
 import pytest
+from emobench_assets.store.schema import TABLES
 
 from emobench_assets.media.synthetic import write_clip
-from emobench_assets.store.schema import TABLES
 from emobench_assets_tests.support.user import MODEL
 
 TEXT = ("--modalities", "text")

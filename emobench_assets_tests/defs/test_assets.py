@@ -2,14 +2,14 @@
 
 import dagster as dg
 import pytest
+from emobench_assets.evaluation import freshness
+from emobench_assets.store.schema import TABLES
 
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.instance import open_instance
 from emobench_assets.defs.partitions import partition_key, register_partitions
-from emobench_assets.evaluation import freshness
 from emobench_assets.settings import SENSOR_NAMES
 from emobench_assets.store.home import Home
-from emobench_assets.store.schema import TABLES
 from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.support.user import MODEL
 

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 import dagster as dg
 import pytest
+from emobench_assets.evaluation import inbox
+from emobench_assets.evaluation.freshness import Inputs
 
 from emobench_assets.defs import sensors
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.instance import open_instance
 from emobench_assets.errors import InputError
-from emobench_assets.evaluation import inbox
-from emobench_assets.evaluation.freshness import Inputs
 from emobench_assets.store.home import Home
 from emobench_assets_tests.support.servers import QUOTA
 from emobench_assets_tests.support.webhook import webhook

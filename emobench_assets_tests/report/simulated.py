@@ -6,6 +6,7 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 
 import polars as pl
+from emobench_assets.store.schema import TABLES
 
 from emobench_assets.analysis.ablations import compute_ablations
 from emobench_assets.analysis.drift import RoundResults, compute_drift
@@ -17,7 +18,6 @@ from emobench_assets.emotionbench.published import human_panas, published_scores
 from emobench_assets.samples import metrics
 from emobench_assets.samples.datasets import Generation
 from emobench_assets.store.home import Home
-from emobench_assets.store.schema import TABLES
 from emobench_assets.store.warehouse import Rows, Warehouse
 
 AFFECTS = ("Positive Affect", "Negative Affect")

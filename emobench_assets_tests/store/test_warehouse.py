@@ -4,10 +4,10 @@ import sys
 import duckdb
 import polars as pl
 import pytest
+from emobench_assets.store.schema import TABLES
 
 from emobench_assets.samples.schema import CONFUSION
 from emobench_assets.store.home import Home
-from emobench_assets.store.schema import TABLES
 from emobench_assets.store.snapshot import connect, query
 from emobench_assets.store.warehouse import Rows, Warehouse
 

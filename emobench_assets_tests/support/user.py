@@ -112,7 +112,10 @@ class User:
 
     def add_dataset(self, *args, edition="custom", **options):
         """`data add` without making the tables, which the next command does."""
-        from emobench_assets.evaluation.adding import Origin, add_emobench_m
+        from emobench_assets.emobench_m.adding import add_emobench_m
+        from emobench_assets.store.catalog import Catalog, Origin
         from emobench_assets.store.home import Home
 
-        add_emobench_m(Home.open(create=True), self.write_dataset(*args, **options), edition, Origin("test"))
+        add_emobench_m(
+            Catalog(Home.open(create=True)), self.write_dataset(*args, **options), edition, Origin("test")
+        )

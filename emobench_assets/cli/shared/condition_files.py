@@ -5,28 +5,32 @@ from __future__ import annotations
 import logging
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
+from emobench_assets.emotionbench.adding import add_emotionbench
 from emobench_assets.emotionbench.formats.result_files import read_results, results_name
 from emobench_assets.emotionbench.formats.result_lines import result_lines
+from emobench_assets.emotionbench.materials import BENCHMARK
 from emobench_assets.emotionbench.responses import Response
-from emobench_assets.emotionbench.situations import CONTROL, PLACEBO, Situation
+from emobench_assets.emotionbench.situations import CONTROL, Situation
+from emobench_assets.emotionbench.study import Responses, held_name
 from emobench_assets.errors import InputError
-from emobench_assets.evaluation.adding import Origin, add_emotionbench
-from emobench_assets.evaluation.data import CUSTOM, EMOTIONBENCH, STARTER, Data
-from emobench_assets.evaluation.lots import held_name
-from emobench_assets.evaluation.planning import Planner, Subject, Task
-from emobench_assets.evaluation.response_rows import asked_rows
-from emobench_assets.evaluation.selection import Selection
-from emobench_assets.evaluation.variants import questionnaire_setup
 from emobench_assets.files.writing import write_jsonl
 from emobench_assets.llm.status import OUR_FAILURES
-from emobench_assets.settings import load_settings
+from emobench_assets.runs.studies import taken_names
+from emobench_assets.runs.tasks import Plan, Task
+from emobench_assets.runs.worklists import Worklist
+from emobench_assets.store.catalog import Catalog, Origin
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal import Place
+from emobench_assets.store.snapshot import query
+from emobench_assets.store.table import CUSTOM, STARTER
+from emobench_assets.study.selection import Selection
 
+_ASKED = """SELECT factor_id, situation, repeat, answers FROM responses
+            WHERE [model, round, questionnaire, variant, edition] = ? AND status <> ALL(?)"""
 RESULTS = Path("results")
 _CHECKOUT_FILES = (Path("data/questionnaires.json"), Path("data/reformatted_situations.jsonl"))
 
@@ -37,22 +41,25 @@ log = logging.getLogger(__name__)
 class ConditionFile:
     path: Path
     task: Task
-    subject: Subject
+    subject: Responses
     situations: Sequence[Situation | None]
     repeats: int
     kept: Sequence[Response]
     """With --continuous, what the file held before."""
 
+    @property
+    def place(self) -> Place:
+        return Place(self.task.model, self.task.round, self.subject.name)
+
     def write(self, home: Home) -> None:
-        place = self.task.place(self.subject)
-        asked = self._asked(home)
+        place, asked = self.place, self._asked(home)
         names = {held_name(place, response.situation, response.repeat) for response in asked}
         only_here = [r for r in self.kept if held_name(place, r.situation, r.repeat) not in names]
         responses = [*asked, *only_here]
         if not responses:
             return
         if not self.kept:
-            self._keep_a_copy_if_needed(home, responses)
+            self._keep_a_copy_if_needed(responses)
         write_jsonl(self.path, result_lines(self._in_order(responses), self.subject.name))
         log.info("Wrote %s", self.path)
         if only_here:
@@ -61,29 +68,26 @@ class ConditionFile:
             )
 
     def _asked(self, home: Home) -> list[Response]:
-        place, chosen = self.task.place(self.subject), self.task.selection
-        setup = questionnaire_setup(self.task.spec, chosen.shuffled, chosen.seed)
-        entries = Journal(home).read(place)
-        plan = next(
-            (e for e in entries if e.get("setup") == setup and e["edition"] == self.subject.edition), None
-        )
-        by_id = {situation.situation_id if situation else CONTROL: situation for situation in self.situations}
+        variant = Worklist(Catalog(home), self.task, self.subject).variant
+        rows = query(home, _ASKED, [[*self.place, variant, self.subject.edition], list(OUR_FAILURES)]).rows()
+        answers = {row[:3]: row[3] for row in rows}
         return [
-            Response(by_id[row["situation_id"]], row["repeat"], row["answers"])
-            for row in (asked_rows(place, entries, Data(home), plan, self.situations) if plan else ())
-            if row["status"] not in OUR_FAILURES and row["repeat"] < self.repeats
+            Response(situation, repeat, answers[key])
+            for situation in self.situations
+            for repeat in range(self.repeats)
+            if (key := (situation and situation.factor_id, situation and situation.text, repeat)) in answers
         ]
 
     def _in_order(self, responses: Sequence[Response]) -> list[Response]:
         position = {situation: at for at, situation in enumerate(self.situations)}
         return sorted(responses, key=lambda r: (position.get(r.situation, len(position)), r.repeat))
 
-    def _keep_a_copy_if_needed(self, home: Home, responses: Sequence[Response]) -> None:
+    def _keep_a_copy_if_needed(self, responses: Sequence[Response]) -> None:
         """The file may hold replies that another program paid for."""
         if not self.path.is_file():
             return
         try:
-            if all(old in responses for old in _read(home, self.path, self.subject) if old.answers):
+            if all(old in responses for old in _read(self.path, self.subject) if old.answers):
                 return
         except InputError:
             pass
@@ -94,21 +98,21 @@ class ConditionFile:
         log.warning("%s held other responses. They are kept in %s.", self.path, copy)
 
 
-def adopt_checkout(home: Home, selection: Selection) -> None:
+def adopt_checkout(catalog: Catalog, selection: Selection) -> None:
     """In a copy of EmotionBench's repository, the script's commands find its data with no `data add`."""
-    has_data = any(source.edition != STARTER for source in Data(home).sources(EMOTIONBENCH))
+    has_data = any(source.edition != STARTER for source in catalog.of(BENCHMARK))
     if not has_data and selection.edition in (None, CUSTOM) and any(p.is_file() for p in _CHECKOUT_FILES):
-        add_emotionbench(home, Path(), CUSTOM, Origin(str(Path.cwd())))
-        log.info("Added EmotionBench's data from ./data to the home.")
+        add_emotionbench(catalog, Path(), CUSTOM, Origin(str(Path.cwd())), taken_names(catalog.home))
+        log.info("Taking EmotionBench's data from ./data.")
 
 
-def plan_files(home: Home, selection: Selection, name: str | None, continuous: bool) -> list[ConditionFile]:
+def plan_files(plan: Plan, name: str | None, continuous: bool) -> list[ConditionFile]:
     files = []
-    for task in Planner(home, load_settings(home), selection).tasks():
-        for subject in (subject for subject in task.subjects if not subject.is_dataset):
-            for condition, situations, repeats in _conditions(selection, subject):
+    for task in plan.tasks:
+        for subject in (subject for subject in task.subjects if isinstance(subject, Responses)):
+            for condition, situations, repeats in _conditions(subject):
                 path = _named(name) if name else RESULTS / results_name(task.model, subject.name, condition)
-                kept = _read(home, path, subject) if continuous and path.exists() else []
+                kept = _read(path, subject) if continuous and path.exists() else []
                 files.append(ConditionFile(path, task, subject, situations, repeats, kept))
     paths = [file.path for file in files]
     for path in paths:
@@ -119,19 +123,26 @@ def plan_files(home: Home, selection: Selection, name: str | None, continuous: b
     return files
 
 
-def held_responses(files: Sequence[ConditionFile]) -> list[str]:
-    return [
-        held_name(file.task.place(file.subject), response.situation, response.repeat)
-        for file in files
-        for response in file.kept
-    ]
+def holding(plan: Plan, files: Sequence[ConditionFile]) -> Plan:
+    """The plan without the responses that these files hold already."""
+    held = {"held": [held_name(file.place, own.situation, own.repeat) for file in files for own in file.kept]}
+
+    def narrowed(task: Task) -> Task:
+        subjects = (
+            replace(s, selection=s.selection.model_copy(update=held)) if isinstance(s, Responses) else s
+            for s in task.subjects
+        )
+        return replace(task, subjects=tuple(subjects))
+
+    return replace(plan, tasks=list(map(narrowed, plan.tasks)))
 
 
-def _conditions(selection: Selection, subject: Subject) -> list[tuple[str, Sequence[Situation | None], int]]:
+def _conditions(subject: Responses) -> list[tuple[str, Sequence[Situation | None], int]]:
+    selection = subject.selection
     conditions: list[tuple[str, Sequence[Situation | None], int]] = []
     if selection.control:
         conditions.append((CONTROL, [None], selection.control_responses))
-    if targets := [situation for situation in subject.situations if situation.emotion != PLACEBO]:
+    if targets := subject.targets[: subject.limit]:
         emotion = "ALL" if (selection.emotion or "").upper() == "ALL" else targets[0].emotion
         conditions.append((emotion, targets, selection.target_responses))
     return conditions
@@ -142,6 +153,5 @@ def _named(name: str) -> Path:
     return path if len(path.parts) > 1 else RESULTS / path
 
 
-def _read(home: Home, path: Path, subject: Subject) -> list[Response]:
-    key = Data(home).scoring_key(subject.edition, subject.name)
-    return read_results(path, subject.name, lambda _: key).responses
+def _read(path: Path, subject: Responses) -> list[Response]:
+    return read_results(path, subject.name, lambda _: subject.questionnaire.key).responses

@@ -1,61 +1,93 @@
 """What `run` and `demo` both do: plan, ask, make the tables, and say how it went."""
 
-from __future__ import annotations
-
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from emobench_assets.cli.shared.condition_files import ConditionFile
 from emobench_assets.cli.shared.output import print_table
-from emobench_assets.evaluation.data import Data
-from emobench_assets.evaluation.planning import Planner, Task
-from emobench_assets.evaluation.selection import Selection
+from emobench_assets.cli.shared.summary import print_summary
+from emobench_assets.llm.registry import check_ready
+from emobench_assets.report.webhook import announce_drift
 from emobench_assets.report.wording import dollars
+from emobench_assets.runs.asking import notice_clips
+from emobench_assets.runs.forecast import forecast
+from emobench_assets.runs.last_settings import remember
+from emobench_assets.runs.planning import Planner
+from emobench_assets.runs.studies import add_starter_if_chosen
+from emobench_assets.runs.tasks import Plan
+from emobench_assets.runs.worklists import Worklist, worklists
 from emobench_assets.settings import load_settings
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import JUDGE, MODEL
+from emobench_assets.store.snapshot import query
+from emobench_assets.study.selection import Selection
+
+_EXPLANATIONS = """SELECT model, round, edition, dataset, status, predicted, expected FROM predictions
+                   WHERE model = ? AND round = ? AND list_contains(?, dataset)"""
 
 log = logging.getLogger(__name__)
 
 
-def evaluate(home: Home, selection: Selection, verbose: bool, files: Sequence[ConditionFile] = ()) -> int:
-    planner = Planner(home, load_settings(home), selection)
-    tasks = _all_tasks(planner)
-    planner.check_callable(tasks)
-    if selection.round is None:
-        _name_scheduled_rounds(planner, tasks)
+def make_plan(catalog: Catalog, selection: Selection) -> Plan:
+    """Unlike a run from the UI, a command refuses the whole if one of its models cannot be asked."""
+    add_starter_if_chosen(catalog, selection)
+    plan = Planner(catalog, load_settings(catalog.home), selection).plan()
+    for task in plan.with_judges:
+        if task.refusal:
+            raise task.refusal
+    notice_clips(catalog, plan.tasks)
+    return plan
 
-    from emobench_assets.cli.shared.engine import open_engine
-    from emobench_assets.cli.shared.summary import print_summary
-    from emobench_assets.evaluation.alerts import announce_drift
 
-    with open_engine(home, verbose) as engine:
-        outcomes = engine.evaluate(selection)
-        problems = [problem for outcome in outcomes for problem in outcome.problems]
-        try:
-            for file in files:
-                file.write(home)
-            engine.refresh()
-            print_summary(home, outcomes)
-        finally:
-            for problem in problems:
-                log.error(problem)
+def evaluate(
+    home: Home, selection: Selection, plan: Plan, verbose: bool, files: Sequence[ConditionFile] = ()
+) -> int:
+    _check_before_paying(home, selection, plan)
+    run, problems = None, list[str]()
+    try:
+        if is_fresh(home) and not any(own.pending or own.lacks_plan for own in _worklists(home, plan)):
+            for own in _worklists(home, plan):
+                own.warn_of_other_addresses()
+            for task in (task for task in plan.tasks if task.role == MODEL):
+                remember(Journal(home), task)
+        else:
+            from emobench_assets.cli.shared.engine import open_engine
+
+            with open_engine(home, verbose) as engine:
+                run, problems = engine.evaluate(selection, plan)
+                engine.refresh()
+        for file in files:
+            file.write(home)
+        print_summary(home, list(_worklists(home, plan)), run, has_problems=bool(problems))
+    finally:
+        for line in "\n".join(problems).splitlines():
+            log.error(line)
     if not problems:
-        announce_drift(home, {outcome.task.model for outcome in outcomes})
+        announce_drift(home, {task.model for task in plan.tasks})
     return 1 if problems else 0
 
 
-def print_forecast(home: Home, selection: Selection) -> int:
-    from emobench_assets.evaluation.forecast import forecast
-
-    lines = forecast(home, _all_tasks(Planner(home, load_settings(home), selection)))
+def print_forecast(catalog: Catalog, plan: Plan) -> int:
+    lines = forecast(catalog, plan)
     print_table(
         ["model", "round", "subject", "stored", "calls to make", "tokens in", "tokens out", "cost"],
         [
-            [f.model, f.round, f.subject, f.stored, f.calls, f.input_tokens, f.output_tokens, dollars(f.cost)]
+            [
+                *f.place[:2],
+                f.label,
+                f.stored,
+                f.calls,
+                f.estimate.input_tokens,
+                f.estimate.output_tokens,
+                dollars(f.estimate.cost),
+            ]
             for f in lines
         ],
     )
-    costs = [line.cost for line in lines if line.calls]
+    costs = [line.estimate.cost for line in lines if line.calls]
     total = "the cost is unknown" if None in costs else f"about {dollars(sum(filter(None, costs)))}"
     print(f"\n{sum(line.calls for line in lines)} calls to make; {total}. Nothing was called.")
     log.info(
@@ -64,11 +96,15 @@ def print_forecast(home: Home, selection: Selection) -> int:
     return 0
 
 
-def _name_scheduled_rounds(planner: Planner, tasks: Sequence[Task]) -> None:
-    """A schedule changes what the latest round is, and so what the same command would buy."""
-    prefixes = tuple(f"{schedule.name}-" for schedule in planner.settings.schedules)
-    for model, round_ in dict.fromkeys((task.model, task.round) for task in tasks):
-        if round_.startswith(prefixes):
+def _check_before_paying(home: Home, selection: Selection, plan: Plan) -> None:
+    settings = load_settings(home)
+    # On a cluster, the workers hold the keys and the extras.
+    for task in () if settings.cluster else plan.with_judges:
+        check_ready(settings.platform_of(task.spec, home), task.spec)
+    # A schedule changes what the latest round is, and so what the same command would buy.
+    prefixes = tuple(f"{schedule.name}-" for schedule in settings.schedules)
+    for model, round_ in dict.fromkeys((task.model, task.round) for task in plan.tasks):
+        if selection.round is None and round_.startswith(prefixes):
             log.warning(
                 "%s: its latest round is %s, which a schedule opened. To go on with another, stop and give --round.",
                 model,
@@ -76,18 +112,12 @@ def _name_scheduled_rounds(planner: Planner, tasks: Sequence[Task]) -> None:
             )
 
 
-def _all_tasks(planner: Planner) -> list[Task]:
-    tasks = planner.tasks()
-    data = Data(planner.home)
-    for subject in dict.fromkeys(
-        s for task in tasks if task.spec.modalities != ("text",) for s in task.subjects
-    ):
-        samples = data.samples(subject.edition, subject.name)[: planner.selection.limit]
-        if missing := sum(sample.clip_hash is None for sample in samples):
-            log.warning(
-                "%s: %d of %d samples have no clip and cannot be asked. --modalities text needs no clips.",
-                subject.name,
-                missing,
-                len(samples),
+def _worklists(home: Home, plan: Plan) -> Iterator[Worklist]:
+    """A judge's come from the snapshot, so that has to be fresh."""
+    catalog = Catalog(home)
+    for task in plan.with_judges:
+        if task.role == JUDGE:
+            task = task.judging(
+                query(home, _EXPLANATIONS, [task.model, task.round, [s.name for s in task.subjects]])
             )
-    return [*tasks, *planner.judge_tasks(tasks)]
+        yield from worklists(catalog, task)

@@ -2,8 +2,6 @@
 
 import argparse
 
-EDITIONS = ("official", "custom", "starter")
-
 
 def add_verbose(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--verbose", "-v", action="store_true", help="show Dagster's log")

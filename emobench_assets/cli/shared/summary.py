@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
+from emobench_assets.analysis.evaluations import Key
+from emobench_assets.analysis.health import run_checks
 from emobench_assets.cli.shared.output import print_table
-from emobench_assets.evaluation.asking import Outcome
-from emobench_assets.evaluation.data import STARTER
-from emobench_assets.evaluation.health import run_checks
-from emobench_assets.evaluation.planning import LAUGHTER
 from emobench_assets.report.wording import dollars
+from emobench_assets.runs.studies import has_free_text, known_datasets
+from emobench_assets.runs.usage import spending
+from emobench_assets.runs.worklists import Worklist
 from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
+from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.snapshot import connect, query
-from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE
+from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE
 
 _MAX_FINDINGS = 3
 _RESULTS = (
@@ -26,57 +28,42 @@ _RESULTS = (
     """SELECT model, round, variant, edition, questionnaire, category, avg(score), count(*)
        FROM scores WHERE situation_id = 'control' AND list_contains(?, model) GROUP BY ALL ORDER BY ALL""",
 )
+_DATASET_QUERY = "dataset, value FROM metrics WHERE metric = 'accuracy'"
+_QUESTIONNAIRE_QUERY = "scope_id, category, diff FROM comparisons"
 _NEXT = """
 Next:
-  emobench sql "SELECT model, variant, dataset, value FROM metrics WHERE metric = 'accuracy'"
+  emobench sql "SELECT model, variant, %s"
   emobench report    one HTML file with the findings and charts
   emobench ui        the assets and their runs in Dagster"""
 
 log = logging.getLogger(__name__)
 
 
-class Evaluation(NamedTuple):
-    model: str
-    round: str
-    variant: str
-    edition: str
-    subject: str
-
-
-def print_summary(home: Home, outcomes: Sequence[Outcome]) -> None:
+def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_problems: bool) -> None:
+    tallies = [own.tally(run) for own in lists]
     asked = [
-        Evaluation(outcome.task.model, outcome.task.round, tally.variant, tally.edition, tally.subject)
-        for outcome in outcomes
-        for tally in outcome.tallies
-        if tally.variant and not outcome.task.judging and (tally.reused or tally.bought or tally.failures)
+        Key(*own.place[:2], own.variant, own.subject.edition, own.subject.name)
+        for own, tally in zip(lists, tallies, strict=True)
+        if own.subject.role == MODEL and (tally.answered or tally.failures)
     ]
-    if all(outcome.task.judging for outcome in outcomes):
-        judged = {(outcome.task.model, outcome.task.round) for outcome in outcomes}
-        found = query(
-            home,
-            "SELECT model, round, variant, edition, subject FROM evaluations WHERE subject = ?",
-            [LAUGHTER],
+    if not any(own.subject.role == MODEL for own in lists):
+        judged = {own.place for own in lists}
+        found = map(
+            Key._make, query(home, "SELECT model, round, variant, edition, subject FROM evaluations").rows()
         )
-        asked = [Evaluation(*row) for row in found.rows() if row[:2] in judged]
-    tallies = [tally for outcome in outcomes for tally in outcome.tallies]
-    costs = [tally.cost for tally in tallies if tally.bought]
-    cost = f" for {dollars(sum(filter(None, costs)))}" if costs and None not in costs else ""
+        asked = [key for key in found if (key.model, key.round, key.subject) in judged]
     print_results(home, asked)
-    bought, reused = sum(tally.bought for tally in tallies), sum(tally.reused for tally in tallies)
-    log.info("\n%d new replies%s; %d from the journal.", bought, cost, reused)
-    if asked and not any(outcome.problems for outcome in outcomes):
-        has_datasets = any(subject.is_dataset for outcome in outcomes for subject in outcome.task.subjects)
-        log.info(
-            _NEXT
-            if has_datasets
-            else _NEXT.replace(
-                "dataset, value FROM metrics WHERE metric = 'accuracy'",
-                "scope_id, category, diff FROM comparisons",
-            )
-        )
+    spent = spending([reply for own in lists for reply in own.bought_by(run)])
+    cost = f" for {dollars(spent.cost)}" if spent.calls and spent.cost is not None else ""
+    log.info(
+        "\n%d new replies%s; %d from the journal.", spent.calls, cost, sum(tally.reused for tally in tallies)
+    )
+    if asked and not has_problems:
+        has_datasets = any(key.subject in known_datasets(home) for key in asked)
+        log.info(_NEXT, _DATASET_QUERY if has_datasets else _QUESTIONNAIRE_QUERY)
 
 
-def print_results(home: Home, evaluations: Collection[Evaluation]) -> None:
+def print_results(home: Home, evaluations: Collection[Key]) -> None:
     models = list({evaluation.model for evaluation in evaluations}) or [""]
     with connect(home) as db:
         metrics, comparisons, scores = (pl.DataFrame(db.sql(sql, params=[models])) for sql in _RESULTS)
@@ -88,13 +75,10 @@ def print_results(home: Home, evaluations: Collection[Evaluation]) -> None:
         _print_questionnaires(comparisons.filter(**same), scores.filter(**same), subjects)
         if key[3] == STARTER:
             print(STARTER_NOTE)
-    if (
-        any(evaluation.subject == LAUGHTER for evaluation in evaluations)
-        and load_settings(home).judge is None
-    ):
+    if has_free_text(home, (key.subject for key in evaluations)) and load_settings(home).judge is None:
         log.info(
-            "\nLR is NULL because no judge is set. Add `judge: {name: ..., platform: ...}` to %s,\n"
-            "then run `emobench run --judge-only`.",
+            "\nThe laughter explanations (LR) have no score yet, because no judge is set.\n"
+            "Add `judge: {name: ..., platform: ...}` to %s, then run `emobench run --judge-only`.",
             home.settings,
         )
     _warn_of_doubts(home, evaluations)
@@ -151,10 +135,10 @@ def _print_questionnaires(comparisons: pl.DataFrame, controls: pl.DataFrame, sub
         )
 
 
-def _warn_of_doubts(home: Home, evaluations: Collection[Evaluation]) -> None:
+def _warn_of_doubts(home: Home, evaluations: Collection[Key]) -> None:
     # Coverage is in the table, and the starter data is too small for any of these to mean something.
     wanted = {evaluation for evaluation in evaluations if evaluation.edition != STARTER}
-    for check, findings in run_checks(home, rounds={evaluation[:2] for evaluation in wanted}).items():
+    for check, findings in run_checks(home, known_datasets(home)).items():
         mine = [f for f in findings if (f.model, f.round, f.variant, f.edition, f.subject) in wanted]
         if mine and check.name != "coverage":
             more = [f"and {len(mine) - _MAX_FINDINGS} more"] if len(mine) > _MAX_FINDINGS else []

@@ -1,0 +1,132 @@
+"""Signs that a figure should not be trusted yet. Asset checks and the terminal both show them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from emobench_assets.files.writing import write_json
+from emobench_assets.store.digests import digest
+from emobench_assets.store.home import Home
+from emobench_assets.store.snapshot import connect
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    table: str
+    description: str
+    advice: str
+    sql: str
+    """Gives model, round, variant, edition, subject and a detail for each case that fails."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    model: str
+    round: str
+    variant: str
+    edition: str
+    subject: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.model}, {self.subject} ({self.round}, {self.variant}): {self.detail}"
+
+
+_ASK_AGAIN = "Run it again, without --limit; the `error` column names what failed."
+_READ_REPLIES = (
+    "Read the replies whose status is not ok. Raise --max-tokens if they are truncated;"
+    " --constrained makes a small local model keep to the format."
+)
+
+CHECKS = (
+    Check(
+        "coverage",
+        "predictions",
+        "Every sample has a reply.",
+        _ASK_AGAIN,
+        """SELECT model, round, variant, edition, subject, format('{} of {} samples answered', answered, planned)
+           FROM evaluations WHERE answered < planned AND subject = ANY(getvariable('datasets'))""",
+    ),
+    Check(
+        "readable",
+        "predictions",
+        "At most a tenth of the replies hold no label.",
+        _READ_REPLIES,
+        """SELECT model, round, variant, edition, subject, format('{} of {} replies unreadable', unreadable, answered)
+           FROM evaluations WHERE unreadable > answered / 10 AND subject = ANY(getvariable('datasets'))""",
+    ),
+    Check(
+        "varied_labels",
+        "predictions",
+        "No model gives one label to nearly all of ten or more samples.",
+        "Its accuracy only mirrors how common that label is. Read its replies, and what it was `sent`.",
+        """SELECT model, round, variant, edition, dataset,
+                  format('{} of {} labels are "{}"', max(n), sum(n)::BIGINT, arg_max(predicted, n))
+           FROM (SELECT model, round, variant, edition, dataset, predicted, sum(n)::BIGINT AS n
+                 FROM confusion WHERE predicted IS NOT NULL GROUP BY ALL)
+           GROUP BY model, round, variant, edition, dataset HAVING sum(n) >= 10 AND max(n) >= 0.95 * sum(n)""",
+    ),
+    Check(
+        "coverage",
+        "responses",
+        "Every response that was asked for has a reply.",
+        _ASK_AGAIN,
+        """SELECT model, round, variant, edition, subject, format('{} of {} responses given', answered, planned)
+           FROM evaluations WHERE answered < planned AND subject <> ALL(getvariable('datasets'))""",
+    ),
+    Check(
+        "readable",
+        "responses",
+        "At most a tenth of the responses are invalid.",
+        _READ_REPLIES,
+        """SELECT model, round, variant, edition, subject, format('{} of {} responses invalid', unreadable, answered)
+           FROM evaluations WHERE unreadable > answered / 10 AND subject <> ALL(getvariable('datasets'))""",
+    ),
+    Check(
+        "enough_controls",
+        "comparisons",
+        "Every comparison rests on at least ten valid control responses.",
+        "Run the model with --control, --repeat 50 and the same settings; add --shuffle if the variant is shuffled.",
+        """SELECT model, round, variant, edition, questionnaire,
+                  format('{} valid control responses', coalesce(min(control_n), 0))
+           FROM comparisons GROUP BY model, round, variant, edition, questionnaire
+           HAVING coalesce(min(control_n), 0) < 10""",
+    ),
+    Check(
+        "unchanged",
+        "drift",
+        "No model's new rounds differ from the round before each.",
+        "See the `drift` table, and `emobench compare MODEL@OLD MODEL@NEW`. Do not mix the two rounds' figures.",
+        """SELECT model, round, variant, edition, subject,
+                  format('{} changed since {}', string_agg(measure, ', ' ORDER BY measure), previous_round)
+           FROM drift WHERE changed GROUP BY model, round, variant, edition, subject, previous_round""",
+    ),
+)
+
+
+def run_checks(
+    home: Home, datasets: Iterable[str], checks: Iterable[Check] = CHECKS
+) -> dict[Check, list[Finding]]:
+    """What each check finds in the snapshot, in any round."""
+    with connect(home) as db:
+        db.execute("SET VARIABLE datasets = ?", [list(datasets)])
+        return {check: [Finding(*row) for row in sorted(db.sql(check.sql).fetchall())] for check in checks}
+
+
+def unreported_changes(home: Home, changes: Sequence[Finding], latest: Mapping[str, str]) -> list[Finding]:
+    """A change is warned of from when it is first seen until its model has another round.
+
+    Looking only at the latest round would miss one that was overtaken before the tables were made.
+    """
+    path = home.root / "alerts" / "drift-checked.json"
+    earlier = json.loads(path.read_bytes()) if path.exists() else {}
+    keys = {change: digest(change.model, change.round) for change in changes}
+    seen_in = {key: earlier.get(key, latest.get(change.model)) for change, key in keys.items()}
+    if seen_in != earlier:
+        write_json(path, seen_in)
+    return [
+        change for change, key in keys.items() if latest.get(change.model) in (seen_in[key], change.round)
+    ]

@@ -1,0 +1,106 @@
+"""A hash of the code that a function reaches, so that nobody has to remember to raise a version.
+
+It follows names from one top-level definition to the next, through the package's imports. Comments, docstrings
+and line numbers do not count; a data file that a definition names does.
+"""
+
+import ast
+import hashlib
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from emobench_assets.store.digests import digest, file_digest
+
+_PACKAGE = Path(__file__).parents[1]
+_Name = tuple[Path, str]
+"""A module's file, and a name at its top level."""
+
+
+@dataclass(frozen=True)
+class _Definition:
+    text: str
+    uses: list[_Name]
+
+
+def code_version(function: Callable[..., Any]) -> str:
+    start = Path(str(sys.modules[function.__module__].__file__)), function.__name__
+    seen, unread, texts = {start}, [start], []
+    while unread:
+        definition = _definition(*unread.pop())
+        texts.append(definition.text)
+        unread += [name for name in definition.uses if name not in seen]
+        seen.update(definition.uses)
+    return digest(sorted(set(texts)))[:12]
+
+
+@cache
+def _statements(path: Path) -> dict[str, list[ast.stmt]]:
+    """The module's top-level statements, by each name that they bind."""
+    found = defaultdict(list)
+    for statement in ast.parse(path.read_bytes()).body:
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            names = [statement.name]
+        else:
+            names = [
+                (node.asname or node.name) if isinstance(node, ast.alias) else node.id
+                for node in ast.walk(statement)
+                if isinstance(node, ast.alias)
+                or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+            ]
+        for name in names:
+            found[name].append(statement)
+    return found
+
+
+@cache
+def _definition(path: Path, name: str) -> _Definition:
+    statements, hashed, uses = _statements(path), hashlib.sha256(), set[_Name]()
+    for statement in statements.get(name, ()):
+        if isinstance(statement, ast.ImportFrom):
+            uses.update(_imported(statement, name))
+            continue
+        for node in _nodes(statement):
+            plain = [value for _, value in ast.iter_fields(node) if not isinstance(value, ast.AST | list)]
+            sizes = [len(value) for _, value in ast.iter_fields(node) if isinstance(value, list)]
+            hashed.update(ascii((type(node).__name__, plain, sizes)).encode())
+            if isinstance(node, ast.Name) and node.id in statements:
+                uses.add((path, node.id))
+            elif isinstance(node, ast.ImportFrom):
+                uses.update(_imported(node))
+            elif isinstance(node, ast.Constant) and node.value in _data_files(path.parent):
+                hashed.update(_data_files(path.parent)[node.value].encode())
+    return _Definition(hashed.hexdigest(), list(uses))
+
+
+def _nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Without docstrings, and without `table_asset`, which says where a table shows and not what it holds."""
+    if isinstance(body := getattr(node, "body", None), list):
+        body[:] = [s for s in body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not (isinstance(child, ast.Call) and getattr(child.func, "id", None) == "table_asset"):
+            yield from _nodes(child)
+
+
+def _imported(statement: ast.ImportFrom, only: str | None = None) -> Iterator[_Name]:
+    package, *folders = (statement.module or "").split(".")
+    if package != _PACKAGE.name:
+        return
+    origin = _PACKAGE.joinpath(*folders)
+    for alias in (alias for alias in statement.names if only in (None, alias.asname or alias.name)):
+        if (module := origin / f"{alias.name}.py").exists():
+            yield from ((module, name) for name in _statements(module))
+        else:
+            yield origin / "__init__.py" if origin.is_dir() else origin.with_suffix(".py"), alias.name
+
+
+@cache
+def _data_files(folder: Path) -> dict[Any, str]:
+    """The hash of each file beside the modules, or in their data folder, that is not code."""
+    paths = [*folder.glob("*.*"), *folder.glob("data/*")]
+    return {path.name: file_digest(path) for path in paths if path.suffix != ".py"}

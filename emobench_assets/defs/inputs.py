@@ -1,0 +1,137 @@
+"""What tables are made from besides other tables: the journal, the catalog and the settings."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any
+
+from emobench_assets.defs.stamps import Input
+from emobench_assets.emotionbench import materials
+from emobench_assets.errors import is_installed
+from emobench_assets.runs.studies import JUDGED_FILES, known_datasets
+from emobench_assets.samples import annotations
+from emobench_assets.samples.bertscore import MODULES
+from emobench_assets.settings import Settings
+from emobench_assets.store.catalog import Catalog, Source
+from emobench_assets.store.digests import digest
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal_entries import JUDGE, MODEL
+from emobench_assets.store.table import WHOLE, Part, Stamps, Table
+from emobench_assets.store.warehouse import Warehouse
+from emobench_assets.study.variants import judge_setup
+
+
+@dataclass
+class Sources:
+    """One look at a home. Stamps are taken before what they cover is read: a race then leaves rows stale.
+
+    Each public method is an input, which a table's function gets by naming it as a parameter.
+    """
+
+    home: Home
+    settings: Settings
+    bert_scorer: Any = None
+
+    def replies(self) -> Input:
+        return self._journal(MODEL, lambda subject: subject in known_datasets(self.home))
+
+    def judge_replies(self) -> Input:
+        return self._journal(JUDGE, lambda subject: subject in self._free_text)
+
+    def answers(self) -> Input:
+        return self._journal(
+            MODEL, lambda name: name not in known_datasets(self.home) and name != JUDGED_FILES
+        )
+
+    def judged_files(self) -> Input:
+        """The replies that `emobench judge` has bought."""
+        return self._journal(JUDGE, lambda subject: subject == JUDGED_FILES)
+
+    def rounds(self) -> Input:
+        """When each round began, by model and round."""
+        journal = Journal(self.home)
+        began = {(m, name): time for m in journal.models() for name, time in journal.rounds(m).items()}
+        stamps = {
+            Part(*key): datetime.isoformat(time, timespec="microseconds") for key, time in began.items()
+        }
+        return Input(("model", "round"), stamps, lambda _: began)
+
+    def catalog(self) -> Input:
+        return _whole(self._catalog, [vars(source) for source in self._catalog.sources])
+
+    def added_samples(self) -> Input:
+        """The catalog, with its sources of the datasets at hand."""
+
+        def of(parts: Sequence[Part]) -> list[Source]:
+            return [s for s in self._catalog.of(annotations.BENCHMARK) if Part(subject=s.subject) in parts]
+
+        parts = {Part(subject=source.subject) for source in self._catalog.of(annotations.BENCHMARK)}
+        stamps = {part: digest(_contents(of([part]))) for part in parts}
+        return Input(("subject",), stamps, lambda chosen: (self._catalog, of(chosen)))
+
+    def added_materials(self) -> Input:
+        """The catalog's questionnaires and situations."""
+        stamp = digest(_contents(self._catalog.of(materials.BENCHMARK)))
+        return Input((), {WHOLE: stamp}, lambda _: materials.Materials.from_catalog(self._catalog))
+
+    def datasets(self) -> Input:
+        known = known_datasets(self.home)
+        return Input(
+            ("subject",), {Part(subject=n): digest(repr(row)) for n, row in known.items()}, lambda _: known
+        )
+
+    def judge(self) -> Input:
+        """The setup of the judge in emobench.yaml, or None."""
+        setup = judge_setup(self.settings.judge) if self.settings.judge else None
+        return self._for_free_text(setup, setup)
+
+    def bertscore(self) -> Input:
+        own = self.settings.bertscore
+        return self._for_free_text(
+            self.bert_scorer, own.enabled and is_installed(*MODULES) and (own.model, own.precision)
+        )
+
+    def prices(self) -> Input:
+        priced = {
+            (spec.name, spec.platform): spec for spec in reversed(self.settings.all_entries) if spec.price
+        }
+        return _whole(priced, sorted((key, repr(spec.price)) for key, spec in priced.items()))
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return Catalog(self.home)
+
+    @cached_property
+    def _places(self) -> list[Place]:
+        return Journal(self.home).places()
+
+    @property
+    def _free_text(self) -> list[str]:
+        return [name for name, dataset in known_datasets(self.home).items() if dataset.is_free_text]
+
+    def _for_free_text(self, value: object, state: object) -> Input:
+        return Input(
+            ("subject",), {Part(subject=name): digest(state) for name in self._free_text}, lambda _: value
+        )
+
+    def _journal(self, role: str, belongs: Callable[[str], bool]) -> Input:
+        journal = Journal(self.home)
+        places = {Part(*place): place for place in self._places if belongs(place.subject)}
+        stamps = {part: digest(journal.signature(place, role)) for part, place in places.items()}
+        return Input(
+            Part._fields, stamps, lambda parts: {places[p]: journal.read(places[p], role) for p in parts}
+        )
+
+
+def table_input(warehouse: Warehouse, table: Table, stamps: Stamps) -> Input:
+    return Input(table.keys, stamps, partial(warehouse.read, table))
+
+
+def _whole(value: object, state: object) -> Input:
+    return Input((), {WHOLE: digest(state)}, lambda _: value)
+
+
+def _contents(sources: Iterable[Source]) -> list[tuple[str, str, str]]:
+    return [(source.edition, source.subject, source.content) for source in sources]

@@ -1,0 +1,133 @@
+"""The models, and the three assets that stand for their replies in the journal."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import dagster as dg
+
+from emobench_assets.defs import paid_metadata
+from emobench_assets.defs.calls import ASK, PLANNING_RESOURCES, fan_out, make_plan
+from emobench_assets.defs.inputs import Sources
+from emobench_assets.defs.partitions import ONE_RUN, SAME_MODEL, by_model, key_of, parts_of
+from emobench_assets.defs.table_asset import loader
+from emobench_assets.runs.last_settings import last_access
+from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.worklists import worklists
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.digests import digest
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.table import Part
+
+
+@dg.asset(
+    partitions_def=by_model,
+    backfill_policy=ONE_RUN,
+    group_name="models",
+    required_resource_keys={"home", "settings"},
+)
+def models(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    """The models of emobench.yaml and of the journal. It costs nothing.
+
+    To do everything for one model, select this asset and all downstream of it, materialize, and choose the model.
+    """
+    journal, settings = Journal(context.resources.home), context.resources.settings.load()
+    for model in context.partition_keys:
+        entries = [spec.model_dump(mode="json", exclude_defaults=True) for spec in settings.entries(model)]
+        platform = entries[0]["platform"] if entries else last_access(journal, model).get("platform")
+        metadata = {
+            "platform": platform or "none: its results were imported",
+            "latest round": journal.latest_round(model),
+            "settings": dg.MetadataValue.json(entries)
+            if entries
+            else "those of its last run on each subject",
+        }
+        context.add_asset_metadata(metadata, partition_key=model)
+    # What a model has answered stays answered, so this never makes the paid assets stale.
+    return dg.MaterializeResult(data_version=dg.DataVersion("1"))
+
+
+def _paid_asset(
+    name: str, group: str, upstream: Mapping[str, dg.PartitionMapping | None], description: str
+) -> dg.AssetsDefinition:
+    partitions = paid_metadata.PARTITIONS[name]
+
+    @dg.op(
+        name=f"plan_{name}",
+        ins={other: dg.In(dg.Nothing) for other in upstream},
+        out={**{kind: dg.DynamicOut() for kind in ASK}, "skipped": dg.Out()},
+        required_resource_keys=PLANNING_RESOURCES,
+    )
+    def plan(context: dg.OpExecutionContext) -> Iterator[Any]:
+        """Work out who is asked what."""
+        chosen = [
+            (str(part.model), str(part.subject)) for part in parts_of(partitions, context.partition_keys)
+        ]
+        made = make_plan(context, chosen, judge_only=name == "judge_replies")
+        skipped = {
+            key_of(partitions, Part(model, None, subject)): paid_metadata.nothing_asked(reason)
+            for (model, subject), reason in made.skipped.items()
+        }
+        for key, metadata in skipped.items():
+            context.log_event(dg.AssetMaterialization(name, None, metadata, key))
+        yield from fan_out(context, made.tasks)
+        yield dg.Output(skipped, "skipped")
+
+    @dg.op(
+        name=f"finish_{name}", out=dg.Out(io_manager_key="store"), required_resource_keys={"home", "settings"}
+    )
+    def finish(
+        context: dg.OpExecutionContext, skipped: Any, from_api: list[Task], from_local: list[Task]
+    ) -> dg.Output[None]:
+        """Dagster reports every partition of the run at this step's end, so each gets its own account."""
+        home, lists = context.resources.home, defaultdict(list)
+        for own in (own for task in (*from_api, *from_local) for own in worklists(Catalog(home), task)):
+            lists[key_of(partitions, Part(*own.place))].append(own)
+        for key, metadata in (
+            skipped | {key: paid_metadata.asked(context, own) for key, own in lists.items()}
+        ).items():
+            dg.AssetExecutionContext.get().add_asset_metadata(metadata, partition_key=key)
+        stamps = loader(name)(Sources(home, context.resources.settings.load())).stamps
+        own_stamps = [
+            stamp for part, stamp in stamps.items() if key_of(partitions, part) in context.partition_keys
+        ]
+        return dg.Output(None, data_version=dg.DataVersion(digest(own_stamps)))
+
+    def graph(**inputs: Any) -> Any:
+        *routes, skipped = plan(**inputs)
+        return finish(
+            skipped, *(tasks.map(ask).collect() for tasks, ask in zip(routes, ASK.values(), strict=True))
+        )
+
+    return dg.graph_asset(
+        name=name,
+        description=f"{description} Materializing it calls a model for whatever the journal lacks.",
+        ins={
+            other: dg.AssetIn(dagster_type=dg.Nothing, partition_mapping=mapping)
+            for other, mapping in upstream.items()
+        },
+        group_name=group,
+        partitions_def=partitions,
+        backfill_policy=ONE_RUN,
+        kinds={"json"},
+    )(graph)
+
+
+replies = _paid_asset(
+    "replies",
+    "emobench_m",
+    dict.fromkeys(["models", "annotations"]),
+    "A model's replies to a dataset, in the journal.",
+)
+judge_replies = _paid_asset(
+    "judge_replies",
+    "emobench_m",
+    {"predictions": SAME_MODEL},
+    "The judge's replies on a model's explanations.",
+)
+answers = _paid_asset(
+    "answers",
+    "emotionbench",
+    dict.fromkeys(["models", "questionnaires", "situations"]),
+    "A model's replies to a questionnaire, in the journal.",
+)

@@ -1,0 +1,89 @@
+"""Telling Dagster which partitions a step asks, how far each has come, and what that cost."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import dagster as dg
+
+from emobench_assets.defs.event_log import report_planned
+from emobench_assets.defs.messages import for_the_ui
+from emobench_assets.defs.partitions import (
+    key_of,
+    model_by_dataset,
+    model_by_judged_dataset,
+    model_by_questionnaire,
+)
+from emobench_assets.report.wording import dollars
+from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.usage import Spending, spending
+from emobench_assets.runs.worklists import Worklist
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.table import Part
+
+PARTITIONS = {
+    "replies": model_by_dataset,
+    "judge_replies": model_by_judged_dataset,
+    "answers": model_by_questionnaire,
+}
+COST_TAG, TOKENS_TAG = "emobench/cost", "emobench/tokens"
+
+
+def announce(context: dg.OpExecutionContext, task: Task) -> None:
+    """An announced partition shows as under way, and as failed if the run fails before it is reported."""
+    if not context.has_assets_def:
+        for subject in task.subjects:
+            report_planned(context, subject.asset, _key(subject.asset, task.model, subject.name))
+
+
+def report(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> None:
+    """Each finished partition is reported at once, so that another's failure does not mark it failed."""
+    for own in lists:
+        if not own.pending:
+            key = _key(own.subject.asset, own.place.model, own.place.subject)
+            context.log_event(dg.AssetMaterialization(own.subject.asset, None, asked(context, [own]), key))
+    spent = spending(Journal(context.resources.home).bought_by([context.run_id]))
+    context.instance.add_run_tags(context.run_id, {COST_TAG: dollars(spent.cost), TOKENS_TAG: _tokens(spent)})
+
+
+def asked(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> dict[str, Any]:
+    """Of one partition, which has a list for each variant."""
+    catalog = Catalog(context.resources.home)
+    whole = [
+        Worklist(catalog, own.task, replace(own.subject, limit=None)) if own.subject.limit else own
+        for own in lists
+    ]
+    tallies = [own.tally(context.run_id) for own in whole]
+    spent = spending([reply for own in whole for reply in own.bought_by(context.run_id)])
+    if not any(tally.total for tally in tallies):
+        return nothing_asked("There is no readable explanation to judge.")
+    return {
+        "answered": _listed(f"{tally.answered} of {tally.total}" for tally in tallies),
+        "dagster/row_count": sum(tally.answered for tally in tallies),
+        "bought": spent.calls,
+        "reused": sum(tally.reused for tally in tallies),
+        "cost": dollars(spent.cost),
+        "tokens": _tokens(spent),
+        "round": lists[0].place.round,
+        "variant": _listed(own.variant for own in lists),
+        "edition": lists[0].subject.edition,
+    }
+
+
+def nothing_asked(reason: str) -> dict[str, Any]:
+    return {"answered": f"0 asked. {for_the_ui(reason)}", "dagster/row_count": 0, "bought": 0}
+
+
+def _key(asset: str, model: str, subject: str) -> str:
+    return key_of(PARTITIONS[asset], Part(model, None, subject))
+
+
+def _tokens(spent: Spending) -> str:
+    if spent.input_tokens is None or spent.output_tokens is None:
+        return "unknown"
+    return f"{spent.input_tokens:,} in, {spent.output_tokens:,} out"
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return "; ".join(texts)

@@ -1,0 +1,188 @@
+"""What a table's page in the UI shows: its size, and its newest and most telling rows."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import dagster as dg
+import polars as pl
+
+from emobench_assets.emobench_m.schema import SCENARIO_CODES
+from emobench_assets.files.markup import markdown_table
+from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.report.wording import dollars, interval
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.table import STARTER, STARTER_NOTE, WHOLE, Part, Table
+from emobench_assets.store.warehouse import Warehouse
+
+Metadata = dict[str, Any]
+Preview = Callable[[pl.DataFrame], Metadata]
+"""It is given a partition's newest round, or a whole table with the newest round first."""
+
+_MOST_ROWS, _FEW_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 30, 5, 14, 120
+_HEADLINES = ["accuracy", "judge_score", "f1_score"]
+
+
+def describe(
+    home: Home, table: Table, preview: Preview, partitions: Collection[Part]
+) -> dict[Part, Metadata]:
+    warehouse, journal = Warehouse(home), Journal(home)
+    (stamps,) = warehouse.stamps(table)
+    sizes = warehouse.count(table) if stamps else {}
+    found = {}
+    for partition in partitions:
+        parts = [part for part in stamps if partition in (WHOLE, part._replace(round=None))]
+        size = sum(sizes.get(part, 0) for part in parts)
+        if partition.model and len(parts) > 1:
+            began = journal.rounds(partition.model)
+            parts = [part for name in began for part in parts if part.round == name][-1:]
+        frame = warehouse.read(table, parts if size else ())
+        if partition == WHOLE and "round" in frame.columns:
+            frame = _newest_first(frame, journal)
+        if frame.is_empty():
+            shown: Metadata = {
+                "note": "No rows: nothing has been asked or added that this table is made from."
+            }
+        else:
+            shown = preview(frame) | (
+                {"note": STARTER_NOTE} if STARTER in frame.get_column("edition", default=[]) else {}
+            )
+        found[partition] = {"dagster/row_count": size, **shown}
+    return found
+
+
+def first_rows(frame: pl.DataFrame) -> Metadata:
+    return _table(frame[:_FEW_ROWS, :_MOST_COLUMNS])
+
+
+def predictions(frame: pl.DataFrame) -> Metadata:
+    answered = (~pl.col("status").is_in(OUR_FAILURES)).sum()
+    counts = frame.group_by("variant", "edition", maintain_order=True).agg(
+        answered, pl.col("dataset_size").max()
+    )
+    columns = "round", "variant", "sample_id", "status", "reply", "expected", "predicted", "correct"
+    return {
+        "answered": "; ".join(
+            f"{n} of {size} ({variant}, {edition})" for variant, edition, n, size in counts.rows()
+        ),
+        **_table(frame.select(columns).head(_FEW_ROWS)),
+    }
+
+
+def metrics(frame: pl.DataFrame) -> Metadata:
+    size = pl.col("n").filter(metric="coverage").first().over("variant", "edition")
+    rows = frame.with_columns(samples=pl.format("{} of {}", "n", size))
+    rows = rows.sort(~pl.col("metric").is_in(_HEADLINES), maintain_order=True)
+    return {
+        **_plotted(rows.filter(pl.col("metric").is_in(_HEADLINES)), pl.col("metric"), "value"),
+        **_table(
+            rows.select(
+                "round", "variant", "edition", "metric", _interval("value", ".3f"), "samples", "chance"
+            )
+        ),
+    }
+
+
+def comparisons(frame: pl.DataFrame) -> Metadata:
+    order = pl.col("scope").cast(pl.Enum(["overall", "placebo", "emotion", "factor"]))
+    rows = frame.sort(order, "p_situation", nulls_last=True)
+    columns = (
+        "round",
+        "variant",
+        "scope_id",
+        "category",
+        _interval("diff", "+.2f"),
+        "p",
+        "p_situation",
+        "situations",
+    )
+    return {
+        **_plotted(rows.filter(scope="overall"), "change in " + pl.col("category"), "diff"),
+        **_table(rows.select(columns)),
+    }
+
+
+def drift(frame: pl.DataFrame) -> Metadata:
+    columns = (
+        "model",
+        "round",
+        "previous_round",
+        "subject",
+        "measure",
+        _interval("diff", "+.3f"),
+        "p",
+        "changed",
+    )
+    rows = frame.sort("changed", descending=True, maintain_order=True)
+    return {"changed": int(frame["changed"].sum()), **_table(rows.select(*columns, "pairs"))}
+
+
+def usage(frame: pl.DataFrame) -> Metadata:
+    totals = [
+        pl.when(pl.col(name).null_count() == 0).then(pl.col(name).sum())
+        for name in ("calls", "input_tokens", "output_tokens", "cost")
+    ]
+    rows = frame.group_by("model", "round", "called_model", maintain_order=True).agg(totals)
+    return {"cost": dollars(frame.select(totals)["cost"].item()), **_table(rows)}
+
+
+def leaderboard(frame: pl.DataFrame) -> Metadata:
+    """Each measured model's newest round. One with no average yet comes after those with more scenarios."""
+    rows = frame.filter(source="measured").unique(["model", "variant", "edition"], keep="first")
+    if rows.is_empty():
+        return {"note": "Only the published figures so far: no model has been measured."}
+    scenarios = [code for code in SCENARIO_CODES if rows[code].count()]
+    breadth = pl.sum_horizontal(pl.col(SCENARIO_CODES).is_not_null())
+    order = "avg", breadth, pl.mean_horizontal(SCENARIO_CODES)
+    rows = rows.sort(*order, descending=True, nulls_last=True).with_row_index("place", 1)
+    shown = [name for name in ("avg", "fer", "ceu", "scea") if rows[name].count()]
+    scores = [
+        _interval(name, ".1f", name)
+        for name in (shown if rows["avg"].count() == rows.height else shown + scenarios)
+    ]
+    return {
+        **_plotted(rows, pl.col("model") + ": avg", "avg"),
+        **_table(rows.select("place", "model", "round", "variant", "edition", "n", *scores, "partial")),
+    }
+
+
+def _newest_first(frame: pl.DataFrame, journal: Journal) -> pl.DataFrame:
+    began = [
+        (model, name, time.timestamp())
+        for model in journal.models()
+        for name, time in journal.rounds(model).items()
+    ]
+    rounds = pl.DataFrame(began, {"model": pl.String, "round": pl.String, "began": pl.Float64}, orient="row")
+    joined = frame.join(rounds, on=["model", "round"], how="left", maintain_order="left")
+    return joined.sort("began", descending=True, nulls_last=True, maintain_order=True).drop("began")
+
+
+def _interval(value: str, form: str, prefix: str = "ci") -> pl.Expr:
+    low, high = f"{prefix}_low", f"{prefix}_high"
+    parts = pl.struct(value, low, high)
+    shown = parts.map_elements(lambda row: interval(row[value], row[low], row[high], form), pl.String)
+    return shown.alias(f"{value} (95% interval)")
+
+
+def _plotted(rows: pl.DataFrame, name: pl.Expr, value: str) -> Metadata:
+    """Dagster plots numbers over time."""
+    named = rows.select(
+        pl.format("{} ({}, {})", name, "variant", "edition").alias("name"), pl.col(value).round(6)
+    )
+    return dict(named.drop_nulls().head(_MOST_ROWS).rows())
+
+
+def _table(frame: pl.DataFrame) -> Metadata:
+    def cell(value: object) -> str:
+        text = (
+            ""
+            if value is None
+            else f"{value:.3g}"
+            if isinstance(value, float) and abs(value) < 100
+            else str(value)
+        )
+        return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
+
+    rows = [[cell(value) for value in row] for row in frame.head(_MOST_ROWS).rows()]
+    more = f"\n\nThe first {_MOST_ROWS} of {frame.height} rows." if frame.height > _MOST_ROWS else ""
+    return {"preview": dg.MetadataValue.md(markdown_table(frame.columns, rows) + more)}

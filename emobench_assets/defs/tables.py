@@ -1,0 +1,197 @@
+"""Every table, as a function of its inputs. None of them calls a paid model.
+
+A parameter is an upstream asset, or one of the settings that `Sources` offers. A function is given one round
+of one model at a time, where its table has those.
+"""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+
+import polars as pl
+
+from emobench_assets.analysis.ablations import compute_ablations
+from emobench_assets.analysis.drift import RoundResults, compute_drift
+from emobench_assets.analysis.schema import ABLATIONS, DRIFT
+from emobench_assets.defs import previews
+from emobench_assets.defs.partitions import by_dataset, model_by_dataset, model_by_questionnaire
+from emobench_assets.defs.table_asset import table_asset
+from emobench_assets.emobench_m.judgments import by_judge, compute_judgments
+from emobench_assets.emobench_m.leaderboard import build_leaderboard
+from emobench_assets.emobench_m.schema import LEADERBOARD
+from emobench_assets.emotionbench.alignment import compute_alignment
+from emobench_assets.emotionbench.comparison import compare_with_control
+from emobench_assets.emotionbench.materials import Materials, list_questionnaires, list_situations
+from emobench_assets.emotionbench.published import human_figures, published_scores
+from emobench_assets.emotionbench.response_table import compute_responses, responses_planned
+from emobench_assets.emotionbench.schema import (
+    ALIGNMENT,
+    COMPARISONS,
+    EMOTIONBENCH_PUBLISHED,
+    HUMAN_PANAS,
+    QUESTIONNAIRES,
+    RESPONSES,
+    SCORES,
+    SITUATIONS,
+)
+from emobench_assets.emotionbench.scoring import compute_scores
+from emobench_assets.runs.evaluations import EVALUATIONS, compute_evaluations
+from emobench_assets.runs.usage import USAGE, Prices, compute_usage
+from emobench_assets.samples.annotations import list_annotations
+from emobench_assets.samples.datasets import Datasets
+from emobench_assets.samples.metrics import (
+    TextScorer,
+    compute_confusion,
+    compute_label_metrics,
+    compute_metrics,
+)
+from emobench_assets.samples.predictions import compute_predictions
+from emobench_assets.samples.schema import (
+    ANNOTATIONS,
+    CONFUSION,
+    JUDGMENTS,
+    LABEL_METRICS,
+    METRICS,
+    PREDICTIONS,
+)
+from emobench_assets.store.catalog import Catalog, Source
+from emobench_assets.store.journal import Entries
+from emobench_assets.store.sources import SOURCES, list_sources
+from emobench_assets.study.variants import Setup
+
+Frame = pl.DataFrame
+EMOBENCH_M, EMOTIONBENCH, OVERVIEW = "emobench_m", "emotionbench", "overview"
+
+
+@table_asset(ANNOTATIONS, EMOBENCH_M, by_dataset)
+def annotations(added_samples: tuple[Catalog, list[Source]]) -> Frame:
+    return list_annotations(*added_samples)
+
+
+@table_asset(PREDICTIONS, EMOBENCH_M, model_by_dataset, previews.predictions)
+def predictions(replies: Entries, annotations: Frame, datasets: Datasets) -> Frame:
+    return compute_predictions(replies, annotations, datasets)
+
+
+@table_asset(JUDGMENTS, EMOBENCH_M, model_by_dataset)
+def judgments(predictions: Frame, judge_replies: Entries, judge: Setup | None, datasets: Datasets) -> Frame:
+    return compute_judgments(predictions, judge_replies, judge, datasets)
+
+
+@table_asset(METRICS, EMOBENCH_M, model_by_dataset, previews.metrics)
+def metrics(
+    predictions: Frame, judgments: Frame, judge: Setup | None, datasets: Datasets, bertscore: TextScorer
+) -> Frame:
+    return compute_metrics(predictions, by_judge(judgments, judge), datasets, bertscore)
+
+
+@table_asset(LABEL_METRICS, EMOBENCH_M, model_by_dataset)
+def label_metrics(predictions: Frame, datasets: Datasets) -> Frame:
+    return compute_label_metrics(predictions, datasets)
+
+
+@table_asset(CONFUSION, EMOBENCH_M, model_by_dataset)
+def confusion(predictions: Frame, datasets: Datasets) -> Frame:
+    return compute_confusion(predictions, datasets)
+
+
+@table_asset(LEADERBOARD, EMOBENCH_M, preview=previews.leaderboard)
+def leaderboard(metrics: Frame) -> Frame:
+    return build_leaderboard(metrics)
+
+
+@table_asset(SITUATIONS, EMOTIONBENCH)
+def situations(added_materials: Materials) -> Frame:
+    return list_situations(added_materials)
+
+
+@table_asset(QUESTIONNAIRES, EMOTIONBENCH)
+def questionnaires(added_materials: Materials) -> Frame:
+    return list_questionnaires(added_materials)
+
+
+@table_asset(EMOTIONBENCH_PUBLISHED, EMOTIONBENCH)
+def emotionbench_published() -> Frame:
+    return published_scores()
+
+
+@table_asset(HUMAN_PANAS, EMOTIONBENCH)
+def human_panas() -> Frame:
+    return human_figures()
+
+
+@table_asset(RESPONSES, EMOTIONBENCH, model_by_questionnaire)
+def responses(answers: Entries, questionnaires: Frame, situations: Frame) -> Frame:
+    return compute_responses(answers, Materials.from_tables(questionnaires, situations))
+
+
+@table_asset(SCORES, EMOTIONBENCH, model_by_questionnaire)
+def scores(responses: Frame, questionnaires: Frame) -> Frame:
+    return compute_scores(responses, Materials.from_tables(questionnaires).scoring_key)
+
+
+@table_asset(COMPARISONS, EMOTIONBENCH, model_by_questionnaire, previews.comparisons)
+def comparisons(scores: Frame) -> Frame:
+    return compare_with_control(scores)
+
+
+@table_asset(ALIGNMENT, EMOTIONBENCH)
+def alignment(comparisons: Frame, human_panas: Frame, emotionbench_published: Frame) -> Frame:
+    return compute_alignment(comparisons, human_panas, emotionbench_published)
+
+
+@table_asset(SOURCES, OVERVIEW)
+def sources(catalog: Catalog) -> Frame:
+    return list_sources(catalog)
+
+
+@table_asset(USAGE, OVERVIEW, preview=previews.usage)
+def usage(
+    replies: Entries, judge_replies: Entries, answers: Entries, judged_files: Entries, prices: Prices
+) -> Frame:
+    return compute_usage([replies, judge_replies, answers, judged_files], prices)
+
+
+@table_asset(EVALUATIONS, OVERVIEW)
+def evaluations(
+    replies: Entries,
+    predictions: Frame,
+    annotations: Frame,
+    answers: Entries,
+    responses: Frame,
+    situations: Frame,
+    rounds: Mapping[tuple[str, str], datetime],
+) -> Frame:
+    materials = Materials.from_tables(situations=situations)
+    of_datasets = compute_evaluations(
+        replies,
+        predictions.rename({"dataset": "subject", "dataset_size": "size"}),
+        lambda place, runs: annotations.filter(dataset=place.subject, edition=runs[-1].edition).height,
+        rounds,
+    )
+    of_questionnaires = compute_evaluations(
+        answers,
+        responses.rename({"questionnaire": "subject"}).with_columns(size=0),
+        lambda _, runs: responses_planned(runs, materials),
+        rounds,
+    )
+    return pl.concat([of_datasets, of_questionnaires])
+
+
+@table_asset(ABLATIONS, OVERVIEW)
+def ablations(
+    predictions: Frame, judgments: Frame, evaluations: Frame, judge: Setup | None, datasets: Datasets
+) -> Frame:
+    return compute_ablations(predictions, by_judge(judgments, judge), evaluations, datasets)
+
+
+@table_asset(DRIFT, OVERVIEW, preview=previews.drift, looks_back=True)
+def drift(
+    predictions: Iterator[Frame],
+    judgments: Iterator[Frame],
+    responses: Iterator[Frame],
+    scores: Iterator[Frame],
+    judge: Setup | None,
+    datasets: Datasets,
+) -> Frame:
+    judged = (by_judge(frame, judge) for frame in judgments)
+    return compute_drift(map(RoundResults, predictions, judged, responses, scores), datasets)

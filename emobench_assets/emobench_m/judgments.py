@@ -1,0 +1,93 @@
+"""The judge as a second maker of questions, over `predictions`, and the `judgments` table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from emobench_assets.emobench_m.judge import CRITERIA, judge_form, judge_messages, read_score
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
+from emobench_assets.samples.datasets import Datasets
+from emobench_assets.samples.schema import JUDGMENTS
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal import Entries, Place
+from emobench_assets.store.journal_entries import JUDGE, Outcome, StoredPlan, StoredReply, of_kind, outcomes
+from emobench_assets.store.table import RESULT_KEYS, STARTER, Row
+from emobench_assets.study.questions import Question
+from emobench_assets.study.subjects import Subject
+from emobench_assets.study.variants import Setup, judge_setup, variant_name
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def judge_question(criterion: str, explanation: str, reference: str) -> Question:
+    return Question(criterion, judge_messages(criterion, explanation, reference), judge_form(criterion))
+
+
+@dataclass(frozen=True)
+class Explanations(Subject):
+    pairs: tuple[tuple[str, str], ...] = ()
+    """Each explanation with its reference. They are known only once the model has been asked."""
+
+    asset = "judge_replies"
+    role = JUDGE
+
+    def of(self, predictions: pl.DataFrame) -> Explanations:
+        """With the explanations among one model's predictions in one round."""
+        rows = (
+            predictions.filter(dataset=self.name, status=OK).select("edition", "predicted", "expected").rows()
+        )
+        is_starter = self.edition == STARTER
+        return replace(self, pairs=tuple(row[1:] for row in rows if (row[0] == STARTER) == is_starter))
+
+    def setup(self, spec: ModelSpec) -> Setup:
+        return judge_setup(spec)
+
+    def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
+        return (judge_question(criterion, *pair) for pair in self.pairs for criterion in CRITERIA)
+
+
+def compute_judgments(
+    predictions: pl.DataFrame, judge_replies: Entries, judge: Setup | None, datasets: Datasets
+) -> pl.DataFrame:
+    """Rows for every judge that has been asked, and for the current one."""
+    rows = []
+    for keys, own in predictions.partition_by("model", "round", "dataset", as_dict=True).items():
+        place = Place(*keys)
+        if not datasets[place.subject].is_free_text:
+            continue
+        entries = judge_replies.get(place, ())
+        setups = [*(plan.setup for plan in of_kind(entries, StoredPlan)), *filter(None, [judge])]
+        known = outcomes(entries)
+        rows += [
+            {name: row[name] for name in (*RESULT_KEYS, "dataset", "sample_id", "clip", "content_hash")}
+            | {"judge": judge_name, **_verdict(place, setup, row, known)}
+            for judge_name, setup in {variant_name(setup): setup for setup in setups}.items()
+            for row in own.iter_rows(named=True)
+            if row["status"] not in OUR_FAILURES
+        ]
+    return JUDGMENTS.frame(rows)
+
+
+def by_judge(judgments: pl.DataFrame, judge: Setup | None) -> pl.DataFrame:
+    """No figure pools two judges: scores use the one in emobench.yaml, and none where there is none."""
+    return judgments.filter(judge=variant_name(judge)) if judge else judgments.clear()
+
+
+def _verdict(place: Place, setup: Setup, prediction: Row, known: Mapping[str, Outcome]) -> Row:
+    if prediction["status"] in MODEL_FAILURES:
+        return {"status": "no_explanation", "total": 0}
+    row: Row = {}
+    for criterion in CRITERIA:
+        question = judge_question(criterion, prediction["predicted"], prediction["expected"])
+        if isinstance(reply := known.get(question.key(place, setup)), StoredReply):
+            row[f"{criterion}_reply"] = reply.text
+            row[criterion] = read_score(reply.text, reply.stop, prediction["predicted"])
+    if any(criterion not in row for criterion in CRITERIA):
+        return {**row, "status": "error"}
+    if any(row[criterion] is None for criterion in CRITERIA):
+        return {**row, "status": "unparsed"}
+    return {**row, "status": OK, "total": sum(row[criterion] for criterion in CRITERIA)}

@@ -1,0 +1,72 @@
+"""Responses made elsewhere, as a journal entry."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from emobench_assets.emotionbench.formats.result_files import read_results
+from emobench_assets.emotionbench.materials import Materials
+from emobench_assets.emotionbench.responses import by_situation
+from emobench_assets.emotionbench.situations import CONTROL, text_key
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal_entries import StoredImport
+from emobench_assets.store.stored_form import to_stored
+from emobench_assets.store.table import Row
+from emobench_assets.study.imports import ImportedFile
+
+
+def read_responses(path: Path, questionnaire: str | None, edition: str, materials: Materials) -> ImportedFile:
+    file = read_results(
+        path,
+        questionnaire and materials.find(questionnaire),
+        lambda name: materials.scoring_key(edition, materials.find(name)),
+    )
+    records = [
+        (
+            situation and (situation.situation_id, situation.factor_id, text_key(situation.text)),
+            situation.situation_id if situation else CONTROL,
+            {
+                "file": path.name,
+                "situation": situation and to_stored(situation),
+                "repeats": [response.repeat for response in responses],
+                "answers": [response.answers for response in responses],
+            },
+        )
+        for situation, responses in by_situation(file.responses).items()
+    ]
+    return ImportedFile(file.model, materials.find(file.questionnaire), records, _entry)
+
+
+def current_imports(imports: Iterable[StoredImport]) -> dict[str, dict[str, list[Row]]]:
+    """By edition, and by factor or control: the imported responses, a group for each situation.
+
+    An import replaces the factors that it brings. A file that it meets there under its own name is an
+    earlier version of it, and goes whole.
+    """
+    editions: dict[str, dict[str, list[Row]]] = defaultdict(dict)
+    for entry in imports:
+        brought = defaultdict(list)
+        for group in entry.responses or ():
+            brought[group["situation"]["factor_id"] if group["situation"] else CONTROL].append(group)
+        earlier = editions[entry.edition]
+        corrected = {
+            new[0]["file"]
+            for name, new in brought.items()
+            if name in earlier and earlier[name][0]["file"] == new[0]["file"]
+        }
+        kept = {name: groups for name, groups in earlier.items() if groups[0]["file"] not in corrected}
+        editions[entry.edition] = kept | brought
+    return editions
+
+
+def _entry(
+    catalog: Catalog, questionnaire: str, edition: str, groups: list[Row], earlier: Sequence[StoredImport]
+) -> tuple[StoredImport | None, str]:
+    entry = StoredImport(edition=edition, responses=groups)
+    before, after = (current_imports(listed)[edition] for listed in (earlier, [*earlier, entry]))
+    answers = [given for group in groups for given in group["answers"]]
+    account = f"{len(answers)} responses, of which {answers.count(None)} are blank or invalid and are skipped"
+    if before == after:
+        return None, account
+    replaced = sorted({old[0]["file"] for condition, old in before.items() if after.get(condition) != old})
+    return entry, account + (f"; they replace responses from {', '.join(replaced)}" if replaced else "")

@@ -1,0 +1,145 @@
+"""Questionnaires as a study: which ones a selection means, and what a model is asked about each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from emobench_assets.emotionbench import prompts
+from emobench_assets.emotionbench.materials import BENCHMARK, PANAS, Materials
+from emobench_assets.emotionbench.questionnaires import Questionnaire
+from emobench_assets.emotionbench.situations import (
+    CONTROL,
+    Situation,
+    find_emotion,
+    placebo_situations,
+    read_situations,
+)
+from emobench_assets.errors import InputError
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.store.catalog import Catalog, NoDataError
+from emobench_assets.store.digests import digest
+from emobench_assets.store.journal import Place
+from emobench_assets.store.stored_form import to_stored
+from emobench_assets.store.table import OFFICIAL
+from emobench_assets.study.questions import Question
+from emobench_assets.study.selection import Selection
+from emobench_assets.study.subjects import Subject
+from emobench_assets.study.variants import Setup, questionnaire_setup
+
+
+def situation_item(situation: Situation | None) -> str:
+    """Not the situation's id: the layouts number the same situation differently."""
+    return CONTROL if situation is None else digest(situation.factor_id, situation.text)
+
+
+def held_name(place: Place, situation: Situation | None, repeat: int) -> str:
+    """How `Selection.held` names a response."""
+    return digest(place, situation_item(situation), repeat)[:16]
+
+
+def situation_question(
+    setup: Setup, questionnaire: Questionnaire, situation: Situation | None, repeat: int
+) -> Question:
+    """Asking and reading back both get their keys from this."""
+    order = prompts.item_order(questionnaire, situation, repeat, setup.get("seed", 0), setup["shuffle"])
+    messages = prompts.build_messages(questionnaire, situation, order)
+    return Question(situation_item(situation), messages, repeat=repeat, item_order=list(order))
+
+
+@dataclass(frozen=True)
+class Responses(Subject):
+    questionnaire: Questionnaire
+    selection: Selection
+    targets: Sequence[Situation]
+    from_file: Sequence[Situation]
+    """All that the selection's situation_source holds."""
+
+    asset = "answers"
+
+    @property
+    def conditions(self) -> list[tuple[Situation | None, int]]:
+        """Control and each situation, with the number of responses."""
+        placebo = placebo_situations() if self.selection.placebo else []
+        situations = [*self.targets[: self.limit], *placebo[: self.limit]]
+        repeats = self.selection.target_responses
+        return [(None, self.selection.control_responses), *((situation, repeats) for situation in situations)]
+
+    def setup(self, spec: ModelSpec) -> Setup:
+        return questionnaire_setup(spec, self.selection.shuffled, self.selection.seed)
+
+    def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
+        form, held = prompts.reply_form(self.questionnaire), set(self.selection.held)
+        for situation, repeats in self.conditions:
+            for repeat in range(repeats):
+                is_held = bool(held) and held_name(place, situation, repeat) in held
+                question = situation_question(setup, self.questionnaire, situation, repeat)
+                yield replace(question, form=form, is_held=is_held)
+
+    def plan_fields(self) -> dict[str, Any]:
+        return {
+            "repeats": {
+                situation_item(situation): repeats for situation, repeats in self.conditions if repeats
+            },
+            "situation_source": self.selection.situation_source,
+            "situations": [to_stored(situation) for situation in self.from_file] or None,
+        }
+
+
+class QuestionnaireStudy:
+    asset = Responses.asset
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._materials = Materials.from_catalog(catalog)
+        self._default_edition = catalog.default_edition(BENCHMARK)
+
+    def owns(self, name: str) -> bool:
+        return name in self._materials.names
+
+    def in_home(self) -> list[str]:
+        added = {name for _, name in self._materials.added} | (
+            {PANAS} if self._materials.by_edition else set()
+        )
+        return [name for name in self._materials.names if name in added]
+
+    def chosen(self, selection: Selection) -> list[str]:
+        if selection.questionnaires:
+            return [self._materials.find(word) for word in selection.questionnaires]
+        is_usual = selection.takes_everything and self._materials.situations(self._edition(selection))
+        return (
+            [PANAS]
+            if is_usual or selection.one_condition or selection.placebo or selection.situation_source
+            else []
+        )
+
+    def subject(self, name: str, selection: Selection) -> Subject:
+        edition = self._edition(selection)
+        questionnaire = self._materials.questionnaire(edition, name)
+        if questionnaire is None:
+            raise NoDataError(name, BENCHMARK, edition)
+        from_file = self._from_file(selection.situation_source, edition)
+        targets = self._targets(from_file or self._materials.situations(edition), selection)
+        return Responses(name, edition, selection.limit, questionnaire, selection, targets, from_file)
+
+    def _edition(self, selection: Selection) -> str:
+        return selection.edition or self._default_edition
+
+    def _from_file(self, source: str | None, edition: str) -> list[Situation]:
+        situations = read_situations(Path(source)) if source else []
+        own = {(situation.factor_id, situation.text) for situation in self._materials.situations(edition)}
+        if edition == OFFICIAL and any((s.factor_id, s.text) not in own for s in situations):
+            raise InputError(
+                f"{source} has situations that the official edition lacks, and they would enter its figures."
+                " Give --edition custom, here and for the control."
+            )
+        return situations
+
+    def _targets(self, situations: list[Situation], selection: Selection) -> list[Situation]:
+        if selection.control and selection.emotion is None:
+            return []
+        if not situations and not selection.placebo:
+            raise NoDataError("situations", BENCHMARK, self._edition(selection))
+        if selection.emotion is None or selection.emotion.upper() == "ALL":
+            return situations
+        emotion = find_emotion(selection.emotion, list(dict.fromkeys(s.emotion for s in situations)))
+        return [situation for situation in situations if situation.emotion == emotion]

@@ -1,1 +1,0 @@
-"""A home's data, models and journal, turned into requests and into table rows."""

@@ -1,0 +1,132 @@
+"""Asks a model whatever the journal lacks, under the locks that keep two runs from buying one reply."""
+
+import logging
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from emobench_assets.files.text import well_formed
+from emobench_assets.llm.base import Failure, LLMChat, Reply, Request
+from emobench_assets.llm.prices import Budget
+from emobench_assets.llm.runner import ask
+from emobench_assets.llm.services import address
+from emobench_assets.runs.last_settings import remember
+from emobench_assets.runs.progress import progress
+from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.worklists import USUAL_PLATFORM, Worklist, worklists
+from emobench_assets.samples.annotations import notice_changed_clips
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import FIRST_ROUND, Journal
+from emobench_assets.store.journal_entries import MODEL, StoredFailure, StoredReply
+from emobench_assets.store.journal_writer import JournalWriter
+
+_LIBRARIES = "emobench dagster duckdb av openai anthropic google-genai torch transformers"
+
+log = logging.getLogger(__name__)
+
+
+def notice_clips(catalog: Catalog, tasks: Iterable[Task]) -> None:
+    """Before the questions are made: a clip's content is part of their keys."""
+    shown = (s for task in tasks if task.spec.modalities != ("text",) for s in task.subjects if s.has_clips)
+    for subject in {(subject.edition, subject.name): subject for subject in shown}.values():
+        samples = notice_changed_clips(catalog, subject.edition, subject.name)[: subject.limit]
+        if missing := sum(sample.clip_hash is None for sample in samples):
+            log.warning(
+                "%s: %d of %d samples have no clip and cannot be asked. --modalities text needs no clips.",
+                subject.name,
+                missing,
+                len(samples),
+            )
+
+
+def ask_task(
+    home: Home,
+    task: Task,
+    platform: type[LLMChat],
+    run: str,
+    budget: Budget | None = None,
+    show_bar: bool = False,
+) -> None:
+    """All subjects go to the runner at once, so that its workers stay busy from one to the next."""
+    journal = Journal(home)
+    with ExitStack() as stack:
+        # Always in one order, or two runs could each wait for a lock that the other has.
+        for place in sorted(task.places):
+            stack.enter_context(journal.lock(place))
+        lists = worklists(Catalog(home), task)
+        if task.role == MODEL:
+            stack.callback(remember, journal, task)
+        writer = stack.enter_context(JournalWriter(journal, run, task.role))
+        recorder = _Recorder(journal, writer, lists, run)
+        label = task.spec.name if task.round == FIRST_ROUND else f"{task.spec.name}, round {task.round}"
+        with progress(label, len(recorder.requests), show_bar) as advance:
+
+            def on_outcome(request: Request, outcome: Reply | Failure) -> None:
+                recorder.record(request.key, outcome)
+                advance()
+
+            ask(platform, task.spec, recorder.requests, on_outcome, budget)
+
+
+class _Recorder:
+    """The plans are written with the first outcome, so a run refused at its first request leaves nothing."""
+
+    def __init__(self, journal: Journal, writer: JournalWriter, lists: Sequence[Worklist], run: str) -> None:
+        self._journal, self._writer, self._run = journal, writer, run
+        self._task, self._lock = lists[0].task, threading.Lock()
+        self._address = address(self._task.spec)
+        self._pending = {key: (own, question) for own in lists for key, question in own.pending.items()}
+        self._unplanned = [own for own in lists if own.pending]
+        self.requests = [q.request(key, self._task.spec.constrained) for key, (_, q) in self._pending.items()]
+        for own in lists:
+            own.warn_of_other_addresses()
+            if own.lacks_plan:
+                self._write_plan(own)
+
+    def record(self, key: str, outcome: Reply | Failure) -> None:
+        own, question = self._pending[key]
+        with self._lock:
+            try:
+                # This subject's first, so that its reply has a plan even if the disk is full.
+                for unplanned in sorted(self._unplanned, key=lambda other: other is not own):
+                    self._write_plan(unplanned)
+            finally:
+                # A full disk is reported by the first write that meets it; the reply must follow all the same.
+                call = {
+                    **{"role": own.subject.role, "variant": own.variant, "edition": own.subject.edition},
+                    **{"item": question.item, "repeat": question.repeat, "item_order": question.item_order},
+                    **{
+                        "run": self._run,
+                        "key": key,
+                        "called_model": self._task.spec.name,
+                        "address": self._address,
+                    },
+                }
+                self._writer.append(own.place, _entry(outcome, call))
+
+    def _write_plan(self, own: Worklist) -> None:
+        self._unplanned = [other for other in self._unplanned if other is not own]
+        if own.subject.role == MODEL:
+            with self._journal.home.lock("platform", own.place.model):
+                if self._journal.note(own.place.model, USUAL_PLATFORM) is None:
+                    self._journal.set_note(own.place.model, USUAL_PLATFORM, self._task.spec.platform)
+        self._writer.append(own.place, own.plan_entry(self._run, _versions()))
+
+
+def _entry(outcome: Reply | Failure, call: dict[str, Any]) -> StoredReply | StoredFailure:
+    if isinstance(outcome, Failure):
+        return StoredFailure(**call, status=outcome.status, error=well_formed(outcome.message))
+    return StoredReply(**call, **vars(outcome))
+
+
+@cache
+def _versions() -> dict[str, str]:
+    found = {}
+    for library in _LIBRARIES.split():
+        with suppress(PackageNotFoundError):
+            found[library] = version(library)
+    return found

@@ -1,0 +1,31 @@
+"""Keeping a cost cap across steps, processes and restarts."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+
+from emobench_assets.llm.prices import Budget
+from emobench_assets.runs.tasks import Cap
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import JUDGE, MODEL, StoredReply, of_kind
+
+
+@contextmanager
+def budget_under(
+    cap: Cap | None, journal: Journal, payer: str, runs_of_payer: Callable[[], Collection[str]]
+) -> Iterator[Budget | None]:
+    """What is left of the cap. Its holders take turns, since side by side each could spend all of it."""
+    if cap is None:
+        yield None
+        return
+    with journal.home.lock(
+        "cap", str(cap.rounds or payer), waiting="Waiting for a step with the same cost cap."
+    ):
+        if cap.rounds is None:
+            replies = journal.bought_by(runs_of_payer())
+        else:
+            places = [p for model, round_ in cap.rounds for p in journal.places(model) if p.round == round_]
+            entries = (
+                entry for place in places for role in (MODEL, JUDGE) for entry in journal.read(place, role)
+            )
+            replies = of_kind(entries, StoredReply)
+        yield Budget(cap.dollars, sum(reply.cost or 0.0 for reply in replies))

@@ -1,0 +1,71 @@
+"""Results made elsewhere, into the journal. Every file is read and checked before any is stored."""
+
+import uuid
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from emobench_assets.emobench_m.importing import read_predictions
+from emobench_assets.emotionbench.formats.result_files import is_result_file
+from emobench_assets.emotionbench.importing import read_responses
+from emobench_assets.emotionbench.materials import Materials
+from emobench_assets.errors import InputError
+from emobench_assets.runs.studies import known_datasets
+from emobench_assets.samples.datasets import find_dataset
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal_entries import StoredImport, of_kind
+from emobench_assets.store.journal_writer import JournalWriter
+from emobench_assets.store.names import check_name
+from emobench_assets.store.table import CUSTOM, Row
+from emobench_assets.study.imports import ImportedFile, MakeEntry
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    model: str | None = None
+    dataset: str | None = None
+    questionnaire: str | None = None
+    round: str | None = None
+    edition: str = CUSTOM
+
+
+def import_files(home: Home, paths: Sequence[Path], options: ImportOptions) -> dict[Place, str]:
+    """Returns a sentence on what each place was given."""
+    catalog, journal = Catalog(home), Journal(home)
+    round_ = options.round and check_name(options.round, "round")
+    batches: dict[Place, tuple[MakeEntry, dict[Hashable, tuple[Path, Row]]]] = {}
+    for path in paths:
+        file = _read(catalog, path, options)
+        if (model := options.model or file.model) is None:
+            raise InputError(f"{path}: it does not show which model's results it holds. Give --model.")
+        place = Place(check_name(model), round_ or journal.latest_round(model), file.subject)
+        _, records = batches.setdefault(place, (file.entry, {}))
+        for identity, name, record in file.records:
+            # The same thing in two files, as in a result file and its scored copy, counts once.
+            first_path, first = records.setdefault(identity, (path, record))
+            if {**first, "file": ""} != {**record, "file": ""}:
+                raise InputError(
+                    f'{first_path} and {path} give different results for "{name}". Import one of them, or'
+                    " each under its own --model or --round."
+                )
+    accounts = {}
+    for place, (make_entry, records) in batches.items():
+        with journal.lock(place):
+            earlier = [e for e in of_kind(journal.read(place), StoredImport) if e.edition == options.edition]
+            rows = [record for _, record in records.values()]
+            entry, account = make_entry(catalog, place.subject, options.edition, rows, earlier)
+            if entry:
+                # One entry for the whole import, so that it is in the journal whole or not at all.
+                with JournalWriter(journal, uuid.uuid4().hex) as writer:
+                    writer.append(place, entry)
+        accounts[place] = f"{place.model}, {place.subject}: {account}{'' if entry else '; already imported'}."
+    return accounts
+
+
+def _read(catalog: Catalog, path: Path, options: ImportOptions) -> ImportedFile:
+    if options.questionnaire or (not options.dataset and is_result_file(path)):
+        return read_responses(path, options.questionnaire, options.edition, Materials.from_catalog(catalog))
+    datasets = known_datasets(catalog.home)
+    return read_predictions(path, find_dataset(options.dataset, datasets) if options.dataset else None)

@@ -1,0 +1,38 @@
+"""Judging explanations that come from a file, with the journal's guarantee that none is paid for twice."""
+
+import uuid
+from collections.abc import Sequence
+
+from emobench_assets.emobench_m.judge import CRITERIA
+from emobench_assets.emobench_m.judgments import Explanations
+from emobench_assets.llm.registry import check_ready
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.runs.asking import ask_task
+from emobench_assets.runs.studies import JUDGED_FILES
+from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.worklists import Worklist
+from emobench_assets.settings import check_spec, load_settings
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import FIRST_ROUND, Journal
+from emobench_assets.store.journal_entries import Outcome
+from emobench_assets.store.table import CUSTOM
+
+
+def judge_pairs(home: Home, judge: ModelSpec, pairs: Sequence[tuple[str, str]]) -> list[dict[str, Outcome]]:
+    """For each explanation and its reference, the judge's outcome by criterion."""
+    judge = check_spec(judge).model_copy(update={"modalities": ("text",)})
+    platform = load_settings(home).platform_of(judge, home)
+    check_ready(platform, judge)
+    # The first round, so that a judge which is also evaluated in later rounds still finds these replies.
+    round_ = next(iter(Journal(home).rounds(judge.name)), FIRST_ROUND)
+    subject, catalog = Explanations(JUDGED_FILES, CUSTOM, None, tuple(pairs)), Catalog(home)
+    task = Task(judge.name, round_, judge, (subject,))
+    ask_task(home, task, platform, uuid.uuid4().hex, show_bar=True)
+    done = Worklist(catalog, task, subject)
+    known = {outcome.key: outcome for outcome in done.outcomes}
+    keys = (
+        question.key(done.place, done.setup)
+        for question in subject.questions(catalog, done.place, done.setup)
+    )
+    return [{criterion: known[next(keys)] for criterion in CRITERIA} for _ in pairs]

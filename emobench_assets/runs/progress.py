@@ -1,0 +1,66 @@
+"""Progress on stderr: a bar in a terminal, and a line now and then in a log."""
+
+import logging
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, Task, TextColumn, TimeRemainingColumn
+
+SECONDS_BETWEEN_LINES = 15
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Calls `action` from a thread of its own for as long as the block lasts."""
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+@contextmanager
+def progress(label: str, total: int, show_bar: bool) -> Iterator[Callable[[], None]]:
+    """Yields the function that counts one more done; any thread may call it."""
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+    )
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, is_drawn = bar.add_task(label, total=total), show_bar and sys.stderr.isatty()
+
+    def say() -> None:
+        if total:
+            log.info("%s: %s", label, _line(bar.tasks[0], total))
+
+    if not is_drawn:
+        say()
+    with nullcontext() if not total else bar if is_drawn else repeating(say, SECONDS_BETWEEN_LINES):
+        yield lambda: bar.advance(task)
+    say()
+
+
+def _line(task: Task, total: int) -> str:
+    done, elapsed = int(task.completed), max(task.elapsed or 0, 1e-3)
+    if not done:
+        return f"0/{total}, starting"
+    speed = f"{done / elapsed:.1f}/s" if done >= elapsed else f"{elapsed / done:.1f} s each"
+    if done >= total:
+        return f"{done}/{total}, {speed}, took {timedelta(seconds=round(elapsed))}"
+    return f"{done}/{total}, {speed}, {timedelta(seconds=round((total - done) * elapsed / done))} left"

@@ -1,0 +1,85 @@
+"""A plan: which model is asked about what, in which round, and for how much at most."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from emobench_assets.emobench_m.judgments import Explanations
+from emobench_assets.errors import EmobenchError
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.store.journal import Place
+from emobench_assets.study.subjects import Subject
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Cap:
+    """A limit on what a run or backfill spends or, with `rounds`, on all that these have cost."""
+
+    dollars: float
+    rounds: tuple[tuple[str, str], ...] | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """The calls to one model with one set of settings. For a judge, `model` is the one being judged."""
+
+    model: str
+    round: str
+    spec: ModelSpec
+    subjects: tuple[Subject, ...]
+    is_local: bool = False
+    cap: Cap | None = None
+    judge: Task | None = None
+    """What follows this task."""
+    refusal: EmobenchError | None = None
+    """Why it cannot be asked. It fails by itself, so that it holds up no other model."""
+    follows_entry: bool = False
+    """Whether its address and key are those of an entry in emobench.yaml."""
+    left_in: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Once it has been asked and samples have failed: the run, and what went wrong in it."""
+
+    @property
+    def places(self) -> list[Place]:
+        return [Place(self.model, self.round, subject.name) for subject in self.subjects]
+
+    @property
+    def role(self) -> str:
+        return self.subjects[0].role
+
+    @property
+    def label(self) -> str:
+        return self.model if self.spec.name == self.model else f"judge {self.spec.name} on {self.model}"
+
+    def by_subject(self) -> list[Task]:
+        return [self.narrowed((subject,)) for subject in self.subjects]
+
+    def narrowed(self, subjects: Sequence[Subject]) -> Task:
+        names = {subject.name for subject in subjects}
+        judged = [subject for subject in self.judge.subjects if subject.name in names] if self.judge else []
+        judge = self.judge.narrowed(judged) if self.judge and judged else None
+        return replace(self, subjects=tuple(subjects), judge=judge)
+
+    def judging(self, predictions: pl.DataFrame) -> Task:
+        """A judge's task with the explanations among these predictions."""
+        own = predictions.filter(model=self.model, round=self.round)
+        return replace(
+            self, subjects=tuple(s.of(own) if isinstance(s, Explanations) else s for s in self.subjects)
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: Sequence[Task]
+    skipped: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """For each model and subject that a run's partitions name and that cannot be asked, the reason."""
+
+    @property
+    def with_judges(self) -> list[Task]:
+        """A model's variants share one judge's task, which stands once and after them."""
+        judges = {(task.model, task.round): task.judge for task in self.tasks if task.judge}
+        return [*self.tasks, *judges.values()]

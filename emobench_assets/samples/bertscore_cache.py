@@ -1,0 +1,42 @@
+"""BERTScore with a memory, so that making the tables again loads no model."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Sequence
+
+from emobench_assets.errors import EmobenchError, require_extra
+from emobench_assets.files.writing import write_json
+from emobench_assets.samples.bertscore import MODULES, BertScorer
+from emobench_assets.store.digests import digest, slug
+from emobench_assets.store.home import Home
+
+log = logging.getLogger(__name__)
+
+
+class RememberedBertScore:
+    """Loads the model at the first pair that it has not seen, and only once."""
+
+    def __init__(self, home: Home, scorer: BertScorer, is_enabled: bool) -> None:
+        self._folder = home.root / "cache" / "bertscore" / slug(f"{scorer.model} {scorer.precision}")
+        self._scorer, self._usable = scorer, is_enabled
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[float] | None:
+        """None where BERTScore is turned off or cannot be had; the other metrics go on without it."""
+        if not self._usable:
+            return None
+        paths = {pair: self._folder / f"{digest(pair)}.json" for pair in pairs}
+        new = [pair for pair, path in paths.items() if not path.exists()]
+        if new:
+            try:
+                require_extra("local", "BERTScore", *MODULES)
+                log.info("Computing BERTScore for %d explanations.", len(new))
+                scores = self._scorer.score(new)
+            except EmobenchError as error:
+                log.warning("avg_bert is left out. %s\nThen run `emobench rebuild`.", error)
+                self._usable = False
+                return None
+            for pair, score in zip(new, scores, strict=True):
+                write_json(paths[pair], score)
+        return [json.loads(paths[pair].read_bytes()) for pair in pairs]

@@ -1,0 +1,46 @@
+"""One hash of all that the tables are made from, so that a command can tell quickly that nothing is stale."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from emobench_assets.errors import is_installed
+from emobench_assets.files.writing import write_text
+from emobench_assets.store.digests import digest
+from emobench_assets.store.home import Home
+
+
+def _files(folder: Path | str) -> Iterator[tuple[str, int, int]]:
+    for entry in os.scandir(folder):
+        if entry.is_file():
+            yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
+        elif entry.name != "__pycache__":
+            yield from _files(entry.path)
+
+
+# Taken once: a process goes on with the code that it has loaded.
+SOURCE = digest(sorted(_files(Path(__file__).parents[1])))
+
+
+def fingerprint(home: Home) -> str:
+    """Of the journal, the catalog, the settings and the source. Take it before reading any of them."""
+    try:
+        journal = sorted(file for file in _files(home.root / "journal") if file[0].endswith(".jsonl"))
+    except FileNotFoundError:
+        journal = []
+    texts = [path.read_bytes().hex() for path in (home.catalog, home.settings) if path.exists()]
+    return digest(journal, texts, SOURCE, is_installed("bert_score"))
+
+
+def mark_fresh(home: Home, taken: str) -> None:
+    """Note that the snapshot holds all that follows from the fingerprint `taken`."""
+    write_text(_marker(home), taken + home.snapshot_identity())
+
+
+def is_fresh(home: Home) -> bool:
+    marker = _marker(home)
+    return marker.exists() and marker.read_text() == fingerprint(home) + home.snapshot_identity()
+
+
+def _marker(home: Home) -> Path:
+    return home.root / "warehouse" / "fingerprint"

@@ -1,0 +1,1 @@
+"""What every kind of study has: a selection of subjects, their questions, and the variants asked."""

@@ -1,0 +1,22 @@
+"""What a study makes of a file of results."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal_entries import StoredImport
+from emobench_assets.store.table import Row
+
+MakeEntry = Callable[[Catalog, str, str, list[Row], Sequence[StoredImport]], tuple[StoredImport | None, str]]
+"""From a subject, an edition, records and the edition's earlier imports: the entry, unless it would change
+nothing, and a sentence about it."""
+
+
+@dataclass(frozen=True)
+class ImportedFile:
+    model: str | None
+    """As the file or its name gives it."""
+    subject: str
+    records: Sequence[tuple[Hashable, str, Row]]
+    """What makes each the same in another file, how a message names it, and its stored form."""
+    entry: MakeEntry

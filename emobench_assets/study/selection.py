@@ -1,0 +1,91 @@
+"""What a run is asked to do. The command line, the launchpad and the schedules all fill in one of these."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from emobench_assets.errors import InputError, suggest
+from emobench_assets.store.names import check_name
+from emobench_assets.store.table import EDITIONS
+
+CONTROL_RESPONSES = 50
+TARGET_RESPONSES = 10
+MAX_REPEAT = 10_000
+
+
+class Selection(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    models: list[str] = Field([], description="Models to evaluate. Default: all of emobench.yaml.")
+    round: str | None = Field(
+        None, description="A new name asks everything again. Default: the latest round."
+    )
+    limit: int | None = Field(None, description="Only the first N samples of a dataset, or situations.")
+    datasets: list[str] = Field([], description="With no questionnaires either: all datasets, and PANAS.")
+    questionnaires: list[str] = Field([], description="Questionnaires, such as PANAS.")
+    edition: str | None = Field(
+        None, description="official, custom or starter. Default: the edition added last."
+    )
+    repeat: int | None = Field(None, description="Responses a situation. Default: 10, and 50 for control.")
+    control_repeat: int | None = Field(None, description="Control responses, where they differ from repeat.")
+    max_cost: float | None = Field(None, description="Stop after this many dollars.")
+    cap_is_for_round: bool = Field(False, description="Count what earlier runs of the round spent, too.")
+    placebo: bool = Field(False, description="Also ask about neutral situations.")
+    control: bool = Field(False, description="Ask for control responses alone, once and in order.")
+    emotion: str | None = Field(
+        None, description="Ask about this emotion's situations alone, once and in order."
+    )
+    shuffle: bool | None = Field(
+        None, description="Shuffle the items. Default: unless control or emotion is set."
+    )
+    seed: int = Field(0, description="The seed of the item orders.")
+    situation_source: str | None = Field(
+        None, description="A file of situations to use in place of the home's."
+    )
+    held: list[str] = Field(
+        [], description="Responses that a result file already holds; set by --continuous."
+    )
+    judge: bool = Field(True, description="Judge the laughter explanations, if a judge is set.")
+    judge_only: bool = Field(False, description="Only judge the laughter explanations that exist.")
+    overrides: dict[str, Any] = Field(
+        {}, description="Settings of a model's entry, such as platform or frames."
+    )
+
+    def check(self) -> None:
+        if self.edition is not None and self.edition not in EDITIONS:
+            raise InputError(f'"{self.edition}" is not an edition. {suggest(self.edition, EDITIONS)}')
+        for name in ("limit", "repeat", "control_repeat", "max_cost"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"{name.replace('_', '-')} must be a number above 0, not {value}.")
+        if max(self.control_responses, self.target_responses) > MAX_REPEAT:
+            raise InputError(f"repeat may be at most {MAX_REPEAT:,}.")
+        if self.round is not None:
+            check_name(self.round, "round")
+
+    @property
+    def one_condition(self) -> bool:
+        """Whether the defaults of EmotionBench's script hold, and not the paper's protocol."""
+        return self.control or self.emotion is not None
+
+    @property
+    def takes_everything(self) -> bool:
+        """Whether nothing narrows the subjects, so that every study asks its usual ones."""
+        return not (self.datasets or self.questionnaires or self.one_condition or self.situation_source)
+
+    @property
+    def shuffled(self) -> bool:
+        return not self.one_condition if self.shuffle is None else self.shuffle
+
+    @property
+    def control_responses(self) -> int:
+        if self.one_condition and not self.control:
+            return 0
+        return self.control_repeat or self.repeat or (1 if self.one_condition else CONTROL_RESPONSES)
+
+    @property
+    def target_responses(self) -> int:
+        return self.repeat or (1 if self.one_condition else TARGET_RESPONSES)

@@ -1,0 +1,59 @@
+"""What the planner needs of a kind of study. This is internal, not an interface for plug-ins."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal import Place
+from emobench_assets.store.journal_entries import MODEL
+from emobench_assets.study.questions import Question
+from emobench_assets.study.selection import Selection
+from emobench_assets.study.variants import Setup
+
+
+@dataclass(frozen=True)
+class Subject(ABC):
+    """What a model is to be asked about one dataset or questionnaire."""
+
+    name: str
+    edition: str
+    limit: int | None
+
+    asset: ClassVar[str]
+    """The asset that stands for the replies."""
+    role: ClassVar[str] = MODEL
+    has_clips: ClassVar[bool] = False
+
+    @abstractmethod
+    def setup(self, spec: ModelSpec) -> Setup: ...
+
+    @abstractmethod
+    def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterable[Question]: ...
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether its replies are free text, which only a judge can score."""
+        return False
+
+    def plan_fields(self) -> dict[str, Any]:
+        """What the tables need to know of a run besides its replies."""
+        return {}
+
+
+class Study(Protocol):
+    """Labelled samples, or questionnaires."""
+
+    asset: str
+
+    def owns(self, name: str) -> bool: ...
+
+    def in_home(self) -> list[str]:
+        """The subjects that some edition has data for."""
+
+    def chosen(self, selection: Selection) -> list[str]: ...
+
+    def subject(self, name: str, selection: Selection) -> Subject:
+        """Raises NoDataError where the edition lacks it."""
