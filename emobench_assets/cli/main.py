@@ -91,7 +91,7 @@ def console() -> NoReturn:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     # Importing Dagster and an SDK makes a million lasting objects, which the collector would scan over and over.
-    gc.set_threshold(20_000, 10, 50)
+    gc.set_threshold(200_000, 10, 50)
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -9,14 +9,17 @@ import hashlib
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from emobench_assets.store.digests import digest, file_digest
+from emobench_assets.store.fingerprint import SOURCE
 
 _PACKAGE = Path(__file__).parents[1]
+_LENGTH = 12
 _Name = tuple[Path, str]
 """A module's file, and a name at its top level."""
 
@@ -28,14 +31,29 @@ class _Definition:
 
 
 def code_version(function: Callable[..., Any]) -> str:
-    start = Path(str(sys.modules[function.__module__].__file__)), function.__name__
+    """Reading the code takes half a second, so the result is kept beside the byte code, where that can be."""
+    path = Path(str(sys.modules[function.__module__].__file__))
+    kept = path.parent / "__pycache__" / f"{path.stem}.{function.__name__}.version"
+    state = digest(SOURCE, path.stat().st_mtime_ns)
+    with suppress(OSError, ValueError):
+        (then, version) = kept.read_text().split()
+        if then == state and len(version) == _LENGTH:
+            return version
+    version = _version((path, function.__name__))
+    with suppress(OSError):
+        kept.parent.mkdir(exist_ok=True)
+        kept.write_text(f"{state} {version}")
+    return version
+
+
+def _version(start: _Name) -> str:
     seen, unread, texts = {start}, [start], []
     while unread:
         definition = _definition(*unread.pop())
         texts.append(definition.text)
         unread += [name for name in definition.uses if name not in seen]
         seen.update(definition.uses)
-    return digest(sorted(set(texts)))[:12]
+    return digest(sorted(set(texts)))[:_LENGTH]
 
 
 @cache
@@ -64,27 +82,27 @@ def _definition(path: Path, name: str) -> _Definition:
         if isinstance(statement, ast.ImportFrom):
             uses.update(_imported(statement, name))
             continue
-        for node in _nodes(statement):
-            plain = [value for _, value in ast.iter_fields(node) if not isinstance(value, ast.AST | list)]
-            sizes = [len(value) for _, value in ast.iter_fields(node) if isinstance(value, list)]
-            hashed.update(ascii((type(node).__name__, plain, sizes)).encode())
+        for node in ast.walk(statement):
+            _strip(node)
+        for node in ast.walk(statement):
             if isinstance(node, ast.Name) and node.id in statements:
                 uses.add((path, node.id))
             elif isinstance(node, ast.ImportFrom):
                 uses.update(_imported(node))
             elif isinstance(node, ast.Constant) and node.value in _data_files(path.parent):
                 hashed.update(_data_files(path.parent)[node.value].encode())
+        hashed.update(ast.dump(statement).encode())
     return _Definition(hashed.hexdigest(), list(uses))
 
 
-def _nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Without docstrings, and without `table_asset`, which says where a table shows and not what it holds."""
-    if isinstance(body := getattr(node, "body", None), list):
-        body[:] = [s for s in body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
-    yield node
-    for child in ast.iter_child_nodes(node):
-        if not (isinstance(child, ast.Call) and getattr(child.func, "id", None) == "table_asset"):
-            yield from _nodes(child)
+def _strip(node: Any) -> None:
+    """Takes out docstrings, and `table_asset`, which says where a table shows and not what it holds."""
+    if isinstance(getattr(node, "body", None), list):
+        node.body = [
+            s for s in node.body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))
+        ]
+    if isinstance(node, ast.FunctionDef):
+        node.decorator_list = [d for d in node.decorator_list if "table_asset" not in ast.unparse(d)]
 
 
 def _imported(statement: ast.ImportFrom, only: str | None = None) -> Iterator[_Name]:

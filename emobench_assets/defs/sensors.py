@@ -15,6 +15,7 @@ from emobench_assets.defs.table_asset import making_tables
 from emobench_assets.report.webhook import announce_drift, is_posted, post_once, webhook
 from emobench_assets.runs.inbox import finished_files
 from emobench_assets.settings import load_settings
+from emobench_assets.store import database
 from emobench_assets.store.digests import digest
 from emobench_assets.store.fingerprint import fingerprint, is_fresh, mark_fresh
 from emobench_assets.store.home import Home
@@ -39,7 +40,7 @@ def home_partitions(context: dg.SensorEvaluationContext) -> None:
 def stale_tables(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
     """Makes the tables, the snapshot and the report again when the journal, the data or the code has changed."""
     home, instance = Home.open(), context.instance
-    if home.is_locked("refresh") or instance.get_runs(
+    if home.is_locked(database.LOCK) or instance.get_runs(
         dg.RunsFilter(statuses=UNFINISHED, tags={REFRESH_TAG: "true"}), limit=1
     ):
         return dg.SkipReason("The tables are being made.")
@@ -81,7 +82,7 @@ def inbox(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
 def alerts(context: dg.SensorEvaluationContext) -> None:
     """Posts to the webhook, once each: a round in which a model changed, and a scheduled run that failed."""
     home, instance = Home.open(), context.instance
-    if not webhook(home):
+    if not webhook(home) or home.is_locked(database.LOCK):
         return
     running = instance.get_runs(dg.RunsFilter(job_name="evaluate", statuses=UNFINISHED))
     stale = {} if is_fresh(home) else find_stale(Sources(home, load_settings(home)))

@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
-from typing import Any
 
 import dagster as dg
 import polars as pl
@@ -75,9 +75,9 @@ def loader(name: str) -> Load:
     return load
 
 
-def making_tables(home: Home) -> Any:
+def making_tables(home: Home) -> AbstractContextManager[None]:
     """Held from reading the inputs to the write, so that an older write cannot land over a newer one."""
-    return home.lock("refresh", waiting="Waiting for another command that is making the tables.")
+    return Warehouse(home).database.held()
 
 
 def table_asset(

@@ -53,7 +53,9 @@ class Warehouse:
             # DuckDB merges small groups of rows by rewriting them all, with every earlier round's replies.
             # So it may only when most of the file is the room that those groups leave.
             ((data,),) = db.sql("SELECT coalesce(sum(bytes), 0) FROM internal.stamps").fetchall()
-            db.execute(f"SET max_vacuum_tasks = {100 if self.database.path.stat().st_size > 3 * data else 0}")
+            db.execute(
+                f"SET GLOBAL max_vacuum_tasks = {100 if self.database.path.stat().st_size > 3 * data else 0}"
+            )
 
     def read(self, table: Table, parts: Collection[Part]) -> pl.DataFrame:
         """The rows of parts that have been written."""
@@ -83,7 +85,7 @@ class Warehouse:
 
     def publish(self, tables: Sequence[Table]) -> str:
         """Make the snapshot, with every table even if it is empty. Returns the state that it was copied in."""
-        with self.database.home.lock("warehouse"):
+        with self.database.held():
             with self.database.reading() as db:
                 is_whole = not _undefined(db, tables)
             if not is_whole:
