@@ -111,6 +111,8 @@ def run_checks(
     home: Home, datasets: Iterable[str], checks: Iterable[Check] = CHECKS
 ) -> dict[Check, list[Finding]]:
     """What each check finds in the snapshot, in any round."""
+    if not home.snapshot.exists():
+        return {check: [] for check in checks}
     with connect(home) as db:
         db.execute("SET VARIABLE datasets = ?", [list(datasets)])
         return {check: [Finding(*row) for row in sorted(db.sql(check.sql).fetchall())] for check in checks}

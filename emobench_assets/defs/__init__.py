@@ -2,5 +2,5 @@
 
 import warnings
 
-# Dagster warns at each import that backfill policies and partition mappings are beta; its version is pinned.
-warnings.filterwarnings("ignore", "(Parameter `backfill_policy`|Class `MultiPartitionMapping`).* in beta")
+# Dagster warns at each use that these are beta; its version is held to a tested range.
+warnings.filterwarnings("ignore", ".*`(backfill_policy|data_version|MultiPartitionMapping)`.* in beta")

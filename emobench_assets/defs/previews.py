@@ -1,5 +1,6 @@
 """What a table's page in the UI shows: its size, and its newest and most telling rows."""
 
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -7,7 +8,7 @@ import dagster as dg
 import polars as pl
 
 from emobench_assets.emobench_m.schema import SCENARIO_CODES
-from emobench_assets.files.markup import markdown_table
+from emobench_assets.files.markup import markdown_table, markdown_text
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.report.wording import dollars, interval
 from emobench_assets.store.home import Home
@@ -20,6 +21,8 @@ Preview = Callable[[pl.DataFrame], Metadata]
 """It is given a partition's newest round, or a whole table with the newest round first."""
 
 _MOST_ROWS, _FEW_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 30, 5, 14, 120
+_KEYS = ("round", "previous_round", "variant", "edition")
+_INTERVAL = re.compile(r"\(([-+\d.]+) to ([-+\d.]+)\)")
 _HEADLINES = ["accuracy", "judge_score", "f1_score"]
 
 
@@ -72,6 +75,7 @@ def predictions(frame: pl.DataFrame) -> Metadata:
 def metrics(frame: pl.DataFrame) -> Metadata:
     size = pl.col("n").filter(metric="coverage").first().over("variant", "edition")
     rows = frame.with_columns(samples=pl.format("{} of {}", "n", size))
+    rows = rows.filter(~pl.col("metric").str.ends_with("coverage"))
     rows = rows.sort(~pl.col("metric").is_in(_HEADLINES), maintain_order=True)
     return {
         **_plotted(rows.filter(pl.col("metric").is_in(_HEADLINES)), pl.col("metric"), "value"),
@@ -107,6 +111,7 @@ def drift(frame: pl.DataFrame) -> Metadata:
         "model",
         "round",
         "previous_round",
+        "variant",
         "subject",
         "measure",
         _interval("diff", "+.3f"),
@@ -127,22 +132,23 @@ def usage(frame: pl.DataFrame) -> Metadata:
 
 
 def leaderboard(frame: pl.DataFrame) -> Metadata:
-    """Each measured model's newest round. One with no average yet comes after those with more scenarios."""
-    rows = frame.filter(source="measured").unique(["model", "variant", "edition"], keep="first")
+    """Of each measured model and variant, the newest round and the one with most samples."""
+    measured, same = frame.filter(source="measured"), ("model", "variant", "edition")
+    rows = measured.filter(
+        ((pl.int_range(pl.len()) == 0) | (pl.int_range(pl.len()) == pl.col("n").arg_max())).over(same)
+    )
     if rows.is_empty():
         return {"note": "Only the published figures so far: no model has been measured."}
-    scenarios = [code for code in SCENARIO_CODES if rows[code].count()]
-    breadth = pl.sum_horizontal(pl.col(SCENARIO_CODES).is_not_null())
-    order = "avg", breadth, pl.mean_horizontal(SCENARIO_CODES)
-    rows = rows.sort(*order, descending=True, nulls_last=True).with_row_index("place", 1)
-    shown = [name for name in ("avg", "fer", "ceu", "scea") if rows[name].count()]
-    scores = [
-        _interval(name, ".1f", name)
-        for name in (shown if rows["avg"].count() == rows.height else shown + scenarios)
-    ]
+    has = [pl.col(code).is_not_null() for code in SCENARIO_CODES]
+    score = pl.coalesce("avg", pl.mean_horizontal(SCENARIO_CODES)).round(9)
+    rows = rows.with_columns(place=score.rank("min", descending=True).over("edition", *has))
+    rows = rows.sort("edition", pl.sum_horizontal(has), *has, score, descending=True, nulls_last=True)
+    names = ["avg", "fer", "ceu", "scea", *(SCENARIO_CODES if rows["avg"].has_nulls() else ())]
+    scores = [_interval(name, ".1f", name) for name in names if rows[name].count()]
+    caption = "A place counts among the rows with the same edition and scenarios."
     return {
-        **_plotted(rows, pl.col("model") + ": avg", "avg"),
-        **_table(rows.select("place", "model", "round", "variant", "edition", "n", *scores, "partial")),
+        **_plotted(rows.unique(same, keep="first", maintain_order=True), pl.col("model") + ": avg", "avg"),
+        **_table(rows.select("place", "model", "n", *scores, "partial", "round", *same[1:]), caption),
     }
 
 
@@ -161,7 +167,7 @@ def _interval(value: str, form: str, prefix: str = "ci") -> pl.Expr:
     low, high = f"{prefix}_low", f"{prefix}_high"
     parts = pl.struct(value, low, high)
     shown = parts.map_elements(lambda row: interval(row[value], row[low], row[high], form), pl.String)
-    return shown.alias(f"{value} (95% interval)")
+    return shown.alias(value)
 
 
 def _plotted(rows: pl.DataFrame, name: pl.Expr, value: str) -> Metadata:
@@ -172,7 +178,9 @@ def _plotted(rows: pl.DataFrame, name: pl.Expr, value: str) -> Metadata:
     return dict(named.drop_nulls().head(_MOST_ROWS).rows())
 
 
-def _table(frame: pl.DataFrame) -> Metadata:
+def _table(frame: pl.DataFrame, *captions: str) -> Metadata:
+    """The page has little room, so a key that every row shares is said once, above them."""
+
     def cell(value: object) -> str:
         text = (
             ""
@@ -183,6 +191,14 @@ def _table(frame: pl.DataFrame) -> Metadata:
         )
         return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
 
-    rows = [[cell(value) for value in row] for row in frame.head(_MOST_ROWS).rows()]
-    more = f"\n\nThe first {_MOST_ROWS} of {frame.height} rows." if frame.height > _MOST_ROWS else ""
-    return {"preview": dg.MetadataValue.md(markdown_table(frame.columns, rows) + more)}
+    shared = [
+        key for key in _KEYS if key in frame.columns and frame[key].n_unique() == 1 and frame[key].count()
+    ]
+    heading = markdown_text(", ".join(f"{key} {cell(frame[key][0])}" for key in shared))
+    rows = [[cell(value) for value in row] for row in frame.drop(shared).head(_MOST_ROWS).rows()]
+    table, intervals = _INTERVAL.subn(
+        r"(\1&nbsp;to&nbsp;\2)", markdown_table(frame.drop(shared).columns, rows)
+    )
+    more = f"The first {_MOST_ROWS} of {frame.height} rows." if frame.height > _MOST_ROWS else ""
+    below = " ".join([*(["In brackets: the 95% interval."] if intervals else []), *captions, more]).strip()
+    return {"preview": dg.MetadataValue.md("\n\n".join(filter(None, [heading, table, below])))}

@@ -1,147 +1,196 @@
-"""The asset graph, and what the UI's buttons and backfills do with it."""
+"""What the UI's buttons and backfills do, and what its pages then say."""
+
+import threading
 
 import dagster as dg
 import pytest
-from emobench_assets.evaluation import freshness
-from emobench_assets.store.schema import TABLES
 
-from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.instance import open_instance
-from emobench_assets.defs.partitions import partition_key, register_partitions
-from emobench_assets.settings import SENSOR_NAMES
+from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.store.home import Home
 from emobench_assets_tests.conftest import ROOT
+from emobench_assets_tests.support.dagster_ui import (
+    colours,
+    entry,
+    failed_steps,
+    instance,
+    launch,
+    materialize,
+    partition_keys,
+    shown,
+)
 from emobench_assets_tests.support.user import MODEL
 
 TEXT = ("--modalities", "text")
-GRAPH = {
-    "annotations": "",
-    "replies": "annotations",
-    "judge_replies": "replies",
-    "predictions": "annotations replies",
-    "judgments": "judge_replies predictions",
-    "metrics": "judgments predictions",
-    "leaderboard": "metrics",
-    "answers": "situations",
-    "responses": "answers questionnaires situations",
-    "scores": "responses",
-    "comparisons": "scores",
-    "alignment": "comparisons emotionbench_published human_panas",
-    "drift": "judgments predictions responses scores",
-    "snapshot": " ".join(sorted(TABLES)),
-    "report": "snapshot",
-}
+GREEN, RED = "MATERIALIZED", "FAILED"
 
 
-def materialize(names, first, last, **run_config):
-    """As a single-run backfill does."""
-    home = Home.open()
-    with open_instance(home) as instance:
-        register_partitions(instance, home)
-        keys = [dg.AssetKey(name) for name in names]
-        tags = {
-            "dagster/asset_partition_range_start": partition_key(*first),
-            "dagster/asset_partition_range_end": partition_key(*last),
-        }
-        job = build_definitions(home).resolve_implicit_global_asset_job_def()
-        return job.execute_in_process(
-            run_config, instance, asset_selection=keys, tags=tags, raise_on_error=False
-        )
+def check_results():
+    with instance() as opened:
+        run = opened.get_runs(limit=1)[0].run_id
+        records = opened.get_records_for_run(run, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION).records
+    checks = [record.event_log_entry.dagster_event.event_specific_data for record in records]
+    return {f"{check.asset_key.to_user_string()} {check.check_name}": check for check in checks}
 
 
-def materialized(asset):
-    with open_instance(Home.open()) as instance:
-        records = instance.fetch_materializations(dg.AssetKey(asset), limit=100, ascending=True).records
-    return {
-        r.partition_key: {k: v.value for k, v in r.asset_materialization.metadata.items()} for r in records
-    }
-
-
-def test_the_graph_is_whole_and_described():
-    definitions = build_definitions(Home.open(create=True))
-    dg.Definitions.validate_loadable(definitions)
-    specs = {spec.key.to_user_string(): spec for spec in definitions.resolve_all_asset_specs()}
-    parents = {
-        name: " ".join(sorted(dep.asset_key.to_user_string() for dep in specs[name].deps)) for name in GRAPH
-    }
-    assert parents == GRAPH
-    assert {sensor.name for sensor in definitions.sensors} == set(SENSOR_NAMES)
-    assert all(spec.description and spec.group_name != "default" for spec in specs.values())
-    for name, table in TABLES.items():
-        assert [
-            column.name for column in specs[name].metadata["dagster/column_schema"].columns
-        ] == table.names
-        assert specs[name].code_version == freshness.code_version()
-
-
-def test_a_command_line_run_shows_as_exactly_its_partitions(user, server):
+def test_a_command_line_run_shows_as_exactly_its_partitions_with_their_cost(user, server):
     for name in ("MOSI", "MOSEI", "SIMS"):
-        user.add_dataset(name, size=3)
-    user.ask(server, *TEXT, "--dataset", "MOSI", "SIMS")
+        user.add_dataset(name, size=5)
+    user.configure(models=[entry(server, MODEL)])
+    user.run("run", "--dataset", "MOSI", "SIMS", "--limit", 3)
     # The project's dagster.yaml is what a plain `dagster dev` reads.
-    with dg.DagsterInstance.from_config(str(ROOT)) as instance:
-        assert "evaluate" in {run.job_name for run in instance.get_runs()}
-    keys = {f"MOSI|{MODEL}", f"SIMS|{MODEL}"}
-    assert set(materialized("replies")) == set(materialized("metrics")) == keys
-    shown = materialized("predictions")[f"MOSI|{MODEL}"]
-    assert shown["dagster/row_count"] == 3 and "neutral" in shown["preview"]
-    assert materialized("metrics")[f"MOSI|{MODEL}"]["accuracy (text, custom)"] == pytest.approx(1 / 3)
+    with dg.DagsterInstance.from_config(str(ROOT)) as opened:
+        (run,) = opened.get_runs(dg.RunsFilter(job_name="evaluate"))
+    assert not (ROOT / "history").exists() and not (ROOT / "schedules").exists()
+    assert (run.tags["emobench/cost"], run.tags["emobench/tokens"]) == ("$0.0600", "600 in, 60 out")
+    for asset in ("replies", "metrics"):
+        assert colours(asset) == {f"MOSI|{MODEL}": GREEN, f"MOSEI|{MODEL}": None, f"SIMS|{MODEL}": GREEN}
+    replies, predictions, metrics = (
+        shown(name)[f"MOSI|{MODEL}"] for name in ("replies", "predictions", "metrics")
+    )
+    assert (replies["answered"], replies["cost"], replies["tokens"]) == (
+        "3 of 5",
+        "$0.0300",
+        "300 in, 30 out",
+    )
+    assert predictions["dagster/row_count"] == 3 and predictions["answered"].startswith("3 of 5")
+    assert metrics["accuracy (text, custom)"] == pytest.approx(1 / 3) and "3 of 5" in metrics["preview"]
+
+    user.run(
+        "run", "--model", "other", "--platform", "openkey", "--base-url", server.url, *TEXT, "--limit", 1
+    )
+    usage = shown("usage")[None]
+    assert usage["dagster/row_count"] == 5 and "other" in usage["preview"] and "acme" in usage["preview"]
 
 
-def test_the_ui_goes_on_with_a_model_named_only_on_the_command_line(user, server):
+def test_partitions_exist_only_for_what_the_home_holds(user, server):
+    user.add_dataset("MOSI")
+    user.add_dataset("smile")
+    user.configure(models=[entry(server, "a")])
+    assert sorted(partition_keys("replies")) == ["MOSI|a", "smile|a"]
+    assert partition_keys("judge_replies") == partition_keys("answers") == []
+    user.configure(models=[entry(server, "a")], judge=entry(server, "judge"))
+    assert partition_keys("judge_replies") == ["smile|a"]
+
+
+def test_a_partition_with_nothing_to_ask_says_so_and_why(user, server):
+    user.add_dataset("MOSI", edition="official")
+    (user.folder / "bench/benchmark_json/MOSI.json").unlink()
+    user.add_dataset("smile", size=2)
+    user.configure(models=[entry(server, "a")], judge=entry(server, "judge"))
+    assert materialize(["judge_replies"]).success and materialize(["replies"]).success
+    assert shown("judge_replies")["smile|a"]["answered"].startswith(
+        "0 asked. The model has given no explanations"
+    )
+    assert shown("replies")["MOSI|a"]["answered"].startswith(
+        "0 asked. The home's custom edition has no MOSI."
+    )
+    assert (shown("replies")["MOSI|a"]["bought"], shown("replies")["smile|a"]["bought"]) == (0, 2)
+    assert materialize(["judge_replies"]).success
+    assert shown("judge_replies")["smile|a"]["answered"] == "4 of 4"
+
+
+def test_the_ui_goes_on_with_each_subjects_last_settings(user, server):
     user.add_dataset(size=4)
-    user.ask(server, *TEXT, "--temperature", 0.3, "--limit", 1)
-    chain = [
-        "replies",
-        "judge_replies",
-        "predictions",
-        "judgments",
-        "metrics",
-        "label_metrics",
-        "confusion",
-        "snapshot",
-    ]
-    assert materialize(chain, (MODEL, "MOSI"), (MODEL, "MOSI")).success
-    assert len(server.calls) == 4
+    user.ask(server, *TEXT, "--temperature", 0.3, "--limit", 3)
+    user.ask(server, "--control")
+    assert materialize(["replies", "predictions", "judgments", "metrics", "snapshot"]).success
+    assert len(server.calls) == 3 + 1 + 1
     assert user.sql("SELECT variant, n FROM metrics WHERE metric = 'accuracy'") == [
         ("text,temperature=0.3", 4)
     ]
 
 
 def test_a_backfill_over_models_keeps_the_partitions_that_finished(user, server):
-    entry = {"platform": "openkey", "base_url": server.url, "modalities": ["text"]}
-    user.configure(models=[{"name": name, **entry} for name in ("gone", "good")])
+    user.configure(models=[entry(server, "gone"), entry(server, "good")])
     user.add_dataset(size=4)
     server.models = ["good"]
-    config = {"selection": {"config": {"round": "trial", "limit": 2}}}
-    assert not materialize(["replies"], ("gone", "RAVDSS_song"), ("good", "smile"), resources=config).success
-    assert list(materialized("replies")) == ["MOSI|good"]
-    assert (materialized("replies")["MOSI|good"]["round"], len(server.answered)) == ("trial", 2)
+    assert not materialize(["replies"], round="trial", limit=2).success
+    assert colours("replies") == {"MOSI|gone": RED, "MOSI|good": GREEN}
+    assert (shown("replies")["MOSI|good"]["round"], len(server.answered)) == ("trial", 2)
 
 
-def test_answers_can_be_materialized(user, server):
-    user.configure(models=[{"name": MODEL, "platform": "openkey", "base_url": server.url}])
-    config = {"selection": {"config": {"edition": "starter", "repeat": 1}}}
-    assert materialize(["answers", "responses"], (MODEL, "PANAS"), (MODEL, "PANAS"), resources=config).success
-    assert materialized("responses")[f"{MODEL}|PANAS"]["dagster/row_count"] == 17
+def test_the_runs_of_a_backfill_share_its_cap_even_side_by_side(user, server):
+    user.configure(models=[entry(server, "a")])
+    for name in ("MOSI", "SIMS"):
+        user.add_dataset(name, size=9)
+    server.latency = 0.05
+    keys = partition_keys("replies")
+    settings = {"tags": {"dagster/backfill": "one"}, "max_cost": 0.055}
+    runs = [threading.Thread(target=materialize, args=(["replies"], [key]), kwargs=settings) for key in keys]
+    for run in runs:
+        run.start()
+    for run in runs:
+        run.join()
+    assert len(server.answered) == 6
+    (said,) = failed_steps(materialize(["replies"], **settings)).values()
+    assert len(server.answered) == 6 and "`max_cost`" in said and "--" not in said
+
+
+@pytest.mark.parametrize("mend", ["the key", "its variable", "an unset key"])
+def test_a_refused_key_is_one_red_step_and_from_failure_asks_again(user, server, monkeypatch, mend):
+    server.key = "right"
+    monkeypatch.setenv("OPENKEY_API_KEY", "right")
+    if mend != "an unset key":
+        monkeypatch.setenv("OTHER_API_KEY", "wrong")
+    for name in ("MOSI", "smile"):
+        user.add_dataset(name, size=2)
+    judge = entry(server, "judge")
+    user.configure(
+        models=[entry(server, "bad", api_key_env="OTHER_API_KEY"), entry(server, "good")], judge=judge
+    )
+    first = launch()
+    assert list(failed_steps(first)) == ["api_judged_by_api.ask_api[0_bad]"]
+    assert colours("replies") == {"MOSI|bad": RED, "smile|bad": RED, "MOSI|good": GREEN, "smile|good": GREEN}
+    assert colours("judge_replies") == {"smile|bad": None, "smile|good": GREEN}
+
+    if mend == "its variable":
+        user.configure(models=[entry(server, "bad"), entry(server, "good")], judge=judge)
+    else:
+        monkeypatch.setenv("OTHER_API_KEY", "right")
+    assert launch(again=first).success
+    assert {*colours("replies").values(), *colours("judge_replies").values()} == {GREEN}
+    assert sorted(call.model for call in server.answered) == ["bad"] * 4 + ["good"] * 4 + ["judge"] * 8
+
+
+def test_a_failed_sample_holds_up_no_judge_and_from_failure_asks_for_it(user, server):
+    for name in ("MOSI", "smile"):
+        user.add_dataset(name, size=3)
+    user.configure(models=[entry(server, "a", retries=0), entry(server, "b")], judge=entry(server, "judge"))
+    server.fault = lambda call: 400 if call.model == "a" and "Line 2 of MOSI" in call.text else None
+    first = launch()
+    assert list(failed_steps(first)) == ["api_judged_by_api.finish_api[0_a]"]
+    assert colours("replies")["MOSI|a"] == RED and set(colours("judge_replies").values()) == {GREEN}
+    server.fault, before = lambda call: None, len(server.calls)
+    assert launch(again=first).success
+    assert len(server.calls) == before + 1 and colours("replies")["MOSI|a"] == GREEN
+
+
+def test_answers_can_be_materialized_and_dagster_is_given_the_stamp(user, server):
+    user.configure(models=[entry(server, MODEL)])
+    user.run("run", "--edition", "starter", "--control")
+
+    def version():
+        with instance() as opened:
+            event = opened.get_latest_materialization_event(dg.AssetKey("responses"))
+        return event.asset_materialization.tags["dagster/data_version"]
+
+    before = version()
+    assert materialize(["responses"]).success and version() == before
+    assert materialize(["answers", "responses"], edition="starter", repeat=1).success and version() != before
+    assert shown("responses")[f"{MODEL}|PANAS"]["dagster/row_count"] == 1 + 17
 
 
 def test_the_checks_warn_name_the_partition_and_say_what_to_do(user, server):
     user.add_dataset(size=30)
     answer = server.answer
     server.answer = lambda text: "Hmm." if "Line 1" in text else answer(text)
-    user.ask(server, *TEXT, "--limit", 25)
-    user.ask(server, "--questionnaire", "PANAS", "--placebo", "--limit", 2, "--repeat", 2)
-    results = {}
-    with open_instance(Home.open()) as instance:
-        run = instance.get_runs(limit=1)[0]
-        for record in instance.get_records_for_run(
-            run.run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION
-        ).records:
-            check = record.event_log_entry.dagster_event.event_specific_data
-            results[f"{check.asset_key.to_user_string()} {check.check_name}"] = check
+    user.ask(
+        server, *TEXT, "--dataset", "MOSI", "--questionnaire", "PANAS", "--placebo", "--limit", 25, "-n", 2
+    )
+    results = check_results()
     failed = {name: check for name, check in results.items() if not check.passed}
-    assert run.is_success and len(results) == 7
+    assert len(results) == 7
     assert sorted(failed) == [
         "comparisons enough_controls",
         "predictions coverage",
@@ -149,19 +198,50 @@ def test_the_checks_warn_name_the_partition_and_say_what_to_do(user, server):
         "predictions varied_labels",
     ]
     for check in failed.values():
-        assert (
-            check.severity.value == "WARN"
-            and check.description
-            and MODEL in check.metadata["partitions"].value
-        )
+        assert check.severity.value == "WARN" and MODEL in check.metadata["partitions"].value
+        assert check.description and "--" not in check.description
 
 
-def test_changed_scoring_code_makes_tables_stale_and_refreshing_calls_no_model(user, server, monkeypatch):
-    user.add_dataset(size=3)
-    user.ask(server, *TEXT)
-    assert not freshness.Inputs(Home.open()).is_behind()
-    monkeypatch.setattr(freshness, "code_version", lambda: "changed")
-    assert freshness.Inputs(Home.open()).stale_subjects(MODEL) == {"MOSI"}
+def test_a_changed_round_that_is_overtaken_still_warns_and_leads_its_page(user, server):
+    user.add_dataset(size=30)
+    user.configure(models=[entry(server, "a"), entry(server, "b")])
+    labels = ("neutral", "positive", "negative")
+    for round_, shift in (("one", 0), ("two", 1), ("three", 1)):
+        server.answer = lambda text, shift=shift: labels[(int(text.split()[1]) + shift) % 3]
+        launch(models=["a"], round=round_)
     user.run("status")
-    assert not freshness.Inputs(Home.open()).is_behind()
-    assert len(server.calls) == 3
+    check = check_results()["drift unchanged"]
+    assert not check.passed and "| two |" in check.metadata["partitions"].value
+    first_row = shown("drift")[None]["preview"].split("\n| ")[3]
+    assert first_row.startswith("a | two | one | MOSI | accuracy | -1.000 (") and "True" in first_row
+    metrics = shown("metrics")["MOSI|a"]
+    assert metrics["preview"].startswith("round three") and metrics["accuracy (text, custom)"] == 0
+
+    server.answer = lambda text: labels[int(text.split()[1]) % 3]
+    user.run("run", "--model", "b")
+    assert not check_results()["drift unchanged"].passed
+    rows = shown("leaderboard")[None]["preview"].split("\n| ")[3:]
+    assert [row.partition(" (")[0] for row in rows] == ["1 | b | 30 | 100.0", "2 | a | 30 | 0.0"]
+    server.answer = lambda text: labels[(int(text.split()[1]) + 1) % 3]
+    user.run("run", "--model", "a", "--round", "four")
+    assert check_results()["drift unchanged"].passed
+
+
+def test_a_table_run_waits_for_a_command_that_is_making_the_tables(user, server):
+    from emobench_assets.defs.table_asset import making_tables
+
+    user.add_dataset()
+    home = Home.open()
+    open_instance(home).dispose()
+    run = threading.Thread(target=materialize, args=(["annotations"],))
+    with making_tables(home):
+        run.start()
+        run.join(2)
+        assert run.is_alive()
+        user.add_dataset(size=9)
+    run.join()
+    assert shown("annotations")["MOSI"]["dagster/row_count"] == 9
+
+
+def test_flags_become_settings():
+    assert for_the_ui("Give --max-cost or --model, not a--b.") == "Give `max_cost` or `models`, not a--b."

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 import dagster as dg
 import pytest
-from emobench_assets.evaluation import inbox
-from emobench_assets.evaluation.freshness import Inputs
 
 from emobench_assets.defs import sensors
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.instance import open_instance
 from emobench_assets.errors import InputError
+from emobench_assets.runs import inbox
+from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
 from emobench_assets_tests.support.servers import QUOTA
 from emobench_assets_tests.support.webhook import webhook
@@ -70,7 +70,7 @@ def test_paid_work_needs_enabled(user, server, instance):
     configure(user, server)
     schedule = build_definitions(Home.open()).resolve_schedule_def("nightly")
     assert (schedule.default_status.value, schedule.execution_timezone) == ("STOPPED", "Asia/Tokyo")
-    assert tick(instance, 1) == []
+    assert tick(instance, 1) == [] and "`enabled: true`" in schedule.description
 
 
 def test_a_bad_cron_line_is_named(user, server):
@@ -140,7 +140,7 @@ def test_a_dropped_file_is_imported_once_it_is_closed_and_the_tables_follow(user
         requests = sense(instance, sensors.stale_tables)
         assert [request.job_name for request in requests] == [job]
         assert execute(instance, requests) == [True]
-    assert sense(instance, sensors.stale_tables) == [] and not Inputs(Home.open()).is_behind()
+    assert sense(instance, sensors.stale_tables) == [] and is_fresh(Home.open())
     assert user.sql("SELECT model, dataset FROM predictions") == [("acme/omni", "MOSI")]
     assert "acme/omni" in (user.home / "report.html").read_text()
 

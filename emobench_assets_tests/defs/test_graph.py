@@ -1,0 +1,184 @@
+"""The edges are true: a table is a function of the inputs that they name, and of nothing else."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import dagster as dg
+import pytest
+
+from emobench_assets.defs.build import build_definitions
+from emobench_assets.defs.inputs import Sources
+from emobench_assets.defs.refresh import find_stale
+from emobench_assets.defs.stamps import Input
+from emobench_assets.defs.table_asset import TABLE_ASSETS, loader
+from emobench_assets.settings import SENSOR_NAMES, load_settings
+from emobench_assets.store.home import Home
+from emobench_assets.store.table import Part
+from emobench_assets_tests.conftest import ROOT
+from emobench_assets_tests.support.dagster_ui import entry, instance
+from emobench_assets_tests.support.user import MODEL
+
+GRAPH = {
+    **dict.fromkeys(["models", "annotations", "situations", "questionnaires", "sources"], ""),
+    **dict.fromkeys(["emotionbench_published", "human_panas"], ""),
+    "replies": "annotations models",
+    "predictions": "annotations replies",
+    "judge_replies": "predictions",
+    "judgments": "judge_replies predictions",
+    "metrics": "judgments predictions",
+    "label_metrics": "predictions",
+    "confusion": "predictions",
+    "leaderboard": "metrics",
+    "answers": "models questionnaires situations",
+    "responses": "answers questionnaires situations",
+    "scores": "questionnaires responses",
+    "comparisons": "scores",
+    "alignment": "comparisons emotionbench_published human_panas",
+    "usage": "answers judge_replies replies",
+    "evaluations": "annotations answers predictions replies responses situations",
+    "ablations": "evaluations judgments predictions",
+    "drift": "judgments predictions responses scores",
+    "snapshot": " ".join(sorted(TABLE_ASSETS)),
+    "report": "snapshot",
+}
+ASKED = (
+    "--edition",
+    "starter",
+    "--dataset",
+    "MOSI",
+    "smile",
+    "--questionnaire",
+    "PANAS",
+    "--limit",
+    2,
+    "-n",
+    2,
+)
+
+
+def downstream(name):
+    return {name}.union(*(downstream(other) for other, parents in GRAPH.items() if name in parents.split()))
+
+
+def stale():
+    home = Home.open()
+    return find_stale(Sources(home, load_settings(home)))
+
+
+def test_the_graph_is_whole_and_described():
+    definitions = build_definitions(Home.open(create=True))
+    dg.Definitions.validate_loadable(definitions)
+    specs = {spec.key.to_user_string(): spec for spec in definitions.resolve_all_asset_specs()}
+    parents = {
+        name: sorted(dep.asset_key.to_user_string() for dep in spec.deps) for name, spec in specs.items()
+    }
+    assert parents == {name: listed.split() for name, listed in GRAPH.items()}
+    assert {sensor.name for sensor in definitions.sensors} == set(SENSOR_NAMES)
+    assert all(spec.description and spec.group_name != "default" for spec in specs.values())
+    for name, own in TABLE_ASSETS.items():
+        assert [c.name for c in specs[name].metadata["dagster/column_schema"].columns] == [
+            c.name for c in own.table.columns
+        ]
+    assert len({specs[name].code_version for name in TABLE_ASSETS}) == len(TABLE_ASSETS)
+
+
+def test_each_table_is_made_from_its_declared_inputs_alone(user, server):
+    variants = [entry(server, MODEL), entry(server, MODEL, modalities=["video"], frames=1)]
+    user.configure(models=variants, judge=entry(server, "judge"))
+    for round_ in ("one", "two"):
+        user.run("run", *ASKED, "--round", round_)
+    home = Home.open()
+    sources = Sources(home, load_settings(home), lambda pairs: None)
+    loaded = {name: loader(name)(sources) for own in TABLE_ASSETS.values() for name in own.stamped}
+    expected = {name: user.sql(f"FROM {name}") for name in TABLE_ASSETS}
+
+    def in_memory(own):
+        """Any choice of parts that a table asks for has been read before the home goes."""
+        kept = {}
+
+        def read(parts):
+            if tuple(parts) not in kept:
+                assert home.root.exists()
+                kept[tuple(parts)] = own.read(parts)
+            return kept[tuple(parts)]
+
+        return Input(own.keys, own.stamps, read)
+
+    inputs = {name: in_memory(own) for name, own in loaded.items()}
+
+    def rows(own):
+        declared = {name: inputs[name] for name in own.stamped}
+        public = [column.name for column in own.table.columns]
+        return [
+            row
+            for _, frame in own.rows(declared, own.stamps(declared))
+            for row in frame.select(public).rows()
+        ]
+
+    for own in TABLE_ASSETS.values():
+        rows(own)
+    shutil.rmtree(home.root)
+    for name, own in TABLE_ASSETS.items():
+        assert expected[name] and sorted(rows(own), key=repr) == sorted(expected[name], key=repr), name
+    assert not home.root.exists()
+
+
+def test_a_change_makes_stale_only_what_rests_on_it(user, server):
+    user.configure(models=[entry(server, MODEL)])
+    user.run("run", *ASKED)
+    assert stale() == {}
+    user.configure(models=[entry(server, MODEL, max_workers=4)])
+    assert stale() == {}
+    user.configure(models=[entry(server, MODEL, price={"input": 1, "output": 1})])
+    assert stale().keys() == {"usage", "snapshot"}
+    user.configure(models=[entry(server, MODEL)], judge={"name": "j", "platform": "openkey"})
+    assert stale().keys() == downstream("judgments") - {"report"}
+    assert stale()["metrics"] == {Part(MODEL, "initial", "smile")}
+
+
+def test_changing_a_tables_code_remakes_it_and_its_downstream_and_nothing_else(user, server):
+    user.configure(models=[entry(server, MODEL)])
+    user.run("run", *ASKED)
+    calls, copy = len(server.calls), user.folder / "copy"
+    shutil.copytree(ROOT / "emobench_assets", copy / "emobench_assets")
+
+    def change(file, old, new):
+        path = copy / "emobench_assets" / file
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+
+    change("samples/predictions.py", "def compute_predictions(", "# A comment.\ndef compute_predictions(")
+    change("samples/predictions.py", '"""Each imported', '"""Reworded: each imported')
+    change("emotionbench/scoring.py", '{"SUM": 1,', '{"SUM": 2,')
+    change("llm/prices.py", "/ 1e6", "/ 1e7")
+    before = user.sql("SELECT (SELECT sum(score) FROM scores), (SELECT sum(cost) FROM usage)")[0]
+    with instance() as opened:
+        earlier = set(opened.get_run_ids())
+        subprocess.run(
+            [sys.executable, "-m", "emobench_assets", "status"], cwd=copy, check=True, capture_output=True
+        )
+        remade = {
+            record.event_log_entry.asset_materialization.asset_key.to_user_string()
+            for run in set(opened.get_run_ids()) - earlier
+            for record in opened.get_records_for_run(
+                run, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION
+            ).records
+        }
+    assert remade == (downstream("scores") | downstream("usage")) - {"report"}
+    after = user.sql("SELECT (SELECT sum(score) FROM scores), (SELECT sum(cost) FROM usage)")[0]
+    assert after == pytest.approx((before[0] / 2, before[1] / 10)) and len(server.calls) == calls
+
+
+def test_private_dagster_imports_stand_in_two_modules():
+    def is_private(line):
+        return line.lstrip().startswith(
+            ("from dagster.", "import dagster.", "from dagster_", "import dagster_")
+        )
+
+    package = Path(ROOT / "emobench_assets")
+    found = {
+        path.name for path in package.rglob("*.py") if any(map(is_private, path.read_text().splitlines()))
+    }
+    assert found == {"event_log.py", "executor.py"}

@@ -1,0 +1,48 @@
+"""The stamp rule, on made-up inputs."""
+
+import polars as pl
+
+from emobench_assets.defs.stamps import Input, Recipe, differing
+from emobench_assets.store.table import WHOLE, Part, Table
+
+BY_SUBJECT = Table("t", "", (), ("model", "round", "dataset"))
+BY_ROUND = Table("t", "", (), ("model", "round"))
+PARTS = [
+    Part(model, round_, name) for model in "ab" for round_ in ("z", "y", "x") for name in ("MELD", "MOSI")
+]
+
+
+def inputs(changed=None, read=list):
+    def stamped(keys):
+        parts = {part.only(keys) for part in PARTS}
+        return Input(keys, {part: "new" if part == changed else "old" for part in parts}, read)
+
+    began = {part.only(("model", "round")): str("zyx".index(part.round)) for part in PARTS}
+    found = {"replies": stamped(Part._fields), "data": stamped(("subject",)), "setting": stamped(())}
+    return found | {"rounds": Input(("model", "round"), began, read)}
+
+
+def stale(table, changed, **options):
+    recipe = Recipe(table, pl.DataFrame, ("replies", "data", "setting"), "1", **options)
+    return differing(recipe.stamps(inputs(changed)), recipe.stamps(inputs()))
+
+
+def test_a_part_rests_on_the_inputs_that_agree_with_it():
+    assert stale(BY_SUBJECT, PARTS[0]) == {PARTS[0]}
+    assert stale(BY_SUBJECT, Part(subject="MOSI")) == {part for part in PARTS if part.subject == "MOSI"}
+    assert stale(BY_SUBJECT, WHOLE) == set(PARTS)
+    assert stale(BY_ROUND, Part("a", "y", "MELD")) == {Part("a", "y")}
+    assert stale(Table("t", "", ()), PARTS[0]) == {WHOLE}
+
+
+def test_a_table_that_looks_back_rests_on_earlier_rounds_and_not_on_later_ones():
+    assert stale(BY_ROUND, Part("a", "y", "MELD"), looks_back=True) == {Part("a", "y"), Part("a", "x")}
+
+
+def test_earlier_rounds_are_read_newest_first_and_only_when_taken():
+    reads = []
+    recipe = Recipe(
+        BY_ROUND, lambda replies: [next(replies), next(replies)], ("replies",), "1", looks_back=True
+    )
+    list(recipe.rows(inputs(read=reads.append), [Part("b", "x")]))
+    assert reads == [[Part("b", name, "MELD"), Part("b", name, "MOSI")] for name in "xy"]

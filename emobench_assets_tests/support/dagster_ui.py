@@ -1,0 +1,142 @@
+"""What the UI's buttons do and what its pages show: in this process, or with the real server and a browser."""
+
+import json
+import os
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import dagster as dg
+
+from emobench_assets.defs.build import build_definitions
+from emobench_assets.defs.instance import open_instance
+from emobench_assets.defs.partitions import register_partitions
+from emobench_assets.settings import load_settings
+from emobench_assets.store.home import Home
+from emobench_assets_tests.support.services import free_port
+from emobench_assets_tests.support.user import wait_for
+
+# Dagster has no setting for the 30 s that its daemon waits before each stage of a backfill.
+_QUICK_BACKFILLS = """
+import sys
+if any("dagster._daemon" in word for word in sys.orig_argv):
+    import dagster._daemon.controller
+    dagster._daemon.controller.DEFAULT_DAEMON_INTERVAL_SECONDS = 2
+"""
+
+
+def entry(server, name, **settings):
+    """A model's entry whose every reply costs a cent."""
+    served = {"platform": "openkey", "base_url": server.url, "modalities": ["text"]}
+    return {"name": name, **served, "price": {"input": 100, "output": 0}, **settings}
+
+
+@contextmanager
+def instance():
+    home = Home.open()
+    with open_instance(home) as opened:
+        register_partitions(opened, home, load_settings(home))
+        yield opened
+
+
+def partition_keys(asset):
+    partitions = build_definitions(Home.open()).resolve_assets_def(asset).partitions_def
+    with instance() as opened:
+        return list(partitions.get_partition_keys(dynamic_partitions_store=opened))
+
+
+def materialize(names, keys=None, tags=None, **selection):
+    """As a run of a backfill does: one partition, or by default all."""
+    keys = keys or partition_keys(names[0])
+    ends = {"dagster/asset_partition_range_start": keys[0], "dagster/asset_partition_range_end": keys[-1]}
+    job = build_definitions(Home.open()).resolve_implicit_global_asset_job_def()
+    with instance() as opened:
+        return job.execute_in_process(
+            {"resources": {"selection": {"config": selection}}} if selection else {},
+            opened,
+            asset_selection=[dg.AssetKey(name) for name in names],
+            tags=ends | (tags or {}),
+            raise_on_error=False,
+        )
+
+
+def evaluate_job():
+    return build_definitions(Home.open()).resolve_job_def("evaluate")
+
+
+def launch(again=None, **selection):
+    """The `evaluate` job from its launchpad, or the run `again` from its failure."""
+    with instance() as opened:
+        return dg.execute_job(
+            dg.reconstructable(evaluate_job),
+            opened,
+            None if again else {"resources": {"selection": {"config": selection}}},
+            reexecution_options=again and dg.ReexecutionOptions.from_failure(again.run_id, opened),
+        )
+
+
+def failed_steps(result):
+    failures = (event for event in result.all_events if event.is_step_failure)
+    return {event.step_key: event.step_failure_data.user_failure_data.description for event in failures}
+
+
+def shown(asset):
+    """The latest metadata of each partition; an asset with none has it under None."""
+    with open_instance(Home.open()) as opened:
+        records = opened.fetch_materializations(dg.AssetKey(asset), limit=1000, ascending=True).records
+    return {
+        r.partition_key: {k: v.value for k, v in r.asset_materialization.metadata.items()} for r in records
+    }
+
+
+def colours(asset):
+    """MATERIALIZED, FAILED or None for each partition, as the UI works them out."""
+    partitions = build_definitions(Home.open()).resolve_assets_def(asset).partitions_def
+    keys = partition_keys(asset)
+    with instance() as opened:
+        found = opened.get_status_by_partition(dg.AssetKey(asset), keys, partitions)
+    return {key: status and status.value for key, status in found.items()}
+
+
+class RunningUi:
+    """`emobench ui`, with its web server and daemon."""
+
+    def __init__(self, user):
+        (user.folder / "site").mkdir()
+        (user.folder / "site/sitecustomize.py").write_text(_QUICK_BACKFILLS)
+        path = os.pathsep.join(filter(None, [str(user.folder / "site"), os.environ.get("PYTHONPATH")]))
+        port, self.log = free_port(), user.folder / "ui.log"
+        self.address = f"http://127.0.0.1:{port}"
+        self.process = user.start(
+            "ui", "--port", port, stdout=self.log.open("w"), env={**os.environ, "PYTHONPATH": path}
+        )
+        wait_for(lambda: (self.ask("{assetNodes{id}}") or {}).get("assetNodes"), 300, "the UI")
+
+    def ask(self, query):
+        body, headers = json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
+        with (
+            suppress(OSError),
+            urllib.request.urlopen(urllib.request.Request(f"{self.address}/graphql", body, headers)) as page,
+        ):
+            return json.load(page)["data"]
+
+    def backfill_ends(self, number):
+        """The status in which the nth backfill ends."""
+
+        def ended():
+            found = self.ask("{partitionBackfillsOrError{...on PartitionBackfills{results{status}}}}")
+            statuses = [own["status"] for own in found["partitionBackfillsOrError"]["results"]]
+            return len(statuses) == number and statuses[0] != "REQUESTED" and statuses[0]
+
+        return wait_for(ended, 400, "the backfill")
+
+    def evaluation_ends(self, number):
+        """The id and status of the nth run of `evaluate`."""
+
+        def ended():
+            found = self.ask(
+                '{runsOrError(filter:{pipelineName:"evaluate"}){...on Runs{results{id status}}}}'
+            )
+            runs = found["runsOrError"]["results"]
+            return len(runs) == number and runs[0]["status"] in ("SUCCESS", "FAILURE") and runs[0]
+
+        return wait_for(ended, 300, "the run")
