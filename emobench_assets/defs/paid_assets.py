@@ -29,7 +29,9 @@ from emobench_assets.store.table import Part
 def models(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
     """The models of emobench.yaml and of the journal. It costs nothing.
 
-    To do everything for one model, select this asset and all downstream of it, materialize, and choose the model.
+    To do everything for one model, open
+    [all that follows from it](/assets/models?view=lineage&lineageScope=downstream&lineageDepth=20),
+    press "Materialize all", and choose the model.
     """
     journal, settings = Journal(context.resources.home), context.resources.settings.load()
     for model in context.partition_keys:

@@ -43,10 +43,12 @@ def test_one_model_can_be_chosen_then_materialize_all_completes_and_the_results_
     user.run("data", "add", "emotionbench", "situations.jsonl")
     ui = RunningUi(user)
 
-    page.goto(f'{ui.address}/asset-groups/key:"models"+')
+    page.goto(f"{ui.address}/assets/models")
+    page.get_by_role("link", name="all that follows from it").click()
+    page.get_by_text("leaderboard").first.wait_for()
     page.get_by_role("button", name="Materialize all").click()
-    page.get_by_placeholder("Select a partition or create one").click()
-    page.get_by_test_id("menu-item-beta").click()
+    page.get_by_text("Select a partition or create one").first.click()
+    page.get_by_text("beta", exact=True).last.click()
     page.get_by_text("Launch runs to materialize").click()
     page.get_by_role("button", name="Launch backfill").click()
     assert ui.backfill_ends(1) == "COMPLETED_SUCCESS"

@@ -1,5 +1,6 @@
 """The edges are true: a table is a function of the inputs that they name, and of nothing else."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -82,6 +83,11 @@ def test_the_graph_is_whole_and_described():
             c.name for c in own.table.columns
         ]
     assert len({specs[name].code_version for name in TABLE_ASSETS}) == len(TABLE_ASSETS)
+
+
+def test_the_manuals_picture_has_the_graphs_edges():
+    drawn = re.findall(r"<title>(\w+)&#45;&gt;(\w+)</title>", (ROOT / "docs/images/graph.svg").read_text())
+    assert set(drawn) == {(parent, name) for name in GRAPH.keys() - {"snapshot"} for parent in GRAPH[name].split()}
 
 
 def test_each_table_is_made_from_its_declared_inputs_alone(user, server):
