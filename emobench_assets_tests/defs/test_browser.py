@@ -47,8 +47,11 @@ def test_one_model_can_be_chosen_then_materialize_all_completes_and_the_results_
     page.get_by_role("link", name="all that follows from it").click()
     page.get_by_text("leaderboard").first.wait_for()
     page.get_by_role("button", name="Materialize all").click()
-    page.get_by_text("Select a partition or create one").first.click()
-    page.get_by_text("beta", exact=True).last.click()
+    # The dialog is drawn again once it knows the partitions' states.
+    page.get_by_role("button", name="Failed and missing").wait_for()
+    expect(page.get_by_text("Select a partition or create one")).to_have_count(1)
+    page.get_by_text("Select a partition or create one").click()
+    page.get_by_text("beta").first.click()
     page.get_by_text("Launch runs to materialize").click()
     page.get_by_role("button", name="Launch backfill").click()
     assert ui.backfill_ends(1) == "COMPLETED_SUCCESS"
