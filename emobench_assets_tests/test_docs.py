@@ -6,11 +6,11 @@ import re
 import dagster as dg
 import pytest
 import yaml
-from emobench_assets.store.schema import TABLES
 
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.store.home import Home
 from emobench_assets_tests.conftest import ROOT
+from emobench_assets_tests.support.tables import TABLES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 import polars as pl
-from emobench_assets.store.schema.overview import EVALUATIONS
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emotionbench.schema import RESPONSES, SCORES
+from emobench_assets.runs.evaluations import EVALUATIONS
 from emobench_assets.samples.datasets import Generation
 from emobench_assets.samples.schema import JUDGMENTS, PREDICTIONS
 from emobench_assets.store.table import RESULT_KEYS

@@ -5,15 +5,15 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 import pytest
-from emobench_assets.store.schema.overview import EVALUATIONS
 
 from emobench_assets.cli.main import main
 from emobench_assets.emotionbench.schema import SCORES
+from emobench_assets.runs.evaluations import EVALUATIONS
 from emobench_assets.samples.schema import PREDICTIONS
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import RESULT_KEYS
-from emobench_assets.store.warehouse import Rows, Warehouse
 from emobench_assets_tests.analysis.results import predictions, scores
+from emobench_assets_tests.support.tables import publish
 
 ODD = "acme/o'mni:7b@old"
 
@@ -50,12 +50,9 @@ def filled_home(tmp_path_factory):
     tables[EVALUATIONS] = EVALUATIONS.frame(
         row | {"round_started_at": datetime(2026, 1 if row["round"] == "old" else 2, 1)}
         for table, frame in tables.items()
-        for row in frame.select(*RESULT_KEYS, subject=table.partition_by[1]).unique().to_dicts()
+        for row in frame.select(*RESULT_KEYS, subject=table.parted_by[-1]).unique().to_dicts()
     )
-    warehouse = Warehouse(home)
-    for table, frame in tables.items():
-        warehouse.write(table, Rows(frame, dict.fromkeys(frame.select(table.partition_by).rows(), "")))
-    warehouse.publish()
+    publish(home, {table.name: frame for table, frame in tables.items()})
     return home
 
 

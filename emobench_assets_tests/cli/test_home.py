@@ -8,9 +8,9 @@ import sys
 import zipfile
 
 import pytest
-from emobench_assets.store.schema import TABLES
 
 from emobench_assets.media.synthetic import write_clip
+from emobench_assets_tests.support.tables import TABLES
 from emobench_assets_tests.support.user import MODEL
 
 TEXT = ("--modalities", "text")
@@ -81,9 +81,11 @@ def test_the_journal_and_data_alone_give_every_table_again_wherever_they_are_mov
 def test_rebuild_mends_a_damaged_warehouse(user):
     user.run("data", "add", "emobench-m", user.write_dataset())
     next(user.home.glob("warehouse/*.duckdb")).write_bytes(b"damaged" * 2000)
+    # Until something is stale, no command opens the file.
+    user.add_dataset("SIMS", size=2)
     assert "emobench rebuild" in user.run("status", status=1).err
     user.run("rebuild")
-    assert user.sql("SELECT count(*) FROM annotations") == [(6,)]
+    assert user.sql("SELECT count(*) FROM annotations") == [(6 + 2,)]
 
 
 def test_removing_asks_first_and_leaves_no_row(user, server, monkeypatch):

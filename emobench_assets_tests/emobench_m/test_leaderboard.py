@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emobench_m.leaderboard import build_leaderboard, mean_intervals, samples_scored
+from emobench_assets.emobench_m.leaderboard import build_leaderboard, mean_intervals
 from emobench_assets.emobench_m.schema import SCENARIO_CODES
 from emobench_assets.samples.metrics import compute_metrics
 from emobench_assets.samples.schema import METRICS
@@ -133,13 +133,12 @@ def test_other_datasets_stay_out():
     starter = evaluation(model="demo", edition="starter")
     other = evaluation().head(2).with_columns(dataset=pl.lit("mine"))
     assert board(starter, other) == board(starter)
-    assert samples_scored(other).is_empty()
+    assert build_leaderboard(other).filter(source="measured").is_empty()
 
 
 def test_a_row_rests_on_the_scored_samples_of_its_scenarios():
     metrics = pl.concat([evaluation(), evaluation(scored={"MPDER": 100}, round="later")])
-    found = samples_scored(metrics).sort("round")
-    assert found.columns == [*KEYS, "n"]
+    found = build_leaderboard(metrics).filter(source="measured").sort("round")
     assert found["round", "n"].rows() == [("initial", 5646), ("later", 5246)]
 
 

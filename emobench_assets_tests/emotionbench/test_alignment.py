@@ -3,14 +3,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from emobench_assets.emotionbench.alignment import compute_alignment
-from emobench_assets.emotionbench.published import human_panas, published_scores
+from emobench_assets.emotionbench.published import human_figures, published_scores
 from emobench_assets.emotionbench.schema import COMPARISONS
 from emobench_assets.store.table import STARTER_NOTE
 from emobench_assets_tests.emotionbench.makers import EVALUATION
 
 
 def alignment(comparisons):
-    return compute_alignment(comparisons, human_panas(), published_scores())
+    return compute_alignment(comparisons, human_figures(), published_scores())
 
 
 def measured(changes, **columns):
@@ -31,7 +31,7 @@ def test_the_authors_files(reference, authors_comparisons):
 
 
 def test_the_shipped_figures_are_the_published_ones(reference):
-    for name, ours in (("emotionbench_published", published_scores()), ("human_panas", human_panas())):
+    for name, ours in (("emotionbench_published", published_scores()), ("human_panas", human_figures())):
         assert_frame_equal(ours, pl.read_csv(reference / f"figures/{name}.csv"))
 
 
@@ -43,7 +43,7 @@ def test_published_models_are_there_from_the_start():
     means = dict(
         published_scores().filter(model="GPT-4", category="Positive Affect")["scope_id", "mean"].rows()
     )
-    people = human_panas().filter(scope="factor", category="Positive Affect")["scope_id", "diff"].rows()
+    people = human_figures().filter(scope="factor", category="Positive Affect")["scope_id", "diff"].rows()
     mae = sum(abs(means[factor] - means["control"] - diff) for factor, diff in people) / 36
     assert rows.filter(model="GPT-4", category="Positive Affect")["mae"].item() == pytest.approx(mae)
 

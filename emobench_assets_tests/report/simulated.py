@@ -6,7 +6,6 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 
 import polars as pl
-from emobench_assets.store.schema import TABLES
 
 from emobench_assets.analysis.ablations import compute_ablations
 from emobench_assets.analysis.drift import RoundResults, compute_drift
@@ -14,11 +13,11 @@ from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.leaderboard import build_leaderboard
 from emobench_assets.emotionbench.alignment import compute_alignment
 from emobench_assets.emotionbench.comparison import compare_with_control
-from emobench_assets.emotionbench.published import human_panas, published_scores
+from emobench_assets.emotionbench.published import human_figures, published_scores
 from emobench_assets.samples import metrics
 from emobench_assets.samples.datasets import Generation
 from emobench_assets.store.home import Home
-from emobench_assets.store.warehouse import Rows, Warehouse
+from emobench_assets_tests.support.tables import TABLES, publish
 
 AFFECTS = ("Positive Affect", "Negative Affect")
 
@@ -74,7 +73,7 @@ class Simulation:
     def panas(self, model, gain=1.0, noise=2.0, placebo=None, controls=10, **keys):
         """Each factor moves the model `gain` times as far as it moves people."""
         keys = self._keys(model, "shuffled", keys)
-        people = human_panas().filter(scope="factor").partition_by("scope_id", as_dict=True)
+        people = human_figures().filter(scope="factor").partition_by("scope_id", as_dict=True)
         asked = [
             ({"situation_id": "control", "repeat": n}, dict.fromkeys(AFFECTS, 0)) for n in range(controls)
         ]
@@ -107,18 +106,12 @@ class Simulation:
         frames["confusion"] = metrics.compute_confusion(predictions, DATASETS)
         frames["leaderboard"] = build_leaderboard(frames["metrics"])
         frames["comparisons"] = compare_with_control(scores)
-        frames["alignment"] = compute_alignment(frames["comparisons"], human_panas(), published_scores())
-        frames["human_panas"] = human_panas()
+        frames["alignment"] = compute_alignment(frames["comparisons"], human_figures(), published_scores())
+        frames["human_panas"] = human_figures()
         frames["ablations"] = compute_ablations(predictions, judgments, frames["evaluations"], DATASETS)
         frames["drift"] = pl.concat([frames["drift"], *self._drift(frames)])
         self.home.root.mkdir(exist_ok=True)
-        warehouse = Warehouse(self.home)
-        for name, frame in frames.items():
-            if frame.height:
-                by = TABLES[name].partition_by
-                partitions = frame.select(by).unique().rows() if by else [()]
-                warehouse.write(TABLES[name], Rows(frame, dict.fromkeys(partitions, "simulated")))
-        warehouse.publish()
+        publish(self.home, frames)
         return self.home
 
     def _drift(self, frames):

@@ -216,7 +216,7 @@ from emobench_assets_tests.analysis.results import *
 leaderboard.build_leaderboard(metrics.compute_metrics(NO_PREDICTIONS, NO_JUDGMENTS, DATASETS, None))
 metrics.compute_label_metrics(NO_PREDICTIONS, DATASETS)
 metrics.compute_confusion(NO_PREDICTIONS, DATASETS)
-figures = published.human_panas(), published.published_scores()
+figures = published.human_figures(), published.published_scores()
 alignment.compute_alignment(comparison.compare_with_control(NO_SCORES), *figures)
 frame = predictions([1, 0, 1])
 ablations.compute_ablations(frame, NO_JUDGMENTS, evaluations(frame), DATASETS)

@@ -1,0 +1,20 @@
+"""Every table that the assets declare, and a way to fill one without running them."""
+
+import emobench_assets.defs.tables  # noqa: F401  Importing it registers the tables.
+from emobench_assets.defs.table_asset import TABLE_ASSETS
+from emobench_assets.store.table import WHOLE, Part
+from emobench_assets.store.warehouse import Warehouse
+
+TABLES = {name: asset.table for name, asset in TABLE_ASSETS.items()}
+
+
+def publish(home, frames):
+    """A snapshot with these frames, by their tables' names; the other tables are empty."""
+    warehouse = Warehouse(home)
+    for name, frame in frames.items():
+        table = TABLES[name]
+        found = frame.select(table.parted_by).unique().rows()
+        parts = [Part(**dict(zip(table.keys, row, strict=True))) for row in found] if table.keys else [WHOLE]
+        if frame.height:
+            warehouse.write(table, frame, dict.fromkeys(parts, "made by a test"))
+    warehouse.publish(list(TABLES.values()))
