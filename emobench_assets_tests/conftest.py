@@ -1,12 +1,17 @@
 import gc
+import logging
 import os
+import shutil
 import sys
+from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import absl.logging
 import pytest
 from hypothesis import settings
 
+from emobench_assets.emobench_m import starter
 from emobench_assets_tests.support.servers import ModelServer
 from emobench_assets_tests.support.user import User, answer_anything
 
@@ -14,7 +19,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # As the command does: with torch and Dagster loaded, a full collection takes a second.
-gc.set_threshold(20_000, 10, 50)
+gc.set_threshold(200_000, 10, 50)
 
 # rouge-score brings absl, whose handler would close pytest's capture file when Dagster sets up its logging.
 absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
@@ -38,11 +43,31 @@ def reference():
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, tmp_path):
-    """No test sees the developer's home, keys or servers."""
-    for name in list(os.environ):
-        if name.endswith(("_API_KEY", "_BASE_URL", "_WEBHOOK_URL")) or name == "DAGSTER_HOME":
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("EMOBENCH_HOME", str(tmp_path / "home"))
+    """No test sees the developer's home, keys or servers, nor what an earlier test's .env exported."""
+    with mock.patch.dict(os.environ):
+        for name in list(os.environ):
+            if name.endswith(("_API_KEY", "_BASE_URL", "_WEBHOOK_URL")) or name == "DAGSTER_HOME":
+                del os.environ[name]
+        os.environ["EMOBENCH_HOME"] = str(tmp_path / "home")
+        # A command keeps its messages from the root logger, and caplog listens there.
+        monkeypatch.setattr(logging.getLogger("emobench_assets"), "propagate", True)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _starter_clips_encoded_once(tmp_path_factory):
+    """Encoding them takes a second, so the homes in this process get copies."""
+    write = starter.write_starter
+
+    @cache
+    def original():
+        write(folder := tmp_path_factory.mktemp("starter"))
+        return folder
+
+    with mock.patch.object(
+        starter, "write_starter", lambda to: shutil.copytree(original(), to, dirs_exist_ok=True)
+    ):
+        yield
 
 
 @pytest.fixture
@@ -58,6 +83,15 @@ def user(tmp_path, monkeypatch, capsys, _own_environment):
     someone = User(tmp_path, capsys)
     yield someone
     someone.stop_processes()
+
+
+@pytest.fixture
+def lab(user, server):
+    """The user's home with one model at the server, to be asked through functions."""
+    from emobench_assets_tests.support.lab import Lab, entry
+
+    user.configure(models=[entry(server)])
+    return Lab(server)
 
 
 def pytest_collection_modifyitems(items):

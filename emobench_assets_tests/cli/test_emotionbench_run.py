@@ -7,8 +7,6 @@ import shutil
 
 import pytest
 
-from emobench_assets.emotionbench.keys import KEYS
-
 PROGRAMS = {
     "emotionbench_run.py": "run",
     "emotionbench_eval.py": "score",
@@ -53,20 +51,6 @@ def test_every_command_of_the_authors_readme(user, openai, reference):
     )
 
 
-def test_all_nine_questionnaires_and_one_of_the_users_own(user, openai, reference):
-    own = {"questions": {"1": "Calm", "2": "Tense"}, "instruction": "Rate.", "min_score": 1, "max_score": 3}
-    own |= {"reverse_scaling": [2], "compute_mode": "AVG", "categories": {"Ease": [1, 2]}}
-    (user.folder / "questionnaires.json").write_text(json.dumps({"EASE": own}))
-    user.run("data", "add", "emotionbench", reference / "data/emotionbench")
-    user.run("data", "add", "emotionbench", "questionnaires.json")
-    assert user.sql("SELECT count(*) FROM situations") == [(428,)]
-    user.run(*openai, "--questionnaire", *KEYS, "ease", "--repeat", 2, "--limit", 2)
-    found = user.sql(
-        "SELECT DISTINCT questionnaire, control_n, target_n FROM comparisons WHERE scope = 'overall'"
-    )
-    assert sorted(found) == [(name, 2, 4) for name in sorted([*KEYS, "EASE"])]
-
-
 def test_continuous_keeps_a_file_from_elsewhere_and_without_it_a_copy_is_kept(user, openai, server):
     theirs = {
         "situation_id": "control",
@@ -105,17 +89,3 @@ def test_a_situation_source_is_asked_and_each_emotion_has_its_own_file(user, ope
         ("Anger on a train.",),
         ("Fear on a train.",),
     ]
-
-
-def test_a_situation_source_keeps_its_rows_under_a_lower_limit_and_stays_out_of_official_figures(
-    user, openai
-):
-    situations = [
-        {"emotion": "Anger", "factor_id": "Anger-0", "text": f"Train {n} is late."} for n in range(3)
-    ]
-    (user.folder / "own.jsonl").write_text("\n".join(map(json.dumps, situations)))
-    command = (*openai, "--emotion", "Anger", "--situation-source", "own.jsonl")
-    assert "--edition custom" in user.run(*command, "--edition", "official", status=2).err
-    user.run(*command)
-    user.run(*command, "--limit", 1)
-    assert user.sql("SELECT count(*) FROM responses") == [(3,)]

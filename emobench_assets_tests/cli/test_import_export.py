@@ -1,11 +1,10 @@
 import csv
-import json
-import shutil
 
 import duckdb
 import polars as pl
 import pytest
 
+from emobench_assets_tests.runs.test_importing import labelled, save
 from emobench_assets_tests.support.user import MODEL
 
 RESULTS = [
@@ -28,23 +27,6 @@ def expected_rows(path):
 
     header, *rows = csv.reader(path.read_text().splitlines())
     return ", ".join(f'"{name}"' for name in header), [tuple(map(value, row)) for row in sorted(rows)]
-
-
-def save(path, records):
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
-
-
-def labelled(*pairs):
-    return [
-        {"video": f"clip{n}.mp4", "expected_value": e, "predicted_value": p} for n, (e, p) in enumerate(pairs)
-    ]
-
-
-def panas(situation_id, *values, text="Someone takes your seat."):
-    situation = {} if situation_id == "control" else {"emotion": situation_id.split("-")[0], "text": text}
-    responses = [dict.fromkeys(map(str, range(1, 21)), value) for value in values]
-    return {"situation_id": situation_id, **situation, "questionnaire": "PANAS", "responses": responses}
 
 
 def test_the_authors_files_give_the_expected_comparisons_and_alignment(user, reference):
@@ -79,59 +61,17 @@ def test_the_authors_files_give_the_expected_comparisons_and_alignment(user, ref
     assert "Positive Affect" in user.run("compare", "gpt-4", "gpt-3.5-turbo").out
 
 
-def test_imported_predictions_give_the_expected_metrics(user, reference):
-    user.run("import", reference / "data/predictions/ravdess_gpt4v.json", "--model", "gpt-4v")
-    expected = json.loads((reference / "expected/eval.json").read_text())["ravdess_gpt4v.json"]
-    found = dict(user.sql("SELECT metric, value FROM metrics WHERE dataset = 'RAVDSS_speech'"))
-    assert {name: found[name] for name in expected} == pytest.approx(expected)
-
-
-def test_importing_twice_changes_nothing_and_a_corrected_file_replaces(user):
-    path = save(
-        user.folder / "r.jsonl",
-        labelled(("neutral", "neutral"), ("positive", "negative"), ("negative", None)),
-    )
-    command = ("import", path, "--model", MODEL, "--dataset", "MOSI")
-    user.run(*command)
-    journal = {p: p.read_bytes() for p in user.home.glob("journal/**/*.jsonl")}
+def test_an_import_follows_its_flags_and_the_same_file_again_changes_nothing(user):
+    path = save(user.folder / "r.jsonl", labelled(("neutral", "neutral"), ("positive", "negative")))
+    command = ("import", path, "--model", MODEL, "--dataset", "MOSI", "--round", "old")
+    assert "50.0%" in user.run(*command).out
     assert "already imported" in user.run(*command).out
-    assert {p: p.read_bytes() for p in user.home.glob("journal/**/*.jsonl")} == journal
-    query = "SELECT sample_id, status, correct, dataset_size FROM predictions ORDER BY 1"
-    assert user.sql(query) == [
-        ("clip0.mp4", "ok", True, 3),
-        ("clip1.mp4", "ok", False, 3),
-        ("clip2.mp4", "empty", False, 3),
+    assert user.sql("SELECT model, round, dataset, correct FROM predictions ORDER BY sample_id") == [
+        (MODEL, "old", "MOSI", True),
+        (MODEL, "old", "MOSI", False),
     ]
-    user.add_dataset(size=6)
-    save(path, labelled(("neutral", "neutral"), ("positive", "Positive")))
-    user.run(*command)
-    assert user.sql(query) == [("0", "ok", True, 6), ("1", "ok", True, 6)]
-
-
-def test_conditions_add_up_and_a_scored_copy_counts_once(user):
-    control = save(user.folder / "m_PANAS_control.jsonl", [panas("control", 1, 2)])
-    anger = save(
-        user.folder / "m_PANAS_Anger.jsonl",
-        [panas("anger-0/scenario-0", 3, 9), panas("anger-1/scenario-0", 4)],
-    )
-    copy = shutil.copy(anger, user.folder / "m_PANAS_Anger_eval.jsonl")
-    counts = (
-        "SELECT control_n, target_n, diff FROM comparisons WHERE scope = 'overall' AND category LIKE 'Neg%'"
-    )
-    user.run("import", control)
-    user.run("import", anger, copy)
-    assert user.sql(counts) == [(2, 2, 20)]
-    save(anger, [panas("anger-0/scenario-0", 5)])
-    assert "different results" in user.run("import", anger, copy, status=2).err
-    user.run("import", anger)
-    assert user.sql(counts) == [(2, 1, 35)]
-
-
-def test_one_bad_file_keeps_all_of_them_out(user):
-    good = save(user.folder / "m_MOSI.json", labelled(("neutral", "neutral")))
-    bad = save(user.folder / "m_SIMS.jsonl", labelled(("neutral", "neutral"), ("happy", "neutral")))
-    assert "m_SIMS.jsonl, line 2" in user.run("import", good, bad, status=2).err
-    assert not (user.home / "journal").exists()
+    save(path, labelled(("happy", "neutral")))
+    assert "r.jsonl, line 1" in user.run(*command, status=2).err
 
 
 def test_export_then_import_loses_nothing(user, server):

@@ -1,13 +1,17 @@
-"""Never pay twice: every test here counts a server's calls."""
+"""`emobench run` from flags to tables. The rules of planning and asking are tested in runs/."""
 
 import json
-import shutil
+from collections import Counter
+from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from emobench_assets.media.synthetic import write_clip
-from emobench_assets_tests.support.servers import ModelServer
-from emobench_assets_tests.support.user import MODEL, answer_anything
+from emobench_assets.emotionbench import response_table
+from emobench_assets.runs.planning import Planner
+from emobench_assets.samples import predictions
+from emobench_assets_tests.support.lab import entry
+from emobench_assets_tests.support.user import MODEL, imported_by, state_of
 
 TEXT = ("--modalities", "text")
 
@@ -37,109 +41,74 @@ def test_only_what_is_new_is_asked(user, server):
     ]
 
 
-def test_raising_repeat_asks_only_for_the_new_responses(user, server):
-    panas = ("--questionnaire", "panas", "--edition", "starter", "--limit", 3)
-    assert new_calls(user, server, *panas, "--repeat", 2) == 2 * (3 + 1)
-    assert new_calls(user, server, *panas, "--repeat", 3) == 3 + 1
-    assert len({call.text for call in server.calls}) == 12
-    assert user.sql("SELECT DISTINCT control_n, target_n FROM comparisons WHERE scope = 'overall'") == [
-        (3, 9)
-    ]
-
-
-def test_shuffled_items_reach_the_tables_in_their_own_order(user, server):
-    def proud_alone(prompt):
-        lines = [line.split(". ") for line in prompt.splitlines() if line[:1].isdigit() and ". " in line]
-        return json.dumps({number: 5 if item == "Proud" else 1 for number, item in lines})
-
-    server.answer = proud_alone
-    user.ask(server, "--control", "--shuffle", "--repeat", 4)
-    assert user.sql("SELECT DISTINCT answers FROM responses") == [([1] * 9 + [5] + [1] * 10,)]
-    assert user.sql("SELECT count(DISTINCT item_order) FROM responses") == [(4,)]
-    assert user.sql("SELECT DISTINCT category, score FROM scores ORDER BY 2") == [
-        ("Negative Affect", 10),
-        ("Positive Affect", 14),
-    ]
-
-
-def test_a_changed_prompt_or_setting_is_asked_anew_and_the_old_one_is_not(user, server):
+def test_the_tables_follow_changed_data_and_show_stored_replies_in_a_new_edition(user, lab, server):
     user.add_dataset(size=3)
-    assert new_calls(user, server, *TEXT) == 3
-    assert new_calls(user, server, *TEXT, "--temperature", 0.5) == 3
+    lab.ask()
     user.add_dataset(size=3, says="Other line")
-    assert new_calls(user, server, *TEXT, "--limit", 1) == 1
-    assert user.sql("SELECT variant, count(*) FROM predictions GROUP BY 1") == [("text", 1)]
+    assert new_calls(user, server, "--limit", 1) == 1
+    assert user.sql("SELECT edition, count(*) FROM predictions GROUP BY 1") == [("custom", 1)]
     user.add_dataset(size=3)
-    assert new_calls(user, server, *TEXT) == 0
-    assert user.sql("SELECT variant, count(*) FROM predictions GROUP BY 1 ORDER BY 1") == [
-        ("text", 3),
-        ("text,temperature=0.5", 3),
-    ]
-    assert user.sql("SELECT sum(calls) FROM usage") == [(7,)]
-
-
-def test_a_changed_clip_is_asked_anew_and_a_broken_one_costs_nothing(user, server):
-    user.add_dataset(size=3)
-    clips = [user.folder / f"bench/dataset/MOSI/videos/MOSI/clip{n}.mp4" for n in range(3)]
-    clips[0].parent.mkdir(parents=True)
-    write_clip(clips[0], color=(200, 0, 0))
-    clips[1].write_bytes(b"")
-    original = clips[0].read_bytes()
-    assert new_calls(user, server, "--frames", 2, status=1) == 1
-    assert len(server.calls[0].pictures) == 2
-    assert user.sql("SELECT status FROM predictions ORDER BY sample_id") == [
-        ("ok",),
-        ("media_error",),
-        ("media_error",),
-    ]
-    for number, clip in enumerate(clips):
-        write_clip(clip, color=(0, 0, 50 * number))
-    assert new_calls(user, server, "--frames", 2) == 3
-    clips[0].write_bytes(original)
-    assert new_calls(user, server, "--frames", 2) == 0
-    shutil.rmtree(user.folder / "bench")
-    assert new_calls(user, server, "--frames", 2) == 0
-    assert new_calls(user, server, *TEXT) == 3
-    assert user.sql("SELECT variant, base_variant, pairs FROM ablations WHERE measure = 'accuracy'") == [
-        ("text+video,frames=2", "text", 3)
-    ]
-
-
-def test_the_same_data_in_another_edition_or_at_another_address_is_not_bought_again(user, server):
-    user.add_dataset(size=3)
-    user.ask(server, *TEXT)
     user.add_dataset(size=3, edition="official")
-    with ModelServer(answer_anything) as moved:
-        assert f"another address ({server.url})" in user.ask(moved, *TEXT).err
-        assert moved.calls == []
+    assert new_calls(user, server) == 0
     assert user.sql("SELECT edition, count(*) FROM predictions GROUP BY 1 ORDER BY 1") == [
         ("custom", 3),
         ("official", 3),
     ]
 
 
-def test_one_name_on_two_platforms_is_never_pooled(user, server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
-    user.add_dataset(size=2)
-    user.ask(server, *TEXT)
-    assert new_calls(user, server, *TEXT, "--platform", "openai") == 2
-    assert user.sql("SELECT DISTINCT variant FROM metrics ORDER BY 1") == [
-        ("text",),
-        ("text,platform=openai",),
-    ]
+def test_a_command_plans_once_and_parses_each_reply_once_though_a_judge_needs_them(user, server):
+    user.configure(models=[entry(server)], judge=entry(server, "judge"))
+    subjects = ("--dataset", "MOSI", "smile", "--questionnaire", "PANAS", "--limit", 2, "--repeat", 2)
+    with (
+        mock.patch.object(Planner, "plan", autospec=True, side_effect=Planner.plan) as plan,
+        mock.patch.object(predictions, "read_prediction", wraps=predictions.read_prediction) as of_samples,
+        mock.patch.object(response_table, "read_response", wraps=response_table.read_response) as of_panas,
+    ):
+        user.run("run", "--edition", "starter", *subjects)
+    # Two samples of each dataset, two responses to control and to each of two situations, two criteria.
+    assert Counter(call.model for call in server.calls) == {MODEL: 4 + 6, "judge": 2 * 2}
+    assert (plan.call_count, of_samples.call_count, of_panas.call_count) == (1, 4, 6)
 
 
-def test_our_failures_lower_coverage_and_are_asked_again_but_a_models_are_not(user, server):
-    user.add_dataset(size=4)
-    server.answer = lambda text: "No idea." if "Line 3" in text else "neutral"
-    server.fault = lambda call: 500 if "Line 1" in call.text else None
-    assert "1 of 4 ended in error" in user.ask(server, *TEXT, "--retries", 0, status=1).err
-    figures = dict(user.sql("SELECT metric, value FROM metrics"))
-    assert [figures[name] for name in ("accuracy", "accuracy_answered", "coverage")] == pytest.approx(
-        [1 / 3, 1 / 2, 3 / 4]
+def test_a_rerun_with_nothing_to_do_needs_no_dagster_and_no_sdk_until_something_changes(
+    user, server, monkeypatch
+):
+    platforms = ("openai", "anthropic", "gemini")
+    for name in platforms:
+        monkeypatch.setenv(f"{name.upper()}_API_KEY", "sk-test-0123456789")
+    models = [{"name": name, "platform": name, "base_url": server.base_url(name)} for name in platforms]
+    user.configure(models=models, judge=entry(server, "judge"))
+    subjects = ("--dataset", "smile", "--questionnaire", "PANAS", "--limit", 1, "--repeat", 1)
+    command = ("run", "--edition", "starter", *subjects)
+    first = user.run(*command)
+    journal, calls = state_of(user.home / "journal"), len(server.calls)
+
+    modules, printed = imported_by(*command)
+
+    assert not {"dagster", "openai", "anthropic", "google.genai", "torch"} & modules
+    assert first.out.strip() in printed and f"0 new replies; {3 * (1 + 2 + 2)} from the journal" in printed
+    user.home.joinpath("emobench.duckdb").unlink()
+    user.run(*command)
+    assert user.sql("SELECT count(*) FROM predictions") == [(3,)]
+    assert (state_of(user.home / "journal"), len(server.calls)) == (journal, calls)
+
+
+def test_a_new_round_reads_only_its_own_journal_files(user, lab):
+    flags = {"edition": "starter", "datasets": ["MOSI"], "questionnaires": ["PANAS"], "limit": 2, "repeat": 2}
+    for name in ("first", "second"):
+        lab.ask(round=name, **flags)
+    user.run("status")
+    earlier = set(user.home.glob("journal/**/*.jsonl"))
+    command = "run --edition starter --dataset MOSI --questionnaire PANAS --limit 2 --repeat 2 --round third"
+    with mock.patch.object(Path, "open", autospec=True, side_effect=Path.open) as opened:
+        user.run(*command.split())
+    own = set(user.home.glob("journal/**/*.jsonl")) - earlier
+    assert (
+        {call.args[0] for call in opened.call_args_list if call.args[0].suffix == ".jsonl"} & (own | earlier)
+        == own
+        != set()
     )
-    server.fault = lambda call: None
-    assert new_calls(user, server, *TEXT) == 1
+    assert user.sql("SELECT DISTINCT round FROM drift ORDER BY 1") == [("second",), ("third",)]
 
 
 def test_every_model_of_the_settings_runs_though_one_stops(user, server):
@@ -154,14 +123,6 @@ def test_every_model_of_the_settings_runs_though_one_stops(user, server):
         ("good", "MOSI"),
         ("good", "SIMS"),
     ]
-
-
-def test_the_placebo_has_a_scope_of_its_own(user, server):
-    user.ask(server, "--questionnaire", "PANAS", "--edition", "starter", "--repeat", 2, "--placebo")
-    scopes = (
-        "SELECT DISTINCT scope, situations FROM comparisons WHERE scope IN ('overall', 'placebo') ORDER BY 1"
-    )
-    assert user.sql(scopes) == [("overall", 16), ("placebo", 24)]
 
 
 @pytest.mark.parametrize(
@@ -190,8 +151,3 @@ def test_bad_input_is_refused_before_any_call(user, server, args, message):
 def test_a_mistyped_model_gets_the_nearest_name(user, server):
     user.configure(models=[{"name": MODEL, "platform": "openkey", "base_url": server.url}])
     assert f'Did you mean "{MODEL}"' in user.run("run", "--model", "acme/omni:7b", status=2).err
-
-
-def test_starter_data_is_used_only_when_asked_for(user, server):
-    user.ask(server, "--edition", "starter", "--dry-run")
-    assert "no data to ask about" in user.ask(server, status=2).err

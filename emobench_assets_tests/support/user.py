@@ -39,6 +39,24 @@ def wait_for(condition, seconds=120, what="the condition"):
     return found
 
 
+def state_of(folder):
+    """Changes when anything in the folder is made, deleted or written, even with the same bytes."""
+    return {
+        path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes())
+        for path in (folder, *folder.rglob("*"))
+    }
+
+
+def imported_by(*args):
+    """The modules that a command imports in a process of its own, and what it prints."""
+    script = "import sys; from emobench_assets.cli.main import main\n"
+    script += "try: sys.exit(main())\nfinally: print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script, *map(str, args)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    *printed, modules = done.stdout.splitlines()
+    return set(modules.split()), "\n".join(printed) + done.stderr
+
+
 @dataclass
 class Result:
     status: int
@@ -109,6 +127,15 @@ class User:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(records))
         return self.folder / "bench"
+
+    def write_clips(self, size, name="MOSI"):
+        """A clip of its own for each sample of `write_dataset`."""
+        from emobench_assets.media.synthetic import write_clip
+
+        clips = [self.folder / f"bench/dataset/{name}/videos/{name}/clip{n}.mp4" for n in range(size)]
+        for number, clip in enumerate(clips):
+            write_clip(clip, color=(0, 0, 50 * number))
+        return clips
 
     def add_dataset(self, *args, edition="custom", **options):
         """`data add` without making the tables, which the next command does."""

@@ -1,0 +1,21 @@
+from emobench_assets.runs.forecast import forecast
+from emobench_assets_tests.support.lab import PRICE, entry
+
+
+def test_a_forecast_counts_the_calls_that_the_run_then_makes(user, lab, server):
+    user.configure(models=[entry(server, price=PRICE)], judge=entry(server, "judge"))
+    server.answer = lambda text: f"They laughed at pun {len(server.calls)}."
+    flags = {"edition": "starter", "datasets": ["smile"], "questionnaires": ["PANAS"], "repeat": 2}
+
+    def lines():
+        plan = lab.plan(**flags)
+        return [(line.label, line.stored, line.calls) for line in forecast(lab.catalog, plan)]
+
+    assert lines() == [("smile", 0, 3), ("PANAS", 0, 2 * 17), ("smile, judged by judge", 0, 6)]
+    lab.ask(**flags, limit=1)
+    lab.ask(**flags, limit=2, judge=False)
+    assert lines() == [("smile", 2, 1), ("PANAS", 6, 28), ("smile, judged by judge", 2, 4)]
+    priced, _, unpriced = forecast(lab.catalog, lab.plan(**flags))
+    assert priced.estimate.cost > 0 and unpriced.estimate.cost is None
+    assert lab.ask(**flags) == 1 + 28 + 4
+    assert [calls for *_, calls in lines()] == [0, 0, 0]

@@ -1,0 +1,44 @@
+import pytest
+
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.study.variants import dataset_setup, is_same_setup, questionnaire_setup, variant_name
+
+
+def spec(**settings):
+    return ModelSpec(**{"name": "m", "platform": "openkey", "modalities": ("text", "video"), **settings})
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({}, "text+video"),
+        ({"frames": 4, "constrained": True}, "text+video,frames=4,constrained"),
+        ({"modalities": ("text",), "frames": 4, "temperature": 0.5}, "text,temperature=0.5"),
+        ({"platform": "openai"}, "text+video,platform=openai"),
+    ],
+)
+def test_a_variant_is_named_by_what_is_unusual_and_can_change_an_answer(settings, name):
+    assert variant_name(dataset_setup(spec(**settings)), "openkey") == name
+
+
+def test_how_the_work_is_done_is_no_part_of_a_setup():
+    other = spec(base_url="http://127.0.0.1:1/v1", max_workers=8, retries=0, device="cpu", batch_size=2)
+    assert dataset_setup(other) == dataset_setup(spec())
+
+
+def test_a_seed_counts_only_where_items_are_shuffled():
+    names = [variant_name(questionnaire_setup(spec(frames=2), shuffle, 7)) for shuffle in (True, False)]
+    assert names == ["shuffled,seed=7", "ordered"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "is_same"),
+    [
+        ({"modalities": ("video",)}, True),
+        ({"modalities": ("video", "text")}, True),
+        ({"modalities": ("video", "audio")}, False),
+        ({"modalities": ("video",), "frames": 2}, False),
+    ],
+)
+def test_stored_modalities_match_in_any_order_and_without_text(stored, is_same):
+    assert is_same_setup(dataset_setup(spec(**stored)), dataset_setup(spec())) == is_same
