@@ -82,41 +82,37 @@ def copy_model(total: int) -> None:
     """
     import dagster as dg
     import polars as pl
-    from emobench_assets.evaluation.freshness import (
-        DATASET_TABLES,
-        MODEL_TABLES,
-        QUESTIONNAIRE_TABLES,
-        Inputs,
-    )
-    from emobench_assets.store.schema import TABLES
 
     from emobench_assets.cli.shared.engine import open_engine
-    from emobench_assets.defs.partitions import partition_key
+    from emobench_assets.defs.inputs import Sources
+    from emobench_assets.defs.partitions import key_of, register_partitions
+    from emobench_assets.defs.table_asset import in_order, loader, making_tables
+    from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
-    from emobench_assets.store.warehouse import Rows, Warehouse
+    from emobench_assets.store.journal_entries import MODEL
+    from emobench_assets.store.warehouse import Warehouse
 
     home = Home.open()
     journal, warehouse = Journal(home), Warehouse(home)
     (original,) = journal.models()
     copies = [f"copy-{number}" for number in range(1, total)]
     for place in journal.places(original):
-        (source,) = journal.new_file(place).parent.glob("*.jsonl")
+        (source,) = journal.new_file(place, MODEL, "copy").parent.glob("*.jsonl")
         for model in copies:
-            shutil.copyfile(source, journal.new_file(place._replace(model=model)))
-    with open_engine(home) as engine:
-        for name in (*DATASET_TABLES, *QUESTIONNAIRE_TABLES, *MODEL_TABLES):
-            rows, inputs = warehouse.read(TABLES[name]), Inputs(home)
-            partitions = [(model, *rest) for model in copies for _, *rest in rows.stamps]
-            stamp = inputs.model_stamp if name in MODEL_TABLES else inputs.subject_stamp
-            frame = pl.concat(rows.frame.with_columns(model=pl.lit(model)) for model in copies)
-            warehouse.write(
-                TABLES[name], Rows(frame, {partition: stamp(*partition) for partition in partitions})
-            )
-            for partition in () if name in MODEL_TABLES else partitions:
-                event = dg.AssetMaterialization(
-                    name, partition=partition_key(*partition), tags={"dagster/data_version": "1"}
-                )
+            shutil.copyfile(source, journal.new_file(place._replace(model=model), MODEL, "copy"))
+    sources = Sources(home, load_settings(home))
+    with open_engine(home) as engine, making_tables(home):
+        register_partitions(engine.instance, home, sources.settings)
+        for own in (own for own in in_order() if "model" in own.table.keys):
+            rows = warehouse.read(own.table, warehouse.stamps(own.table)[0])
+            wanted = own.stamps({name: loader(name)(sources) for name in own.stamped})
+            stamps = {part: stamp for part, stamp in wanted.items() if part.model != original}
+            frame = pl.concat(rows.with_columns(model=pl.lit(model)) for model in copies)
+            warehouse.write(own.table, frame, stamps)
+            for key in [key_of(own.partitions, part) for part in stamps] if own.partitions else []:
+                tags = {"dagster/data_version": "1"}
+                event = dg.AssetMaterialization(own.table.name, partition=key, tags=tags)
                 engine.instance.report_runless_asset_event(event)
         engine.refresh()
 

@@ -26,6 +26,7 @@ from benchmarks.homes import make_home, write_data
 from benchmarks.measuring import EMOBENCH
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import StoredReply, of_kind
 from emobench_assets_tests.support.servers import ModelServer
 
 SAMPLES, WORKERS = 90, 4
@@ -34,7 +35,9 @@ _PRELOADED = [
     "emobench_assets.cli.shared.engine",
     "emobench_assets.cli.shared.evaluation",
     "openai",
-    "scipy.special",
+    "scipy.stats",
+    "sklearn.metrics",
+    "statsmodels.stats.proportion",
 ]
 
 # Every reply must be the one that its sample gets, once; and a metric must be that of the predictions beside it.
@@ -77,7 +80,7 @@ def read_forever(snapshot: Path, reads: "Synchronized[int]", wrong: "Synchronize
 def stored(model: str) -> Counter[str]:
     journal = Journal(Home.open())
     entries = (entry for place in journal.places(model) for entry in journal.read(place))
-    return Counter(entry["item"] for entry in entries if entry["kind"] == "reply")
+    return Counter(reply.item for reply in of_kind(entries, StoredReply))
 
 
 def kill_runs(folder: Path, data: Path, server: ModelServer, kills: int) -> None:
