@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test test-slow lint bench
 
 setup: .venv/.installed
 
@@ -16,7 +16,10 @@ demo: setup
 	$(BIN)/emobench demo
 
 test: setup
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist worksteal
+
+test-slow: setup
+	$(BIN)/pytest -m slow --numprocesses 2 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .
