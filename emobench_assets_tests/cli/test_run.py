@@ -11,6 +11,7 @@ from emobench_assets.emotionbench import response_table
 from emobench_assets.runs.planning import Planner
 from emobench_assets.samples import predictions
 from emobench_assets_tests.support.lab import entry
+from emobench_assets_tests.support.servers import ModelServer
 from emobench_assets_tests.support.user import MODEL, imported_by, state_of
 
 TEXT = ("--modalities", "text")
@@ -54,6 +55,9 @@ def test_the_tables_follow_changed_data_and_show_stored_replies_in_a_new_edition
         ("custom", 3),
         ("official", 3),
     ]
+    with ModelServer() as moved:
+        assert f"another address ({server.url})" in user.ask(moved).err
+        assert moved.calls == []
 
 
 def test_a_command_plans_once_and_parses_each_reply_once_though_a_judge_needs_them(user, server):
@@ -138,6 +142,7 @@ def test_every_model_of_the_settings_runs_though_one_stops(user, server):
         (["--edition", "starter", "--emotion", "Angr"], 'Did you mean "Anger"'),
         (["--limit", "0"], "above 0"),
         (["--round", "a|b"], "cannot name a round"),
+        (["--max-cost", "5"], "is unknown, so a cost cap"),
         (["--constrained"], "cannot constrain"),
         (["--platform", "openai"], "OPENAI_API_KEY"),
     ],
