@@ -12,7 +12,9 @@ for spec in sorted((spec for asset in ASSETS for spec in asset.specs), key=lambd
     colour = "#fdba74" if name in PAID_ASSETS else COLOURS.get(spec.group_name, "#f3f4f6")
     print(f'{name} [fillcolor="{colour}"]')
     # Twenty edges into the snapshot would hide the rest.
-    parents = ['"every table"'] if name == "snapshot" else sorted(d.asset_key.to_user_string() for d in spec.deps)
+    parents = (
+        ['"every table"'] if name == "snapshot" else sorted(d.asset_key.to_user_string() for d in spec.deps)
+    )
     for parent in parents:
         print(f"{parent} -> {name}")
 print('"every table" [shape=plain style=""] {rank=same; "every table"; judgments} }')

@@ -89,7 +89,7 @@ CHECKS = (
         "enough_controls",
         "comparisons",
         "Every comparison rests on at least ten valid control responses.",
-        "Run the model with --control, --repeat 50 and the same settings; add --shuffle if the variant is shuffled.",
+        "Run the model with --control --repeat 50 and the same settings; add --shuffle if the variant is shuffled.",
         """SELECT model, round, variant, edition, questionnaire,
                   format('{} valid control responses', coalesce(min(control_n), 0))
            FROM comparisons GROUP BY model, round, variant, edition, questionnaire
@@ -111,8 +111,6 @@ def run_checks(
     home: Home, datasets: Iterable[str], checks: Iterable[Check] = CHECKS
 ) -> dict[Check, list[Finding]]:
     """What each check finds in the snapshot, in any round."""
-    if not home.snapshot.exists():
-        return {check: [] for check in checks}
     with connect(home) as db:
         db.execute("SET VARIABLE datasets = ?", [list(datasets)])
         return {check: [Finding(*row) for row in sorted(db.sql(check.sql).fetchall())] for check in checks}

@@ -45,10 +45,13 @@ def main(args: argparse.Namespace) -> int:
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise EmobenchError("Nothing was deleted. Answer y, or give --yes.")
 
-    from emobench_assets.cli.shared.engine import refresh_tables
+    from emobench_assets.cli.shared.engine import open_engine
+    from emobench_assets.defs.paid_metadata import report_removed
 
     journal.remove(args.model, args.round)
-    refresh_tables(home, args.verbose, with_report=home.report.exists())
+    with open_engine(home, args.verbose) as engine:
+        engine.refresh(with_report=home.report.exists())
+        report_removed(engine.instance, args.model, {place.subject for place in places}, what)
     print(f"Deleted {what}.")
     if args.round is None and settings.entries(args.model):
         log.info("It is still listed in %s, so a run of all models will ask it again.", home.settings)

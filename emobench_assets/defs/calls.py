@@ -38,24 +38,28 @@ command_plan: ContextVar[Plan | None] = ContextVar("command_plan", default=None)
 """A command plans before its run exists, to refuse bad input, and hands the plan over here."""
 
 
-def make_plan(context: Any, partitions: Sequence[Partition] | None = None, judge_only: bool = False) -> Plan:
-    given = context.resources
-    selection, catalog = given.selection.selection(), Catalog(given.home)
-    if judge_only:
-        selection = selection.model_copy(update={"judge_only": True})
+def make_plan(context: Any, partitions: Sequence[Partition] | None = None, **fixed: Any) -> Plan:
     try:
-        add_starter_if_chosen(catalog, selection)
-        planner = Planner(
-            catalog, given.settings.load(), selection, given.api.overrides(), given.local.overrides()
-        )
+        planner = _planner(context, **fixed)
         plan = planner.plan(partitions)
-        notice_clips(catalog, plan.tasks)
+        notice_clips(planner.catalog, plan.tasks)
     except EmobenchError as error:
         raise _failure(context, str(error)) from None
     return plan
 
 
+def _planner(context: Any, **fixed: Any) -> Planner:
+    given = context.resources
+    selection, catalog = given.selection.selection().model_copy(update=fixed), Catalog(given.home)
+    add_starter_if_chosen(catalog, selection)
+    return Planner(catalog, given.settings.load(), selection, given.api.overrides(), given.local.overrides())
+
+
 def fan_out(context: Any, tasks: Sequence[Task]) -> Iterator[dg.DynamicOutput[Task]]:
+    tasks = [
+        replace(task, variants=[t for t in tasks if t.model == task.model and t is not task])
+        for task in tasks
+    ]
     if context.resources.settings.load().cluster:
         tasks = [part for task in tasks for part in task.by_subject()]
     for number, task in enumerate(tasks):
@@ -67,21 +71,26 @@ def fan_out(context: Any, tasks: Sequence[Task]) -> Iterator[dg.DynamicOutput[Ta
 
 
 def _asking_ops(kind: str, **options: Any) -> tuple[dg.OpDefinition, dg.OpDefinition]:
-    op = partial(dg.op, required_resource_keys={"home", "settings", kind}, **options)
+    op = partial(dg.op, required_resource_keys=PLANNING_RESOURCES, **options)
 
     @op(name=f"ask_{kind}")
-    def ask(context: dg.OpExecutionContext, task: Task) -> Task:
+    def ask(context: dg.OpExecutionContext, task: Task | None) -> Task | None:
         """Ask a model for what the journal lacks. A local one is loaded only if something is lacking."""
+        if task is None:
+            return None
         problems = _ask(context, kind, task)
         if problems and not task.judge:
             raise _failure(context, "\n".join(problems), went_through=True)
         return replace(task, left_in={context.run_id: problems} if problems else {})
 
     @op(name=f"finish_{kind}")
-    def finish(context: dg.OpExecutionContext, task: Task) -> None:
+    def finish(context: dg.OpExecutionContext, task: Task | None) -> Task | None:
         """Fail for the samples that are left, which must not hold up the judge. Run again, it asks for them."""
-        if task.left_in and (problems := task.left_in.get(context.run_id) or _ask(context, kind, task)):
+        if not (task and task.left_in):
+            return None
+        if problems := task.left_in.get(context.run_id) or _ask(context, kind, task):
             raise _failure(context, "\n".join(problems), went_through=True)
+        return task
 
     return ask, finish
 
@@ -92,10 +101,9 @@ ASK = {"api": ask_api, "local": ask_local}
 
 
 @dg.op(required_resource_keys={"home", "settings"})
-def plan_judging(context: dg.OpExecutionContext, task: Task) -> Task:
+def plan_judging(context: dg.OpExecutionContext, task: Task | None) -> Task | None:
     """Give the judge the explanations in `predictions`."""
-    assert task.judge
-    return _with_explanations(context, task.judge)
+    return _with_explanations(context, task.judge) if task and task.judge else None
 
 
 def _judged(kind: str, judge: str, finish: dg.OpDefinition) -> dg.GraphDefinition:
@@ -103,7 +111,9 @@ def _judged(kind: str, judge: str, finish: dg.OpDefinition) -> dg.GraphDefinitio
     def route(task: Task) -> None:
         asked = ASK[kind](task)
         ASK[judge].alias(f"judge_{judge}")(plan_judging(asked))
-        finish(asked)
+        ASK[judge].alias(f"judge_the_rest_{judge}")(
+            plan_judging.alias("plan_judging_the_rest")(finish(asked))
+        )
 
     return route
 
@@ -145,14 +155,15 @@ def _ask(context: dg.OpExecutionContext, kind: str, task: Task) -> list[str]:
 
     paid_metadata.announce(context, task)
     try:
+        if context.run.parent_run_id:
+            # A run that is executed again has its parent's plan.
+            task = _planner(context).mended(task)
         if task.refusal:
             raise task.refusal
         with budget_under(
-            None if task.is_local else task.cap, Journal(home), backfill or run, sharing_the_cap
+            None if task.is_local else task.cap, Journal(home), backfill or run, sharing_the_cap, task.places
         ) as budget:
-            getattr(context.resources, kind).ask(
-                context.resources.settings, _with_mended_access(context, task), run, budget
-            )
+            getattr(context.resources, kind).ask(context.resources.settings, task, run, budget)
     except (EmobenchError, OSError) as error:
         cause = describe(error).removeprefix(f"{task.spec.name}: ")
         raise _failure(
@@ -163,20 +174,6 @@ def _ask(context: dg.OpExecutionContext, kind: str, task: Task) -> list[str]:
         register_partitions(context.instance, home, context.resources.settings.load())
         paid_metadata.report(context, lists)
     return [problem for own in lists for problem in own.problems(run)]
-
-
-def _with_mended_access(context: dg.OpExecutionContext, task: Task) -> Task:
-    """A run that is executed again has its parent's plan, and the address or key may have been mended since."""
-    if not (context.run.parent_run_id and task.follows_entry):
-        return task
-    settings = context.resources.settings.load()
-    entries = [settings.judge] if task.role == JUDGE else settings.models
-    alike = [
-        own for own in entries if own and (own.name, own.platform) == (task.spec.name, task.spec.platform)
-    ]
-    access = [own.model_dump(include={"base_url", "api_key_env"}) for own in alike]
-    is_unchanged = not access or task.spec.model_dump(include=set(access[0])) in access
-    return task if is_unchanged else replace(task, spec=task.spec.model_copy(update=access[0]))
 
 
 def _with_explanations(context: Any, task: Task) -> Task:

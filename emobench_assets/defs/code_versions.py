@@ -22,6 +22,8 @@ _PACKAGE = Path(__file__).parents[1]
 _LENGTH = 12
 _Name = tuple[Path, str]
 """A module's file, and a name at its top level."""
+_NO_FIGURES = _PACKAGE / "store" / "home.py", "Home"
+"""Nearly everything names it, and it holds only paths and locks."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def code_version(function: Callable[..., Any]) -> str:
 
 
 def _version(start: _Name) -> str:
-    seen, unread, texts = {start}, [start], []
+    seen, unread, texts = {start, _NO_FIGURES}, [start], []
     while unread:
         definition = _definition(*unread.pop())
         texts.append(definition.text)

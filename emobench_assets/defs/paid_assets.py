@@ -12,7 +12,6 @@ from emobench_assets.defs.inputs import Sources
 from emobench_assets.defs.partitions import ONE_RUN, SAME_MODEL, by_model, key_of, parts_of
 from emobench_assets.defs.table_asset import loader
 from emobench_assets.runs.last_settings import last_access
-from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
@@ -79,7 +78,7 @@ def _paid_asset(
         name=f"finish_{name}", out=dg.Out(io_manager_key="store"), required_resource_keys={"home", "settings"}
     )
     def finish(
-        context: dg.OpExecutionContext, skipped: Any, from_api: list[Task], from_local: list[Task]
+        context: dg.OpExecutionContext, skipped: Any, from_api: list[Any], from_local: list[Any]
     ) -> dg.Output[None]:
         """Dagster reports every partition of the run at this step's end, so each gets its own account."""
         home, lists = context.resources.home, defaultdict(list)

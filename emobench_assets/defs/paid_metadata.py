@@ -1,6 +1,6 @@
 """Telling Dagster which partitions a step asks, how far each has come, and what that cost."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,10 +39,15 @@ def announce(context: dg.OpExecutionContext, task: Task) -> None:
 
 def report(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> None:
     """Each finished partition is reported at once, so that another's failure does not mark it failed."""
+    catalog = Catalog(context.resources.home)
     for own in lists:
-        if not own.pending:
+        others = [
+            (task, s) for task in own.task.variants for s in task.subjects if s.name == own.subject.name
+        ]
+        variants = [own, *(Worklist(catalog, task, subject) for task, subject in others)]
+        if not any(variant.pending or variant.task.refusal for variant in variants):
             key = _key(own.subject.asset, own.place.model, own.place.subject)
-            context.log_event(dg.AssetMaterialization(own.subject.asset, None, asked(context, [own]), key))
+            context.log_event(dg.AssetMaterialization(own.subject.asset, None, asked(context, variants), key))
     spent = spending(Journal(context.resources.home).bought_by([context.run_id]))
     context.instance.add_run_tags(context.run_id, {COST_TAG: dollars(spent.cost), TOKENS_TAG: _tokens(spent)})
 
@@ -69,6 +74,14 @@ def asked(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> dict[str
         "variant": _listed(own.variant for own in lists),
         "edition": lists[0].subject.edition,
     }
+
+
+def report_removed(instance: dg.DagsterInstance, model: str, subjects: Collection[str], what: str) -> None:
+    """Dagster cannot forget that a partition was materialized, so it is told that the replies are gone."""
+    for asset, partitions in PARTITIONS.items():
+        existing = partitions.get_partition_keys(dynamic_partitions_store=instance)
+        for key in filter(existing.__contains__, (_key(asset, model, subject) for subject in subjects)):
+            instance.report_runless_asset_event(dg.AssetMaterialization(asset, None, {"removed": what}, key))
 
 
 def nothing_asked(reason: str) -> dict[str, Any]:

@@ -21,12 +21,14 @@ from emobench_assets.defs.partitions import (
     key_of,
     model_by_dataset,
     model_by_questionnaire,
+    parts_of,
     register_partitions,
     subject_dimension,
 )
 from emobench_assets.defs.published import report_is_stale
 from emobench_assets.defs.stamps import Input, differing
 from emobench_assets.defs.table_asset import TABLE_ASSETS, TableAsset, in_order, loader, making_tables
+from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Place
 from emobench_assets.store.table import Part
 from emobench_assets.store.warehouse import Warehouse, state_of
@@ -77,12 +79,34 @@ def find_stale(sources: Sources, busy: Collection[str] = ()) -> dict[str, set[Pa
     return stale | ({"snapshot": set()} if stale or warehouse.published_state() != state_of(stored) else {})
 
 
+def wrongly_failed(home: Home, instance: dg.DagsterInstance) -> dict[str, set[Part]]:
+    """Parts that have been made, in partitions that show as failed: another model's failure ended their run."""
+    found = {}
+    for name, own in TABLE_ASSETS.items():
+        if own.partitions:
+            keys = own.partitions.get_partition_keys(dynamic_partitions_store=instance)
+            states = instance.get_status_by_partition(dg.AssetKey(name), keys, own.partitions) or {}
+            if red := parts_of(
+                own.partitions, [key for key in keys if getattr(states.get(key), "name", "") == "FAILED"]
+            ):
+                found[name] = {
+                    part for part in Warehouse(home).stamps(own.table)[0] if own.partition_of(part) in red
+                }
+    return {name: parts for name, parts in found.items() if parts}
+
+
 def plan_refreshes(
-    sources: Sources, instance: dg.DagsterInstance, busy: Collection[str] = (), with_report: bool = False
+    sources: Sources,
+    instance: dg.DagsterInstance,
+    busy: Collection[str] = (),
+    with_report: bool = False,
+    also: Stale | None = None,
 ) -> list[list[Refresh]]:
     """Stages of runs, each to follow the one before. Needs `making_tables`."""
     register_partitions(instance, sources.home, sources.settings)
     stale = find_stale(sources, busy)
+    for name, parts in (also or {}).items():
+        stale[name] = stale.get(name, set()) | {part for part in parts if part.model not in busy}
     waiting, stages = [own for own in in_order() if own.table.name in stale], []
     while waiting:
         ready: list[TableAsset] = []
@@ -97,7 +121,7 @@ def plan_refreshes(
         stages.append([run for tables in groups.values() for run in _runs(sources, instance, tables, stale)])
     last = [
         *stale.keys() & {"snapshot"},
-        *(["report"] if with_report and (stale or report_is_stale(sources.home)) else []),
+        *(["report"] if with_report and ("snapshot" in stale or report_is_stale(sources.home)) else []),
     ]
     if last:
         tables = stages.pop()[0].assets if stages and stages[-1] and not stages[-1][0].tags else []

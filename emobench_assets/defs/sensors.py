@@ -9,7 +9,7 @@ from emobench_assets.defs.instance import REFRESH_TAG, UNFINISHED, fail_dead_run
 from emobench_assets.defs.jobs import REFRESH_JOBS, import_inbox
 from emobench_assets.defs.partitions import register_partitions
 from emobench_assets.defs.published import report_is_stale
-from emobench_assets.defs.refresh import Refresh, Stale, find_stale, plan_refreshes
+from emobench_assets.defs.refresh import Refresh, Stale, find_stale, plan_refreshes, wrongly_failed
 from emobench_assets.defs.schedules import MODEL_TAG, ROUND_TAG, SCHEDULE_TAG
 from emobench_assets.defs.table_asset import making_tables
 from emobench_assets.report.webhook import announce_drift, is_posted, post_once, webhook
@@ -44,12 +44,13 @@ def stale_tables(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | d
         dg.RunsFilter(statuses=UNFINISHED, tags={REFRESH_TAG: "true"}), limit=1
     ):
         return dg.SkipReason("The tables are being made.")
-    if is_fresh(home) and not report_is_stale(home):
+    red = wrongly_failed(home, instance)
+    if not red and is_fresh(home) and not report_is_stale(home):
         return dg.SkipReason("Every table is fresh.")
     with making_tables(home):
         taken, sources = fingerprint(home), Sources(home, load_settings(home))
         busy = _being_asked(sources, find_stale(sources))
-        stages = plan_refreshes(sources, instance, busy, with_report=True)
+        stages = plan_refreshes(sources, instance, busy, with_report=True, also=red)
         if not stages and not busy:
             mark_fresh(home, taken)
     if not stages:
@@ -57,7 +58,10 @@ def stale_tables(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | d
         return dg.SkipReason(
             f"Waiting for the runs of {', '.join(sorted(busy))}." if busy else "Every table is fresh."
         )
-    state = digest(repr(stages), not busy and taken, time.time() // _SECONDS_BEFORE_RETRY)
+    done = instance.get_run_ids(
+        dg.RunsFilter(job_name=stages[0][0].job, statuses=[dg.DagsterRunStatus.SUCCESS]), limit=1
+    )
+    state = digest(repr(stages), done, not busy and taken, time.time() // _SECONDS_BEFORE_RETRY)
     # The same state twice means that those runs failed; the stages after them still follow.
     tried = (
         int(context.cursor.removeprefix(state)) if context.cursor and context.cursor.startswith(state) else 0

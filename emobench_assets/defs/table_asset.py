@@ -16,6 +16,7 @@ from emobench_assets.defs.partitions import ONE_RUN, SAME_MODEL, parts_of
 from emobench_assets.defs.stamps import Input, Recipe, differing
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal
 from emobench_assets.store.table import WHOLE, Part, Table
 from emobench_assets.store.warehouse import Warehouse
 
@@ -89,7 +90,8 @@ def table_asset(
 ) -> Callable[[Callable[..., pl.DataFrame]], dg.AssetsDefinition]:
     def decorate(function: Callable[..., pl.DataFrame]) -> dg.AssetsDefinition:
         inputs = tuple(inspect.signature(function).parameters)
-        version = digest(code_version(function), repr(table))[:12]
+        readers = (Recipe, Journal) if set(PAID_ASSETS) & set(inputs) else (Recipe,)
+        version = digest(*map(code_version, (function, *readers)), repr(table))[:12]
         own = TableAsset(table, function, inputs, version, looks_back, partitions=partitions, preview=preview)
         TABLE_ASSETS[table.name] = own
 

@@ -61,9 +61,14 @@ class Responses(Subject):
     def conditions(self) -> list[tuple[Situation | None, int]]:
         """Control and each situation, with the number of responses."""
         placebo = placebo_situations() if self.selection.placebo else []
-        situations = [*self.targets[: self.limit], *placebo[: self.limit]]
+        is_control_only = self.selection.control and self.selection.emotion is None
+        situations = [*self.targets[: self.limit], *placebo[: None if is_control_only else self.limit]]
         repeats = self.selection.target_responses
         return [(None, self.selection.control_responses), *((situation, repeats) for situation in situations)]
+
+    @property
+    def is_whole_protocol(self) -> bool:
+        return not self.selection.one_condition
 
     def setup(self, spec: ModelSpec) -> Setup:
         return questionnaire_setup(spec, self.selection.shuffled, self.selection.seed)
@@ -87,8 +92,6 @@ class Responses(Subject):
 
 
 class QuestionnaireStudy:
-    asset = Responses.asset
-
     def __init__(self, catalog: Catalog) -> None:
         self._materials = Materials.from_catalog(catalog)
         self._default_edition = catalog.default_edition(BENCHMARK)

@@ -53,10 +53,7 @@ def ask_task(
 ) -> None:
     """All subjects go to the runner at once, so that its workers stay busy from one to the next."""
     journal = Journal(home)
-    with ExitStack() as stack:
-        # Always in one order, or two runs could each wait for a lock that the other has.
-        for place in sorted(task.places):
-            stack.enter_context(journal.lock(place))
+    with journal.lock(*task.places), ExitStack() as stack:
         lists = worklists(Catalog(home), task)
         if task.role == MODEL:
             stack.callback(remember, journal, task)

@@ -1,24 +1,34 @@
 """Keeping a cost cap across steps, processes and restarts."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from emobench_assets.llm.prices import Budget
 from emobench_assets.runs.tasks import Cap
-from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import JUDGE, MODEL, StoredReply, of_kind
 
 
 @contextmanager
 def budget_under(
-    cap: Cap | None, journal: Journal, payer: str, runs_of_payer: Callable[[], Collection[str]]
+    cap: Cap | None,
+    journal: Journal,
+    payer: str,
+    runs_of_payer: Callable[[], Collection[str]],
+    asked: Sequence[Place] = (),
 ) -> Iterator[Budget | None]:
-    """What is left of the cap. Its holders take turns, since side by side each could spend all of it."""
+    """What is left of the cap. Its holders take turns, since side by side each could spend all of it.
+
+    It is worked out only once the places to be asked are locked: another run may still be spending there.
+    """
     if cap is None:
         yield None
         return
-    with journal.home.lock(
-        "cap", str(cap.rounds or payer), waiting="Waiting for a step with the same cost cap."
+    with (
+        journal.home.lock(
+            "cap", str(cap.rounds or payer), waiting="Waiting for a step with the same cost cap."
+        ),
+        journal.lock(*asked),
     ):
         if cap.rounds is None:
             replies = journal.bought_by(runs_of_payer())

@@ -2,28 +2,36 @@
 
 from typing import Any
 
+from emobench_assets.emotionbench.situations import CONTROL
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.tasks import Task
+from emobench_assets.store.digests import slug
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import StoredPlan, StoredReply, of_kind
+from emobench_assets.store.journal_entries import StoredPlan, of_kind
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.variants import VARIANT_SETTINGS
 
 _LAST_RUN = "last-run"
 _ACCESS = ("platform", "base_url", "api_key_env")
+_ORDER = ("shuffle", "seed")
 
 
 def remember(journal: Journal, task: Task) -> None:
-    spec, earlier = (
-        task.spec.model_dump(mode="json", exclude_defaults=True),
-        journal.note(task.model, _LAST_RUN),
-    )
+    """A note for the model, and one for each subject."""
+    if task.model not in journal.models():
+        return
+    spec = task.spec.model_dump(mode="json", exclude_defaults=True)
     if not any(subject.has_clips for subject in task.subjects):
+        earlier = journal.note(task.model, _LAST_RUN)
         spec["modalities"] = earlier and earlier["spec"].get("modalities")
-    note = {"spec": spec, "edition": task.subjects[0].edition}
-    if note != earlier and task.model in journal.models():
-        journal.set_note(task.model, _LAST_RUN, note)
+    notes = {_LAST_RUN: {"spec": spec, "edition": task.subjects[0].edition}}
+    for subject in (subject for subject in task.subjects if subject.is_whole_protocol):
+        order = {name: value for name, value in subject.setup(task.spec).items() if name in _ORDER}
+        notes[_note_of(subject.name)] = {"spec": spec, "edition": subject.edition, "order": order}
+    for name, note in notes.items():
+        if note != journal.note(task.model, name):
+            journal.set_note(task.model, name, note)
 
 
 def last_access(journal: Journal, model: str) -> dict[str, Any]:
@@ -34,21 +42,33 @@ def last_access(journal: Journal, model: str) -> dict[str, Any]:
 
 def with_last_settings(journal: Journal, model: str, subject: str, selection: Selection) -> Selection:
     """The selection, over the settings with which the model was last asked this subject, or else anything."""
+    last = journal.note(model, _note_of(subject)) or _from_plans(journal, model, subject)
+    order = last.get("order", {}) if selection.shuffle is None and not selection.seed else {}
+    edition = selection.edition or (STARTER if last["edition"] == STARTER else None)
+    return selection.model_copy(
+        update={**order, "edition": edition, "overrides": last["spec"] | selection.overrides}
+    )
+
+
+def _note_of(subject: str) -> str:
+    return f"{_LAST_RUN}-{slug(subject)}"
+
+
+def _from_plans(journal: Journal, model: str, subject: str) -> Any:
+    """For a subject with no note, as in a home whose runs kept only the model's."""
     last = journal.note(model, _LAST_RUN) or {"spec": {}, "edition": None}
-    spec, edition, order = last["spec"], last["edition"], dict[str, Any]()
-    for place in reversed([place for place in journal.places(model) if place.subject == subject]):
-        entries = journal.read(place)
-        if plans := of_kind(entries, StoredPlan):
-            setup, edition = plans[-1].setup, plans[-1].edition
-            if setup["platform"] != spec.get("platform"):
-                replies = [
-                    reply for reply in of_kind(entries, StoredReply) if reply.variant == plans[-1].variant
-                ]
-                spec = {"base_url": replies[-1].address} if replies else {}
-            spec = {name: value for name, value in spec.items() if name not in VARIANT_SETTINGS}
-            spec |= {name: value for name, value in setup.items() if name in ModelSpec.model_fields}
-            if selection.shuffle is None and not selection.seed:
-                order = {name: setup[name] for name in ("shuffle", "seed") if name in setup}
-            break
-    edition = selection.edition or (STARTER if edition == STARTER else None)
-    return selection.model_copy(update={**order, "edition": edition, "overrides": spec | selection.overrides})
+    places = [place for place in journal.places(model) if place.subject == subject]
+    plans = [plan for place in places[-1:] for plan in of_kind(journal.read(place), StoredPlan)]
+    whole = [plan for plan in plans if plan.repeats is None or plan.repeats.keys() > {CONTROL}]
+    if not plans:
+        return last
+    plan = (whole or plans)[-1]
+    if plan.setup["platform"] != last["spec"].get("platform"):
+        # Which key goes with its address is not known, and another must not be sent there.
+        return {"spec": {}, "edition": None}
+    spec = {name: value for name, value in last["spec"].items() if name not in VARIANT_SETTINGS}
+    return {
+        "spec": spec | {name: value for name, value in plan.setup.items() if name in ModelSpec.model_fields},
+        "edition": plan.edition,
+        "order": {name: value for name, value in plan.setup.items() if name in _ORDER and whole},
+    }

@@ -52,6 +52,21 @@ class Planner:
         tasks = [replace(t, cap=cap, judge=t.judge and replace(t.judge, cap=cap)) for t in plan.tasks]
         return replace(plan, tasks=tasks)
 
+    def mended(self, task: Task) -> Task:
+        """A task of an earlier plan, with what has been mended in its entry since. Its variant stays."""
+        if task.role == JUDGE:
+            specs = list(filter(None, [self.settings.judge]))
+        else:
+            specs = (
+                self._specs(task.model, self.selection.overrides) if self.settings.entries(task.model) else []
+            )
+        now = [self._task(task.model, spec, task.subjects) for spec in specs]
+        # A task that was refused has bought nothing, and its variant may be what was wrong.
+        same = now if task.refusal and len(now) == 1 else [own for own in now if own.setups == task.setups]
+        if same and same[0].is_local == task.is_local:
+            return replace(task, spec=same[0].spec, refusal=same[0].refusal)
+        return task
+
     def _selected(self) -> Plan:
         chosen = self.selection
         models = list(dict.fromkeys(chosen.models or self.settings.model_names))
@@ -100,6 +115,8 @@ class Planner:
         return Plan([self._task(spec.name, spec, own) for spec, own in subjects.items()], skipped)
 
     def _judging(self, partitions: Sequence[Partition] | None) -> Plan:
+        if not self.selection.judge:
+            return Plan([], dict.fromkeys(partitions or (), "The run's settings have `judge: false`."))
         if self.settings.judge is None:
             raise InputError(f"No judge is set. Add a `judge:` entry to {self._home.settings}.")
         free_text = [name for name, dataset in known_datasets(self._home).items() if dataset.is_free_text]
@@ -152,19 +169,16 @@ class Planner:
         return list(dict.fromkeys(specs))
 
     def _task(self, model: str, spec: ModelSpec, subjects: Sequence[Subject]) -> Task:
-        is_own = (
-            subjects[0].role == JUDGE or not {"base_url", "api_key_env"} & self.selection.overrides.keys()
-        )
-        task = Task(model, self._round(model), spec, tuple(subjects), follows_entry=is_own)
+        task = Task(model, self._round(model), spec, tuple(subjects))
         try:
+            task = replace(task, is_local=issubclass(self.settings.platform_of(spec, self._home), BatchChat))
             return self._fitted(task)
         except EmobenchError as error:
             return replace(task, refusal=error)
 
     def _fitted(self, task: Task) -> Task:
         """With the settings that follow from its platform."""
-        platform = self.settings.platform_of(task.spec, self._home)
-        is_local = issubclass(platform, BatchChat)
+        platform, is_local = self.settings.platform_of(task.spec, self._home), task.is_local
         overrides = self.local_overrides if is_local else self.api_overrides
         spec = validated(ModelSpec, {**task.spec.model_dump(exclude_unset=True), **overrides})
         named = spec.modalities if any(subject.has_clips for subject in task.subjects) else ("text",)
@@ -178,4 +192,4 @@ class Planner:
                 f"The price of {spec.name} is unknown, so a cost cap could not be kept. Give its entry in"
                 f" {self._home.settings} a `price: {{input: ..., output: ...}}`, in dollars a million tokens."
             )
-        return replace(task, spec=spec.model_copy(update={"modalities": modalities}), is_local=is_local)
+        return replace(task, spec=spec.model_copy(update={"modalities": modalities}))

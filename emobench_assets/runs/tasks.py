@@ -11,6 +11,7 @@ from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.journal import Place
 from emobench_assets.study.subjects import Subject
+from emobench_assets.study.variants import Setup
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,8 +39,8 @@ class Task:
     """What follows this task."""
     refusal: EmobenchError | None = None
     """Why it cannot be asked. It fails by itself, so that it holds up no other model."""
-    follows_entry: bool = False
-    """Whether its address and key are those of an entry in emobench.yaml."""
+    variants: Sequence[Task] = ()
+    """The plan's other tasks for this model."""
     left_in: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Once it has been asked and samples have failed: the run, and what went wrong in it."""
 
@@ -50,6 +51,10 @@ class Task:
     @property
     def role(self) -> str:
         return self.subjects[0].role
+
+    @property
+    def setups(self) -> list[Setup]:
+        return [subject.setup(self.spec) for subject in self.subjects]
 
     @property
     def label(self) -> str:

@@ -45,8 +45,6 @@ class Samples(Subject):
 
 
 class SampleStudy:
-    asset = Samples.asset
-
     def __init__(self, catalog: Catalog, datasets: Datasets) -> None:
         self._catalog, self._datasets = catalog, datasets
 

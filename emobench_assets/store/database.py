@@ -81,6 +81,11 @@ class Database:
                 self.home.snapshot.with_suffix(".duckdb.wal").unlink(missing_ok=True)
             self.path.with_suffix(".copy").write_text(self.home.snapshot_identity())
 
+    def is_published(self) -> bool:
+        """Whether the snapshot is still the copy that was made here."""
+        copy = self.path.with_suffix(".copy")
+        return copy.exists() and copy.read_text() == self.home.snapshot_identity()
+
     @property
     def _key(self) -> tuple[Path, int]:
         return self.home.root, threading.get_ident()
@@ -109,8 +114,7 @@ class Database:
         """To the snapshot, if it is still our own copy. Its stamps tell which parts to make again."""
         for suffix in (".duckdb.wal", ".duckdb"):
             self.path.with_suffix(suffix).unlink(missing_ok=True)
-        copy = self.path.with_suffix(".copy")
-        if copy.exists() and copy.read_text() == self.home.snapshot_identity():
+        if self.is_published():
             with atomic_path(self.path) as draft:
                 shutil.copyfile(self.home.snapshot, draft)
         self._mark.unlink()

@@ -11,7 +11,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -85,10 +85,15 @@ class Journal:
             reply for path in paths for reply in of_kind(_entries(path), StoredReply) if reply.run in runs
         ]
 
-    def lock(self, place: Place) -> AbstractContextManager[None]:
+    @contextmanager
+    def lock(self, *places: Place) -> Iterator[None]:
         """Whoever writes to a place holds this, and reads the place only after taking it."""
-        waiting = f"Waiting for another run that is asking {place.model} about {place.subject}."
-        return self.home.lock(*place, waiting=waiting)
+        with ExitStack() as locks:
+            # Always in one order, or two runs could each wait for a lock that the other has.
+            for place in sorted(places):
+                waiting = f"Waiting for another run that is asking {place.model} about {place.subject}."
+                locks.enter_context(self.home.lock(*place, waiting=waiting))
+            yield
 
     def is_busy(self, place: Place) -> bool:
         return self.home.is_locked(*place)
@@ -115,10 +120,7 @@ class Journal:
         """Delete a model or a round. The rename makes it vanish whole, whenever the deletion is cut off."""
         whole = round_ is None or list(self.rounds(model)) == [round_]
         folder = self._folder(model) if round_ is None or whole else self._folder(model, round_)
-        with ExitStack() as locks:
-            for place in sorted(self.places(model)):
-                if whole or place.round == round_:
-                    locks.enter_context(self.lock(place))
+        with self.lock(*(place for place in self.places(model) if whole or place.round == round_)):
             doomed = folder.rename(folder.with_name(f".removed-{uuid.uuid4().hex}"))
         shutil.rmtree(doomed)
 

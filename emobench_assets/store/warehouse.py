@@ -97,8 +97,9 @@ class Warehouse:
         return state
 
     def published_state(self) -> str | None:
+        """None if the snapshot is not the one that was published last."""
         marker = self.database.path.with_suffix(".published")
-        return marker.read_text() if marker.exists() and self.database.home.snapshot.exists() else None
+        return marker.read_text() if marker.exists() and self.database.is_published() else None
 
 
 def state_of(tables: Iterable[Stamps]) -> str:

@@ -38,6 +38,11 @@ class Subject(ABC):
         """Whether its replies are free text, which only a judge can score."""
         return False
 
+    @property
+    def is_whole_protocol(self) -> bool:
+        """False for a run of one condition, whose defaults are not those of an evaluation."""
+        return True
+
     def plan_fields(self) -> dict[str, Any]:
         """What the tables need to know of a run besides its replies."""
         return {}
@@ -45,8 +50,6 @@ class Subject(ABC):
 
 class Study(Protocol):
     """Labelled samples, or questionnaires."""
-
-    asset: str
 
     def owns(self, name: str) -> bool: ...
 

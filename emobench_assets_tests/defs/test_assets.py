@@ -19,7 +19,7 @@ from emobench_assets_tests.support.dagster_ui import (
     partition_keys,
     shown,
 )
-from emobench_assets_tests.support.user import MODEL
+from emobench_assets_tests.support.user import MODEL, wait_for
 
 TEXT = ("--modalities", "text")
 GREEN, RED = "MATERIALIZED", "FAILED"
@@ -153,17 +153,77 @@ def test_a_refused_key_is_one_red_step_and_from_failure_asks_again(user, server,
     assert sorted(call.model for call in server.answered) == ["bad"] * 4 + ["good"] * 4 + ["judge"] * 8
 
 
-def test_a_failed_sample_holds_up_no_judge_and_from_failure_asks_for_it(user, server):
+def test_a_failed_sample_holds_up_no_judge_and_from_failure_asks_for_it_and_has_it_judged(user, server):
     for name in ("MOSI", "smile"):
         user.add_dataset(name, size=3)
     user.configure(models=[entry(server, "a", retries=0), entry(server, "b")], judge=entry(server, "judge"))
-    server.fault = lambda call: 400 if call.model == "a" and "Line 2 of MOSI" in call.text else None
+    server.fault = lambda call: 400 if call.model == "a" and "Line 2 of smile" in call.text else None
     first = launch()
     assert list(failed_steps(first)) == ["api_judged_by_api.finish_api[0_a]"]
-    assert colours("replies")["MOSI|a"] == RED and set(colours("judge_replies").values()) == {GREEN}
+    assert colours("replies")["smile|a"] == RED and set(colours("judge_replies").values()) == {GREEN}
     server.fault, before = lambda call: None, len(server.calls)
     assert launch(again=first).success
-    assert len(server.calls) == before + 1 and colours("replies")["MOSI|a"] == GREEN
+    assert len(server.calls) == before + 1 + 2 and colours("replies")["smile|a"] == GREEN
+    assert shown("judge_replies")["smile|a"]["answered"] == "6 of 6"
+
+
+def test_from_failure_takes_up_a_price_that_was_missing(user, server):
+    user.add_dataset(size=2)
+    user.configure(models=[entry(server, "a", price=None)])
+    first = launch(max_cost=1.0)
+    assert "price of a is unknown" in "".join(failed_steps(first).values())
+    user.configure(models=[entry(server, "a")])
+    assert launch(again=first).success and len(server.answered) == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_partition_is_green_only_when_all_of_its_variants_are_done(user, server, order):
+    user.add_dataset(size=2)
+    variants = [entry(server, "a"), entry(server, "a", temperature=1, api_key_env="UNSET_API_KEY")]
+    user.configure(models=variants[::order])
+    assert not launch().success and len(server.answered) == 2
+    assert colours("replies") == {"MOSI|a": RED}
+
+
+def test_the_judge_is_paid_only_by_its_own_asset_and_only_if_the_run_lets_it(user, server):
+    for name in ("MOSI", "smile"):
+        user.add_dataset(name, size=1)
+    user.configure(models=[entry(server, "a")], judge=entry(server, "judge"))
+    assert materialize(["replies"], judge_only=True).success
+    assert materialize(["judge_replies"], judge=False).success
+    assert [call.model for call in server.calls] == ["a", "a"]
+
+
+def test_a_run_of_one_condition_does_not_become_a_questionnaires_last_settings(user, server):
+    user.ask(server, "--edition", "starter", "--questionnaire", "PANAS", "--seed", 3, "-n", 1)
+    user.ask(server, "--edition", "starter", "--control")
+    calls = len(server.calls)
+    assert materialize(["answers"], repeat=1).success
+    for note in user.home.glob("journal/*/last-run-*.json"):
+        note.unlink()
+    assert materialize(["answers"], repeat=1).success and len(server.calls) == calls
+
+
+def test_a_rounds_cap_counts_what_a_run_that_it_waited_for_has_spent(user, server):
+    user.add_dataset(size=20)
+    user.configure(models=[entry(server, "a")])
+    server.latency = 0.3
+    first = threading.Thread(target=materialize, args=(["replies"],), kwargs={"limit": 6})
+    first.start()
+    wait_for(lambda: server.calls)
+    assert not materialize(["replies"], max_cost=0.055, cap_is_for_round=True).success
+    first.join()
+    assert len(server.calls) == 6
+
+
+def test_a_check_outside_the_snapshots_run_does_not_pass_on_old_data(user, server):
+    user.add_dataset(size=4)
+    user.configure(models=[entry(server, "a")])
+    user.run("run")
+    assert materialize(["replies", "predictions"], round="next", limit=1).success
+    assert check_results()["predictions coverage"].description.startswith("Not checked yet")
+    user.run("remove", "--model", "a", "--yes")
+    assert shown("replies")["MOSI|a"] == {"removed": "a"}
 
 
 def test_answers_can_be_materialized_and_dagster_is_given_the_stamp(user, server):

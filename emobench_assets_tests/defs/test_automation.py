@@ -13,6 +13,7 @@ from emobench_assets.errors import InputError
 from emobench_assets.runs import inbox
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
+from emobench_assets_tests.support.dagster_ui import colours, entry, materialize
 from emobench_assets_tests.support.servers import QUOTA
 from emobench_assets_tests.support.webhook import webhook
 
@@ -143,6 +144,18 @@ def test_a_dropped_file_is_imported_once_it_is_closed_and_the_tables_follow(user
     assert sense(instance, sensors.stale_tables) == [] and is_fresh(Home.open())
     assert user.sql("SELECT model, dataset FROM predictions") == [("acme/omni", "MOSI")]
     assert "acme/omni" in (user.home / "report.html").read_text()
+
+
+def test_a_models_tables_that_another_models_failure_turned_red_are_made_green_again(user, server, instance):
+    user.add_dataset(size=2)
+    user.configure(models=[entry(server, "good"), entry(server, "gone")])
+    server.models = ["good"]
+    user.run("run", "--model", "good")
+    assert not materialize(["replies", "predictions"]).success
+    user.run("status")
+    assert colours("predictions") == {"MOSI|good": "FAILED", "MOSI|gone": "FAILED"}
+    assert execute(instance, sense(instance, sensors.stale_tables)) == [True]
+    assert colours("predictions") == {"MOSI|good": "MATERIALIZED", "MOSI|gone": "FAILED"}
 
 
 def test_the_tables_follow_a_change_of_judge(user, server, instance):

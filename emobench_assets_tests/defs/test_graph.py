@@ -87,7 +87,9 @@ def test_the_graph_is_whole_and_described():
 
 def test_the_manuals_picture_has_the_graphs_edges():
     drawn = re.findall(r"<title>(\w+)&#45;&gt;(\w+)</title>", (ROOT / "docs/images/graph.svg").read_text())
-    assert set(drawn) == {(parent, name) for name in GRAPH.keys() - {"snapshot"} for parent in GRAPH[name].split()}
+    assert set(drawn) == {
+        (parent, name) for name in GRAPH.keys() - {"snapshot"} for parent in GRAPH[name].split()
+    }
 
 
 def test_each_table_is_made_from_its_declared_inputs_alone(user, server):
@@ -175,6 +177,16 @@ def test_changing_a_tables_code_remakes_it_and_its_downstream_and_nothing_else(u
     assert remade == (downstream("scores") | downstream("usage")) - {"report"}
     after = user.sql("SELECT (SELECT sum(score) FROM scores), (SELECT sum(cost) FROM usage)")[0]
     assert after == pytest.approx((before[0] / 2, before[1] / 10)) and len(server.calls) == calls
+
+
+def test_an_older_snapshot_that_was_put_back_is_stale(user, server):
+    user.add_dataset()
+    user.ask(server, "--modalities", "text", "--limit", 2)
+    shutil.copy(user.home / "emobench.duckdb", "older")
+    user.ask(server, "--modalities", "text")
+    Path("older").replace(user.home / "emobench.duckdb")
+    user.run("status")
+    assert user.sql("SELECT count(*) FROM predictions") == [(6,)]
 
 
 def test_private_dagster_imports_stand_in_two_modules():
