@@ -1,7 +1,5 @@
 """emobench.yaml: models, judge, schedules and the rest, checked as a whole."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeVar, get_args

@@ -1,7 +1,5 @@
 """Signs that a figure should not be trusted yet. Asset checks and the terminal both show them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,10 +1,10 @@
 """The judge as a second maker of questions, over `predictions`, and the `judgments` table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Self
+
+import polars as pl
 
 from emobench_assets.emobench_m.judge import CRITERIA, judge_form, judge_messages, read_score
 from emobench_assets.llm.spec import ModelSpec
@@ -19,9 +19,6 @@ from emobench_assets.study.questions import Question
 from emobench_assets.study.subjects import Subject
 from emobench_assets.study.variants import Setup, judge_setup, variant_name
 
-if TYPE_CHECKING:
-    import polars as pl
-
 
 def judge_question(criterion: str, explanation: str, reference: str) -> Question:
     return Question(criterion, judge_messages(criterion, explanation, reference), judge_form(criterion))
@@ -35,7 +32,7 @@ class Explanations(Subject):
     asset = "judge_replies"
     role = JUDGE
 
-    def of(self, predictions: pl.DataFrame) -> Explanations:
+    def of(self, predictions: pl.DataFrame) -> Self:
         """With the explanations among one model's predictions in one round."""
         rows = (
             predictions.filter(dataset=self.name, status=OK).select("edition", "predicted", "expected").rows()

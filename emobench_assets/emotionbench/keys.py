@@ -1,10 +1,8 @@
 """How a questionnaire's answers become scores, and the keys of the paper's nine questionnaires."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 Mode = Literal["SUM", "SUM*2", "AVG"]
 
@@ -29,7 +27,7 @@ class ScoringKey:
         categories: Mapping[str, Iterable[int]],
         reverse: Iterable[int] = (),
         mode: Mode = "SUM",
-    ) -> ScoringKey:
+    ) -> Self:
         """A key that equals any other with the same items, however they were listed."""
         listed = tuple((name, tuple(sorted(items))) for name, items in categories.items())
         return cls(size, min_score, max_score, listed, tuple(sorted(reverse)), mode)
@@ -43,7 +41,7 @@ class ScoringKey:
         return {**asdict(self), "categories": categories, "reverse": list(self.reverse)}
 
     @classmethod
-    def from_json(cls, value: Mapping[str, Any]) -> ScoringKey:
+    def from_json(cls, value: Mapping[str, Any]) -> Self:
         return cls.of(**{**value, "categories": dict(value["categories"])})
 
 

@@ -1,11 +1,11 @@
 """The home's questionnaires and situations by edition: from the catalog, as tables, and from those again."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Self
+
+import polars as pl
 
 from emobench_assets.emotionbench.keys import KEYS, ScoringKey
 from emobench_assets.emotionbench.questionnaires import Questionnaire, builtin_panas, questionnaire_rows
@@ -15,9 +15,6 @@ from emobench_assets.errors import InputError, suggest
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.stored_form import from_stored, to_stored
 from emobench_assets.store.table import STARTER, STARTER_NOTE
-
-if TYPE_CHECKING:
-    import polars as pl
 
 BENCHMARK = "emotionbench"
 SITUATIONS_SUBJECT = "situations"
@@ -31,7 +28,7 @@ class Materials:
     by_edition: Mapping[str, list[Situation]] = field(default_factory=dict)
 
     @classmethod
-    def from_catalog(cls, catalog: Catalog, sources: Iterable[Source] | None = None) -> Materials:
+    def from_catalog(cls, catalog: Catalog, sources: Iterable[Source] | None = None) -> Self:
         added, by_edition = {}, {}
         for source in catalog.of(BENCHMARK) if sources is None else sources:
             if source.subject == SITUATIONS_SUBJECT:
@@ -45,7 +42,7 @@ class Materials:
     @classmethod
     def from_tables(
         cls, questionnaires: pl.DataFrame | None = None, situations: pl.DataFrame | None = None
-    ) -> Materials:
+    ) -> Self:
         defined = (
             [] if questionnaires is None else questionnaires.drop_nulls("definition").sort("added").to_dicts()
         )

@@ -1,16 +1,12 @@
 """A questionnaire: its items, the words around them, and its scoring key."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from emobench_assets.emotionbench.keys import KEYS as KEYS
-from emobench_assets.emotionbench.keys import ScoringKey as ScoringKey
-from emobench_assets.emotionbench.keys import usual_name
+from emobench_assets.emotionbench.keys import KEYS, ScoringKey, usual_name
 from emobench_assets.files.text import read_json
 
 SLOT = "SCENARIO"
@@ -42,7 +38,7 @@ class Questionnaire:
         return {**asdict(self), "items": list(self.items), "key": self.key.to_json()}
 
     @classmethod
-    def from_json(cls, value: Mapping[str, Any]) -> Questionnaire:
+    def from_json(cls, value: Mapping[str, Any]) -> Self:
         return cls(**{**value, "items": tuple(value["items"]), "key": ScoringKey.from_json(value["key"])})
 
 

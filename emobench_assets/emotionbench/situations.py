@@ -18,7 +18,8 @@ from emobench_assets.emotionbench.factors import (
 )
 from emobench_assets.emotionbench.factors import PLACEBO as PLACEBO
 from emobench_assets.errors import InputError, suggest
-from emobench_assets.files.records import Record, Row, is_csv, read_grid, read_records
+from emobench_assets.files.grid import Row
+from emobench_assets.files.records import Record, is_csv, read_grid, read_records
 from emobench_assets.files.text import quoted
 from emobench_assets.store.stored_form import stored_as
 

@@ -12,8 +12,6 @@ from emobench_assets.errors import InputError
 from emobench_assets.files.grid import Row, field_name, parse_grid, require_distinct
 from emobench_assets.files.text import json_values, parse_json, quoted, read_text
 
-__all__ = ["Record", "Row", "is_csv", "read_grid", "read_records", "require_field"]
-
 # A CSV's title may begin with a bracket too: "[draft] Results".
 _JSON_START = re.compile(r"\s*(?:\{|\[(?![\w -]+\][^\S\n]*\w))")
 _NOT_DATA_START = re.compile(r"\s*(```|(?:(?://|#|/\*)[^\n]*\n\s*)++(?=[\[{]))")

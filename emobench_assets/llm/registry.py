@@ -13,16 +13,6 @@ from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.services import SERVICES, address
 from emobench_assets.llm.spec import MODALITIES, Modality, ModelSpec, refuse_settings
 
-__all__ = [
-    "KEY_VARIABLES",
-    "address",
-    "check_ready",
-    "make_platform",
-    "platform_class",
-    "platform_names",
-    "resolve_modalities",
-]
-
 ENTRY_POINT_GROUP = "emobench.platforms"
 BUILT_IN = {
     "openai": "emobench_assets.llm.hosted.openai_api:OpenAIChat",

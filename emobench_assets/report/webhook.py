@@ -1,7 +1,5 @@
 """Posting to the webhook, once for each event."""
 
-from __future__ import annotations
-
 import json
 import logging
 import os

@@ -1,10 +1,10 @@
 """A dataset's samples as the home keeps them, and the `annotations` table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Self
+
+import polars as pl
 
 from emobench_assets.samples.schema import ANNOTATIONS
 from emobench_assets.store.catalog import Catalog, Source
@@ -12,9 +12,6 @@ from emobench_assets.store.digests import digest, file_digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.stored_form import from_stored, stored_as, to_stored
 from emobench_assets.store.table import STARTER, STARTER_NOTE
-
-if TYPE_CHECKING:
-    import polars as pl
 
 BENCHMARK = "emobench-m"
 """The name under which the catalog keeps labelled samples."""
@@ -32,7 +29,7 @@ class StoredSample:
     """Kept when the clip goes missing: the replies that were bought with it still stand."""
     clip_stat: str | None = stored_as("clip_stat", None)
 
-    def with_clip_hash(self, home: Home) -> StoredSample:
+    def with_clip_hash(self, home: Home) -> Self:
         path = home.root / self.path
         try:
             found = path.stat()

@@ -1,7 +1,5 @@
 """BERTScore with a memory, so that making the tables again loads no model."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Sequence

@@ -1,10 +1,9 @@
 """The `predictions` table: the one place where a reply to a sample is read."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+
+import polars as pl
 
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.samples.datasets import Dataset, Datasets
@@ -16,9 +15,6 @@ from emobench_assets.store.journal import Entries, Place
 from emobench_assets.store.journal_entries import Entry, StoredImport, StoredReply, of_kind, outcomes, plans
 from emobench_assets.store.table import OFFICIAL, Row
 from emobench_assets.study.variants import IMPORTED
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _SAMPLE_COLUMNS = ("sample_id", "clip", "expected", "content_hash")
 

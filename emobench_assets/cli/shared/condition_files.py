@@ -1,7 +1,5 @@
 """The result files that `run --control` and `run --emotion` write, as EmotionBench's script does."""
 
-from __future__ import annotations
-
 import logging
 import shutil
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The short account that ends a run or an import: results, doubts, and what to try next."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Collection, Sequence
 from typing import Any

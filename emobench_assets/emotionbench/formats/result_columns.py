@@ -11,7 +11,7 @@ from emobench_assets.emotionbench.prompts import IMAGINE
 from emobench_assets.emotionbench.responses import Response, by_situation, valid_answers, whole_number
 from emobench_assets.emotionbench.situations import Situation, situation_id
 from emobench_assets.errors import InputError
-from emobench_assets.files.records import Row
+from emobench_assets.files.grid import Row
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_csv
 

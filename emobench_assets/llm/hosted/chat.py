@@ -1,7 +1,5 @@
 """What hosted platforms share: a connection, the meaning of errors, and parameters that a model rejects."""
 
-from __future__ import annotations
-
 import json
 import logging
 import threading

@@ -1,13 +1,12 @@
 """Gemini's generateContent, which takes a clip whole."""
 
-from __future__ import annotations
-
 import json
 import logging
 import time
 import uuid
+from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
@@ -16,12 +15,8 @@ from emobench_assets.llm.base import CallError, Message, Reply, Request, StopRea
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, Count, Detail, HostedChat, Settings
 from emobench_assets.llm.hosted.faults import ServiceError
 from emobench_assets.llm.hosted.payloads import Payload, payloads
+from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import MediaError, Video
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from emobench_assets.llm.spec import ModelSpec
 
 logger = logging.getLogger(__name__)
 
