@@ -60,7 +60,7 @@ def _weighted(metric: str, pairs: pl.DataFrame) -> PairedTest:
 
 
 def _overlap(metric: str, pairs: pl.DataFrame) -> PairedTest | None:
-    scorer = metrics.overlap_scorers()[metric]
+    scorer = metrics.OVERLAP_SCORERS[metric]
     first, second = (
         metrics.score_texts(scorer, pairs[side], pairs["expected"]) for side in ("predicted", "predicted_2")
     )

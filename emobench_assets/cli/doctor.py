@@ -1,18 +1,15 @@
 """Check the home, extras, device, keys, datasets and clips, and say how to mend each. It calls no model."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import shutil
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from emobench_assets.errors import EmobenchError, is_installed
-
-if TYPE_CHECKING:
-    from emobench_assets.settings import Settings
-    from emobench_assets.store.home import Home
+from emobench_assets.llm.registry import KEY_VARIABLES, check_ready
+from emobench_assets.settings import Settings, load_settings
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.home import Home
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
 _LOW_DISK_BYTES = 2**30
@@ -29,8 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.store.home import Home
-
     home = Home.locate()
     has_problem = False
     for lines in (_installation(), _keys(), _home(home)):
@@ -61,8 +56,6 @@ def _installation() -> Iterator[Line]:
 
 
 def _keys() -> Iterator[Line]:
-    from emobench_assets.llm.registry import KEY_VARIABLES
-
     for platform, variables in KEY_VARIABLES.items():
         if present := [name for name in variables if os.environ.get(name, "").strip()]:
             yield OK, f"key {platform}", f"{present[0]} is set"
@@ -75,8 +68,6 @@ def _keys() -> Iterator[Line]:
 
 
 def _home(home: Home) -> Iterator[Line]:
-    from emobench_assets.settings import load_settings
-
     if not home.root.exists():
         yield NOTE, "home", f"{home.root} does not exist yet. `emobench data add` or `emobench demo` makes it"
         return
@@ -93,15 +84,14 @@ def _home(home: Home) -> Iterator[Line]:
             f"{free / 2**30:.1f} GB free" + (". Free some space" if low else ""),
         )
         yield from _data(home)
-        yield from _models(home, load_settings(home))
-        yield from _tables(home)
+        settings = load_settings(home)
+        yield from _models(home, settings)
+        yield from _tables(home, settings)
     except EmobenchError as error:
         yield PROBLEM, "home", str(error)
 
 
 def _models(home: Home, settings: Settings) -> Iterator[Line]:
-    from emobench_assets.llm.registry import check_ready
-
     yield OK, "emobench.yaml", f"{len(settings.model_names)} models, {len(settings.schedules)} schedules"
     for spec in settings.all_entries:
         role = "judge" if spec is settings.judge else "model"
@@ -124,7 +114,6 @@ def _data(home: Home) -> Iterator[Line]:
     from emobench_assets.runs.studies import known_datasets
     from emobench_assets.samples.annotations import BENCHMARK as EMOBENCH_M
     from emobench_assets.samples.annotations import samples_of
-    from emobench_assets.store.catalog import Catalog
 
     catalog = Catalog(home)
     edition, data = catalog.default_edition(EMOBENCH_M), Materials.from_catalog(catalog)
@@ -150,12 +139,11 @@ def _data(home: Home) -> Iterator[Line]:
         yield NOTE, "situations", f"not added. See `emobench data add {EMOTIONBENCH}`"
 
 
-def _tables(home: Home) -> Iterator[Line]:
+def _tables(home: Home, settings: Settings) -> Iterator[Line]:
     from emobench_assets.defs.inputs import Sources
     from emobench_assets.defs.refresh import find_stale
-    from emobench_assets.settings import load_settings
 
-    if find_stale(Sources(home, load_settings(home))):
+    if find_stale(Sources(home, settings)):
         yield NOTE, "tables", "behind the journal. `emobench status` brings them up to date"
     else:
         yield OK, "tables", "up to date"

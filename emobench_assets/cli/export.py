@@ -10,12 +10,21 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from emobench_assets.cli.shared.output import render_table
+from emobench_assets.emobench_m.result_files import write_results
+from emobench_assets.emotionbench.formats.result_files import write_jsonl_results, write_wide_results
+from emobench_assets.emotionbench.situations import CONTROL, find_emotion
 from emobench_assets.errors import InputError, suggest
+from emobench_assets.files.writing import atomic_path, write_text
+from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.samples.datasets import find_dataset
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.snapshot import query
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from emobench_assets.store.home import Home
 
 _KEYS = ("model", "round", "variant", "edition")
 
@@ -33,8 +42,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.store.home import Home
-
     home = Home.open()
     if args.emotion and not args.questionnaire:
         raise InputError("--emotion goes with --questionnaire.")
@@ -45,10 +52,6 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _export_table(home: Home, args: argparse.Namespace) -> int:
-    from emobench_assets.cli.shared.output import render_table
-    from emobench_assets.files.writing import atomic_path, write_text
-    from emobench_assets.store.snapshot import query
-
     table, tables = args.table.lower(), query(home, "SHOW TABLES")["name"].to_list()
     if table not in tables:
         raise InputError(f'There is no table "{args.table}". {suggest(args.table, tables)}')
@@ -68,10 +71,7 @@ def _export_table(home: Home, args: argparse.Namespace) -> int:
 
 
 def _export_predictions(home: Home, args: argparse.Namespace) -> int:
-    from emobench_assets.emobench_m.result_files import write_results
     from emobench_assets.runs.studies import known_datasets
-    from emobench_assets.samples.datasets import find_dataset
-    from emobench_assets.store.snapshot import query
 
     _ending(args.output, ".json", ".jsonl", ".csv")
     dataset = find_dataset(args.dataset, known_datasets(home))
@@ -83,20 +83,13 @@ def _export_predictions(home: Home, args: argparse.Namespace) -> int:
 
 
 def _export_responses(home: Home, args: argparse.Namespace) -> int:
-    import polars as pl
-
-    from emobench_assets.emotionbench.formats.result_files import write_jsonl_results, write_wide_results
     from emobench_assets.emotionbench.materials import Materials
-    from emobench_assets.emotionbench.situations import CONTROL, find_emotion
-    from emobench_assets.llm.status import OUR_FAILURES
-    from emobench_assets.store.catalog import Catalog
-    from emobench_assets.store.snapshot import query
 
     ending = _ending(args.output, ".jsonl", ".json", ".csv")
     data = Materials.from_catalog(Catalog(home))
     name = data.find(args.questionnaire)
     frame = _one_evaluation(home, query(home, "FROM responses WHERE questionnaire = ?", [name]), name, args)
-    frame = frame.filter(~pl.col("status").is_in(OUR_FAILURES))
+    frame = frame.filter(~frame["status"].is_in(OUR_FAILURES))
     if args.emotion:
         conditions = frame["emotion"].fill_null(CONTROL)
         frame = frame.filter(conditions == find_emotion(args.emotion, conditions.unique()))
@@ -109,9 +102,6 @@ def _export_responses(home: Home, args: argparse.Namespace) -> int:
 
 def _one_evaluation(home: Home, frame: pl.DataFrame, subject: str, args: argparse.Namespace) -> pl.DataFrame:
     """A result file has no place for these four columns, so it may hold only one value of each."""
-    from emobench_assets.llm.status import OUR_FAILURES
-    from emobench_assets.store.journal import Journal
-
     if frame.is_empty():
         raise InputError(f"The home has no results for {subject}. `emobench status` shows what it has.")
     for key in _KEYS:

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from emobench_assets.cli.shared.output import print_table
+from emobench_assets.emotionbench.formats.result_files import read_with_key, valid_only, write_lines
 from emobench_assets.errors import InputError
 
 _SHOWN = 20
@@ -24,9 +26,6 @@ def add_questionnaire_arguments(parser: argparse.ArgumentParser, default: str) -
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.shared.output import print_table
-    from emobench_assets.emotionbench.formats.result_files import read_with_key, valid_only, write_lines
-
     source: Path = args.input_file
     results, key = read_with_key(source, args.questionnaire, args.questionnaire_file)
     output: Path = args.output or source.with_name(f"{source.stem}_eval.jsonl")

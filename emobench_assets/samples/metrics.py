@@ -8,6 +8,7 @@ import polars as pl
 from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.samples import schema
 from emobench_assets.samples.datasets import Dataset, Datasets, Generation
+from emobench_assets.samples.text_overlap import bleu, rouge
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
 from emobench_assets.stats.label_counts import LABEL_METRICS, mark_labels, weighted, weighted_statistic
@@ -15,6 +16,12 @@ from emobench_assets.store.table import RESULT_KEYS, Row
 
 TextScorer = Callable[[Sequence[tuple[str, str]]], list[float] | None]
 """Scores pairs of prediction and reference; None if it cannot."""
+
+OVERLAP_SCORERS: dict[str, TextScorer] = {
+    "avg_bleu": lambda pairs: [bleu(*pair) for pair in pairs],
+    "avg_rouge": lambda pairs: [rouge(*pair) for pair in pairs],
+}
+"""The text metrics that need no model."""
 
 BEST_TOTAL = 10
 """The judge's two scores go up to 5 each."""
@@ -85,16 +92,6 @@ def with_groups(dataset: Dataset, samples: pl.DataFrame) -> pl.DataFrame:
     return samples.with_columns(group=pl.Series(names, dtype=pl.String))
 
 
-def overlap_scorers() -> dict[str, TextScorer]:
-    """The text metrics that need no model."""
-    from emobench_assets.samples.text_overlap import bleu, rouge
-
-    return {
-        "avg_bleu": lambda pairs: [bleu(*pair) for pair in pairs],
-        "avg_rouge": lambda pairs: [rouge(*pair) for pair in pairs],
-    }
-
-
 def score_texts(scorer: TextScorer, predicted: pl.Series, expected: pl.Series) -> list[float] | None:
     """A score for each sample, 0 where the model gave no text."""
     given = predicted.is_not_null()
@@ -160,7 +157,7 @@ def _baselines(metric: str, samples: pl.DataFrame, choices: int) -> Row:
 
 
 def _text_rows(scored: pl.DataFrame, bert: TextScorer | None) -> Iterator[Row]:
-    for metric, scorer in (overlap_scorers() | ({"avg_bert": bert} if bert else {})).items():
+    for metric, scorer in (OVERLAP_SCORERS | ({"avg_bert": bert} if bert else {})).items():
         scores = score_texts(scorer, scored["predicted"], scored["expected"])
         if scores is not None:
             yield _mean_row(metric, scores, scored)

@@ -1,1 +1,1 @@
-"""Tests, intervals and corrections."""
+"""Tests, intervals and corrections. `import scipy` is quick: it loads a submodule at its first use."""

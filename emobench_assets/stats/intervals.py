@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
+import scipy
 
 from emobench_assets.stats.groups import Array, Groups, Statistic, mean
 
@@ -28,9 +29,7 @@ class Estimate(Interval):
 
 def t_quantile(share: float, df: float) -> float:
     # scipy.special loads in a third of the time of scipy.stats, and an empty home's tables need this.
-    from scipy.special import stdtrit
-
-    return float(stdtrit(df, share))
+    return float(scipy.special.stdtrit(df, share))
 
 
 def wilson(share: float, n: float, method: str = "Wilson") -> Estimate:

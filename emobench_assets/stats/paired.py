@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from emobench_assets.stats.groups import Array, Groups, Statistic, mean
@@ -52,16 +53,14 @@ class PairedTest:
 
     @property
     def p(self) -> float | None:
-        from scipy.stats import binomtest, t
-
         if not self.terms:
             return None
         if not self.diff:
             return 1.0
         if not self.std_error:
             # Every pair moved alike. t would be infinite on any number of pairs; the sign test counts them.
-            return float(binomtest(0, self.pairs).pvalue)
-        return float(2 * t.sf(abs(self.diff) / self.std_error, self.df))
+            return float(scipy.stats.binomtest(0, self.pairs).pvalue)
+        return float(2 * scipy.stats.t.sf(abs(self.diff) / self.std_error, self.df))
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from emobench_assets.stats.groups import Array
 
@@ -19,33 +20,27 @@ class Samples(NamedTuple):
 
 def t_test(first: Samples, second: Samples, equal_var: bool) -> Array:
     """Two rows, t and p, of Student's or Welch's test of first - second; undefined where neither varies."""
-    from scipy.stats import ttest_ind_from_stats
-
     with np.errstate(divide="ignore", invalid="ignore"):
-        found = ttest_ind_from_stats(*first, *second, equal_var=equal_var)
+        found = scipy.stats.ttest_ind_from_stats(*first, *second, equal_var=equal_var)
     return np.where(first.std + second.std > 0, found, np.nan)
 
 
 def welch_margin(first: Samples, second: Samples) -> Array:
     """Half the width of the 95% interval of first - second, which scipy gives only for raw values."""
-    from scipy.stats import t
-
     one, other = (side.std**2 / side.n for side in (first, second))
     variance = np.where(one + other > 0, one + other, np.nan)
     df = variance**2 / (one**2 / (first.n - 1) + other**2 / (second.n - 1))
-    return np.asarray(t.ppf(0.975, df) * np.sqrt(variance))
+    return np.asarray(scipy.stats.t.ppf(0.975, df) * np.sqrt(variance))
 
 
 def paper_test(first: Samples, second: Samples, alpha: float) -> dict[str, Array]:
     """EmotionBench's test: F, its two-sided p, and Student's t if that p is above `alpha`, else Welch's."""
-    from scipy.stats import f
-
     first, second = (side._replace(std=side.std + _PAPER_EPSILON) for side in (first, second))
     # On a tie the order decides the degrees of freedom, so rounding must not break one.
     wider = first.std > second.std * (1 + 1e-12)
     ratio = np.where(wider, first.std / second.std, second.std / first.std) ** 2
     df_above, df_below = np.where(wider, [first.n, second.n], [second.n, first.n]) - 1
-    f_p = np.minimum(2 * f.sf(ratio, df_above, df_below), 1.0)
+    f_p = np.minimum(2 * scipy.stats.f.sf(ratio, df_above, df_below), 1.0)
     t, p = np.where(f_p > alpha, *(t_test(first, second, equal_var) for equal_var in (True, False)))
     return {"f": ratio, "f_p": f_p, "t": t, "p": p}
 

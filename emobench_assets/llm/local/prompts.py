@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 import numpy as np
+import scipy
 from transformers import WhisperFeatureExtractor
 from transformers.video_utils import VideoMetadata
 
@@ -117,9 +118,7 @@ class Prompter:
         waveform = sound.samples.astype(np.float32) / 32768
         if self._extractor.sampling_rate == sound.rate:
             return waveform
-        from scipy.signal import resample_poly
-
-        return resample_poly(waveform, self._extractor.sampling_rate, sound.rate)
+        return scipy.signal.resample_poly(waveform, self._extractor.sampling_rate, sound.rate)
 
 
 def _opening(prompt: str, answered: str) -> str:
