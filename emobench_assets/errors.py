@@ -3,7 +3,7 @@
 import difflib
 import errno
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class EmobenchError(Exception):
@@ -39,6 +39,14 @@ def suggest(word: str, names: Iterable[str]) -> str:
     if near:
         return f'Did you mean "{by_lower[near[0]]}"?'
     return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There are none yet."
+
+
+def find_name(word: str, names: Collection[str], complaint: str) -> str:
+    """The one of `names` that `word` spells in any letter case. If none, the complaint and a suggestion."""
+    for name in names:
+        if name.lower() == word.lower():
+            return name
+    raise InputError(f"{complaint} {suggest(word, names)}")
 
 
 def is_installed(*modules: str) -> bool:

@@ -3,7 +3,7 @@
 from emobench_assets.analysis.evaluations import Key
 from emobench_assets.stats.corrections import holm
 from emobench_assets.stats.paired import PairedTest
-from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE, Row
+from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE, Row
 
 
 def result_row(key: Key, measure: str, note: str | None) -> Row:
@@ -22,4 +22,4 @@ def correct_together(rows: list[Row]) -> list[Row]:
 
 
 def full_note(edition: str, note: str | None) -> str | None:
-    return " ".join(filter(None, [STARTER_NOTE if edition == "starter" else None, note])) or None
+    return " ".join(filter(None, [STARTER_NOTE if edition == STARTER else None, note])) or None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from emobench_assets.analysis.evaluations import Key, Pair
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.samples.datasets import Datasets
+from emobench_assets.store.table import STARTER
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ def choose_pairs(a: Collection[Key], b: Collection[Key]) -> list[Pair]:
             "A and B are the same results. Name two models, two rounds (MODEL@ROUND),"
             " or two variants (--variant-a and --variant-b)."
         )
-    pairs = [pair for pair in distinct if pair[0].edition != "starter"] or distinct
+    pairs = [pair for pair in distinct if pair[0].edition != STARTER] or distinct
     for subject in sorted({one.subject for one, _ in shared} - {one.subject for one, _ in same_data}):
         log.warning("%s is left out: A and B ran on different editions of it.", subject)
     subjects = sorted({one.subject for one, _ in pairs})

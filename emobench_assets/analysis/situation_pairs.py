@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from emobench_assets.analysis.evaluations import Evaluation
-from emobench_assets.emotionbench.situations import CONTROL, PLACEBO
+from emobench_assets.emotionbench.factors import PLACEBO
+from emobench_assets.emotionbench.situations import CONTROL
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.stats.paired import PairedTest, compare_changes
 

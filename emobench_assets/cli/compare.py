@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from dataclasses import astuple, fields
 from typing import TYPE_CHECKING
 
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.cli.shared.output import FORMATS, print_table
+from emobench_assets.errors import find_name
 from emobench_assets.report.wording import p_value
 from emobench_assets.samples.datasets import Datasets, find_dataset
+from emobench_assets.store.table import EDITIONS
 
 if TYPE_CHECKING:
     from emobench_assets.analysis.compare import Difference
@@ -47,12 +49,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help="default: the only one, or the one that both share; may be given once for datasets and once"
             " for questionnaires",
         )
-    parser.add_argument(
-        "--edition", choices=("official", "custom", "starter"), help="default: the shared one"
-    )
+    parser.add_argument("--edition", choices=EDITIONS, help="default: the shared one")
     for flag in ("--dataset", "--questionnaire"):
         parser.add_argument(flag, nargs="+", action="extend", default=[], help="compare only these")
-    parser.add_argument("--format", choices=("table", "csv", "json", "markdown", "latex"), default="table")
+    parser.add_argument("--format", choices=FORMATS, default="table")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -61,7 +61,6 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.analysis.compare import Difference, compare
     from emobench_assets.analysis.evaluation_choice import Side, choose_pairs, find_side
     from emobench_assets.analysis.evaluations import Key
-    from emobench_assets.cli.shared.output import print_table
     from emobench_assets.runs.studies import known_datasets
     from emobench_assets.store import snapshot
     from emobench_assets.store.home import Home
@@ -101,13 +100,10 @@ def main(args: argparse.Namespace) -> int:
 
 def _subjects(args: argparse.Namespace, evaluations: Sequence[Key], datasets: Datasets) -> set[str]:
     known = {key.subject for key in evaluations}
-    questionnaires = {name.lower(): name for name in sorted(known - datasets.keys())}
+    questionnaires = sorted(known - datasets.keys())
     asked = {find_dataset(word, datasets).name for word in args.dataset}
     for word in args.questionnaire:
-        if word.lower() not in questionnaires:
-            hint = suggest(word, questionnaires.values())
-            raise InputError(f'There are no results for a questionnaire "{word}". {hint}')
-        asked.add(questionnaires[word.lower()])
+        asked.add(find_name(word, questionnaires, f'There are no results for a questionnaire "{word}".'))
     return asked or known
 
 

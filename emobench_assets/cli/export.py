@@ -14,7 +14,7 @@ from emobench_assets.cli.shared.output import render_table
 from emobench_assets.emobench_m.result_files import write_results
 from emobench_assets.emotionbench.formats.result_files import write_jsonl_results, write_wide_results
 from emobench_assets.emotionbench.situations import CONTROL, find_emotion
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import InputError, find_name, suggest
 from emobench_assets.files.writing import atomic_path, write_text
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.samples.datasets import find_dataset
@@ -52,9 +52,8 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _export_table(home: Home, args: argparse.Namespace) -> int:
-    table, tables = args.table.lower(), query(home, "SHOW TABLES")["name"].to_list()
-    if table not in tables:
-        raise InputError(f'There is no table "{args.table}". {suggest(args.table, tables)}')
+    tables = query(home, "SHOW TABLES")["name"].to_list()
+    table = find_name(args.table, tables, f'There is no table "{args.table}".')
     formats = {".csv": "csv", ".parquet": "parquet", ".json": "json", ".md": "markdown", ".tex": "latex"}
     form = formats[_ending(args.output, *formats)]
     frame = query(home, "FROM query_table(?)", [table])

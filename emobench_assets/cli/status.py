@@ -5,6 +5,7 @@ import logging
 
 from emobench_assets.cli.shared.output import FORMATS, print_table
 from emobench_assets.errors import InputError, suggest
+from emobench_assets.store.table import STARTER, STARTER_NOTE
 
 _QUERY = """
     SELECT model, round, variant, edition, subject,
@@ -28,7 +29,6 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
     from emobench_assets.store.snapshot import query
-    from emobench_assets.store.table import STARTER_NOTE
 
     home = Home.open()
     journal, settings = Journal(home), load_settings(home)
@@ -49,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
     waiting = [m for m in settings.model_names if m not in started and args.model in (None, m)]
     rows += [(model, latest[model], "", "", "", "not started", 0, None, 0, 0) for model in waiting]
     print_table(frame.columns, rows, args.format)
-    if any(row[3] == "starter" for row in rows):
+    if any(row[3] == STARTER for row in rows):
         log.info(STARTER_NOTE)
     for model in models:
         if busy := [place.subject for place in journal.places(model) if journal.is_busy(place)]:

@@ -16,7 +16,7 @@ from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.schema import LEADERBOARD, SCENARIO_CODES
 from emobench_assets.samples.metrics import headline_metric
 from emobench_assets.stats.intervals import Interval, percentile_interval, resample_score
-from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE, Row
+from emobench_assets.store.table import OFFICIAL, RESULT_KEYS, STARTER, STARTER_NOTE, Row
 
 Score = TypeVar("Score")
 _Metrics = dict[tuple[str, str], Row]
@@ -66,18 +66,18 @@ def build_leaderboard(metrics: pl.DataFrame) -> pl.DataFrame:
     rows = [_measured_row(keys, own) for keys, own in _evaluations(metrics)]
 
     is_baseline = (pl.col("source") == "published") & pl.col("model").is_in(_BASELINES)
-    is_ranked = pl.col("partial").is_null() & (pl.col("edition") != "starter") & ~is_baseline
+    is_ranked = pl.col("partial").is_null() & (pl.col("edition") != STARTER) & ~is_baseline
     # Equal averages must tie, though their sums were rounded differently.
     rank = pl.when(is_ranked).then(pl.col(AVERAGE).round(9)).rank("min", descending=True).over("edition")
     board = LEADERBOARD.frame([*rows, *_published_rows()]).with_columns(rank=rank.cast(pl.Int64))
-    order = [pl.col("edition") != "official", "edition", -pl.col(AVERAGE), *RESULT_KEYS[:-1]]
+    order = [pl.col("edition") != OFFICIAL, "edition", -pl.col(AVERAGE), *RESULT_KEYS[:-1]]
     return board.sort(order, nulls_last=True)
 
 
 def _evaluations(metrics: pl.DataFrame) -> list[tuple[Row, _Metrics]]:
     """Starter data is shown only where there is no other."""
     metrics = metrics.filter(pl.col("dataset").is_in(list(DATASETS)))
-    measured = metrics.filter(pl.col("edition") != "starter")
+    measured = metrics.filter(pl.col("edition") != STARTER)
     shown = metrics if measured.is_empty() else measured
     evaluations: dict[tuple[str, ...], _Metrics] = {}
     # Of several judges, the one that has scored most comes last, and stays.
@@ -99,7 +99,7 @@ def _measured_row(keys: Row, metrics: _Metrics) -> Row:
         if score["value"] is not None:
             scores[dataset.code.lower()] = Interval(score["value"], score["ci_low"], score["ci_high"])
         size = metrics[dataset.name, "coverage"]["n"]
-        if keys["edition"] == "official":
+        if keys["edition"] == OFFICIAL:
             size = max(size, dataset.size)
         if score["n"] < size:
             partial.append(f"{dataset.code} {rounded_down(score['n'], size)}")
@@ -107,7 +107,7 @@ def _measured_row(keys: Row, metrics: _Metrics) -> Row:
     row = keys | {"source": "measured", "partial": ", ".join(partial) or None, "judge": judge, "n": samples}
     for name, own in (scores | mean_intervals(scores)).items():
         row |= {name: 100 * own.value, f"{name}_low": 100 * own.low, f"{name}_high": 100 * own.high}
-    return row | {"note": STARTER_NOTE if keys["edition"] == "starter" else None}
+    return row | {"note": STARTER_NOTE if keys["edition"] == STARTER else None}
 
 
 def _published_rows() -> list[Row]:
@@ -123,6 +123,6 @@ def _published_rows() -> list[Row]:
         judge = None if model in _BASELINES else _PUBLISHED_JUDGE
         rows.append(
             scores
-            | {"model": model, "edition": "official", "source": "published", "judge": judge, "note": note}
+            | {"model": model, "edition": OFFICIAL, "source": "published", "judge": judge, "note": note}
         )
     return rows

@@ -8,7 +8,7 @@ import polars as pl
 from emobench_assets.emotionbench.factors import ALL_FACTORS
 from emobench_assets.emotionbench.schema import ALIGNMENT
 from emobench_assets.stats.profiles import MIN_FOR_INTERVAL, correlation, mean_absolute_error
-from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE, Row
+from emobench_assets.store.table import OFFICIAL, RESULT_KEYS, STARTER, STARTER_NOTE, Row
 
 # Of the human factor profile: split-half, with the Spearman-Brown correction.
 _RELIABILITY = {"Positive Affect": 0.69, "Negative Affect": 0.83}
@@ -42,7 +42,7 @@ def _changes(published: pl.DataFrame) -> pl.DataFrame:
             source=pl.lit("published"),
             round=pl.lit(None, pl.String),
             variant=pl.lit(None, pl.String),
-            edition=pl.lit("official"),
+            edition=pl.lit(OFFICIAL),
             diff=pl.col("mean") - pl.col("control"),
         )
     )
@@ -53,7 +53,7 @@ def _row(profile: Row) -> Row:
     factors = len(model)
     mae, r = mean_absolute_error(model, human), correlation(model, human)
     notes = {
-        STARTER_NOTE: profile["edition"] == "starter",
+        STARTER_NOTE: profile["edition"] == STARTER,
         f"Covers {factors} of {ALL_FACTORS} factors; the ceiling holds for all.": factors < ALL_FACTORS,
         "Too few factors for an interval.": factors < MIN_FOR_INTERVAL,
         "No correlation: it needs three factors whose changes differ.": r.value is None,

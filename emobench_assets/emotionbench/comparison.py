@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from emobench_assets.emotionbench.factors import PLACEBO
 from emobench_assets.emotionbench.schema import COMPARISONS
-from emobench_assets.emotionbench.situations import CONTROL, PLACEBO
+from emobench_assets.emotionbench.situations import CONTROL
 from emobench_assets.stats.corrections import false_discovery
 from emobench_assets.stats.two_samples import Samples, hedges_g, paper_test, t_test, welch_margin
 from emobench_assets.store.table import RESULT_KEYS

@@ -11,7 +11,7 @@ from emobench_assets.emotionbench.keys import KEYS, ScoringKey
 from emobench_assets.emotionbench.questionnaires import Questionnaire, builtin_panas, questionnaire_rows
 from emobench_assets.emotionbench.schema import QUESTIONNAIRES, SITUATIONS
 from emobench_assets.emotionbench.situations import Situation
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import find_name
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.stored_form import from_stored, to_stored
 from emobench_assets.store.table import STARTER, STARTER_NOTE
@@ -61,10 +61,7 @@ class Materials:
         return list(dict.fromkeys([*KEYS, *(name for _, name in self.added)]))
 
     def find(self, word: str) -> str:
-        for name in self.names:
-            if name.lower() == word.lower():
-                return name
-        raise InputError(f'"{word}" is not a questionnaire. {suggest(word, self.names)}')
+        return find_name(word, self.names, f'"{word}" is not a questionnaire.')
 
     def situations(self, edition: str) -> list[Situation]:
         return self.by_edition.get(edition, [])

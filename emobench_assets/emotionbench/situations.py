@@ -16,8 +16,7 @@ from emobench_assets.emotionbench.factors import (
     split_factor_id,
     usual_emotion,
 )
-from emobench_assets.emotionbench.factors import PLACEBO as PLACEBO
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import InputError, find_name
 from emobench_assets.files.grid import Row
 from emobench_assets.files.records import Record, is_csv, read_grid, read_records
 from emobench_assets.files.text import quoted
@@ -106,10 +105,7 @@ def match_situation(situation: Situation, by_text: Mapping[str, Situation]) -> S
 
 def find_emotion(word: str, names: Iterable[str] = EMOTIONS) -> str:
     """The one of `names` that `word` spells, in any letter case."""
-    by_lower = {name.lower(): name for name in names}
-    if word.strip().lower() not in by_lower:
-        raise InputError(f"No situation has the emotion {quoted(word)}. {suggest(word, by_lower.values())}")
-    return by_lower[word.strip().lower()]
+    return find_name(word.strip(), list(names), f"No situation has the emotion {quoted(word)}.")
 
 
 def _with_ids(found: Iterable[tuple[str, Situation]]) -> Iterator[Situation]:

@@ -14,7 +14,7 @@ from emobench_assets.report.sections.leaderboard import score
 from emobench_assets.report.sections.people import has_moved
 from emobench_assets.report.sections.scenarios import scenario_scores
 from emobench_assets.report.wording import count, dollars, interval, listed
-from emobench_assets.store.table import RESULT_KEYS, Row
+from emobench_assets.store.table import CUSTOM, OFFICIAL, RESULT_KEYS, Row
 
 _ONE_BY_ONE = 4
 """Up to this many results get a sentence each; more are summed up."""
@@ -55,7 +55,7 @@ def _averages(results: Results) -> Iterator[str]:
             yield f"{said}, the highest of {len(rows)} measured; no other's interval reaches its own."
         else:
             yield f"{said}."
-        if edition == "official" and published:
+        if edition == OFFICIAL and published:
             above = sum(row[AVERAGE] > top["avg_high"] for row in published)
             below = sum(row[AVERAGE] < top["avg_low"] for row in published)
             caveat = "" if judge == published[0]["judge"] else "; they had another judge for LR"
@@ -79,7 +79,7 @@ def _scenarios(results: Results) -> Iterator[str]:
             f"{len(scores) - len(weak)} of {len(scores)} accuracies are clearly above always giving the most common"
             f" label.{f' Not so for {names}.' if weak else ''}"
         )
-    if any(row["edition"] == "custom" for row in scores):
+    if any(row["edition"] == CUSTOM for row in scores):
         yield "Custom data is not the official sample: its scores cannot be ranked against published ones."
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import duckdb
+import polars as pl
 
 from emobench_assets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.errors import InputError, suggest
@@ -15,9 +15,8 @@ from emobench_assets.runs.studies import known_datasets
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store import snapshot
 from emobench_assets.store.home import Home
-from emobench_assets.store.table import RESULT_KEYS, Row
+from emobench_assets.store.table import RESULT_KEYS, STARTER, Row
 
-STARTER = "starter"
 REPLY_LENGTH = 600
 
 _VIEWS = """
@@ -179,8 +178,9 @@ def read_results(home: Home, models: Sequence[str] = ()) -> Results:
                 raise InputError(f'The home has no results of "{model}". {suggest(model, known)}')
         db.execute(_INCLUDED, {"models": list(models)})
         db.execute(_VIEWS)
-        replies = _rows(db.execute(_REPLIES, {"length": REPLY_LENGTH, "ours": list(OUR_FAILURES)}))
-        tables = {name: _rows(db.execute(sql)) for name, sql in _QUERIES.items()}
+        params = {"length": REPLY_LENGTH, "ours": list(OUR_FAILURES)}
+        replies = pl.DataFrame(db.sql(_REPLIES, params=params)).to_dicts()
+        tables = {name: pl.DataFrame(db.sql(sql)).to_dicts() for name, sql in _QUERIES.items()}
     return Results(known_datasets(home), replies=replies, **tables)
 
 
@@ -208,8 +208,3 @@ def left_out(most: int, total: int, which: str) -> str:
 
 def _series(row: Row) -> tuple[str, ...]:
     return row["model"], row["edition"], row["variant"], row["subject"]
-
-
-def _rows(result: duckdb.DuckDBPyConnection) -> list[Row]:
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, values, strict=True)) for values in result.fetchall()]

@@ -13,8 +13,8 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
-def number(value: float | None, form: str = ".1f") -> str:
-    return MISSING if value is None else format(value, form)
+def number(value: float | None, form: str = ".1f", missing: str = MISSING) -> str:
+    return missing if value is None else format(value, form)
 
 
 def interval(value: float | None, low: float | None, high: float | None, form: str = ".1f") -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import find_name
 
 JOINT = " + "
 """Joins the halves of a joint label: "happy + neutral"."""
@@ -63,8 +63,5 @@ Datasets = Mapping[str, Dataset]
 
 def find_dataset(word: str, datasets: Datasets) -> Dataset:
     """The dataset with this name or scenario code, in any case."""
-    for dataset in datasets.values():
-        if word.strip().lower() in (dataset.name.lower(), dataset.code.lower()):
-            return dataset
-    names = [*datasets, *(dataset.code for dataset in datasets.values())]
-    raise InputError(f'There is no dataset "{word}". {suggest(word, names)}')
+    by_name = {**datasets, **{dataset.code: dataset for dataset in datasets.values()}}
+    return by_name[find_name(word.strip(), by_name, f'There is no dataset "{word}".')]

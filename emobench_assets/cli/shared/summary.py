@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from emobench_assets.analysis.evaluations import Key
 from emobench_assets.analysis.health import run_checks
 from emobench_assets.cli.shared.output import print_table
-from emobench_assets.report.wording import dollars
+from emobench_assets.report.wording import dollars, number
 from emobench_assets.runs.studies import has_free_text, known_datasets
 from emobench_assets.runs.usage import spending
 from emobench_assets.runs.worklists import Worklist
@@ -20,6 +21,7 @@ from emobench_assets.store.snapshot import connect, query
 from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE
 
 _MAX_FINDINGS = 3
+_number = partial(number, missing="")
 _RESULTS = (
     "FROM metrics WHERE list_contains(?, model)",
     "FROM comparisons WHERE list_contains(?, model) AND scope IN ('overall', 'placebo')",
@@ -88,18 +90,9 @@ def _print_datasets(metrics: pl.DataFrame, subjects: Sequence[str]) -> None:
         found = {row["metric"]: row for row in metrics.filter(dataset=dataset).iter_rows(named=True)}
         for name in ("accuracy", "judge_score", "avg_rouge", "avg_bert"):
             if row := found.get(name):
-                interval = _interval(row, 100, ".1f")
-                rows.append(
-                    [
-                        dataset,
-                        name,
-                        _percent(row["value"]),
-                        interval,
-                        _percent(row["chance"]),
-                        row["n"],
-                        _percent(found["coverage"]["value"]),
-                    ]
-                )
+                shares = row["value"], row["chance"], found["coverage"]["value"]
+                score, chance, coverage = (_number(share, ".1%") for share in shares)
+                rows.append([dataset, name, score, _interval(row, 100, ".1f"), chance, row["n"], coverage])
     if rows:
         print_table(["dataset", "metric", "score", "95% interval", "chance", "n", "coverage"], rows)
 
@@ -141,14 +134,6 @@ def _warn_of_doubts(home: Home, evaluations: Collection[Key]) -> None:
         if mine and check.name != "coverage":
             more = [f"and {len(mine) - _MAX_FINDINGS} more"] if len(mine) > _MAX_FINDINGS else []
             log.warning("%s.\n  %s", "; ".join([*map(str, mine[:_MAX_FINDINGS]), *more]), check.advice)
-
-
-def _number(value: float | None, form: str) -> str:
-    return "" if value is None else format(value, form)
-
-
-def _percent(share: float | None) -> str:
-    return _number(share, ".1%")
 
 
 def _interval(row: dict[str, Any], scale: int, form: str) -> str:

@@ -17,7 +17,7 @@ from emobench_assets.report.charts.intervals import (
 )
 from emobench_assets.report.results import Results, grouped, identity
 from emobench_assets.report.wording import interval
-from emobench_assets.store.table import Row
+from emobench_assets.store.table import OFFICIAL, Row
 
 CREDIT = "Published figures: Hu et al., “EmoBench-M”, arXiv 2502.04424 v3, and its website."
 RUN_A_DATASET = "emobench run --model NAME --dataset MELD"
@@ -89,7 +89,7 @@ def _line(results: Results, row: Row) -> Line:
         )
     points = {title: [Point(symbol, *score(row, name))] for name, title in _TITLES.items()}
     own_data = f"{row['edition'].capitalize()} data: not comparable"
-    group = _OFFICIAL if row["edition"] == "official" else own_data
+    group = _OFFICIAL if row["edition"] == OFFICIAL else own_data
     return Line(row["model"], points, detail, group, stands_out=row["source"] == "measured")
 
 
@@ -111,7 +111,7 @@ def _table(edition: str, rows: list[Row]) -> Table:
         }
         for row in rows
     ]
-    is_official = edition == "official"
+    is_official = edition == OFFICIAL
     note = "Scores from 0 to 100, with 95% intervals. Ranks ignore the intervals and leave partial runs out. "
     note += CREDIT if is_official else "Not the official sample: do not rank these against published figures."
     return Table(

@@ -17,7 +17,7 @@ from emobench_assets.report.results import Results, evaluation, grouped, identit
 from emobench_assets.report.sections.leaderboard import CREDIT, RUN_A_DATASET
 from emobench_assets.report.wording import interval, number, points
 from emobench_assets.samples.metrics import headline_metric
-from emobench_assets.store.table import Row
+from emobench_assets.store.table import OFFICIAL, Row
 
 _COLUMN = Column("Score", (0, 100))
 _KEY = {
@@ -45,7 +45,7 @@ def section(results: Results) -> Section:
     caption = (
         "A score is accuracy, with a model's failures to answer counted as wrong; for LR it is the judge's. "
     )
-    if any(row["edition"] != "official" for row in scores):
+    if any(row["edition"] != OFFICIAL for row in scores):
         caption += "Human was measured on the official sample, so for other data it is only a landmark. "
     figure = Figure(
         "Scores against Human and chance",
