@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from emobench_assets.emobench_m.layout import read_benchmark
-from emobench_assets.files.unpacked import is_zip, unpacked
+from emobench_assets.files.archives import is_zip, unpacked
 from emobench_assets.samples.annotations import BENCHMARK, StoredSample, samples_of
 from emobench_assets.store.catalog import STARTER_ORIGIN, Catalog, Origin, Source
 from emobench_assets.store.home import Home

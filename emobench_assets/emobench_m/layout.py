@@ -11,7 +11,7 @@ from emobench_assets.files.archives import resolve_inside
 from emobench_assets.files.records import Record, read_records
 from emobench_assets.files.text import quoted
 from emobench_assets.samples.datasets import Dataset
-from emobench_assets.samples.gold import gold_advice, read_gold
+from emobench_assets.samples.gold import require_gold
 
 ANNOTATIONS_FOLDER = "benchmark_json"
 CLIPS_FOLDER = "dataset"
@@ -110,7 +110,8 @@ def _read_samples(path: Path, dataset: Dataset, root: Path) -> list[Sample]:
             raise record.error(f"the id {quoted(sample_id)} is also that of {first}. Give each its own.")
         places[sample_id] = record.place
         clip_path = _clip_path(record, clip, dataset, root)
-        samples.append(Sample(sample_id, _prompt(record), clip, _expected(record, dataset), clip_path))
+        prompt, expected = _prompt(record), require_gold(record, dataset, _turn(record, "gpt"))
+        samples.append(Sample(sample_id, prompt, clip, expected, clip_path))
     return samples
 
 
@@ -133,14 +134,6 @@ def _prompt(record: Record) -> str:
     if not prompt:
         raise record.error(f'the "human" turn has nothing but {VIDEO_MARKER}. Add the prompt.')
     return prompt
-
-
-def _expected(record: Record, dataset: Dataset) -> str:
-    gold = _turn(record, "gpt")
-    expected = read_gold(dataset, gold)
-    if expected is None:
-        raise record.error(f"{quoted(gold)} is no gold label of {dataset.name}. {gold_advice(dataset)}")
-    return expected
 
 
 def _clip_path(record: Record, clip: str, dataset: Dataset, root: Path) -> Path:

@@ -14,7 +14,7 @@ from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_records
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.samples.datasets import JOINT, Classification, Dataset, Generation, Joint
-from emobench_assets.samples.gold import gold_advice, read_gold
+from emobench_assets.samples.gold import read_gold, require_gold
 
 if TYPE_CHECKING:
     import polars as pl
@@ -215,11 +215,7 @@ def _require_distinct_samples(records: list[Record], results: list[Result], form
 def _checked(record: Record, result: Result, dataset: Dataset | None) -> Result:
     if dataset is None or isinstance(dataset.task, Generation):
         return replace(result, predicted=result.predicted or None)
-    expected = read_gold(dataset, result.expected)
-    if expected is None:
-        raise record.error(
-            f"{quoted(result.expected)} is no gold label of {dataset.name}. {gold_advice(dataset)}"
-        )
+    expected = require_gold(record, dataset, result.expected)
     # Both sides take the same spelling, or "yes" for a gold "yes" would become wrong.
     predicted = expected if result.predicted == result.expected else result.predicted
     # A gold pair may have other words around it; in a prediction they may be "not" or "or".

@@ -9,7 +9,7 @@ from emobench_assets.emotionbench.materials import BENCHMARK, SITUATIONS_SUBJECT
 from emobench_assets.emotionbench.questionnaires import Questionnaire
 from emobench_assets.emotionbench.situations import Situation, starter_situations
 from emobench_assets.errors import InputError
-from emobench_assets.files.unpacked import is_zip, unpacked
+from emobench_assets.files.archives import is_zip, unpacked
 from emobench_assets.store.catalog import STARTER_ORIGIN, Catalog, Origin, Source
 from emobench_assets.store.names import check_name
 from emobench_assets.store.stored_form import to_stored

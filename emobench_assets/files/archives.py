@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from emobench_assets.errors import EmobenchError, InputError
@@ -64,6 +64,22 @@ def unpack(zip_path: Path, into: Path) -> None:
         raise InputError(
             f"{zip_path}: not a zip, or damaged or cut off ({error}). Download or copy it again."
         ) from None
+
+
+def is_zip(path: Path) -> bool:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give the benchmark's folder or zip.")
+    return path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path))
+
+
+@contextmanager
+def unpacked(archive: Path, folder: Path) -> Iterator[None]:
+    """An error in the block names the archive, which the user knows, in place of the folder."""
+    unpack(archive, folder)
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace(str(folder), str(archive))) from None
 
 
 def _plain_path(name: str) -> PurePosixPath | None:

@@ -2,6 +2,8 @@
 
 import re
 
+from emobench_assets.files.records import Record
+from emobench_assets.files.text import quoted
 from emobench_assets.samples.datasets import JOINT, Classification, Dataset, Joint
 
 _TRUTH = {"yes": "true", "1": "true", "1.0": "true", "no": "false", "0": "false", "0.0": "false"}
@@ -24,15 +26,16 @@ def read_gold(dataset: Dataset, text: str) -> str | None:
             return text.strip()
 
 
-def gold_advice(dataset: Dataset) -> str:
-    """What to write in place of a gold answer that cannot be read."""
+def require_gold(record: Record, dataset: Dataset, text: str) -> str:
+    """The same, or an error that names the record and says what to write."""
+    if (gold := read_gold(dataset, text)) is not None:
+        return gold
     match dataset.task:
         case Classification(labels):
-            return f"Use one of: {', '.join(labels)}."
+            advice = f"Use one of: {', '.join(labels)}."
         case Joint(emotions, intents):
-            return f"Give an emotion ({', '.join(emotions)}) and an intent ({', '.join(intents)})."
-        case _:
-            return "Give the reference explanation."
+            advice = f"Give an emotion ({', '.join(emotions)}) and an intent ({', '.join(intents)})."
+    raise record.error(f"{quoted(text)} is no gold label of {dataset.name}. {advice}")
 
 
 def _read_pair(task: Joint, words: str) -> str | None:

@@ -7,7 +7,6 @@ from pydantic import BaseModel
 from emobench_assets.errors import InputError
 from emobench_assets.llm.base import CallError, Message, Reply, Request, StopReason
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, Count, Detail, HostedChat, Settings
-from emobench_assets.llm.hosted.faults import ServiceError
 from emobench_assets.llm.hosted.payloads import payloads
 from emobench_assets.llm.spec import ModelSpec
 
@@ -76,17 +75,12 @@ class AnthropicChat(HostedChat):
             )
 
     def send(self, request: Request, settings: Settings) -> Reply:
-        from anthropic import APIStatusError
-
         messages = [_message(message) for message in request.messages if message.role != "system"]
         body: dict[str, Any] = {"model": self.model_name, "messages": messages, **settings}
         if system := "\n\n".join(message.content for message in request.messages if message.role == "system"):
             body["system"] = system
-        try:
-            # The SDK's plain post: messages.create takes no temperature, and does not check the reply.
-            answer = self._client.post("/v1/messages", cast_to=bytes, body=body)
-        except APIStatusError as error:
-            raise ServiceError(error.status_code, error.response.text, error.response.headers) from None
+        # The SDK's plain post: messages.create takes no temperature, and does not check the reply.
+        answer = self._client.post("/v1/messages", cast_to=bytes, body=body)
         message = self.parse(_Message, answer.decode(errors="replace"))
         if not (message.content or message.stop_reason):
             raise CallError("the service broke off its reply (stop_reason: None).")

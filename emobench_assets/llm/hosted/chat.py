@@ -86,7 +86,7 @@ class HostedChat(LLMChat, ABC):
 
     @abstractmethod
     def send(self, request: Request, settings: Settings) -> Reply:
-        """Make one call. Raises ServiceError, or the SDK's error for a broken connection."""
+        """Make one call. Raises ServiceError, or the SDK's error for a status or a broken connection."""
 
     @abstractmethod
     def list_models(self) -> list[str]: ...
@@ -102,7 +102,7 @@ class HostedChat(LLMChat, ABC):
         has_media = any(message.media for message in request.messages)
         while True:
             try:
-                with self._connection_errors():
+                with self._sdk_errors():
                     reply = self.send(request, settings)
                 break
             except ServiceError as error:
@@ -138,12 +138,14 @@ class HostedChat(LLMChat, ABC):
         raise CallError(f"{self.address} answered with something that is not a reply: {body or 'nothing'}.")
 
     @contextmanager
-    def _connection_errors(self) -> Iterator[None]:
+    def _sdk_errors(self) -> Iterator[None]:
         import httpx2
 
         try:
             yield
         except Exception as error:
+            if isinstance(response := getattr(error, "response", None), httpx2.Response):
+                raise ServiceError(response.status_code, response.text, response.headers) from None
             cause = error.__cause__ if isinstance(error.__cause__, httpx2.RequestError) else error
             if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
                 raise UnreachableError(f"cannot reach {self.address}: {cause}.") from None

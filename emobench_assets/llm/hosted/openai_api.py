@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 
 from emobench_assets.llm.base import CallError, Message, Reply, Request, StopReason, VideoForm
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, Count, Detail, HostedChat, Settings
-from emobench_assets.llm.hosted.faults import ServiceError
 from emobench_assets.llm.hosted.payloads import Payload, payloads
 from emobench_assets.llm.spec import Modality, ModelSpec
 
@@ -96,16 +95,11 @@ class CompatibleChat(HostedChat):
         return ("text", "video")
 
     def send(self, request: Request, settings: Settings) -> Reply:
-        from openai import APIStatusError
-
         body = {"model": self.model_name, "messages": [_message(m) for m in request.messages], **settings}
-        try:
-            # The SDK's plain post: chat.completions.create would check each frame's type and not the reply's.
-            answer = self._client.post(
-                "/chat/completions", cast_to=bytes, body=body, options={"headers": self._headers}
-            )
-        except APIStatusError as error:
-            raise ServiceError(error.status_code, error.response.text, error.response.headers) from None
+        # The SDK's plain post: chat.completions.create would check each frame's type and not the reply's.
+        answer = self._client.post(
+            "/chat/completions", cast_to=bytes, body=body, options={"headers": self._headers}
+        )
         return _reply(self.parse(_Completion, answer.decode(errors="replace")))
 
     def list_models(self) -> list[str]:
