@@ -41,6 +41,12 @@ def suggest(word: str, names: Iterable[str]) -> str:
     return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There are none yet."
 
 
+def require_name(name: str, names: Collection[str], complaint: str) -> None:
+    """Refuse a name that is not one of `names`, with the complaint and a suggestion."""
+    if name not in names:
+        raise InputError(f"{complaint} {suggest(name, names)}")
+
+
 def find_name(word: str, names: Collection[str], complaint: str) -> str:
     """The one of `names` that `word` spells in any letter case. If none, the complaint and a suggestion."""
     for name in names:

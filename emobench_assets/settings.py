@@ -9,7 +9,7 @@ import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import InputError, require_name, suggest
 from emobench_assets.files.text import read_text
 from emobench_assets.llm.base import LLMChat
 from emobench_assets.llm.registry import platform_class
@@ -120,8 +120,7 @@ def load_settings(home: Home) -> Settings:
         raise InputError(f"{path} is larger than the limit of 1 MB.")
     text = read_text(path)
     try:
-        document = yaml.compose(text, yaml.SafeLoader)
-        _refuse_repeated_keys(document, set())
+        document = yaml.compose(text, _Loader)
         content = yaml.safe_load(text) or {}
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         # The parser's own message quotes the line, which may hold a key pasted there by mistake.
@@ -159,11 +158,8 @@ def _check_schedules(settings: Settings) -> None:
         for dataset in schedule.datasets:
             find_dataset(dataset, DATASETS)
         for model in schedule.models:
-            if model not in settings.model_names:
-                hint = suggest(model, settings.model_names)
-                raise InputError(
-                    f'schedule "{schedule.name}" names "{model}", which is not in `models`. {hint}'
-                )
+            complaint = f'schedule "{schedule.name}" names "{model}", which is not in `models`.'
+            require_name(model, settings.model_names, complaint)
 
 
 def _describe(model: type[BaseModel], error: ValidationError) -> tuple[Sequence[int | str], str]:
@@ -204,20 +200,15 @@ def _line(node: Any, location: Sequence[int | str]) -> int:
     return line + 1
 
 
-def _refuse_repeated_keys(node: yaml.Node | None, seen: set[int]) -> None:
+class _Loader(yaml.SafeLoader):
     """YAML would keep the last of two `models:` blocks and drop the first without a word."""
-    if id(node) in seen:
-        return
-    seen.add(id(node))
-    if isinstance(node, yaml.SequenceNode):
-        for child in node.value:
-            _refuse_repeated_keys(child, seen)
-    elif isinstance(node, yaml.MappingNode):
-        keys = set()
-        for key, child in node.value:
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, keys = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
             if str(key.value) in keys:
                 raise yaml.MarkedYAMLError(
                     problem=f'"{key.value}" is given twice', problem_mark=key.start_mark
                 )
             keys.add(str(key.value))
-            _refuse_repeated_keys(child, seen)
+        return node

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from emobench_assets.analysis.evaluations import Key, Pair
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import InputError, require_name, suggest
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store.table import STARTER
 
@@ -27,10 +27,11 @@ def find_side(side: Side, evaluations: Sequence[Key], datasets: Datasets) -> lis
         raise InputError(f'"{side.name}" names a round, and a flag names "{side.round}". Give only one.')
     own = [key for key in evaluations if key.model == model]
     chosen = next(name for name in (named_round, side.round, own[-1].round) if name is not None)
-    _require(chosen, [key.round for key in own], f'"{model}" has no round')
+    require_name(chosen, [key.round for key in own], f'"{model}" has no round "{chosen}".')
     own = [key for key in own if key.round == chosen]
+    variants = [key.variant for key in own]
     for variant in side.variants:
-        _require(variant, [key.variant for key in own], f'Round "{chosen}" of "{model}" has no variant')
+        require_name(variant, variants, f'Round "{chosen}" of "{model}" has no variant "{variant}".')
     # Datasets and questionnaires name their variants differently, so a name narrows only its own kind.
     narrowed = {key.subject in datasets for key in own if key.variant in side.variants}
     return [key for key in own if key.variant in side.variants or (key.subject in datasets) not in narrowed]
@@ -86,11 +87,6 @@ def _split_name(name: str, models: Collection[str]) -> tuple[str, str | None]:
     if model is None:
         raise InputError(f'There are no results for a model "{name}". {suggest(name, sorted(models))}')
     return model, name.removeprefix(f"{model}@")
-
-
-def _require(name: str, names: Sequence[str], complaint: str) -> None:
-    if name not in names:
-        raise InputError(f'{complaint} "{name}". {suggest(name, names)}')
 
 
 def _listed(names: Iterable[str]) -> str:

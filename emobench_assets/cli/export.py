@@ -14,7 +14,7 @@ from emobench_assets.cli.shared.output import render_table
 from emobench_assets.emobench_m.result_files import write_results
 from emobench_assets.emotionbench.formats.result_files import write_jsonl_results, write_wide_results
 from emobench_assets.emotionbench.situations import CONTROL, find_emotion
-from emobench_assets.errors import InputError, find_name, suggest
+from emobench_assets.errors import InputError, find_name, require_name
 from emobench_assets.files.writing import atomic_path, write_text
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.samples.datasets import find_dataset
@@ -120,10 +120,7 @@ def _one_evaluation(home: Home, frame: pl.DataFrame, subject: str, args: argpars
 
 
 def _only(frame: pl.DataFrame, key: str, wanted: str) -> pl.DataFrame:
-    if wanted not in frame[key]:
-        raise InputError(
-            f'There are no rows of {key} "{wanted}". {suggest(wanted, frame[key].drop_nulls().unique())}'
-        )
+    require_name(wanted, frame[key].drop_nulls().unique(), f'There are no rows of {key} "{wanted}".')
     return frame.filter(frame[key] == wanted)
 
 

@@ -5,7 +5,7 @@ import logging
 import sys
 
 from emobench_assets.cli.shared.flags import add_verbose
-from emobench_assets.errors import EmobenchError, InputError, suggest
+from emobench_assets.errors import EmobenchError, require_name
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +25,9 @@ def main(args: argparse.Namespace) -> int:
 
     home = Home.open()
     journal, settings = Journal(home), load_settings(home)
-    if args.model not in journal.models():
-        raise InputError(
-            f'The home has no results of "{args.model}". {suggest(args.model, journal.models())}'
-        )
-    rounds = journal.rounds(args.model)
-    if args.round is not None and args.round not in rounds:
-        raise InputError(f'{args.model} has no round "{args.round}". {suggest(args.round, rounds)}')
+    require_name(args.model, journal.models(), f'The home has no results of "{args.model}".')
+    if args.round is not None:
+        require_name(args.round, journal.rounds(args.model), f'{args.model} has no round "{args.round}".')
     places = [place for place in journal.places(args.model) if args.round in (None, place.round)]
     if any(map(journal.is_busy, places)):
         raise EmobenchError(f"A run is asking {args.model} now. Stop it, or wait until it ends.")

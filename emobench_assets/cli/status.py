@@ -4,7 +4,7 @@ import argparse
 import logging
 
 from emobench_assets.cli.shared.output import FORMATS, print_table
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import require_name
 from emobench_assets.store.table import STARTER, STARTER_NOTE
 
 _QUERY = """
@@ -33,8 +33,8 @@ def main(args: argparse.Namespace) -> int:
     home = Home.open()
     journal, settings = Journal(home), load_settings(home)
     models = list(dict.fromkeys([*journal.models(), *settings.model_names]))
-    if args.model is not None and args.model not in models:
-        raise InputError(f'The home has no model "{args.model}". {suggest(args.model, models)}')
+    if args.model is not None:
+        require_name(args.model, models, f'The home has no model "{args.model}".')
     if not is_fresh(home):
         # A run is under way or was stopped: the journal has more than the tables.
         from emobench_assets.cli.shared.engine import refresh_tables

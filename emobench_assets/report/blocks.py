@@ -66,7 +66,7 @@ class Hint:
     """How to get what is missing."""
 
     text: str
-    command: str
+    command: str = "emobench run --model NAME --dataset MELD"
 
 
 Block = Figure | Table | Quotes | Hint

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from emobench_assets.emobench_m.leaderboard import AVERAGE
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import require_name
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.samples.datasets import Datasets
@@ -174,8 +174,7 @@ def read_results(home: Home, models: Sequence[str] = ()) -> Results:
     with snapshot.connect(home) as db:
         known = [model for (model,) in db.execute("SELECT DISTINCT model FROM evaluations").fetchall()]
         for model in models:
-            if model not in known:
-                raise InputError(f'The home has no results of "{model}". {suggest(model, known)}')
+            require_name(model, known, f'The home has no results of "{model}".')
         db.execute(_INCLUDED, {"models": list(models)})
         db.execute(_VIEWS)
         params = {"length": REPLY_LENGTH, "ours": list(OUR_FAILURES)}

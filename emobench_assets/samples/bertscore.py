@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from emobench_assets.errors import EmobenchError, InputError, require_extra, suggest
+from emobench_assets.errors import EmobenchError, require_extra, require_name
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -27,8 +27,7 @@ class BertScorer:
     def __init__(
         self, model: str = "roberta-large", device: str = "auto", precision: str = "float32"
     ) -> None:
-        if precision not in PRECISIONS:
-            raise InputError(f'BERTScore has no precision "{precision}". {suggest(precision, PRECISIONS)}')
+        require_name(precision, PRECISIONS, f'BERTScore has no precision "{precision}".')
         self.model, self.device, self.precision = model, device, precision
         self._tokenizer: Any = None
         self._encoder: Any = None

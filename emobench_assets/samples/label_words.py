@@ -77,14 +77,17 @@ _ANSWER_KEYS = (
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """`forms` holds a pattern for each of `labels`; `keys` and `topic` are patterns too."""
+    """`keys` and `topic` are patterns, and `forms` holds one for each of `labels`."""
 
     labels: tuple[str, ...]
-    forms: tuple[str, ...]
     keys: str
     topic: str | None = None
     shared: str | None = None
     """A label that both halves of a joint answer have, so that alone it says nothing of either."""
+
+    @property
+    def forms(self) -> list[str]:
+        return [_FORMS[label] for label in self.labels]
 
     @property
     def feelings(self) -> str | None:
@@ -93,14 +96,7 @@ class Vocabulary:
 
     def label_of(self, words: str) -> str | None:
         """The label that `words` are, whole."""
-        pairs = zip(self.labels, self.forms, strict=True)
-        return next((label for label, form in pairs if re.fullmatch(form, words)), None)
-
-
-def _vocabulary(
-    labels: tuple[str, ...], keys: str, *, topic: str | None = None, shared: str | None = None
-) -> Vocabulary:
-    return Vocabulary(labels, tuple(_FORMS[label] for label in labels), keys, topic, shared)
+        return next((label for label in self.labels if re.fullmatch(_FORMS[label], words)), None)
 
 
 @cache
@@ -110,11 +106,11 @@ def vocabularies(dataset: Dataset) -> tuple[Vocabulary, ...]:
         case Classification(labels):
             topic = _TOPICS.get(dataset.name)
             keys = "|".join(filter(None, (_EMOTION_KEYS, _ANSWER_KEYS, topic)))
-            return (_vocabulary(labels, keys, topic=topic),)
+            return (Vocabulary(labels, keys, topic=topic),)
         case Joint(emotions, intents):
             return (
-                _vocabulary(emotions, _EMOTION_KEYS, shared="neutral"),
-                _vocabulary(intents, _INTENT_KEYS, shared="neutral"),
+                Vocabulary(emotions, _EMOTION_KEYS, shared="neutral"),
+                Vocabulary(intents, _INTENT_KEYS, shared="neutral"),
             )
         case _:
             return ()

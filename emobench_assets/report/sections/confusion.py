@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from emobench_assets.report.blocks import Figure, Hint, Panel, Section
 from emobench_assets.report.charts.matrix import Matrix
 from emobench_assets.report.results import Results, grouped, left_out
-from emobench_assets.report.sections.leaderboard import RUN_A_DATASET
 from emobench_assets.samples.datasets import JOINT, Classification, Joint
 from emobench_assets.store.table import Row
 
@@ -17,7 +16,7 @@ _MOST_MATRICES, _MOST_LABELS = 30, 9
 def section(results: Results) -> Section:
     title = "Confusion matrices"
     if not results.confusion:
-        return Section("confusion", title, [Hint("No labels have been predicted.", RUN_A_DATASET)])
+        return Section("confusion", title, [Hint("No labels have been predicted.")])
     panels = [panel for rows in results.newest_first(results.confusion) for panel in _panels(results, rows)]
     caption = (
         "Each row is a gold label with its number of samples. A cell counts predictions, and is shaded by its"

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from emobench_assets.emobench_m.leaderboard import rounded_down
 from emobench_assets.report.blocks import Hint, Section, Table
 from emobench_assets.report.results import Results, evaluation, grouped, identity
-from emobench_assets.report.sections.leaderboard import RUN_A_DATASET
 from emobench_assets.report.wording import dollars
 from emobench_assets.store.table import RESULT_KEYS, Row
 
@@ -15,7 +14,7 @@ _OPEN_UP_TO = 20
 def section(results: Results) -> Section:
     title = "Coverage, failures and cost"
     if not results.current:
-        return Section("coverage", title, [Hint("Nothing has been asked or imported.", RUN_A_DATASET)])
+        return Section("coverage", title, [Hint("Nothing has been asked or imported.")])
     lead = (
         "An unreadable reply is the model's failure: it counts as wrong, or is left out of a questionnaire's scores."
         " A failed call is ours: it is left out, and the same command asks it again."
@@ -56,7 +55,7 @@ def _coverage(results: Results) -> Table:
 
 def _cost(results: Results) -> Table | Hint:
     if not results.usage:
-        return Hint("No model was called from this home, so no cost is known.", RUN_A_DATASET)
+        return Hint("No model was called from this home, so no cost is known.")
 
     def tokens(own: list[Row], name: str) -> str:
         found = total(row[name] for row in own)

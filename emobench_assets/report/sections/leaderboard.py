@@ -20,7 +20,6 @@ from emobench_assets.report.wording import interval
 from emobench_assets.store.table import OFFICIAL, Row
 
 CREDIT = "Published figures: Hu et al., “EmoBench-M”, arXiv 2502.04424 v3, and its website."
-RUN_A_DATASET = "emobench run --model NAME --dataset MELD"
 
 _TITLES = {AVERAGE: "Average", **{dimension: dimension.upper() for dimension in DIMENSIONS}}
 _BASELINES = {"Human": DIAMOND, "Random": TICK}
@@ -39,7 +38,7 @@ def section(results: Results) -> Section:
     measured = [row for row in results.leaderboard if row["source"] == "measured"]
     blocks: list[Block] = []
     if not measured:
-        blocks.append(Hint("No model has been run on EmoBench-M.", RUN_A_DATASET))
+        blocks.append(Hint("No model has been run on EmoBench-M."))
     else:
         if all(row[AVERAGE] is None for row in measured):
             text = "No model here has an average yet: it needs all 13 scenarios, and a judge for LR."

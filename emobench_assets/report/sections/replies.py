@@ -2,7 +2,6 @@
 
 from emobench_assets.report.blocks import Hint, Quote, Quotes, Section
 from emobench_assets.report.results import REPLY_LENGTH, Results, grouped
-from emobench_assets.report.sections.leaderboard import RUN_A_DATASET
 from emobench_assets.store.table import Row
 
 _MOST_FAULTY, _MOST_OTHERS = 8, 2
@@ -11,7 +10,7 @@ _MOST_FAULTY, _MOST_OTHERS = 8, 2
 def section(results: Results) -> Section:
     title = "Sample replies"
     if not results.replies:
-        return Section("replies", title, [Hint("The home holds no model's own words.", RUN_A_DATASET)])
+        return Section("replies", title, [Hint("The home holds no model's own words.")])
     blocks = []
     for (model,), rows in grouped(results.replies, "model").items():
         spread = sorted(rows, key=lambda row: row["place"])

@@ -14,7 +14,7 @@ from emobench_assets.report.charts.intervals import (
     Point,
 )
 from emobench_assets.report.results import Results, evaluation, grouped, identity
-from emobench_assets.report.sections.leaderboard import CREDIT, RUN_A_DATASET
+from emobench_assets.report.sections.leaderboard import CREDIT
 from emobench_assets.report.wording import interval, number, points
 from emobench_assets.samples.metrics import headline_metric
 from emobench_assets.store.table import OFFICIAL, Row
@@ -33,7 +33,7 @@ _MOST_EVALUATIONS = 40
 def section(results: Results) -> Section:
     scores = scenario_scores(results)
     if not scores:
-        return Section("scenarios", "Scenarios", [Hint("No scenario has a score.", RUN_A_DATASET)])
+        return Section("scenarios", "Scenarios", [Hint("No scenario has a score.")])
     evaluations, left_out = results.newest(scores, _MOST_EVALUATIONS)
     # A panel for each model or for each scenario, whichever makes fewer.
     by_model = len(evaluations) <= len(grouped(scores, "dataset"))

@@ -5,7 +5,6 @@ from pathlib import PurePath
 
 from emobench_assets.report.blocks import Hint, Section, Table
 from emobench_assets.report.results import Results, grouped, identity
-from emobench_assets.report.sections.leaderboard import RUN_A_DATASET
 from emobench_assets.store.table import RESULT_KEYS, Row
 
 _OPEN_UP_TO = 12
@@ -14,7 +13,7 @@ _OPEN_UP_TO = 12
 def section(results: Results) -> Section:
     title = "Settings, editions and versions"
     if not results.shown:
-        return Section("settings", title, [Hint("Nothing has been run.", RUN_A_DATASET)])
+        return Section("settings", title, [Hint("Nothing has been run.")])
     versions = {
         text: str(n) for n, (text,) in enumerate(grouped(filter(_was_run, results.shown), "versions"), 1)
     }
