@@ -6,8 +6,6 @@ import shutil
 from collections.abc import Iterator
 
 from emobench_assets.errors import EmobenchError, is_installed
-from emobench_assets.llm.registry import KEY_VARIABLES, check_ready
-from emobench_assets.settings import Settings, load_settings
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 
@@ -56,6 +54,8 @@ def _installation() -> Iterator[Line]:
 
 
 def _keys() -> Iterator[Line]:
+    from emobench_assets.llm.registry import KEY_VARIABLES
+
     for platform, variables in KEY_VARIABLES.items():
         if present := [name for name in variables if os.environ.get(name, "").strip()]:
             yield OK, f"key {platform}", f"{present[0]} is set"
@@ -84,14 +84,17 @@ def _home(home: Home) -> Iterator[Line]:
             f"{free / 2**30:.1f} GB free" + (". Free some space" if low else ""),
         )
         yield from _data(home)
-        settings = load_settings(home)
-        yield from _models(home, settings)
-        yield from _tables(home, settings)
+        yield from _models(home)
+        yield from _tables(home)
     except EmobenchError as error:
         yield PROBLEM, "home", str(error)
 
 
-def _models(home: Home, settings: Settings) -> Iterator[Line]:
+def _models(home: Home) -> Iterator[Line]:
+    from emobench_assets.llm.registry import check_ready
+    from emobench_assets.settings import load_settings
+
+    settings = load_settings(home)
     yield OK, "emobench.yaml", f"{len(settings.model_names)} models, {len(settings.schedules)} schedules"
     for spec in settings.all_entries:
         role = "judge" if spec is settings.judge else "model"
@@ -139,11 +142,12 @@ def _data(home: Home) -> Iterator[Line]:
         yield NOTE, "situations", f"not added. See `emobench data add {EMOTIONBENCH}`"
 
 
-def _tables(home: Home, settings: Settings) -> Iterator[Line]:
+def _tables(home: Home) -> Iterator[Line]:
     from emobench_assets.defs.inputs import Sources
     from emobench_assets.defs.refresh import find_stale
+    from emobench_assets.settings import load_settings
 
-    if find_stale(Sources(home, settings)):
+    if find_stale(Sources(home, load_settings(home))):
         yield NOTE, "tables", "behind the journal. `emobench status` brings them up to date"
     else:
         yield OK, "tables", "up to date"

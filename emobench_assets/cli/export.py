@@ -21,7 +21,6 @@ from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.snapshot import query
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,6 +51,8 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _export_table(home: Home, args: argparse.Namespace) -> int:
+    from emobench_assets.store.snapshot import query
+
     tables = query(home, "SHOW TABLES")["name"].to_list()
     table = find_name(args.table, tables, f'There is no table "{args.table}".')
     formats = {".csv": "csv", ".parquet": "parquet", ".json": "json", ".md": "markdown", ".tex": "latex"}
@@ -71,6 +72,7 @@ def _export_table(home: Home, args: argparse.Namespace) -> int:
 
 def _export_predictions(home: Home, args: argparse.Namespace) -> int:
     from emobench_assets.runs.studies import known_datasets
+    from emobench_assets.store.snapshot import query
 
     _ending(args.output, ".json", ".jsonl", ".csv")
     dataset = find_dataset(args.dataset, known_datasets(home))
@@ -83,6 +85,7 @@ def _export_predictions(home: Home, args: argparse.Namespace) -> int:
 
 def _export_responses(home: Home, args: argparse.Namespace) -> int:
     from emobench_assets.emotionbench.materials import Materials
+    from emobench_assets.store.snapshot import query
 
     ending = _ending(args.output, ".jsonl", ".json", ".csv")
     data = Materials.from_catalog(Catalog(home))
