@@ -4,7 +4,8 @@ import argparse
 import logging
 
 from emobench_assets.cli.shared.output import FORMATS, print_table
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import require_name
+from emobench_assets.store.table import STARTER, STARTER_NOTE
 
 _QUERY = """
     SELECT model, round, variant, edition, subject,
@@ -28,13 +29,12 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
     from emobench_assets.store.snapshot import query
-    from emobench_assets.store.table import STARTER_NOTE
 
     home = Home.open()
     journal, settings = Journal(home), load_settings(home)
     models = list(dict.fromkeys([*journal.models(), *settings.model_names]))
-    if args.model is not None and args.model not in models:
-        raise InputError(f'The home has no model "{args.model}". {suggest(args.model, models)}')
+    if args.model is not None:
+        require_name(args.model, models, f'The home has no model "{args.model}".')
     if not is_fresh(home):
         # A run is under way or was stopped: the journal has more than the tables.
         from emobench_assets.cli.shared.engine import refresh_tables
@@ -49,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
     waiting = [m for m in settings.model_names if m not in started and args.model in (None, m)]
     rows += [(model, latest[model], "", "", "", "not started", 0, None, 0, 0) for model in waiting]
     print_table(frame.columns, rows, args.format)
-    if any(row[3] == "starter" for row in rows):
+    if any(row[3] == STARTER for row in rows):
         log.info(STARTER_NOTE)
     for model in models:
         if busy := [place.subject for place in journal.places(model) if journal.is_busy(place)]:

@@ -1,23 +1,20 @@
 """The home's questionnaires and situations by edition: from the catalog, as tables, and from those again."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Self
+
+import polars as pl
 
 from emobench_assets.emotionbench.keys import KEYS, ScoringKey
 from emobench_assets.emotionbench.questionnaires import Questionnaire, builtin_panas, questionnaire_rows
 from emobench_assets.emotionbench.schema import QUESTIONNAIRES, SITUATIONS
 from emobench_assets.emotionbench.situations import Situation
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import find_name
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.stored_form import from_stored, to_stored
 from emobench_assets.store.table import STARTER, STARTER_NOTE
-
-if TYPE_CHECKING:
-    import polars as pl
 
 BENCHMARK = "emotionbench"
 SITUATIONS_SUBJECT = "situations"
@@ -31,7 +28,7 @@ class Materials:
     by_edition: Mapping[str, list[Situation]] = field(default_factory=dict)
 
     @classmethod
-    def from_catalog(cls, catalog: Catalog, sources: Iterable[Source] | None = None) -> Materials:
+    def from_catalog(cls, catalog: Catalog, sources: Iterable[Source] | None = None) -> Self:
         added, by_edition = {}, {}
         for source in catalog.of(BENCHMARK) if sources is None else sources:
             if source.subject == SITUATIONS_SUBJECT:
@@ -45,7 +42,7 @@ class Materials:
     @classmethod
     def from_tables(
         cls, questionnaires: pl.DataFrame | None = None, situations: pl.DataFrame | None = None
-    ) -> Materials:
+    ) -> Self:
         defined = (
             [] if questionnaires is None else questionnaires.drop_nulls("definition").sort("added").to_dicts()
         )
@@ -64,10 +61,7 @@ class Materials:
         return list(dict.fromkeys([*KEYS, *(name for _, name in self.added)]))
 
     def find(self, word: str) -> str:
-        for name in self.names:
-            if name.lower() == word.lower():
-                return name
-        raise InputError(f'"{word}" is not a questionnaire. {suggest(word, self.names)}')
+        return find_name(word, self.names, f'"{word}" is not a questionnaire.')
 
     def situations(self, edition: str) -> list[Situation]:
         return self.by_edition.get(edition, [])

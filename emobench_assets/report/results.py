@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import duckdb
+import polars as pl
 
 from emobench_assets.emobench_m.leaderboard import AVERAGE
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import require_name
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store import snapshot
 from emobench_assets.store.home import Home
-from emobench_assets.store.table import RESULT_KEYS, Row
+from emobench_assets.store.table import RESULT_KEYS, STARTER, Row
 
-STARTER = "starter"
 REPLY_LENGTH = 600
 
 _VIEWS = """
@@ -175,12 +174,12 @@ def read_results(home: Home, models: Sequence[str] = ()) -> Results:
     with snapshot.connect(home) as db:
         known = [model for (model,) in db.execute("SELECT DISTINCT model FROM evaluations").fetchall()]
         for model in models:
-            if model not in known:
-                raise InputError(f'The home has no results of "{model}". {suggest(model, known)}')
+            require_name(model, known, f'The home has no results of "{model}".')
         db.execute(_INCLUDED, {"models": list(models)})
         db.execute(_VIEWS)
-        replies = _rows(db.execute(_REPLIES, {"length": REPLY_LENGTH, "ours": list(OUR_FAILURES)}))
-        tables = {name: _rows(db.execute(sql)) for name, sql in _QUERIES.items()}
+        params = {"length": REPLY_LENGTH, "ours": list(OUR_FAILURES)}
+        replies = pl.DataFrame(db.sql(_REPLIES, params=params)).to_dicts()
+        tables = {name: pl.DataFrame(db.sql(sql)).to_dicts() for name, sql in _QUERIES.items()}
     return Results(known_datasets(home), replies=replies, **tables)
 
 
@@ -208,8 +207,3 @@ def left_out(most: int, total: int, which: str) -> str:
 
 def _series(row: Row) -> tuple[str, ...]:
     return row["model"], row["edition"], row["variant"], row["subject"]
-
-
-def _rows(result: duckdb.DuckDBPyConnection) -> list[Row]:
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, values, strict=True)) for values in result.fetchall()]
