@@ -16,7 +16,7 @@ demo: setup
 	$(BIN)/emobench demo
 
 test: setup
-	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist worksteal
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist worksteal -o faulthandler_timeout=180
 
 test-slow: setup
 	$(BIN)/pytest -m slow --numprocesses 2 --dist worksteal
