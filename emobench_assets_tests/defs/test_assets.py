@@ -1,6 +1,9 @@
 """What the UI's buttons and backfills do, and what its pages then say."""
 
+import subprocess
+import sys
 import threading
+from contextlib import contextmanager
 
 import dagster as dg
 import pytest
@@ -23,6 +26,17 @@ from emobench_assets_tests.support.user import MODEL, wait_for
 
 TEXT = ("--modalities", "text")
 GREEN, RED = "MATERIALIZED", "FAILED"
+
+
+@contextmanager
+def beside(server, *args, **settings):
+    """Another run, which is being answered slowly when the block begins."""
+    server.latency = 0.4
+    # In a process, as the UI's runs are: two in one process can deadlock in Dagster's set-up of logging.
+    code = f"from {materialize.__module__} import materialize; materialize(*{args!r}, **{settings!r})"
+    with subprocess.Popen([sys.executable, "-c", code], cwd=ROOT, stderr=subprocess.DEVNULL):
+        wait_for(lambda: server.calls)
+        yield
 
 
 def check_results():
@@ -114,16 +128,9 @@ def test_the_runs_of_a_backfill_share_its_cap_even_side_by_side(user, server):
     user.configure(models=[entry(server, "a")])
     for name in ("MOSI", "SIMS"):
         user.add_dataset(name, size=9)
-    server.latency = 0.05
-    keys = partition_keys("replies")
     settings = {"tags": {"dagster/backfill": "one"}, "max_cost": 0.055}
-    runs = [threading.Thread(target=materialize, args=(["replies"], [key]), kwargs=settings) for key in keys]
-    for run in runs:
-        run.start()
-    for run in runs:
-        run.join()
-    assert len(server.answered) == 6
-    (said,) = failed_steps(materialize(["replies"], **settings)).values()
+    with beside(server, ["replies"], ["MOSI|a"], **settings):
+        (said,) = failed_steps(materialize(["replies"], ["SIMS|a"], **settings)).values()
     assert len(server.answered) == 6 and "`max_cost`" in said and "--" not in said
 
 
@@ -207,12 +214,8 @@ def test_a_run_of_one_condition_does_not_become_a_questionnaires_last_settings(u
 def test_a_rounds_cap_counts_what_a_run_that_it_waited_for_has_spent(user, server):
     user.add_dataset(size=20)
     user.configure(models=[entry(server, "a")])
-    server.latency = 0.3
-    first = threading.Thread(target=materialize, args=(["replies"],), kwargs={"limit": 6})
-    first.start()
-    wait_for(lambda: server.calls)
-    assert not materialize(["replies"], max_cost=0.055, cap_is_for_round=True).success
-    first.join()
+    with beside(server, ["replies"], limit=6):
+        assert not materialize(["replies"], max_cost=0.055, cap_is_for_round=True).success
     assert len(server.calls) == 6
 
 

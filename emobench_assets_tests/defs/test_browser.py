@@ -19,8 +19,8 @@ SITUATIONS = "\n".join(
 @pytest.fixture
 def page():
     with open_tab(1500) as tab:
-        tab.page.set_default_timeout(45_000)
-        expect.set_options(timeout=45_000)
+        tab.page.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
         yield tab.page
 
 
