@@ -4,7 +4,7 @@ They have no public path, so pyproject.toml holds Dagster to the tested minor ve
 """
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
@@ -29,6 +29,27 @@ def report_planned(context: dg.OpExecutionContext, asset: str, partition: str) -
     step = context.get_step_execution_context().step.key
     event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
     context.instance.report_dagster_event(event, context.run_id, logging.DEBUG)
+
+
+def report_made(
+    context: Any,
+    asset: str,
+    partition: str,
+    metadata: dict[str, Any],
+    versions: tuple[str, str],
+    upstream: Iterable[str],
+) -> None:
+    """A materialization outside the asset's own step, with its code and data version.
+
+    It names what it was made from as Dagster's own do, or the UI would call it unsynced.
+    """
+    tags = dict(zip(("dagster/code_version", "dagster/data_version"), versions, strict=True))
+    for name in upstream:
+        latest = next(iter(context.instance.fetch_materializations(dg.AssetKey(name), limit=1).records), None)
+        version = latest and latest.asset_materialization.tags.get("dagster/data_version")
+        tags[f"dagster/input_data_version/{name}"] = version or "INITIAL"
+        tags[f"dagster/input_event_pointer/{name}"] = str(latest.storage_id) if latest else "NULL"
+    context.log_event(dg.AssetMaterialization(asset, None, metadata, partition, tags))
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):

@@ -1,20 +1,17 @@
 """The models, and the three assets that stand for their replies in the journal."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
 
 from emobench_assets.defs import paid_metadata
 from emobench_assets.defs.calls import ASK, PLANNING_RESOURCES, fan_out, make_plan
-from emobench_assets.defs.inputs import Sources
 from emobench_assets.defs.partitions import ONE_RUN, SAME_MODEL, by_model, key_of, parts_of
-from emobench_assets.defs.table_asset import loader
 from emobench_assets.runs.last_settings import last_access
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.table import Part
 
@@ -48,10 +45,9 @@ def models(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
     return dg.MaterializeResult(data_version=dg.DataVersion("1"))
 
 
-def _paid_asset(
-    name: str, group: str, upstream: Mapping[str, dg.PartitionMapping | None], description: str
-) -> dg.AssetsDefinition:
-    partitions = paid_metadata.PARTITIONS[name]
+def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
+    partitions, upstream = paid_metadata.PARTITIONS[name], paid_metadata.UPSTREAM[name]
+    is_judge = name == "judge_replies"
 
     @dg.op(
         name=f"plan_{name}",
@@ -64,13 +60,13 @@ def _paid_asset(
         chosen = [
             (str(part.model), str(part.subject)) for part in parts_of(partitions, context.partition_keys)
         ]
-        made = make_plan(context, chosen, judge_only=name == "judge_replies")
+        made = make_plan(context, chosen, judge_only=is_judge)
         skipped = {
             key_of(partitions, Part(model, None, subject)): paid_metadata.nothing_asked(reason)
             for (model, subject), reason in made.skipped.items()
         }
         for key, metadata in skipped.items():
-            context.log_event(dg.AssetMaterialization(name, None, metadata, key))
+            paid_metadata.report_partition(context, name, key, metadata)
         yield from fan_out(context, made.tasks)
         yield dg.Output(skipped, "skipped")
 
@@ -88,11 +84,8 @@ def _paid_asset(
             skipped | {key: paid_metadata.asked(context, own) for key, own in lists.items()}
         ).items():
             dg.AssetExecutionContext.get().add_asset_metadata(metadata, partition_key=key)
-        stamps = loader(name)(Sources(home, context.resources.settings.load())).stamps
-        own_stamps = [
-            stamp for part, stamp in stamps.items() if key_of(partitions, part) in context.partition_keys
-        ]
-        return dg.Output(None, data_version=dg.DataVersion(digest(own_stamps)))
+        version = paid_metadata.data_version(context, name, context.partition_keys)
+        return dg.Output(None, data_version=dg.DataVersion(version))
 
     def graph(**inputs: Any) -> Any:
         *routes, skipped = plan(**inputs)
@@ -104,8 +97,8 @@ def _paid_asset(
         name=name,
         description=f"{description} Materializing it calls a model for whatever the journal lacks.",
         ins={
-            other: dg.AssetIn(dagster_type=dg.Nothing, partition_mapping=mapping)
-            for other, mapping in upstream.items()
+            other: dg.AssetIn(dagster_type=dg.Nothing, partition_mapping=SAME_MODEL if is_judge else None)
+            for other in upstream
         },
         group_name=group,
         partitions_def=partitions,
@@ -114,21 +107,6 @@ def _paid_asset(
     )(graph)
 
 
-replies = _paid_asset(
-    "replies",
-    "emobench_m",
-    dict.fromkeys(["models", "annotations"]),
-    "A model's replies to a dataset, in the journal.",
-)
-judge_replies = _paid_asset(
-    "judge_replies",
-    "emobench_m",
-    {"predictions": SAME_MODEL},
-    "The judge's replies on a model's explanations.",
-)
-answers = _paid_asset(
-    "answers",
-    "emotionbench",
-    dict.fromkeys(["models", "questionnaires", "situations"]),
-    "A model's replies to a questionnaire, in the journal.",
-)
+replies = _paid_asset("replies", "emobench_m", "A model's replies to a dataset, in the journal.")
+judge_replies = _paid_asset("judge_replies", "emobench_m", "The judge's replies on a model's explanations.")
+answers = _paid_asset("answers", "emotionbench", "A model's replies to a questionnaire, in the journal.")

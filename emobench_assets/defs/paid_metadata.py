@@ -6,26 +6,34 @@ from typing import Any
 
 import dagster as dg
 
-from emobench_assets.defs.event_log import report_planned
+from emobench_assets.defs.event_log import report_made, report_planned
 from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.defs.partitions import (
     key_of,
     model_by_dataset,
     model_by_judged_dataset,
     model_by_questionnaire,
+    parts_of,
 )
 from emobench_assets.report.wording import dollars
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usage import Spending, spending
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.store.table import Part
 
 PARTITIONS = {
     "replies": model_by_dataset,
     "judge_replies": model_by_judged_dataset,
     "answers": model_by_questionnaire,
+}
+UPSTREAM = {
+    "replies": ("models", "annotations"),
+    "judge_replies": ("predictions",),
+    "answers": ("models", "questionnaires", "situations"),
 }
 COST_TAG, TOKENS_TAG = "emobench/cost", "emobench/tokens"
 
@@ -47,9 +55,29 @@ def report(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> None:
         variants = [own, *(Worklist(catalog, task, subject) for task, subject in others)]
         if not any(variant.pending or variant.task.refusal for variant in variants):
             key = _key(own.subject.asset, own.place.model, own.place.subject)
-            context.log_event(dg.AssetMaterialization(own.subject.asset, None, asked(context, variants), key))
+            report_partition(context, own.subject.asset, key, asked(context, variants))
     spent = spending(Journal(context.resources.home).bought_by([context.run_id]))
     context.instance.add_run_tags(context.run_id, {COST_TAG: dollars(spent.cost), TOKENS_TAG: _tokens(spent)})
+
+
+def report_partition(context: dg.OpExecutionContext, asset: str, key: str, metadata: dict[str, Any]) -> None:
+    report_made(context, asset, key, metadata, ("1", data_version(context, asset, [key])), UPSTREAM[asset])
+
+
+def data_version(context: dg.OpExecutionContext, asset: str, keys: Collection[str]) -> str:
+    """The journal's stamps in these partitions."""
+    journal, role = Journal(context.resources.home), JUDGE if asset == "judge_replies" else MODEL
+    parts = parts_of(PARTITIONS[asset], keys)
+    places = [
+        place for model in sorted({str(part.model) for part in parts}) for place in journal.places(model)
+    ]
+    return digest(
+        [
+            journal.signature(place, role)
+            for place in places
+            if Part(place.model, None, place.subject) in parts
+        ]
+    )
 
 
 def asked(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ Metadata = dict[str, Any]
 Preview = Callable[[pl.DataFrame], Metadata]
 """It is given a partition's newest round, or a whole table with the newest round first."""
 
-_MOST_ROWS, _FEW_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 30, 5, 14, 120
+_MOST_ROWS, _FEW_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 20, 5, 14, 120
 _KEYS = ("round", "previous_round", "variant", "edition")
 _INTERVAL = re.compile(r"\(([-+\d.]+) to ([-+\d.]+)\)")
 _HEADLINES = ["accuracy", "judge_score", "f1_score"]

@@ -15,6 +15,7 @@ import polars as pl
 
 from emobench_assets.defs import previews
 from emobench_assets.defs.checks import CHECKS_BY_KEY
+from emobench_assets.defs.event_log import report_made
 from emobench_assets.defs.inputs import Sources, table_input
 from emobench_assets.defs.partitions import (
     by_dataset,
@@ -144,14 +145,12 @@ def _update_within(context: Any, sources: Sources, own: TableAsset, places: Sequ
             _update_within(context, sources, TABLE_ASSETS[name], places)
     before = Warehouse(sources.home).stamps(own.table)
     partitions = {own.partition_of(Part(*place).only(own.table.keys)) for place in places}
-    tags = {
-        "dagster/data_version": own.update(sources, {}, partitions),
-        "dagster/code_version": own.code_version,
-    }
+    versions = own.code_version, own.update(sources, {}, partitions)
     if own.partitions and Warehouse(sources.home).stamps(own.table) != before:
         for part, metadata in previews.describe(sources.home, own.table, own.preview, partitions).items():
-            key = key_of(own.partitions, part)
-            context.log_event(dg.AssetMaterialization(own.table.name, None, metadata, key, tags))
+            report_made(
+                context, own.table.name, key_of(own.partitions, part), metadata, versions, own.upstream
+            )
 
 
 def _runs(

@@ -17,7 +17,7 @@ from emobench_assets.runs.inbox import finished_files
 from emobench_assets.settings import load_settings
 from emobench_assets.store import database
 from emobench_assets.store.digests import digest
-from emobench_assets.store.fingerprint import fingerprint, is_fresh, mark_fresh
+from emobench_assets.store.fingerprint import SOURCE, fingerprint, is_fresh, mark_fresh, source_on_disk
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 
@@ -44,6 +44,9 @@ def stale_tables(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | d
         dg.RunsFilter(statuses=UNFINISHED, tags={REFRESH_TAG: "true"}), limit=1
     ):
         return dg.SkipReason("The tables are being made.")
+    if source_on_disk() != SOURCE:
+        # Its runs would load the new code, and what they made would look stale from here for ever.
+        return dg.SkipReason('emobench has changed on disk. Press "Reload definitions".')
     red = wrongly_failed(home, instance)
     if not red and is_fresh(home) and not report_is_stale(home):
         return dg.SkipReason("Every table is fresh.")

@@ -36,7 +36,7 @@ def notice_clips(catalog: Catalog, tasks: Iterable[Task]) -> None:
         samples = notice_changed_clips(catalog, subject.edition, subject.name)[: subject.limit]
         if missing := sum(sample.clip_hash is None for sample in samples):
             log.warning(
-                "%s: %d of %d samples have no clip and cannot be asked. --modalities text needs no clips.",
+                "%s: %d of %d samples have no clip and cannot be asked. Text as the only modality needs none.",
                 subject.name,
                 missing,
                 len(samples),

@@ -126,7 +126,7 @@ class Worklist:
         if others := {str(r.address) for r in of_kind(self.outcomes, StoredReply) if r.address != here}:
             log.warning(
                 "%s: reusing replies that came from another address (%s)."
-                " If that was another model, use a new --round.",
+                " If that was another model, use a new round.",
                 self.subject.name,
                 ", ".join(sorted(others)),
             )

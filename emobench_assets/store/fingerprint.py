@@ -18,8 +18,12 @@ def _files(folder: Path | str) -> Iterator[tuple[str, int, int]]:
             yield from _files(entry.path)
 
 
+def source_on_disk() -> str:
+    return digest(sorted(_files(Path(__file__).parents[1])))
+
+
 # Taken once: a process goes on with the code that it has loaded.
-SOURCE = digest(sorted(_files(Path(__file__).parents[1])))
+SOURCE = source_on_disk()
 
 
 def fingerprint(home: Home) -> str:

@@ -105,6 +105,10 @@ def test_a_refused_key_is_red_until_from_failure_asks_again_and_a_run_shows_its_
     assert (ui.evaluation_ends(2)["status"], paid(server)) == ("SUCCESS", {"good": 6, "bad": 6})
     page.goto(f"{ui.address}/assets/replies?view=partitions")
     expect(page.get_by_text("Materialized (2)")).to_be_visible()
+    synced = (
+        '{assetNodeOrError(assetKey:{path:["replies"]}){...on AssetNode{staleStatus(partition:"MOSI|bad")}}}'
+    )
+    assert ui.ask(synced)["assetNodeOrError"]["staleStatus"] == "FRESH"
     page.goto(f"{ui.address}/runs")
     expect(page.get_by_text("emobench/cost: $0.0600").first).to_be_visible()
 
