@@ -45,7 +45,7 @@ def _run(home: Path, model: str, url: str, workers: int) -> Measurement:
 
 
 def overhead(setting: Setting) -> Sides:
-    """2,000 text samples, no latency, 16 workers, whole process. Goal: 5 times."""
+    """2,000 text samples, no latency, 16 workers, whole process. Goal: 6 times."""
     data = write_data(setting.folder / "data", dict.fromkeys(FOUR_DATASETS, 500))
     home = make_home(setting.folder / "home", data)
     peers = ROOT / ".venv-peers"

@@ -33,7 +33,7 @@ class Finding:
         return f"{self.model}, {self.subject} ({self.round}, {self.variant}): {self.detail}"
 
 
-_ASK_AGAIN = "Run it again, without --limit; the `error` column names what failed."
+_ASK_AGAIN = "Run it again, without --limit. Where a call failed, the `error` column says why."
 _READ_REPLIES = (
     "Read the replies whose status is not ok. Raise --max-tokens if they are truncated;"
     " --constrained makes a small local model keep to the format."

@@ -1,11 +1,10 @@
 """Asset checks. They warn and never block."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import dagster as dg
 
-from emobench_assets.analysis.health import CHECKS, Check, run_checks, unreported_changes
+from emobench_assets.analysis.health import CHECKS, run_checks, unreported_changes
 from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.files.markup import markdown_table
 from emobench_assets.runs.studies import known_datasets
@@ -31,10 +30,7 @@ def health(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResu
     if dg.AssetKey("snapshot") not in context.job_def.asset_layer.executable_asset_keys and not is_fresh(
         home
     ):
-        for check in chosen:
-            yield _result(
-                check, False, "Not checked yet: the snapshot is behind. The checks run again with it.", {}
-            )
+        context.log.info("Not checked yet: the snapshot is behind, and the checks run again with it.")
         return
     latest = {model: Journal(home).latest_round(model) for model in Journal(home).models()}
     for check, found in run_checks(home, known_datasets(home), chosen).items():
@@ -49,15 +45,11 @@ def health(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResu
             "failing": len(findings),
             **({"partitions": dg.MetadataValue.md(failing)} if findings else {}),
         }
-        yield _result(check, not findings, for_the_ui(check.advice) if findings else None, metadata)
-
-
-def _result(check: Check, passed: bool, advice: str | None, metadata: dict[str, Any]) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(
-        passed=passed,
-        asset_key=check.table,
-        check_name=check.name,
-        severity=dg.AssetCheckSeverity.WARN,
-        description=advice,
-        metadata=metadata,
-    )
+        yield dg.AssetCheckResult(
+            passed=not findings,
+            asset_key=check.table,
+            check_name=check.name,
+            severity=dg.AssetCheckSeverity.WARN,
+            description=for_the_ui(check.advice) if findings else None,
+            metadata=metadata,
+        )

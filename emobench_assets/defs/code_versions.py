@@ -6,6 +6,7 @@ and line numbers do not count; a data file that a definition names does.
 
 import ast
 import hashlib
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from emobench_assets.store.digests import digest, file_digest
 from emobench_assets.store.fingerprint import SOURCE
 
 _PACKAGE = Path(__file__).parents[1]
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "emobench", "code-versions")  # noqa: PTH111
 _LENGTH = 12
 _Name = tuple[Path, str]
 """A module's file, and a name at its top level."""
@@ -33,9 +35,9 @@ class _Definition:
 
 
 def code_version(function: Callable[..., Any]) -> str:
-    """Reading the code takes half a second, so the result is kept beside the byte code, where that can be."""
+    """Reading the code takes half a second, so the result is kept in the user's cache, where that can be."""
     path = Path(str(sys.modules[function.__module__].__file__))
-    kept = path.parent / "__pycache__" / f"{path.stem}.{function.__name__}.version"
+    kept = _CACHE / digest(str(path), function.__name__)
     state = digest(SOURCE, path.stat().st_mtime_ns)
     with suppress(OSError, ValueError):
         (then, version) = kept.read_text().split()
@@ -43,7 +45,7 @@ def code_version(function: Callable[..., Any]) -> str:
             return version
     version = _version((path, function.__name__))
     with suppress(OSError):
-        kept.parent.mkdir(exist_ok=True)
+        kept.parent.mkdir(parents=True, exist_ok=True)
         kept.write_text(f"{state} {version}")
     return version
 

@@ -3,6 +3,7 @@
 import re
 
 _LISTS = {"model": "models", "dataset": "datasets", "questionnaire": "questionnaires"}
+_SWITCHES = ("control", "shuffle", "constrained", "placebo", "judge_only", "trust_remote_code")
 
 
 def for_the_ui(message: str) -> str:
@@ -10,6 +11,7 @@ def for_the_ui(message: str) -> str:
 
     def setting(found: re.Match[str]) -> str:
         name = found[1].replace("-", "_")
-        return f"`{_LISTS.get(name, name)}`"
+        value = found[2] or (" true" if name in _SWITCHES else "")
+        return f"`{_LISTS.get(name, name)}{value and ':'}{' [text]' if value == ' text' else value}`"
 
-    return re.sub(r"(?<![\w-])--([a-z][a-z-]*)", setting, message)
+    return re.sub(r"(?<![\w-])--([a-z][a-z-]*)( \d+| text(?![\w,]))?", setting, message)

@@ -89,10 +89,11 @@ def asked(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> dict[str
     ]
     tallies = [own.tally(context.run_id) for own in whole]
     spent = spending([reply for own in whole for reply in own.bought_by(context.run_id)])
-    if not any(tally.total for tally in tallies):
+    if lists[0].subject.role == JUDGE and not any(tally.total for tally in tallies):
         return nothing_asked("There is no readable explanation to judge.")
+    part = "" if lists[0].subject.is_whole_protocol else " in this condition; see `responses` for all"
     return {
-        "answered": _listed(f"{tally.answered} of {tally.total}" for tally in tallies),
+        "answered": _listed(f"{tally.answered} of {tally.total}{part}" for tally in tallies),
         "dagster/row_count": sum(tally.answered for tally in tallies),
         "bought": spent.calls,
         "reused": sum(tally.reused for tally in tallies),

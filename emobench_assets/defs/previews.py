@@ -44,7 +44,7 @@ def describe(
             frame = _newest_first(frame, journal)
         if frame.is_empty():
             shown: Metadata = {
-                "note": "No rows: nothing has been asked or added that this table is made from."
+                "note": "No rows: its inputs hold nothing to make them from, such as a readable reply."
             }
         else:
             shown = preview(frame) | (
@@ -118,8 +118,15 @@ def drift(frame: pl.DataFrame) -> Metadata:
         "p",
         "changed",
     )
-    rows = frame.sort("changed", descending=True, maintain_order=True)
-    return {"changed": int(frame["changed"].sum()), **_table(rows.select(*columns, "pairs"))}
+    has_figure = pl.col("diff").is_not_null()
+    rows = frame.filter(has_figure | pl.col("changed")).sort("changed", descending=True, maintain_order=True)
+    rows = rows.with_columns(
+        measure=pl.when(has_figure).then("measure").otherwise(pl.format("{}: {}", "measure", "note"))
+    )
+    caption = (
+        "p, which decides whether it has changed, is corrected across the round's tests; the interval is not."
+    )
+    return {"changed": int(frame["changed"].sum()), **_table(rows.select(*columns, "pairs"), caption)}
 
 
 def usage(frame: pl.DataFrame) -> Metadata:
@@ -145,7 +152,10 @@ def leaderboard(frame: pl.DataFrame) -> Metadata:
     rows = rows.sort("edition", pl.sum_horizontal(has), *has, score, descending=True, nulls_last=True)
     names = ["avg", "fer", "ceu", "scea", *(SCENARIO_CODES if rows["avg"].has_nulls() else ())]
     scores = [_interval(name, ".1f", name) for name in names if rows[name].count()]
-    caption = "A place counts among the rows with the same edition and scenarios."
+    caption = (
+        "A place counts among the rows with the same edition and scenarios."
+        " partial names those that were run in part, with their share."
+    )
     return {
         **_plotted(rows.unique(same, keep="first", maintain_order=True), pl.col("model") + ": avg", "avg"),
         **_table(rows.select("place", "model", "n", *scores, "partial", "round", *same[1:]), caption),

@@ -224,7 +224,7 @@ def test_a_check_outside_the_snapshots_run_does_not_pass_on_old_data(user, serve
     user.configure(models=[entry(server, "a")])
     user.run("run")
     assert materialize(["replies", "predictions"], round="next", limit=1).success
-    assert check_results()["predictions coverage"].description.startswith("Not checked yet")
+    assert check_results() == {}
     user.run("remove", "--model", "a", "--yes")
     assert shown("replies")["MOSI|a"] == {"removed": "a"}
 
@@ -307,4 +307,8 @@ def test_a_table_run_waits_for_a_command_that_is_making_the_tables(user, server)
 
 
 def test_flags_become_settings():
+    assert (
+        for_the_ui("--control --repeat 50, --modalities text.")
+        == "`control: true` `repeat: 50`, `modalities: [text]`."
+    )
     assert for_the_ui("Give --max-cost or --model, not a--b.") == "Give `max_cost` or `models`, not a--b."
