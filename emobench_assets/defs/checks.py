@@ -1,6 +1,7 @@
 """Asset checks. They warn and never block."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
@@ -41,7 +42,7 @@ def health(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResu
         # A check's result carries no partition, so the failing ones are named.
         rows = [[f.model, f.subject, f.round, f.variant, f.detail] for f in findings[:_MAX_LISTED]]
         failing = markdown_table(["model", "subject", "round", "variant", "finding"], rows)
-        metadata = {
+        metadata: dict[str, Any] = {
             "failing": len(findings),
             **({"partitions": dg.MetadataValue.md(failing)} if findings else {}),
         }
