@@ -19,7 +19,7 @@ test: setup
 	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist worksteal -o faulthandler_timeout=180
 
 test-slow: setup
-	$(BIN)/pytest -m slow --numprocesses 2 --dist worksteal
+	$(BIN)/pytest -m slow --numprocesses 2 --dist load --maxschedchunk 1
 
 lint: setup
 	$(BIN)/ruff check .

@@ -95,5 +95,6 @@ def lab(user, server):
 
 
 def pytest_collection_modifyitems(items):
-    """These two take minutes each. Started last, they would leave the other workers idle."""
-    items.sort(key=lambda item: item.path.name not in ("test_daemon.py", "test_packaging.py"))
+    """These take minutes each. Started last, they would leave the other workers idle."""
+    longest = "test_browser.py", "test_daemon.py", "test_packaging.py"
+    items.sort(key=lambda item: item.path.name not in longest)

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 
@@ -140,7 +142,8 @@ def test_two_workers_give_the_tables_and_summary_of_one_machine(cluster, user, s
     database = os.environ["EMOBENCH_POSTGRES_URL"].rpartition("/")[2]
     events = cluster.sql("SELECT step_key, event FROM event_logs", database)
     assert events
-    assert sum(log.read_text().count(": started.") for log in logs) == 4
+    taken = Counter(step for log in logs for step in re.findall(r"(\w+)\[\w+\]: started", log.read_text()))
+    assert taken == {"ask_api": 3, "judge_api": 1, "finish_api": 1, "judge_the_rest_api": 1}
     written = [path.read_bytes() for path in user.folder.rglob("*") if path.is_file()]
     assert PASSWORD not in repr([events, cluster.sql("SELECT * FROM runs", database), written, together])
 
