@@ -16,6 +16,7 @@ from emobench_assets.llm.registry import platform_class
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.home import Home
+from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.store.names import check_name
 
 MAX_SETTINGS_BYTES = 2**20
@@ -47,7 +48,7 @@ class BertScoreSettings(_Block):
     enabled: bool = True
     model: str = "roberta-large"
     device: str = "auto"
-    precision: Literal["float32", "bfloat16", "float16", "int8"] = "float32"
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
 
 
 class Schedule(_Block):
@@ -90,6 +91,7 @@ class Cluster(_Block):
 class Settings(_Block):
     models: tuple[Annotated[ModelSpec, AfterValidator(check_spec)], ...] = ()
     judge: Annotated[ModelSpec, AfterValidator(check_spec)] | None = None
+    reader: Annotated[ModelSpec, AfterValidator(check_spec)] | None = None
     platforms: dict[str, str] = {}
     bertscore: BertScoreSettings = BertScoreSettings()
     schedules: tuple[Schedule, ...] = ()
@@ -104,12 +106,16 @@ class Settings(_Block):
         """A model may have several entries, one for each variant."""
         return [spec for spec in self.models if spec.name == model]
 
+    def reviewer(self, role: str) -> ModelSpec | None:
+        """The judge or the second reader."""
+        return {JUDGE: self.judge, READER: self.reader}[role]
+
     def platform_of(self, spec: ModelSpec, home: Home) -> type[LLMChat]:
         return platform_class(spec.platform, self.platforms, home.root)
 
     @property
     def all_entries(self) -> list[ModelSpec]:
-        return [*self.models, *filter(None, [self.judge])]
+        return [*self.models, *filter(None, [self.judge, self.reader])]
 
 
 def load_settings(home: Home) -> Settings:

@@ -80,26 +80,26 @@ def columns_of(user, table):
     return [(name, kind) for name, kind, *_ in user.sql(f'DESCRIBE "{table}"')]
 
 
-def rows_of(user, table):
+def rows_of(user, table, columns):
     """Sorted by floats last, where a difference within the tolerance cannot reorder distinct rows."""
-    columns = sorted(columns_of(user, table), key=lambda column: column[1] == "DOUBLE")
-    order = ", ".join(f'"{name}"' for name, _ in columns)
-    return user.sql(f'SELECT * FROM "{table}" ORDER BY {order}')
+    floats_last = sorted(columns, key=lambda column: column[1] == "DOUBLE")
+    names, order = (", ".join(f'"{name}"' for name, _ in listed) for listed in (columns, floats_last))
+    return user.sql(f'SELECT {names} FROM "{table}" ORDER BY {order}')
 
 
 def read_tables(user):
-    return {table: (columns_of(user, table), rows_of(user, table)) for (table,) in user.sql("SHOW TABLES")}
+    tables = {table: columns_of(user, table) for (table,) in user.sql("SHOW TABLES")}
+    return {table: (columns, rows_of(user, table, columns)) for table, columns in tables.items()}
 
 
 def assert_same_tables(user, expected):
     def close(value):
         return pytest.approx(value, rel=1e-9, abs=1e-9, nan_ok=True) if isinstance(value, float) else value
 
-    found = read_tables(user)
-    assert expected.keys() <= found.keys()
     for table, (columns, rows) in expected.items():
-        assert found[table][0] == columns, table
-        assert found[table][1] == [tuple(map(close, row)) for row in rows], table
+        # A later release may add columns, after the released ones.
+        assert columns_of(user, table)[: len(columns)] == columns, table
+        assert rows_of(user, table, columns) == [tuple(map(close, row)) for row in rows], table
 
 
 def assert_same_names(names):

@@ -21,10 +21,19 @@ from emobench_assets.errors import EmobenchError
 from emobench_assets.files.writing import write_json
 from emobench_assets.store.digests import digest, slug
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal_entries import JUDGE, MODEL, Entry, StoredReply, decode, of_kind
+from emobench_assets.store.journal_entries import (
+    JUDGE,
+    MODEL,
+    READER,
+    Entry,
+    StoredImport,
+    StoredReply,
+    decode,
+    of_kind,
+)
 
 FIRST_ROUND = "initial"
-_JUDGES_FILE = "-judge.jsonl"
+_ENDINGS = {MODEL: ".jsonl", JUDGE: "-judge.jsonl", READER: "-reader.jsonl"}
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +84,14 @@ class Journal:
         """The role's entries in the order that they were written."""
         return [entry for path in self._files(place, role) for entry in _entries(path) if entry.role == role]
 
+    def was_asked(self, model: str, round_: str) -> bool:
+        """Whether the round holds more of the model than imports."""
+        places = (Place(model, round_, subject) for subject in self._children(model, round_))
+        entries = (
+            entry for place in places for path in self._files(place, MODEL) for entry in _entries(path)
+        )
+        return any(entry.role == MODEL and not isinstance(entry, StoredImport) for entry in entries)
+
     def bought_by(self, runs: Collection[str]) -> list[StoredReply]:
         """The replies that these runs paid for, wherever they are."""
         writers = set(map(_writer, runs))
@@ -102,10 +119,8 @@ class Journal:
         """A name for a run's own file, numbered after the place's others. Needs the place's lock."""
         for depth in (1, 2, 3):
             self._make_folder(*place[:depth])
-        number = max((int(path.name.split("-")[0]) for path in self._files(place, JUDGE)), default=0) + 1
-        return (
-            self._folder(*place) / f"{number:06}-{_writer(run)}{_JUDGES_FILE if role == JUDGE else '.jsonl'}"
-        )
+        number = max((int(path.name.split("-")[0]) for path in self._all_files(place)), default=0) + 1
+        return self._folder(*place) / f"{number:06}-{_writer(run)}{_ENDINGS[role]}"
 
     def note(self, model: str, name: str) -> Any:
         """A small fact kept with the model, or None."""
@@ -127,10 +142,14 @@ class Journal:
     def _folder(self, *names: str) -> Path:
         return self.home.root.joinpath("journal", *map(slug, names))
 
+    def _all_files(self, place: Place) -> list[Path]:
+        return sorted(self._folder(*place).glob("[0-9]*-*.jsonl"))
+
     def _files(self, place: Place, role: str) -> list[Path]:
-        """A judge's own files are marked, so that judging leaves the model's replies as they were."""
-        paths = sorted(self._folder(*place).glob("[0-9]*-*.jsonl"))
-        return [path for path in paths if role == JUDGE or not path.name.endswith(_JUDGES_FILE)]
+        """Other roles' files are marked, so that they leave the model's as they were. A judge's need not be."""
+        others = tuple(_ENDINGS[other] for other in (JUDGE, READER) if other != role)
+        ending = _ENDINGS[role if role == READER else MODEL]
+        return [p for p in self._all_files(place) if p.name.endswith(ending) and not p.name.endswith(others)]
 
     def _children(self, *names: str) -> dict[str, datetime]:
         found = []

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set, to_stored
 from emobench_assets.store.table import Row
 
-MODEL, JUDGE = "model", "judge"
+MODEL, JUDGE, READER = ROLES = "model", "judge", "reader"
 """The roles in which a model is called."""
 
 

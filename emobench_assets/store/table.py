@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 if TYPE_CHECKING:
     import polars as pl
 
-ColumnType = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMP", "BIGINT[]"]
+ColumnType = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMP", "BIGINT[]", "VARCHAR[]"]
 Row = dict[str, Any]
 
 
@@ -66,6 +66,7 @@ class Table:
             "BOOLEAN": pl.Boolean(),
             "TIMESTAMP": pl.Datetime("us"),
             "BIGINT[]": pl.List(pl.Int64),
+            "VARCHAR[]": pl.List(pl.String),
         }
         return pl.Schema({column.name: types[column.type] for column in (*self.columns, *self.private)})
 
@@ -83,6 +84,10 @@ class Table:
 
 def text(name: str, comment: str) -> Column:
     return Column(name, "VARCHAR", comment)
+
+
+def texts(name: str, comment: str) -> Column:
+    return Column(name, "VARCHAR[]", comment)
 
 
 def integer(name: str, comment: str) -> Column:
