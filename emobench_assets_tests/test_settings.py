@@ -32,6 +32,7 @@ def test_a_new_home_has_valid_empty_settings():
         ("model:\n  - name: m\n", r'line 1: .*Did you mean "models"'),
         ("models:\n  - name: m\n", r'line 2: "platform" is missing'),
         (ENTRY + "    frames: 0\n", r"line 4: frames"),
+        ("bertscore: {precision: int8}\n", 'line 1: precision cannot be "int8"'),
         (ENTRY + "    modalities: [text, vidoe]\n", r'line 4: .*Did you mean "video"'),
         (ENTRY + "models: []\n", r'line 4: "models" is given twice'),
         (ENTRY + "    base_url: http://me:secret@host/v1\n", "holds a password"),

@@ -68,6 +68,7 @@ def compare(
     judgments: pl.DataFrame,
     scores: pl.DataFrame,
     datasets: Datasets,
+    notes: Mapping[Key, str] = {},
 ) -> list[Difference]:
     """`pairs` names A's and B's evaluation of each subject, and the frames hold the rows of both."""
     scenarios = list(_scenarios(pairs, split_evaluations(predictions, judgments, "dataset"), datasets))
@@ -80,7 +81,7 @@ def compare(
         )
     ps = holm([item.test.p for item in tested])
     strictest = ALPHA / max(1, sum(p is not None for p in ps))
-    return [_difference(item, p, strictest) for item, p in zip(tested, ps, strict=True)]
+    return [_difference(item, p, strictest, notes) for item, p in zip(tested, ps, strict=True)]
 
 
 def _scenarios(pairs: Sequence[Pair], results: _Results, datasets: Datasets) -> Iterator[_Tested]:
@@ -118,8 +119,9 @@ def _categories(pairs: Sequence[Pair], results: _Results) -> Iterator[_Tested]:
             yield _Tested("category", a.subject, category, test, a, b)
 
 
-def _difference(item: _Tested, p: float | None, alpha: float) -> Difference:
+def _difference(item: _Tested, p: float | None, alpha: float, notes: Mapping[Key, str]) -> Difference:
     test = item.test
+    sides = (f"{side}: {notes[key]}" for side, key in (("A", item.a), ("B", item.b)) if key in notes)
     unit = 1 if item.scope == "category" else 100
     low, high, detectable = (
         None if value is None else unit * value for value in (*test.interval, test.detectable(alpha))
@@ -139,5 +141,5 @@ def _difference(item: _Tested, p: float | None, alpha: float) -> Difference:
         variant_a=item.a.variant,
         variant_b=item.b.variant,
         edition=item.a.edition,
-        note=full_note(item.a.edition, test.note),
+        note=full_note(item.a.edition, " ".join(filter(None, [test.note, *sides])) or None),
     )

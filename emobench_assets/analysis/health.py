@@ -94,6 +94,18 @@ CHECKS = (
            HAVING coalesce(min(control_n), 0) < 10""",
     ),
     Check(
+        "one_model",
+        "evaluations",
+        "The replies of an evaluation come from one version of the model, in one precision.",
+        "Its figures are of no single model. Ask again in a new --round, with one server and --precision.",
+        """SELECT model, round, variant, edition, unnest(subjects), 'the round mixes ' || array_to_string(mixed, ', ')
+           FROM (SELECT model, round, variant, edition, list(subject) AS subjects,
+                        unnest([list_sort(list_distinct(flatten(list(model_versions)))),
+                                list_sort(list_distinct(flatten(list(precisions))))]) AS mixed
+                 FROM evaluations GROUP BY model, round, variant, edition)
+           WHERE len(mixed) > 1""",
+    ),
+    Check(
         "unchanged",
         "drift",
         "No model's new rounds differ from the round before each.",
@@ -103,6 +115,15 @@ CHECKS = (
            FROM drift WHERE changed GROUP BY model, round, variant, edition, subject, previous_round""",
     ),
 )
+
+
+NOTES = """
+    SELECT DISTINCT model, round, variant, edition, dataset AS subject, note FROM metrics
+    WHERE note IS NOT NULL AND metric IN ('accuracy', 'judge_score', 'avg_rouge')
+    QUALIFY rank() OVER (PARTITION BY model, round, variant, edition, dataset ORDER BY judge NULLS LAST) = 1
+    UNION SELECT model, round, variant, edition, questionnaire, note FROM comparisons
+    WHERE note IS NOT NULL AND scope = 'overall' ORDER BY ALL"""
+"""What each evaluation's headline figure rests on, where that needs saying."""
 
 
 def run_checks(

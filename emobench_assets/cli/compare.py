@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.output import FORMATS, print_table
 from emobench_assets.errors import find_name
-from emobench_assets.report.wording import p_value
+from emobench_assets.report.wording import p_value, printable
 from emobench_assets.samples.datasets import Datasets, find_dataset
 from emobench_assets.store.table import EDITIONS
 
@@ -61,12 +61,15 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.analysis.compare import Difference, compare
     from emobench_assets.analysis.evaluation_choice import Side, choose_pairs, find_side
     from emobench_assets.analysis.evaluations import Key
+    from emobench_assets.analysis.health import NOTES
     from emobench_assets.runs.studies import known_datasets
     from emobench_assets.store import snapshot
+    from emobench_assets.store.fingerprint import warn_if_behind
     from emobench_assets.store.home import Home
 
     home = Home.open()
     datasets = known_datasets(home)
+    warn_if_behind(home)
     # One connection, so that a run which ends meanwhile cannot put the two sides in different snapshots.
     with snapshot.connect(home) as db:
         evaluations = [Key(*row) for row in db.sql(_EVALUATIONS).fetchall()]
@@ -83,7 +86,8 @@ def main(args: argparse.Namespace) -> int:
         pairs = choose_pairs(a, b)
         params = [[list(key) for pair in pairs for key in pair]]
         predictions, judgments, scores = (pl.DataFrame(db.sql(query, params=params)) for query in _RESULTS)
-    differences = compare(pairs, predictions, judgments, scores, datasets)
+        notes = {Key(*row[:-1]): row[-1] for row in db.sql(NOTES).fetchall()}
+    differences = compare(pairs, predictions, judgments, scores, datasets, notes)
 
     # Only the plain table shares stdout with sentences; the other formats are for programs and papers.
     say = print if args.format == "table" else log.info
@@ -94,7 +98,7 @@ def main(args: argparse.Namespace) -> int:
     else:
         print_table(_HEADER, [_cells(row, datasets) for row in differences], args.format)
     left_out = {key.subject for key in (*a, *b)} - {row.subject for row in differences}
-    say("\n".join(_conclusion(differences, sorted(left_out), datasets)))
+    say(printable("\n".join(_conclusion(differences, sorted(left_out), datasets))))
     return 0
 
 

@@ -1,11 +1,19 @@
 """Add a benchmark's data to the home. Everything is checked before anything changes."""
 
+from __future__ import annotations
+
 import argparse
 import logging
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from emobench_assets.cli.shared.consent import add_yes, confirm
 from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.errors import InputError
+
+if TYPE_CHECKING:
+    from emobench_assets.store.catalog import Catalog
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add.add_argument(
         "--all-situations", action="store_true", help="all 428, and not only the 175 that the paper tested"
     )
+    add.add_argument(
+        "--append",
+        action="store_true",
+        help="add to the samples or situations that are there (default: replace them)",
+    )
+    add_yes(add, "taking replies out of the tables")
     add_verbose(add)
 
 
@@ -53,9 +67,10 @@ def main(args: argparse.Namespace) -> int:
     else:
         download = fetch_benchmark(args.benchmark, home.root / "cache" / "downloads")
         path, origin = download.path, Origin(download.url, download.revision, download.sha256)
-    edition, catalog = args.edition or (CUSTOM if args.path else OFFICIAL), Catalog(home)
+    edition = args.edition or (CUSTOM if args.path else OFFICIAL)
+    catalog = Catalog(home, partial(_announce, args))
     if args.benchmark == EMOBENCH_M:
-        sources = add_emobench_m(catalog, path, edition, origin)
+        sources = add_emobench_m(catalog, path, edition, origin, args.append)
         clips = [
             sum(s.clip_hash is not None for s in samples_of(catalog, edition, source.subject))
             for source in sources
@@ -67,7 +82,9 @@ def main(args: argparse.Namespace) -> int:
         if sum(clips) < sum(source.size for source in sources):
             log.warning("Samples without a clip can be asked only with --modalities text.")
     else:
-        sources = add_emotionbench(catalog, path, edition, origin, taken_names(home), args.all_situations)
+        sources = add_emotionbench(
+            catalog, path, edition, origin, taken_names(home), args.all_situations, args.append
+        )
         print_table(["added", "size"], [[source.subject, source.size] for source in sources])
     if not args.path:
         # Unpacked by now, and 12 GB is too much to keep twice.
@@ -82,3 +99,24 @@ def main(args: argparse.Namespace) -> int:
         home.root,
     )
     return 0
+
+
+def _announce(args: argparse.Namespace, before: Catalog, after: Catalog) -> None:
+    from emobench_assets.runs.replacing import replacements
+
+    warnings = []
+    for old, new, hidden in replacements(before, after):
+        change = (
+            f"{new.subject} ({old.size:,} in the {new.edition} edition) with {new.size:,}"
+            if old
+            else new.subject
+        )
+        if hidden:
+            warnings.append(
+                f"This replaces {change}, and takes {hidden:,} paid replies out of the tables. They stay in the"
+                " journal, and come back with the earlier data."
+                + ("" if args.append else " To keep what is there and add to it, give --append.")
+            )
+        elif old and not args.append:
+            log.info("This replaces %s. No reply leaves the tables.", change)
+    confirm(warnings, args.yes, "Nothing was added.")

@@ -37,8 +37,9 @@ def main(args: argparse.Namespace) -> int:
         limit=args.limit,
         repeat=2,
         control_repeat=10,
-        # A judge in emobench.yaml may be a paid one.
+        # A judge or a second reader in emobench.yaml may be a paid one.
         judge=False,
+        reader=False,
         overrides={
             "platform": "local",
             "constrained": True,

@@ -97,7 +97,7 @@ def _models(home: Home) -> Iterator[Line]:
     settings = load_settings(home)
     yield OK, "emobench.yaml", f"{len(settings.model_names)} models, {len(settings.schedules)} schedules"
     for spec in settings.all_entries:
-        role = "judge" if spec is settings.judge else "model"
+        role = "judge" if spec is settings.judge else "reader" if spec is settings.reader else "model"
         try:
             check_ready(settings.platform_of(spec, home), spec)
             yield OK, role, f"{spec.name} on {spec.platform}"

@@ -19,6 +19,7 @@ from emobench_assets.files.writing import atomic_path, write_text
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.fingerprint import warn_if_behind
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 
@@ -44,6 +45,7 @@ def main(args: argparse.Namespace) -> int:
     home = Home.open()
     if args.emotion and not args.questionnaire:
         raise InputError("--emotion goes with --questionnaire.")
+    warn_if_behind(home)
     export = _export_table if args.table else _export_predictions if args.dataset else _export_responses
     what = "rows" if args.table else "predictions" if args.dataset else "responses"
     print(f"Wrote {export(home, args)} {what} to {args.output}")

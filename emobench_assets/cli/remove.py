@@ -2,8 +2,8 @@
 
 import argparse
 import logging
-import sys
 
+from emobench_assets.cli.shared.consent import says_yes
 from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.errors import EmobenchError, require_name
 
@@ -21,7 +21,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
-    from emobench_assets.store.journal_entries import JUDGE, MODEL, StoredImport, StoredReply
+    from emobench_assets.store.journal_entries import ROLES, StoredImport, StoredReply
 
     home = Home.open()
     journal, settings = Journal(home), load_settings(home)
@@ -31,15 +31,13 @@ def main(args: argparse.Namespace) -> int:
     places = [place for place in journal.places(args.model) if args.round in (None, place.round)]
     if any(map(journal.is_busy, places)):
         raise EmobenchError(f"A run is asking {args.model} now. Stop it, or wait until it ends.")
-    kinds = [
-        type(entry) for place in places for role in (MODEL, JUDGE) for entry in journal.read(place, role)
-    ]
+    kinds = [type(entry) for place in places for role in ROLES for entry in journal.read(place, role)]
     what = args.model if args.round is None else f"round {args.round} of {args.model}"
-    if not args.yes:
-        held = f"{kinds.count(StoredReply)} replies and {kinds.count(StoredImport)} imports"
-        print(f"Delete {what} for good, with {held}? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise EmobenchError("Nothing was deleted. Answer y, or give --yes.")
+    held = f"{kinds.count(StoredReply)} replies and {kinds.count(StoredImport)} imports"
+    if args.yes:
+        log.info("Deleting %s, with %s.", what, held)
+    elif not says_yes(f"Delete {what} for good, with {held}?"):
+        raise EmobenchError("Nothing was deleted. Answer y, or give --yes.")
 
     from emobench_assets.cli.shared.engine import open_engine
     from emobench_assets.defs.paid_metadata import report_removed

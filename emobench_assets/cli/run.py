@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from emobench_assets.cli.shared.consent import add_yes
 from emobench_assets.cli.shared.flags import add_verbose, words
 from emobench_assets.errors import InputError
 from emobench_assets.store.table import EDITIONS
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         **several,
         help="with no --dataset either: all datasets, and PANAS",
     )
-    what("--round", help="a new name asks everything again (default: the model's latest)")
+    what("--round", help="a new name asks everything again (default: the last that `run` opened)")
     what("--edition", choices=EDITIONS, help="default: the edition added last")
     what("--limit", type=int, metavar="N", help="only the first N samples of each dataset, or situations")
     what("--judge-only", action="store_true", help="only judge the laughter explanations that exist")
@@ -76,6 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="print the calls still to make and their cost, and call nothing",
     )
     cost("--max-cost", type=float, metavar="DOLLARS", help="stop when this run has spent so much")
+    add_yes(parser, "buying what the round holds under other settings")
     add_verbose(parser)
 
 
@@ -118,4 +120,4 @@ def main(args: argparse.Namespace) -> int:
         plan = condition_files.holding(plan, files)
         if args.dry_run:
             return evaluation.print_forecast(catalog, plan)
-    return evaluation.evaluate(home, selection, plan, args.verbose, files)
+    return evaluation.evaluate(home, selection, plan, args.verbose, files, args.yes)

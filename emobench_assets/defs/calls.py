@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 
@@ -23,11 +23,12 @@ from emobench_assets.runs.asking import notice_clips
 from emobench_assets.runs.caps import budget_under
 from emobench_assets.runs.planning import Partition, Planner
 from emobench_assets.runs.studies import add_starter_if_chosen
+from emobench_assets.runs.surprises import remarks, second_purchases
 from emobench_assets.runs.tasks import Plan, Task
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import JUDGE
+from emobench_assets.store.journal_entries import JUDGE, MODEL
 
 WENT_THROUGH = "asked everything, or spent the cap"
 """In a failure's metadata: whether asking again would only repeat it."""
@@ -38,11 +39,16 @@ command_plan: ContextVar[Plan | None] = ContextVar("command_plan", default=None)
 """A command plans before its run exists, to refuse bad input, and hands the plan over here."""
 
 
-def make_plan(context: Any, partitions: Sequence[Partition] | None = None, **fixed: Any) -> Plan:
+def make_plan(context: Any, partitions: Sequence[Partition] | None = None, role: str = MODEL) -> Plan:
     try:
-        planner = _planner(context, **fixed)
-        plan = planner.plan(partitions)
-        notice_clips(planner.catalog, plan.tasks)
+        planner = _planner(context, **({} if partitions is None else {"judge_only": False}))
+        plan, catalog, settings = planner.plan(partitions, role), planner.catalog, planner.settings
+        notice_clips(catalog, plan.tasks)
+        for warning in (
+            *remarks(Journal(catalog.home), settings, planner.selection, plan),
+            *second_purchases(catalog, settings, plan),
+        ):
+            context.log.warning(for_the_ui(warning))
     except EmobenchError as error:
         raise _failure(context, str(error)) from None
     return plan
@@ -64,56 +70,81 @@ def fan_out(context: Any, tasks: Sequence[Task]) -> Iterator[dg.DynamicOutput[Ta
         tasks = [part for task in tasks for part in task.by_subject()]
     for number, task in enumerate(tasks):
         label = "".join(c if c.isascii() and c.isalnum() else "_" for c in task.model)[:40]
-        route = "_judged_by_".join("local" if own.is_local else "api" for own in (task, task.judge) if own)
-        yield dg.DynamicOutput(
-            _with_explanations(context, task) if task.role == JUDGE else task, f"{number}_{label}", route
-        )
+        route = _route(_kind(task), sorted(set(map(_kind, task.reviewers))))
+        yield dg.DynamicOutput(_with_explanations(context, task), f"{number}_{label}", route)
 
 
-def _asking_ops(kind: str, **options: Any) -> tuple[dg.OpDefinition, dg.OpDefinition]:
+def _kind(task: Task) -> str:
+    return "local" if task.is_local else "api"
+
+
+def _route(kind: str, reviewers: Sequence[str]) -> str:
+    return f"{kind}_reviewed_by_{'_and_'.join(reviewers)}" if reviewers else kind
+
+
+class _Ops(NamedTuple):
+    ask: dg.OpDefinition
+    review: dg.OpDefinition
+    finish: dg.OpDefinition
+
+
+def _asking_ops(kind: str, **options: Any) -> _Ops:
     op = partial(dg.op, required_resource_keys=PLANNING_RESOURCES, **options)
 
     @op(name=f"ask_{kind}")
-    def ask(context: dg.OpExecutionContext, task: Task | None) -> Task | None:
+    def ask(context: dg.OpExecutionContext, task: Task) -> Task:
         """Ask a model for what the journal lacks. A local one is loaded only if something is lacking."""
-        if task is None:
-            return None
         problems = _ask(context, kind, task)
-        if problems and not task.judge:
+        if problems and not task.reviewers:
             raise _failure(context, "\n".join(problems), went_through=True)
         return replace(task, left_in={context.run_id: problems} if problems else {})
 
+    @op(name=f"review_{kind}")
+    def review(context: dg.OpExecutionContext, tasks: list[Task]) -> None:
+        """Ask the judge and the second reader. Neither's failure holds up the other."""
+        problems, went_through = [], True
+        for task in (task for task in tasks if _kind(task) == kind):
+            try:
+                problems += _ask(context, kind, task)
+            except dg.Failure as failure:
+                problems.append(str(failure.description))
+                went_through &= bool(failure.metadata[WENT_THROUGH].value)
+        if problems:
+            raise _failure(context, "\n".join(problems), went_through)
+
     @op(name=f"finish_{kind}")
-    def finish(context: dg.OpExecutionContext, task: Task | None) -> Task | None:
-        """Fail for the samples that are left, which must not hold up the judge. Run again, it asks for them."""
-        if not (task and task.left_in):
-            return None
+    def finish(context: dg.OpExecutionContext, task: Task) -> Task:
+        """Fail for the samples that are left, which must not hold up a reviewer. Run again, it asks for them."""
+        if not task.left_in:
+            return replace(task, reviewers=())
         if problems := task.left_in.get(context.run_id) or _ask(context, kind, task):
             raise _failure(context, "\n".join(problems), went_through=True)
         return task
 
-    return ask, finish
+    return _Ops(ask, review, finish)
 
 
-ask_api, _finish_api = _asking_ops("api", tags={QUEUE_TAG: "api"})
-ask_local, _finish_local = _asking_ops("local", tags={QUEUE_TAG: "gpu"}, pool="gpu")
-ASK = {"api": ask_api, "local": ask_local}
+_OPS = {
+    "api": _asking_ops("api", tags={QUEUE_TAG: "api"}),
+    "local": _asking_ops("local", tags={QUEUE_TAG: "gpu"}, pool="gpu"),
+}
+ASK = {kind: ops.ask for kind, ops in _OPS.items()}
 
 
 @dg.op(required_resource_keys={"home", "settings"})
-def plan_judging(context: dg.OpExecutionContext, task: Task | None) -> Task | None:
+def plan_review(context: dg.OpExecutionContext, task: Task) -> list[Task]:
     """Give the judge the explanations in `predictions`."""
-    return _with_explanations(context, task.judge) if task and task.judge else None
+    return [_with_explanations(context, own) for own in task.reviewers]
 
 
-def _judged(kind: str, judge: str, finish: dg.OpDefinition) -> dg.GraphDefinition:
-    @dg.graph(name=f"{kind}_judged_by_{judge}")
+def _reviewed(kind: str, reviewers: Sequence[str]) -> dg.GraphDefinition:
+    @dg.graph(name=_route(kind, reviewers))
     def route(task: Task) -> None:
         asked = ASK[kind](task)
-        ASK[judge].alias(f"judge_{judge}")(plan_judging(asked))
-        ASK[judge].alias(f"judge_the_rest_{judge}")(
-            plan_judging.alias("plan_judging_the_rest")(finish(asked))
-        )
+        for suffix, done in (("", asked), ("_the_rest", _OPS[kind].finish(asked))):
+            tasks = plan_review.alias(f"plan_review{suffix}")(done)
+            for own in reviewers:
+                _OPS[own].review.alias(f"review{suffix}_{own}")(tasks)
 
     return route
 
@@ -121,9 +152,9 @@ def _judged(kind: str, judge: str, finish: dg.OpDefinition) -> dg.GraphDefinitio
 # A route for each case, and no step that may be skipped: where one mapped step was skipped, Dagster's
 # "From failure" passes over all of its kind.
 _ROUTES: dict[str, Any] = ASK | {
-    f"{kind}_judged_by_{judge}": _judged(kind, judge, finish)
-    for kind, finish in (("api", _finish_api), ("local", _finish_local))
-    for judge in ASK
+    _route(kind, reviewers): _reviewed(kind, reviewers)
+    for kind in ASK
+    for reviewers in (["api"], ["local"], ["api", "local"])
 }
 
 
@@ -177,7 +208,7 @@ def _ask(context: dg.OpExecutionContext, kind: str, task: Task) -> list[str]:
 
 
 def _with_explanations(context: Any, task: Task) -> Task:
-    return task.judging(fresh_rows(context, "predictions", task.places))
+    return task.judging(fresh_rows(context, "predictions", task.places)) if task.role == JUDGE else task
 
 
 def _failure(context: Any, message: str, went_through: bool = False) -> dg.Failure:

@@ -6,11 +6,9 @@ and line numbers do not count; a data file that a definition names does.
 
 import ast
 import hashlib
-import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,9 +16,9 @@ from typing import Any
 
 from emobench_assets.store.digests import digest, file_digest
 from emobench_assets.store.fingerprint import SOURCE
+from emobench_assets.store.user_cache import remembered
 
 _PACKAGE = Path(__file__).parents[1]
-_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "emobench", "code-versions")  # noqa: PTH111
 _LENGTH = 12
 _Name = tuple[Path, str]
 """A module's file, and a name at its top level."""
@@ -37,17 +35,8 @@ class _Definition:
 def code_version(function: Callable[..., Any]) -> str:
     """Reading the code takes half a second, so the result is kept in the user's cache, where that can be."""
     path = Path(str(sys.modules[function.__module__].__file__))
-    kept = _CACHE / digest(str(path), function.__name__)
-    state = digest(SOURCE, path.stat().st_mtime_ns)
-    with suppress(OSError, ValueError):
-        (then, version) = kept.read_text().split()
-        if then == state and len(version) == _LENGTH:
-            return version
-    version = _version((path, function.__name__))
-    with suppress(OSError):
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_text(f"{state} {version}")
-    return version
+    name, state = function.__name__, (SOURCE, path.stat().st_mtime_ns)
+    return remembered("code-versions", f"{path} {name}", state, lambda: _version((path, name)))
 
 
 def _version(start: _Name) -> str:

@@ -12,15 +12,16 @@ from emobench_assets.errors import is_installed
 from emobench_assets.runs.studies import JUDGED_FILES, known_datasets
 from emobench_assets.samples import annotations
 from emobench_assets.samples.bertscore import MODULES
+from emobench_assets.samples.study import reviewer_of
 from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import JUDGE, MODEL
+from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.table import WHOLE, Part, Stamps, Table
 from emobench_assets.store.warehouse import Warehouse
-from emobench_assets.study.variants import judge_setup
+from emobench_assets.study.variants import reviewer_setup
 
 
 @dataclass
@@ -38,7 +39,10 @@ class Sources:
         return self._journal(MODEL, lambda subject: subject in known_datasets(self.home))
 
     def judge_replies(self) -> Input:
-        return self._journal(JUDGE, lambda subject: subject in self._free_text)
+        return self._journal(JUDGE, lambda subject: subject in self._reviewed_by(JUDGE))
+
+    def reader_replies(self) -> Input:
+        return self._journal(READER, lambda subject: subject in self._reviewed_by(READER))
 
     def answers(self) -> Input:
         return self._journal(
@@ -84,13 +88,16 @@ class Sources:
 
     def judge(self) -> Input:
         """The setup of the judge in emobench.yaml, or None."""
-        setup = judge_setup(self.settings.judge) if self.settings.judge else None
-        return self._for_free_text(setup, setup)
+        return self._reviewer(JUDGE)
+
+    def reader(self) -> Input:
+        """The setup of the second reader in emobench.yaml, or None."""
+        return self._reviewer(READER)
 
     def bertscore(self) -> Input:
         own = self.settings.bertscore
-        return self._for_free_text(
-            self.bert_scorer, own.enabled and is_installed(*MODULES) and (own.model, own.precision)
+        return self._for_datasets_of(
+            JUDGE, self.bert_scorer, own.enabled and is_installed(*MODULES) and (own.model, own.precision)
         )
 
     def prices(self) -> Input:
@@ -107,14 +114,17 @@ class Sources:
     def _places(self) -> list[Place]:
         return Journal(self.home).places()
 
-    @property
-    def _free_text(self) -> list[str]:
-        return [name for name, dataset in known_datasets(self.home).items() if dataset.is_free_text]
+    def _reviewed_by(self, role: str) -> list[str]:
+        return [name for name, dataset in known_datasets(self.home).items() if reviewer_of(dataset) == role]
 
-    def _for_free_text(self, value: object, state: object) -> Input:
-        return Input(
-            ("subject",), {Part(subject=name): digest(state) for name in self._free_text}, lambda _: value
-        )
+    def _reviewer(self, role: str) -> Input:
+        spec = self.settings.reviewer(role)
+        setup = reviewer_setup(role, spec) if spec else None
+        return self._for_datasets_of(role, setup, setup)
+
+    def _for_datasets_of(self, role: str, value: object, state: object) -> Input:
+        stamps = {Part(subject=name): digest(state) for name in self._reviewed_by(role)}
+        return Input(("subject",), stamps, lambda _: value)
 
     def _journal(self, role: str, belongs: Callable[[str], bool]) -> Input:
         journal = Journal(self.home)

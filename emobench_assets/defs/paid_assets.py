@@ -1,4 +1,4 @@
-"""The models, and the three assets that stand for their replies in the journal."""
+"""The models, and the assets that stand for their replies in the journal."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from emobench_assets.runs.last_settings import last_access
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.table import Part
 
 
@@ -47,7 +48,7 @@ def models(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
 
 def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
     partitions, upstream = paid_metadata.PARTITIONS[name], paid_metadata.UPSTREAM[name]
-    is_judge = name == "judge_replies"
+    role = paid_metadata.ROLES[name]
 
     @dg.op(
         name=f"plan_{name}",
@@ -60,7 +61,7 @@ def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
         chosen = [
             (str(part.model), str(part.subject)) for part in parts_of(partitions, context.partition_keys)
         ]
-        made = make_plan(context, chosen, judge_only=is_judge)
+        made = make_plan(context, chosen, role)
         skipped = {
             key_of(partitions, Part(model, None, subject)): paid_metadata.nothing_asked(reason)
             for (model, subject), reason in made.skipped.items()
@@ -97,7 +98,9 @@ def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
         name=name,
         description=f"{description} Materializing it calls a model for whatever the journal lacks.",
         ins={
-            other: dg.AssetIn(dagster_type=dg.Nothing, partition_mapping=SAME_MODEL if is_judge else None)
+            other: dg.AssetIn(
+                dagster_type=dg.Nothing, partition_mapping=None if role == MODEL else SAME_MODEL
+            )
             for other in upstream
         },
         group_name=group,
@@ -109,4 +112,7 @@ def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
 
 replies = _paid_asset("replies", "emobench_m", "A model's replies to a dataset, in the journal.")
 judge_replies = _paid_asset("judge_replies", "emobench_m", "The judge's replies on a model's explanations.")
+reader_replies = _paid_asset(
+    "reader_replies", "emobench_m", "The second reader's replies on what the rules left unread."
+)
 answers = _paid_asset("answers", "emotionbench", "A model's replies to a questionnaire, in the journal.")

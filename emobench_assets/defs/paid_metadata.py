@@ -13,6 +13,7 @@ from emobench_assets.defs.partitions import (
     model_by_dataset,
     model_by_judged_dataset,
     model_by_questionnaire,
+    model_by_read_dataset,
     parts_of,
 )
 from emobench_assets.report.wording import dollars
@@ -22,17 +23,20 @@ from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import JUDGE, MODEL
+from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.table import Part
 
 PARTITIONS = {
     "replies": model_by_dataset,
     "judge_replies": model_by_judged_dataset,
+    "reader_replies": model_by_read_dataset,
     "answers": model_by_questionnaire,
 }
+ROLES = {"replies": MODEL, "judge_replies": JUDGE, "reader_replies": READER, "answers": MODEL}
 UPSTREAM = {
     "replies": ("models", "annotations"),
     "judge_replies": ("predictions",),
+    "reader_replies": ("replies",),
     "answers": ("models", "questionnaires", "situations"),
 }
 COST_TAG, TOKENS_TAG = "emobench/cost", "emobench/tokens"
@@ -66,7 +70,7 @@ def report_partition(context: dg.OpExecutionContext, asset: str, key: str, metad
 
 def data_version(context: dg.OpExecutionContext, asset: str, keys: Collection[str]) -> str:
     """The journal's stamps in these partitions."""
-    journal, role = Journal(context.resources.home), JUDGE if asset == "judge_replies" else MODEL
+    journal, role = Journal(context.resources.home), ROLES[asset]
     parts = parts_of(PARTITIONS[asset], keys)
     places = [
         place for model in sorted({str(part.model) for part in parts}) for place in journal.places(model)
@@ -89,8 +93,8 @@ def asked(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> dict[str
     ]
     tallies = [own.tally(context.run_id) for own in whole]
     spent = spending([reply for own in whole for reply in own.bought_by(context.run_id)])
-    if lists[0].subject.role == JUDGE and not any(tally.total for tally in tallies):
-        return nothing_asked("There is no readable explanation to judge.")
+    if (reason := lists[0].subject.if_nothing) and not any(tally.total for tally in tallies):
+        return nothing_asked(reason)
     part = "" if lists[0].subject.is_whole_protocol else " in this condition; see `responses` for all"
     return {
         "answered": _listed(f"{tally.answered} of {tally.total}{part}" for tally in tallies),

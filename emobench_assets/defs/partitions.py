@@ -5,24 +5,27 @@ from collections.abc import Iterable
 import dagster as dg
 
 from emobench_assets.runs.studies import known_datasets, studies
+from emobench_assets.samples.study import reviewer_of
 from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.store.table import Part
 
-by_model, by_dataset, _judged, _questionnaires = (
+by_model, by_dataset, _judged, _read, _questionnaires = (
     dg.DynamicPartitionsDefinition(name=name)
-    for name in ("model", "dataset", "judged_dataset", "questionnaire")
+    for name in ("model", "dataset", "judged_dataset", "read_dataset", "questionnaire")
 )
 model_by_dataset = dg.MultiPartitionsDefinition({"model": by_model, "dataset": by_dataset})
 model_by_judged_dataset = dg.MultiPartitionsDefinition({"model": by_model, "dataset": _judged})
+model_by_read_dataset = dg.MultiPartitionsDefinition({"model": by_model, "dataset": _read})
 model_by_questionnaire = dg.MultiPartitionsDefinition({"model": by_model, "questionnaire": _questionnaires})
 
 SAME_MODEL = dg.MultiPartitionMapping(
     {"model": dg.DimensionPartitionMapping("model", dg.IdentityPartitionMapping())}
 )
-"""For the edges of `judge_replies`: most datasets have no partition there, and Dagster would wait for one."""
+"""For the judge's and the reader's edges: a dataset may have no partition there, and Dagster would wait for one."""
 ONE_RUN = dg.BackfillPolicy.single_run()
 
 
@@ -58,11 +61,19 @@ def register_partitions(instance: dg.DagsterInstance, home: Home, settings: Sett
         datasets, questionnaires = (
             [*own.in_home(), *filter(own.owns, answered)] for own in studies(Catalog(home))
         )
-        judged = [name for name in datasets if settings.judge and known_datasets(home)[name].is_free_text]
+        judged, read = (
+            [
+                name
+                for name in datasets
+                if settings.reviewer(role) and reviewer_of(known_datasets(home)[name]) == role
+            ]
+            for role in (JUDGE, READER)
+        )
         for partitions, keys in (
             (by_model, [*journal.models(), *settings.model_names]),
             (by_dataset, datasets),
             (_judged, judged),
+            (_read, read),
             (_questionnaires, questionnaires),
         ):
             name = str(partitions.name)

@@ -82,7 +82,8 @@ def metrics(frame: pl.DataFrame) -> Metadata:
         **_table(
             rows.select(
                 "round", "variant", "edition", "metric", _interval("value", ".3f"), "samples", "chance"
-            )
+            ),
+            *_notes(rows),
         ),
     }
 
@@ -102,7 +103,7 @@ def comparisons(frame: pl.DataFrame) -> Metadata:
     )
     return {
         **_plotted(rows.filter(scope="overall"), "change in " + pl.col("category"), "diff"),
-        **_table(rows.select(columns)),
+        **_table(rows.select(columns), *_notes(rows.filter(scope="overall"))),
     }
 
 
@@ -158,7 +159,11 @@ def leaderboard(frame: pl.DataFrame) -> Metadata:
     )
     return {
         **_plotted(rows.unique(same, keep="first", maintain_order=True), pl.col("model") + ": avg", "avg"),
-        **_table(rows.select("place", "model", "n", *scores, "partial", "round", *same[1:]), caption),
+        **_table(
+            rows.select("place", "model", "n", *scores, "partial", "round", *same[1:]),
+            caption,
+            *_notes(rows.filter(pl.col("edition") != STARTER)),
+        ),
     }
 
 
@@ -171,6 +176,14 @@ def _newest_first(frame: pl.DataFrame, journal: Journal) -> pl.DataFrame:
     rounds = pl.DataFrame(began, {"model": pl.String, "round": pl.String, "began": pl.Float64}, orient="row")
     joined = frame.join(rounds, on=["model", "round"], how="left", maintain_order="left")
     return joined.sort("began", descending=True, nulls_last=True, maintain_order=True).drop("began")
+
+
+def _notes(rows: pl.DataFrame) -> list[str]:
+    noted = rows.drop_nulls("note").select("model", "variant", "note").unique(maintain_order=True)
+    return [
+        f"\n\n**Note** on {markdown_text(f'{model} ({variant}): {note}')}"
+        for model, variant, note in noted.rows()
+    ]
 
 
 def _interval(value: str, form: str, prefix: str = "ci") -> pl.Expr:

@@ -8,6 +8,7 @@ import dagster as dg
 from emobench_assets.defs.calls import WENT_THROUGH, evaluate
 from emobench_assets.defs.instance import step_failures
 from emobench_assets.errors import InputError
+from emobench_assets.runs.rounds import TICK_FORMAT
 from emobench_assets.settings import Schedule, load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.study.selection import Selection
@@ -67,7 +68,7 @@ def _request(
 ) -> dg.RunRequest | None:
     """A round that was cut short gets one more tick to be completed, so that what it bought is not wasted."""
     tags = {SCHEDULE_TAG: schedule.name, MODEL_TAG: model}
-    tick_name = f"{schedule.name}-{when.astimezone(UTC):%Y%m%dT%H%MZ}"
+    tick_name = f"{schedule.name}-{when.astimezone(UTC):{TICK_FORMAT}}"
     tags[ROUND_TAG] = tick_name
     for last in instance.get_runs(
         dg.RunsFilter(tags={SCHEDULE_TAG: schedule.name, MODEL_TAG: model}), limit=1

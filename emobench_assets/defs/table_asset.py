@@ -20,7 +20,7 @@ from emobench_assets.store.journal import Journal
 from emobench_assets.store.table import WHOLE, Part, Table
 from emobench_assets.store.warehouse import Warehouse
 
-PAID_ASSETS = ("replies", "judge_replies", "answers")
+PAID_ASSETS = ("replies", "judge_replies", "reader_replies", "answers")
 Load = Callable[[Sources], Input]
 """What an IO manager gives for an input. It is called once the step holds the lock."""
 
@@ -108,7 +108,7 @@ def table_asset(
             return dg.Output(None, data_version=dg.DataVersion(data_version))
 
         columns = [dg.TableColumn(column.name, column.type, column.comment) for column in table.columns]
-        mappings = {"judge_replies": SAME_MODEL} if partitions else {}
+        mappings = dict.fromkeys(("judge_replies", "reader_replies"), SAME_MODEL) if partitions else {}
         return dg.asset(
             name=table.name,
             description=table.comment,

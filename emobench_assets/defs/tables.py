@@ -19,6 +19,7 @@ from emobench_assets.emobench_m.judgments import by_judge, compute_judgments
 from emobench_assets.emobench_m.leaderboard import build_leaderboard
 from emobench_assets.emobench_m.schema import LEADERBOARD
 from emobench_assets.emotionbench.alignment import compute_alignment
+from emobench_assets.emotionbench.caveats import with_caveats
 from emobench_assets.emotionbench.comparison import compare_with_control
 from emobench_assets.emotionbench.materials import Materials, list_questionnaires, list_situations
 from emobench_assets.emotionbench.published import human_figures, published_scores
@@ -37,6 +38,7 @@ from emobench_assets.emotionbench.scoring import compute_scores
 from emobench_assets.runs.evaluations import EVALUATIONS, compute_evaluations
 from emobench_assets.runs.usage import USAGE, Prices, compute_usage
 from emobench_assets.samples.annotations import list_annotations
+from emobench_assets.samples.caveats import with_caveats as with_sample_caveats
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import (
     TextScorer,
@@ -68,8 +70,10 @@ def annotations(added_samples: tuple[Catalog, list[Source]]) -> Frame:
 
 
 @table_asset(PREDICTIONS, EMOBENCH_M, model_by_dataset, previews.predictions)
-def predictions(replies: Entries, annotations: Frame, datasets: Datasets) -> Frame:
-    return compute_predictions(replies, annotations, datasets)
+def predictions(
+    replies: Entries, annotations: Frame, datasets: Datasets, reader_replies: Entries, reader: Setup | None
+) -> Frame:
+    return compute_predictions(replies, annotations, datasets, reader_replies, reader)
 
 
 @table_asset(JUDGMENTS, EMOBENCH_M, model_by_dataset)
@@ -79,9 +83,16 @@ def judgments(predictions: Frame, judge_replies: Entries, judge: Setup | None, d
 
 @table_asset(METRICS, EMOBENCH_M, model_by_dataset, previews.metrics)
 def metrics(
-    predictions: Frame, judgments: Frame, judge: Setup | None, datasets: Datasets, bertscore: TextScorer
+    predictions: Frame,
+    judgments: Frame,
+    annotations: Frame,
+    judge: Setup | None,
+    reader: Setup | None,
+    datasets: Datasets,
+    bertscore: TextScorer,
 ) -> Frame:
-    return compute_metrics(predictions, by_judge(judgments, judge), datasets, bertscore)
+    found = compute_metrics(predictions, by_judge(judgments, judge), datasets, bertscore)
+    return with_sample_caveats(found, predictions, judgments, annotations, reader, datasets)
 
 
 @table_asset(LABEL_METRICS, EMOBENCH_M, model_by_dataset)
@@ -130,8 +141,8 @@ def scores(responses: Frame, questionnaires: Frame) -> Frame:
 
 
 @table_asset(COMPARISONS, EMOTIONBENCH, model_by_questionnaire, previews.comparisons)
-def comparisons(scores: Frame) -> Frame:
-    return compare_with_control(scores)
+def comparisons(scores: Frame, responses: Frame, situations: Frame) -> Frame:
+    return with_caveats(compare_with_control(scores), responses, situations)
 
 
 @table_asset(ALIGNMENT, EMOTIONBENCH)
@@ -146,9 +157,14 @@ def sources(catalog: Catalog) -> Frame:
 
 @table_asset(USAGE, OVERVIEW, preview=previews.usage)
 def usage(
-    replies: Entries, judge_replies: Entries, answers: Entries, judged_files: Entries, prices: Prices
+    replies: Entries,
+    judge_replies: Entries,
+    reader_replies: Entries,
+    answers: Entries,
+    judged_files: Entries,
+    prices: Prices,
 ) -> Frame:
-    return compute_usage([replies, judge_replies, answers, judged_files], prices)
+    return compute_usage([replies, judge_replies, reader_replies, answers, judged_files], prices)
 
 
 @table_asset(EVALUATIONS, OVERVIEW)

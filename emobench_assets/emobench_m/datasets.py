@@ -39,9 +39,9 @@ DATASETS = {
         Dataset("SIMS", "FCDEA", "CEU", _POLARITY, 457, _SOURCE_VIDEO),
         Dataset("MC-EIU", "CEIA", "CEU", _EMOTION_AND_INTENT, 500, _DIALOGUE),
         Dataset("MELD", "MPDER", "CEU", _MELD, 500, _DIALOGUE),
-        Dataset("funny", "HU", "SCEA", _TRUTH, 448),
+        Dataset("funny", "HU", "SCEA", _TRUTH, 448, question="Is it humorous?"),
         # MUStARD's 1_ and 2_ prefixes name two sources of clips, not scenes, so its clips stand alone.
-        Dataset("MUSTARD", "SD", "SCEA", _TRUTH, 500),
+        Dataset("MUSTARD", "SD", "SCEA", _TRUTH, 500, question="Is it sarcastic?"),
         Dataset("smile", "LR", "SCEA", Generation(), 80),
     )
 }

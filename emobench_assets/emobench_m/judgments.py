@@ -7,17 +7,16 @@ from typing import Self
 import polars as pl
 
 from emobench_assets.emobench_m.judge import CRITERIA, judge_form, judge_messages, read_score
-from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.schema import JUDGMENTS
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Entries, Place
 from emobench_assets.store.journal_entries import JUDGE, Outcome, StoredPlan, StoredReply, of_kind, outcomes
-from emobench_assets.store.table import RESULT_KEYS, STARTER, Row
+from emobench_assets.store.table import RESULT_KEYS, Row
 from emobench_assets.study.questions import Question
-from emobench_assets.study.subjects import Subject
-from emobench_assets.study.variants import Setup, judge_setup, variant_name
+from emobench_assets.study.subjects import Review
+from emobench_assets.study.variants import Setup, variant_name
 
 
 def judge_question(criterion: str, explanation: str, reference: str) -> Question:
@@ -25,23 +24,18 @@ def judge_question(criterion: str, explanation: str, reference: str) -> Question
 
 
 @dataclass(frozen=True)
-class Explanations(Subject):
+class Explanations(Review):
     pairs: tuple[tuple[str, str], ...] = ()
     """Each explanation with its reference. They are known only once the model has been asked."""
 
     asset = "judge_replies"
     role = JUDGE
+    if_nothing = "There is no readable explanation to judge."
 
     def of(self, predictions: pl.DataFrame) -> Self:
         """With the explanations among one model's predictions in one round."""
-        rows = (
-            predictions.filter(dataset=self.name, status=OK).select("edition", "predicted", "expected").rows()
-        )
-        is_starter = self.edition == STARTER
-        return replace(self, pairs=tuple(row[1:] for row in rows if (row[0] == STARTER) == is_starter))
-
-    def setup(self, spec: ModelSpec) -> Setup:
-        return judge_setup(spec)
+        rows = self.reviewed(predictions.filter(dataset=self.name, status=OK))
+        return replace(self, pairs=tuple((row["predicted"], row["expected"]) for row in rows))
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
         return (judge_question(criterion, *pair) for pair in self.pairs for criterion in CRITERIA)
@@ -82,6 +76,7 @@ def _verdict(place: Place, setup: Setup, prediction: Row, known: Mapping[str, Ou
         question = judge_question(criterion, prediction["predicted"], prediction["expected"])
         if isinstance(reply := known.get(question.key(place, setup)), StoredReply):
             row[f"{criterion}_reply"] = reply.text
+            row["model_versions"] = sorted({*row.get("model_versions", ()), reply.model_version} - {None})
             row[criterion] = read_score(reply.text, reply.stop, prediction["predicted"])
     if any(criterion not in row for criterion in CRITERIA):
         return {**row, "status": "error"}

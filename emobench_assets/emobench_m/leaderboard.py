@@ -4,6 +4,7 @@ published.csv holds the figures printed by Hu et al., "EmoBench-M", arXiv 2502.0
 """
 
 import csv
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from statistics import fmean
@@ -17,6 +18,7 @@ from emobench_assets.emobench_m.schema import LEADERBOARD, SCENARIO_CODES
 from emobench_assets.samples.metrics import headline_metric
 from emobench_assets.stats.intervals import Interval, percentile_interval, resample_score
 from emobench_assets.store.table import OFFICIAL, RESULT_KEYS, STARTER, STARTER_NOTE, Row
+from emobench_assets.study.mixtures import mixtures
 
 Score = TypeVar("Score")
 _Metrics = dict[tuple[str, str], Row]
@@ -89,25 +91,34 @@ def _evaluations(metrics: pl.DataFrame) -> list[tuple[Row, _Metrics]]:
 
 def _measured_row(keys: Row, metrics: _Metrics) -> Row:
     scores: dict[str, Interval] = {}
-    partial = []
+    partial, headlines = [], dict[str, Row]()
     judge, samples = None, 0
     for dataset in DATASETS.values():
         score = metrics.get((dataset.name, headline_metric(dataset)))
         if score is None:
             continue
+        headlines[dataset.code] = score
         judge, samples = score["judge"] or judge, samples + score["n"]
         if score["value"] is not None:
             scores[dataset.code.lower()] = Interval(score["value"], score["ci_low"], score["ci_high"])
         size = metrics[dataset.name, "coverage"]["n"]
-        if keys["edition"] == OFFICIAL:
-            size = max(size, dataset.size)
         if score["n"] < size:
             partial.append(f"{dataset.code} {rounded_down(score['n'], size)}")
 
     row = keys | {"source": "measured", "partial": ", ".join(partial) or None, "judge": judge, "n": samples}
     for name, own in (scores | mean_intervals(scores)).items():
         row |= {name: 100 * own.value, f"{name}_low": 100 * own.low, f"{name}_high": 100 * own.high}
-    return row | {"note": STARTER_NOTE if keys["edition"] == STARTER else None}
+    notes = [STARTER_NOTE] if keys["edition"] == STARTER else []
+    return row | {"note": " ".join([*notes, *_caveats(headlines)]) or None}
+
+
+def _caveats(scores: Mapping[str, Row]) -> list[str]:
+    """Two scenarios that each had one version of the model may still have had two between them."""
+    codes = defaultdict(list)
+    for code, score in scores.items():
+        for caveat in score["caveats"] or ():
+            codes[caveat].append(code)
+    return [*mixtures(scores.values()), *(f"{caveat}: {', '.join(own)}." for caveat, own in codes.items())]
 
 
 def _published_rows() -> list[Row]:

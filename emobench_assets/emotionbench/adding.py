@@ -2,12 +2,14 @@
 
 import tempfile
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 
 from emobench_assets.emotionbench.formats.layout import read_benchmark
 from emobench_assets.emotionbench.materials import BENCHMARK, SITUATIONS_SUBJECT, Materials
 from emobench_assets.emotionbench.questionnaires import Questionnaire
-from emobench_assets.emotionbench.situations import Situation, starter_situations
+from emobench_assets.emotionbench.situations import Situation, situation_id, starter_situations, text_key
 from emobench_assets.errors import InputError
 from emobench_assets.files.archives import is_zip, unpacked
 from emobench_assets.store.catalog import STARTER_ORIGIN, Catalog, Origin, Source
@@ -23,6 +25,7 @@ def add_emotionbench(
     origin: Origin,
     taken: Collection[str],
     all_situations: bool = False,
+    append: bool = False,
 ) -> list[Source]:
     """`taken` are the names of other subjects, which no questionnaire may have."""
     if is_zip(path):
@@ -33,7 +36,22 @@ def add_emotionbench(
     for name in (check_name(questionnaire.name, "questionnaire") for questionnaire in questionnaires):
         if name.lower() in map(str.lower, (*taken, SITUATIONS_SUBJECT)):
             raise InputError(f'{origin.origin}: the name "{name}" is taken. Rename that questionnaire.')
+    if append and situations and (source := catalog.to_extend(BENCHMARK, edition, SITUATIONS_SUBJECT)):
+        situations = _appended(
+            Materials.from_catalog(catalog, [source]).situations(source.edition), situations
+        )
     return _add(catalog, questionnaires, situations, edition, origin)
+
+
+def _appended(earlier: Sequence[Situation], given: Sequence[Situation]) -> list[Situation]:
+    """Files number their situations from 0, so a new one whose id is taken gets the next free one."""
+    texts = {(situation.factor_id, text_key(situation.text)) for situation in earlier}
+    by_id = {situation.situation_id.lower(): situation for situation in earlier}
+    for new in (own for own in given if (own.factor_id, text_key(own.text)) not in texts):
+        ids = chain([new.situation_id], (situation_id(new.factor_id, number) for number in count()))
+        free = next(name for name in ids if name.lower() not in by_id)
+        by_id[free.lower()] = replace(new, situation_id=free)
+    return list(by_id.values())
 
 
 def add_starter_situations(catalog: Catalog) -> None:

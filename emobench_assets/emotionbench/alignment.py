@@ -21,14 +21,17 @@ def compute_alignment(
     """The `alignment` table: the measured models, then the published ones."""
     is_factor = pl.col("scope") == "factor"
     measured = comparisons.filter(is_factor, pl.col("questionnaire") == "PANAS", pl.col("diff").is_not_null())
-    changes = [measured.with_columns(source=pl.lit("measured")), _changes(emotionbench_published)]
+    changes = [
+        measured.with_columns(source=pl.lit("measured")),
+        _changes(emotionbench_published).with_columns(note=pl.lit(None, pl.String)),
+    ]
     people = human_panas.filter(is_factor).select("scope_id", "category", human="diff")
     profiles = (
-        pl.concat(frame.select(*_PROFILE, "scope_id", "diff") for frame in changes)
+        pl.concat(frame.select(*_PROFILE, "scope_id", "diff", "note") for frame in changes)
         .join(people, on=["scope_id", "category"])
         .sort(*_PROFILE, "scope_id")
         .group_by(_PROFILE, maintain_order=True)
-        .agg("diff", "human")
+        .agg("diff", "human", pl.col("note").first())
     )
     return ALIGNMENT.frame(map(_row, profiles.iter_rows(named=True)))
 
@@ -54,6 +57,7 @@ def _row(profile: Row) -> Row:
     mae, r = mean_absolute_error(model, human), correlation(model, human)
     notes = {
         STARTER_NOTE: profile["edition"] == STARTER,
+        profile["note"]: profile["note"] is not None,
         f"Covers {factors} of {ALL_FACTORS} factors; the ceiling holds for all.": factors < ALL_FACTORS,
         "Too few factors for an interval.": factors < MIN_FOR_INTERVAL,
         "No correlation: it needs three factors whose changes differ.": r.value is None,

@@ -118,9 +118,13 @@ COMPARISONS = Table(
         number("ci_low", "The lower end of the 95% interval of diff, with the situation as the unit."),
         number("ci_high", "The upper end of that interval."),
         number("effect_size", "Hedges' g of target against control responses."),
-        flag("reliable", "False where p_situation is missing or rests on only two situations."),
+        flag(
+            "reliable",
+            "False where p_situation is missing or rests on two situations, or an emotion or factor is lacking.",
+        ),
         text("reason", "Why a test is missing or unreliable."),
         text("factor", "The factor's name, for a factor's row."),
+        NOTE,
     ),
     _BY_ROUND,
 )

@@ -153,6 +153,11 @@ class LLMChat:
 class BatchChat(LLMChat):
     """A platform that works in this process, and so schedules its own batches."""
 
+    @classmethod
+    def version(cls, spec: ModelSpec) -> str | None:
+        """The `model_version` that its replies would have now, if that is known without loading it."""
+        return None
+
     def complete_all(
         self, requests: Sequence[Request], with_media: Callable[[Request], Request]
     ) -> Iterator[tuple[Request, Reply | Failure]]:

@@ -13,8 +13,9 @@ from emobench_assets.report.sections.coverage import share_answered, total
 from emobench_assets.report.sections.leaderboard import score
 from emobench_assets.report.sections.people import has_moved
 from emobench_assets.report.sections.scenarios import scenario_scores
-from emobench_assets.report.wording import count, dollars, interval, listed
+from emobench_assets.report.wording import count, dollars, interval, listed, sentences
 from emobench_assets.store.table import CUSTOM, OFFICIAL, RESULT_KEYS, Row
+from emobench_assets.study.mixtures import MIXES
 
 _ONE_BY_ONE = 4
 """Up to this many results get a sentence each; more are summed up."""
@@ -109,11 +110,18 @@ def _changes(results: Results) -> Iterator[str]:
         people = {row["category"]: row["diff"] for row in results.people if row["scope"] == "overall"}
         moves = listed(f"{affect} moves by {people[affect]:+.1f}" for affect in AFFECTS if affect in people)
         yield f"In people, over all of the study's situations, {moves}."
-    if others := [row for row in overall if row not in panas]:
-        yield (
-            f"On {listed(row['questionnaire'] for row in others)}, {sum(map(has_moved, others))} of"
-            f" {count(len(others), 'overall change')} by category are clear."
-        )
+    others = [row for row in overall if row not in panas]
+    # The paper asks each of these about one emotion only, whose rows then stand for the whole.
+    narrow = {(*evaluation(row), row["subject"]) for row in others if not row["reliable"]}
+    emotions = [
+        r for r in results.comparisons if r["scope"] == "emotion" and (*evaluation(r), r["subject"]) in narrow
+    ]
+    for rows, what in ((others, "overall change"), (emotions, "emotion's change")):
+        if tested := [row for row in rows if row["reliable"]]:
+            yield (
+                f"On {listed(row['questionnaire'] for row in tested)}, {sum(map(has_moved, tested))} of"
+                f" {count(len(tested), what)} by category are clear."
+            )
     if factors := [row for row in results.comparisons if row["scope"] == "factor" and row["reliable"]]:
         yield (
             f"Factor by factor, {sum(map(has_moved, factors)):,} of {count(len(factors), 'testable change')} are clear."
@@ -123,6 +131,8 @@ def _changes(results: Results) -> Iterator[str]:
 
 def _change(row: Row) -> str:
     category, diff, low, high = row["category"], row["diff"], row["ci_low"], row["ci_high"]
+    if not row["reliable"] and row["reason"] in sentences(row["note"]):
+        return f"{category} moves by {interval(diff, low, high, '+.1f')} in the emotions that were asked"
     if not row["reliable"]:
         return f"{category} cannot be tested on so few or such uniform responses"
     if not has_moved(row):
@@ -193,7 +203,7 @@ def _drift(results: Results) -> Iterator[str]:
 
 def _gaps(results: Results) -> Iterator[str]:
     def name(row: Row) -> str:
-        return f"{results.name(row)} on {row['subject']}"
+        return f"{results.name(row, is_marked=False)} on {row['subject']}"
 
     # Only the leaderboard knows of samples that an import lacks, or that the judge has not scored.
     partial = {(*evaluation(row), row["subject"]): row["partial"] for row in scenario_scores(results)}
@@ -201,7 +211,7 @@ def _gaps(results: Results) -> Iterator[str]:
     for row in results.current:
         share = share_answered(row) if row["answered"] < row["planned"] else None
         if share := partial.get((*evaluation(row), row["subject"])) or share:
-            unfinished[results.name(row)].append(f"{share} of {row['subject']}")
+            unfinished[results.name(row, is_marked=False)].append(f"{share} of {row['subject']}")
     if unfinished:
         yield f"Only partly run: {listed((f'{who} on {listed(parts)}' for who, parts in unfinished.items()), 5)}."
     if failed := sum(row["failed"] for row in results.current):
@@ -218,6 +228,19 @@ def _gaps(results: Results) -> Iterator[str]:
     latest = {row["model"]: row["round"] for row in results.evaluations}
     if earlier := [row for row in results.shown if row["round"] != latest[row["model"]]]:
         yield f"Shown from an earlier round, as the latest lacks them: {listed(map(name, earlier))}."
+
+
+def _caveats(results: Results) -> Iterator[str]:
+    def name(row: Row) -> str:
+        return results.name(row, is_marked=False)
+
+    for (*_, note), rows in grouped(results.caveats, *RESULT_KEYS, "note").items():
+        yield f"{name(rows[0])} on {listed(row['subject'] for row in rows)}: {note}"
+    said = {(evaluation(row), own) for row in results.caveats for own in sentences(row["note"])}
+    for row in (row for row in results.leaderboard if row["source"] == "measured"):
+        for own in sentences(row["note"]):
+            if own.startswith(MIXES) and (evaluation(row), own) not in said:
+                yield f"{name(row)}, across its datasets: {own}"
 
 
 def _cost(results: Results) -> Iterator[str]:
@@ -240,4 +263,8 @@ _CONCLUSIONS: _Topics = (
     ("Video and sound", "ablations", _ablations),
     ("Drift", "drift", _drift),
 )
-_ACCOUNTS: _Topics = (("Gaps", "coverage", _gaps), ("Cost", "coverage", _cost))
+_ACCOUNTS: _Topics = (
+    ("Caveats", "coverage", _caveats),
+    ("Gaps", "coverage", _gaps),
+    ("Cost", "coverage", _cost),
+)

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from emobench_assets.analysis.health import NOTES
 from emobench_assets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.errors import require_name
 from emobench_assets.llm.status import OUR_FAILURES
@@ -18,6 +19,7 @@ from emobench_assets.store.home import Home
 from emobench_assets.store.table import RESULT_KEYS, STARTER, Row
 
 REPLY_LENGTH = 600
+SEE_CAVEATS = "see Caveats"
 
 _VIEWS = """
 CREATE TEMP TABLE shown AS
@@ -71,6 +73,7 @@ _QUERIES = {
     "failures": """
         SELECT model, round, variant, edition, subject, status, count(*) AS n
         FROM asked WHERE status != 'ok' GROUP BY ALL ORDER BY ALL""",
+    "caveats": f"FROM ({NOTES}) SEMI JOIN shown USING (model, round, variant, edition, subject) ORDER BY ALL",
     "sources": "FROM sources WHERE edition IN (SELECT edition FROM included) ORDER BY ALL",
     "people": "FROM human_panas",
 }
@@ -107,6 +110,7 @@ class Results:
     drift: list[Row]
     usage: list[Row]
     failures: list[Row]
+    caveats: list[Row]
     sources: list[Row]
     people: list[Row]
     replies: list[Row]
@@ -122,21 +126,32 @@ class Results:
         rows = [row for row in self.evaluations if row["round_started_at"] >= began[_series(row)]]
         return sorted(rows, key=_series)
 
-    def detail(self, row: Row, always: str = "") -> str:
+    def detail(self, row: Row, always: str = "", is_marked: bool = True) -> str:
         """What tells this result from the model's others, if it has any; and the key `always` in any case."""
-        return ", ".join(
+        keys = (
             f"{word}{row[key]}"
             for key, word in (("variant", ""), ("round", "round "), ("edition", "edition "))
             if row[key] is not None and (key == always or self._is_needed(row, key))
         )
+        return ", ".join([*keys, *([SEE_CAVEATS] if is_marked and self.has_caveat(row) else [])])
 
-    def name(self, row: Row, always: str = "") -> str:
-        return f"{row['model']} ({detail})" if (detail := self.detail(row, always)) else str(row["model"])
+    def has_caveat(self, row: Row) -> bool:
+        """Of its own subject; for a row that spans subjects, of any that it rests on."""
+        if "subject" in row:
+            return (*evaluation(row), row["subject"]) in self._noted
+        if AVERAGE in row:
+            return bool(row["source"] == "measured" and row["edition"] != STARTER and row["note"])
+        return (*evaluation(row), "PANAS") in self._noted
+
+    def name(self, row: Row, always: str = "", is_marked: bool = True) -> str:
+        detail = self.detail(row, always, is_marked)
+        return f"{row['model']} ({detail})" if detail else str(row["model"])
 
     def describe(self, row: Row) -> str:
         """The line under a model's name on its own chart."""
         own_round = f"round {row['round']} · " if self._is_needed(row, "round") else ""
-        return f"{row['variant']} · {own_round}{row['edition']} data"
+        mark = f" · {SEE_CAVEATS}" if row.get("questionnaire") and self.has_caveat(row) else ""
+        return f"{row['variant']} · {own_round}{row['edition']} data{mark}"
 
     def newest_first(self, rows: Iterable[Row]) -> list[list[Row]]:
         """The rows of each evaluation."""
@@ -156,6 +171,10 @@ class Results:
 
     def _is_needed(self, row: Row, key: str) -> bool:
         return (row["model"], self._is_of_dataset(row), key) in self._ambiguous
+
+    @cached_property
+    def _noted(self) -> set[tuple[Any, ...]]:
+        return {(*evaluation(row), row["subject"]) for row in self.caveats}
 
     @cached_property
     def _ambiguous(self) -> set[tuple[str, bool, str]]:

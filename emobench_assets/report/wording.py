@@ -40,6 +40,11 @@ def count(amount: int, noun: str, plural: str | None = None) -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
 
+def sentences(*texts: str | None) -> list[str]:
+    """Each sentence of these texts, once."""
+    return list(dict.fromkeys(own for text in texts if text for own in re.split(r"(?<=\.) (?=[A-Z])", text)))
+
+
 def listed(items: Iterable[str], most: int = 3) -> str:
     """Such as `a, b, c and 4 more`. Semicolons part items that hold commas."""
     names = list(dict.fromkeys(items))

@@ -15,6 +15,7 @@ from emobench_assets.llm.runner import ask
 from emobench_assets.llm.services import address
 from emobench_assets.runs.last_settings import remember
 from emobench_assets.runs.progress import progress
+from emobench_assets.runs.same_model import check_weights
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.worklists import USUAL_PLATFORM, Worklist, worklists
 from emobench_assets.samples.annotations import notice_changed_clips
@@ -54,6 +55,7 @@ def ask_task(
     """All subjects go to the runner at once, so that its workers stay busy from one to the next."""
     journal = Journal(home)
     with journal.lock(*task.places), ExitStack() as stack:
+        check_weights(journal, task, platform)
         lists = worklists(Catalog(home), task)
         if task.role == MODEL:
             stack.callback(remember, journal, task)

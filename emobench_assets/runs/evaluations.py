@@ -10,6 +10,7 @@ from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
 from emobench_assets.store.journal import Entries, Place
 from emobench_assets.store.journal_entries import StoredPlan, plans
 from emobench_assets.store.table import RESULT, RESULT_KEYS, SUBJECT, Column, Row, Table, integer, text
+from emobench_assets.study.mixtures import ORIGINS, origins
 
 EVALUATIONS = Table(
     "evaluations",
@@ -25,6 +26,7 @@ EVALUATIONS = Table(
         integer("answered", "Those with a reply, readable or not."),
         integer("unreadable", "Those whose reply held no answer."),
         integer("failed", "Those that failed on our side, to be asked again."),
+        *ORIGINS,
     ),
     ("model", "round", "subject"),
 )
@@ -48,11 +50,17 @@ def compute_evaluations(
         failed=status.is_in(OUR_FAILURES).sum(),
     )
     rows: dict[tuple[str, ...], Row] = {tuple(row[key] for key in _KEYS): row for row in counted.to_dicts()}
+    for own, replies in (
+        results.select(*_KEYS, "model_version", "sent").partition_by(_KEYS, as_dict=True).items()
+    ):
+        rows[own] |= origins(replies)
     for place, entries in journal.items():
         for (variant, edition), runs in plans(entries).items():
             keys = place.model, place.round, variant, edition, place.subject
             # A run that stopped may have left a subject without a single row.
-            unreached = dict.fromkeys(("planned", "answered", "unreadable", "failed"), 0)
+            unreached = dict.fromkeys(("planned", "answered", "unreadable", "failed"), 0) | origins(
+                results.clear()
+            )
             row = rows.setdefault(keys, {**dict(zip(_KEYS, keys, strict=True)), **unreached})
             row |= {
                 "platform": runs[-1].setup["platform"],

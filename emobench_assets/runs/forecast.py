@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass
 
+import polars as pl
+
 from emobench_assets.emobench_m.judge import CRITERIA, judge_messages
 from emobench_assets.llm.base import Request
 from emobench_assets.llm.prices import Estimate, estimate
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.runs.tasks import Plan, Task
 from emobench_assets.runs.worklists import worklists
-from emobench_assets.samples.annotations import BENCHMARK, list_annotations, samples_of
-from emobench_assets.samples.predictions import compute_predictions
+from emobench_assets.samples.annotations import samples_of
+from emobench_assets.samples.predictions import predictions_at
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import JUDGE
+from emobench_assets.store.journal import Place
+from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
+
+_LABELS = {MODEL: "{subject}", JUDGE: "{subject}, judged by {by}", READER: "{subject}, read again by {by}"}
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,9 @@ class Forecast:
 def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
     unwritten: dict[Place, list[str]] = {}
     lines = []
-    for task in plan.with_judges:
+    for task in plan.with_reviewers:
         is_judge = task.role == JUDGE
-        for own in worklists(catalog, _with_explanations(catalog, task) if is_judge else task):
+        for own in worklists(catalog, with_stored_explanations(catalog, task) if is_judge else task):
             pending = [q for q in own.pending.values() if q.clip is None or q.clip.is_file()]
             # The reply's form tells the estimate how long a reply will be; a judge may say more.
             requests = [question.request("", is_constrained=not is_judge) for question in pending]
@@ -37,21 +41,16 @@ def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
                 # The reference stands in for an explanation that the model has yet to give.
                 texts = unwritten.get(own.place, ())
                 requests += [Request("", judge_messages(c, text, text)) for text in texts for c in CRITERIA]
-            elif own.subject.is_judged:
+            elif own.subject.reviewed_by == JUDGE:
                 samples = samples_of(catalog, own.subject.edition, own.subject.name)
                 references = {sample.sample_id: sample.expected for sample in samples}
                 unwritten.setdefault(own.place, []).extend(references[question.item] for question in pending)
-            label = f"{own.subject.name}, judged by {task.spec.name}" if is_judge else own.subject.name
+            label = _LABELS[task.role].format(subject=own.subject.name, by=task.spec.name)
             stored = own.tally(None).answered
             lines.append(Forecast(own.place, label, stored, len(requests), estimate(task.spec, requests)))
     return lines
 
 
-def _with_explanations(catalog: Catalog, task: Task) -> Task:
-    replies = {place: Journal(catalog.home).read(place) for place in task.places}
-    sources = [
-        source for source in catalog.of(BENCHMARK) if any(source.subject == p.subject for p in replies)
-    ]
-    return task.judging(
-        compute_predictions(replies, list_annotations(catalog, sources), known_datasets(catalog.home))
-    )
+def with_stored_explanations(catalog: Catalog, task: Task) -> Task:
+    datasets = known_datasets(catalog.home)
+    return task.judging(pl.concat(predictions_at(catalog, p, datasets[p.subject]) for p in task.places))

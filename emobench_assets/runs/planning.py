@@ -1,7 +1,9 @@
 """From a selection to a plan. Bad input is refused here, and nothing is written."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 from emobench_assets.emobench_m.judgments import Explanations
@@ -11,17 +13,23 @@ from emobench_assets.llm.prices import has_price
 from emobench_assets.llm.registry import resolve_modalities
 from emobench_assets.llm.spec import MODALITIES, ModelSpec
 from emobench_assets.runs.last_settings import last_access, with_last_settings
+from emobench_assets.runs.rounds import working_round
+from emobench_assets.runs.same_model import same_folder, with_one_address
 from emobench_assets.runs.studies import known_datasets, studies
 from emobench_assets.runs.tasks import Cap, Plan, Task
-from emobench_assets.samples.annotations import BENCHMARK
+from emobench_assets.runs.worklists import USUAL_PLATFORM
+from emobench_assets.samples.study import Samples, reviewer_of
+from emobench_assets.samples.unread import UnreadReplies
 from emobench_assets.settings import Settings, check_spec, validated
 from emobench_assets.store.catalog import Catalog, NoDataError
-from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import JUDGE
+from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.names import check_name
+from emobench_assets.store.table import STARTER
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Subject
 
+LOCAL = "local"
 Partition = tuple[str, str]
 """A model and a subject."""
 
@@ -38,29 +46,27 @@ class Planner:
         self._home = self.catalog.home
         self._journal, self._studies = Journal(self._home), studies(self.catalog)
 
-    def plan(self, partitions: Sequence[Partition] | None = None) -> Plan:
+    def plan(self, partitions: Sequence[Partition] | None = None, role: str = MODEL) -> Plan:
         """For the selection's models and subjects, or for these partitions in their place."""
         self.selection.check()
-        if self.selection.judge_only:
-            plan = self._judging(partitions)
+        if role != MODEL or self.selection.judge_only:
+            plan = self._reviewing(JUDGE if role == MODEL else role, partitions)
         else:
             plan = self._selected() if partitions is None else self._partitions(partitions)
+        plan = replace(plan, tasks=[with_one_address(task, plan.tasks) for task in plan.tasks])
         if self.selection.max_cost is None:
             return plan
         rounds = tuple(dict.fromkeys((task.model, task.round) for task in plan.tasks))
         cap = Cap(self.selection.max_cost, rounds if self.selection.cap_is_for_round else None)
-        tasks = [replace(t, cap=cap, judge=t.judge and replace(t.judge, cap=cap)) for t in plan.tasks]
-        return replace(plan, tasks=tasks)
+        return replace(plan, tasks=[task.capped(cap) for task in plan.tasks])
 
     def mended(self, task: Task) -> Task:
         """A task of an earlier plan, with what has been mended in its entry since. Its variant stays."""
-        if task.role == JUDGE:
-            specs = list(filter(None, [self.settings.judge]))
+        if task.role != MODEL:
+            specs = list(filter(None, [self.settings.reviewer(task.role)]))
         else:
-            specs = (
-                self._specs(task.model, self.selection.overrides) if self.settings.entries(task.model) else []
-            )
-        now = [self._task(task.model, spec, task.subjects) for spec in specs]
+            specs = self._specs(task.model, self.selection.overrides) if self._entries(task.model) else []
+        now = [self._task(task.model, task.round, spec, task.subjects) for spec in specs]
         # A task that was refused has bought nothing, and its variant may be what was wrong.
         same = now if task.refusal and len(now) == 1 else [own for own in now if own.setups == task.setups]
         if same and same[0].is_local == task.is_local:
@@ -69,12 +75,12 @@ class Planner:
 
     def _selected(self) -> Plan:
         chosen = self.selection
-        models = list(dict.fromkeys(chosen.models or self.settings.model_names))
+        models = self._spelled(map(check_name, chosen.models or self.settings.model_names))
         if not models:
             raise InputError(
                 f"No model is named. Give --model and --platform, or list models in {self._home.settings}."
             )
-        specs = [spec for model in models for spec in self._specs(check_name(model), chosen.overrides)]
+        specs = [spec for model in models for spec in self._specs(model, chosen.overrides)]
         subjects = [
             study.subject(name, chosen)
             for study in self._studies
@@ -84,13 +90,16 @@ class Planner:
             raise InputError(
                 "The home has no data to ask about. Add some with `emobench data add`, or try --edition starter."
             )
-        judged = [subject.name for subject in subjects if subject.is_judged and chosen.judge]
-        return Plan(
-            [
-                replace(self._task(spec.name, spec, subjects), judge=self._judge(spec.name, judged))
-                for spec in specs
-            ]
-        )
+        tasks = []
+        for spec in specs:
+            task = self._task(spec.name, self._round(spec.name), spec, subjects)
+            reviewers = (
+                self._reviewer(role, task.model, task.round, [s for s in subjects if s.reviewed_by == role])
+                for role in (JUDGE, READER)
+                if getattr(chosen, role)
+            )
+            tasks.append(replace(task, reviewers=tuple(filter(None, reviewers))))
+        return Plan(tasks)
 
     def _partitions(self, partitions: Sequence[Partition]) -> Plan:
         """A model with no entry in emobench.yaml goes on with its last settings for each subject."""
@@ -98,7 +107,10 @@ class Planner:
         skipped = {}
         for model, name in partitions:
             chosen = self.selection
-            if not self.settings.entries(model):
+            if (stored := self._spelled([model])[0]) != model:
+                skipped[model, name] = f"This folder's replies are under its earlier spelling, {stored}."
+                continue
+            if not self._entries(model):
                 chosen = with_last_settings(self._journal, model, name, chosen)
                 if "platform" not in chosen.overrides:
                     skipped[model, name] = (
@@ -112,44 +124,78 @@ class Planner:
                 continue
             for spec in self._specs(model, chosen.overrides):
                 subjects.setdefault(spec, []).append(subject)
-        return Plan([self._task(spec.name, spec, own) for spec, own in subjects.items()], skipped)
+        tasks = [self._task(spec.name, self._round(spec.name), spec, own) for spec, own in subjects.items()]
+        return Plan(tasks, skipped)
 
-    def _judging(self, partitions: Sequence[Partition] | None) -> Plan:
-        if not self.selection.judge:
-            return Plan([], dict.fromkeys(partitions or (), "The run's settings have `judge: false`."))
-        if self.settings.judge is None:
-            raise InputError(f"No judge is set. Add a `judge:` entry to {self._home.settings}.")
-        free_text = [name for name, dataset in known_datasets(self._home).items() if dataset.is_free_text]
-        wanted = partitions or [
-            (m, n) for m in self.selection.models or self._journal.models() for n in free_text
-        ]
-        tasks, skipped = [], dict[Partition, str]()
-        for model in dict.fromkeys(model for model, _ in wanted):
-            round_ = self._round(model)
-            asked = {place.subject for place in self._journal.places(model) if place.round == round_}
-            names = [name for own, name in wanted if own == model]
-            reason = f"The model has given no explanations in round {round_}."
-            skipped |= {(model, name): reason for name in names if name not in asked}
-            tasks.append(self._judge(model, [name for name in names if name in asked]))
-        if not any(tasks) and partitions is None:
+    def _reviewing(self, role: str, partitions: Sequence[Partition] | None) -> Plan:
+        """The judge or the second reader alone, on the replies that are there."""
+        if not getattr(self.selection, role):
+            return Plan([], dict.fromkeys(partitions or (), f"The run's settings have `{role}: false`."))
+        if self.settings.reviewer(role) is None:
+            raise InputError(f"No {role} is set. Add a `{role}:` entry to {self._home.settings}.")
+        names = [name for name, dataset in known_datasets(self._home).items() if reviewer_of(dataset) == role]
+        models = self._spelled(self.selection.models) or self._journal.models()
+        subjects, skipped = defaultdict(list), dict[Partition, str]()
+        for model, name in partitions or product(models, names):
+            latest = self.selection.round or self._journal.latest_round(model)
+            # A backfill has just asked the model, in a round that need not be the latest.
+            rounds = dict.fromkeys((self._round(model), latest) if partitions else (latest,))
+            found = {own: subject for own in rounds if (subject := self._stored(Place(model, own, name)))}
+            for round_, subject in found.items():
+                subjects[model, round_].append(subject)
+            if partitions and not found:
+                what = "explanations" if role == JUDGE else "replies"
+                skipped[model, name] = f"The model has given no {what} in round {latest}."
+        tasks = list(filter(None, (self._reviewer(role, *keys, own) for keys, own in subjects.items())))
+        if not tasks and partitions is None:
             raise InputError(
-                f"There are no laughter explanations to judge. Run or import the dataset {' or '.join(free_text)}."
+                f"There are no laughter explanations to judge. Run or import the dataset {' or '.join(names)}."
             )
-        return Plan([task for task in tasks if task], skipped if partitions else {})
+        return Plan(tasks, skipped)
 
-    def _judge(self, model: str, datasets: Sequence[str]) -> Task | None:
-        if self.settings.judge is None or not datasets:
-            return None
-        edition = self.selection.edition or self.catalog.default_edition(BENCHMARK)
-        return self._task(
-            model, self.settings.judge, [Explanations(name, edition, None) for name in datasets]
-        )
+    def _stored(self, place: Place) -> Subject | None:
+        """The place's dataset, if it has entries: as starter data where it has no other."""
+        editions = [entry.edition for entry in self._journal.read(place)]
+        edition = self.selection.edition or next((e for e in reversed(editions) if e != STARTER), STARTER)
+        dataset = known_datasets(self._home)[place.subject]
+        return Samples(place.subject, edition, None, dataset) if editions else None
+
+    def _reviewer(self, role: str, model: str, round_: str, of: Sequence[Subject]) -> Task | None:
+        spec, datasets = self.settings.reviewer(role), known_datasets(self._home)
+        subjects = [
+            Explanations(s.name, s.edition, None)
+            if role == JUDGE
+            else UnreadReplies(s.name, s.edition, None, datasets[s.name])
+            for s in of
+        ]
+        return self._task(model, round_, spec, subjects) if spec and subjects else None
 
     def _round(self, model: str) -> str:
-        return self.selection.round or self._journal.latest_round(model)
+        return self.selection.round or working_round(self._journal, self.settings, model)
+
+    def _spelled(self, models: Iterable[str]) -> list[str]:
+        """Each model once, and a local model's folder as it was first stored."""
+        stored, spelled = self._journal.models(), list[str]()
+        for model in models:
+            if model not in stored and self._platform_named(model) in (LOCAL, None):
+                local = (m for m in (*stored, *spelled) if self._platform_named(m) == LOCAL)
+                model = same_folder(model, local) or model
+            spelled.append(model)
+        return list(dict.fromkeys(spelled))
+
+    def _platform_named(self, model: str) -> str | None:
+        listed = next((spec.platform for spec in self.settings.entries(model)), None)
+        named: str | None = self._journal.note(model, USUAL_PLATFORM) or self.selection.overrides.get(
+            "platform"
+        )
+        return named or listed
+
+    def _entries(self, model: str) -> list[ModelSpec]:
+        local = (spec.name for spec in self.settings.models if spec.platform == LOCAL)
+        return self.settings.entries(model) or self.settings.entries(same_folder(model, local) or model)
 
     def _specs(self, model: str, overrides: Mapping[str, Any]) -> list[ModelSpec]:
-        entries = [spec.model_dump(exclude_unset=True) for spec in self.settings.entries(model)]
+        entries = [spec.model_dump(exclude_unset=True) for spec in self._entries(model)]
         entries = entries or [last_access(self._journal, model)]
         if "platform" not in {**entries[0], **overrides}:
             known = [
@@ -168,8 +214,8 @@ class Planner:
             specs.append(check_spec(validated(ModelSpec, {**entry, **overrides, "name": model})))
         return list(dict.fromkeys(specs))
 
-    def _task(self, model: str, spec: ModelSpec, subjects: Sequence[Subject]) -> Task:
-        task = Task(model, self._round(model), spec, tuple(subjects))
+    def _task(self, model: str, round_: str, spec: ModelSpec, subjects: Sequence[Subject]) -> Task:
+        task = Task(model, round_, spec, tuple(subjects))
         try:
             task = replace(task, is_local=issubclass(self.settings.platform_of(spec, self._home), BatchChat))
             return self._fitted(task)

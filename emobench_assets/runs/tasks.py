@@ -27,7 +27,8 @@ class Cap:
 
 @dataclass(frozen=True)
 class Task:
-    """The calls to one model with one set of settings. For a judge, `model` is the one being judged."""
+    """The calls to one model with one set of settings. For a judge or second reader, which are
+    reviewers, `model` is the one whose replies they get."""
 
     model: str
     round: str
@@ -35,7 +36,7 @@ class Task:
     subjects: tuple[Subject, ...]
     is_local: bool = False
     cap: Cap | None = None
-    judge: Task | None = None
+    reviewers: tuple[Task, ...] = ()
     """What follows this task."""
     refusal: EmobenchError | None = None
     """Why it cannot be asked. It fails by itself, so that it holds up no other model."""
@@ -58,16 +59,18 @@ class Task:
 
     @property
     def label(self) -> str:
-        return self.model if self.spec.name == self.model else f"judge {self.spec.name} on {self.model}"
+        return self.model if self.spec.name == self.model else f"{self.role} {self.spec.name} on {self.model}"
 
     def by_subject(self) -> list[Task]:
         return [self.narrowed((subject,)) for subject in self.subjects]
 
     def narrowed(self, subjects: Sequence[Subject]) -> Task:
         names = {subject.name for subject in subjects}
-        judged = [subject for subject in self.judge.subjects if subject.name in names] if self.judge else []
-        judge = self.judge.narrowed(judged) if self.judge and judged else None
-        return replace(self, subjects=tuple(subjects), judge=judge)
+        reviewers = (own.narrowed([s for s in own.subjects if s.name in names]) for own in self.reviewers)
+        return replace(self, subjects=tuple(subjects), reviewers=tuple(r for r in reviewers if r.subjects))
+
+    def capped(self, cap: Cap) -> Task:
+        return replace(self, cap=cap, reviewers=tuple(own.capped(cap) for own in self.reviewers))
 
     def judging(self, predictions: pl.DataFrame) -> Task:
         """A judge's task with the explanations among these predictions."""
@@ -84,7 +87,7 @@ class Plan:
     """For each model and subject that a run's partitions name and that cannot be asked, the reason."""
 
     @property
-    def with_judges(self) -> list[Task]:
-        """A model's variants share one judge's task, which stands once and after them."""
-        judges = {(task.model, task.round): task.judge for task in self.tasks if task.judge}
-        return [*self.tasks, *judges.values()]
+    def with_reviewers(self) -> list[Task]:
+        """A model's variants share each reviewer's task, which stands once and after them."""
+        reviewers = {(own.model, own.round, own.role): own for task in self.tasks for own in task.reviewers}
+        return [*self.tasks, *reviewers.values()]

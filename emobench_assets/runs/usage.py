@@ -22,8 +22,8 @@ USAGE = Table(
     (
         *RESULT,
         SUBJECT,
-        text("role", "model, or judge for the calls that judged this model's explanations."),
-        text("called_model", "The model that was called: this model, or its judge."),
+        text("role", "model; or judge or reader, for the calls about this model's replies."),
+        text("called_model", "The model that was called: this model, its judge or its second reader."),
         integer("calls", "Replies received."),
         integer("input_tokens", "Tokens sent; NULL if a reply did not count them."),
         integer("output_tokens", "Tokens received, reasoning included; NULL if a reply did not count them."),

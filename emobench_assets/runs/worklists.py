@@ -12,7 +12,7 @@ from emobench_assets.runs.usage import Spending, spending
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import (
-    JUDGE,
+    MODEL,
     Outcome,
     StoredFailure,
     StoredPlan,
@@ -22,7 +22,7 @@ from emobench_assets.store.journal_entries import (
 )
 from emobench_assets.study.questions import Question
 from emobench_assets.study.subjects import Subject
-from emobench_assets.study.variants import is_same_setup, variant_name
+from emobench_assets.study.variants import Setup, is_same_setup, variant_name
 
 USUAL_PLATFORM = "platform"
 """The note that names the platform on which a model was first asked."""
@@ -68,7 +68,7 @@ class Worklist:
 
     @cached_property
     def variant(self) -> str:
-        usual = None if self.subject.role == JUDGE else self._journal.note(self.task.model, USUAL_PLATFORM)
+        usual = self._journal.note(self.task.model, USUAL_PLATFORM) if self.subject.role == MODEL else None
         return variant_name(self.setup, usual)
 
     @property
@@ -78,6 +78,29 @@ class Worklist:
     @property
     def pending(self) -> dict[str, Question]:
         return {key: question for key, question in self.questions.items() if not self._is_stored(key)}
+
+    def held_by_other_variants(self, catalog: Catalog, ignored: Sequence[Setup]) -> dict[str, int]:
+        """For each other variant, how many of the pending questions it has a reply to."""
+        others = {
+            plan.variant: plan.setup for plan in self._plans if plan.setup not in (self.setup, *ignored)
+        }
+        held = {}
+        for variant, setup in others.items():
+            own, theirs = (
+                [q.key(self.place, s) for q in self.subject.questions(catalog, self.place, s)]
+                for s in (self.setup, setup)
+            )
+            alike = {key for key, other in zip(own, theirs, strict=False) if self._is_stored(other)}
+            held[variant] = len(alike & self.pending.keys())
+        return {variant: count for variant, count in held.items() if count}
+
+    @property
+    def held_before_a_change(self) -> int:
+        """How many of the pending questions this variant has answered with another prompt or clip."""
+        replies = of_kind(self._known.values(), StoredReply) if self.subject.role == MODEL else []
+        own = self.variant, self.subject.edition
+        answered = {(r.item, r.repeat) for r in replies if (r.variant, r.edition) == own}
+        return sum((question.item, question.repeat) in answered for question in self.pending.values())
 
     def plan_entry(self, run: str, versions: dict[str, str]) -> StoredPlan:
         own: dict[str, Any] = {

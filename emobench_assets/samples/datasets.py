@@ -46,6 +46,8 @@ class Dataset:
     """The samples in the official edition."""
     group: str | None = None
     """A pattern that finds the dialogue, actor or source video in a clip's name."""
+    question: str = "Which of the choices fits the speaker?"
+    """What is asked, for a second reader, who does not see the prompt."""
 
     @property
     def is_free_text(self) -> bool:

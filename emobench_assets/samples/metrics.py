@@ -169,9 +169,21 @@ def _judge_rows(scored: pl.DataFrame, judgments: pl.DataFrame | None) -> Iterato
     for (judge,), own in judgments.sort("judge").partition_by("judge", as_dict=True).items():
         totals = own.select("sample_id", "total").drop_nulls()
         judged = scored.join(totals, on="sample_id", maintain_order="left")
-        score = _mean_row("judge_score", (judged["total"] / BEST_TOTAL).to_list(), judged)
+        counted = _in_proportion(judged, own)
+        score = _mean_row("judge_score", (counted["total"] / BEST_TOTAL).to_list(), counted)
         yield score | {"judge": judge, "chance": 0.0}
         yield _coverage_row("judge_coverage", judged.height, scored.height) | {"judge": judge}
+
+
+def _in_proportion(judged: pl.DataFrame, judgments: pl.DataFrame) -> pl.DataFrame:
+    """A missing explanation's 0 needs no judge, so no more of those count than the judge has seen of the rest."""
+    explained = judgments.filter(pl.col("status") != "no_explanation")
+    if explained.is_empty():
+        return judged
+    seen = explained.filter(pl.col("status") != "error").height if explained["total"].count() else 0
+    is_zero = ~pl.col("sample_id").is_in(explained["sample_id"].implode())
+    zeros = round((judgments.height - explained.height) * seen / explained.height)
+    return judged.filter(~is_zero | (is_zero.cum_sum() <= zeros))
 
 
 def _mean_row(metric: str, scores: list[float], samples: pl.DataFrame) -> Row:

@@ -6,60 +6,94 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.samples.annotations import BENCHMARK, list_annotations
 from emobench_assets.samples.datasets import Dataset, Datasets
 from emobench_assets.samples.reading import read_prediction
 from emobench_assets.samples.schema import PREDICTIONS
+from emobench_assets.samples.second_reader import BY_RULES, UNREAD, second_reading
 from emobench_assets.samples.study import sample_question
+from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Entries, Place
+from emobench_assets.store.journal import Entries, Journal, Place
 from emobench_assets.store.journal_entries import Entry, StoredImport, StoredReply, of_kind, outcomes, plans
 from emobench_assets.store.table import OFFICIAL, Row
-from emobench_assets.study.variants import IMPORTED
+from emobench_assets.study.variants import IMPORTED, Setup
 
 _SAMPLE_COLUMNS = ("sample_id", "clip", "expected", "content_hash")
 
 
-def compute_predictions(replies: Entries, annotations: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
+def compute_predictions(
+    replies: Entries,
+    annotations: pl.DataFrame,
+    datasets: Datasets,
+    reader_replies: Entries,
+    reader: Setup | None,
+) -> pl.DataFrame:
     rows = []
     for place, entries in replies.items():
-        dataset = datasets[place.subject]
+        dataset, readings = datasets[place.subject], outcomes(reader_replies.get(place, ()))
         editions = annotations.filter(dataset=dataset.name).rows_by_key("edition", named=True)
         for row in (
             *_asked_rows(place, entries, dataset, editions),
-            *_imported_rows(entries, dataset, editions),
+            *_imported_rows(entries, editions),
         ):
+            if reader and row["status"] == UNREAD and "read_by" in row and not dataset.is_free_text:
+                row |= second_reading(place, dataset, row["reply"], reader, readings)
             if not dataset.is_free_text and row["status"] not in OUR_FAILURES:
                 row["correct"] = row["predicted"] == row["expected"]
+            if row["edition"] == OFFICIAL:
+                row["dataset_size"] = max(row["dataset_size"], dataset.size)
             rows.append(row | {"model": place.model, "round": place.round, "dataset": dataset.name})
     return PREDICTIONS.frame(rows)
 
 
+def predictions_at(catalog: Catalog, place: Place, dataset: Dataset) -> pl.DataFrame:
+    """One place's rows as the rules read them, for what cannot wait for the table."""
+    annotations = list_annotations(catalog, [s for s in catalog.of(BENCHMARK) if s.subject == dataset.name])
+    return compute_predictions(
+        {place: Journal(catalog.home).read(place)}, annotations, {dataset.name: dataset}, {}, None
+    )
+
+
 def match_samples(results: Sequence[Row], samples: Sequence[Row]) -> list[Row | None]:
     """Each imported record's annotation: the one whose clip path ends as the record's does, or the reverse."""
-    by_name = defaultdict(list)
-    for sample in samples:
-        by_name[_parts(sample["clip"])[-1]].append(sample)
-    taken: set[str] = set()
+    by_path, by_ending = defaultdict(list), defaultdict(list)
+    for place, sample in enumerate(samples):
+        parts = _parts(sample["clip"])
+        by_path[parts].append(place)
+        for start in range(1, len(parts)):
+            by_ending[parts[start:]].append(place)
+    by_id = {sample["sample_id"]: place for place, sample in enumerate(samples)}
+    taken: set[int] = set()
     matches: list[Row | None] = []
     for result in results:
         parts = _parts(result["clip"])
-        found = [
-            sample
-            for sample in by_name[parts[-1]]
-            if _share_ending(parts, _parts(sample["clip"])) and sample["sample_id"] not in taken
-        ]
+        lists = [by_ending[parts], *(by_path[parts[start:]] for start in range(len(parts)))]
+        found = [place for places in lists for place in _last_two_free(places, taken)]
         if len(found) > 1:
-            found = [sample for sample in found if sample["sample_id"] == result["sample_id"]]
-        matches.append(found[0] if found else None)
-        taken.update(sample["sample_id"] for sample in found)
+            place = by_id.get(result["sample_id"], -1)
+            is_free = place >= 0 and place not in taken
+            found = [place] if is_free and _share_ending(parts, _parts(samples[place]["clip"])) else []
+        matches.append(samples[found[0]] if found else None)
+        taken.update(found)
     return matches
 
 
-def _parts(clip: str) -> list[str]:
-    return clip.replace("\\", "/").removeprefix("./").split("/")
+def _last_two_free(places: list[int], taken: set[int]) -> list[int]:
+    """Those that are taken are dropped on the way, so that no later record passes over them again."""
+    free: list[int] = []
+    while places and len(free) < 2:
+        if (place := places.pop()) not in taken:
+            free.append(place)
+    places += free
+    return free
 
 
-def _share_ending(a: list[str], b: list[str]) -> bool:
+def _parts(clip: str) -> tuple[str, ...]:
+    return tuple(clip.replace("\\", "/").removeprefix("./").split("/"))
+
+
+def _share_ending(a: Sequence[str], b: Sequence[str]) -> bool:
     shared = min(len(a), len(b))
     return a[-shared:] == b[-shared:]
 
@@ -77,19 +111,16 @@ def _asked_rows(
             row: Row = {"variant": variant, "edition": edition, "dataset_size": len(samples)}
             if isinstance(entry, StoredReply):
                 row["status"], row["predicted"] = read_prediction(dataset, entry.text, entry.stop)
+                row["read_by"] = BY_RULES
             yield row | {name: sample[name] for name in _SAMPLE_COLUMNS} | entry.columns
 
 
-def _imported_rows(
-    entries: Sequence[Entry], dataset: Dataset, editions: Mapping[str, list[Row]]
-) -> Iterator[Row]:
+def _imported_rows(entries: Sequence[Entry], editions: Mapping[str, list[Row]]) -> Iterator[Row]:
     latest = {entry.edition: entry.results or [] for entry in of_kind(entries, StoredImport)}
     for edition, results in latest.items():
         samples = editions.get(edition, [])
         matches = match_samples(results, samples)
         size = len(samples) + matches.count(None) if any(matches) else len(results)
-        if edition == OFFICIAL:
-            size = max(size, dataset.size)
         uses = Counter(result["clip"] for result in results)
         for result, sample in zip(results, matches, strict=True):
             clip, expected = result["clip"], result["expected"]

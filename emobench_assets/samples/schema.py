@@ -11,7 +11,9 @@ from emobench_assets.store.table import (
     integer,
     number,
     text,
+    texts,
 )
+from emobench_assets.study.mixtures import ORIGINS
 
 _BY_ROUND = ("model", "round", "dataset")
 _DATASET = text("dataset", "The annotation file's stem, such as MELD.")
@@ -52,8 +54,16 @@ PREDICTIONS = Table(
         flag("correct", "False for a model's failure; NULL for our own failures and for explanations."),
         _CLIP,
         _CONTENT_HASH,
-        integer("dataset_size", "How many samples the dataset has, asked or not."),
+        integer(
+            "dataset_size",
+            "How many samples the dataset has, asked or not; for official data at least as published.",
+        ),
         *CALL,
+        text(
+            "read_by",
+            "Whose reading of the reply stands: rules, or model for the second reader, also where it found no"
+            " label. NULL for an import and where there is no reply.",
+        ),
     ),
     _BY_ROUND,
 )
@@ -78,6 +88,7 @@ JUDGMENTS = Table(
         text("multimodal_reply", "The judge's reply on speech, picture and sound."),
         _CLIP,
         _CONTENT_HASH,
+        texts("model_versions", "The judge's versions that its service named."),
     ),
     _BY_ROUND,
 )
@@ -103,8 +114,10 @@ METRICS = Table(
         number("chance", "The score of guessing a label at random."),
         number("majority", "The score of always giving the most common label."),
         JUDGE,
+        NOTE,
     ),
     _BY_ROUND,
+    private=(*ORIGINS, texts("caveats", "A few words for each sentence of the note but those on mixtures.")),
 )
 
 LABEL_METRICS = Table(

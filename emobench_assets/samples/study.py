@@ -10,6 +10,7 @@ from emobench_assets.samples.datasets import Dataset, Datasets, find_dataset
 from emobench_assets.samples.reading import reply_form
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.journal import Place
+from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.study.questions import Question
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Subject
@@ -21,6 +22,11 @@ def sample_question(setup: Setup, sample_id: str, prompt: str, clip_hash: str | 
     return Question(sample_id, (Message("user", prompt),), clip_hash=clip_hash if uses_clip(setup) else None)
 
 
+def reviewer_of(dataset: Dataset) -> str:
+    """Free text is scored by a judge; a label that the rules cannot find may be found by a second reader."""
+    return JUDGE if dataset.is_free_text else READER
+
+
 @dataclass(frozen=True)
 class Samples(Subject):
     dataset: Dataset
@@ -29,8 +35,8 @@ class Samples(Subject):
     has_clips = True
 
     @property
-    def is_judged(self) -> bool:
-        return self.dataset.is_free_text
+    def reviewed_by(self) -> str:
+        return reviewer_of(self.dataset)
 
     def setup(self, spec: ModelSpec) -> Setup:
         return dataset_setup(spec)

@@ -7,6 +7,7 @@ only step that changes anything, so an addition happens whole or not at all.
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -59,8 +60,11 @@ class NoDataError(InputError):
 class Catalog:
     """One state of the data: what another process adds later does not show."""
 
-    def __init__(self, home: Home) -> None:
-        self.home = home
+    def __init__(
+        self, home: Home, before_adding: Callable[["Catalog", "Catalog"], None] | None = None
+    ) -> None:
+        """`before_adding` is given the catalog as it is and as it would be, and may raise."""
+        self.home, self._before_adding = home, before_adding
         self.clips_folder = home.root / "data" / "clips"
         self.sources = self._current()
         """In the order that they were added."""
@@ -76,6 +80,11 @@ class Catalog:
 
     def find(self, benchmark: str, edition: str, subject: str) -> Source | None:
         return next((s for s in self.sources if s.identity == (benchmark, edition, subject)), None)
+
+    def to_extend(self, benchmark: str, edition: str, subject: str) -> Source | None:
+        """The edition's source or, where it has none, the one that a run would use now."""
+        own = self.find(benchmark, edition, subject)
+        return own or self.find(benchmark, self.default_edition(benchmark), subject)
 
     def load(self, source: Source) -> Any:
         if source.content not in self._contents:
@@ -103,7 +112,15 @@ class Catalog:
             for subject, (content, size) in contents.items()
         ]
         identities = {source.identity for source in added}
-        self._change(lambda before: [*(s for s in before if s.identity not in identities), *added])
+
+        def with_added(before: list[Source]) -> list[Source]:
+            return [*(s for s in before if s.identity not in identities), *added]
+
+        if self._before_adding:
+            after = copy(self)
+            after.sources = with_added(self.sources)
+            self._before_adding(self, after)
+        self._change(with_added)
         return added
 
     def revise(self, source: Source, content: object) -> None:

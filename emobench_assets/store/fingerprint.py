@@ -1,5 +1,6 @@
 """One hash of all that the tables are made from, so that a command can tell quickly that nothing is stale."""
 
+import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,8 @@ from emobench_assets.errors import is_installed
 from emobench_assets.files.writing import write_text
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
+
+log = logging.getLogger(__name__)
 
 
 def _files(folder: Path | str) -> Iterator[tuple[str, int, int]]:
@@ -44,6 +47,15 @@ def mark_fresh(home: Home, taken: str) -> None:
 def is_fresh(home: Home) -> bool:
     marker = _marker(home)
     return marker.exists() and marker.read_text() == fingerprint(home) + home.snapshot_identity()
+
+
+def warn_if_behind(home: Home) -> None:
+    """For the commands that show figures and make no tables."""
+    if home.snapshot.exists() and not is_fresh(home):
+        log.warning(
+            "The tables may be behind: the replies, the data, the settings or emobench have changed since they were"
+            " made. `emobench status` brings them up to date."
+        )
 
 
 def _marker(home: Home) -> Path:

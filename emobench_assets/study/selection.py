@@ -49,6 +49,7 @@ class Selection(BaseModel):
         [], description="Responses that a result file already holds; set by --continuous."
     )
     judge: bool = Field(True, description="Judge the laughter explanations, if a judge is set.")
+    reader: bool = Field(True, description="Show the unparsed replies to the second reader, if one is set.")
     judge_only: bool = Field(False, description="Only judge the laughter explanations that exist.")
     overrides: dict[str, Any] = Field(
         {}, description="Settings of a model's entry, such as platform or frames."

@@ -1,17 +1,23 @@
 """What the planner needs of a kind of study. This is internal, not an interface for plug-ins."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import MODEL
+from emobench_assets.store.table import STARTER, Row
 from emobench_assets.study.questions import Question
 from emobench_assets.study.selection import Selection
-from emobench_assets.study.variants import Setup
+from emobench_assets.study.variants import Setup, reviewer_setup
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,8 @@ class Subject(ABC):
     """The asset that stands for the replies."""
     role: ClassVar[str] = MODEL
     has_clips: ClassVar[bool] = False
+    if_nothing: ClassVar[str | None] = None
+    """What it means when there are no questions, where that can be."""
 
     @abstractmethod
     def setup(self, spec: ModelSpec) -> Setup: ...
@@ -34,9 +42,9 @@ class Subject(ABC):
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterable[Question]: ...
 
     @property
-    def is_judged(self) -> bool:
-        """Whether its replies are free text, which only a judge can score."""
-        return False
+    def reviewed_by(self) -> str | None:
+        """The role of a second model that may be asked about its replies."""
+        return None
 
     @property
     def is_whole_protocol(self) -> bool:
@@ -46,6 +54,19 @@ class Subject(ABC):
     def plan_fields(self) -> dict[str, Any]:
         """What the tables need to know of a run besides its replies."""
         return {}
+
+
+@dataclass(frozen=True)
+class Review(Subject, ABC):
+    """What a judge or a second reader is to be asked about a model's replies to one dataset."""
+
+    def setup(self, spec: ModelSpec) -> Setup:
+        return reviewer_setup(self.role, spec)
+
+    def reviewed(self, predictions: pl.DataFrame) -> list[Row]:
+        """Those of every variant and edition, but nobody pays for the starter data's unless it is the subject."""
+        is_starter = predictions["edition"] == STARTER
+        return predictions.filter(is_starter if self.edition == STARTER else ~is_starter).to_dicts()
 
 
 class Study(Protocol):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from emobench_assets.llm.spec import MODALITIES, ModelSpec
+from emobench_assets.store.journal_entries import JUDGE, READER
 
 IMPORTED = "imported"
 
@@ -40,8 +41,8 @@ def questionnaire_setup(spec: ModelSpec, shuffle: bool, seed: int) -> Setup:
     return {**text_setup(spec), "shuffle": shuffle, **({"seed": seed} if shuffle else {})}
 
 
-def judge_setup(judge: ModelSpec) -> Setup:
-    return {**text_setup(judge), "judge": judge.name}
+def reviewer_setup(role: str, spec: ModelSpec) -> Setup:
+    return {**text_setup(spec), role: spec.name}
 
 
 def is_same_setup(stored: Setup, setup: Setup) -> bool:
@@ -55,7 +56,7 @@ def uses_clip(setup: Setup) -> bool:
 
 
 def variant_name(setup: Setup, usual_platform: str | None = None) -> str:
-    """Such as `text+video,frames=4,constrained`, `shuffled`, or a judge's name.
+    """Such as `text+video,frames=4,constrained`, `shuffled`, or a judge's or reader's name.
 
     The platform is named only where it is not the one on which the model was first asked.
     """
@@ -64,7 +65,7 @@ def variant_name(setup: Setup, usual_platform: str | None = None) -> str:
     elif "shuffle" in setup:
         parts = ["shuffled" if setup["shuffle"] else "ordered"]
     else:
-        parts = [setup["judge"]]
+        parts = [setup[JUDGE if JUDGE in setup else READER]]
     for name, unnamed in _UNNAMED.items():
         value = setup.get(name, unnamed)
         if value != unnamed:

@@ -147,7 +147,7 @@ def test_a_refused_key_is_one_red_step_and_from_failure_asks_again(user, server,
         models=[entry(server, "bad", api_key_env="OTHER_API_KEY"), entry(server, "good")], judge=judge
     )
     first = launch()
-    assert list(failed_steps(first)) == ["api_judged_by_api.ask_api[0_bad]"]
+    assert list(failed_steps(first)) == ["api_reviewed_by_api.ask_api[0_bad]"]
     assert colours("replies") == {"MOSI|bad": RED, "smile|bad": RED, "MOSI|good": GREEN, "smile|good": GREEN}
     assert colours("judge_replies") == {"smile|bad": None, "smile|good": GREEN}
 
@@ -166,7 +166,7 @@ def test_a_failed_sample_holds_up_no_judge_and_from_failure_asks_for_it_and_has_
     user.configure(models=[entry(server, "a", retries=0), entry(server, "b")], judge=entry(server, "judge"))
     server.fault = lambda call: 400 if call.model == "a" and "Line 2 of smile" in call.text else None
     first = launch()
-    assert list(failed_steps(first)) == ["api_judged_by_api.finish_api[0_a]"]
+    assert list(failed_steps(first)) == ["api_reviewed_by_api.finish_api[0_a]"]
     assert colours("replies")["smile|a"] == RED and set(colours("judge_replies").values()) == {GREEN}
     server.fault, before = lambda call: None, len(server.calls)
     assert launch(again=first).success
@@ -253,7 +253,7 @@ def test_the_checks_warn_name_the_partition_and_say_what_to_do(user, server):
     )
     results = check_results()
     failed = {name: check for name, check in results.items() if not check.passed}
-    assert len(results) == 7
+    assert len(results) == 8
     assert sorted(failed) == [
         "comparisons enough_controls",
         "predictions coverage",

@@ -143,7 +143,7 @@ def test_two_workers_give_the_tables_and_summary_of_one_machine(cluster, user, s
     events = cluster.sql("SELECT step_key, event FROM event_logs", database)
     assert events
     taken = Counter(step for log in logs for step in re.findall(r"(\w+)\[\w+\]: started", log.read_text()))
-    assert taken == {"ask_api": 3, "judge_api": 1, "finish_api": 1, "judge_the_rest_api": 1}
+    assert taken == {"ask_api": 3, "review_api": 1, "finish_api": 1, "review_the_rest_api": 1}
     written = [path.read_bytes() for path in user.folder.rglob("*") if path.is_file()]
     assert PASSWORD not in repr([events, cluster.sql("SELECT * FROM runs", database), written, together])
 

@@ -57,7 +57,6 @@ def test_only_whole_official_runs_are_ranked_against_published_models():
     evaluations = (
         evaluation(0.68, model="whole", edition="official"),
         evaluation(0.9, scored={"MPDER": 100, "SD": 499}, model="part", edition="official"),
-        evaluation(0.9, sizes={"OSA": 250}, model="small copy", edition="official"),
         evaluation(0.9, sizes={"OSA": 250}, model="custom"),
         evaluation(0.9, model="tied"),
         evaluation(0.2, model="last"),
@@ -65,7 +64,6 @@ def test_only_whole_official_runs_are_ranked_against_published_models():
     assert {model: (row["rank"], row["partial"]) for model, row in board(*evaluations).items()} == {
         "whole": (2, None),
         "part": (None, "MPDER 20%, SD 99.8%"),
-        "small copy": (None, "OSA 50%"),
         "custom": (1, None),
         "tied": (1, None),
         "last": (3, None),

@@ -31,7 +31,7 @@ def planned(lab, **flags):
 
 
 def outline(plan):
-    return [(task.spec.name, [subject.name for subject in task.subjects]) for task in plan.with_judges]
+    return [(task.spec.name, [subject.name for subject in task.subjects]) for task in plan.with_reviewers]
 
 
 def test_planning_writes_nothing(user, lab, server):
@@ -49,7 +49,7 @@ def test_planning_writes_nothing(user, lab, server):
         lab.plan_partitions((MODEL, "MOSI"), (MODEL, "MELD")),
     ]
     for plan in plans:
-        assert [own for task in plan.with_judges for own in worklists(lab.catalog, task)]
+        assert [own for task in plan.with_reviewers for own in worklists(lab.catalog, task)]
     assert state_of(lab.home.root) == before
 
 

@@ -58,7 +58,7 @@ class Lab:
     def ask(self, plan=None, budget=None, **flags):
         """Returns the number of calls that reached the server."""
         before, self.run, self.lists = len(self.server.calls), uuid.uuid4().hex, []
-        for task in (plan or self.plan(**flags)).with_judges:
+        for task in (plan or self.plan(**flags)).with_reviewers:
             if task.role == JUDGE:
                 task = task.judging(self.table("predictions"))
             platform = load_settings(self.home).platform_of(task.spec, self.home)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 
 from emobench_assets.cli.shared.condition_files import ConditionFile
+from emobench_assets.cli.shared.consent import confirm
 from emobench_assets.cli.shared.output import print_table
 from emobench_assets.cli.shared.summary import print_summary
 from emobench_assets.llm.registry import check_ready
@@ -13,7 +14,9 @@ from emobench_assets.runs.asking import notice_clips
 from emobench_assets.runs.forecast import forecast
 from emobench_assets.runs.last_settings import remember
 from emobench_assets.runs.planning import Planner
+from emobench_assets.runs.same_model import check_weights
 from emobench_assets.runs.studies import add_starter_if_chosen
+from emobench_assets.runs.surprises import remarks, second_purchases
 from emobench_assets.runs.tasks import Plan
 from emobench_assets.runs.worklists import Worklist, worklists
 from emobench_assets.settings import load_settings
@@ -21,7 +24,7 @@ from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import JUDGE, MODEL
+from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.snapshot import query
 from emobench_assets.study.selection import Selection
 
@@ -34,18 +37,29 @@ log = logging.getLogger(__name__)
 def make_plan(catalog: Catalog, selection: Selection) -> Plan:
     """Unlike a run from the UI, a command refuses the whole if one of its models cannot be asked."""
     add_starter_if_chosen(catalog, selection)
-    plan = Planner(catalog, load_settings(catalog.home), selection).plan()
-    for task in plan.with_judges:
+    settings, journal = load_settings(catalog.home), Journal(catalog.home)
+    plan = Planner(catalog, settings, selection).plan()
+    for task in plan.with_reviewers:
         if task.refusal:
             raise task.refusal
+        # On a cluster, the workers hold the weights.
+        if not settings.cluster:
+            check_weights(journal, task, settings.platform_of(task.spec, catalog.home))
+    for remark in remarks(journal, settings, selection, plan):
+        log.warning("%s", remark)
     notice_clips(catalog, plan.tasks)
     return plan
 
 
 def evaluate(
-    home: Home, selection: Selection, plan: Plan, verbose: bool, files: Sequence[ConditionFile] = ()
+    home: Home,
+    selection: Selection,
+    plan: Plan,
+    verbose: bool,
+    files: Sequence[ConditionFile] = (),
+    is_agreed: bool = False,
 ) -> int:
-    _check_before_paying(home, selection, plan)
+    _check_before_paying(home, plan)
     run, problems = None, list[str]()
     try:
         if is_fresh(home) and not any(own.pending or own.lacks_plan for own in _worklists(home, plan)):
@@ -54,6 +68,10 @@ def evaluate(
             for task in (task for task in plan.tasks if task.role == MODEL):
                 remember(Journal(home), task)
         else:
+            confirm(
+                second_purchases(Catalog(home), load_settings(home), plan), is_agreed, "Nothing was asked."
+            )
+
             from emobench_assets.cli.shared.engine import open_engine
 
             with open_engine(home, verbose) as engine:
@@ -72,6 +90,8 @@ def evaluate(
 
 def print_forecast(catalog: Catalog, plan: Plan) -> int:
     lines = forecast(catalog, plan)
+    for warning in second_purchases(catalog, load_settings(catalog.home), plan):
+        log.warning("%s", warning)
     print_table(
         ["model", "round", "subject", "stored", "calls to make", "tokens in", "tokens out", "cost"],
         [
@@ -93,29 +113,22 @@ def print_forecast(catalog: Catalog, plan: Plan) -> int:
     log.info(
         "Tokens are estimated from the prompts' length and the frame settings; reasoning is not counted."
     )
+    if any(task.role == READER for task in plan.with_reviewers):
+        log.info("The second reader also gets one call for each new reply that the rules cannot read.")
     return 0
 
 
-def _check_before_paying(home: Home, selection: Selection, plan: Plan) -> None:
+def _check_before_paying(home: Home, plan: Plan) -> None:
     settings = load_settings(home)
     # On a cluster, the workers hold the keys and the extras.
-    for task in () if settings.cluster else plan.with_judges:
+    for task in () if settings.cluster else plan.with_reviewers:
         check_ready(settings.platform_of(task.spec, home), task.spec)
-    # A schedule changes what the latest round is, and so what the same command would buy.
-    prefixes = tuple(f"{schedule.name}-" for schedule in settings.schedules)
-    for model, round_ in dict.fromkeys((task.model, task.round) for task in plan.tasks):
-        if selection.round is None and round_.startswith(prefixes):
-            log.warning(
-                "%s: its latest round is %s, which a schedule opened. To go on with another, stop and give --round.",
-                model,
-                round_,
-            )
 
 
 def _worklists(home: Home, plan: Plan) -> Iterator[Worklist]:
     """A judge's come from the snapshot, so that has to be fresh."""
     catalog = Catalog(home)
-    for task in plan.with_judges:
+    for task in plan.with_reviewers:
         if task.role == JUDGE:
             task = task.judging(
                 query(home, _EXPLANATIONS, [task.model, task.round, [s.name for s in task.subjects]])

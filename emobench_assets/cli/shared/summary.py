@@ -9,14 +9,14 @@ import polars as pl
 
 from emobench_assets.analysis.evaluations import Key
 from emobench_assets.analysis.health import run_checks
-from emobench_assets.cli.shared.output import print_table
-from emobench_assets.report.wording import dollars, number
+from emobench_assets.cli.shared.output import print_lines, print_table
+from emobench_assets.report.wording import dollars, number, sentences
 from emobench_assets.runs.studies import has_free_text, known_datasets
 from emobench_assets.runs.usage import spending
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal_entries import MODEL
+from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.store.snapshot import connect, query
 from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE
 
@@ -53,6 +53,8 @@ def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_pr
         )
         asked = [key for key in found if (key.model, key.round, key.subject) in judged]
     print_results(home, asked)
+    for own in (own for own in lists if own.subject.role == JUDGE and not own.questions and not has_problems):
+        log.info("%s, %s: %s", own.place.model, own.place.subject, own.subject.if_nothing)
     spent = spending([reply for own in lists for reply in own.bought_by(run)])
     cost = f" for {dollars(spent.cost)}" if spent.calls and spent.cost is not None else ""
     log.info(
@@ -85,23 +87,36 @@ def print_results(home: Home, evaluations: Collection[Key]) -> None:
 
 
 def _print_datasets(metrics: pl.DataFrame, subjects: Sequence[str]) -> None:
-    rows = []
+    rows, notes = [], list[str]()
     for dataset in subjects:
         found = {row["metric"]: row for row in metrics.filter(dataset=dataset).iter_rows(named=True)}
-        for name in ("accuracy", "judge_score", "avg_rouge", "avg_bert"):
-            if row := found.get(name):
-                shares = row["value"], row["chance"], found["coverage"]["value"]
-                score, chance, coverage = (_number(share, ".1%") for share in shares)
-                rows.append([dataset, name, score, _interval(row, 100, ".1f"), chance, row["n"], coverage])
+        shown = [
+            found[name] for name in ("accuracy", "judge_score", "avg_rouge", "avg_bert") if name in found
+        ]
+        for row in shown:
+            shares = row["value"], row["chance"], row["majority"], row["n"] / found["coverage"]["n"]
+            score, chance, majority, coverage = (_number(share, ".1%") for share in shares)
+            interval = _interval(row, 100, ".1f") if score else ""
+            rows.append(
+                [_marked(dataset, row), row["metric"], score, interval, chance, majority, row["n"], coverage]
+            )
+        notes += [f"* {dataset}: {row['note']}" for row in shown[:1] if row["note"]]
     if rows:
-        print_table(["dataset", "metric", "score", "95% interval", "chance", "n", "coverage"], rows)
+        print_table(
+            ["dataset", "metric", "score", "95% interval", "chance", "commonest label", "n", "coverage"], rows
+        )
+        print_lines(notes)
+
+
+def _marked(name: str, row: dict[str, Any]) -> str:
+    return f"{name} *" if row["note"] else name
 
 
 def _print_questionnaires(comparisons: pl.DataFrame, controls: pl.DataFrame, subjects: Sequence[str]) -> None:
     mine = pl.col("questionnaire").is_in(subjects)
     rows = [
         [
-            row["questionnaire"] + (" placebo" if row["scope"] == "placebo" else ""),
+            _marked(row["questionnaire"] + (" placebo" if row["scope"] == "placebo" else ""), row),
             row["category"],
             _number(row["diff"], "+.1f"),
             _interval(row, 1, "+.1f"),
@@ -117,8 +132,10 @@ def _print_questionnaires(comparisons: pl.DataFrame, controls: pl.DataFrame, sub
             ["questionnaire", "category", "change", "95% interval", "p", "situations", "control", "target"],
             rows,
         )
-        for reason in comparisons.filter(mine)["reason"].drop_nulls().unique(maintain_order=True):
-            print(f"Note: {reason}")
+        said = comparisons.filter(mine).select("questionnaire", "note", "reason").rows()
+        print_lines(f"* {name}: {note}" for name, note, _ in said if note)
+        reasons = (s for _, note, reason in said for s in sentences(reason) if s not in sentences(note))
+        print_lines(f"Note: {reason}" for reason in reasons)
     elif means := controls.filter(mine).rows():
         print_table(
             ["questionnaire", "category", "control", "n"],

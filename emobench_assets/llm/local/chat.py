@@ -34,6 +34,10 @@ class LocalChat(BatchChat):
     def modalities(cls, spec: ModelSpec) -> tuple[Modality, ...]:
         return _checkpoint(spec.name).modalities
 
+    @classmethod
+    def version(cls, spec: ModelSpec) -> str | None:
+        return _checkpoint(spec.name).version
+
     def complete_all(
         self, requests: Sequence[Request], with_media: Callable[[Request], Request]
     ) -> Iterator[tuple[Request, Reply | Failure]]:

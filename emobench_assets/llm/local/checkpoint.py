@@ -8,6 +8,8 @@ from typing import Any
 
 from emobench_assets.errors import InputError
 from emobench_assets.llm.spec import Modality
+from emobench_assets.store.digests import digest, file_digest
+from emobench_assets.store.user_cache import remembered
 
 # The sections of config.json that describe an encoder.
 _ENCODERS: dict[Modality, tuple[str, ...]] = {
@@ -31,10 +33,25 @@ class Checkpoint:
         return self.name if self.revision else str(self.folder)
 
     @property
+    def version(self) -> str:
+        """The Hub's revision, or a hash of a folder's weights."""
+        if self.revision:
+            return self.revision
+        paths = sorted([*self.folder.glob("*.safetensors"), *self.folder.glob("pytorch_model*.bin")])
+        return f"weights-{digest([_content(path) for path in paths])[:12]}"
+
+    @property
     def modalities(self) -> tuple[Modality, ...]:
         # An omni model keeps its encoders in the part that writes text.
         config = self.config.get("thinker_config") or self.config
         return ("text", *(kind for kind, keys in _ENCODERS.items() if any(config.get(key) for key in keys)))
+
+
+def _content(path: Path) -> str:
+    """Gigabytes are hashed only when the file has been written since; a copy of it hashes the same."""
+    stat = path.stat()
+    state = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    return remembered("weights", str(path.resolve()), state, lambda: file_digest(path))
 
 
 def find_checkpoint(name: str) -> Checkpoint:

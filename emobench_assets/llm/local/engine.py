@@ -41,7 +41,7 @@ class Engine:
         processor = load_processor(checkpoint, spec.trust_remote_code)
         model = load_model(checkpoint, spec.trust_remote_code, device, precision)
         self._spec = spec
-        self._revision = checkpoint.revision
+        self._version = checkpoint.version
         self._sent = {"device": str(device), "precision": precision, "temperature": spec.temperature}
         self._context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or inf
         self._capacity = Capacity(spec.batch_size) if spec.batch_size else CAPACITY[device.type]
@@ -173,7 +173,7 @@ class Engine:
         return replace(
             row.draft.reply(),
             input_tokens=len(row.tokens),
-            model_version=self._revision,
+            model_version=self._version,
             sent={
                 **self._sent,
                 **row.sent,

@@ -6,6 +6,7 @@ from emobench_assets.emobench_m.leaderboard import rounded_down
 from emobench_assets.report.blocks import Hint, Section, Table
 from emobench_assets.report.results import Results, evaluation, grouped, identity
 from emobench_assets.report.wording import dollars
+from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.store.table import RESULT_KEYS, Row
 
 _OPEN_UP_TO = 20
@@ -65,7 +66,8 @@ def _cost(results: Results) -> Table | Hint:
         {
             "Model": model,
             "Round": own_round,
-            "Judge": called if role == "judge" else "",
+            "Judge": called if role == JUDGE else "",
+            "Second reader": called if role == READER else "",
             "Cost": dollars(total(row["cost"] for row in own)),
             "Replies": tokens(own, "calls"),
             "Tokens in": tokens(own, "input_tokens"),

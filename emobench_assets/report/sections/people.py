@@ -17,7 +17,7 @@ from emobench_assets.report.charts.intervals import (
 from emobench_assets.report.results import Results, evaluation, grouped, identity
 from emobench_assets.report.sections import alignment
 from emobench_assets.report.sections.alignment import AFFECTS, CREDIT
-from emobench_assets.report.wording import interval, number, p_value
+from emobench_assets.report.wording import interval, number, p_value, sentences
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import RESULT_KEYS, Row
 
@@ -159,7 +159,7 @@ def _table(name: str, title: str, rows: list[Row]) -> Table:
             "Paper's p": p_value(row["p"]),
             "Controls": str(row["control_n"]),
             **identity(row),
-            "Note": row["reason"] or "",
+            "Note": " ".join(sentences(row["note"], row["reason"])),
         }
         for row in rows
     ]

@@ -13,7 +13,7 @@ from emobench_assets.report.charts.intervals import (
     Line,
     Point,
 )
-from emobench_assets.report.results import Results, evaluation, grouped, identity
+from emobench_assets.report.results import SEE_CAVEATS, Results, evaluation, grouped, identity
 from emobench_assets.report.sections.leaderboard import CREDIT
 from emobench_assets.report.wording import interval, number, points
 from emobench_assets.samples.metrics import headline_metric
@@ -77,7 +77,10 @@ def scenario_scores(results: Results) -> list[Row]:
 
 
 def _model_panel(results: Results, rows: list[Row], width: int = PANEL) -> Panel:
-    lines = [_line(row, f"{row['code']} · {row['dataset']}", "", row["dimension"]) for row in rows]
+    lines = [
+        _line(row, f"{row['code']} · {row['dataset']}", SEE_CAVEATS if row["note"] else "", row["dimension"])
+        for row in rows
+    ]
     first = rows[0]
     return Panel(Intervals(lines, [_COLUMN], width), first["model"], results.describe(first))
 
@@ -128,6 +131,7 @@ def _table(results: Results, scores: list[Row]) -> Table:
             "BERTScore": other(row, "avg_bert"),
             "Judge": row["judge"] or "",
             **identity(row),
+            "Note": row["note"] or "",
         }
         for row in scores
     ]

@@ -1,0 +1,25 @@
+"""Which round a run goes on with, when it names none."""
+
+import re
+
+from emobench_assets.settings import Settings
+from emobench_assets.store.journal import Journal
+
+TICK_FORMAT = "%Y%m%dT%H%MZ"
+_ENDS_IN_A_TICK = re.compile(r"-\d{8}T\d{4}Z$")
+
+
+def working_round(journal: Journal, settings: Settings, model: str) -> str:
+    """An import or a schedule must not change what the same command buys, so their rounds come last."""
+    own = (
+        name
+        for name in reversed(journal.rounds(model))
+        if not is_scheduled(settings, name) and journal.was_asked(model, name)
+    )
+    return next(own, None) or journal.latest_round(model)
+
+
+def is_scheduled(settings: Settings, round_: str) -> bool:
+    """Also for a schedule that has since been taken out of the settings."""
+    prefixes = tuple(f"{schedule.name}-" for schedule in settings.schedules)
+    return round_.startswith(prefixes) or bool(_ENDS_IN_A_TICK.search(round_))

@@ -1,0 +1,62 @@
+"""One name is one model: a folder has one spelling, a variant one address, and a round one set of weights."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from emobench_assets.errors import InputError
+from emobench_assets.llm.base import BatchChat, LLMChat
+from emobench_assets.llm.services import full_url
+from emobench_assets.runs.tasks import Task
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import StoredPlan, StoredReply, of_kind
+from emobench_assets.study.variants import dataset_setup
+
+
+def same_folder(name: str, names: Iterable[str]) -> str | None:
+    """The first of `names` that is the same folder as `name`, if that is one."""
+
+    def folder(text: str) -> Path:
+        return Path(os.path.realpath(os.path.expanduser(text)))  # noqa: PTH111
+
+    # Unlike Path's, these two take any text: a name too long for a file, or the ~ of nobody.
+    if not os.path.isdir(folder(name)):  # noqa: PTH112
+        return None
+    return next((other for other in names if folder(other) == folder(name)), None)
+
+
+def with_one_address(task: Task, tasks: Iterable[Task]) -> Task:
+    """Refused if another entry of its model differs only in the server: it would show the first one's replies."""
+    own = task.model, task.round, dataset_setup(task.spec)
+    for other in tasks:
+        is_alike = (other.model, other.round, dataset_setup(other.spec)) == own
+        if is_alike and (full_url(other.spec) or "").rstrip("/") != (full_url(task.spec) or "").rstrip("/"):
+            refusal = InputError(
+                f"{task.model} has two entries in emobench.yaml that differ only in base_url, and both would show"
+                " the replies of one server. Serve them under two names, or keep one entry and ask the other server"
+                " with --base-url in a --round of its own."
+            )
+            return replace(task, refusal=task.refusal or refusal)
+    return task
+
+
+def check_weights(journal: Journal, task: Task, platform: type[LLMChat]) -> None:
+    """Refuse to go on with a round, or to show it as this model's, once other weights have taken the name."""
+    if not issubclass(platform, BatchChat):
+        return
+    stored = set()
+    for place in (place for place in journal.places(task.model) if place.round == task.round):
+        entries = journal.read(place, task.role)
+        own = {p.variant for p in of_kind(entries, StoredPlan) if p.setup["platform"] == task.spec.platform}
+        stored |= {
+            reply.model_version
+            for reply in of_kind(entries, StoredReply)
+            if reply.model_version and reply.variant in own and reply.called_model == task.spec.name
+        }
+    if stored and (version := platform.version(task.spec)) and version not in stored:
+        raise InputError(
+            f"The weights of {task.spec.name} have changed since it was asked in round {task.round}"
+            f" ({', '.join(sorted(stored))} then, {version} now). Give --round with a new name to evaluate"
+            " them, copy them to a folder of another name, or put the earlier weights back."
+        )

@@ -1,0 +1,89 @@
+"""What a person should hear about a plan before its first call."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.runs.forecast import with_stored_explanations
+from emobench_assets.runs.rounds import is_scheduled
+from emobench_assets.runs.tasks import Plan, Task
+from emobench_assets.runs.worklists import Worklist, worklists
+from emobench_assets.settings import Settings
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import JUDGE, MODEL, StoredPlan, of_kind
+from emobench_assets.study.selection import Selection
+
+_FOR_SOME_SUBJECTS = {
+    "repeat": "questionnaires",
+    "shuffle": "questionnaires",
+    "seed": "shuffled questionnaires",
+    "frames": "datasets asked with video",
+    "frame_size": "datasets asked with video",
+}
+
+
+def remarks(journal: Journal, settings: Settings, selection: Selection, plan: Plan) -> Iterator[str]:
+    """Where a run may not do what was meant, at no extra cost."""
+    tasks = [task for task in plan.tasks if task.role == MODEL and not task.refusal]
+    for model, round_ in dict.fromkeys((t.model, t.round) for t in tasks if selection.round is None):
+        if round_ != (latest := journal.latest_round(model)):
+            why = "belongs to a schedule" if is_scheduled(settings, latest) else "holds only imports"
+            yield f"{model}: asking in round {round_}, as the latest, {latest}, {why}. --round names another."
+        elif is_scheduled(settings, round_):
+            yield f"{model}: asking in round {round_}, which a schedule opened. --round names another."
+    heeded = {name for task in tasks for setup in task.setups for name in setup}
+    heeded |= {"repeat" for task in tasks for s in task.subjects if "repeats" in s.plan_fields()}
+    given = selection.model_dump(exclude_defaults=True) | selection.overrides
+    for name, subjects in _FOR_SOME_SUBJECTS.items():
+        is_usual = name in ModelSpec.model_fields and given.get(name) == ModelSpec.model_fields[name].default
+        if plan.tasks and name in given and name not in heeded and not is_usual:
+            yield f"--{name.replace('_', '-')} has no effect on this run: it is for {subjects}."
+
+
+def second_purchases(catalog: Catalog, settings: Settings, plan: Plan) -> list[str]:
+    """A sentence for each task that would buy what its round already holds in another form."""
+    sentences = []
+    for task in (task for task in plan.with_reviewers if not task.refusal):
+        elsewhere, changed = Counter[str](), 0
+        lists = [own for own in _worklists(catalog, task) if own.pending]
+        for own in lists:
+            # Variants that are listed side by side are meant to be asked side by side.
+            listed = [own.subject.setup(spec) for spec in _listed(settings, plan, task)]
+            elsewhere.update(own.held_by_other_variants(catalog, listed if own.setup in listed else []))
+            changed += own.held_before_a_change
+        opening = f"{task.label}, round {task.round}:"
+        if elsewhere:
+            held = " and ".join(f'{count:,} under "{name}"' for name, count in elsewhere.most_common())
+            variants = " and ".join(dict.fromkeys(f'"{own.variant}"' for own in lists))
+            sentences.append(
+                f"{opening} this buys replies again as {variants}. For the same questions the round holds {held}."
+                " To go on with those, give their settings."
+            )
+        if changed:
+            sentences.append(
+                f"{opening} this buys {changed:,} replies again, as their prompt or clip has changed since."
+            )
+    return sentences
+
+
+def _listed(settings: Settings, plan: Plan, task: Task) -> list[ModelSpec]:
+    if task.role != MODEL or len(settings.entries(task.model)) < 2:
+        return []
+    return [other.spec for other in plan.tasks if other.model == task.model]
+
+
+def _worklists(catalog: Catalog, task: Task) -> list[Worklist]:
+    """Of the subjects that have been asked before."""
+    journal = Journal(catalog.home)
+    asked = [
+        subject
+        for subject, place in zip(task.subjects, task.places, strict=True)
+        if journal.signature(place, task.role)
+        and (task.role == MODEL or of_kind(journal.read(place, task.role), StoredPlan))
+    ]
+    task = replace(task, subjects=tuple(asked))
+    return worklists(
+        catalog, with_stored_explanations(catalog, task) if asked and task.role == JUDGE else task
+    )

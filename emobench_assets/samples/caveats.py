@@ -1,0 +1,88 @@
+"""What a dataset's scores rest on, where a reader of them would assume otherwise."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+import scipy
+
+from emobench_assets.llm.status import OK
+from emobench_assets.samples.datasets import Datasets
+from emobench_assets.samples.metrics import SCORED
+from emobench_assets.samples.schema import METRICS
+from emobench_assets.samples.second_reader import BY_MODEL, BY_RULES, UNREAD
+from emobench_assets.stats.paired import ALPHA
+from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.study.mixtures import mixtures, origins
+from emobench_assets.study.variants import Setup, variant_name
+
+_KEYS = [*RESULT_KEYS, "dataset"]
+_Caveats = dict[str, str]
+"""Sentences, by the few words that the leaderboard has room for."""
+
+
+def with_caveats(
+    metrics: pl.DataFrame,
+    predictions: pl.DataFrame,
+    judgments: pl.DataFrame,
+    annotations: pl.DataFrame,
+    reader: Setup | None,
+    datasets: Datasets,
+) -> pl.DataFrame:
+    """The `metrics` table with its notes."""
+    replies = predictions.drop("reply").filter(SCORED).partition_by(_KEYS, as_dict=True)
+    verdicts = judgments.partition_by(*_KEYS, "judge", as_dict=True)
+    rows = []
+    for keys, own in metrics.rows_by_key(_KEYS, named=True, include_key=True).items():
+        scored, caveats = replies.get(keys, predictions.clear()), _Caveats()
+        if not datasets[own[0]["dataset"]].is_free_text:
+            whole = annotations.filter(dataset=own[0]["dataset"], edition=own[0]["edition"])
+            caveats = _skew(scored, whole) | (_second_readings(scored, reader) if reader else {})
+        found = origins(scored)
+        for row in own:
+            said = caveats | (_judging(verdicts[*keys, row["judge"]]) if row["judge"] else {})
+            note = " ".join([*mixtures([found]), *said.values()])
+            rows.append(row | found | {"note": note or None, "caveats": list(said)})
+    return METRICS.frame(rows)
+
+
+def _skew(scored: pl.DataFrame, whole: pl.DataFrame) -> _Caveats:
+    """Whether a part of the dataset holds a gold label more or less often than a random draw would."""
+    part = scored.filter(pl.col("sample_id").is_in(whole["sample_id"].implode()))
+    if not 0 < part.height < whole.height:
+        return {}
+    drawn, every = Counter(part["expected"]), Counter(whole["expected"])
+    draws = scipy.stats.hypergeom(whole.height, np.array([*every.values()]), part.height)
+    counts = [drawn[label] for label in every]
+    tails = zip(draws.cdf(counts), draws.sf([count - 1 for count in counts]), strict=True)
+    p, label = min(zip(map(min, tails), every, strict=True))
+    if 2 * p * len(every) > ALPHA:
+        return {}
+    return {
+        "Skewed subset": f"The {part.height:,} samples scored are unlike the whole {whole.height:,}:"
+        f' "{label}" is the gold label of {drawn[label] / part.height:.0%} of them,'
+        f" and of {every[label] / whole.height:.0%} of all."
+    }
+
+
+def _second_readings(scored: pl.DataFrame, reader: Setup) -> _Caveats:
+    read = scored.filter(read_by=BY_MODEL, status=OK).height
+    waiting = scored.filter(read_by=BY_RULES, status=UNREAD).height
+    caveats = {}
+    if read:
+        caveats["Second reader"] = f"The second reader, {variant_name(reader)}, read {read:,} of the labels."
+    if waiting:
+        caveats["Waiting for the second reader"] = (
+            f"The second reader has yet to see {waiting:,} of the unparsed replies."
+        )
+    return caveats
+
+
+def _judging(verdicts: pl.DataFrame) -> _Caveats:
+    explained = verdicts.filter(pl.col("status") != "no_explanation")
+    scored, caveats = explained["total"].count(), {}
+    if scored < explained.height:
+        caveats["Partly judged"] = f"The judge has scored {scored:,} of {explained.height:,} explanations."
+    for sentence in mixtures(verdicts.select("model_versions").to_dicts(), "the judge's "):
+        caveats["Several versions of the judge"] = sentence
+    return caveats

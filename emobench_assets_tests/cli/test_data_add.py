@@ -1,0 +1,93 @@
+"""Adding data to a home that has paid replies."""
+
+import io
+import json
+import shutil
+
+import pytest
+
+from emobench_assets_tests.support.lab import entry
+
+COUNT = "SELECT count(*) FROM predictions"
+
+
+def add(user, *args, **options):
+    return user.run("data", "add", *args, **options)
+
+
+def write_situations(user, name, texts):
+    lines = (json.dumps({"emotion": "Anger", "factor_id": "Anger-0", "text": text}) for text in texts)
+    (user.folder / name).write_text("\n".join(lines))
+    return name
+
+
+def test_replaced_samples_are_announced_with_the_replies_that_they_hide(user, lab, server, monkeypatch):
+    user.configure(models=[entry(server)], judge=entry(server, "judge"))
+    for name in ("MOSI", "smile"):
+        user.add_dataset(name, size=4)
+    server.answer = lambda text: f"neutral, as line {len(server.calls)} shows"
+    lab.ask()
+    assert "replaces" not in add(user, "emobench-m", "bench").err
+
+    user.write_dataset("MOSI", size=3, labels=("neutral", "positive", "negative"))
+    user.write_dataset("smile", size=2, says="Other")
+    before = lab.home.catalog.read_bytes()
+    with monkeypatch.context() as terminal:
+        terminal.setattr("emobench_assets.cli.shared.consent._can_be_answered", lambda: True)
+        terminal.setattr("sys.stdin", io.StringIO("n\n"))
+        assert "Nothing was added" in add(user, "emobench-m", "bench", status=1).err
+    assert lab.home.catalog.read_bytes() == before
+
+    said = add(user, "emobench-m", "bench").err
+    assert "replaces MOSI (4 in the custom edition) with 3, and takes 1 paid" in said
+    assert f"replaces smile (4 in the custom edition) with 2, and takes {4 + 4 * 2} paid" in said
+    assert user.sql(COUNT) == [(3,)]
+
+
+def test_situations_are_replaced_with_a_warning_or_appended(user, lab):
+    first = write_situations(user, "first.jsonl", ["You lose a key.", "You miss a bus."])
+    more = write_situations(user, "more.jsonl", ["You drop a cup.", "You miss a  bus."])
+    add(user, "emotionbench", first, "--edition", "official")
+    assert lab.ask(repeat=2) == 6
+    assert "replaces" not in add(user, "emotionbench", more, "--append").err
+    assert user.sql("SELECT situation_id[-1], text FROM situations WHERE edition = 'custom' ORDER BY 1") == [
+        ("0", "You lose a key."),
+        ("1", "You miss a bus."),
+        ("2", "You drop a cup."),
+    ]
+    assert lab.ask(repeat=2) == 2
+    said = add(user, "emotionbench", first).err
+    assert (
+        "replaces situations (3 in the custom edition) with 2, and takes 2 paid" in said
+        and "--append" in said
+    )
+
+
+def test_samples_are_appended_unless_an_id_is_taken(user, lab):
+    user.add_dataset(size=2)
+    lab.ask()
+    path = user.write_dataset(size=5) / "benchmark_json/MOSI.json"
+    path.write_text(json.dumps(json.loads(path.read_text())[1:]))
+    add(user, "emobench-m", path, "--append")
+    assert lab.ask() == 3
+    user.write_dataset(size=1, says="Other")
+    assert 'another sample with the id "0"' in add(user, "emobench-m", path, "--append", status=2).err
+    assert lab.sql(COUNT) == [(5,)]
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_a_corrected_file_that_comes_alone_keeps_the_clips_and_their_replies(user, lab, is_zipped):
+    user.write_clips(2)
+    folder = user.write_dataset(size=2)
+    add(user, "emobench-m", shutil.make_archive("bench", "zip", folder) if is_zipped else folder)
+    asked = {"modalities": ["video"], "frames": 1}
+    lab.ask(**asked, limit=1)
+    records = json.loads((folder / "benchmark_json/MOSI.json").read_text())
+    records[0]["conversations"][1]["value"] = "negative"
+    (user.folder / "MOSI.json").write_text(json.dumps(records))
+    assert "No reply leaves the tables" in add(user, "emobench-m", "MOSI.json").err
+    assert user.sql("SELECT expected, correct FROM predictions") == [("negative", False)]
+    assert lab.ask(**asked) == 1 and lab.server.calls[-1].pictures
+
+    add(user, "emobench-m", folder)
+    assert not list(user.home.glob("data/clips/*"))
