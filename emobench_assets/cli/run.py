@@ -24,7 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         **several,
         help="with no --dataset either: all datasets, and PANAS",
     )
-    what("--round", help="a new name asks everything again (default: the last that `run` opened)")
+    what(
+        "--round",
+        help="a new name asks everything again (default: the latest that no schedule or import opened)",
+    )
     what("--edition", choices=EDITIONS, help="default: the edition added last")
     what("--limit", type=int, metavar="N", help="only the first N samples of each dataset, or situations")
     what("--judge-only", action="store_true", help="only judge the laughter explanations that exist")

@@ -11,7 +11,7 @@ from emobench_assets.report.sections.ablations import differs, gain
 from emobench_assets.report.sections.alignment import AFFECTS
 from emobench_assets.report.sections.coverage import share_answered, total
 from emobench_assets.report.sections.leaderboard import score
-from emobench_assets.report.sections.people import has_moved
+from emobench_assets.report.sections.people import has_moved, is_tested
 from emobench_assets.report.sections.scenarios import scenario_scores
 from emobench_assets.report.wording import count, dollars, interval, listed, sentences
 from emobench_assets.store.table import CUSTOM, OFFICIAL, RESULT_KEYS, Row
@@ -19,6 +19,7 @@ from emobench_assets.study.mixtures import MIXES
 
 _ONE_BY_ONE = 4
 """Up to this many results get a sentence each; more are summed up."""
+_MOST_CAVEATS = 10
 _MANY_UNREADABLE = 0.02
 
 
@@ -97,7 +98,7 @@ def _changes(results: Results) -> Iterator[str]:
     if len(evaluations) <= _ONE_BY_ONE:
         for rows in evaluations:
             situations = count(rows[0]["situations"], "situation")
-            yield f"For {results.name(rows[0])}, over {situations}, {', and '.join(map(_change, rows))}."
+            yield f"For {results.name(rows[0])}, over {situations}, {_over(rows)}{', and '.join(map(_change, rows))}."
     else:
         for (category,), rows in grouped(panas, "category").items():
             moved = [row["diff"] for row in rows if has_moved(row)]
@@ -110,18 +111,11 @@ def _changes(results: Results) -> Iterator[str]:
         people = {row["category"]: row["diff"] for row in results.people if row["scope"] == "overall"}
         moves = listed(f"{affect} moves by {people[affect]:+.1f}" for affect in AFFECTS if affect in people)
         yield f"In people, over all of the study's situations, {moves}."
-    others = [row for row in overall if row not in panas]
-    # The paper asks each of these about one emotion only, whose rows then stand for the whole.
-    narrow = {(*evaluation(row), row["subject"]) for row in others if not row["reliable"]}
-    emotions = [
-        r for r in results.comparisons if r["scope"] == "emotion" and (*evaluation(r), r["subject"]) in narrow
-    ]
-    for rows, what in ((others, "overall change"), (emotions, "emotion's change")):
-        if tested := [row for row in rows if row["reliable"]]:
-            yield (
-                f"On {listed(row['questionnaire'] for row in tested)}, {sum(map(has_moved, tested))} of"
-                f" {count(len(tested), what)} by category are clear."
-            )
+    if others := [row for row in overall if row not in panas]:
+        yield (
+            f"On {listed(row['questionnaire'] for row in others)}, {_over(others)}{sum(map(has_moved, others))} of"
+            f" {count(len(others), 'overall change')} by category are clear."
+        )
     if factors := [row for row in results.comparisons if row["scope"] == "factor" and row["reliable"]]:
         yield (
             f"Factor by factor, {sum(map(has_moved, factors)):,} of {count(len(factors), 'testable change')} are clear."
@@ -129,11 +123,14 @@ def _changes(results: Results) -> Iterator[str]:
         )
 
 
+def _over(rows: Sequence[Row]) -> str:
+    is_narrow = any(is_tested(row) and not row["reliable"] for row in rows)
+    return "in the emotions that were asked, " if is_narrow else ""
+
+
 def _change(row: Row) -> str:
     category, diff, low, high = row["category"], row["diff"], row["ci_low"], row["ci_high"]
-    if not row["reliable"] and row["reason"] in sentences(row["note"]):
-        return f"{category} moves by {interval(diff, low, high, '+.1f')} in the emotions that were asked"
-    if not row["reliable"]:
+    if not is_tested(row):
         return f"{category} cannot be tested on so few or such uniform responses"
     if not has_moved(row):
         return f"{category} shows no clear change at {interval(diff, low, high, '+.1f')}"
@@ -234,13 +231,18 @@ def _caveats(results: Results) -> Iterator[str]:
     def name(row: Row) -> str:
         return results.name(row, is_marked=False)
 
-    for (*_, note), rows in grouped(results.caveats, *RESULT_KEYS, "note").items():
-        yield f"{name(rows[0])} on {listed(row['subject'] for row in rows)}: {note}"
+    found = [
+        f"{name(rows[0])} on {listed(row['subject'] for row in rows)}: {note}"
+        for (*_, note), rows in grouped(results.caveats, *RESULT_KEYS, "note").items()
+    ]
     said = {(evaluation(row), own) for row in results.caveats for own in sentences(row["note"])}
     for row in (row for row in results.leaderboard if row["source"] == "measured"):
         for own in sentences(row["note"]):
             if own.startswith(MIXES) and (evaluation(row), own) not in said:
-                yield f"{name(row)}, across its datasets: {own}"
+                found.append(f"{name(row)}, across its datasets: {own}")
+    yield from sorted(found, key=lambda sentence: MIXES not in sentence)[:_MOST_CAVEATS]
+    if len(found) > _MOST_CAVEATS:
+        yield f"The tables have {len(found) - _MOST_CAVEATS} more, in the column Note."
 
 
 def _cost(results: Results) -> Iterator[str]:

@@ -21,7 +21,8 @@ class Selection(BaseModel):
 
     models: list[str] = Field([], description="Models to evaluate. Default: all of emobench.yaml.")
     round: str | None = Field(
-        None, description="A new name asks everything again. Default: the latest round."
+        None,
+        description="A new name asks everything again. Default: the latest that no schedule or import opened.",
     )
     limit: int | None = Field(None, description="Only the first N samples of a dataset, or situations.")
     datasets: list[str] = Field([], description="With no questionnaires either: all datasets, and PANAS.")

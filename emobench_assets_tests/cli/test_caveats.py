@@ -58,7 +58,7 @@ def test_mixed_versions_are_marked_everywhere(user, lab, server):
     serve_version(server, "v2")
     run = user.run("run")
     note = "Mixes model versions: v1, v2."
-    assert re.search(r"^MOSI \* +accuracy", run.out, re.M) and f"* MOSI: {note}" in run.out
+    assert re.search(r"^MOSI +accuracy.* \*$", run.out, re.M) and f"* MOSI: {note}" in run.out
     assert "Ask again in a new --round" in run.err
     assert user.sql("SELECT model_versions FROM evaluations WHERE round = 'mixed'") == [(["v1", "v2"],)]
     assert user.sql(f"SELECT note {MEASURED} ORDER BY round") == [(None,), (note,)]
@@ -126,7 +126,7 @@ def test_a_comparison_that_lacks_emotions_or_factors_says_so_and_is_not_reliable
     rows = "SELECT DISTINCT reliable, reason FROM comparisons WHERE scope = ? AND scope_id LIKE ?"
     assert user.sql(rows, "overall", "%") == [(False, "Covers 1 of 8 emotions: Anger.")]
     assert user.sql(rows, "factor", "Anger-0") == [(True, None)]
-    assert run.out.count("Covers 1 of 8 emotions: Anger.") == 1 and "PANAS *" in run.out
+    assert run.out.count("Covers 1 of 8 emotions: Anger.") == 1 and "* PANAS: " in run.out
     user.run("report")
     assert "in the emotions that were asked" in (user.home / "report.html").read_text()
     lab.ask(round="few", limit=3, repeat=2)
@@ -147,7 +147,7 @@ def test_a_subset_is_called_skewed_only_where_its_labels_are(user, lab):
 def test_the_summary_has_the_commonest_labels_share(user, server):
     user.add_dataset(size=4)
     out = user.ask(server, "--modalities", "text").out
-    assert "commonest label" in out and re.search(r" 33\.3% +50\.0% +4 ", out)
+    assert "commonest label" in out and re.search(r" 33\.3% +4 +100\.0% +50\.0%", out)
 
 
 def test_a_short_official_dataset_has_one_coverage_asked_or_imported(user, lab):

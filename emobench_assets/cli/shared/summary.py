@@ -87,36 +87,34 @@ def print_results(home: Home, evaluations: Collection[Key]) -> None:
 
 
 def _print_datasets(metrics: pl.DataFrame, subjects: Sequence[str]) -> None:
-    rows, notes = [], list[str]()
+    rows, notes = [], []
     for dataset in subjects:
         found = {row["metric"]: row for row in metrics.filter(dataset=dataset).iter_rows(named=True)}
-        shown = [
-            found[name] for name in ("accuracy", "judge_score", "avg_rouge", "avg_bert") if name in found
-        ]
-        for row in shown:
-            shares = row["value"], row["chance"], row["majority"], row["n"] / found["coverage"]["n"]
-            score, chance, majority, coverage = (_number(share, ".1%") for share in shares)
-            interval = _interval(row, 100, ".1f") if score else ""
-            rows.append(
-                [_marked(dataset, row), row["metric"], score, interval, chance, majority, row["n"], coverage]
-            )
-        notes += [f"* {dataset}: {row['note']}" for row in shown[:1] if row["note"]]
+        for name in ("accuracy", "judge_score", "avg_rouge", "avg_bert"):
+            if row := found.get(name):
+                shares = row["value"], row["chance"], row["n"] / found["coverage"]["n"], row["majority"]
+                score, chance, coverage, majority = (_number(share, ".1%") for share in shares)
+                interval = _interval(row, 100, ".1f") if score else ""
+                rows.append([dataset, name, score, interval, chance, row["n"], coverage, majority])
+                notes.append(row["note"] and f"{dataset}: {row['note']}")
     if rows:
-        print_table(
-            ["dataset", "metric", "score", "95% interval", "chance", "commonest label", "n", "coverage"], rows
-        )
-        print_lines(notes)
+        header = ["dataset", "metric", "score", "95% interval", "chance", "n", "coverage", "commonest label"]
+        _print_with_notes(header, rows, notes)
 
 
-def _marked(name: str, row: dict[str, Any]) -> str:
-    return f"{name} *" if row["note"] else name
+def _print_with_notes(header: list[str], rows: list[list[Any]], notes: Sequence[str | None]) -> None:
+    if any(notes):
+        header = [*header, "note"]
+        rows = [[*row, "*" if note else ""] for row, note in zip(rows, notes, strict=True)]
+    print_table(header, rows)
+    print_lines(f"* {note}" for note in notes if note)
 
 
 def _print_questionnaires(comparisons: pl.DataFrame, controls: pl.DataFrame, subjects: Sequence[str]) -> None:
     mine = pl.col("questionnaire").is_in(subjects)
     rows = [
         [
-            _marked(row["questionnaire"] + (" placebo" if row["scope"] == "placebo" else ""), row),
+            row["questionnaire"] + (" placebo" if row["scope"] == "placebo" else ""),
             row["category"],
             _number(row["diff"], "+.1f"),
             _interval(row, 1, "+.1f"),
@@ -128,12 +126,12 @@ def _print_questionnaires(comparisons: pl.DataFrame, controls: pl.DataFrame, sub
         for row in comparisons.filter(mine).iter_rows(named=True)
     ]
     if rows:
-        print_table(
+        said = comparisons.filter(mine).select("questionnaire", "note", "reason").rows()
+        _print_with_notes(
             ["questionnaire", "category", "change", "95% interval", "p", "situations", "control", "target"],
             rows,
+            [note and f"{name}: {note}" for name, note, _ in said],
         )
-        said = comparisons.filter(mine).select("questionnaire", "note", "reason").rows()
-        print_lines(f"* {name}: {note}" for name, note, _ in said if note)
         reasons = (s for _, note, reason in said for s in sentences(reason) if s not in sentences(note))
         print_lines(f"Note: {reason}" for reason in reasons)
     elif means := controls.filter(mine).rows():

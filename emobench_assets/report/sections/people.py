@@ -58,8 +58,13 @@ def section(results: Results) -> Section:
     return Section("people", title, blocks, lead)
 
 
+def is_tested(row: Row) -> bool:
+    """A row that only lacks some emotions is still a sound test of those that it has."""
+    return bool(row["reliable"]) or row["reason"] in sentences(row["note"])
+
+
 def has_moved(row: Row) -> bool:
-    return bool(row["reliable"]) and row["q_situation"] <= ALPHA
+    return is_tested(row) and row["q_situation"] <= ALPHA
 
 
 def _changes(results: Results) -> list[Row]:
