@@ -5,6 +5,7 @@ from emobench_assets.store.table import (
     EDITION,
     MODEL,
     NOTE,
+    REASONING,
     RESULT,
     SOURCE,
     STATUS,
@@ -72,6 +73,7 @@ RESPONSES = Table(
         text("situation", "The situation's text."),
         _CONTENT_HASH,
         *CALL,
+        REASONING,
     ),
     _BY_ROUND,
 )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from emobench_assets.llm.base import Request, VideoForm
+from emobench_assets.llm.hosted.payloads import with_jpegs
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import Frames, MediaError, Part, Sound
 
@@ -27,7 +28,9 @@ def clip_fault(request: Request, spec: ModelSpec) -> MediaError | None:
     return None
 
 
-def attach(request: Request, spec: ModelSpec, form: VideoForm) -> tuple[Request, dict[str, Any]]:
+def attach(
+    request: Request, spec: ModelSpec, form: VideoForm, as_jpegs: bool = False
+) -> tuple[Request, dict[str, Any]]:
     """The request with media on its last message, and a record of them. Raises MediaError."""
     video, audio = (modality in (spec.modalities or ()) for modality in ("video", "audio"))
     if request.clip is None or not (video or audio):
@@ -43,8 +46,10 @@ def attach(request: Request, spec: ModelSpec, form: VideoForm) -> tuple[Request,
             parts.append(read_video(request.clip, sound=audio and form == "clip"))
         if audio and not (video and form == "clip") and (sound := read_sound(request.clip)):
             parts.append(sound)
+        described = describe(parts)
+        if as_jpegs:
+            parts = [with_jpegs(part) if isinstance(part, Frames) else part for part in parts]
 
-    described = describe(parts)
     heard = described.get("sound")
     modalities = [name for name, sent in (("text", True), ("video", video), ("audio", heard)) if sent]
     record = {"modalities": modalities, **described}

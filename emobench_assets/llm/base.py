@@ -70,6 +70,13 @@ class Reply:
     cached_tokens: int = 0
     audio_tokens: int = 0
     """Parts of `input_tokens` that have prices of their own."""
+    reasoning: str | None = None
+    """What the model thought first, where the service sends that apart from the text."""
+    reason: str | None = None
+    """The service's own words on why the reply is blocked, is empty or ended unusually."""
+    cache_write_tokens: int | None = None
+    hour_cache_write_tokens: int | None = None
+    """The part of `input_tokens` that went into a cache, and the part of that which is kept for an hour."""
 
 
 def token_count(value: object) -> int | None:
@@ -85,15 +92,35 @@ class Failure:
     message: str
 
 
-class CallError(Exception):
+class _BilledError(Exception):
+    billed: Reply | None = None
+    """The tokens and any text of the attempt that failed. They are stored and counted, but never scored."""
+
+    def __init__(self, *args: object, billed: Reply | None = None) -> None:
+        super().__init__(*args)
+        self.billed = billed
+
+
+class CallError(_BilledError):
     """This request failed for good; others may succeed."""
+
+
+class DoubtfulReplyError(CallError):
+    """An empty or blocked reply of a kind that services also give during a passing fault."""
+
+    def __init__(self, reply: Reply) -> None:
+        what = "blocked the request" if reply.stop == "blocked" else "sent an empty reply"
+        super().__init__(f"the service {what} ({(reply.reason or 'no reason given').rstrip('.')}).")
+        self.reply = reply
 
 
 class TransientError(CallError):
     """This request may succeed if it is sent again."""
 
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str, retry_after: float | None = None, *, billed: Reply | None = None
+    ) -> None:
+        super().__init__(message, billed=billed)
         self.retry_after = retry_after
 
 
@@ -105,7 +132,7 @@ class UnreachableError(TransientError):
     """No connection could be made."""
 
 
-class RunStoppedError(EmobenchError):
+class RunStoppedError(_BilledError, EmobenchError):
     """No further request can succeed or may be paid for: a bad key, an unknown model, a spent budget."""
 
 
@@ -114,6 +141,8 @@ class LLMChat:
 
     takes: ClassVar[tuple[Modality, ...]] = ("text",)
     """The modalities that can be sent."""
+    takes_jpegs: ClassVar[bool] = False
+    """Whether frames come as `jpegs` in place of `images`, which take ten times the memory."""
 
     def __init__(self, model_name: str, **kwargs: Any) -> None:
         self.model_name = model_name

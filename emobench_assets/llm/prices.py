@@ -33,6 +33,8 @@ def cost(
     *,
     cached_tokens: int = 0,
     audio_tokens: int = 0,
+    cache_write_tokens: int = 0,
+    hour_cache_write_tokens: int = 0,
 ) -> float | None:
     """Dollars for one reply: by the entry's own price, else by the list that genai-prices ships with."""
     if spec.price and spec.price.input == spec.price.output == 0:
@@ -48,12 +50,17 @@ def cost(
     from genai_prices import Usage, calc_price
 
     audio_tokens = min(audio_tokens, input_tokens)
+    cached_tokens = min(cached_tokens, input_tokens - audio_tokens)
+    cache_write_tokens = min(cache_write_tokens, input_tokens - audio_tokens - cached_tokens)
     usage = Usage(
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         input_audio_tokens=audio_tokens,
-        cache_read_tokens=min(cached_tokens, input_tokens - audio_tokens),
+        cache_read_tokens=cached_tokens,
         cache_audio_read_tokens=0,
+        cache_write_tokens=cache_write_tokens,
+        cache_write_1h_tokens=min(hour_cache_write_tokens, cache_write_tokens),
+        cache_audio_write_tokens=0,
     )
     for name in filter(None, (model_version, spec.name)):
         try:

@@ -4,6 +4,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from emobench_assets.llm.services import full_url
@@ -22,6 +23,10 @@ class Redactor:
             v for name, v in os.environ.items() if name == spec.api_key_env or _SECRET_NAME.search(name)
         ]
         values += _url_secrets(full_url(spec) or "")
+        for name, proxy in os.environ.items():
+            if name.lower().endswith("_proxy") and "@" in proxy:
+                with suppress(ValueError):
+                    values += _url_secrets(proxy if "://" in proxy else f"http://{proxy}")
         forms = {form for value in values for form in (value.strip(), quote(value.strip(), safe=""))}
         self._secrets = sorted((form for form in forms if len(form) >= 4), key=len, reverse=True)
         # Local servers are given dummy keys such as "none" or "anything", which a model may well say.

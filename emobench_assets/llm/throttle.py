@@ -5,20 +5,21 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from emobench_assets.llm.base import ThrottledError, TransientError
+from emobench_assets.llm.base import CallError, ThrottledError, TransientError
 
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 60.0
 LONGEST_RETRY_AFTER = 300.0
 
 
-def delay(error: TransientError, attempt: int) -> float:
+def delay(error: CallError, attempt: int) -> float:
     """Seconds to wait after failed attempt number `attempt`, counted from 0."""
-    # Rate limits are mostly by the minute, which the default retries must outlast.
-    first = FIRST_DELAY * (3 if isinstance(error, ThrottledError) and error.retry_after is None else 1)
-    backoff = min(first * 2.0**attempt, LONGEST_DELAY)
-    jitter = random.uniform(0, backoff / 2)
-    return max(error.retry_after or 0.0, backoff / 2) + jitter
+    asked = error.retry_after if isinstance(error, TransientError) else None
+    # Rate limits are mostly by the minute, which the default retries must outlast, however short the asked wait.
+    is_limit = isinstance(error, ThrottledError) or asked is not None
+    growth = 3.0 ** (attempt + (asked is None)) if is_limit else 2.0**attempt
+    backoff = min(FIRST_DELAY * growth, LONGEST_DELAY)
+    return max(asked or 0.0, backoff / 2) + random.uniform(0, backoff / 2)
 
 
 class Throttle:

@@ -24,6 +24,8 @@ class Frames:
     images: tuple[Image, ...]
     times: tuple[float, ...]
     duration: float
+    jpegs: tuple[bytes, ...] = ()
+    """In place of `images`, for a platform that asks for them."""
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,13 @@
 import json
 import logging
 import os
+import re
 import urllib.request
 from collections import defaultdict
 from collections.abc import Collection
 from http.client import HTTPException
 from typing import Any
+from urllib.parse import urlsplit
 
 from emobench_assets.files.writing import write_json
 from emobench_assets.settings import load_settings
@@ -17,6 +19,7 @@ from emobench_assets.store.journal import Journal
 from emobench_assets.store.snapshot import query
 
 TIMEOUT_SECONDS = 10
+DISCORD_CHARACTERS = 2000
 
 log = logging.getLogger(__name__)
 
@@ -35,22 +38,43 @@ def post_once(home: Home, event: tuple[str, ...], message: dict[str, Any]) -> No
     with home.lock("alerts"):
         if not url or is_posted(home, *event):
             return
-        # Slack and its kin read <...> in `text` as a link or a mention.
-        text = message["text"].replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-        body = {"event": event[0], **message, "text": text}
         try:
-            request = urllib.request.Request(
-                url, json.dumps(body).encode(), {"Content-Type": "application/json"}
-            )
-            urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS).close()
+            body = _body(url, event[0], message)
+            # Discord turns away Python's own user agent.
+            headers = {"Content-Type": "application/json", "User-Agent": "emobench"}
+            request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+            urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
         except (OSError, HTTPException, ValueError) as error:
             # Only the kind of error: a webhook's address is its secret.
-            log.warning(
-                "The webhook failed (%s); it will be tried again.",
-                getattr(error, "code", type(error).__name__),
-            )
+            cause = getattr(error, "code", type(error).__name__)
+            advice = " It redirects: give the address that it leads to." if cause in range(300, 400) else ""
+            log.warning("The webhook failed (%s); it will be tried again.%s", cause, advice)
             return
         write_json(home.root / "alerts" / f"{digest(event)}.json", body)
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """urllib would follow one with a GET, which drops the body and succeeds."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+def _body(url: str, event: str, message: dict[str, Any]) -> dict[str, Any]:
+    """The documented fields, and beside them those that the service at this address shows."""
+    text, path = message["text"], urlsplit(url).path
+    # Slack and its kin read <...> in `text` as a link or a mention.
+    escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    body = {"event": event, **message, "text": escaped}
+    if re.fullmatch(r"/api(?:/v\d+)?/webhooks/\d+/[^/]+/?", path):
+        return body | {"content": text[:DISCORD_CHARACTERS], "allowed_mentions": {"parse": []}}
+    if re.search(r"/workflows/[^/]+/triggers/", path):
+        # A Teams workflow takes only Adaptive Cards. A TextRun, unlike a TextBlock, is not read as Markdown.
+        line = {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": text}]}
+        card = {"type": "AdaptiveCard", "version": "1.2", "body": [line]}
+        attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+        return body | {"type": "message", "attachments": [attachment]}
+    return body
 
 
 def announce_drift(home: Home, models: Collection[str]) -> None:

@@ -2,11 +2,10 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
 
 from emobench_assets.files.text import well_formed
 from emobench_assets.llm.base import Failure, LLMChat, Reply, Request
@@ -22,7 +21,7 @@ from emobench_assets.samples.annotations import notice_changed_clips
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import FIRST_ROUND, Journal
-from emobench_assets.store.journal_entries import MODEL, StoredFailure, StoredReply
+from emobench_assets.store.journal_entries import MODEL, Entry, StoredAttempt, StoredFailure, StoredReply
 from emobench_assets.store.journal_writer import JournalWriter
 
 _LIBRARIES = "emobench dagster duckdb av openai anthropic google-genai torch transformers"
@@ -65,10 +64,10 @@ def ask_task(
         with progress(label, len(recorder.requests), show_bar) as advance:
 
             def on_outcome(request: Request, outcome: Reply | Failure) -> None:
-                recorder.record(request.key, outcome)
+                recorder.record(request, outcome)
                 advance()
 
-            ask(platform, task.spec, recorder.requests, on_outcome, budget)
+            ask(platform, task.spec, recorder.requests, on_outcome, budget, recorder.record_attempt)
 
 
 class _Recorder:
@@ -86,7 +85,17 @@ class _Recorder:
             if own.lacks_plan:
                 self._write_plan(own)
 
-    def record(self, key: str, outcome: Reply | Failure) -> None:
+    def record(self, request: Request, outcome: Reply | Failure) -> None:
+        if isinstance(outcome, Failure):
+            error = well_formed(outcome.message)
+            self._append(request.key, partial(StoredFailure, status=outcome.status, error=error))
+        else:
+            self._append(request.key, partial(StoredReply, **vars(outcome)))
+
+    def record_attempt(self, request: Request, billed: Reply) -> None:
+        self._append(request.key, partial(StoredAttempt, **vars(billed)))
+
+    def _append(self, key: str, make_entry: Callable[..., Entry]) -> None:
         own, question = self._pending[key]
         with self._lock:
             try:
@@ -105,7 +114,7 @@ class _Recorder:
                         "address": self._address,
                     },
                 }
-                self._writer.append(own.place, _entry(outcome, call))
+                self._writer.append(own.place, make_entry(**call))
 
     def _write_plan(self, own: Worklist) -> None:
         self._unplanned = [other for other in self._unplanned if other is not own]
@@ -114,12 +123,6 @@ class _Recorder:
                 if self._journal.note(own.place.model, USUAL_PLATFORM) is None:
                     self._journal.set_note(own.place.model, USUAL_PLATFORM, self._task.spec.platform)
         self._writer.append(own.place, own.plan_entry(self._run, _versions()))
-
-
-def _entry(outcome: Reply | Failure, call: dict[str, Any]) -> StoredReply | StoredFailure:
-    if isinstance(outcome, Failure):
-        return StoredFailure(**call, status=outcome.status, error=well_formed(outcome.message))
-    return StoredReply(**call, **vars(outcome))
 
 
 @cache

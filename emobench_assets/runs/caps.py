@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from emobench_assets.llm.prices import Budget
 from emobench_assets.runs.tasks import Cap
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import ROLES, StoredReply, of_kind
+from emobench_assets.store.journal_entries import ROLES, purchases
 
 
 @contextmanager
@@ -31,9 +31,9 @@ def budget_under(
         journal.lock(*asked),
     ):
         if cap.rounds is None:
-            replies = journal.bought_by(runs_of_payer())
+            calls = journal.bought_by(runs_of_payer())
         else:
             places = [p for model, round_ in cap.rounds for p in journal.places(model) if p.round == round_]
             entries = (entry for place in places for role in ROLES for entry in journal.read(place, role))
-            replies = of_kind(entries, StoredReply)
-        yield Budget(cap.dollars, sum(reply.cost or 0.0 for reply in replies))
+            calls = purchases(entries)
+        yield Budget(cap.dollars, sum(call.cost or 0.0 for call in calls))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from emobench_assets.llm.prices import cost
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.journal import Entries, Place
-from emobench_assets.store.journal_entries import Entry, StoredPlan, StoredReply, of_kind
+from emobench_assets.store.journal_entries import Entry, Purchase, StoredPlan, StoredReply, of_kind, purchases
 from emobench_assets.store.table import RESULT, SUBJECT, Row, Table, integer, number, text
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 USAGE = Table(
     "usage",
-    "Tokens and dollars for every reply in the journal, also replies to data that has since been replaced.",
+    "Tokens and dollars for every call in the journal, also failed attempts and replies to data since replaced.",
     (
         *RESULT,
         SUBJECT,
@@ -28,6 +28,9 @@ USAGE = Table(
         integer("input_tokens", "Tokens sent; NULL if a reply did not count them."),
         integer("output_tokens", "Tokens received, reasoning included; NULL if a reply did not count them."),
         number("cost", "US dollars; NULL, never 0, where a price is unknown."),
+        integer(
+            "failed_calls", "Attempts that were billed and gave no reply. The tokens and cost include them."
+        ),
     ),
     ("model", "round", "subject"),
 )
@@ -44,14 +47,21 @@ class Spending:
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
+    failed_calls: int
 
 
-def spending(replies: Sequence[StoredReply]) -> Spending:
+def spending(calls: Sequence[Purchase]) -> Spending:
+    """A failed attempt without token counts is left out, like one that timed out."""
+    billed = [call for call in calls if isinstance(call, StoredReply) or call.input_tokens or call.cost]
+    replies = sum(isinstance(call, StoredReply) for call in billed)
+
     def total(name: str) -> Any:
-        values = [getattr(reply, name) for reply in replies]
+        values = [getattr(call, name) for call in billed]
         return None if None in values else sum(values)
 
-    return Spending(len(replies), total("input_tokens"), total("output_tokens"), total("cost"))
+    return Spending(
+        replies, total("input_tokens"), total("output_tokens"), total("cost"), len(billed) - replies
+    )
 
 
 def compute_usage(journals: Iterable[Entries], prices: Prices) -> pl.DataFrame:
@@ -66,11 +76,11 @@ def compute_usage(journals: Iterable[Entries], prices: Prices) -> pl.DataFrame:
 def _rows(place: Place, entries: Sequence[Entry], prices: Prices) -> Iterator[Row]:
     platforms = {plan.variant: plan.setup["platform"] for plan in of_kind(entries, StoredPlan)}
     groups = defaultdict(list)
-    for reply in of_kind(entries, StoredReply):
-        # A price in emobench.yaml corrects the one that was noted when the reply was bought.
-        if priced := prices.get((reply.called_model, platforms.get(reply.variant, ""))):
-            reply = replace(reply, cost=cost(priced, reply.input_tokens, reply.output_tokens))
-        groups[reply.variant, reply.edition, reply.role, reply.called_model].append(reply)
-    for keys, replies in groups.items():
+    for call in purchases(entries):
+        # A price in emobench.yaml corrects the one that was noted when the call was made.
+        if priced := prices.get((call.called_model, platforms.get(call.variant, ""))):
+            call = replace(call, cost=cost(priced, call.input_tokens, call.output_tokens))
+        groups[call.variant, call.edition, call.role, call.called_model].append(call)
+    for keys, calls in groups.items():
         own = dict(zip(("variant", "edition", "role", "called_model"), keys, strict=True))
-        yield place._asdict() | own | vars(spending(replies))
+        yield place._asdict() | own | vars(spending(calls))

@@ -14,6 +14,8 @@ from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import (
     MODEL,
     Outcome,
+    Purchase,
+    StoredAttempt,
     StoredFailure,
     StoredPlan,
     StoredReply,
@@ -58,6 +60,7 @@ class Worklist:
         self._journal = Journal(catalog.home)
         entries = self._journal.read(self.place, subject.role)
         self._plans, self._known = of_kind(entries, StoredPlan), outcomes(entries)
+        self._attempts = of_kind(entries, StoredAttempt)
         setup = subject.setup(task.spec)
         alike = [plan.setup for plan in self._plans if is_same_setup(plan.setup, setup)]
         self.setup = alike[-1] if alike and setup not in alike else setup
@@ -126,8 +129,9 @@ class Worklist:
         )
         return not is_noted and any(map(self._is_stored, self.questions))
 
-    def bought_by(self, run: str | None) -> list[StoredReply]:
-        return [reply for reply in of_kind(self.outcomes, StoredReply) if reply.run == run]
+    def bought_by(self, run: str | None) -> list[Purchase]:
+        attempts = (attempt for attempt in self._attempts if attempt.key in self.questions)
+        return [call for call in (*of_kind(self.outcomes, StoredReply), *attempts) if call.run == run]
 
     def tally(self, run: str | None) -> Tally:
         failures = [failure for failure in of_kind(self.outcomes, StoredFailure) if failure.run == run]

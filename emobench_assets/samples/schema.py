@@ -4,6 +4,7 @@ from emobench_assets.store.table import (
     CALL,
     EDITION,
     NOTE,
+    REASONING,
     RESULT,
     STATUS,
     Table,
@@ -64,6 +65,7 @@ PREDICTIONS = Table(
             "Whose reading of the reply stands: rules, or model for the second reader, also where it found no"
             " label. NULL for an import and where there is no reply.",
         ),
+        REASONING,
     ),
     _BY_ROUND,
 )

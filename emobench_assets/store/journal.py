@@ -26,10 +26,10 @@ from emobench_assets.store.journal_entries import (
     MODEL,
     READER,
     Entry,
+    Purchase,
     StoredImport,
-    StoredReply,
     decode,
-    of_kind,
+    purchases,
 )
 
 FIRST_ROUND = "initial"
@@ -92,15 +92,13 @@ class Journal:
         )
         return any(entry.role == MODEL and not isinstance(entry, StoredImport) for entry in entries)
 
-    def bought_by(self, runs: Collection[str]) -> list[StoredReply]:
-        """The replies that these runs paid for, wherever they are."""
+    def bought_by(self, runs: Collection[str]) -> list[Purchase]:
+        """The replies and failed attempts that these runs paid for, wherever they are."""
         writers = set(map(_writer, runs))
         paths = [
             path for path in self._folder().glob("[!.]*/[!.]*/*/*-*.jsonl") if path.name[7:15] in writers
         ]
-        return [
-            reply for path in paths for reply in of_kind(_entries(path), StoredReply) if reply.run in runs
-        ]
+        return [call for path in paths for call in purchases(_entries(path)) if call.run in runs]
 
     @contextmanager
     def lock(self, *places: Place) -> Iterator[None]:

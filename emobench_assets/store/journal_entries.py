@@ -40,7 +40,9 @@ class _Call(_OfRun):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StoredReply(_Call):
+class Purchase(_Call):
+    """What one call to a model returned and cost."""
+
     text: str = stored_as("text")
     stop: Any = stored_as("stop")
     input_tokens: int | None = stored_as("input_tokens")
@@ -51,12 +53,26 @@ class StoredReply(_Call):
     latency: float | None = stored_as("latency")
     cost: float | None = stored_as("cost")
     sent: dict[str, Any] = stored_as("sent")
+    reasoning: str | None = stored_if_set("reasoning")
+    reason: str | None = stored_if_set("reason")
+    cache_write_tokens: int | None = stored_if_set("cache_write_tokens")
+    hour_cache_write_tokens: int | None = stored_if_set("hour_cache_write_tokens")
 
+
+@dataclass(frozen=True, kw_only=True)
+class StoredAttempt(Purchase):
+    """A call that was retried or ended in a failure. It counts in what was spent, and never as a reply."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredReply(Purchase):
     @property
     def columns(self) -> Row:
         """What `predictions` and `responses` both say about a call."""
         return {
             "reply": self.text,
+            "reasoning": self.reasoning,
+            "error": self.reason if self.stop == "blocked" or not self.text.strip() else None,
             "stop_reason": self.stop,
             "sent": json.dumps(self.sent, sort_keys=True),
             "input_tokens": self.input_tokens,
@@ -85,12 +101,13 @@ class StoredImport:
 
 
 Outcome = StoredReply | StoredFailure
-Entry = StoredPlan | Outcome | StoredImport
+Entry = StoredPlan | Outcome | StoredAttempt | StoredImport
 E = TypeVar("E", bound=Entry)
 
 _KINDS: dict[str, type[Entry]] = {
     "plan": StoredPlan,
     "reply": StoredReply,
+    "attempt": StoredAttempt,
     "failure": StoredFailure,
     "import": StoredImport,
 }
@@ -107,6 +124,10 @@ def decode(stored: Mapping[str, Any]) -> Entry:
 
 def of_kind(entries: Iterable[Entry], kind: type[E]) -> list[E]:
     return [entry for entry in entries if isinstance(entry, kind)]
+
+
+def purchases(entries: Iterable[Entry]) -> list[Purchase]:
+    return [entry for entry in entries if isinstance(entry, Purchase)]
 
 
 def outcomes(entries: Iterable[Entry]) -> dict[str, Outcome]:

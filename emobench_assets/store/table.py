@@ -120,8 +120,12 @@ STATUS = text(
     "status",
     "ok; a failure of the model: unparsed, refused, blocked, empty, truncated; or ours: error, media_error.",
 )
+REASONING = text("reasoning", "What the model thought before it replied, where the service gave that.")
 CALL = (
-    text("error", "What went wrong, where status is error or media_error."),
+    text(
+        "error",
+        "What went wrong, where status is error or media_error; the service's reason for a blocked or empty reply.",
+    ),
     text("stop_reason", "Why the model stopped: stop, length, refused or blocked."),
     integer("input_tokens", "Tokens in the request, as the service counted them."),
     integer("output_tokens", "Tokens in the reply, reasoning included."),

@@ -29,12 +29,12 @@ class Run:
             **{"name": "model-1", "platform": "mine" if own else platform, **address, **settings}
         )
         self.spec = spec.model_copy(update={"modalities": resolve_modalities(self.cls, spec)})
-        self.outcomes = {}
+        self.outcomes, self.attempts = {}, []
 
     def ask(self, requests, budget=None):
         variables = KEY_VARIABLES.get(self.spec.platform, ()) if self.spec.platform != "openkey" else ()
         with patch.dict(os.environ, {name: KEY for name in variables[:1] if name not in os.environ}):
-            ask(self.cls, self.spec, requests, self._keep, budget)
+            ask(self.cls, self.spec, requests, self._keep, budget, lambda _, a: self.attempts.append(a))
         return self
 
     def one(self, clip=None):

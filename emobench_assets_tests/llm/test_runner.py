@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from emobench_assets.errors import InputError
-from emobench_assets.llm import runner
+from emobench_assets.llm import runner, throttle
 from emobench_assets.llm.base import (
     BatchChat,
     Failure,
@@ -211,6 +211,15 @@ def test_a_server_that_takes_two_at_a_time_answers_everything(server):
     server.fault = lambda call: None if room.acquire(blocking=False) else 429
     server.answer = lambda text: room.release() or "x"
     assert len(Run("openkey", server, max_workers=32, retries=20).ask(questions(60)).replies) == 60
+
+
+@pytest.mark.parametrize(
+    "error", [ThrottledError("busy"), ThrottledError("busy", 0.3), TransientError("busy", retry_after=0)]
+)
+def test_the_default_retries_outlast_a_limit_by_the_minute(error, monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setattr(throttle.random, "uniform", min)
+    assert sum(delay(error, attempt) for attempt in range(Run("openai").spec.retries)) > 60
 
 
 def test_waits_vary_and_are_bounded():

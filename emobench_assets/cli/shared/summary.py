@@ -56,7 +56,11 @@ def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_pr
     for own in (own for own in lists if own.subject.role == JUDGE and not own.questions and not has_problems):
         log.info("%s, %s: %s", own.place.model, own.place.subject, own.subject.if_nothing)
     spent = spending([reply for own in lists for reply in own.bought_by(run)])
-    cost = f" for {dollars(spent.cost)}" if spent.calls and spent.cost is not None else ""
+    cost = (
+        f" for {dollars(spent.cost)}"
+        if (spent.calls or spent.failed_calls) and spent.cost is not None
+        else ""
+    )
     log.info(
         "\n%d new replies%s; %d from the journal.", spent.calls, cost, sum(tally.reused for tally in tallies)
     )

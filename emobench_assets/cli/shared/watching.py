@@ -12,6 +12,7 @@ from emobench_assets.runs.tasks import Plan
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import StoredReply
 
 _SECONDS_BETWEEN_LOOKS = 1
 
@@ -30,7 +31,8 @@ class _Watcher:
         # The run itself reports a database or a folder that has gone.
         with suppress(Exception):
             for run in self._instance.get_run_ids(dg.RunsFilter(tags=self._tags)):
-                for _ in self._journal.bought_by([run])[self._counted :]:
+                replies = [c for c in self._journal.bought_by([run]) if isinstance(c, StoredReply)]
+                for _ in replies[self._counted :]:
                     self._counted += 1
                     self._advance()
                 self._relay(run)

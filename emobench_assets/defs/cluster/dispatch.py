@@ -12,7 +12,7 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from emobench_assets.defs.cluster.broker import LEASE_SECONDS, TASK, Broker, Report, celery_app
-from emobench_assets.llm.runner import GRACE_SECONDS
+from emobench_assets.llm.workers import GRACE_SECONDS
 
 TICK_SECONDS = 0.05
 PATIENCE_SECONDS = 60

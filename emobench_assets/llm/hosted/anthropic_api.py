@@ -1,13 +1,16 @@
 """Anthropic's messages."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from emobench_assets.errors import InputError
-from emobench_assets.llm.base import CallError, Message, Reply, Request, StopReason
-from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, Count, Detail, HostedChat, Settings
-from emobench_assets.llm.hosted.payloads import payloads
+from emobench_assets.llm.base import CallError, Message, Reply, Request
+from emobench_assets.llm.hosted.answers import Answer, Count, Detail, Said, last, read_answer
+from emobench_assets.llm.hosted.blocks import Content, split_content
+from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
+from emobench_assets.llm.hosted.payloads import json_body, payloads
 from emobench_assets.llm.spec import ModelSpec
 
 MOST_PICTURES = 100
@@ -15,16 +18,10 @@ MANY_PICTURES = 20
 LARGEST_OF_MANY = 2000
 PICTURE_BYTES = 5 * 2**20
 REQUEST_BYTES = 32_000_000
-STOPS: dict[str | None, StopReason] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refused",
-}
 
 
-class _Block(BaseModel):
-    type: str
-    text: str = ""
+class _CacheWrites(BaseModel):
+    ephemeral_1h_input_tokens: Count = None
 
 
 class _Usage(BaseModel):
@@ -32,6 +29,7 @@ class _Usage(BaseModel):
     output_tokens: Count = None
     cache_creation_input_tokens: Count = None
     cache_read_input_tokens: Count = None
+    cache_creation: Detail[_CacheWrites] = None
 
     @property
     def prompt_tokens(self) -> int | None:
@@ -40,11 +38,49 @@ class _Usage(BaseModel):
         return None if self.input_tokens is None else self.input_tokens + cached
 
 
-class _Message(BaseModel):
-    content: list[_Block]
-    stop_reason: str | None = None
+class _Event(BaseModel):
+    message: Detail[dict[str, Any]] = None
+    content_block: Detail[dict[str, Any]] = None
+    delta: Detail[dict[str, Any]] = None
+    usage: Detail[dict[str, Any]] = None
+
+
+class _Message(Answer):
+    content: Detail[Content] = None
+    stop_reason: Detail[str] = None
     model: Detail[str] = None
     usage: Detail[_Usage] = None
+
+    @classmethod
+    def from_events(cls, events: Sequence[Mapping[str, Any]]) -> Self:
+        steps = [_Event.model_validate(event) for event in events]
+        start = cls.model_validate(last(step.message for step in steps) or {})
+        counts = last(step.usage for step in steps) or {}
+        return cls.model_validate(
+            {
+                "content": [step.content_block or step.delta for step in steps],
+                "stop_reason": last(step.delta.get("stop_reason") for step in steps if step.delta),
+                "model": start.model,
+                "usage": dict(start.usage or ()) | {name: count for name, count in counts.items() if count},
+            }
+        )
+
+    def said(self) -> Said | None:
+        if self.content is None and self.stop_reason is None:
+            return None
+        return Said(*split_content(self.content), self.stop_reason)
+
+    def bill(self) -> Reply:
+        usage = self.usage or _Usage()
+        return Reply(
+            "",
+            input_tokens=usage.prompt_tokens,
+            output_tokens=usage.output_tokens,
+            model_version=self.model,
+            cached_tokens=usage.cache_read_input_tokens or 0,
+            cache_write_tokens=usage.cache_creation_input_tokens,
+            hour_cache_write_tokens=(usage.cache_creation or _CacheWrites()).ephemeral_1h_input_tokens,
+        )
 
 
 class AnthropicChat(HostedChat):
@@ -75,24 +111,16 @@ class AnthropicChat(HostedChat):
             )
 
     def send(self, request: Request, settings: Settings) -> Reply:
+        # The SDK's plain post: messages.create takes no temperature, and does not check the reply.
+        answer = self._client.post("/v1/messages", cast_to=bytes, content=self._body(request, settings))
+        return read_answer(_Message, answer.decode(errors="replace"), self.address)
+
+    def _body(self, request: Request, settings: Settings) -> bytes:
         messages = [_message(message) for message in request.messages if message.role != "system"]
         body: dict[str, Any] = {"model": self.model_name, "messages": messages, **settings}
         if system := "\n\n".join(message.content for message in request.messages if message.role == "system"):
             body["system"] = system
-        # The SDK's plain post: messages.create takes no temperature, and does not check the reply.
-        answer = self._client.post("/v1/messages", cast_to=bytes, body=body)
-        message = self.parse(_Message, answer.decode(errors="replace"))
-        if not (message.content or message.stop_reason):
-            raise CallError("the service broke off its reply (stop_reason: None).")
-        usage = message.usage or _Usage()
-        return Reply(
-            "".join(block.text for block in message.content if block.type == "text"),
-            STOPS.get(message.stop_reason, "stop"),
-            usage.prompt_tokens,
-            usage.output_tokens,
-            message.model,
-            cached_tokens=usage.cache_read_input_tokens or 0,
-        )
+        return json_body(body)
 
     def list_models(self) -> list[str]:
         return [model.id for model in self._client.models.list(limit=1000, timeout=SIDE_CALL_SECONDS).data]

@@ -1,21 +1,19 @@
 """What hosted platforms share: a connection, the meaning of errors, and parameters that a model rejects."""
 
-import json
 import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated, ClassVar, TypeVar
+from typing import ClassVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
-
-from emobench_assets.errors import suggest
+from emobench_assets.errors import InputError, suggest
 from emobench_assets.llm import services
 from emobench_assets.llm.base import (
     CallError,
+    DoubtfulReplyError,
     LLMChat,
     Reply,
     Request,
@@ -23,9 +21,9 @@ from emobench_assets.llm.base import (
     ThrottledError,
     TransientError,
     UnreachableError,
-    token_count,
 )
 from emobench_assets.llm.hosted.faults import ServiceError
+from emobench_assets.llm.proxies import proxy_advice
 from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.spec import Modality, ModelSpec, refuse_settings
 
@@ -36,26 +34,13 @@ SIDE_CALL_SECONDS = 10.0
 """For calls that a user should not be kept waiting by: listing models, deleting an upload."""
 
 Settings = Mapping[str, float | int]
-Shape = TypeVar("Shape", bound=BaseModel)
-T = TypeVar("T")
-
-
-def _or_none(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    try:
-        return validate(value)
-    except ValidationError:
-        return None
-
-
-Count = Annotated[int | None, BeforeValidator(token_count)]
-Detail = Annotated[T | None, WrapValidator(_or_none)]
-"""A field that is unknown if it has an odd shape, so that the reply beside it is kept."""
 
 
 class HostedChat(LLMChat, ABC):
     """A subclass translates: `send` one request, and `list_models`."""
 
     takes: ClassVar[tuple[Modality, ...]] = ("text", "video")
+    takes_jpegs = True
     max_tokens_name: ClassVar[str] = "max_tokens"
     default_max_tokens: ClassVar[int | None] = None
     fallbacks: ClassVar[Mapping[str, str | None]] = {"temperature": None}
@@ -72,21 +57,30 @@ class HostedChat(LLMChat, ABC):
         if max_tokens := spec.max_tokens or self.default_max_tokens:
             self._settings = {**self._settings, self.max_tokens_name: max_tokens}
         self._took_media = False
+        self._proxy_advice = proxy_advice(self.address)
         self._lock = threading.Lock()
         # The SDKs log their URLs, so what is secret in one is passed beside it.
         url = urlsplit(services.full_url(spec) or "")
         login = (unquote(url.username or ""), unquote(url.password or ""))
-        self.http = httpx2.Client(
-            auth=login if any(login) else None,
-            params=tuple(parse_qsl(url.query)),
-            timeout=httpx2.Timeout(spec.timeout, connect=min(spec.timeout, CONNECT_SECONDS)),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=spec.max_workers),
-            follow_redirects=False,  # A redirect would take the key along to another server.
-        )
+        try:
+            self.http = httpx2.Client(
+                auth=login if any(login) else None,
+                params=tuple(parse_qsl(url.query)),
+                timeout=httpx2.Timeout(spec.timeout, connect=min(spec.timeout, CONNECT_SECONDS)),
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=spec.max_workers),
+                follow_redirects=False,  # A redirect would take the key along to another server.
+            )
+        except (ValueError, ImportError, httpx2.InvalidURL) as error:
+            if not self._proxy_advice:
+                raise
+            cause = Redactor(spec).message(str(error)).rstrip(".")
+            raise InputError(
+                f"{model_name}: the proxy cannot be used: {cause}. {self._proxy_advice}"
+            ) from None
 
     @abstractmethod
     def send(self, request: Request, settings: Settings) -> Reply:
-        """Make one call. Raises ServiceError, or the SDK's error for a status or a broken connection."""
+        """Make one call. Raises what `read_answer` does, or the SDK's error for a status or a broken connection."""
 
     @abstractmethod
     def list_models(self) -> list[str]: ...
@@ -97,6 +91,18 @@ class HostedChat(LLMChat, ABC):
         refuse_settings(spec, "precision")
 
     def complete(self, request: Request) -> Reply:
+        try:
+            reply = self._negotiate(request)
+        except (CallError, RunStoppedError) as error:
+            # A proxy's faults look like the service's own, until a reply has come through it.
+            if self._proxy_advice:
+                error.args = (f"{error} {self._proxy_advice}",)
+            raise
+        self._proxy_advice = ""
+        return reply
+
+    def _negotiate(self, request: Request) -> Reply:
+        """Sends the request, and again without each parameter that the service rejects."""
         settings = first = self._settings
         objections: list[str] = []
         has_media = any(message.media for message in request.messages)
@@ -105,12 +111,16 @@ class HostedChat(LLMChat, ABC):
                 with self._sdk_errors():
                     reply = self.send(request, settings)
                 break
+            except DoubtfulReplyError as error:
+                raise DoubtfulReplyError(replace(error.reply, sent=settings)) from None
             except ServiceError as error:
                 name = next((name for name in settings if name in self.fallbacks and error.names(name)), None)
-                if name is None and error.kind == "blocked":
-                    return Reply("", "blocked", 0, 0, cost=0.0, sent=settings)
+                if name is None and error.kind in ("blocked", "flagged"):
+                    return _blocked(error, settings)
                 if name is None:
-                    raise self._meaning(error, has_media) from None
+                    meaning = self._meaning(error, has_media)
+                    meaning.billed = error.billed
+                    raise meaning from None
                 objections.append(error.message)
                 settings = self._without(settings, name)
         self._took_media |= has_media
@@ -121,21 +131,6 @@ class HostedChat(LLMChat, ABC):
 
     def close(self) -> None:
         self.http.close()
-
-    def parse(self, shape: type[Shape], body: str) -> Shape:
-        """A successful answer's body. Anything else that comes with status 200 is an error."""
-        try:
-            # Through json, as pydantic's own parser refuses a reply that was cut inside a surrogate pair.
-            value = json.loads(body)
-            error = value.get("error") if isinstance(value, dict) else None
-            if not error:
-                return shape.model_validate(value)
-        except (ValueError, RecursionError):
-            error = None
-        # Gateways that have already sent their 200 report the real status in the body.
-        if isinstance(error, dict) and error.get("code") in range(400, 600):
-            raise ServiceError(error["code"], body)
-        raise CallError(f"{self.address} answered with something that is not a reply: {body or 'nothing'}.")
 
     @contextmanager
     def _sdk_errors(self) -> Iterator[None]:
@@ -155,7 +150,7 @@ class HostedChat(LLMChat, ABC):
                 raise TransientError(f"the connection to {self.address} broke: {cause}.") from None
             raise
 
-    def _meaning(self, error: ServiceError, has_media: bool) -> Exception:
+    def _meaning(self, error: ServiceError, has_media: bool) -> CallError | RunStoppedError:
         match error.kind:
             case "key":
                 names = " or ".join(services.key_variables(self.spec))
@@ -203,3 +198,13 @@ class HostedChat(LLMChat, ABC):
             ", ".join(f"{name}={value}" for name, value in settings.items()) or "its own defaults",
             Redactor(self.spec).message(" ".join(objections)),
         )
+
+
+def _blocked(error: ServiceError, settings: Settings) -> Reply:
+    billed = error.billed or Reply("")
+    if billed.input_tokens is None and not (billed.text or billed.reasoning):
+        billed = replace(billed, input_tokens=0, output_tokens=0, cost=0.0)
+    reply = replace(billed, stop="blocked", sent=settings, reason=str(error))
+    if error.kind == "flagged":
+        raise DoubtfulReplyError(reply) from None
+    return reply

@@ -10,7 +10,21 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-Kind = Literal["quota", "blocked", "key", "media", "model", "address", "throttled", "transient", "rejected"]
+from emobench_assets.llm.base import Reply
+
+Kind = Literal[
+    "quota",
+    "too long",
+    "flagged",
+    "blocked",
+    "key",
+    "media",
+    "model",
+    "address",
+    "throttled",
+    "transient",
+    "rejected",
+]
 
 
 @dataclass(frozen=True)
@@ -23,6 +37,10 @@ class Rule:
 
 
 _MEDIA = r"(?:image|vision|multi-?modal|audio|video)"
+_TOO_LONG = (
+    r"context[_ ](?:length|window|limit|size)|input token count"
+    r"|(?:prompt|input|request|message)s?[_ ](?:is |was |are )?too[_ ](?:long|large)"
+)
 RULES = (
     Rule("quota", (402,)),
     Rule(
@@ -31,6 +49,8 @@ RULES = (
         r"insufficient[_ ](?:quota|balance|credit)|credit balance|billing_(?:hard_limit|not_active)"
         r"|usage limits|spend(?:ing)? (?:cap|limit)|PerDay|limit: 0\b",
     ),
+    # Whatever the status suggests, neither waiting nor another key makes a request shorter.
+    Rule("too long", (400, 403, 413, 422, 429, 500), _TOO_LONG),
     # Gemini words a limit by the minute like this too, and then says how long to wait.
     Rule(
         "quota", (429,), r"(?s)^(?!.*per ?minute).*(?:your current quota|per day)", unless_told_to_wait=True
@@ -42,10 +62,13 @@ RULES = (
         r"\b(?:access|account|key|organi[sz]ation|project) (?:is|was|has been) (?:\w+ly )?"
         r"(?:banned|deactivated|disabled|revoked|suspended|terminated)",
     ),
+    # OpenAI gives this to harmless prompts too, and takes them when they are sent again.
+    Rule("flagged", (400,), r"invalid_prompt|invalid prompt:.*(?:flagged|safety)"),
     Rule(
         "blocked",
-        (400, 403, 422),
-        r"content[_ ](?:policy|filter|management)|usage polic|safety system|was flagged|PROHIBITED_CONTENT",
+        (400, 403, 422, 451),
+        r"content[_ ](?:policy|filter|management|moderation|exists risk)|usage polic|safety system|was flagged"
+        r"|PROHIBITED_CONTENT|data_?inspection_?failed|(?:inappropriate|sensitive|unsafe) content|敏感内容",
     ),
     Rule("key", (401, 403)),
     Rule("key", (400,), r"API[_ ]key[_ ](?:not valid|invalid|expired)|(?:incorrect|invalid)[_ ]API[_ ]key"),
@@ -68,15 +91,17 @@ RULES = (
     Rule("transient", (408, 409, 425)),
     Rule("transient", range(500, 600)),
 )
-_TOO_LONG = re.compile(r"context (?:length|window|limit|size)|too long", re.IGNORECASE)
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 
 
 class ServiceError(Exception):
     """A service's answer that is an error."""
 
-    def __init__(self, status: int, body: str, headers: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self, status: int, body: str, headers: Mapping[str, str] = {}, billed: Reply | None = None
+    ) -> None:
         self.status = status
+        self.billed = billed
         self.retry_after = _retry_after(headers, body)
         self.message, self._parameter = _read_body(body)
         self._body = body[:8000]
@@ -96,7 +121,7 @@ class ServiceError(Exception):
 
     def names(self, parameter: str) -> bool:
         """Whether the service objects to this parameter, and not to the length of one prompt."""
-        if self.status not in (400, 422) or _TOO_LONG.search(self.message):
+        if self.status not in (400, 422) or self.kind == "too long" or "too long" in self.message.lower():
             return False
         spelling = rf"\b{parameter.replace('_', '_?')}\b"
         return re.search(spelling, f"{self._parameter} {self.message}", re.IGNORECASE) is not None
@@ -105,7 +130,7 @@ class ServiceError(Exception):
 def _read_body(body: str) -> tuple[str, str]:
     """The message, and the parameter that it is about."""
     try:
-        error: Any = json.loads(body)
+        error: Any = json.loads(body.lstrip("\ufeff"))
     except (ValueError, RecursionError):
         return body, ""
     if isinstance(error, dict):

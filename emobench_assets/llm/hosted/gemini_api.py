@@ -4,15 +4,18 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from emobench_assets.llm.base import CallError, Message, Reply, Request, StopReason, TransientError, VideoForm
-from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, Count, Detail, HostedChat, Settings
+from emobench_assets.llm.base import Message, Reply, Request, TransientError, VideoForm
+from emobench_assets.llm.hosted.answers import NO_CAUSE_GIVEN, Answer, Count, Detail, Said, last, read_answer
+from emobench_assets.llm.hosted.blocks import Content, split_content
+from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
 from emobench_assets.llm.hosted.faults import ServiceError
 from emobench_assets.llm.hosted.payloads import Payload, payloads
 from emobench_assets.llm.spec import ModelSpec
@@ -24,42 +27,27 @@ INLINE_BYTES = (20_000_000 - 100_000) * 3 // 4
 """What fits in a 20 MB request once it is base64, with room for the prompt."""
 HIGHEST_FPS = 24.0
 POLL_SECONDS = 1.0
-BLOCKS = (
-    "SAFETY",
-    "RECITATION",
-    "LANGUAGE",
-    "BLOCKLIST",
-    "PROHIBITED_CONTENT",
-    "SPII",
-    "IMAGE_SAFETY",
-    "OTHER",
-)
-STOPS: dict[str | None, StopReason] = {
-    None: "stop",
-    "STOP": "stop",
-    "MALFORMED_FUNCTION_CALL": "stop",
-    "MAX_TOKENS": "length",
-    "CONTINUATION": "length",
-    **dict.fromkeys((*BLOCKS, "IMAGE_PROHIBITED_CONTENT", "MODEL_ARMOR", "ESCALATION"), "blocked"),
-}
 
 
 class _Wire(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-
-class _Part(_Wire):
-    text: str = ""
-    thought: bool = False
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 
 
 class _Content(_Wire):
-    parts: list[_Part] = []
+    parts: Content | None = None
 
 
 class _Candidate(_Wire):
-    content: _Content = _Content()
-    finish_reason: str | None = None
+    content: _Content | None = None
+    finish_reason: Detail[str] = None
+
+    @property
+    def text_and_reasoning(self) -> tuple[str, str]:
+        return split_content(self.content and self.content.parts)
+
+
+class _Feedback(_Wire):
+    block_reason: Detail[str] = None
 
 
 class _Share(_Wire):
@@ -75,17 +63,49 @@ class _Usage(_Wire):
     prompt_tokens_details: list[_Share] = []
 
 
-class _Response(_Wire):
-    candidates: list[_Candidate] = []
-    prompt_feedback: dict[str, Any] | None = None
+class _Response(_Wire, Answer):
+    candidates: Detail[list[_Candidate]] = []
+    prompt_feedback: Detail[_Feedback] = None
     usage_metadata: Detail[_Usage] = None
     model_version: Detail[str] = None
 
-    @model_validator(mode="after")
-    def _says_something(self) -> Self:
-        if not self.candidates and self.prompt_feedback is None and self.usage_metadata is None:
-            raise ValueError("neither an answer nor a block")
-        return self
+    @classmethod
+    def from_events(cls, events: Sequence[Mapping[str, Any]]) -> Self:
+        chunks = [cls.model_validate(event) for event in events]
+        pieces = [chunk.candidates[0] for chunk in chunks if chunk.candidates]
+        texts = [piece.text_and_reasoning for piece in pieces]
+        parts: Content = [
+            part for text, thought in texts for part in (text, {"text": thought, "thought": True})
+        ]
+        whole = _Candidate(content=_Content(parts=parts), finish_reason=last(p.finish_reason for p in pieces))
+        return cls(
+            candidates=[whole] if pieces else [],
+            prompt_feedback=last(chunk.prompt_feedback for chunk in chunks),
+            usage_metadata=last(chunk.usage_metadata for chunk in chunks),
+            model_version=last(chunk.model_version for chunk in chunks),
+        )
+
+    def said(self) -> Said | None:
+        if self.candidates:
+            return Said(*self.candidates[0].text_and_reasoning, self.candidates[0].finish_reason)
+        if self.candidates is None or not (self.prompt_feedback or self.usage_metadata):
+            return None
+        return Said("", "", (self.prompt_feedback or _Feedback()).block_reason or NO_CAUSE_GIVEN, "blocked")
+
+    def bill(self) -> Reply:
+        usage = self.usage_metadata or _Usage()
+        # Gemini leaves out a count of 0, and bills thinking as output.
+        output = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
+        return Reply(
+            "",
+            input_tokens=usage.prompt_token_count,
+            output_tokens=output if self.usage_metadata else None,
+            model_version=self.model_version,
+            cached_tokens=usage.cached_content_token_count or 0,
+            audio_tokens=sum(
+                s.token_count or 0 for s in usage.prompt_tokens_details if s.modality == "AUDIO"
+            ),
+        )
 
 
 class GeminiChat(HostedChat):
@@ -137,7 +157,7 @@ class GeminiChat(HostedChat):
                 ).sdk_http_response
         except errors.APIError as error:
             raise ServiceError(error.code, json.dumps(error.details), error.response.headers) from None
-        return _reply(self.parse(_Response, (answer and answer.body) or ""), sent)
+        return replace(read_answer(_Response, (answer and answer.body) or "", self.address), sent=sent)
 
     def list_models(self) -> list[str]:
         timeout = int(SIDE_CALL_SECONDS * 1000)
@@ -202,27 +222,3 @@ class GeminiChat(HostedChat):
                 return False
         self._uploads.discard(name)
         return True
-
-
-def _reply(response: _Response, sent: Mapping[str, Any]) -> Reply:
-    text = ""
-    stop: StopReason = "blocked"
-    if response.candidates:
-        candidate = response.candidates[0]
-        if candidate.finish_reason not in STOPS or not (candidate.finish_reason or candidate.content.parts):
-            raise CallError(f"the service broke off its reply (finishReason: {candidate.finish_reason}).")
-        text = "".join(part.text for part in candidate.content.parts if not part.thought)
-        stop = STOPS[candidate.finish_reason]
-    usage = response.usage_metadata or _Usage()
-    # Gemini leaves out a count of 0, and bills thinking as output.
-    output = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
-    return Reply(
-        text,
-        stop,
-        usage.prompt_token_count,
-        output if response.usage_metadata else None,
-        response.model_version,
-        sent=sent,
-        cached_tokens=usage.cached_content_token_count or 0,
-        audio_tokens=sum(s.token_count or 0 for s in usage.prompt_tokens_details if s.modality == "AUDIO"),
-    )

@@ -1,40 +1,42 @@
 """OpenAI's chat completions, and the services that speak them."""
 
 import os
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from emobench_assets.llm.base import CallError, Message, Reply, Request, StopReason, VideoForm
-from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, Count, Detail, HostedChat, Settings
-from emobench_assets.llm.hosted.payloads import Payload, payloads
+from emobench_assets.llm.base import Message, Reply, Request, VideoForm
+from emobench_assets.llm.hosted.answers import Answer, Count, Detail, Said, last, read_answer
+from emobench_assets.llm.hosted.blocks import Content, all_text, split_content
+from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
+from emobench_assets.llm.hosted.payloads import Payload, json_body, payloads
 from emobench_assets.llm.spec import Modality, ModelSpec
-
-STOPS: dict[str | None, StopReason] = {
-    "length": "length",
-    "model_length": "length",
-    "content_filter": "blocked",
-}
-BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
-
-
-class _Block(BaseModel):
-    text: str = ""
 
 
 class _Message(BaseModel):
-    content: str | list[_Block] | None = None
-    refusal: str | None = None
+    content: Content | None = None
+    refusal: Detail[str] = None
+    reasoning_content: Any = None
+    reasoning: Any = None
+    reasoning_details: Any = None
+
+    @property
+    def reasoning_text(self) -> str:
+        """A server that fills several of the fields says the same in each."""
+        fields = self.reasoning_content, self.reasoning, self.reasoning_details
+        return next(filter(None, map(all_text, fields)), "") or split_content(self.content)[1]
 
 
 class _Choice(BaseModel):
-    message: _Message
-    finish_reason: str | None = None
+    message: _Message | None = None
+    delta: _Message | None = None
+    finish_reason: Detail[str] = None
 
 
 class _Details(BaseModel):
     cached_tokens: Count = None
+    cache_write_tokens: Count = None
     audio_tokens: Count = None
 
 
@@ -52,10 +54,50 @@ class _Usage(BaseModel):
         return max(self.completion_tokens or 0, self.total_tokens - self.prompt_tokens)
 
 
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+class _Completion(Answer):
+    choices: Detail[list[_Choice]] = None
     model: Detail[str] = None
     usage: Detail[_Usage] = None
+
+    @classmethod
+    def from_events(cls, events: Sequence[Mapping[str, Any]]) -> Self:
+        chunks = [cls.model_validate(event) for event in events]
+        choices = [chunk.choices[0] for chunk in chunks if chunk.choices]
+        pieces = [piece for choice in choices if (piece := choice.delta or choice.message)]
+        message = _Message(
+            content="".join(split_content(piece.content)[0] for piece in pieces),
+            refusal="".join(piece.refusal or "" for piece in pieces),
+            reasoning="".join(piece.reasoning_text for piece in pieces),
+        )
+        finish_reason = last(choice.finish_reason for choice in choices)
+        return cls(
+            choices=[_Choice(message=message, finish_reason=finish_reason)] if choices else None,
+            model=last(chunk.model for chunk in chunks),
+            usage=last(chunk.usage for chunk in chunks),
+        )
+
+    def said(self) -> Said | None:
+        if not self.choices:
+            return None
+        choice = self.choices[0]
+        message = choice.message or choice.delta or _Message()
+        text = split_content(message.content)[0] or message.refusal or ""
+        return Said(
+            text, message.reasoning_text, choice.finish_reason, "refused" if message.refusal else None
+        )
+
+    def bill(self) -> Reply:
+        usage = self.usage or _Usage()
+        details = usage.prompt_tokens_details or _Details()
+        return Reply(
+            "",
+            input_tokens=usage.prompt_tokens,
+            output_tokens=usage.output_tokens,
+            model_version=self.model,
+            cached_tokens=details.cached_tokens or 0,
+            audio_tokens=details.audio_tokens or 0,
+            cache_write_tokens=details.cache_write_tokens,
+        )
 
 
 class CompatibleChat(HostedChat):
@@ -95,12 +137,14 @@ class CompatibleChat(HostedChat):
         return ("text", "video")
 
     def send(self, request: Request, settings: Settings) -> Reply:
-        body = {"model": self.model_name, "messages": [_message(m) for m in request.messages], **settings}
+        body = json_body(
+            {"model": self.model_name, "messages": [_message(m) for m in request.messages], **settings}
+        )
         # The SDK's plain post: chat.completions.create would check each frame's type and not the reply's.
         answer = self._client.post(
-            "/chat/completions", cast_to=bytes, body=body, options={"headers": self._headers}
+            "/chat/completions", cast_to=bytes, content=body, options={"headers": self._headers}
         )
-        return _reply(self.parse(_Completion, answer.decode(errors="replace")))
+        return read_answer(_Completion, answer.decode(errors="replace"), self.address)
 
     def list_models(self) -> list[str]:
         listing: Any = self._client.get(
@@ -138,22 +182,3 @@ def _block(payload: Payload) -> dict[str, Any]:
     if kind == "audio":
         return {"type": "input_audio", "input_audio": {"data": payload.base64, "format": encoding}}
     return {"type": f"{kind}_url", f"{kind}_url": {"url": payload.url}}
-
-
-def _reply(completion: _Completion) -> Reply:
-    choice = completion.choices[0]
-    content, refusal = choice.message.content, choice.message.refusal
-    if choice.finish_reason in BROKEN_OFF or content is refusal is choice.finish_reason is None:
-        raise CallError(f"the service broke off its reply (finish_reason: {choice.finish_reason}).")
-    text = "".join(block.text for block in content) if isinstance(content, list) else content
-    usage = completion.usage or _Usage()
-    details = usage.prompt_tokens_details or _Details()
-    return Reply(
-        text or refusal or "",
-        "refused" if refusal else STOPS.get(choice.finish_reason, "stop"),
-        usage.prompt_tokens,
-        usage.output_tokens,
-        completion.model,
-        cached_tokens=details.cached_tokens or 0,
-        audio_tokens=details.audio_tokens or 0,
-    )

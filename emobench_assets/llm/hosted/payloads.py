@@ -1,9 +1,10 @@
 """Media as the bytes that go into a request."""
 
 import io
+import json
 import wave
 from base64 import b64encode
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,10 +43,19 @@ class Payload:
 def payloads(part: Part) -> list[Payload]:
     """One for each frame, or one for a sound or a clip."""
     if isinstance(part, Frames):
-        return [Payload("image/jpeg", jpeg(image)) for image in part.images]
+        return [Payload("image/jpeg", data) for data in part.jpegs or map(jpeg, part.images)]
     if isinstance(part, Sound):
         return [Payload("audio/wav", wav(part))]
     return [Payload(part.mime_type, part.data)]
+
+
+def json_body(value: object) -> bytes:
+    """Given the value itself, an SDK would hold its base64 beside the encoded body until the answer came."""
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def with_jpegs(frames: Frames) -> Frames:
+    return replace(frames, images=(), jpegs=tuple(map(jpeg, frames.images)))
 
 
 def jpeg(image: "Image") -> bytes:

@@ -10,11 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from emobench_assets.errors import InputError
 from emobench_assets.llm import throttle
 from emobench_assets.llm.base import Failure, RunStoppedError
 from emobench_assets.llm.hosted.faults import ServiceError
 from emobench_assets_tests.llm.asking import KEY, Run, every_sdk, questions
-from emobench_assets_tests.support.servers import QUOTA, RESET, STALL, Error, Raw
+from emobench_assets_tests.support.servers import QUOTA, RESET, STALL, Error, ModelServer, Raw
 
 
 def number(call):
@@ -146,6 +147,50 @@ def test_a_400_for_content_policy_is_a_blocked_reply(platform, server):
     assert (reply.input_tokens, reply.output_tokens) == (0, 0)
 
 
+def test_a_block_that_only_its_code_names_is_a_blocked_reply(server):
+    server.fault = lambda call: Raw(400, {"error": {"message": "Invalid.", "code": "data_inspection_failed"}})
+    reply = Run("openkey", server).one()
+    assert (reply.stop, reply.reason, len(server.calls)) == ("blocked", "HTTP 400: Invalid.", 1)
+
+
+@every_sdk
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Error(403, "Input token count + max_tokens must be less than the context length."),
+        Error(429, "Request too large for model-1 on tokens per min: Limit 10, Requested 20."),
+    ],
+)
+def test_a_request_that_is_too_long_fails_alone_and_at_once(platform, fault, server):
+    server.fault = lambda call: fault if number(call) == 0 else None
+    run = Run(platform, server, max_tokens=5).ask(questions(2))
+    assert (run.outcomes["0"].status, list(run.replies), len(server.calls)) == ("error", ["1"], 2)
+
+
+@every_sdk
+def test_a_fault_behind_a_proxy_names_its_variable_and_not_its_password(platform, server, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY", "http_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    with ModelServer() as proxy:
+        proxy.respond = lambda *_: Raw(502, b"No route for me:open-sesame")
+        monkeypatch.setenv("HTTP_PROXY", proxy.root.replace("//", "//me:open-sesame@"))
+        message = Run(platform, server, retries=0).one().message
+    assert "proxy in HTTP_PROXY. To leave it out, add 127.0.0.1 to no_proxy" in message
+    assert "sesame" not in message
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server.fault = lambda call: 502
+    assert "proxy" not in Run(platform, server, retries=0).one().message
+
+
+def test_a_proxy_that_cannot_be_used_is_named(server, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", server.root.replace("http://", "gopher://me:open-sesame@"))
+    with pytest.raises(InputError, match="proxy in http_proxy") as raised:
+        Run("openkey", server).one()
+    assert "sesame" not in str(raised.value)
+
+
 def test_a_status_inside_a_200_is_retried(server):
     busy = Raw(200, {"error": {"code": 429, "message": "Rate limited upstream"}})
     server.fault = lambda call: busy if call.attempt == 1 else None
@@ -164,7 +209,7 @@ def test_a_status_inside_a_200_is_retried(server):
         (
             400,
             "Invalid prompt: your prompt was flagged as potentially violating our usage policy.",
-            "blocked",
+            "flagged",
         ),
         (403, "Your access was terminated for a violation of our usage policies.", "key"),
         (400, "This organization has been disabled.", "key"),
@@ -173,9 +218,16 @@ def test_a_status_inside_a_200_is_retried(server):
         (400, "Qwen/Qwen3-8B is not a multimodal model", "media"),
         (500, "image input is not supported - hint: you may need to provide the mmproj", "media"),
         (400, "Could not process image", "rejected"),
-        (400, "This model's maximum context length is 4096 tokens.", "rejected"),
+        (400, "This model's maximum context length is 4096 tokens.", "too long"),
         (400, "model 'lama' not found", "model"),
-        (413, "Request too large", "rejected"),
+        (413, "Request too large", "too long"),
+        (400, "Input data may contain inappropriate content.", "blocked"),
+        (500, "The request took too long.", "transient"),
+        (
+            429,
+            "This request would exceed the rate limit. Reduce the prompt length, or try later.",
+            "throttled",
+        ),
         (502, "Bad gateway", "transient"),
     ],
 )

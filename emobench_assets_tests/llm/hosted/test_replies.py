@@ -1,29 +1,15 @@
 """Each SDK, unpatched: what it sends, and how its service's replies are read."""
 
+import json
+
 import pytest
 
 from emobench_assets.llm.base import Failure, Message, Request
+from emobench_assets.llm.prices import cost
 from emobench_assets.llm.status import failure_status
 from emobench_assets_tests.llm.asking import KEY, Run, every_sdk
+from emobench_assets_tests.llm.hosted.answers import anthropic, candidate, gemini, openai, stream
 from emobench_assets_tests.support.servers import Raw
-
-
-def openai(finish="stop", **message):
-    choice = {"message": {"role": "assistant", **message}, "finish_reason": finish}
-    return "openai", {"choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}
-
-
-def anthropic(stop, *content):
-    usage = {"input_tokens": 7, "output_tokens": 3}
-    return "anthropic", {"content": content, "stop_reason": stop, "usage": usage}
-
-
-def gemini(**body):
-    return "gemini", {**body, "usageMetadata": {"promptTokenCount": 7, "thoughtsTokenCount": 3}}
-
-
-def candidate(finish, *parts):
-    return gemini(candidates=[{"finishReason": finish, **({"content": {"parts": parts}} if parts else {})}])
 
 
 @pytest.mark.parametrize("platform", ["openai", "anthropic", "gemini", "deepinfra", "togetherai", "openkey"])
@@ -51,6 +37,10 @@ def test_a_conversation_is_answered(platform, server, monkeypatch):
         (openai("length", content="<think>Perhaps happy"), "truncated"),
         (openai("length", content=None), "truncated"),
         (openai("content_filter", content=None), "blocked"),
+        (openai("sensitive", content=""), "blocked"),
+        (anthropic("sensitive"), "blocked"),
+        (openai("model_context_window_exceeded", content="It is"), "truncated"),
+        (anthropic("model_context_window_exceeded", {"type": "text", "text": "It is"}), "truncated"),
         (openai(content=None, refusal="No."), "refused"),
         (openai(content=""), "empty"),
         (anthropic("refusal"), "refused"),
@@ -75,19 +65,61 @@ def test_a_reply_without_an_answer_keeps_its_reason_and_usage(answer, status, se
     ("platform", "body"),
     [
         openai(content="happy", reasoning_content="sad"),
+        openai(
+            content="happy", reasoning="sad", reasoning_details=[{"type": "reasoning.text", "text": "sad"}]
+        ),
         openai(content=[{"type": "thinking", "thinking": "sad"}, {"type": "text", "text": "happy"}]),
+        openai(content=[{"type": "reasoning", "text": "sad"}, {"type": "text", "text": "happy"}]),
+        openai(content=[{"type": "thinking", "thinking": [{"type": "text", "text": "sad"}]}, "happy"]),
+        stream(
+            "openai",
+            {"choices": [{"delta": {"reasoning_content": "sad"}}]},
+            {"choices": [{"delta": {"content": "hap"}}]},
+            {"choices": [{"delta": {"content": "py"}, "finish_reason": "stop"}]},
+            {"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 3}},
+        ),
+        stream(
+            "anthropic",
+            {"type": "message_start", "message": {"usage": {"input_tokens": 7, "output_tokens": 1}}},
+            {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "sad"}},
+            {"type": "content_block_start", "content_block": {"type": "text", "text": "hap"}},
+            {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "py"}},
+            {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 3}},
+        ),
+        stream(
+            "gemini",
+            candidate(None, {"text": "sad", "thought": True}, {"text": "hap"})[1],
+            candidate("STOP", {"text": "py"})[1],
+        ),
         anthropic("end_turn", {"type": "thinking", "thinking": "sad"}, {"type": "text", "text": "happy"}),
         candidate("STOP", {"text": "sad", "thought": True}, {"text": "hap"}, {"text": "py"}),
     ],
 )
-def test_thinking_is_not_the_reply(platform, body, server):
+def test_reasoning_is_kept_apart_from_the_reply_also_in_a_stream(platform, body, server):
     server.fault = lambda call: Raw(200, body)
-    assert Run(platform, server).one().text == "happy"
+    reply = Run(platform, server).one()
+    assert (reply.text, reply.reasoning, reply.input_tokens, reply.output_tokens) == ("happy", "sad", 7, 3)
+
+
+@pytest.mark.parametrize(
+    ("platform", "body"),
+    [
+        openai(content=["hap", "py"]),
+        openai(content=[{"type": "text", "text": None}, {"type": "text", "text": "happy"}]),
+        openai("a_word_of_its_own", content={"type": "text", "text": "happy"}),
+        anthropic("end_turn", {"type": "text", "text": None}, "happy"),
+        candidate("STOP", {"text": None}, {"text": "happy"}),
+    ],
+)
+def test_odd_content_and_a_byte_order_mark_do_not_cost_the_reply(platform, body, server):
+    server.fault = lambda call: Raw(200, json.dumps(body).encode("utf-8-sig"))
+    reply = Run(platform, server).one()
+    assert (reply.text, reply.stop, reply.reasoning, len(server.calls)) == ("happy", "stop", None, 1)
 
 
 @every_sdk
 def test_a_malformed_200_is_an_error(platform, server):
-    run = Run(platform, server)
+    run = Run(platform, server, retries=0)
     for body in (
         b"",
         b"<html>Please sign in</html>",
@@ -98,7 +130,7 @@ def test_a_malformed_200_is_an_error(platform, server):
         {},
         {"error": {"message": "The upstream model failed"}},
         {"choices": [], "candidates": [], "content": None},
-        {"choices": [{"message": {}}], "candidates": [{}], "content": "happy"},
+        {"choices": [{"message": {}}], "candidates": [{}], "content": []},
         {"choices": [{"message": {"content": 3}}], "candidates": [3], "content": [3]},
         openai("error", content="hap")[1],
         anthropic(None)[1],
@@ -186,6 +218,39 @@ def test_sound_and_thinking_are_charged_at_their_own_rates(server):
     # Gemini 2.0 Flash: $0.10 for text, $0.70 for sound and $0.40 for output, by the million.
     expected = (600 * 0.10 + 400 * 0.70 + 100 * 0.40) / 1e6
     assert Run("gemini", server, name="gemini-2.0-flash").one().cost == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("answer", "name", "usage", "as_plain_tokens"),
+    [
+        (
+            openai(content="x"),
+            "gpt-5.6-sol",
+            {
+                "prompt_tokens": 1000,
+                "completion_tokens": 0,
+                "prompt_tokens_details": {"cache_write_tokens": 900},
+            },
+            100 + 900 * 1.25,
+        ),
+        (
+            anthropic("end_turn", "x"),
+            "claude-sonnet-4-5",
+            {
+                "input_tokens": 100,
+                "output_tokens": 0,
+                "cache_creation_input_tokens": 900,
+                "cache_creation": {"ephemeral_5m_input_tokens": 700, "ephemeral_1h_input_tokens": 200},
+            },
+            100 + 700 * 1.25 + 200 * 2,
+        ),
+    ],
+)
+def test_cache_writes_are_charged(answer, name, usage, as_plain_tokens, server):
+    platform, body = answer
+    server.fault = lambda call: Raw(200, body | {"usage": usage})
+    run = Run(platform, server, name=name)
+    assert run.one().cost == pytest.approx(as_plain_tokens * cost(run.spec, 1, 0))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,84 @@
+"""Prices and redacts what a platform returns, and hands it over to be stored."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from emobench_assets.files.text import well_formed
+from emobench_assets.files.writing import json_text
+from emobench_assets.llm import prices
+from emobench_assets.llm.base import Failure, Reply, Request, token_count
+from emobench_assets.llm.prices import Budget
+from emobench_assets.llm.redaction import Redactor
+from emobench_assets.llm.spec import ModelSpec
+
+OnOutcome = Callable[[Request, Reply | Failure], None]
+OnAttempt = Callable[[Request, Reply], None]
+
+
+class Delivery:
+    def __init__(
+        self, spec: ModelSpec, on_outcome: OnOutcome, on_attempt: OnAttempt | None, budget: Budget | None
+    ) -> None:
+        self.is_open = True
+        self.redactor = Redactor(spec)
+        self._spec = spec
+        self._on_outcome = on_outcome
+        self._on_attempt = on_attempt
+        self._budget = budget
+
+    def check_budget(self) -> None:
+        if self._budget is not None:
+            self._budget.check()
+
+    def settle(self, reply: Reply, seconds: float, media: Mapping[str, Any], is_reply: bool = True) -> Reply:
+        """The reply, or the failed attempt, as it is to be stored, with its cost taken from the budget."""
+        # No prompt is without tokens: unless the call is known to be free, the server does not count them.
+        counted = reply.input_tokens != 0 or reply.cost is not None
+        reply = replace(
+            reply,
+            input_tokens=token_count(reply.input_tokens) if counted else None,
+            output_tokens=token_count(reply.output_tokens) if counted else None,
+            cached_tokens=token_count(reply.cached_tokens) or 0,
+            audio_tokens=token_count(reply.audio_tokens) or 0,
+            cache_write_tokens=token_count(reply.cache_write_tokens) or None,
+            hour_cache_write_tokens=token_count(reply.hour_cache_write_tokens) or None,
+            text=self._storable(reply.text) or "",
+            reasoning=self._storable(reply.reasoning),
+            reason=self.redactor.message(str(reply.reason)) if reply.reason else None,
+            model_version=self._storable(reply.model_version),
+            latency=seconds if reply.latency is None else reply.latency,
+            sent=json.loads(json_text({**media, **reply.sent})),
+        )
+        cost = reply.cost
+        if cost is None:
+            cost = prices.cost(
+                self._spec,
+                reply.input_tokens,
+                reply.output_tokens,
+                reply.model_version,
+                cached_tokens=reply.cached_tokens,
+                audio_tokens=reply.audio_tokens,
+                cache_write_tokens=reply.cache_write_tokens or 0,
+                hour_cache_write_tokens=reply.hour_cache_write_tokens or 0,
+            )
+        # A failed attempt without counts is like one that timed out: nothing says that it was billed.
+        if self._budget is not None and (is_reply or cost is not None):
+            self._budget.add(cost)
+        return replace(reply, cost=cost)
+
+    def deliver(self, request: Request, outcome: Reply | Failure) -> None:
+        if isinstance(outcome, Failure):
+            outcome = replace(outcome, message=self.redactor.message(outcome.message))
+        if self.is_open:
+            self._on_outcome(request, outcome)
+
+    def deliver_attempt(self, request: Request, settled: Reply) -> None:
+        """Of an attempt that is not the request's reply, if it cost or said anything."""
+        has_substance = settled.cost or settled.input_tokens or settled.text or settled.reasoning
+        if self.is_open and self._on_attempt and has_substance:
+            self._on_attempt(request, settled)
+
+    def _storable(self, text: object) -> str | None:
+        return well_formed(self.redactor.reply(str(text))) if text else None

@@ -1,0 +1,235 @@
+"""Asking a service from several threads: retries, and when to stop."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from emobench_assets.llm import throttle
+from emobench_assets.llm.attachments import attach
+from emobench_assets.llm.backlog import LONGEST_BELIEVED_STREAK, Backlog, Doubt, Turn
+from emobench_assets.llm.base import (
+    CallError,
+    DoubtfulReplyError,
+    Failure,
+    LLMChat,
+    Reply,
+    Request,
+    RunStoppedError,
+    TransientError,
+    UnreachableError,
+)
+from emobench_assets.llm.delivery import Delivery
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.media.parts import MediaError
+
+logger = logging.getLogger(__name__)
+
+GRACE_SECONDS = 3.0
+HASTY_RETRIES = 2
+"""For a service that has yet to answer anything, and cannot be reached or is failing."""
+DOUBT_RETRIES = 2
+
+
+class Workers:
+    """Threads that each take a request, see it through, deliver it, and only then take the next."""
+
+    def __init__(
+        self, chat: LLMChat, spec: ModelSpec, requests: Sequence[Request], delivery: Delivery
+    ) -> None:
+        self._chat = chat
+        self._spec = spec
+        self._delivery = delivery
+        self._count = min(spec.max_workers, len(requests))
+        self._backlog = Backlog(requests, self._count)
+        self._throttle = throttle.Throttle(self._count)
+        self._stopping = threading.Event()
+        self._causes: list[BaseException] = []
+        self._warned: dict[type, object] = {}
+
+    def run(self) -> None:
+        # Events, not Thread.join: in Python 3.11 an interrupted join marks a running thread as ended.
+        ended: list[threading.Event] = []
+        try:
+            for _ in range(self._count):
+                ended.append(threading.Event())
+                threading.Thread(
+                    target=self._work, args=(ended[-1],), name="emobench-ask", daemon=True
+                ).start()
+            for event in ended:
+                while not event.wait(0.1):  # Only a thread that wakes can notice a signal on every system.
+                    pass
+        except BaseException:
+            self._stopping.set()
+            deadline = time.monotonic() + GRACE_SECONDS
+            for event in ended:
+                event.wait(max(0.0, deadline - time.monotonic()))
+            raise
+        finally:
+            self._end_doubts()
+        if self._causes:
+            # A reply that could not be stored matters more than the reason why the run was already stopping.
+            raise min(self._causes, key=lambda cause: isinstance(cause, RunStoppedError))
+
+    def _work(self, ended: threading.Event) -> None:
+        try:
+            while not self._stopping.is_set() and (turn := self._backlog.take()):
+                match self._outcome(turn):
+                    case Reply() as reply:
+                        self._deliver_reply(turn, reply)
+                    case Doubt() as doubt:
+                        self._deliver_doubt(turn, doubt)
+                    case Failure() as failure:
+                        self._delivery.deliver(turn.request, failure)
+        except BaseException as error:
+            self._halt(error)
+        finally:
+            ended.set()
+
+    def _outcome(self, turn: Turn) -> Reply | Doubt | Failure | None:
+        """None if the run stopped before the request had one."""
+        try:
+            return self._reply(turn)
+        except MediaError as error:
+            return Failure("media_error", str(error))
+        except RunStoppedError as error:
+            self._stop(str(error))
+            return None
+        except Exception as error:
+            message = str(error) if isinstance(error, CallError) else f"{type(error).__name__}: {error}"
+            self._backlog.failed(turn)
+            if isinstance(error, UnreachableError) and not self._backlog.has_answered:
+                self._stop(f"{message} Check the address, and that the server is running.")
+            elif self._backlog.hopeless:
+                self._stop(f"every request is failing. The last: {message} {self._advice(turn.request)}")
+            return Failure("error", message)
+
+    def _reply(self, turn: Turn) -> Reply | Doubt | None:
+        faults = doubts = since = 0
+        while True:
+            try:
+                with self._throttle.slot():
+                    return self._attempt(turn.request)
+            except DoubtfulReplyError as error:
+                since = since or self._backlog.taken
+                if doubts >= min(self._spec.retries, DOUBT_RETRIES):
+                    return Doubt(turn.request, error.reply, since)
+                self._keep_attempt(turn.request, error.reply)
+                wait, doubts = self._announce_retry(error, doubts), doubts + 1
+            except TransientError as error:
+                if error.retry_after and error.retry_after > throttle.LONGEST_RETRY_AFTER:
+                    raise RunStoppedError(
+                        f"the service asks for a wait of {error.retry_after / 60:.0f} minutes. {error} "
+                        "Run again then."
+                    ) from None
+                if faults >= self._retries(turn, error):
+                    raise
+                wait, faults = self._announce_retry(error, faults), faults + 1
+            # Out here, since an error's traceback holds the request's media.
+            if self._stopping.wait(wait):
+                return None
+
+    def _attempt(self, request: Request) -> Reply | None:
+        if self._stopping.is_set():
+            return None
+        # Made anew for each attempt, so that a request holds no media while it waits for its turn.
+        ready, media = attach(request, self._spec, self._chat.video_form(self._spec), self._chat.takes_jpegs)
+        if self._stopping.is_set():
+            return None
+        self._delivery.check_budget()
+        started = time.monotonic()
+        try:
+            reply = self._complete(ready)
+        except DoubtfulReplyError as error:
+            error.reply = self._delivery.settle(
+                error.reply, time.monotonic() - started, media, is_reply=False
+            )
+            raise
+        except (CallError, RunStoppedError) as error:
+            if error.billed:
+                billed, seconds = replace(error.billed, reason=str(error)), time.monotonic() - started
+                self._keep_attempt(request, self._delivery.settle(billed, seconds, media, is_reply=False))
+            raise
+        return self._delivery.settle(reply, time.monotonic() - started, media)
+
+    def _complete(self, request: Request) -> Reply:
+        reply: object = self._chat.complete(request)
+        if not (isinstance(reply, Reply) and isinstance(reply.text, str)):
+            # Every further request would be paid for and lost in the same way.
+            raise RunStoppedError(
+                f"{type(self._chat).__name__}.complete returned {reply!r}. "
+                'It must return a Reply that holds a string, such as Reply("happy").'
+            )
+        if reply.stop == "stop" and not (reply.text.strip() or reply.reasoning):
+            raise DoubtfulReplyError(reply)
+        return reply
+
+    def _keep_attempt(self, request: Request, settled: Reply) -> None:
+        try:
+            self._delivery.deliver_attempt(request, settled)
+        except Exception as error:  # A full disk is no fault of the request's, and ends the run.
+            self._halt(error)
+
+    def _deliver_reply(self, turn: Turn, reply: Reply) -> None:
+        believed, void = self._backlog.answered(turn)
+        try:
+            self._delivery.deliver(turn.request, reply)
+        finally:
+            for doubt in void:
+                self._keep_attempt(doubt.request, doubt.reply)
+            for doubt in believed:
+                self._delivery.deliver(doubt.request, doubt.reply)
+
+    def _deliver_doubt(self, turn: Turn, doubt: Doubt) -> None:
+        self._backlog.failed(turn)
+        if not (self._spec.retries and self._backlog.hold(doubt)):
+            self._delivery.deliver(doubt.request, doubt.reply)
+        if self._backlog.hopeless:
+            self._stop_for_streak(doubt)
+
+    def _end_doubts(self) -> None:
+        held = self._backlog.release()
+        if len(held) > LONGEST_BELIEVED_STREAK:
+            self._stop_for_streak(held[-1])
+        for doubt in held:
+            if self._stopping.is_set():
+                self._keep_attempt(doubt.request, doubt.reply)
+                self._delivery.deliver(doubt.request, Failure("error", str(DoubtfulReplyError(doubt.reply))))
+            else:
+                self._delivery.deliver(doubt.request, doubt.reply)
+
+    def _stop_for_streak(self, last: Doubt) -> None:
+        way_out = (
+            "None of these is scored. Run again later; if the samples themselves are the cause, "
+            "--retries 0 stores such replies as they come."
+            if self._spec.retries
+            else "With --retries 0 these are stored, and scored as wrong. Run again to go on."
+        )
+        self._stop(f"every request is failing. The last: {DoubtfulReplyError(last.reply)} {way_out}")
+
+    def _retries(self, turn: Turn, error: TransientError) -> int:
+        hasty = not self._backlog.has_answered and (turn.is_probe or isinstance(error, UnreachableError))
+        return min(self._spec.retries, HASTY_RETRIES) if hasty else self._spec.retries
+
+    def _advice(self, request: Request) -> str:
+        if self._backlog.has_answered:
+            return "Run again to go on when that is mended."
+        if request.clip and self._spec.modalities != ("text",):
+            return "Check the model's name and how many frames it takes. For none, use --modalities text."
+        return "Check the model's name, and the server's log if it is yours."
+
+    def _announce_retry(self, error: CallError, attempt: int) -> float:
+        """Warns once for each kind of fault, and returns the seconds to wait."""
+        mine = object()
+        if self._warned.setdefault(type(error), mine) is mine:
+            logger.warning("%s: %s Retrying.", self._spec.name, self._delivery.redactor.message(str(error)))
+        return throttle.delay(error, attempt)
+
+    def _stop(self, reason: str) -> None:
+        # A new error, so that no unredacted one travels as its context into Dagster's log.
+        self._halt(RunStoppedError(f"{self._spec.name}: {self._delivery.redactor.message(reason)}"))
+
+    def _halt(self, cause: BaseException) -> None:
+        self._causes.append(cause)
+        self._stopping.set()
