@@ -45,6 +45,10 @@ _NEUTRAL_WORDS = re.compile(
     rf"\b(?:{_FILLER}|i|id|would|say|rate|give|choose|option|it|this|a|as|is|of"
     r"|very|slightly|or|not|at|all|little|moderately|quite|bit|extremely)\b"
 )
+_PROSE = re.compile(rf"(?![{MARKS}] ?[:=|(\d-])[\W_]*+[^\W\d]")
+_SCORE_IN_REMARK = re.compile(
+    rf"([{MARKS}])(?: (?:{_FILLER}|is|as|at|of|to|a|would|be)\b)*+ ?[(:=]? ?({_SCORE})(?![\w-]| \d)"
+)
 
 
 class _AmbiguousError(Exception):
@@ -60,12 +64,36 @@ def read_response(
         # The last number may be the start of "10", "2.5" or "3-4".
         text = text.rstrip("0123456789.-/ ")
     try:
-        shown = None if stop in ("refused", "blocked") else _Reading(questionnaire, order).read(text)
+        shown = None if stop in ("refused", "blocked") else _read_shown(questionnaire, order, text)
     except _AmbiguousError:
         shown = None
     if shown is None or not all(score in questionnaire.key.valid_scores for score in shown):
         return failure_status(reply, stop), None
     return OK, [score for _, score in sorted(zip(order, shown, strict=True))]
+
+
+def _read_shown(questionnaire: Questionnaire, order: Sequence[int], text: str) -> list[int] | None:
+    """Where the other lines hold every answer, sentences are remarks, which count only if they disagree."""
+    lines = plain_lines(text, questionnaire.items, questionnaire.key)
+    remarks = dict.fromkeys(filter(_is_sentence, lines))
+    shown = _Reading(questionnaire, order).read([line for line in lines if line not in remarks])
+    if shown is None:
+        return _Reading(questionnaire, order).read(lines) if remarks else None
+    given = dict(zip(order, shown, strict=True))
+    for remark in remarks:
+        corrects = _CORRECTION.search(remark) and re.search(r"(?<![\d-])\d\d?(?![\d-])", remark)
+        repeated = _SCORE_IN_REMARK.findall(remark)
+        if corrects or any(str(given[_item_of(mark)]) != score for mark, score in repeated):
+            return None
+    return shown
+
+
+def _is_sentence(line: str) -> bool:
+    """Whether words come before the line's first number, and lead to no list of answers."""
+    if _ITEM_NUMBER.match(line) or not _NUMBER.search(line) or _LONE_SCORE.fullmatch(line):
+        return False
+    rest = line[lead.end() :] if (lead := _LEAD.match(line)) else line
+    return not (_ROW.fullmatch(rest) or _ITEM_NUMBER.match(rest)) and bool(_PROSE.match(rest))
 
 
 @dataclass
@@ -88,9 +116,9 @@ class _Reading:
     has_stray_number: bool = False
     """Whether a line such as "2 or 3" may be a score that would shift the others."""
 
-    def read(self, text: str) -> list[int] | None:
+    def read(self, lines: list[str]) -> list[int] | None:
         """The scores in the order shown."""
-        for line in plain_lines(text, self.questionnaire.items, self.questionnaire.key):
+        for line in lines:
             self._take(line)
         size = len(self.order)
         pairs = [(row[0], row[1]) for row in self.rows if len(row) == 2]

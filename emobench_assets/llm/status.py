@@ -3,14 +3,12 @@
 import re
 
 from emobench_assets.llm.base import StopReason
+from emobench_assets.llm.reply_parts import split_reply
 
 OK = "ok"
 MODEL_FAILURES = ("unparsed", "refused", "blocked", "empty", "truncated")
 OUR_FAILURES = ("error", "media_error")
 
-_THINKING_END = re.compile(r"</(?:think|thinking|thought|reasoning)>|\[/think\]|◁/think▷", re.IGNORECASE)
-_THINKING_START = re.compile(r"<(?:think|thinking|thought|reasoning)>|\[think\]|◁think▷", re.IGNORECASE)
-_ANSWER = re.compile(r"<answer>(.*?)(?:</answer>|\Z)", re.IGNORECASE | re.DOTALL)
 _DECLINES = (
     r"\bas an ai\b"
     r"|\bI(?: am|['’]m)? (?:cannot|can['’]t|can not|won['’]t|will not|unable to|not able to|must decline)\b"
@@ -27,10 +25,13 @@ _GOES_ON = re.compile(r"\b(?:but|however|based on|judging)\b(?!,? (?:if|I can|yo
 
 
 def visible_text(reply: str) -> str:
-    """The reply without its reasoning. Some templates open the <think> block themselves, in the prompt."""
-    text = _THINKING_START.split(_THINKING_END.split(reply)[-1])[0]
-    answers: list[str] = _ANSWER.findall(text)
-    return ("\n".join(answers) if answers else text).strip()
+    """The reply without its reasoning, and without any turn after its own."""
+    return split_reply(reply).answer
+
+
+def reasoning_text(reply: str) -> str | None:
+    """The inline reasoning that `visible_text` leaves out, without its wrapper."""
+    return split_reply(reply).reasoning or None
 
 
 def is_refusal(text: str) -> bool:
@@ -43,9 +44,9 @@ def failure_status(reply: str, stop: StopReason) -> str:
     """Why a reply in which no answer could be read has none."""
     if stop in ("refused", "blocked"):
         return stop
-    if stop == "length" or _THINKING_START.search(_THINKING_END.split(reply)[-1]):
+    parts = split_reply(reply)
+    if stop == "length" or parts.is_unfinished:
         return "truncated"
-    text = visible_text(reply)
-    if not text:
+    if not parts.answer:
         return "empty"
-    return "refused" if _REFUSAL.search(text) else "unparsed"
+    return "refused" if _REFUSAL.search(parts.answer) else "unparsed"

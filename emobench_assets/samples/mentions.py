@@ -4,14 +4,13 @@ Every pattern is anchored or bounded, so that the time is linear in the reply's 
 """
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 from typing import Literal
 
-from emobench_assets.samples.label_words import Vocabulary
+from emobench_assets.samples.label_words import POLES, Vocabulary
 
 Stance = Literal["affirmed", "denied", "doubted", "aside", "other"]
 """`other` is an affirmed feeling that is not among the labels."""
@@ -25,61 +24,23 @@ class Mention:
     stance: Stance
 
 
-_CHARACTERS = str.maketrans(
-    {"‘": "'", "’": "'", "“": '"', "”": '"', "_": " ", "。": ".", "、": ",", "—": " - ", "–": " - "}
-    | dict.fromkeys("*`#$~\u200b\ufeff")
-)
-_SAYS = r"(?:says?|said|saying|phrase|line|words|statement|sentence|asks?|asking|shouts?|exclaims?|uttering)"
-_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        # Markup and spelling.
-        (r"\\(?:text|textbf|mathrm)\{([^{}]{0,80})\}", r"\1"),
-        (r"\\boxed\{([^{}]{0,80})\}", r"\nfinal answer: \1\n"),
-        (r"<(\w{1,20})>([^<>]{1,80})</\1>", r"\n\1: \2\n"),
-        (r"\\n", "\n"),
-        (r"\\|<[|/][^<>\n]{1,30}>|<(?:video|image|b|p|s|br|end of \w+)>", ""),
-        (r"[^\S\n]+", " "),
-        (r" ?\n\s*", "\n"),
-        (r"(?:^|\n)(?:[-•+]|\d{1,2}[.)]|\(?[a-h][.)]) ", ", "),
-        (r"\bcan(?:'t| not)\b", "cannot"),
-        (r"n't\b", " not"),
-        (r"\bi'm\b", "i am"),
-        (r"\be\.g\.,?", "for example"),
-        (r"\b(positive|negative) \((weak|strong)\)", r"\2 \1"),
-        (r"[.\n]\s?(?=(?:or|alternatively)\b)", " or "),
-        # The prompt, echoed, and the clip's own words.
-        (r"(?s)person in (?:the )?video says:.{0,1000}?(?=please watch|choose one of|does this)", "\n"),
-        (r"person in (?:the )?video says:[^\n{]{0,1000}", "\n"),
-        (r"(?:choose|select|pick) (?:one|from)[^.\n:]{0,80}:", "\noptions:"),
-        (r"(?:format|example)[:,]? ?\{[^{}]{0,80}\}(?=[^{]{0,400}\{)", "\n"),
-        (r"do not provide any additional[^.\n]{0,60}", ""),
-        (
-            rf"""(?<!\bi )(?<!would )(?<!'d )\b{_SAYS}[,:]? (?:"[^"\n]{{0,300}}"|'[^\n]{{0,300}}?'(?!\w))""",
-            "says",
-        ),
-        # Questions, remarks in brackets, and idioms.
-        (r"(?<![^.!?\n:}])[^.!?\n:}]*+\?", "\n"),
-        (r"\((?!or\b|maybe|possibly|perhaps)(?:[^()\s]{1,30} ){2}[^()\n]{1,200}\)", ""),
-        (r"\b(?:i am|i'd be|i would be|i'll be)(?: \w{1,12})? (?:happy|afraid|positive|worried|sad)\b", ""),
-        (r"\b(?:happy to (?:help|assist)|i fear|sad to say|do not worry|not (?:only|just))\b", ""),
-        (r"\b(?:(?:no|without a|without) doubt|no (?:problem|idea)|to (?:my|no one's) surprise)\b", ""),
-    )
-]
-
 # Each of these sets the stance of the labels that follow it, until the next one.
 _CUES = {
     "doubted": r"(?:sincere|literal|serious|genuine|confident|not \w+|non ?\w+)['\"]?:"
     r"|may or may not|cannot(?! be\b)|unable|whether|if|unless|either|between|mix|mixture|blend|enough"
     r"|unclear|unsure|uncertain|impossible|not (?:sure|certain|know|clear|necessarily)|(?:hard|difficult) to"
-    r"|doubt|close to|similar to|such as|for example|无法|可能是",
+    r"|doubt|close to|similar to|such as|for example|无法|可能是|是否|是不是|难以|很难|不(?:确定|清楚|知道|一定|好说)|如果|未必",
     "denied": r"not|no|non|never|neither|cannot|without|hardly|less|(?:rather )?than|instead of|anything but"
     r"|far from|lack\w*|absence|devoid|free of|opposite of|except|rul\w+ out|exclud\w+|unlikely|nothing|none"
-    r"|nobody|little(?<!a little)|wrong to|incorrect to|不是|并非|没有|不",
+    r"|nobody|little(?<!a little)|wrong to|incorrect to"
+    r"|并非|没有?|毫无|并无|并?未|[看听谈算说称]不[出上到]|不太?(?:是|像|算|觉得|认为|可能|会|能|属于|应该)",
     "aside": r"(?:hints?|touch|traces?|tinge|undertones?) of|despite|(?<![\w,] )although",
-    "affirmed": r"but|so|just|only|instead|rather|because|since|yet|however|while|when|and|therefore|thus|而是",
+    "affirmed": r"but|so|just|only|instead|rather|because|since|yet|however|while|when|and|therefore|thus"
+    r"|而是|但是?|不过|却|只是|所以|因此",
 }
 _CLAUSE_END = r"[,;:.!\n(){}]| - "
+# 不 is part of many words, such as 忍不住 and 不耐烦, so otherwise it denies only a label that is next to it.
+_DENIES_NEXT = r"(?:不(?![住禁由过停断仅但已得耐])\w{{0,3}}?|非(?!常)|无)(?={})"
 # Chinese has no spaces, so a word's edge is wherever Latin letters stop.
 _START, _END = r"(?:(?<![a-z0-9])|(?![a-z]))", r"(?:(?![a-z0-9])|(?<![a-z]))"
 
@@ -90,32 +51,25 @@ _DENIED_AFTER = re.compile(
     r"""|[:=] ?['"]?(?:no|not|false|none|absent|0(?:\.0+)?(?![.\d]))\b)"""
 )
 _OR_AFTER = re.compile(r"""['"]?,? ?\(?(?:or\b|/|\||vs\b|或|还是)""")
-_OR_BEFORE = re.compile(r"""(?:\bor(?: \w+)?|/|\||\b(?:weak|strong)(?:ly)? (?:to|and)) ?['"]?\Z""")
+_OR_BEFORE = re.compile(r"""(?:\bor(?: \w+)?|/|\||\b(?:weak|strong)(?:ly)? (?:to|and)|(?:或|还是)\w{0,4}) ?['"]?\Z""")
 _BETWEEN_OPTIONS = re.compile(r"""[\s,;/|'"()\[\]]*+(?:(?:or|nor|and|[a-h]\)|\d[.)])[\s'"]*+)?""")
 _AND = re.compile(
-    r"""[\s,'"&+/]*+(?:(?:and|but|yet|with|和|又) ?)?"""
+    r"""[\s,'"&+/]*+(?:(?:and|but|yet|with|[和又与且而]{1,2}) ?)?"""
     r"""(?:(?:also|both|very|quite|some(?:what)?|a bit|a little|\w{1,20}ly) ){0,2}['"]?"""
 )
 _CONJUNCTION = re.compile(r"\b(?:or|nor|and)\b|/")
 _STATES_TOPIC = re.compile(
     r"(?:\b(?:is|are|was|being|seems?|sounds?|appears?|to be|it's|express\w+|contains?|conveys?|uses?|shows?"
     r"|detect|indicates?)(?: (?:\w+ly|indeed|quite|very|some)){0,2}|\bdoes \w+) \Z"
+    r"|(?:[是有很在含挺]|非常|十分|属于|表达|表现出|充满|使用)(?:了|着|一种|一句|明显的?|强烈的?)*\Z"
 )
 _DENIES_TOPIC = re.compile(
     r"\b(?:not|no|non|never|without|lack\w*|absence|devoid|cannot)(?: (?:be|being|to|seem|appear|sound|meant"
     r"|intended|express\w*|contain|convey|use|using|show|detect|indicate|think|believe|it's|it|is|this|that"
     r"|the|statement|speaker|he|she|any|an?|signs?|evidence|indications?|hint|of|obvious|clear|very|\w+ly))*"
-    r"[ -]\Z"
+    r"[ -]\Z|[不没未非无]\w{0,6}\Z"
 )
-_TOPIC_ALONE = re.compile(r"""(?<![\w,] )[a-z]+(?:['"]? ?(?:[.!\n}]|\Z)|(?: is)? (?:present|detected))""")
-
-
-def plain_text(text: str) -> str:
-    """The text in lower case, without markup or anything else that cannot be its answer."""
-    text = unicodedata.normalize("NFKC", text).lower().translate(_CHARACTERS)
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    return text.strip(" \n,")
+_TOPIC_ALONE = re.compile(r"""(?<![\w,] )(?<!\w)\w+(?:['"]? ?(?:[.!\n}]|\Z|- |,? (?:because|since|as)\b)|(?: is)? (?:present|detected))""")
 
 
 def find_mentions(text: str, vocabulary: Vocabulary) -> list[Mention]:
@@ -135,10 +89,11 @@ def _scanner(vocabulary: Vocabulary) -> re.Pattern[str]:
         groups["topic"] = rf"""(?:{vocabulary.topic})(?!(?: \w+)?['"]? ?[:=])"""
     # Half of a label, such as "negative" where its strength is asked, still contradicts the others.
     if halves := {label.split()[1] for label in vocabulary.labels if " " in label}:
-        groups["half"] = "|".join(sorted(halves))
+        groups["half"] = "|".join(POLES[half] for half in sorted(halves))
     if vocabulary.feelings:
         groups["feeling"] = vocabulary.feelings
-    words = "|".join(f"(?P<{name}>{pattern})" for name, pattern in (groups | _CUES).items())
+    cues = _CUES | {"denied": f"{_CUES['denied']}|{_DENIES_NEXT.format('|'.join(groups.values()))}"}
+    words = "|".join(f"(?P<{name}>{pattern})" for name, pattern in (groups | cues).items())
     return re.compile(f"{_START}(?:{words}){_END}|{_CLAUSE_END}")
 
 

@@ -7,16 +7,20 @@ from functools import cache
 from operator import attrgetter
 
 from emobench_assets.llm.base import Form, Slot, StopReason
-from emobench_assets.llm.status import OK, failure_status, is_refusal, visible_text
+from emobench_assets.llm.reply_parts import split_reply
+from emobench_assets.llm.status import OK, failure_status, is_refusal
 from emobench_assets.samples.datasets import JOINT, Classification, Dataset, Generation, Joint
 from emobench_assets.samples.label_words import Vocabulary, vocabularies
-from emobench_assets.samples.mentions import Mention, find_mentions, plain_text
+from emobench_assets.samples.mentions import Mention, find_mentions
+from emobench_assets.samples.echoes import own_sample, without_echoes
+from emobench_assets.samples.plain_text import fold, plain_text, tidy, without_speech
+from emobench_assets.samples.prose import is_incidental
+from emobench_assets.samples.verdicts import Verdict, find_verdicts, verdict_of
 
 _LONGEST_VALUE = 240
-_QUALIFIER = (
-    r"(?:the|my|is|predict|predicted|detected|primary|main|dominant|overall|correct|best|likely|most)"
-)
-_IS = r"(?: (?:is|are|was|would be|(?:seems|appears)(?: to be)?)\b:?|:|是)"
+_ABOVE_VERDICTS = 2
+"""A final answer and a field in braces, the first two of the leads, outweigh a verdict line."""
+_IS = r"(?: (?:is|are|was|would be|(?:seems|appears)(?: to be)?)\b:?|:|[是为]:?)"
 _GAP = r"(?: and intent| (?!intent)[\w']+){0,6}?"
 _SENTENCE_START = r"(?:^|(?<=[.!\n])) ?"
 _VALUE_END = re.compile(
@@ -27,6 +31,10 @@ _VALUE_END = re.compile(
 _LIST = re.compile(r"\[[^\]]*\]")
 _PLACEHOLDER = re.compile(r"\W*(?:(?:(?:emotion|intent|your) )?(?:label|answer|emotion|intent|x+)\W*)?")
 _SECOND_THOUGHT = re.compile(r"(?:[.!\n}]|\bbut|\bno,) ?(?:actually|wait|on second thought|correction)\b")
+_ANSWERS_AGAIN = re.compile(
+    r"(?:(?:^|(?<=[.!\n])) ?(?:(?:but |no, )?(?:actually,|wait\b|on second thought|correction\b)|等等|更正|answer:)"
+    r"|\b(?:the|my) (?:correct |best )?(?:answer|label|verdict) is)\W*+(?P<words>[^.!\n]{0,200})"
+)
 _GIVES_UP = re.compile(
     r"\b(?:cannot|unable to|impossible to|hard to|difficult to) (?:\w+ )?(?:tell|determine|say|decide|know)\b"
     r"|\bi do not know\b"
@@ -39,14 +47,14 @@ _FINISHED = re.compile(r"""(?s).*(?:[.!?\n}。！？]|: ?['"‘“][\w ]{1,40}['
 _SENTENCES = re.compile(r"""(?s).*(?:[.!?]['"’”)]?(?=\s|\Z)|[。！？])""")
 
 
-def read_prediction(dataset: Dataset, reply: str, stop: StopReason) -> tuple[str, str | None]:
-    """The reply's status, and its label or explanation if that is ok."""
+def read_prediction(dataset: Dataset, reply: str, stop: StopReason, prompt: str = "") -> tuple[str, str | None]:
+    """The reply's status, and its label or explanation if that is ok. What repeats `prompt` is no label."""
     predicted = None
     if stop in ("stop", "length"):
-        text = visible_text(reply)
-        cut = stop == "length" and "</answer>" not in reply.lower()
+        parts = split_reply(reply)
+        text, cut = parts.answer, stop == "length" and not parts.has_ended
         generates = isinstance(dataset.task, Generation)
-        predicted = _read_explanation(text, cut) if generates else _read_labels(dataset, text, cut)
+        predicted = _read_explanation(text, cut) if generates else _read_labels(dataset, text, cut, prompt)
     return (OK, predicted) if predicted else (failure_status(reply, stop), None)
 
 
@@ -72,24 +80,51 @@ def _finished_part(text: str, pattern: re.Pattern[str]) -> str:
     return finished[0] if finished else ""
 
 
-def _read_labels(dataset: Dataset, text: str, cut: bool) -> str | None:
-    text = plain_text(_finished_part(text, _FINISHED) if cut else text)
+def _read_labels(dataset: Dataset, text: str, cut: bool, prompt: str) -> str | None:
+    text = tidy(_finished_part(text, _FINISHED) if cut else text)
     halves = vocabularies(dataset)
-    if len(halves) == 2 and (pair := _PAIR.fullmatch(text)):
+    if label := _only_verdict(text, halves):
+        return label
+    prompt = fold(prompt)
+    if prompt:
+        text = without_echoes(text, prompt, lambda words: bool(_only_verdict(words, halves)))
+    own = own_sample(text, prompt)
+    # A question that follows an answer is an invented one; before any answer it is part of the reasoning.
+    label = _read_halves(own, halves, is_whole=False) if own != text else None
+    return label or _read_halves(text, halves, is_whole=not cut)
+
+
+def _only_verdict(line: str, halves: Sequence[Vocabulary]) -> str | None:
+    if len(halves) == 1:
+        return verdict_of(line, halves[0])
+    if pair := _PAIR.fullmatch(line):
         for words in (pair.groups(), pair.groups()[::-1]):
             if label := _join([half.label_of(word) for half, word in zip(halves, words, strict=True)]):
                 return label
-    return _join([_read_label(text, half, cut) for half in halves])
+    return None
+
+
+def _read_halves(text: str, halves: Sequence[Vocabulary], is_whole: bool) -> str | None:
+    text = without_speech(text)
+    plain = plain_text(text)
+    if len(halves) == 2:
+        edges = (plain, text.partition("\n")[0], text.rpartition("\n")[2])
+        pairs = {_only_verdict(line, halves) for line in edges} - {None}
+        if pairs:
+            keyed = _join([_read_label(plain, [], half, is_whole=False) for half in halves])
+            return pairs.pop() if len(pairs) == 1 and keyed in (None, *pairs) else None
+    return _join([_read_label(plain, find_verdicts(text, half), half, is_whole) for half in halves])
 
 
 def _join(labels: Sequence[str | None]) -> str | None:
     return JOINT.join(filter(None, labels)) if all(labels) else None
 
 
-def _read_label(text: str, vocabulary: Vocabulary, cut: bool) -> str | None:
-    """The most explicit way in which the reply answers decides; prose counts only where there is none."""
+def _read_label(text: str, verdicts: list[Verdict], vocabulary: Vocabulary, is_whole: bool) -> str | None:
+    """The most explicit way in which the reply answers decides; prose counts only in a whole reply with none."""
     mentions = find_mentions(text, vocabulary)
-    for lead in _leads(vocabulary):
+    leads = _leads(vocabulary)
+    for lead in leads[:_ABOVE_VERDICTS] if verdicts else leads:
         values = list(_values(text, lead))
         given = [mention for start, end in values for mention in _between(mentions, start, end)]
         if any(mention.stance in ("affirmed", "doubted") for mention in given):
@@ -97,28 +132,47 @@ def _read_label(text: str, vocabulary: Vocabulary, cut: bool) -> str | None:
             return None if _is_withdrawn(label, text, mentions, given[-1].end) else label
         if not given and any(_is_another_answer(text[start:end]) for start, end in values):
             return None
-    if cut:
-        return None
+    if verdicts:
+        return verdicts[0].label if len(verdicts) == 1 and _stands(verdicts[0], vocabulary) else None
+    return _read_prose(text, mentions, vocabulary) if is_whole else None
+
+
+def _stands(verdict: Verdict, vocabulary: Vocabulary) -> bool:
+    """An explanation cannot undo a verdict line, but a second answer can."""
+    again = "\n".join(found["words"] for found in _ANSWERS_AGAIN.finditer(verdict.rest))
+    later = find_mentions(plain_text(again), vocabulary) if again else []
+    return not later or _sole_label(later) == verdict.label
+
+
+def _read_prose(text: str, mentions: list[Mention], vocabulary: Vocabulary) -> str | None:
     names_half = re.compile(f" (?:{vocabulary.keys})")
     mentions = [m for m in mentions if m.label != vocabulary.shared or names_half.match(text, m.end)]
-    return None if not mentions or _GIVES_UP.search(text, mentions[-1].end) else _sole_label(mentions)
+    label = _sole_label(mentions)
+    if label is None or _GIVES_UP.search(text, mentions[-1].end):
+        return None
+    own = [mention for mention in mentions if mention.label == label]
+    is_denied = any(mention.stance == "denied" for mention in own)
+    return None if is_denied or is_incidental(text, own, vocabulary) else label
 
 
 @cache
 def _leads(vocabulary: Vocabulary) -> list[re.Pattern[str]]:
     """What comes before an answer, the most explicit first."""
-    key = rf"(?:{_QUALIFIER} ){{0,3}}(?:{vocabulary.keys})(?: ?(?:label|detected|conveyed|expressed))?"
-    final = rf"\bfinal (?:{vocabulary.keys})(?: label)?['\"]?{_IS}"
+    key = vocabulary.key
+    final = rf"(?:(?<!his )(?<!her )\bfinal |最终的?)(?:{vocabulary.keys})(?: label)?['\"]?{_IS}"
     quoted_field = rf"""(?:['"]{key}['"]|\{{ ?{key}) ?[:=](?: ?\{{\s?['"](?:label|value)['"]:)?"""
     field = rf"(?:^|(?<=[.,;!\n(])) ?{key}(?: ?[:=]| - )"
-    statement = rf"\b(?:the|my|his|her|their|its|speaker's) (?:\w+ ){{0,2}}{key}{_GAP}{_IS}"
+    statement = rf"\b(?:the|my|his|her|their|its|speaker's) (?:\w+ ){{0,2}}{key}{_GAP}{_IS}|{key}[是为](?!否|不是):?"
     leads = [final, quoted_field, field]
     if vocabulary.shared:
         leads += [rf"\b{key}{_GAP}{_IS}"]
     else:
-        forms = "|".join(vocabulary.forms)
+        forms = "|".join([*vocabulary.forms, *(vocabulary.verdicts.values() if vocabulary.topic else ())])
         alone = rf"""{_SENTENCE_START}(?=['"\[(]?(?:{forms})['"\])]?(?:[.,!;\n]|\Z| - | because))"""
-        conclusion = rf"{_SENTENCE_START}(?:overall|in conclusion|in summary|therefore),(?=(?: \S+){{4}})"
+        conclusion = (
+            rf"{_SENTENCE_START}(?:(?:overall|in conclusion|in summary|therefore|thus|hence),(?=(?: \S+){{4}})"
+            r"|(?:综上(?:所述)?|总体来看|总的来说|因此),)"
+        )
         choice = r"\bi(?: would|'d| will)? (?:choose|pick|go with|(?:classify|label) (?:\w+ ){1,3}as)\b"
         leads += [f"{alone}|{statement}|{choice}|{conclusion}"]
     return [re.compile(lead) for lead in leads]

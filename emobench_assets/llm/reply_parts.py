@@ -1,0 +1,105 @@
+"""Separates a reply's answer from its inline reasoning, and from the turns that a model invents after it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_THOUGHT = r"(?:think(?:ing)?|thoughts?|reasoning|scratch_?pad|(?:inner_)?monologue|thought_process)"
+_TAG = rf"(?:\w{{1,20}}:)?{_THOUGHT}"
+_OPENS = (
+    rf"<\|?{_TAG}\|?>|\[think\]|◁think▷|<\|(?:begin|start)_(?:of_)?{_THOUGHT}\|>"
+    # gpt-oss's channels, also as they look where a server drops the special tokens.
+    r"|<\|channel\|?>(?:analysis|thought)(?:<\|message\|>)?|\A\s{0,9}(?-i:analysis(?=[A-Z]))"
+    r"|\A\s{0,9}(?:thinking\.\.\.\n(?=(?s:.*)\.\.\.done thinking)|here is my thought process:(?=(?s:.*)here is my response:))"
+)
+_CLOSES = (
+    rf"<\|?/{_TAG}\|?>|\[/think\]|◁/think▷|<\|end_(?:of_)?{_THOUGHT}\|>|<channel\|>"
+    r"|(?:<\|end\|>\s?)?(?:<\|start\|>assistant)?<\|channel\|>final(?: ?<\|constrain\|>\w{1,20})?(?:<\|message\|>)?"
+    r"|assistantfinal|\[begin final response\]|^\.\.\.done thinking\.|^here is my response:"
+)
+_OTHERS = "user|human|system|instruction|用户"
+_MODEL = "assistant|model|助手"
+# A token that nothing follows starts no turn, and an explanation that ends in one keeps its text.
+_TURN = (
+    rf"(?:<\|(?:im_start|start|start_header_id)\|>|<start_of_turn>)(?P<header>{_OTHERS}|{_MODEL})"
+    r"(?:<\|(?:end_header_id|im_sep|message)\|>)?"
+    rf"|<[|｜](?P<token>{_OTHERS}|{_MODEL})[|｜]>|\[(?P<bracket>/?inst)\]"
+    rf"|^(?:#{{1,4}} |\*\*)?(?P<line>{_OTHERS}|assistant|助手)(?:\*\*)?[:：](?:\*\*)?"
+    r"|(?-i:\b(?P<capitals>USER|ASSISTANT):|^(?P<bare>system|user|assistant)$|(?<=[.}])(?P<glued>Human):)"
+    r"|(?:<[|｜](?:\w{0,9}_)?(?:end|eot|eom|return)(?:_?id|[_▁]?of[_▁]?(?:text|turn|sentence)(?:_token)?)?[|｜]>"
+    r"|<end_of_turn>|<eos>|</s>)(?=\s*+\S)"
+)
+_FLAGS = re.IGNORECASE | re.MULTILINE
+_REASONING = re.compile(f"(?P<opens>{_OPENS})|(?P<closes>{_CLOSES})", _FLAGS)
+_MARKS = re.compile(f"{_REASONING.pattern}|{_TURN}", _FLAGS)
+_MAY_HAVE_MARKS = re.compile(
+    rf"[<\[◁]|{_OTHERS}|assistant|助手|analysis|thinking|here is my",
+)
+_IS_MODEL = re.compile(f"{_MODEL}|/inst", re.IGNORECASE)
+_ANSWER = re.compile(
+    r"(?:<answer>|<\|(?:begin_of_solution|start_response)\|>)(.*?)"
+    r"(?:</answer>|<\|(?:end_of_solution|end_response)\|>|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class ReplyParts:
+    answer: str
+    reasoning: str = ""
+    is_unfinished: bool = False
+    """The reply ends within its reasoning."""
+    has_ended: bool = False
+    """The answer's own end is there, so a limit on length has cut only what came after it."""
+
+
+def split_reply(reply: str) -> ReplyParts:
+    if not _MAY_HAVE_MARKS.search(reply.lower()):
+        return ReplyParts(reply.strip())
+    said: list[str] = []
+    thoughts: list[str] = []
+    last = ""
+    for last, text in _first_turn(reply):
+        if last == "said":
+            said.append(text)
+        elif last != "next turn":
+            thoughts.append(text.strip())
+    # What stands before the reasoning is the answer only where nothing stands after it.
+    text = next((text for text in reversed(said) if text.strip()), "")
+    answers: list[str] = _ANSWER.findall(text)
+    return ReplyParts(
+        ("\n".join(answers) if answers else text).strip(),
+        "\n\n".join(filter(None, thoughts)),
+        is_unfinished=last == "unfinished",
+        has_ended=last == "next turn" or "</answer>" in reply.lower(),
+    )
+
+
+def _first_turn(reply: str) -> Iterator[tuple[str, str]]:
+    """The pieces of the model's first turn, each with its kind. A reply may open with the user's turn, echoed."""
+    first = _REASONING.search(reply)
+    # Some templates open the reasoning themselves, in the prompt.
+    is_thinking = bool(first and first["closes"])
+    is_own, has_spoken, start = True, False, 0
+    for mark in _MARKS.finditer(reply):
+        text = reply[start : mark.start()]
+        if mark["closes"]:
+            yield "thought", text
+            is_thinking, is_own = False, True
+        elif is_thinking:
+            if not mark["opens"] or text.strip():
+                continue
+        else:
+            if is_own and text.strip():
+                has_spoken = True
+                yield "said", text
+            if mark["opens"]:
+                is_thinking = is_own
+            elif has_spoken:
+                yield "next turn", ""
+                return
+            elif mark.lastgroup:
+                is_own = bool(_IS_MODEL.fullmatch(mark[mark.lastgroup]))
+        start = mark.end()
+    if is_own:
+        yield "unfinished" if is_thinking else "said", reply[start:]

@@ -1,0 +1,88 @@
+"""Reduces a reply to what can be its answer. Every pattern is anchored or bounded, so the time is linear."""
+
+import re
+import unicodedata
+
+from emobench_assets.samples.label_words import TOPICS
+
+_CHARACTERS = str.maketrans(
+    {"‘": "'", "’": "'", "_": " ", "。": ".", "、": ",", "—": " - ", "–": " - "}
+    | dict.fromkeys("“”「」『』", '"')
+    | dict.fromkeys("*`$~\u200b\ufeff")
+    | dict(zip("開興樂悅傷難過憤氣懼驚訝厭惡擔憂極負積諷緒靜沒強輕為", "开兴乐悦伤难过愤气惧惊讶厌恶担忧极负积讽绪静没强轻为", strict=True))
+)
+_SAYS = r"(?:says?|said|saying|phrase|line|words|statement|sentence|asks?|asking|shouts?|exclaims?|uttering)"
+_QUOTATION = re.compile(r""""[^"\n]{1,300}"|(?<![a-z0-9])'(?:[^'\n]|(?<=\w)'(?=[a-z])){1,300}+'""")
+_SPEECH = re.compile(r"[!?…]|(?:\w+\W+){2}\w|[^\W\da-z]{5}")
+_FIELD_OR_LINE = re.compile(r"""(?:\A|['"][ ]?[:=]|[\n\[{]|['"],) ?\Z""")
+_CLAUSE = r"(?<![^.!?\n:}])"
+
+
+def _compiled(*rewrites: tuple[str, str]) -> list[tuple[re.Pattern[str], str]]:
+    return [(re.compile(pattern), replacement) for pattern, replacement in rewrites]
+
+
+_MARKUP = _compiled(
+    (r"\\(?:text|textbf|mathrm)\{([^{}]{0,80})\}", r"\1"),
+    (r"\\boxed\{([^{}]{0,80})\}", r"\nfinal answer: \1\n"),
+    (r"<\|begin of box\|>([^<>]{0,80})<\|end of box\|>", r"\nfinal answer: \1\n"),
+    (r"</?(?:video|image|b|i|s|em|strong)>", ""),
+    (r"<(\w{1,20})>([^<>]{1,80})</\1>", r"\n\1: \2\n"),
+    (r"\\n|<(?:p|br ?/?)>", "\n"),
+    (r"\\|<[|/][^<>\n]{1,30}>|<(?:eos|end of \w+)>", ""),
+    (r"[^\S\n]{2,}|[^\S\n ]", " "),
+    (r" \n\s*|\n\s+", "\n"),
+)
+_WORDING = _compiled(
+    (r"#+ ?", ""),
+    (r"(?:^|\n)(?:[-•+]|\d{1,2}[.)]|\(?[a-h][.)]) ", ", "),
+    (r"can(?:'t| not)\b", "cannot"),
+    (r"n't\b", " not"),
+    (r"\bi'm\b", "i am"),
+    (r"\be\.g\.,?", "for example"),
+    (r"\b(positive|negative) \((weak|strong)\)", r"\2 \1"),
+    (r"[.\n]\s?(?=(?:or|alternatively)\b)", " or "),
+    # Another sample's words, options and examples.
+    (r"person in (?:the )?video says:[^\n{]{0,1000}", "\n"),
+    (r"(?:choose|select|pick) (?:one|from)[^.\n:]{0,80}:", "\noptions:"),
+    (r"(?:format|example)[:,]? ?\{[^{}]{0,80}\}(?=[^{]{0,400}\{)", "\n"),
+    (rf"""\b{_SAYS}(?<!\bi say)(?<!would say)(?<!'d say)[,:]? (['"])[^'"\n]{{0,80}}\1""", "says"),
+    # A question, with its yes or no unless it is the question that was asked.
+    (rf"{_CLAUSE}(?:(?!{'|'.join(TOPICS.values())}|true)[^.!?\n:}}…])++\?\s?(?:yes|no)\b", "\n"),
+    (rf"{_CLAUSE}[^.!?\n:}}]*+\?", "\n"),
+    # Remarks in brackets, and idioms.
+        (r"\((?!or\b|maybe|possibly|perhaps)(?:[^()\s]{1,30} ){2}[^()\n]{1,200}\)", ""),
+        (r"\b(?:i am|i'd be|i would be|i'll be)(?: \w{1,12})? (?:happy|afraid|positive|worried|sad)\b", ""),
+        (r"\b(?:happy to (?:help|assist)|i fear|sad to say|do not worry|not (?:only|just))\b", ""),
+        (r"\b(?:(?:no|without a|without) doubt|no (?:problem|idea)|to (?:my|no one's) surprise)\b", ""),
+)
+
+
+def fold(text: str) -> str:
+    """In lower case, with one spelling for each sign."""
+    return unicodedata.normalize("NFKC", text).lower().translate(_CHARACTERS)
+
+
+def tidy(text: str) -> str:
+    """Folded, without markup or blank lines."""
+    text = fold(text)
+    for pattern, replacement in _MARKUP:
+        text = pattern.sub(replacement, text)
+    return text.strip()
+
+
+def without_speech(text: str) -> str:
+    """A quotation of more than a label's length is the clip's words, unless it is a field or a whole line."""
+    return _QUOTATION.sub(_unless_speech, text)
+
+
+def plain_text(text: str) -> str:
+    """A `tidy` text without questions, asides or anything else that cannot be its answer."""
+    for pattern, replacement in _WORDING:
+        text = pattern.sub(replacement, text)
+    return text.strip(" \n,")
+
+
+def _unless_speech(found: re.Match[str]) -> str:
+    before = found.string[max(0, found.start() - 5) : found.start()]
+    return "…" if _SPEECH.search(found[0]) and not _FIELD_OR_LINE.search(before) else found[0]

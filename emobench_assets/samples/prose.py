@@ -1,0 +1,47 @@
+"""Tells prose that says how the speaker feels from prose that only uses a feeling's word."""
+
+import re
+from collections.abc import Sequence
+
+from emobench_assets.samples.label_words import Vocabulary
+from emobench_assets.samples.mentions import Mention
+
+_DEGREE = r"(?:(?:to be|very|quite|rather|more|a bit|a little|somewhat|\w{1,20}ly) ){0,3}+"
+_SEEMS = r"\b(?:seem|sound|look|appear|feel)(?:s|ed|ing)?"
+_DESCRIBES = re.compile(
+    rf"(?:(?P<seems>{_SEEMS})|\b(?:is|was|are)) {_DEGREE}(?!(?:to|at|like|as|that|of|an?|the|not)\b)(?=\w)"
+    r"|(?:看起来|听起来|显得|感到|很)(?:很|有些|有点|非常|十分)?+"
+)
+_STATES = re.compile(
+    rf"(?:{_SEEMS}|\b(?:is|was|are|be|it's|so|(?:show|convey|express|indicat|suggest|reflect|signal)\w*|points? to))"
+    rf" {_DEGREE}['\"]?\Z|(?:[是为很]|看起来|显得|感到|非常|十分|表现出|表达了)\Z"
+)
+_SUBORDINATE = re.compile(r"(?:\b(?:as|while|when|because|about|that|who|after|if)\b|[让想说因])[^,.;:\n]*\Z")
+# What a feeling's word may qualify and still describe the speaker.
+_MANNER = (
+    r"(?:tone|voice|vocal|face|facial|expression|look|smile|mood|emotion|feeling|state|manner|demeanou?r|way|reaction"
+    r"|response|outburst|attitude|sentiment|delivery|label|intent|one|person|speaker|man|woman|and|or|but|with|in|is)"
+)
+_ARTICLE = re.compile(r"\ban? \Z")
+_THING = re.compile(rf" (?!{_MANNER})[a-z]")
+
+
+def is_incidental(text: str, mentions: Sequence[Mention], vocabulary: Vocabulary) -> bool:
+    """Whether these uses of one label describe something else, or the speaker is described otherwise."""
+    if not vocabulary.feelings:
+        return False
+    if all(_ARTICLE.search(_before(text, m)) and _THING.match(text, m.end) for m in mentions):
+        return True
+    if any(_is_stated(_before(text, mention)) for mention in mentions):
+        return False
+    own, feeling = {mention.start for mention in mentions}, re.compile(vocabulary.feelings)
+    described = list(_DESCRIBES.finditer(text))
+    return any(found.end() not in own and (found["seems"] or feeling.match(text, found.end())) for found in described)
+
+
+def _before(text: str, mention: Mention) -> str:
+    return text[max(0, mention.start - 80) : mention.start]
+
+
+def _is_stated(before: str) -> bool:
+    return bool(_STATES.search(before)) and not _SUBORDINATE.search(before)
