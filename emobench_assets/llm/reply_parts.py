@@ -10,14 +10,20 @@ _OPENS = (
     rf"<\|?{_TAG}\|?>|\[think\]|◁think▷|<\|(?:begin|start)_(?:of_)?{_THOUGHT}\|>"
     # gpt-oss's channels, also as they look where a server drops the special tokens.
     r"|<\|channel\|?>(?:analysis|thought)(?:<\|message\|>)?|\A\s{0,9}(?-i:analysis(?=[A-Z]))"
-    r"|\A\s{0,9}(?:thinking\.\.\.\n(?=(?s:.*)\.\.\.done thinking)|here is my thought process:(?=(?s:.*)here is my response:))"
 )
 _CLOSES = (
     rf"<\|?/{_TAG}\|?>|\[/think\]|◁/think▷|<\|end_(?:of_)?{_THOUGHT}\|>|<channel\|>"
     r"|(?:<\|end\|>\s?)?(?:<\|start\|>assistant)?<\|channel\|>final(?: ?<\|constrain\|>\w{1,20})?(?:<\|message\|>)?"
-    r"|assistantfinal|\[begin final response\]|^\.\.\.done thinking\.|^here is my response:"
+    r"|assistantfinal|\[begin final response\]"
 )
-_OTHERS = "user|human|system|instruction|用户"
+# These also have other uses, so they hold reasoning only where they open a reply that goes on after them.
+_PREAMBLE = re.compile(
+    r"\s*+(?:<(analysis|reflection|reason|plan|details)\b[^<>]{0,80}>(?P<tagged>.*?)</\1>"
+    r"|(?:thinking\.\.\.\n|here is my thought process:)(?P<worded>.*?)(?:\.\.\.done thinking\.|here is my response:))"
+    r"(?=\s*+\S)",
+    re.IGNORECASE | re.DOTALL,
+)
+_OTHERS = "user|human|system|(?<=# )instruction|用户"
 _MODEL = "assistant|model|助手"
 # A token that nothing follows starts no turn, and an explanation that ends in one keeps its text.
 _TURN = (
@@ -33,7 +39,7 @@ _FLAGS = re.IGNORECASE | re.MULTILINE
 _REASONING = re.compile(f"(?P<opens>{_OPENS})|(?P<closes>{_CLOSES})", _FLAGS)
 _MARKS = re.compile(f"{_REASONING.pattern}|{_TURN}", _FLAGS)
 _MAY_HAVE_MARKS = re.compile(
-    rf"[<\[◁]|{_OTHERS}|assistant|助手|analysis|thinking|here is my",
+    r"[<\[◁]|user|human|system|instruction|assistant|用户|助手|analysis|thinking|here is my",
 )
 _IS_MODEL = re.compile(f"{_MODEL}|/inst", re.IGNORECASE)
 _ANSWER = re.compile(
@@ -59,6 +65,9 @@ def split_reply(reply: str) -> ReplyParts:
     said: list[str] = []
     thoughts: list[str] = []
     last = ""
+    if preamble := _PREAMBLE.match(reply):
+        thoughts.append((preamble["tagged"] or preamble["worded"] or "").strip())
+        reply = reply[preamble.end() :]
     for last, text in _first_turn(reply):
         if last == "said":
             said.append(text)
@@ -82,13 +91,14 @@ def _first_turn(reply: str) -> Iterator[tuple[str, str]]:
     is_thinking = bool(first and first["closes"])
     is_own, has_spoken, start = True, False, 0
     for mark in _MARKS.finditer(reply):
+        is_model = bool(mark.lastgroup and _IS_MODEL.fullmatch(mark[mark.lastgroup]))
+        # Only someone else's turn ends the model's: an explanation may quote a clip's assistant.
+        if (is_thinking and not mark["closes"]) or (is_model and is_own):
+            continue
         text = reply[start : mark.start()]
         if mark["closes"]:
             yield "thought", text
             is_thinking, is_own = False, True
-        elif is_thinking:
-            if not mark["opens"] or text.strip():
-                continue
         else:
             if is_own and text.strip():
                 has_spoken = True
@@ -99,7 +109,7 @@ def _first_turn(reply: str) -> Iterator[tuple[str, str]]:
                 yield "next turn", ""
                 return
             elif mark.lastgroup:
-                is_own = bool(_IS_MODEL.fullmatch(mark[mark.lastgroup]))
+                is_own = is_model
         start = mark.end()
     if is_own:
         yield "unfinished" if is_thinking else "said", reply[start:]

@@ -6,10 +6,12 @@ from collections.abc import Callable
 
 # Chinese has no spaces, so each of its characters is a word.
 _WORD = re.compile(r"([a-z0-9]+(?:'[a-z]+)*|[^\W_])")
+_PIECE = re.compile(r"[a-z0-9]+|[^\W_]")
+_CLAUSE = re.compile(r"\w+(?:[ '-]\w+)*")
 _NO_BREAK = ("", " ", "-")
 _LONG = 5
 _LEAD_IN = re.compile(r"[^\n:.!?]{8,60}:")
-_NEW_SAMPLE = re.compile(r"\n(?:(?:next )?(?:question|q|input|问题) ?\d*|the person in (?:the )?video says):")
+_NEW_SAMPLE = re.compile(r"\n(?:next )?(?:question|q|input|问题) ?\d{0,3}:|the person in (?:the )?video says:")
 
 
 def without_echoes(text: str, prompt: str, is_verdict: Callable[[str], bool]) -> str:
@@ -17,6 +19,8 @@ def without_echoes(text: str, prompt: str, is_verdict: Callable[[str], bool]) ->
 
     Both texts are in lower case. A verdict is no echo, although the prompt lists every label.
     """
+    if not any(all(word in prompt for word in _PIECE.findall(end)[-_LONG:]) for end in _CLAUSE.findall(text)):
+        return text
     own, theirs = _WORD.split(text), _WORD.split(prompt)
     words, gaps, prompt_words = own[1::2], own[::2], theirs[1::2]
     starts = defaultdict(list)
@@ -38,10 +42,10 @@ def without_echoes(text: str, prompt: str, is_verdict: Callable[[str], bool]) ->
 
 
 def own_sample(text: str, prompt: str) -> str:
-    """The text up to a line that opens another question, as the prompt opens its own."""
+    """The text up to where it opens another question, as the prompt opens its own."""
     found, lead_in = _NEW_SAMPLE.search(text), _LEAD_IN.match(prompt)
     text = text[: found.start()] if found else text
-    return text.partition(f"\n{lead_in[0]}")[0] if lead_in else text
+    return text.partition(lead_in[0])[0] if lead_in else text
 
 
 def _echo_length(words: list[str], gaps: list[str], at: int, prompt_words: list[str], place: int) -> int:

@@ -24,7 +24,7 @@ _REPLIES = (
 )
 
 # Chinese says yes and no with its commonest verbs, so they answer only as a clause of their own.
-_YES, _NO = "是的?|对|真", "否|不是?|没有|假"
+_YES, _NO = "是的?|对|真", "否|不(?:是的?)?|没有|假"
 _CLAUSE = r"(?:(?<!\w)|(?<=答案[是为]))(?:{})(?!\w)"
 
 # Only forms of a label and its exact synonyms: "excited" and "anxious" lie between labels.
@@ -73,17 +73,20 @@ _FEELINGS = "|".join(
 )
 
 # What a true-or-false dataset asks about: to affirm it is true, and to deny it is false.
-TOPICS = {
+_TOPICS = {
     "funny": "funny|humou?rous|humou?r|幽默|好笑|搞笑",
     "MUSTARD": "sarcastic|sarcasm|讽刺|反讽",
 }
+TOPIC_NOUNS, TOPIC_ADJECTIVES = "humou?r|sarcasm", "funny|humou?rous|sarcastic"
 
 _EMOTION_KEYS = "emotions?|sentiment|feeling|mood|polarity|(?:情绪|情感)(?:倾向|极性|类别|标签)?"
 _INTENT_KEYS = "intents?|intention|意图"
 _ANSWER_KEYS = (
     "answer|label|prediction|classification|class|category|result|output|response|verdict|conclusion"
-    "|答案|回答|标签|结论|判断|结果"
+    "|assessment|decision|judge?ment|答案|回答|标签|结论|判断|结果"
 )
+ASKED = "|".join((*_TOPICS.values(), _ANSWER_KEYS, _EMOTION_KEYS, "true"))
+"""A pattern for the words that show a question or a heading to be about what the prompt asked."""
 _QUALIFIER = (
     r"(?:(?:the|my|is|predict|predicted|detected|primary|main|dominant|overall|correct|best|likely|most|final) "
     r"|最终的?|主要|整体|总体)"
@@ -134,7 +137,7 @@ def vocabularies(dataset: Dataset) -> tuple[Vocabulary, ...]:
     """One for each label that an answer holds: two for the joint task, none for an explanation."""
     match dataset.task:
         case Classification(labels):
-            topic = TOPICS.get(dataset.name)
+            topic = _TOPICS.get(dataset.name)
             keys = "|".join(filter(None, (_EMOTION_KEYS, _ANSWER_KEYS, topic)))
             return (Vocabulary(labels, keys, topic=topic),)
         case Joint(emotions, intents):

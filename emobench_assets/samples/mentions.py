@@ -33,14 +33,14 @@ _CUES = {
     "denied": r"not|no|non|never|neither|cannot|without|hardly|less|(?:rather )?than|instead of|anything but"
     r"|far from|lack\w*|absence|devoid|free of|opposite of|except|rul\w+ out|exclud\w+|unlikely|nothing|none"
     r"|nobody|little(?<!a little)|wrong to|incorrect to"
-    r"|并非|没有?|毫无|并无|并?未|[看听谈算说称]不[出上到]|不太?(?:是|像|算|觉得|认为|可能|会|能|属于|应该)",
-    "aside": r"(?:hints?|touch|traces?|tinge|undertones?) of|despite|(?<![\w,] )although",
+    r"|并非|不要|(?<![特告区个分类])别|没有?|毫无|并无|并?未|[看听谈算说称]不[出上到]|不太?(?:是|像|算|觉得|认为|可能|会|能|属于|应该)",
+    "aside": r"(?:hints?|touch|traces?|tinge|undertones?) of|despite|(?<![\w,] )although|虽然|尽管",
     "affirmed": r"but|so|just|only|instead|rather|because|since|yet|however|while|when|and|therefore|thus"
-    r"|而是|但是?|不过|却|只是|所以|因此",
+    r"|而是|但是?|不过|却|只是|所以|因此|[也又](?=[不没])",
 }
 _CLAUSE_END = r"[,;:.!\n(){}]| - "
 # 不 is part of many words, such as 忍不住 and 不耐烦, so otherwise it denies only a label that is next to it.
-_DENIES_NEXT = r"(?:不(?![住禁由过停断仅但已得耐])\w{{0,3}}?|非(?!常)|无)(?={})"
+_DENIES_NEXT = r"(?:不(?![住禁由过停断仅但已得耐])(?:很|(?:(?!很|非常|十分)\w){{0,3}}?)|非(?!常)|无)(?={})"
 # Chinese has no spaces, so a word's edge is wherever Latin letters stop.
 _START, _END = r"(?:(?<![a-z0-9])|(?![a-z]))", r"(?:(?![a-z0-9])|(?<![a-z]))"
 
@@ -50,8 +50,8 @@ _DENIED_AFTER = re.compile(
     r"|not (?:detected|present|found)|-free|, no(?=[.!]|\Z)"
     r"""|[:=] ?['"]?(?:no|not|false|none|absent|0(?:\.0+)?(?![.\d]))\b)"""
 )
-_OR_AFTER = re.compile(r"""['"]?,? ?\(?(?:or\b|/|\||vs\b|或|还是)""")
-_OR_BEFORE = re.compile(r"""(?:\bor(?: \w+)?|/|\||\b(?:weak|strong)(?:ly)? (?:to|and)|(?:或|还是)\w{0,4}) ?['"]?\Z""")
+_OR_AFTER = re.compile(r"""['"]?,? ?\(?(?:or\b|[/|](?![\w ]{1,20}:)|vs\b|或|还是)""")
+_OR_BEFORE = re.compile(r"""(?:\bor(?:\s\w+)?|[/|](?: ?not)?|\b(?:weak|strong)(?:ly)? (?:to|and)|(?:或|还是)\w{0,4}) ?['"]?\Z""")
 _BETWEEN_OPTIONS = re.compile(r"""[\s,;/|'"()\[\]]*+(?:(?:or|nor|and|[a-h]\)|\d[.)])[\s'"]*+)?""")
 _AND = re.compile(
     r"""[\s,'"&+/]*+(?:(?:and|but|yet|with|[和又与且而]{1,2}) ?)?"""
@@ -60,13 +60,13 @@ _AND = re.compile(
 _CONJUNCTION = re.compile(r"\b(?:or|nor|and)\b|/")
 _STATES_TOPIC = re.compile(
     r"(?:\b(?:is|are|was|being|seems?|sounds?|appears?|to be|it's|express\w+|contains?|conveys?|uses?|shows?"
-    r"|detect|indicates?)(?: (?:\w+ly|indeed|quite|very|some)){0,2}|\bdoes \w+) \Z"
+    r"|detect|indicates?|(?:described|classified|label+ed|comes across) as|(?:example|case|instance|form) of)(?: (?:\w+ly|indeed|quite|very|some)){0,2}|\bdoes \w+) \Z"
     r"|(?:[是有很在含挺]|非常|十分|属于|表达|表现出|充满|使用)(?:了|着|一种|一句|明显的?|强烈的?)*\Z"
 )
 _DENIES_TOPIC = re.compile(
-    r"\b(?:not|no|non|never|without|lack\w*|absence|devoid|cannot)(?: (?:be|being|to|seem|appear|sound|meant"
+    r"\b(?:not|no|non|never|without|lack\w*|absence|devoid|cannot|rather than)(?: (?:be|being|to|seem|appear|sound|meant"
     r"|intended|express\w*|contain|convey|use|using|show|detect|indicate|think|believe|it's|it|is|this|that"
-    r"|the|statement|speaker|he|she|any|an?|signs?|evidence|indications?|hint|of|obvious|clear|very|\w+ly))*"
+    r"|the|statement|speaker|he|she|any|an?|signs?|evidence|indications?|hint|of|as|example|case|come|across|obvious|clear|very|\w+ly))*"
     r"[ -]\Z|[不没未非无]\w{0,6}\Z"
 )
 _TOPIC_ALONE = re.compile(r"""(?<![\w,] )(?<!\w)\w+(?:['"]? ?(?:[.!\n}]|\Z|- |,? (?:because|since|as)\b)|(?: is)? (?:present|detected))""")

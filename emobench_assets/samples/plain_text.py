@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from emobench_assets.samples.label_words import TOPICS
+from emobench_assets.samples.label_words import ASKED, TOPIC_ADJECTIVES, TOPIC_NOUNS
 
 _CHARACTERS = str.maketrans(
     {"‘": "'", "’": "'", "_": " ", "。": ".", "、": ",", "—": " - ", "–": " - "}
@@ -32,6 +32,9 @@ _MARKUP = _compiled(
     (r"\\|<[|/][^<>\n]{1,30}>|<(?:eos|end of \w+)>", ""),
     (r"[^\S\n]{2,}|[^\S\n ]", " "),
     (r" \n\s*|\n\s+", "\n"),
+    # "Sarcasm" as a heading is a key, and "Sarcastic:" before a sentence is a verdict.
+    (rf"# ({TOPIC_NOUNS})\n", r"\1:\n"),
+    (rf"(?m)^((?:not )?(?:{TOPIC_ADJECTIVES})): (?!yes|no|true|false|if)(?=(?:\S{{1,30}} ){{3}})", r"\1\n"),
 )
 _WORDING = _compiled(
     (r"#+ ?", ""),
@@ -44,11 +47,11 @@ _WORDING = _compiled(
     (r"[.\n]\s?(?=(?:or|alternatively)\b)", " or "),
     # Another sample's words, options and examples.
     (r"person in (?:the )?video says:[^\n{]{0,1000}", "\n"),
-    (r"(?:choose|select|pick) (?:one|from)[^.\n:]{0,80}:", "\noptions:"),
+    (r"(?:choose|select|pick) (?:one|from)[^.\n:]{0,80}:", "\nlabel options:"),
     (r"(?:format|example)[:,]? ?\{[^{}]{0,80}\}(?=[^{]{0,400}\{)", "\n"),
     (rf"""\b{_SAYS}(?<!\bi say)(?<!would say)(?<!'d say)[,:]? (['"])[^'"\n]{{0,80}}\1""", "says"),
-    # A question, with its yes or no unless it is the question that was asked.
-    (rf"{_CLAUSE}(?:(?!{'|'.join(TOPICS.values())}|true)[^.!?\n:}}…])++\?\s?(?:yes|no)\b", "\n"),
+    # A yes or no to another question than the prompt's, and then every question.
+    (rf"{_CLAUSE}(?:(?!{ASKED})[^.!?\n:}}…])++(?:\?\s?(?:yes|no)\b|:\s?(?:yes|no)(?=\.?(?:\n|\Z)))", "\n"),
     (rf"{_CLAUSE}[^.!?\n:}}]*+\?", "\n"),
     # Remarks in brackets, and idioms.
         (r"\((?!or\b|maybe|possibly|perhaps)(?:[^()\s]{1,30} ){2}[^()\n]{1,200}\)", ""),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from emobench_assets.samples.label_words import Vocabulary
 from emobench_assets.samples.mentions import Mention
 
+_UNDECIDED = "mixed|ambiguous|unclear|uncertain|unknown|none|other"
 _DEGREE = r"(?:(?:to be|very|quite|rather|more|a bit|a little|somewhat|\w{1,20}ly) ){0,3}+"
 _SEEMS = r"\b(?:seem|sound|look|appear|feel)(?:s|ed|ing)?"
 _DESCRIBES = re.compile(
@@ -20,23 +21,42 @@ _SUBORDINATE = re.compile(r"(?:\b(?:as|while|when|because|about|that|who|after|i
 # What a feeling's word may qualify and still describe the speaker.
 _MANNER = (
     r"(?:tone|voice|vocal|face|facial|expression|look|smile|mood|emotion|feeling|state|manner|demeanou?r|way|reaction"
-    r"|response|outburst|attitude|sentiment|delivery|label|intent|one|person|speaker|man|woman|and|or|but|with|in|is)"
+    r"|response|outburst|attitude|sentiment|delivery|label|intent|one|person|speaker|man|woman)"
 )
-_ARTICLE = re.compile(r"\ban? \Z")
-_THING = re.compile(rf" (?!{_MANNER})[a-z]")
+_BEFORE_THING = re.compile(r"\ban? \w+\Z|\b(?:the|his|her|their) (?:happy|sad|angry|\w+ful|\w+ed)\Z")
+_THING = re.compile(rf" (?!{_MANNER}|(?:and|or|but|with|in|is)\b)[a-z]")
+_REPORTED = re.compile(
+    r"(?:\b(?:about|mention\w*|discuss\w*|(?:say|said|tell|told|recall|explain|wish)\w* (?:\w+ )?(?:that|how))\b"
+    r"|[祝让劝]|[提谈]到)(?:(?! and | but | with )[^,.;:\n])*\Z|\b(?:for|at|of) the \Z"
+)
+
+
+def opens_with_another_answer(text: str, vocabulary: Vocabulary) -> bool:
+    """Whether the first line is a verdict that is no label, such as "Frustration" or "Mixed"."""
+    first = text.partition("\n")[0].strip(" .")
+    others = "|".join(filter(None, (_UNDECIDED, vocabulary.feelings)))
+    return bool(re.fullmatch(others, first)) and not vocabulary.label_of(first)
 
 
 def is_incidental(text: str, mentions: Sequence[Mention], vocabulary: Vocabulary) -> bool:
     """Whether these uses of one label describe something else, or the speaker is described otherwise."""
     if not vocabulary.feelings:
         return False
-    if all(_ARTICLE.search(_before(text, m)) and _THING.match(text, m.end) for m in mentions):
+    if all(_is_about_something_else(text, mention) for mention in mentions):
         return True
     if any(_is_stated(_before(text, mention)) for mention in mentions):
         return False
     own, feeling = {mention.start for mention in mentions}, re.compile(vocabulary.feelings)
     described = list(_DESCRIBES.finditer(text))
     return any(found.end() not in own and (found["seems"] or feeling.match(text, found.end())) for found in described)
+
+
+def _is_about_something_else(text: str, mention: Mention) -> bool:
+    """As in "a sad film" and "she talks about her fear", but not "a sad voice"."""
+    before = _before(text, mention)
+    if _THING.match(text, mention.end) and _BEFORE_THING.search(before + text[mention.start : mention.end]):
+        return True
+    return bool(_REPORTED.search(before)) and not re.match(rf" {_MANNER}", text[mention.end : mention.end + 20])
 
 
 def _before(text: str, mention: Mention) -> str:

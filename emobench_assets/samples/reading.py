@@ -14,7 +14,7 @@ from emobench_assets.samples.label_words import Vocabulary, vocabularies
 from emobench_assets.samples.mentions import Mention, find_mentions
 from emobench_assets.samples.echoes import own_sample, without_echoes
 from emobench_assets.samples.plain_text import fold, plain_text, tidy, without_speech
-from emobench_assets.samples.prose import is_incidental
+from emobench_assets.samples.prose import is_incidental, opens_with_another_answer
 from emobench_assets.samples.verdicts import Verdict, find_verdicts, verdict_of
 
 _LONGEST_VALUE = 240
@@ -105,6 +105,8 @@ def _only_verdict(line: str, halves: Sequence[Vocabulary]) -> str | None:
 
 
 def _read_halves(text: str, halves: Sequence[Vocabulary], is_whole: bool) -> str | None:
+    if len(halves) == 1 and (label := verdict_of(text, halves[0], may_be_sentence=True)):
+        return label
     text = without_speech(text)
     plain = plain_text(text)
     if len(halves) == 2:
@@ -113,7 +115,7 @@ def _read_halves(text: str, halves: Sequence[Vocabulary], is_whole: bool) -> str
         if pairs:
             keyed = _join([_read_label(plain, [], half, is_whole=False) for half in halves])
             return pairs.pop() if len(pairs) == 1 and keyed in (None, *pairs) else None
-    return _join([_read_label(plain, find_verdicts(text, half), half, is_whole) for half in halves])
+    return _join([_read_label(plain, find_verdicts(text, half, is_whole), half, is_whole) for half in halves])
 
 
 def _join(labels: Sequence[str | None]) -> str | None:
@@ -123,7 +125,7 @@ def _join(labels: Sequence[str | None]) -> str | None:
 def _read_label(text: str, verdicts: list[Verdict], vocabulary: Vocabulary, is_whole: bool) -> str | None:
     """The most explicit way in which the reply answers decides; prose counts only in a whole reply with none."""
     mentions = find_mentions(text, vocabulary)
-    leads = _leads(vocabulary)
+    leads = _leads(vocabulary, is_whole)
     for lead in leads[:_ABOVE_VERDICTS] if verdicts else leads:
         values = list(_values(text, lead))
         given = [mention for start, end in values for mention in _between(mentions, start, end)]
@@ -148,7 +150,7 @@ def _read_prose(text: str, mentions: list[Mention], vocabulary: Vocabulary) -> s
     names_half = re.compile(f" (?:{vocabulary.keys})")
     mentions = [m for m in mentions if m.label != vocabulary.shared or names_half.match(text, m.end)]
     label = _sole_label(mentions)
-    if label is None or _GIVES_UP.search(text, mentions[-1].end):
+    if label is None or _GIVES_UP.search(text, mentions[-1].end) or opens_with_another_answer(text, vocabulary):
         return None
     own = [mention for mention in mentions if mention.label == label]
     is_denied = any(mention.stance == "denied" for mention in own)
@@ -156,10 +158,10 @@ def _read_prose(text: str, mentions: list[Mention], vocabulary: Vocabulary) -> s
 
 
 @cache
-def _leads(vocabulary: Vocabulary) -> list[re.Pattern[str]]:
+def _leads(vocabulary: Vocabulary, is_whole: bool) -> list[re.Pattern[str]]:
     """What comes before an answer, the most explicit first."""
     key = vocabulary.key
-    final = rf"(?:(?<!his )(?<!her )\bfinal |最终的?)(?:{vocabulary.keys})(?: label)?['\"]?{_IS}"
+    final = rf"(?:\bfinal (?!(?:response|result|output) [a-z])|最终的?)(?:{vocabulary.keys})(?: label)?['\"]?{_IS}"
     quoted_field = rf"""(?:['"]{key}['"]|\{{ ?{key}) ?[:=](?: ?\{{\s?['"](?:label|value)['"]:)?"""
     field = rf"(?:^|(?<=[.,;!\n(])) ?{key}(?: ?[:=]| - )"
     statement = rf"\b(?:the|my|his|her|their|its|speaker's) (?:\w+ ){{0,2}}{key}{_GAP}{_IS}|{key}[是为](?!否|不是):?"
@@ -168,7 +170,8 @@ def _leads(vocabulary: Vocabulary) -> list[re.Pattern[str]]:
         leads += [rf"\b{key}{_GAP}{_IS}"]
     else:
         forms = "|".join([*vocabulary.forms, *(vocabulary.verdicts.values() if vocabulary.topic else ())])
-        alone = rf"""{_SENTENCE_START}(?=['"\[(]?(?:{forms})['"\])]?(?:[.,!;\n]|\Z| - | because))"""
+        start = _SENTENCE_START if is_whole else "^"
+        alone = rf"""{start}(?=['"\[(]?(?:{forms})['"\])]?(?:[.,!;\n]|\Z| - | because))"""
         conclusion = (
             rf"{_SENTENCE_START}(?:(?:overall|in conclusion|in summary|therefore|thus|hence),(?=(?: \S+){{4}})"
             r"|(?:综上(?:所述)?|总体来看|总的来说|因此),)"

@@ -9,6 +9,8 @@ from emobench_assets.samples.label_words import Vocabulary
 _LONGEST_LINE = 100
 _DECORATION = r"[^\w?:…]"
 _SUBJECT = r"(?:it|this|(?:the|this) (?:statement|utterance|remark|sentence|clip|speaker))"
+_HEDGE = r"(?:definitely|clearly|probably|(?:most )?likely|mostly|indeed) "
+_CONFIDENCE = r"\((?:[\w ]{0,12}confiden\w+[\w :.]{0,12}|\d{2,3}%)"
 _BULLET = re.compile(r"[-•+] |\d{1,2}[.)] ")
 _ALTERNATIVE = re.compile(r"or\b|或")
 _YES_OR_NO = re.compile(r"\W*(?:yes|no|yep|nope|是的?|否|不是?|没有|对)\W*")
@@ -21,17 +23,18 @@ class Verdict:
     """What the reply says after it."""
 
 
-def verdict_of(line: str, vocabulary: Vocabulary) -> str | None:
+def verdict_of(line: str, vocabulary: Vocabulary, may_be_sentence: bool = False) -> str | None:
     """The label of a line that holds nothing else, with or without a key."""
     found = _line(vocabulary).fullmatch(line) if len(line) <= _LONGEST_LINE else None
-    return _label(found, vocabulary) if found and not found["subject"] else None
+    return _label(found, vocabulary) if found and (may_be_sentence or not found["subject"]) else None
 
 
-def find_verdicts(text: str, vocabulary: Vocabulary) -> list[Verdict]:
+def find_verdicts(text: str, vocabulary: Vocabulary, is_whole: bool) -> list[Verdict]:
     """The weightiest verdict lines of a `tidy` text, one for each label that they give.
 
     Those with a key, and bare ones that open or close the reply, outweigh bare ones within it, and those
-    outweigh a short sentence at either end. Bare lines that differ within a reply are its headings.
+    outweigh a short sentence at either end. Bare lines that differ within a reply are its headings, as the
+    only one may be in a reply that was cut.
     """
     lines = text.split("\n")
     keyed: dict[str, int] = {}
@@ -53,15 +56,14 @@ def find_verdicts(text: str, vocabulary: Vocabulary) -> list[Verdict]:
         elif _stands_alone(line, before, vocabulary) and (is_edge or not _YES_OR_NO.fullmatch(line)):
             (edges if is_edge else within)[label] = number
     if len(edges | within) > 1 and (keyed or within):
-        edges = within = {}
-        sentences = {}
-    weightiest = edges | keyed or within or sentences
+        edges = within = sentences = {}
+    weightiest = edges | keyed or ((within or sentences) if is_whole else {})
     return [Verdict(label, "\n".join(lines[number + 1 :])) for label, number in weightiest.items()]
 
 
 def _stands_alone(line: str, before: str, vocabulary: Vocabulary) -> bool:
-    """It is no list's item, no heading that names the question, and no answer to something else."""
-    if _BULLET.match(line) or re.fullmatch(f"# ?(?:{vocabulary.keys})", line):
+    """It is no list's item, and no answer to something else."""
+    if _BULLET.match(line):
         return False
     if before.endswith("?"):
         return not _YES_OR_NO.fullmatch(line)
@@ -73,10 +75,10 @@ def _stands_alone(line: str, before: str, vocabulary: Vocabulary) -> bool:
 @cache
 def _line(vocabulary: Vocabulary) -> re.Pattern[str]:
     word = "|".join(vocabulary.verdicts.values())
-    subject = rf"(?:(?:so|thus|therefore|overall),? )?(?:{_SUBJECT}|{vocabulary.key})(?: is|'s) (?:\w+ly )??"
+    subject = rf"(?:(?:so|thus|therefore|overall),? )?(?:{_SUBJECT}|{vocabulary.key})(?: is|'s) |(?={_HEDGE})"
     return re.compile(
-        rf"(?:\d{{1,2}}[.)] )?{_DECORATION}*+(?:(?P<key>{vocabulary.key})['\"]? ?[:=]|(?P<subject>{subject}))?"
-        rf"{_DECORATION}*+(?P<first>{word})(?:(?:,| -)? ?\(?(?P<second>{word}))?{_DECORATION}*+"
+        rf"(?:\d{{1,2}}[.)] )?{_DECORATION}*+(?:(?P<key>{vocabulary.key})['\"]? ?[:=]|(?P<subject>(?:{subject})(?:{_HEDGE})??))?"
+        rf"{_DECORATION}*+(?P<first>{word})(?:(?:,| -)? ?\(?(?P<second>{word})| {_CONFIDENCE})?{_DECORATION}*+"
     )
 
 
