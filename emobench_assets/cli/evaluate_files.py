@@ -17,9 +17,11 @@ from emobench_assets.emobench_m.result_files import (
     read_as_given,
 )
 from emobench_assets.errors import InputError, MissingExtraError
+from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_json
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.samples import bertscore
+from emobench_assets.samples.datasets import JOINT
 from emobench_assets.samples.text_overlap import bleu, rouge
 
 Scores = dict[str, float | None]
@@ -103,6 +105,8 @@ def main(args: argparse.Namespace) -> int:
         for name, value in scores[task].items():
             print(f"  {name:<16} {'null' if value is None else round(value, 6)}")
         _print_unanswered(task, results[task])
+        if task.form is not GENERATION:
+            _warn_of_other_labels(source, results[task])
     return 0
 
 
@@ -138,6 +142,22 @@ def _answered(results: list[Result]) -> Pairs:
     return [
         (r.predicted, r.expected) for r in results if r.predicted is not None and r.status not in OUR_FAILURES
     ]
+
+
+def _warn_of_other_labels(source: Path, results: list[Result]) -> None:
+    """Raw replies, or another spelling of the labels, would otherwise pass for a weak model."""
+    gold = {half for result in results for half in enumerate(result.expected.split(JOINT))}
+    pairs = _answered(results)
+    others = [predicted for predicted, _ in pairs if not gold.issuperset(enumerate(predicted.split(JOINT)))]
+    if others:
+        log.warning(
+            "%s: %d of %d predictions are no gold label of this file, such as %s, and count as wrong."
+            " Labels are compared as given, so put only the label in each.",
+            source,
+            len(others),
+            len(pairs),
+            quoted(others[0]),
+        )
 
 
 def _print_unanswered(task: _Task, results: list[Result]) -> None:

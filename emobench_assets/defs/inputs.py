@@ -6,12 +6,13 @@ from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
+from emobench_assets.defs.code_versions import code_version
 from emobench_assets.defs.stamps import Input
 from emobench_assets.emotionbench import materials
 from emobench_assets.errors import is_installed
 from emobench_assets.runs.studies import JUDGED_FILES, known_datasets
 from emobench_assets.samples import annotations
-from emobench_assets.samples.bertscore import MODULES
+from emobench_assets.samples.bertscore import MODULES, BertScorer
 from emobench_assets.samples.study import reviewer_of
 from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog, Source
@@ -97,7 +98,9 @@ class Sources:
     def bertscore(self) -> Input:
         own = self.settings.bertscore
         return self._for_datasets_of(
-            JUDGE, self.bert_scorer, own.enabled and is_installed(*MODULES) and (own.model, own.precision)
+            JUDGE,
+            self.bert_scorer,
+            own.enabled and is_installed(*MODULES) and (own.model, own.precision, code_version(BertScorer)),
         )
 
     def prices(self) -> Input:

@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from emobench_assets.defs.code_versions import code_version
 from emobench_assets.defs.instance import claim_run
 from emobench_assets.defs.table_asset import Load, loader
 from emobench_assets.llm.prices import Budget
@@ -58,7 +59,7 @@ def bertscore(context: dg.InitResourceContext) -> Iterator[TextScorer]:
     with closing(
         BertScorer(own.model, context.resource_config["device"] or own.device, own.precision)
     ) as scorer:
-        yield RememberedBertScore(context.resources.home, scorer, own.enabled).score
+        yield RememberedBertScore(context.resources.home, scorer, own.enabled, code_version(BertScorer)).score
 
 
 class SelectionResource(dg.ConfigurableResource[Any], Selection):

@@ -3,9 +3,10 @@
 import logging
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from emobench_assets.emobench_m.result_files import read_results
+from emobench_assets.emobench_m.result_files import Result, read_results
 from emobench_assets.errors import InputError
 from emobench_assets.llm.status import OK
 from emobench_assets.samples.annotations import samples_of
@@ -19,8 +20,8 @@ from emobench_assets.study.imports import ImportedFile
 log = logging.getLogger(__name__)
 
 
-def read_predictions(path: Path, dataset: Dataset | None) -> ImportedFile:
-    file = read_results(path, dataset)
+def read_predictions(path: Path, dataset: Dataset | None, catalog: Catalog, edition: str) -> ImportedFile:
+    file = read_results(path, dataset, partial(_gold_in_home, catalog, edition))
     if file.dataset is None:
         raise InputError(f"{path}: it does not show which dataset it is from. Give --dataset.")
     named = re.fullmatch(rf"(.+)_{re.escape(file.dataset.name)}", path.stem, re.IGNORECASE)
@@ -40,6 +41,15 @@ def read_predictions(path: Path, dataset: Dataset | None) -> ImportedFile:
         for result in file.results
     ]
     return ImportedFile(named[1] if named else None, file.dataset.name, records, _entry)
+
+
+def _gold_in_home(
+    catalog: Catalog, edition: str, dataset: Dataset, results: list[Result]
+) -> list[str | None]:
+    samples = [vars(sample) for sample in samples_of(catalog, edition, dataset.name)]
+    return [
+        sample["expected"] if sample else None for sample in match_samples(list(map(vars, results)), samples)
+    ]
 
 
 def _entry(

@@ -15,10 +15,12 @@ from emobench_assets.samples.gold import require_gold
 
 ANNOTATIONS_FOLDER = "benchmark_json"
 CLIPS_FOLDER = "dataset"
+_CLIPS_FOLDERS = (CLIPS_FOLDER, "datasets")
 VIDEO_MARKER = "<video>"
 
-# What older copies add to a dataset's name: MOSI_test_500, mer2023_test1_instruction, smile_test_data.
-_OLD_ENDING = re.compile(r"(?:[-_](?:test\d?|instructions?|data|\d+))*", re.IGNORECASE)
+# What older copies add to a dataset's name: MOSI_test_500, mer2023_test1_instruction, smile_test_data,
+# and FGMSA_test_instructuin, so spelled.
+_OLD_ENDING = re.compile(r"(?:[-_](?:test\d?|instruct[a-z]{0,5}|data|\d+))*", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +78,7 @@ def _annotations_folder(folder: Path) -> Path:
             raise InputError(f"{folder}: holds annotations in both {found[0]} and {found[1]}. Give one.")
         if found:
             return found[0]
-        level = [path for path in below if path.name != CLIPS_FOLDER]
+        level = [path for path in below if path.name not in _CLIPS_FOLDERS]
     return folder
 
 
@@ -138,11 +140,13 @@ def _prompt(record: Record) -> str:
 
 def _clip_path(record: Record, clip: str, dataset: Dataset, root: Path) -> Path:
     """The official place, unless the clip is at one of the others that copies use."""
-    folders = (f"{CLIPS_FOLDER}/{clips_folder(dataset)}", f"{CLIPS_FOLDER}/{dataset.name}", CLIPS_FOLDER, ".")
+    own = dict.fromkeys((clips_folder(dataset), dataset.name, "."))
+    folders = [*(f"{top}/{name}" for top in _CLIPS_FOLDERS for name in own), ".", clips_folder(dataset)]
     try:
         # Checked alone first, since a folder before it would hide that it is absolute.
         resolve_inside(root, clip)
-        paths = [resolve_inside(root, f"{folder}/{clip}") for folder in (*folders, clips_folder(dataset))]
+        paths = (resolve_inside(root, f"{folder}/{clip}") for folder in folders)
+        found = next((path for path in paths if path.is_file()), None)
+        return found or resolve_inside(root, f"{folders[0]}/{clip}")
     except InputError as error:
         raise record.error(f'"video": {error}') from None
-    return next((path for path in paths if path.is_file()), paths[0])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -67,15 +68,23 @@ class ResultFile:
     results: list[Result]
 
 
+FindGold = Callable[[Dataset, list[Result]], list[str | None]]
+"""Each result's gold answer, where it is known from elsewhere."""
+
+
 def read_as_given(path: Path | str, form: Format) -> list[Result]:
     """A file of a known format, tied to no dataset: any label counts, and a clip may be absent or repeated.
 
     A blank explanation is "", and an absent one None.
     """
-    return _results(_records(path), form)
+    records = _records(path)
+    results = _results(records, form)
+    for record in records:
+        _require_gold_keys(record, form)
+    return results
 
 
-def read_results(path: Path | str, dataset: Dataset | None) -> ResultFile:
+def read_results(path: Path | str, dataset: Dataset | None, find_gold: FindGold | None = None) -> ResultFile:
     """A file of any format, checked against its dataset, which is inferred where that is beyond doubt."""
     records = _records(path)
     form = _format_of(records, dataset)
@@ -88,6 +97,15 @@ def read_results(path: Path | str, dataset: Dataset | None) -> ResultFile:
         wanted = ", ".join(map(quoted, _FORMATS[type(dataset.task)].predicted))
         raise InputError(f"{path}: no {wanted}, which results for {dataset.name} have. Check --dataset.")
     _require_distinct_samples(records, results, form)
+    lacking = [place for place, result in enumerate(results) if not result.expected]
+    known = find_gold(dataset, results) if lacking and dataset and find_gold else None
+    for place in lacking:
+        if known and (gold := known[place]):
+            results[place] = replace(results[place], expected=gold)
+        else:
+            _require_gold_keys(
+                records[place], form, " Or add its annotation with `emobench data add`." if known else ""
+            )
     return ResultFile(dataset, [_checked(*pair, dataset) for pair in zip(records, results, strict=True)])
 
 
@@ -162,15 +180,22 @@ def _result(record: Record, form: Format) -> Result:
 
 
 def _labels(record: Record, form: Format) -> tuple[str, str | None]:
-    expected = [record.text(key).strip().lower() for key in form.expected]
+    has_gold = not record.fields.keys().isdisjoint(form.expected)
+    expected = [record.text(key).strip().lower() for key in form.expected] if has_gold else []
     predicted = [(record.optional_text(key) or "").strip().lower() for key in form.predicted]
     return JOINT.join(expected), JOINT.join(predicted) if all(predicted) else None
 
 
 def _explanations(record: Record) -> tuple[str, str | None]:
-    require_field([record], *_REFERENCE_KEYS)
     blank = None if record.fields.get("prediction") is None else ""
     return record.optional_text(*_REFERENCE_KEYS) or "", record.optional_text("prediction") or blank
+
+
+def _require_gold_keys(record: Record, form: Format, other_way: str = "") -> None:
+    try:
+        require_field([record], *(_REFERENCE_KEYS if form is GENERATION else form.expected[:1]))
+    except InputError as error:
+        raise InputError(f"{error}{other_way}") from None
 
 
 def _stated_dataset(records: list[Record]) -> Dataset | None:

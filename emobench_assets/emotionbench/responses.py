@@ -34,6 +34,17 @@ def valid_answers(items: Sequence[int | None], values: Iterable[object], key: Sc
     return answers if len(answers) == len(items) == key.size else None
 
 
+def with_one_spelling(responses: Sequence[Response]) -> list[Response]:
+    """A situation that a file spells in several ways, as with two apostrophes, takes the first."""
+    spellings: dict[tuple[str, str, str], Situation] = {}
+    first = {
+        own: spellings.setdefault((own.situation_id, own.factor_id, text_key(own.text)), own)
+        for own in by_situation(responses)
+        if own
+    }
+    return [replace(each, situation=each.situation and first[each.situation]) for each in responses]
+
+
 def with_distinct_repeats(responses: Sequence[Response]) -> list[Response]:
     """Keep the file's repeat numbers, but count from 0 for a situation that has one of them twice."""
     groups: dict[tuple[str, str] | None, list[int]] = defaultdict(list)

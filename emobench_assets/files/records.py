@@ -87,7 +87,8 @@ def read_grid(path: Path | str, *, is_header: Callable[[list[str]], bool]) -> li
 
 def is_csv(path: Path | str) -> bool:
     """Whether a text file would be read as CSV and not as JSON."""
-    return not _JSON_START.match(read_text(path))
+    text = read_text(path)
+    return not (_JSON_START.match(text) or _NOT_DATA_START.match(text))
 
 
 def require_field(records: Sequence[Record], *names: str) -> None:

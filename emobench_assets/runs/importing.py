@@ -21,6 +21,9 @@ from emobench_assets.store.names import check_name
 from emobench_assets.store.table import CUSTOM, Row
 from emobench_assets.study.imports import ImportedFile, MakeEntry
 
+# A record's identity already holds its situation, in one spelling.
+_MAY_DIFFER = {"file": None, "situation": None}
+
 
 @dataclass(frozen=True)
 class ImportOptions:
@@ -45,7 +48,7 @@ def import_files(home: Home, paths: Sequence[Path], options: ImportOptions) -> d
         for identity, name, record in file.records:
             # The same thing in two files, as in a result file and its scored copy, counts once.
             first_path, first = records.setdefault(identity, (path, record))
-            if {**first, "file": ""} != {**record, "file": ""}:
+            if first | _MAY_DIFFER != record | _MAY_DIFFER:
                 raise InputError(
                     f'{first_path} and {path} give different results for "{name}". Import one of them, or'
                     " each under its own --model or --round."
@@ -68,4 +71,5 @@ def _read(catalog: Catalog, path: Path, options: ImportOptions) -> ImportedFile:
     if options.questionnaire or (not options.dataset and is_result_file(path)):
         return read_responses(path, options.questionnaire, options.edition, Materials.from_catalog(catalog))
     datasets = known_datasets(catalog.home)
-    return read_predictions(path, find_dataset(options.dataset, datasets) if options.dataset else None)
+    dataset = find_dataset(options.dataset, datasets) if options.dataset else None
+    return read_predictions(path, dataset, catalog, options.edition)

@@ -14,10 +14,11 @@ log = logging.getLogger(__name__)
 
 
 class RememberedBertScore:
-    """Loads the model at the first pair that it has not seen, and only once."""
+    """Loads the model at the first pair that it has not seen, and only once. Other code has another memory."""
 
-    def __init__(self, home: Home, scorer: BertScorer, is_enabled: bool) -> None:
-        self._folder = home.root / "cache" / "bertscore" / slug(f"{scorer.model} {scorer.precision}")
+    def __init__(self, home: Home, scorer: BertScorer, is_enabled: bool, code_version: str) -> None:
+        made_by = slug(f"{scorer.model} {scorer.precision} {code_version}")
+        self._folder = home.root / "cache" / "bertscore" / made_by
         self._scorer, self._usable = scorer, is_enabled
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float] | None:

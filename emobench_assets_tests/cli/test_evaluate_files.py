@@ -155,3 +155,23 @@ def test_classification_loads_no_heavy_library():
     ).stdout
     assert "accuracy" in printed
     assert not {"torch", "dagster", "sklearn", "scipy.stats", "nltk", "duckdb"} & set(printed.split())
+
+
+def test_predictions_that_are_no_gold_label_are_counted_on_stderr(capsys):
+    records = labelled(("joy", "joy"), ("fear", "{'emotion': 'fear'}"), ("anger", "angry"), ("anger", "fear"))
+    assert scores("classification", records)["accuracy"] == 0.25
+    out, err = capsys.readouterr()
+    assert "2 of 4 predictions are no gold label" in err
+    assert len(out.splitlines()) == 5
+    scores("classification", labelled(("joy", "fear"), ("fear", "fear")))
+    assert capsys.readouterr().err == ""
+
+
+def test_a_new_pair_of_gold_labels_is_not_counted_as_none(capsys):
+    keys = ("expected_emotion", "expected_intent", "predicted_emotion", "predicted_intent")
+    rows = [("sad", "wishing", "sad", "agreeing"), ("happy", "agreeing", "happy", "thanking")]
+    scores("joint", [dict(zip(keys, row, strict=True)) for row in rows])
+    assert (
+        '1 of 2 predictions are no gold label of this file, such as "happy + thanking"'
+        in capsys.readouterr().err
+    )

@@ -40,7 +40,9 @@ def test_the_layout_is_found_from_any_level(tmp_path, monkeypatch, given):
     assert read_benchmark(Path()) == read_benchmark("SIMS.json") == expected
 
 
-@pytest.mark.parametrize("folder", ["dataset/SIMS_test", "dataset/SIMS", "dataset", "."])
+@pytest.mark.parametrize(
+    "folder", ["dataset/SIMS_test", "dataset/SIMS", "dataset", ".", "datasets/SIMS_test", "datasets"]
+)
 def test_clips_are_found_in_their_own_folder_or_under_one_root(tmp_path, folder):
     write(tmp_path / "benchmark_json/SIMS.json", [record()])
     clip = write(tmp_path / folder / "videos/a.mp4")
@@ -54,6 +56,7 @@ def test_clips_are_found_in_their_own_folder_or_under_one_root(tmp_path, folder)
         ("MC-EIU-test_500", "MC-EIU", "Predict emotion: sad. Predict intent: wishing"),
         ("MELD_test_instruction", "MELD", "joy"),
         ("mer2023_test1_instruction", "mer2023", "worried"),
+        ("FGMSA_test_instructuin", "FGMSA", "weak positive"),
         ("smile_test_data", "smile", "A pun."),
         ("ch-simsv2s_test_500", "ch-simsv2s", "neutral"),
         ("RAVDESS_song_500", "RAVDSS_song", "calm"),

@@ -83,3 +83,42 @@ def test_one_bad_file_keeps_all_of_them_out(user, lab):
     with pytest.raises(InputError, match=r"m_SIMS\.jsonl, line 2"):
         bring(lab, good, bad)
     assert not (user.home / "journal").exists()
+
+
+def test_a_comment_before_the_data_is_named_as_the_cause(user, lab):
+    path = save(user.folder / "m_PANAS_Anger.jsonl", [panas("anger-0/scenario-0", 3)])
+    path.write_text("// exported by hand\n" + path.read_text())
+    for options in ({}, {"questionnaire": "PANAS"}):
+        with pytest.raises(InputError, match="a comment stands before the data"):
+            bring(lab, path, **options)
+
+
+def test_a_situation_with_two_spellings_is_one(user, lab):
+    texts = ["You can't sleep.", "You can’t  sleep."]
+    wide = user.folder / "m-PANAS-testing.csv"
+    rows = [
+        ["order-0", *(f"Anger-0_scenario-0_test-{repeat}_order-0" for repeat in (0, 1))],
+        ["", *texts],
+        *([str(item), "1", "2"] for item in range(1, 21)),
+    ]
+    wide.write_text("\n".join(map(",".join, rows)), encoding="utf-8")
+    copy = save(user.folder / "m_PANAS_Anger.jsonl", [panas("anger-0/scenario-0", 1, 2, text=texts[1])])
+    bring(lab, wide, copy)
+    assert lab.sql("SELECT situation, repeat, answers[1] FROM responses ORDER BY 2") == [
+        (texts[0], 0, 1),
+        (texts[0], 1, 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "field", "gold_field"),
+    [("smile", "prediction", "reference"), ("MOSI", "predicted_value", "expected_value")],
+)
+def test_gold_answers_that_a_file_lacks_come_from_the_home(user, lab, dataset, field, gold_field):
+    path = save(user.folder / f"m_{dataset}.jsonl", [{"video": "clip1.mp4", field: "positive"}])
+    with pytest.raises(InputError, match=f'line 1: no "{gold_field}".*emobench data add'):
+        bring(lab, path)
+    user.add_dataset(dataset, size=2)
+    bring(lab, path)
+    [gold] = lab.sql("SELECT sample_id, expected FROM annotations WHERE sample_id = '1'")
+    assert lab.sql("SELECT sample_id, expected, predicted FROM predictions") == [(*gold, "positive")]

@@ -19,7 +19,12 @@ from emobench_assets.emotionbench.formats.result_lines import (
 )
 from emobench_assets.emotionbench.keys import KEYS, ScoringKey, usual_name
 from emobench_assets.emotionbench.questionnaires import Questionnaire, read_questionnaires
-from emobench_assets.emotionbench.responses import Response, by_situation, with_distinct_repeats
+from emobench_assets.emotionbench.responses import (
+    Response,
+    by_situation,
+    with_distinct_repeats,
+    with_one_spelling,
+)
 from emobench_assets.emotionbench.situations import CONTROL, Situation
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.grid import Row, field_name
@@ -88,9 +93,8 @@ def read_results(
     )
     if not responses:
         raise InputError(f"{path}: no responses. Check that the run finished.")
-    return ResultFile(
-        name, _only_value(records, "model", str) or model, with_distinct_repeats(responses), records
-    )
+    responses = with_distinct_repeats(with_one_spelling(responses))
+    return ResultFile(name, _only_value(records, "model", str) or model, responses, records)
 
 
 def read_with_key(
