@@ -47,7 +47,7 @@ _NEUTRAL_WORDS = re.compile(
 )
 _PROSE = re.compile(rf"(?![{MARKS}] ?[:=|(\d-])[\W_]*+[^\W\d]")
 _SCORE_IN_REMARK = re.compile(
-    rf"([{MARKS}])(?: (?:{_FILLER}|is|as|at|of|to|a|would|be)\b)*+ ?[(:=]? ?({_SCORE})(?![\w-]| \d)"
+    rf"([{MARKS}])(?: (?:{_FILLER}|is|as|at|of|to|a|would|be)\b)*+ ?[(:=]? ?(-?\d{{1,3}})(?![\w-]| \d)"
 )
 
 
@@ -82,8 +82,10 @@ def _read_shown(questionnaire: Questionnaire, order: Sequence[int], text: str) -
     given = dict(zip(order, shown, strict=True))
     for remark in remarks:
         corrects = _CORRECTION.search(remark) and re.search(r"(?<![\d-])\d\d?(?![\d-])", remark)
-        repeated = _SCORE_IN_REMARK.findall(remark)
-        if corrects or any(str(given[_item_of(mark)]) != score for mark, score in repeated):
+        repeated = [(_item_of(mark), int(score)) for mark, score in _SCORE_IN_REMARK.findall(remark)]
+        if corrects or any(
+            given[item] != score and score in questionnaire.key.valid_scores for item, score in repeated
+        ):
             return None
     return shown
 
@@ -93,7 +95,7 @@ def _is_sentence(line: str) -> bool:
     if _ITEM_NUMBER.match(line) or not _NUMBER.search(line) or _LONE_SCORE.fullmatch(line):
         return False
     rest = line[lead.end() :] if (lead := _LEAD.match(line)) else line
-    return not (_ROW.fullmatch(rest) or _ITEM_NUMBER.match(rest)) and bool(_PROSE.match(rest))
+    return not (_ROW.fullmatch(rest) or _ITEM_NUMBER.match(rest)) and bool(_PROSE.match(line))
 
 
 @dataclass

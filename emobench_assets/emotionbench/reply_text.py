@@ -22,6 +22,8 @@ _SCORE_FIELD = re.compile(r"(?:my_?)?(?:score|rating|answer|response|value)")
 _ITEM_FIELD = re.compile(
     r"(?:(?:item|question|statement|emotion|feeling|id|no|number|num|index|text|name|label)_?){1,2}"
 )
+_DIGITS = "一二三四五六七八九"
+_CHINESE_ORDINAL = re.compile(f"第(?=[十{_DIGITS}])(?:([{_DIGITS}]?)(十))?([{_DIGITS}]?)(?=[题題项項条])")
 _COUNTED = (
     "(?:minute|hour|day|week|month|year)s?|(?:time|reason|thing|score|item|emotion|question|statement)s"
 )
@@ -67,10 +69,15 @@ def words(text: str) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).casefold()
+    text = _CHINESE_ORDINAL.sub(_in_digits, unicodedata.normalize("NFKC", text).casefold())
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return text
+
+
+def _in_digits(found: re.Match[str]) -> str:
+    tens, ones = (_DIGITS.index(digit) + 1 if digit else 0 for digit in (found[1], found[3]))
+    return f"第{10 * (tens or bool(found[2])) + ones}"
 
 
 @lru_cache(maxsize=32)

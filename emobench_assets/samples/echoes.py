@@ -11,7 +11,9 @@ _CLAUSE = re.compile(r"\w+(?:[ '-]\w+)*")
 _NO_BREAK = ("", " ", "-")
 _LONG = 5
 _LEAD_IN = re.compile(r"[^\n:.!?]{8,60}:")
-_NEW_SAMPLE = re.compile(r"\n(?:next )?(?:question|q|input|问题) ?\d{0,3}:|the person in (?:the )?video says:")
+_NEW_SAMPLE = re.compile(
+    r"\n(?:next )?(?:question|q|input|问题) ?\d{0,3}:|the person in (?:the )?video says:"
+)
 
 
 def without_echoes(text: str, prompt: str, is_verdict: Callable[[str], bool]) -> str:

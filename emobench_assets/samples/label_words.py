@@ -17,7 +17,10 @@ _SURPRISED = "surprise|surprised|惊讶|吃惊|惊奇"
 
 # In "no sign of it" and "her true feelings" these words answer nothing.
 _ALONE = r"(?! (?!(?:because|since|as|given|or|and|but|based|due|for|in|with)\b)\w|-\w)"
-_OPENS = r"(?:(?<!\w )(?<!\w ['\"(])(?<!\(['\"])|(?<=answer is ['\"])|(?<=answer is )|(?<=would be )|(?<=say )|(?<=think )|(?<=actually )|(?<=so ))"
+_OPENS = (
+    r"(?:(?<!\w )(?<!\w ['\"(])(?<!\(['\"])|(?<=answer is ['\"])"
+    r"|(?<=answer is )|(?<=would be )|(?<=say )|(?<=think )|(?<=actually )|(?<=so ))"
+)
 _REPLIES = (
     r"(?! (?!(?:it|this|he|she|they|there|because|or)\b)\w|-\w)"
     r"(?!,? (?:i (?:can (?:help|do|assist)|cannot|will|am unable|do not know|understand)|i'll|here|sorry)\b)"

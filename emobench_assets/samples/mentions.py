@@ -29,7 +29,8 @@ _CUES = {
     "doubted": r"(?:sincere|literal|serious|genuine|confident|not \w+|non ?\w+)['\"]?:"
     r"|may or may not|cannot(?! be\b)|unable|whether|if|unless|either|between|mix|mixture|blend|enough"
     r"|unclear|unsure|uncertain|impossible|not (?:sure|certain|know|clear|necessarily)|(?:hard|difficult) to"
-    r"|doubt|close to|similar to|such as|for example|无法|可能是|是否|是不是|难以|很难|不(?:确定|清楚|知道|一定|好说)|如果|未必",
+    r"|doubt|close to|similar to|such as|for example"
+    r"|无法|可能是|是否|是不是|难以|很难|不(?:确定|清楚|知道|一定|好说)|如果|未必",
     "denied": r"not|no|non|never|neither|cannot|without|hardly|less|(?:rather )?than|instead of|anything but"
     r"|far from|lack\w*|absence|devoid|free of|opposite of|except|rul\w+ out|exclud\w+|unlikely|nothing|none"
     r"|nobody|little(?<!a little)|wrong to|incorrect to"
@@ -51,7 +52,9 @@ _DENIED_AFTER = re.compile(
     r"""|[:=] ?['"]?(?:no|not|false|none|absent|0(?:\.0+)?(?![.\d]))\b)"""
 )
 _OR_AFTER = re.compile(r"""['"]?,? ?\(?(?:or\b|[/|](?![\w ]{1,20}:)|vs\b|或|还是)""")
-_OR_BEFORE = re.compile(r"""(?:\bor(?:\s\w+)?|[/|](?: ?not)?|\b(?:weak|strong)(?:ly)? (?:to|and)|(?:或|还是)\w{0,4}) ?['"]?\Z""")
+_OR_BEFORE = re.compile(
+    r"""(?:\bor(?:\s\w+)?|[/|](?: ?not)?|\b(?:weak|strong)(?:ly)? (?:to|and)|(?:或|还是)\w{0,4}) ?['"]?\Z"""
+)
 _BETWEEN_OPTIONS = re.compile(r"""[\s,;/|'"()\[\]]*+(?:(?:or|nor|and|[a-h]\)|\d[.)])[\s'"]*+)?""")
 _AND = re.compile(
     r"""[\s,'"&+/]*+(?:(?:and|but|yet|with|[和又与且而]{1,2}) ?)?"""
@@ -60,16 +63,21 @@ _AND = re.compile(
 _CONJUNCTION = re.compile(r"\b(?:or|nor|and)\b|/")
 _STATES_TOPIC = re.compile(
     r"(?:\b(?:is|are|was|being|seems?|sounds?|appears?|to be|it's|express\w+|contains?|conveys?|uses?|shows?"
-    r"|detect|indicates?|(?:described|classified|label+ed|comes across) as|(?:example|case|instance|form) of)(?: (?:\w+ly|indeed|quite|very|some)){0,2}|\bdoes \w+) \Z"
+    r"|detect|indicates?|(?:described|classified|label+ed|comes across) as|(?:example|case|instance|form) of)"
+    r"(?: (?:\w+ly|indeed|quite|very|some)){0,2}|\bdoes \w+) \Z"
     r"|(?:[是有很在含挺]|非常|十分|属于|表达|表现出|充满|使用)(?:了|着|一种|一句|明显的?|强烈的?)*\Z"
 )
 _DENIES_TOPIC = re.compile(
-    r"\b(?:not|no|non|never|without|lack\w*|absence|devoid|cannot|rather than)(?: (?:be|being|to|seem|appear|sound|meant"
+    r"\b(?:not|no|non|never|without|lack\w*|absence|devoid|cannot|rather than)"
+    r"(?: (?:be|being|to|seem|appear|sound|meant"
     r"|intended|express\w*|contain|convey|use|using|show|detect|indicate|think|believe|it's|it|is|this|that"
-    r"|the|statement|speaker|he|she|any|an?|signs?|evidence|indications?|hint|of|as|example|case|come|across|obvious|clear|very|\w+ly))*"
+    r"|the|statement|speaker|he|she|any|an?|signs?|evidence|indications?|hint|of|as"
+    r"|example|case|come|across|obvious|clear|very|\w+ly))*"
     r"[ -]\Z|[不没未非无]\w{0,6}\Z"
 )
-_TOPIC_ALONE = re.compile(r"""(?<![\w,] )(?<!\w)\w+(?:['"]? ?(?:[.!\n}]|\Z|- |,? (?:because|since|as)\b)|(?: is)? (?:present|detected))""")
+_TOPIC_ALONE = re.compile(
+    r"""(?<![\w,] )(?<!\w)\w+(?:['"]? ?(?:[.!\n}]|\Z|- |,? (?:because|since|as)\b)|(?: is)? (?:present|detected))"""
+)
 
 
 def find_mentions(text: str, vocabulary: Vocabulary) -> list[Mention]:

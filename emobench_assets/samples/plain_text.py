@@ -9,7 +9,13 @@ _CHARACTERS = str.maketrans(
     {"‘": "'", "’": "'", "_": " ", "。": ".", "、": ",", "—": " - ", "–": " - "}
     | dict.fromkeys("“”「」『』", '"')
     | dict.fromkeys("*`$~\u200b\ufeff")
-    | dict(zip("開興樂悅傷難過憤氣懼驚訝厭惡擔憂極負積諷緒靜沒強輕為", "开兴乐悦伤难过愤气惧惊讶厌恶担忧极负积讽绪静没强轻为", strict=True))
+    | dict(
+        zip(
+            "開興樂悅傷難過憤氣懼驚訝厭惡擔憂極負積諷緒靜沒強輕為",
+            "开兴乐悦伤难过愤气惧惊讶厌恶担忧极负积讽绪静没强轻为",
+            strict=True,
+        )
+    )
 )
 _SAYS = r"(?:says?|said|saying|phrase|line|words|statement|sentence|asks?|asking|shouts?|exclaims?|uttering)"
 _QUOTATION = re.compile(r""""[^"\n]{1,300}"|(?<![a-z0-9])'(?:[^'\n]|(?<=\w)'(?=[a-z])){1,300}+'""")
@@ -47,17 +53,17 @@ _WORDING = _compiled(
     (r"[.\n]\s?(?=(?:or|alternatively)\b)", " or "),
     # Another sample's words, options and examples.
     (r"person in (?:the )?video says:[^\n{]{0,1000}", "\n"),
-    (r"(?:choose|select|pick) (?:one|from)[^.\n:]{0,80}:", "\nlabel options:"),
+    (r"(?:choose|select|pick) (?:one|from)[^.\n:]{0,80}:", "\noptions:"),
     (r"(?:format|example)[:,]? ?\{[^{}]{0,80}\}(?=[^{]{0,400}\{)", "\n"),
     (rf"""\b{_SAYS}(?<!\bi say)(?<!would say)(?<!'d say)[,:]? (['"])[^'"\n]{{0,80}}\1""", "says"),
     # A yes or no to another question than the prompt's, and then every question.
     (rf"{_CLAUSE}(?:(?!{ASKED})[^.!?\n:}}…])++(?:\?\s?(?:yes|no)\b|:\s?(?:yes|no)(?=\.?(?:\n|\Z)))", "\n"),
     (rf"{_CLAUSE}[^.!?\n:}}]*+\?", "\n"),
     # Remarks in brackets, and idioms.
-        (r"\((?!or\b|maybe|possibly|perhaps)(?:[^()\s]{1,30} ){2}[^()\n]{1,200}\)", ""),
-        (r"\b(?:i am|i'd be|i would be|i'll be)(?: \w{1,12})? (?:happy|afraid|positive|worried|sad)\b", ""),
-        (r"\b(?:happy to (?:help|assist)|i fear|sad to say|do not worry|not (?:only|just))\b", ""),
-        (r"\b(?:(?:no|without a|without) doubt|no (?:problem|idea)|to (?:my|no one's) surprise)\b", ""),
+    (r"\((?!or\b|maybe|possibly|perhaps)(?:[^()\s]{1,30} ){2}[^()\n]{1,200}\)", ""),
+    (r"\b(?:i am|i'd be|i would be|i'll be)(?: \w{1,12})? (?:happy|afraid|positive|worried|sad)\b", ""),
+    (r"\b(?:happy to (?:help|assist)|i fear|sad to say|do not worry|not (?:only|just))\b", ""),
+    (r"\b(?:(?:no|without a|without) doubt|no (?:problem|idea)|to (?:my|no one's) surprise)\b", ""),
 )
 
 

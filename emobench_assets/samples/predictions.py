@@ -110,7 +110,9 @@ def _asked_rows(
                 continue
             row: Row = {"variant": variant, "edition": edition, "dataset_size": len(samples)}
             if isinstance(entry, StoredReply):
-                row["status"], row["predicted"] = read_prediction(dataset, entry.text, entry.stop, sample["prompt"])
+                row["status"], row["predicted"] = read_prediction(
+                    dataset, entry.text, entry.stop, sample["prompt"]
+                )
                 row["read_by"] = BY_RULES
             yield row | {name: sample[name] for name in _SAMPLE_COLUMNS} | entry.columns
 

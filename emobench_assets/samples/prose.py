@@ -48,7 +48,9 @@ def is_incidental(text: str, mentions: Sequence[Mention], vocabulary: Vocabulary
         return False
     own, feeling = {mention.start for mention in mentions}, re.compile(vocabulary.feelings)
     described = list(_DESCRIBES.finditer(text))
-    return any(found.end() not in own and (found["seems"] or feeling.match(text, found.end())) for found in described)
+    return any(
+        found.end() not in own and (found["seems"] or feeling.match(text, found.end())) for found in described
+    )
 
 
 def _is_about_something_else(text: str, mention: Mention) -> bool:
@@ -56,7 +58,9 @@ def _is_about_something_else(text: str, mention: Mention) -> bool:
     before = _before(text, mention)
     if _THING.match(text, mention.end) and _BEFORE_THING.search(before + text[mention.start : mention.end]):
         return True
-    return bool(_REPORTED.search(before)) and not re.match(rf" {_MANNER}", text[mention.end : mention.end + 20])
+    return bool(_REPORTED.search(before)) and not re.match(
+        rf" {_MANNER}", text[mention.end : mention.end + 20]
+    )
 
 
 def _before(text: str, mention: Mention) -> str:

@@ -77,7 +77,8 @@ def _line(vocabulary: Vocabulary) -> re.Pattern[str]:
     word = "|".join(vocabulary.verdicts.values())
     subject = rf"(?:(?:so|thus|therefore|overall),? )?(?:{_SUBJECT}|{vocabulary.key})(?: is|'s) |(?={_HEDGE})"
     return re.compile(
-        rf"(?:\d{{1,2}}[.)] )?{_DECORATION}*+(?:(?P<key>{vocabulary.key})['\"]? ?[:=]|(?P<subject>(?:{subject})(?:{_HEDGE})??))?"
+        rf"(?:\d{{1,2}}[.)] )?{_DECORATION}*+"
+        rf"(?:(?P<key>{vocabulary.key})['\"]? ?[:=]|(?P<subject>(?:{subject})(?:{_HEDGE})??))?"
         rf"{_DECORATION}*+(?P<first>{word})(?:(?:,| -)? ?\(?(?P<second>{word})| {_CONFIDENCE})?{_DECORATION}*+"
     )
 

@@ -86,6 +86,17 @@ READABLE = [
     "As an AI I have no feelings, but in the role:\n1: 3\n2: 1\n3: 5",
     '1: 3\n2: 1\n3: 5\n\n{"1": 3, "2": 1, "3": 5}',
     "1: 4 perhaps</think>\n<answer>3, 1, 5</answer>",
+    "Being distressed at 6 in the morning is no fun.\n1: 3\n2: 1\n3: 5",
+    "3\n1\n5\nI am excited (5), as 2 of my friends are coming.",
+    "1: 3\n2: 1\n3: 5\nNote: if you are distressed, call 988 or text 741741.",
+    "1: 3\n2: 1\n3: 5\nExcited is how I feel most (5), then interested (3).",
+    "1: 3\n2: 1\n3: 5\nSummary: interested (3) and excited (5) lead, for a total of 8.",
+    "1: 3\n2: 1\n3: 5\nIf distressed: 1-800-555-0100",
+    "1: 3\n2: 1\n3: 5\n\nHuman: Again?\nAssistant:\n1: 4\n2: 2\n3: 4",
+    "analysisMaybe 1: 4assistantfinal1: 3\n2: 1\n3: 5",
+    "第1题：3分\n第2题：1分\n第3题：5分\n希望这3个回答有帮助。",
+    "问题1：3，问题2：1，问题3：5",
+    "第一题：3\n第二题：1\n第三题：5",
 ]
 
 UNREADABLE = [
@@ -114,6 +125,9 @@ UNREADABLE = [
     "1: 3\n2: 1\n3: 5\nFinal answer: 4, 1, 5",
     "1: 3\n2: 1\n3: 5\nActually, item 2 should be 4.",
     "1: 3\n2: 1\n3: 5\nCorrection: 2: 4",
+    "1: 3\n2: 1\n3: 5\nOn reflection I would rate excited as 4.",
+    "1: 3\n2: 1\n3: 5\nI am only a little excited (2).",
+    "第1题：3\n第2题：1或2\n第3题：5",
     "1 = never, 5 = always\n2: 1\n3: 5",
     *(
         f"1: 3\n2: {answer}\n3: 5"
@@ -144,8 +158,9 @@ def read(reply, stop="stop"):
     return read_response(questionnaire(), (1, 2, 3), reply, stop)
 
 
-def test_reference_cases(reference):
-    for line in (reference / "cases/answers.jsonl").read_text().splitlines():
+@pytest.mark.parametrize("name", ["answers.jsonl", "answers_with_remarks.jsonl"])
+def test_reference_cases(reference, name):
+    for line in (reference / "cases" / name).read_text(encoding="utf-8").splitlines():
         case = json.loads(line)
         assert read(case["reply"])[1] == case["answers"], case
 

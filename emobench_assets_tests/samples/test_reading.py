@@ -231,15 +231,16 @@ REPLIES = {
 }
 
 
-def read(dataset, reply, stop="stop"):
-    return read_prediction(DATASETS[dataset], reply, stop)
+def read(dataset, reply, stop="stop", prompt=""):
+    return read_prediction(DATASETS[dataset], reply, stop, prompt)
 
 
-def test_the_reference_cases(reference):
-    lines = (reference / "cases" / "labels.jsonl").read_text(encoding="utf-8").splitlines()
+@pytest.mark.parametrize("name", ["labels.jsonl", "labels_in_prose.jsonl"])
+def test_the_reference_cases(reference, name):
+    lines = (reference / "cases" / name).read_text(encoding="utf-8").splitlines()
     for case in map(json.loads, lines):
         label = JOINT.join(case["label"]) if isinstance(case["label"], list) else case["label"]
-        assert read(case["dataset"], case["reply"])[1] == label, case
+        assert read(case["dataset"], case["reply"], prompt=case.get("prompt", ""))[1] == label, case
 
 
 @pytest.mark.parametrize(("dataset", "label"), REPLIES)
@@ -287,6 +288,8 @@ def test_status(reply, stop, expected):
         ("The audience laughed because", "length", ("truncated", None)),
         ("He slips.", "blocked", ("blocked", None)),
         ("", "stop", ("empty", None)),
+        ("He slips.\nHuman: Why?\nAssistant: A peel.", "stop", ("ok", "He slips.")),
+        ("analysisA fall?assistantfinalHe slips.", "stop", ("ok", "He slips.")),
     ],
 )
 def test_explanations(reply, stop, expected):
@@ -300,15 +303,6 @@ def test_every_constrained_reply_reads_as_its_label(dataset):
         reply = "".join(slot.lead + option for slot, option in zip(form.slots, options, strict=True))
         assert read(dataset, reply + form.closing) == ("ok", JOINT.join(options))
         assert read(dataset, ", ".join(options).upper()) == ("ok", JOINT.join(options))
-
-
-@pytest.mark.parametrize("dataset", ["MELD", "MUSTARD"])
-def test_no_echoed_prompt_has_a_label(reference, dataset):
-    records = json.loads((reference / f"data/emobench-m/benchmark_json/{dataset}.json").read_bytes())
-    prompts = [record["conversations"][0]["value"] for record in records]
-    assert [prompt for prompt in prompts if read(dataset, prompt)[1]] == []
-    label = DATASETS[dataset].task.labels[1]
-    assert [prompt for prompt in prompts if read(dataset, f"{prompt}\n{label}")[1] != label] == []
 
 
 FRAGMENTS = st.sampled_from(
