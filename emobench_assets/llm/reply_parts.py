@@ -7,18 +7,20 @@ from dataclasses import dataclass
 _THOUGHT = r"(?:think(?:ing)?|thoughts?|reasoning|scratch_?pad|(?:inner_)?monologue|thought_process)"
 _TAG = rf"(?:\w{{1,20}}:)?{_THOUGHT}"
 _OPENS = (
-    rf"<\|?{_TAG}\|?>|\[think\]|◁think▷|<\|(?:begin|start)_(?:of_)?{_THOUGHT}\|>"
+    rf"<\|?{_TAG}\|?>|\[think\]|◁think▷"
+    rf"|<[|｜](?:(?:begin|start)[_▁](?:of[_▁])?{_THOUGHT}|inner_prefix)[|｜]>"
     # gpt-oss's channels, also as they look where a server drops the special tokens.
     r"|<\|channel\|?>(?:analysis|thought)(?:<\|message\|>)?|\A\s{0,9}(?-i:analysis(?=[A-Z]))"
 )
 _CLOSES = (
-    rf"<\|?/{_TAG}\|?>|\[/think\]|◁/think▷|<\|end_(?:of_)?{_THOUGHT}\|>|<channel\|>"
+    rf"<\|?/{_TAG}\|?>|\[/{_THOUGHT}\]|◁/think▷|<[|｜](?:end[_▁](?:of[_▁])?{_THOUGHT}|inner_suffix)[|｜]>|<channel\|>"
     r"|(?:<\|end\|>\s?)?(?:<\|start\|>assistant)?<\|channel\|>final(?: ?<\|constrain\|>\w{1,20})?(?:<\|message\|>)?"
     r"|assistantfinal|\[begin final response\]"
 )
 # These also have other uses, so they hold reasoning only where they open a reply that goes on after them.
 _PREAMBLE = re.compile(
     r"\s*+(?:<(analysis|reflection|reason|plan|details)\b[^<>]{0,80}>(?P<tagged>.*?)</\1>"
+    r"|```think(?:ing)?\n(?P<fenced>.*?)```"
     r"|(?:thinking\.\.\.\n|here is my thought process:)(?P<worded>.*?)(?:\.\.\.done thinking\.|here is my response:))"
     r"(?=\s*+\S)",
     re.IGNORECASE | re.DOTALL,
@@ -31,7 +33,7 @@ _TURN = (
     r"(?:<\|(?:end_header_id|im_sep|message)\|>)?"
     rf"|<[|｜](?P<token>{_OTHERS}|{_MODEL})[|｜]>|\[(?P<bracket>/?inst)\]"
     rf"|^(?:#{{1,4}} |\*\*)?(?P<line>{_OTHERS}|assistant|助手)(?:\*\*)?[:：](?:\*\*)?"
-    r"|(?-i:\b(?P<capitals>USER|ASSISTANT):|^(?P<bare>system|user|assistant)$|(?<=[.}])(?P<glued>Human):)"
+    r"|(?-i:\b(?P<capitals>USER|ASSISTANT):|^(?P<bare>system|[Uu]ser|[Aa]ssistant)$|(?<=[.}])(?P<glued>Human):)"
     r"|(?:<[|｜](?:\w{0,9}_)?(?:end|eot|eom|return)(?:_?id|[_▁]?of[_▁]?(?:text|turn|sentence)(?:_token)?)?[|｜]>"
     r"|<end_of_turn>|<eos>|</s>)(?=\s*+\S)"
 )
@@ -66,7 +68,7 @@ def split_reply(reply: str) -> ReplyParts:
     thoughts: list[str] = []
     last = ""
     if preamble := _PREAMBLE.match(reply):
-        thoughts.append((preamble["tagged"] or preamble["worded"] or "").strip())
+        thoughts.append((preamble["tagged"] or preamble["fenced"] or preamble["worded"] or "").strip())
         reply = reply[preamble.end() :]
     for last, text in _first_turn(reply):
         if last == "said":

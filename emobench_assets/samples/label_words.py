@@ -125,9 +125,10 @@ class Vocabulary:
         """For each label, a pattern for words that give it and say nothing else."""
         if not self.topic:
             return dict(zip(self.labels, self.forms, strict=True))
+        topic = f"(?:{self.topic})(?:的| (?:remark|statement|utterance|detected))?"
         return {
-            "true": f"true|yes|yep|{_YES}|[是有]?(?:{self.topic})的?",
-            "false": f"false|no|nope|{_NO}|(?:not |no |non[ -]?|un|不是?|非|无|没有)(?:{self.topic})的?",
+            "true": f"true|yes|yep|{_YES}|[是有]?{topic}",
+            "false": f"false|no|nope|{_NO}|(?:not a |no[nt]?[ -]?|un|不是?|非|无|没有){topic}",
         }
 
     def label_of(self, words: str) -> str | None:

@@ -30,7 +30,7 @@ _CUES = {
     r"|may or may not|cannot(?! be\b)|unable|whether|if|unless|either|between|mix|mixture|blend|enough"
     r"|unclear|unsure|uncertain|impossible|not (?:sure|certain|know|clear|necessarily)|(?:hard|difficult) to"
     r"|doubt|close to|similar to|such as|for example"
-    r"|无法|可能是|是否|是不是|难以|很难|不(?:确定|清楚|知道|一定|好说)|如果|未必",
+    r"|无法|可能是|是否|是不是|难以|很难(?![过受])|不(?:确定|清楚|知道|一定|好说)|如果|未必",
     "denied": r"not|no|non|never|neither|cannot|without|hardly|less|(?:rather )?than|instead of|anything but"
     r"|far from|lack\w*|absence|devoid|free of|opposite of|except|rul\w+ out|exclud\w+|unlikely|nothing|none"
     r"|nobody|little(?<!a little)|wrong to|incorrect to"

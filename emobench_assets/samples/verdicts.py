@@ -11,6 +11,8 @@ _DECORATION = r"[^\w?:…]"
 _SUBJECT = r"(?:it|this|(?:the|this) (?:statement|utterance|remark|sentence|clip|speaker))"
 _HEDGE = r"(?:definitely|clearly|probably|(?:most )?likely|mostly|indeed) "
 _CONFIDENCE = r"\((?:[\w ]{0,12}confiden\w+[\w :.]{0,12}|\d{2,3}%)"
+_ALSO_IN_CLIPS = re.compile("response|回答")
+"""An explanation may give a speaker's words under these keys."""
 _BULLET = re.compile(r"[-•+] |\d{1,2}[.)] ")
 _ALTERNATIVE = re.compile(r"or\b|或")
 _YES_OR_NO = re.compile(r"\W*(?:yes|no|yep|nope|是的?|否|不是?|没有|对)\W*")
@@ -49,11 +51,13 @@ def find_verdicts(text: str, vocabulary: Vocabulary, is_whole: bool) -> list[Ver
         is_edge = not before or not after
         if _ALTERNATIVE.match(after):
             return []
-        if found["key"]:
+        if found["key"] and _ALSO_IN_CLIPS.search(found["key"]):
+            sentences[label] = number
+        elif found["key"]:
             keyed[label] = number
         elif found["subject"]:
             sentences |= {label: number} if is_edge else {}
-        elif _stands_alone(line, before, vocabulary) and (is_edge or not _YES_OR_NO.fullmatch(line)):
+        elif _stands_alone(line, before, after, vocabulary) and (is_edge or not _YES_OR_NO.fullmatch(line)):
             (edges if is_edge else within)[label] = number
     if len(edges | within) > 1 and (keyed or within):
         edges = within = sentences = {}
@@ -61,9 +65,9 @@ def find_verdicts(text: str, vocabulary: Vocabulary, is_whole: bool) -> list[Ver
     return [Verdict(label, "\n".join(lines[number + 1 :])) for label, number in weightiest.items()]
 
 
-def _stands_alone(line: str, before: str, vocabulary: Vocabulary) -> bool:
+def _stands_alone(line: str, before: str, after: str, vocabulary: Vocabulary) -> bool:
     """It is no list's item, and no answer to something else."""
-    if _BULLET.match(line):
+    if _BULLET.match(line) and (after or _BULLET.match(before)):
         return False
     if before.endswith("?"):
         return not _YES_OR_NO.fullmatch(line)
