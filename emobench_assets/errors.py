@@ -5,6 +5,9 @@ import errno
 import importlib.util
 from collections.abc import Collection, Iterable
 
+INTERRUPTIONS = ("KeyboardInterrupt", "DagsterExecutionInterruptedError", "InterruptException")
+"""By name, so that neither Dagster nor DuckDB is imported for them."""
+
 
 class EmobenchError(Exception):
     """Work stopped. The message names the place, the cause and the way out."""
@@ -32,13 +35,33 @@ def describe(error: EmobenchError | OSError) -> str:
     return f"{place}{error.strerror or error}"
 
 
+def is_interruption(error: BaseException | None) -> bool:
+    """Whether Ctrl-C is behind an error. A library that is stopped in compiled code raises one of its own."""
+    while error:
+        if isinstance(error, KeyboardInterrupt) or type(error).__name__ in INTERRUPTIONS:
+            return True
+        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
 def suggest(word: str, names: Iterable[str]) -> str:
     """A sentence that offers the nearest right name, or lists the names where none is near."""
     by_lower = {name.lower(): name for name in names}
-    near = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.6)
-    if near:
-        return f'Did you mean "{by_lower[near[0]]}"?'
+    closest = max(by_lower, key=lambda name: _nearness(word.lower(), name), default=None)
+    if closest is not None and _nearness(word.lower(), closest):
+        return f'Did you mean "{by_lower[closest]}"?'
     return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There are none yet."
+
+
+def _nearness(word: str, name: str) -> float:
+    """0 unless `word` could be a slip for `name`. The dashes that all flags share make none of them near."""
+    word, name = word.lstrip("-"), name.lstrip("-")
+    ratio = difflib.SequenceMatcher(None, name, word).ratio()
+    # In a short word, one swapped or doubled letter already costs a third.
+    is_slip = set(word) == set(name) or word in name or name in word
+    return ratio if ratio >= (0.6 if is_slip else 0.75) else 0
 
 
 def require_name(name: str, names: Collection[str], complaint: str) -> None:

@@ -1,10 +1,10 @@
 """Signs that a figure should not be trusted yet. Asset checks and the terminal both show them."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from emobench_assets.files.writing import write_json
+from emobench_assets.store.damage import read_replaceable
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import connect
@@ -124,6 +124,7 @@ NOTES = """
     UNION SELECT model, round, variant, edition, questionnaire, note FROM comparisons
     WHERE note IS NOT NULL AND scope = 'overall' ORDER BY ALL"""
 """What each evaluation's headline figure rests on, where that needs saying."""
+_DRIFT_CHECKED = "alerts/drift-checked.json"
 
 
 def run_checks(
@@ -135,16 +136,24 @@ def run_checks(
         return {check: [Finding(*row) for row in sorted(db.sql(check.sql).fetchall())] for check in checks}
 
 
+def changes_seen(home: Home) -> dict[str, str | None] | None:
+    """For each change, the model's latest round when it was first seen. None if that is not on record."""
+    advice = "It may be deleted; the drift check then warns of earlier changes once more."
+    seen: dict[str, str | None] | None = read_replaceable(
+        home.root / _DRIFT_CHECKED, lambda value: isinstance(value, dict), advice
+    )
+    return seen
+
+
 def unreported_changes(home: Home, changes: Sequence[Finding], latest: Mapping[str, str]) -> list[Finding]:
     """A change is warned of from when it is first seen until its model has another round.
 
     Looking only at the latest round would miss one that was overtaken before the tables were made.
     """
-    path = home.root / "alerts" / "drift-checked.json"
-    earlier = json.loads(path.read_bytes()) if path.exists() else {}
+    path, earlier = home.root / _DRIFT_CHECKED, changes_seen(home)
     keys = {change: digest(change.model, change.round) for change in changes}
-    seen_in = {key: earlier.get(key, latest.get(change.model)) for change, key in keys.items()}
-    if seen_in != earlier:
+    seen_in = {key: (earlier or {}).get(key, latest.get(change.model)) for change, key in keys.items()}
+    if seen_in != earlier and (seen_in or path.exists()):
         write_json(path, seen_in)
     return [
         change for change, key in keys.items() if latest.get(change.model) in (seen_in[key], change.round)

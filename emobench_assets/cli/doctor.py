@@ -5,8 +5,11 @@ import os
 import shutil
 from collections.abc import Iterator
 
+from emobench_assets.cli.shared.terminal import escaped
 from emobench_assets.errors import EmobenchError, is_installed
 from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.damage import collecting_damage
+from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
@@ -28,7 +31,7 @@ def main(args: argparse.Namespace) -> int:
     has_problem = False
     for lines in (_installation(), _keys(), _home(home)):
         for state, what, detail in lines:
-            print(f"{state:<8}{what:<18}{detail}", flush=True)
+            print(f"{state:<8}{what:<18}{escaped(detail, kept=os.linesep)}", flush=True)
             has_problem |= state == PROBLEM
     return int(has_problem)
 
@@ -72,9 +75,11 @@ def _home(home: Home) -> Iterator[Line]:
         yield NOTE, "home", f"{home.root} does not exist yet. `emobench data add` or `emobench demo` makes it"
         return
     try:
-        if not os.access(home.root, os.W_OK):
-            raise EmobenchError(f"{home.root} cannot be written. Mend its permissions, or set EMOBENCH_HOME.")
         home.prepare()
+    except EmobenchError as error:
+        yield PROBLEM, "home", str(error)
+        return
+    if home.is_writable:
         yield OK, "home", str(home.root)
         free = shutil.disk_usage(home.root).free
         low = free < _LOW_DISK_BYTES
@@ -83,11 +88,25 @@ def _home(home: Home) -> Iterator[Line]:
             "disk",
             f"{free / 2**30:.1f} GB free" + (". Free some space" if low else ""),
         )
-        yield from _data(home)
-        yield from _models(home)
-        yield from _tables(home)
-    except EmobenchError as error:
-        yield PROBLEM, "home", str(error)
+    else:
+        yield NOTE, "home", f"{home.root} is read-only: its results can be read, and none added"
+    yield from _contents(home)
+
+
+def _contents(home: Home) -> Iterator[Line]:
+    from emobench_assets.cli.shared.inspection import find_damage
+
+    damage = find_damage(home)
+    yield from [(PROBLEM, "damage", message) for message in damage] or [(OK, "files", "no damage found")]
+    for check in (_data, _models, _tables):
+        try:
+            # These meet the same damage again.
+            with collecting_damage():
+                yield from check(home)
+        except EmobenchError as error:
+            if str(error) not in damage:
+                damage.append(str(error))
+                yield PROBLEM, "home", str(error)
 
 
 def _models(home: Home) -> Iterator[Line]:
@@ -147,7 +166,7 @@ def _tables(home: Home) -> Iterator[Line]:
     from emobench_assets.defs.refresh import find_stale
     from emobench_assets.settings import load_settings
 
-    if find_stale(Sources(home, load_settings(home))):
+    if find_stale(Sources(home, load_settings(home))) if home.is_writable else not is_fresh(home):
         yield NOTE, "tables", "behind the journal. `emobench status` brings them up to date"
     else:
         yield OK, "tables", "up to date"

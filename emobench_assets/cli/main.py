@@ -13,7 +13,9 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from emobench_assets.errors import EmobenchError, InputError, describe, suggest
+from emobench_assets.cli.shared import terminal
+from emobench_assets.errors import EmobenchError, InputError, describe, is_interruption, suggest
+from emobench_assets.store import damage
 
 # A command's module has a docstring, `add_arguments(parser)` and `main(args)`, which returns the exit status.
 COMMANDS = {
@@ -58,9 +60,18 @@ class _Parser(argparse.ArgumentParser):
 class _Stderr(logging.Handler):
     """Looks sys.stderr up at each message, so that messages print above a progress bar."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._damage: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        # A command reads a file many times.
+        if record.name == damage.log.name:
+            if record.getMessage() in self._damage:
+                return
+            self._damage.add(record.getMessage())
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        terminal.write(sys.stderr, f"{prefix}{record.getMessage()}\n")
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -107,17 +118,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = _parse(sys.argv[1:] if argv is None else argv)
         status: int = args.main(args)
         sys.stdout.flush()
-    except EmobenchError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return error.exit_status
-    except KeyboardInterrupt:
-        print("\nStopped. Nothing that was finished is lost; the same command resumes.", file=sys.stderr)
-        return 1
     except BrokenPipeError:
         # Python flushes stdout again at exit, which would print a second error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except OSError as error:
-        print(f"error: {describe(error)}", file=sys.stderr)
-        return 1
+    except BaseException as error:
+        message, status = _ending(error)
+        terminal.write(sys.stderr, f"{message}\n")
     return status
+
+
+def _ending(error: BaseException) -> tuple[str, int]:
+    """The last words and the exit status. An error that is not the user's to mend is raised again."""
+    if is_interruption(error):
+        return "\nStopped. Nothing that was finished is lost; the same command resumes.", 1
+    if isinstance(error, EmobenchError):
+        return f"error: {error}", error.exit_status
+    if isinstance(error, OSError):
+        return f"error: {describe(error)}", 1
+    if isinstance(error, MemoryError):
+        return "error: out of memory. Give the command more, or smaller files. No stored reply is lost.", 1
+    raise error

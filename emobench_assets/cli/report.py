@@ -25,6 +25,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.engine import refresh_tables
     from emobench_assets.files.writing import write_text
     from emobench_assets.report.page import write_report, write_tables
+    from emobench_assets.store.fingerprint import warn_if_behind
     from emobench_assets.store.home import Home
 
     if args.model and not (args.output or args.tables):
@@ -36,12 +37,18 @@ def main(args: argparse.Namespace) -> int:
     if args.tables and args.tables.exists() and not args.tables.is_dir():
         raise InputError(f"{args.tables} is a file. Give --tables a folder.")
     home = Home.open()
-    refresh_tables(home, args.verbose, with_report=not args.model)
-    if args.output and args.model:
+    if home.is_writable:
+        refresh_tables(home, args.verbose, with_report=not args.model)
+    elif args.output or args.tables:
+        warn_if_behind(home)
+    else:
+        raise InputError(f"{home.root} is read-only. Give --output FILE to write the report elsewhere.")
+    is_homes_own = home.is_writable and not args.model
+    if args.output and not is_homes_own:
         write_report(home, args.output, args.model)
     elif args.output:
         write_text(args.output, home.report.read_bytes().decode())
-    if args.output or not args.model:
+    if args.output or is_homes_own:
         print(args.output or home.report)
     if args.tables:
         tables = write_tables(home, args.tables, args.model)

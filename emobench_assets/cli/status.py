@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.settings import load_settings
-    from emobench_assets.store.fingerprint import is_fresh
+    from emobench_assets.store.fingerprint import is_fresh, warn_if_behind
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
     from emobench_assets.store.snapshot import query
@@ -35,13 +35,18 @@ def main(args: argparse.Namespace) -> int:
     models = list(dict.fromkeys([*journal.models(), *settings.model_names]))
     if args.model is not None:
         require_name(args.model, models, f'The home has no model "{args.model}".')
-    if not is_fresh(home):
+    if not home.is_writable:
+        warn_if_behind(home)
+    elif not is_fresh(home):
         # A run is under way or was stopped: the journal has more than the tables.
         from emobench_assets.cli.shared.engine import refresh_tables
 
         refresh_tables(home)
     frame = query(home, _QUERY)
     latest = {model: journal.latest_round(model) for model in models}
+    if not home.is_writable:
+        # The tables may lack the journal's latest round.
+        latest |= dict(frame.select("model", "round").rows())
     rows = [
         row for row in frame.rows() if (row[0] == args.model if args.model else row[1] == latest.get(row[0]))
     ]

@@ -9,6 +9,7 @@ from typing import Any
 from emobench_assets.defs.stamps import Input
 from emobench_assets.emotionbench import materials
 from emobench_assets.errors import is_installed
+from emobench_assets.runs.stranded import read_for_tables, require_known_subjects
 from emobench_assets.runs.studies import JUDGED_FILES, known_datasets
 from emobench_assets.samples import annotations
 from emobench_assets.samples.bertscore import MODULES
@@ -45,6 +46,7 @@ class Sources:
         return self._journal(READER, lambda subject: subject in self._reviewed_by(READER))
 
     def answers(self) -> Input:
+        require_known_subjects(self.home, self._places)
         return self._journal(
             MODEL, lambda name: name not in known_datasets(self.home) and name != JUDGED_FILES
         )
@@ -131,7 +133,9 @@ class Sources:
         places = {Part(*place): place for place in self._places if belongs(place.subject)}
         stamps = {part: digest(journal.signature(place, role)) for part, place in places.items()}
         return Input(
-            Part._fields, stamps, lambda parts: {places[p]: journal.read(places[p], role) for p in parts}
+            Part._fields,
+            stamps,
+            lambda parts: {places[p]: read_for_tables(self.home, places[p], role) for p in parts},
         )
 
 

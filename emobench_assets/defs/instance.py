@@ -14,8 +14,15 @@ import yaml
 
 from emobench_assets.defs.cluster.addresses import prepare_database
 from emobench_assets.defs.event_log import storage_defaults
+from emobench_assets.defs.instance_files import (
+    DATABASES,
+    damage_message,
+    damaged_databases,
+    require_usable_path,
+)
 from emobench_assets.files.writing import write_text
 from emobench_assets.settings import Cluster, load_settings
+from emobench_assets.store.damage import report_damage
 from emobench_assets.store.home import Home
 
 PROCESS_TAG = "emobench/process"
@@ -54,21 +61,41 @@ def prepare_instance(home: Home) -> str:
     folder, cluster = home.root / "dagster", load_settings(home).cluster
     if cluster:
         prepare_database(cluster)
+    else:
+        require_usable_path(folder)
     path, text = folder / "dagster.yaml", _config_text(folder, cluster)
     with home.lock("dagster"):
-        if not path.exists():
-            # Made aside and renamed: Dagster cannot mend databases whose creation a kill has cut short.
-            draft = home.root / ".dagster-new"
-            shutil.rmtree(draft, ignore_errors=True)
-            write_text(draft / "dagster.yaml", _config_text(draft, cluster))
-            _create_tables(draft)
-            write_text(draft / "dagster.yaml", text)
-            shutil.rmtree(folder, ignore_errors=True)
-            draft.rename(folder)
-        elif path.read_bytes() != text.encode():
+        if not cluster:
+            discard_damaged(home)
+            _make_databases(folder)
+        if not path.exists() or path.read_bytes() != text.encode():
             write_text(path, text)
-            _create_tables(folder)
+            if cluster:
+                _create_tables(folder)
     return str(folder)
+
+
+def discard_damaged(home: Home, every_page: bool = False) -> list[Path]:
+    """Delete Dagster's damaged databases, which the next `prepare_instance` makes again."""
+    with home.lock("dagster"):
+        damaged = damaged_databases(home.root / "dagster", every_page)
+        for path in damaged:
+            report_damage(damage_message(path))
+            shutil.rmtree(path.parent, ignore_errors=True)
+    return damaged
+
+
+def _make_databases(folder: Path) -> None:
+    if absent := {(folder / name).parent for name in DATABASES if not (folder / name).exists()}:
+        # Made aside and renamed: Dagster cannot mend databases whose creation a kill has cut short.
+        draft = folder.with_name(".dagster-new")
+        shutil.rmtree(draft, ignore_errors=True)
+        write_text(draft / "dagster.yaml", _config_text(draft, None))
+        _create_tables(draft)
+        folder.mkdir(exist_ok=True)
+        for own in absent:
+            (draft / own.name).rename(own)
+        shutil.rmtree(draft)
 
 
 def _config_text(folder: Path, cluster: Cluster | None) -> str:

@@ -6,6 +6,7 @@ from emobench_assets.defs import tables
 from emobench_assets.defs.code_versions import code_version
 from emobench_assets.defs.table_asset import TABLE_ASSETS, making_tables
 from emobench_assets.files.writing import write_text
+from emobench_assets.store.damage import read_marker
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.warehouse import Warehouse
@@ -47,8 +48,7 @@ def report(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
 
 
 def report_is_stale(home: Home) -> bool:
-    marker = home.root / _REPORT_STAMP
-    return not (home.report.exists() and marker.exists() and marker.read_text() == _report_stamp(home))
+    return not home.report.exists() or read_marker(home.root / _REPORT_STAMP) != _report_stamp(home)
 
 
 def _report_stamp(home: Home) -> str:

@@ -1,7 +1,6 @@
 """CSV text to a rectangle of cells, whatever its separator and whatever stands above its header."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,16 +8,24 @@ from itertools import islice
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.formulas import unguard
-from emobench_assets.files.text import MAX_BYTES, quoted
+from emobench_assets.files.limits import (
+    MAX_CELL_LENGTH,
+    MAX_CELLS,
+    MAX_COLUMNS,
+    MAX_RECORDS,
+    LimitError,
+    require_within,
+)
+from emobench_assets.files.text import quoted
 
 SEPARATORS = ",;\t"
 HEADER_WITHIN = 20
-MAX_CELLS = 20_000_000
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """A row's cells, and the line of the file on which it starts."""
 
@@ -47,7 +54,7 @@ def parse_grid(text: str, place: str, fit: Callable[[list[str]], int], wanted: s
 
     The header is the row near the top that has the highest `fit`; `wanted` describes it to the user.
     """
-    csv.field_size_limit(MAX_BYTES)
+    csv.field_size_limit(MAX_CELL_LENGTH)
     text = _plain_line_ends(text)
     separators = SEPARATORS
     if named := _SEPARATOR_LINE.match(text):
@@ -55,8 +62,25 @@ def parse_grid(text: str, place: str, fit: Callable[[list[str]], int], wanted: s
     separator, header = _find_header(text, place, separators, fit, wanted)
     # Only a header typed as "a, b, c" shows that the space after a separator is not part of the text.
     spaced = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:] if cell)
-    rows = (row for row in _rows(text, place, separator, spaced=spaced) if row.line >= header.line)
-    return _rectangle(rows, place, separator)
+
+    def rows() -> Iterator[Row]:
+        return (row for row in _rows(text, place, separator, spaced=spaced) if row.line >= header.line)
+
+    # Counting the rows takes a fraction of the time that keeping them does.
+    width = len(_names(next(rows())))
+    most = min(MAX_RECORDS, MAX_CELLS // max(width, 1))
+    if text.count("\n") + text.count("\r") > most:
+        height = sum(1 for _ in islice(rows(), 1, most + 2))
+        require_within(height * width, MAX_CELLS, "cells", place)
+        require_within(height, MAX_RECORDS, "records", place)
+    return _rectangle(rows(), place, separator)
+
+
+def _names(header: Row) -> list[str]:
+    names = [_trim(unguard(cell)) for cell in header.cells]
+    while names and not names[-1]:
+        names.pop()
+    return names
 
 
 def _trim(name: str) -> str:
@@ -72,19 +96,36 @@ def _plain_line_ends(text: str) -> str:
 
 def _rows(text: str, place: str, separator: str, *, spaced: bool = False) -> Iterator[Row]:
     """The rows that are not empty."""
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+    reader = csv.reader(
+        _lines(text, place, separator), delimiter=separator, skipinitialspace=spaced, strict=True
+    )
     line = 1
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
                 yield Row(line, cells)
             line = reader.line_num + 1
-    except csv.Error:
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise LimitError(
+                f"{place}, line {line}: a cell is longer than the limit of {MAX_CELL_LENGTH:,} characters. "
+                "Shorten it, or close the quote that it begins with."
+            ) from None
         raise InputError(
             f"{place}, line {line}: a quote is not closed, or text follows a closing quote. "
             'Put the whole cell in quotes, and write each quote inside it twice ("").'
         ) from None
+
+
+def _lines(text: str, place: str, separator: str) -> Iterator[str]:
+    """StringIO would hold the text a second time, at four bytes a character."""
+    mark = re.escape(separator)
+    too_wide = re.compile(rf'(?:(?:[^"{mark}]++|"[^"]*+")*+{mark}){{{MAX_COLUMNS}}}+')
+    for found in _LINE.finditer(text):
+        line = found[0]
+        if len(line) >= MAX_COLUMNS and too_wide.match(line):
+            raise LimitError(f"{place}: more than the limit of {MAX_COLUMNS:,} columns. Split the file.")
+        yield line
 
 
 def _find_header(
@@ -96,6 +137,9 @@ def _find_header(
         try:
             for row in islice(_rows(text, place, separator), HEADER_WITHIN):
                 tops.append((separator, row))
+                # Ranking rows of very many cells would take longer than reading the file.
+                if len(row.cells) * HEADER_WITHIN > MAX_COLUMNS and fit(row.cells):
+                    break
         except InputError as fault:
             faults.append(fault)
 
@@ -110,6 +154,8 @@ def _find_header(
         raise faults[0] if faults else InputError(f"{place}: the file is empty.")
     best = max(tops, key=rank)
     if not rank(best)[0]:
+        if too_much := [fault for fault in faults if isinstance(fault, LimitError)]:
+            raise too_much[0]
         if len(faults) == len(separators):
             raise faults[0]
         found = ", ".join(quoted(cell) for cell in best[1].cells[:8])
@@ -122,9 +168,7 @@ def _find_header(
 
 def _rectangle(rows: Iterator[Row], place: str, separator: str) -> list[Row]:
     header = next(rows)
-    names = [_trim(unguard(cell)) for cell in header.cells]
-    while names and not names[-1]:
-        names.pop()
+    names = _names(header)
     require_distinct(filter(None, names), f"{place}, line {header.line}")
     width = len(names)
     fields = list(map(field_name, names))
@@ -136,8 +180,6 @@ def _rectangle(rows: Iterator[Row], place: str, separator: str) -> list[Row]:
                 f"{place}, line {row.line}: {quoted(extra)} lies beyond the header's {width} columns. "
                 f"Name its column, or put quotes around a cell that holds {quoted(separator)}."
             )
-        if len(grid) * width > MAX_CELLS:
-            raise InputError(f"{place}: more than the limit of {MAX_CELLS:,} cells. Split the file.")
         cells = [unguard(cell) for cell in row.cells[:width]] + [""] * (width - len(row.cells))
         # Files joined with `cat` repeat their header, which is no record.
         if width == 1 or not _has_the_names(cells, named):
@@ -152,5 +194,8 @@ def _rectangle(rows: Iterator[Row], place: str, separator: str) -> list[Row]:
 
 
 def _has_the_names(cells: list[str], fields: set[str]) -> bool:
-    filled = [cell for cell in cells if cell.strip()]
-    return bool(filled) and field_name(filled[0]) in fields and set(map(field_name, filled)) == fields
+    filled = filter(str.strip, cells)
+    first = next(filled, None)
+    return (
+        first is not None and field_name(first) in fields and set(map(field_name, (first, *filled))) == fields
+    )

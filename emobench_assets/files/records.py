@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.grid import Row, field_name, parse_grid, require_distinct
+from emobench_assets.files.limits import MAX_RECORDS, require_within
 from emobench_assets.files.text import json_values, parse_json, quoted, read_text
 
 # A CSV's title may begin with a bracket too: "[draft] Results".
@@ -17,13 +19,13 @@ _JSON_START = re.compile(r"\s*(?:\{|\[(?![\w -]+\][^\S\n]*\w))")
 _NOT_DATA_START = re.compile(r"\s*(```|(?:(?://|#|/\*)[^\n]*\n\s*)++(?=[\[{]))")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Record:
-    """One object or row. `fields` has its names in one spelling, `original` as they were written."""
+    """One object or row. `fields` has its names in one spelling, `original` has them as they were written."""
 
     place: str
     fields: dict[str, Any]
-    original: dict[str, Any]
+    original: Collection[str]
 
     def text(self, *names: str) -> str:
         """The text under the first of `names` that has any; one of them must."""
@@ -71,11 +73,17 @@ def read_records(path: Path | str, *, keys: Collection[str]) -> list[Record]:
     def fit(cells: list[str]) -> int:
         return len(known.keys() & map(field_name, cells)) if known else 1
 
-    header, *rows = parse_grid(text, str(path), fit, "with any of " + ", ".join(map(quoted, known)))
+    grid = parse_grid(text, str(path), fit, "with any of " + ", ".join(map(quoted, known)))
+    del text
+    grid.reverse()
+    header = grid.pop().cells
     # A column with no name, such as the index that pandas writes, is no field.
-    columns = {name: n for n, name in enumerate(header.cells) if name}
+    names = tuple(filter(None, header))
+    fields = _field_names(names)
+    # Each row is let go as its record is made, so that the two are not held at once.
+    rows = (grid.pop() for _ in range(len(grid)))
     return [
-        _record(f"{path}, line {row.line}", {name: row.cells[n] for name, n in columns.items()})
+        Record(f"{path}, line {row.line}", dict(zip(fields, compress(row.cells, header), strict=True)), names)
         for row in rows
     ]
 
@@ -98,8 +106,10 @@ def require_field(records: Sequence[Record], *names: str) -> None:
 
 
 def _json_records(text: str, place: str, known: Collection[str]) -> list[Record]:
-    values = list(json_values(text, place))
+    values = list(islice(json_values(text, place), MAX_RECORDS + 1))
+    require_within(len(values), MAX_RECORDS, "records", place)
     if len(values) == 1 and (items := _array(values[0][1], known)) is not None:
+        require_within(len(items), MAX_RECORDS, "records", place)
         return [_record(f"{place}, record {number}", item) for number, item in enumerate(items, 1)]
     return [_record(f"{place}, line {line}", value) for line, value in values]
 
@@ -116,10 +126,12 @@ def _array(value: Any, known: Collection[str]) -> list[Any] | None:
 def _record(place: str, value: Any) -> Record:
     if not isinstance(value, dict):
         raise InputError(f'{place}: this is {_kind(value)}. Write each record as {{"name": value, ...}}.')
-    fields = dict(zip(_field_names(tuple(value)), value.values(), strict=True))
+    written = tuple(value)
+    names = _field_names(written)
+    fields = value if names == written else dict(zip(names, value.values(), strict=True))
     if len(fields) < len(value):
         require_distinct(value, place)
-    return Record(place, fields, value)
+    return Record(place, fields, names if names == written else written)
 
 
 @lru_cache(maxsize=16)

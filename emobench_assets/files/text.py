@@ -11,10 +11,16 @@ from typing import Any
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.decoding import decode
+from emobench_assets.files.limits import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    MAX_JSON_VALUES,
+    MAX_RECORDS,
+    LimitError,
+    require_within,
+)
 
-MAX_BYTES = 256 << 20
-MAX_DEPTH = 64
-
+_PIECE = 1 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Files joined with `cat` keep each one's byte order mark.
 _GAP = re.compile(r"[\s\ufeff]*")
@@ -34,7 +40,7 @@ def read_text(path: Path | str) -> str:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
     # A pipe has no size until it is read.
     if too_large or len(data) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB. Split the file.")
+        raise LimitError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB. Split the file.")
     return decode(data, str(path))
 
 
@@ -56,6 +62,7 @@ def parse_json(text: str, place: str) -> Any:
 
 def json_values(text: str, place: str) -> Iterator[tuple[int, Any]]:
     """Each JSON value in `text` with the line on which it starts: one for JSON, many for JSON lines."""
+    _require_readable_size(text, place)
     decoder = json.JSONDecoder(object_pairs_hook=_as_object, parse_constant=lambda _: None)
     line, start, end = 1, 0, 0
     while (gap := _GAP.match(text, end)) and gap.end() < len(text):
@@ -71,6 +78,7 @@ def json_values(text: str, place: str) -> Iterator[tuple[int, Any]]:
         except ValueError:
             raise InputError(f"{here}: a number has thousands of digits. Put it in quotes.") from None
         if isinstance(value, list):
+            require_within(len(value), MAX_RECORDS, "records", place)
             yield line, [_checked(item, f"{place}, record {n}", 2) for n, item in enumerate(value, 1)]
         else:
             yield line, _checked(value, here, 1)
@@ -85,6 +93,26 @@ def quoted(text: str) -> str:
     """Text from a file as a message shows it: in quotes, short, and with no control character."""
     short = text if len(text) <= 60 else text[:57] + "..."
     return '"' + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in short) + '"'
+
+
+def _require_readable_size(text: str, place: str) -> None:
+    """Counted in the text, since building the values is what takes the time and the memory."""
+    # No string holds a line break, so these can only stand between two records.
+    require_within(text.count("}\n{") + text.count("}\r\n{") + 1, MAX_RECORDS, "records", place)
+    if _count_values(text) <= MAX_JSON_VALUES:
+        return
+    text = text.replace("\\\\", "").replace('\\"', "")
+    values = quotes = 0
+    for start in range(0, len(text), _PIECE):
+        parts = text[start : start + _PIECE].split('"')
+        values += _count_values("".join(parts[quotes % 2 :: 2]))
+        quotes += len(parts) - 1
+        require_within(values, MAX_JSON_VALUES, "values", place)
+
+
+def _count_values(text: str) -> int:
+    """One of these stands before each value in a list or an object."""
+    return sum(map(text.count, ",[{"))
 
 
 @dataclass(frozen=True)
@@ -110,9 +138,10 @@ def _checked(value: Any, place: str, depth: int) -> Any:
         return value
     if depth > MAX_DEPTH:
         raise _too_deep(place)
-    if isinstance(value, list):
-        return [_checked(item, place, depth + 1) for item in value]
-    return {key: _checked(item, place, depth + 1) for key, item in value.items()}
+    # In place: a copy would double the memory.
+    for key, item in enumerate(value) if isinstance(value, list) else value.items():
+        value[key] = _checked(item, place, depth + 1)
+    return value
 
 
 def _too_deep(place: str) -> InputError:

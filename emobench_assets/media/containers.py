@@ -1,7 +1,7 @@
 """Opening a clip safely, and checking that all of it is there."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,8 +53,27 @@ def open_clip(path: Path) -> Iterator[InputContainer]:
         with av.open(f"file:{path.absolute()}", options=_OPTIONS, metadata_errors="replace") as container:
             yield container
     except (av.FFmpegError, OSError, ValueError) as error:  # PyAV's own checks raise a plain ValueError.
+        if size := _size_past_the_limit(path):
+            raise MediaError(
+                f"{path}: its picture is {size}, past the limit of {MAX_PIXELS:,} pixels. Shrink the clip, then run again."
+            ) from error
         cause = getattr(error, "strerror", None) or error
         raise broken(path, f"damaged, cut off or not a clip ({cause})") from error
+
+
+def _size_past_the_limit(path: Path) -> str | None:
+    """FFmpeg refuses such a picture as it does damage. Here it reads the headers and decodes no frame."""
+    options = {name: value for name, value in _OPTIONS.items() if name != "max_pixels"} | {
+        "skip_frame": "all"
+    }
+    with (
+        suppress(av.FFmpegError, OSError, ValueError),
+        av.open(f"file:{path.absolute()}", options=options, metadata_errors="replace") as container,
+    ):
+        for codec in (stream.codec_context for stream in container.streams.video):
+            if codec and codec.width * codec.height > MAX_PIXELS:
+                return f"{codec.width} x {codec.height}"
+    return None
 
 
 def broken(path: Path, cause: str) -> MediaError:

@@ -17,7 +17,8 @@ from emobench_assets.runs.last_settings import remember
 from emobench_assets.runs.progress import progress
 from emobench_assets.runs.same_model import check_weights
 from emobench_assets.runs.tasks import Task
-from emobench_assets.runs.worklists import USUAL_PLATFORM, Worklist, worklists
+from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
+from emobench_assets.runs.worklists import Worklist, worklists
 from emobench_assets.samples.annotations import notice_changed_clips
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
@@ -111,7 +112,7 @@ class _Recorder:
         self._unplanned = [other for other in self._unplanned if other is not own]
         if own.subject.role == MODEL:
             with self._journal.home.lock("platform", own.place.model):
-                if self._journal.note(own.place.model, USUAL_PLATFORM) is None:
+                if usual_platform(self._journal, own.place.model) is None:
                     self._journal.set_note(own.place.model, USUAL_PLATFORM, self._task.spec.platform)
         self._writer.append(own.place, own.plan_entry(self._run, _versions()))
 

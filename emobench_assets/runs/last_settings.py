@@ -23,31 +23,48 @@ def remember(journal: Journal, task: Task) -> None:
         return
     spec = task.spec.model_dump(mode="json", exclude_defaults=True)
     if not any(subject.has_clips for subject in task.subjects):
-        earlier = journal.note(task.model, _LAST_RUN)
+        earlier = _read(journal, task.model, _LAST_RUN)
         spec["modalities"] = earlier and earlier["spec"].get("modalities")
     notes = {_LAST_RUN: {"spec": spec, "edition": task.subjects[0].edition}}
     for subject in (subject for subject in task.subjects if subject.is_whole_protocol):
         order = {name: value for name, value in subject.setup(task.spec).items() if name in _ORDER}
         notes[_note_of(subject.name)] = {"spec": spec, "edition": subject.edition, "order": order}
     for name, note in notes.items():
-        if note != journal.note(task.model, name):
+        if note != _read(journal, task.model, name):
             journal.set_note(task.model, name, note)
 
 
 def last_access(journal: Journal, model: str) -> dict[str, Any]:
     """Where the model was reached; empty if it has never been asked."""
-    last = journal.note(model, _LAST_RUN)
+    last = _read(journal, model, _LAST_RUN)
     return {name: last["spec"].get(name) for name in _ACCESS} if last else {}
 
 
 def with_last_settings(journal: Journal, model: str, subject: str, selection: Selection) -> Selection:
     """The selection, over the settings with which the model was last asked this subject, or else anything."""
-    last = journal.note(model, _note_of(subject)) or _from_plans(journal, model, subject)
+    last = _read(journal, model, _note_of(subject)) or _from_plans(journal, model, subject)
     order = last.get("order", {}) if selection.shuffle is None and not selection.seed else {}
     edition = selection.edition or (STARTER if last["edition"] == STARTER else None)
     return selection.model_copy(
         update={**order, "edition": edition, "overrides": last["spec"] | selection.overrides}
     )
+
+
+def check_notes(journal: Journal, model: str) -> None:
+    """Reports each that is damaged."""
+    for name in {_LAST_RUN, *(_note_of(place.subject) for place in journal.places(model))}:
+        _read(journal, model, name)
+
+
+def _read(journal: Journal, model: str, name: str) -> Any:
+    return journal.note(model, name, _is_sound)
+
+
+def _is_sound(note: Any) -> bool:
+    match note:
+        case {"spec": dict(), "edition": str()}:
+            return isinstance(note.get("order", {}), dict)
+    return False
 
 
 def _note_of(subject: str) -> str:
@@ -56,7 +73,7 @@ def _note_of(subject: str) -> str:
 
 def _from_plans(journal: Journal, model: str, subject: str) -> Any:
     """For a subject with no note, as in a home whose runs kept only the model's."""
-    last = journal.note(model, _LAST_RUN) or {"spec": {}, "edition": None}
+    last = _read(journal, model, _LAST_RUN) or {"spec": {}, "edition": None}
     places = [place for place in journal.places(model) if place.subject == subject]
     plans = [plan for place in places[-1:] for plan in of_kind(journal.read(place), StoredPlan)]
     whole = [plan for plan in plans if plan.repeats is None or plan.repeats.keys() > {CONTROL}]

@@ -17,7 +17,7 @@ from emobench_assets.runs.rounds import working_round
 from emobench_assets.runs.same_model import same_folder, with_one_address
 from emobench_assets.runs.studies import known_datasets, studies
 from emobench_assets.runs.tasks import Cap, Plan, Task
-from emobench_assets.runs.worklists import USUAL_PLATFORM
+from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.samples.study import Samples, reviewer_of
 from emobench_assets.samples.unread import UnreadReplies
 from emobench_assets.settings import Settings, check_spec, validated
@@ -185,9 +185,7 @@ class Planner:
 
     def _platform_named(self, model: str) -> str | None:
         listed = next((spec.platform for spec in self.settings.entries(model)), None)
-        named: str | None = self._journal.note(model, USUAL_PLATFORM) or self.selection.overrides.get(
-            "platform"
-        )
+        named: str | None = usual_platform(self._journal, model) or self.selection.overrides.get("platform")
         return named or listed
 
     def _entries(self, model: str) -> list[ModelSpec]:

@@ -9,6 +9,7 @@ from typing import Any
 from emobench_assets.llm.services import address
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usage import Spending, spending
+from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import (
@@ -24,8 +25,6 @@ from emobench_assets.study.questions import Question
 from emobench_assets.study.subjects import Subject
 from emobench_assets.study.variants import Setup, is_same_setup, variant_name
 
-USUAL_PLATFORM = "platform"
-"""The note that names the platform on which a model was first asked."""
 _ADVICE = {
     "error": "Running it again asks for these.",
     "media_error": "Mend the clips and run again, or leave them out with --modalities text.",
@@ -68,7 +67,7 @@ class Worklist:
 
     @cached_property
     def variant(self) -> str:
-        usual = self._journal.note(self.task.model, USUAL_PLATFORM) if self.subject.role == MODEL else None
+        usual = usual_platform(self._journal, self.task.model) if self.subject.role == MODEL else None
         return variant_name(self.setup, usual)
 
     @property

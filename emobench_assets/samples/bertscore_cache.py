@@ -1,12 +1,14 @@
 """BERTScore with a memory, so that making the tables again loads no model."""
 
-import json
 import logging
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from emobench_assets.errors import EmobenchError, require_extra
 from emobench_assets.files.writing import write_json
 from emobench_assets.samples.bertscore import MODULES, BertScorer
+from emobench_assets.store.damage import read_replaceable
 from emobench_assets.store.digests import digest, slug
 from emobench_assets.store.home import Home
 
@@ -25,7 +27,8 @@ class RememberedBertScore:
         if not self._usable:
             return None
         paths = {pair: self._folder / f"{digest(pair)}.json" for pair in pairs}
-        new = [pair for pair, path in paths.items() if not path.exists()]
+        known = {pair: stored_score(path) for pair, path in paths.items()}
+        new = [pair for pair, score in known.items() if score is None]
         if new:
             try:
                 require_extra("local", "BERTScore", *MODULES)
@@ -37,4 +40,10 @@ class RememberedBertScore:
                 return None
             for pair, score in zip(new, scores, strict=True):
                 write_json(paths[pair], score)
-        return [json.loads(paths[pair].read_bytes()) for pair in pairs]
+                known[pair] = score
+        return [known[pair] for pair in pairs]
+
+
+def stored_score(path: Path) -> Any:
+    advice = "It may be deleted, and is computed again when it is needed."
+    return read_replaceable(path, lambda value: isinstance(value, int | float), advice)

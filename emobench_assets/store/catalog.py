@@ -88,7 +88,12 @@ class Catalog:
 
     def load(self, source: Source) -> Any:
         if source.content not in self._contents:
-            self._contents[source.content] = _read(self._content_path(source.content))
+            path = self._content_path(source.content)
+            with self._explained(path):
+                content = json.loads(path.read_bytes())
+                if digest(content) != source.content:
+                    raise ValueError("The content is not the one that its name is the hash of.")
+            self._contents[source.content] = content
         return self._contents[source.content]
 
     def add(
@@ -147,8 +152,23 @@ class Catalog:
             write_json(self.home.catalog, [to_stored(source) for source in self.sources])
 
     def _current(self) -> list[Source]:
-        path = self.home.catalog
-        return [from_stored(Source, fields) for fields in _read(path)] if path.exists() else []
+        if not self.home.catalog.exists():
+            return []
+        with self._explained(self.home.catalog):
+            listed = json.loads(self.home.catalog.read_bytes())
+            if not isinstance(listed, list):
+                raise TypeError("The catalog is no list.")
+            return [from_stored(Source, fields) for fields in listed]
+
+    @contextmanager
+    def _explained(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, FileNotFoundError):
+            raise EmobenchError(
+                f"{path} is missing or damaged. Restore it from your backup. Or move {self.home.catalog.parent} aside"
+                " and add the same data again with `emobench data add`; no reply is bought twice."
+            ) from None
 
     def _content_path(self, name: str) -> Path:
         return self.home.root / "data" / "contents" / f"{name}.json"
@@ -172,10 +192,3 @@ class DraftCatalog(Catalog):
 
     def _change(self, change: Callable[[list[Source]], list[Source]]) -> None:
         self.sources = change(self.sources)
-
-
-def _read(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (ValueError, FileNotFoundError):
-        raise EmobenchError(f"{path} is missing or damaged. Restore it from your backup.") from None

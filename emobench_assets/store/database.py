@@ -9,10 +9,11 @@ from pathlib import Path
 
 import duckdb
 
-from emobench_assets.errors import EmobenchError
+from emobench_assets.errors import EmobenchError, is_interruption
 from emobench_assets.files.writing import atomic_path
+from emobench_assets.store.damage import read_marker
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import sync_folder
+from emobench_assets.store.journal_folders import sync_folder
 
 LOCK = "refresh"
 _connections: dict[tuple[Path, int], duckdb.DuckDBPyConnection | None] = {}
@@ -83,8 +84,7 @@ class Database:
 
     def is_published(self) -> bool:
         """Whether the snapshot is still the copy that was made here."""
-        copy = self.path.with_suffix(".copy")
-        return copy.exists() and copy.read_text() == self.home.snapshot_identity()
+        return read_marker(self.path.with_suffix(".copy")) == self.home.snapshot_identity()
 
     @property
     def _key(self) -> tuple[Path, int]:
@@ -123,7 +123,11 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except duckdb.Error as error:
+        except (duckdb.Error, RuntimeError) as error:
+            if is_interruption(error):
+                raise KeyboardInterrupt from None
+            if isinstance(error, RuntimeError):
+                raise
             if "No space left" in str(error):
                 raise EmobenchError(
                     f"{self.home.root}: the disk is full. Every reply is in the journal; free some space,"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from emobench_assets.errors import is_installed
 from emobench_assets.files.writing import write_text
+from emobench_assets.store.damage import read_marker
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 
@@ -17,7 +18,7 @@ def _files(folder: Path | str) -> Iterator[tuple[str, int, int]]:
     for entry in os.scandir(folder):
         if entry.is_file():
             yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
-        elif entry.name != "__pycache__":
+        elif entry.is_dir() and entry.name != "__pycache__":
             yield from _files(entry.path)
 
 
@@ -31,8 +32,13 @@ SOURCE = source_on_disk()
 
 def fingerprint(home: Home) -> str:
     """Of the journal, the catalog, the settings and the source. Take it before reading any of them."""
+    start = len(str(home.root))
     try:
-        journal = sorted(file for file in _files(home.root / "journal") if file[0].endswith(".jsonl"))
+        journal = sorted(
+            (path[start:], *state)
+            for path, *state in _files(home.root / "journal")
+            if ".jsonl" in path[start:] or path.endswith("name.json")
+        )
     except FileNotFoundError:
         journal = []
     texts = [path.read_bytes().hex() for path in (home.catalog, home.settings) if path.exists()]
@@ -45,16 +51,17 @@ def mark_fresh(home: Home, taken: str) -> None:
 
 
 def is_fresh(home: Home) -> bool:
-    marker = _marker(home)
-    return marker.exists() and marker.read_text() == fingerprint(home) + home.snapshot_identity()
+    return read_marker(_marker(home)) == fingerprint(home) + home.snapshot_identity()
 
 
 def warn_if_behind(home: Home) -> None:
     """For the commands that show figures and make no tables."""
     if home.snapshot.exists() and not is_fresh(home):
+        where = "" if home.is_writable else ", for someone who may write to the home or in a copy of it"
         log.warning(
             "The tables may be behind: the replies, the data, the settings or emobench have changed since they were"
-            " made. `emobench status` brings them up to date."
+            " made. `emobench status` brings them up to date%s.",
+            where,
         )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import logging
 import os
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from dotenv import dotenv_values
 from filelock import FileLock, Timeout
 
 from emobench_assets.errors import InputError
-from emobench_assets.files.text import read_json, read_text
+from emobench_assets.files.text import read_text
 from emobench_assets.files.writing import write_json, write_text
 from emobench_assets.store.digests import slug
 
@@ -68,18 +69,30 @@ class Home:
         if not marker.exists():
             if self.root.exists() and not self.root.is_dir():
                 raise InputError(f"{self.root} is a file. Set EMOBENCH_HOME to a folder.")
+            if not self.is_writable:
+                return
             if not self.settings.exists():
                 write_text(self.settings, _SETTINGS_TEMPLATE)
             self.inbox.mkdir(exist_ok=True)
             write_json(marker, {"format": FORMAT})
-        content = read_json(marker)
+        try:
+            content = json.loads(marker.read_bytes())
+        except ValueError:
+            content = None
         found = content.get("format") if isinstance(content, dict) else None
         if not isinstance(found, int):
-            raise InputError(f"{marker} names no format version. Restore it from your backup.")
+            raise InputError(
+                f"{marker} names no format version. Restore it from your backup, or delete it if no later"
+                " release than this one has written to the home."
+            )
         if found > FORMAT:
             raise InputError(
                 f"{self.root} has format {found}, and this emobench reads up to {FORMAT}. Upgrade emobench."
             )
+
+    @property
+    def is_writable(self) -> bool:
+        return os.access(self.root, os.W_OK) or not self.root.exists()
 
     @property
     def settings(self) -> Path:
@@ -116,6 +129,11 @@ class Home:
 
         `waiting` is said if another process has it.
         """
+        if not self.is_writable:
+            raise InputError(
+                f"{self.root} is read-only, and this command has to write there. Mend its permissions, or copy it"
+                " and set EMOBENCH_HOME to the copy."
+            )
         lock = FileLock(self._lock_file(name), is_singleton=True)
         try:
             lock.acquire(timeout=1)
@@ -129,6 +147,9 @@ class Home:
             lock.release()
 
     def is_locked(self, *name: str) -> bool:
+        """False in a read-only home, where a lock cannot be tried."""
+        if not self.is_writable:
+            return False
         try:
             with FileLock(self._lock_file(name)).acquire(blocking=False):
                 return False

@@ -5,37 +5,24 @@ journal/<model>/<round>/<subject>/<number>-<writer>.jsonl, with each folder's re
 
 from __future__ import annotations
 
-import json
-import logging
-import os
 import shutil
 import uuid
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from emobench_assets.errors import EmobenchError
 from emobench_assets.files.writing import write_json
+from emobench_assets.store.damage import read_replaceable, report_damage
 from emobench_assets.store.digests import digest, slug
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal_entries import (
-    JUDGE,
-    MODEL,
-    READER,
-    Entry,
-    StoredImport,
-    StoredReply,
-    decode,
-    of_kind,
-)
+from emobench_assets.store.journal_entries import MODEL, Entry, StoredImport, StoredPlan, StoredReply, of_kind
+from emobench_assets.store.journal_files import ENDINGS, JournalFile, files_in, lost_files
+from emobench_assets.store.journal_folders import children, find_folders, make_folder
 
 FIRST_ROUND = "initial"
-_ENDINGS = {MODEL: ".jsonl", JUDGE: "-judge.jsonl", READER: "-reader.jsonl"}
-
-log = logging.getLogger(__name__)
 
 
 class Place(NamedTuple):
@@ -61,7 +48,7 @@ class Journal:
         return list(self._children())
 
     def rounds(self, model: str) -> dict[str, datetime]:
-        """When each of the model's rounds began, oldest first."""
+        """When each of the model's rounds began, in the order of opening, whatever the clock said."""
         return self._children(model)
 
     def latest_round(self, model: str) -> str:
@@ -78,28 +65,43 @@ class Journal:
 
     def signature(self, place: Place, role: str = MODEL) -> list[tuple[str, int]]:
         """Changes whenever the role's entries do, since files only grow."""
-        return [(path.name, path.stat().st_size) for path in self._files(place, role)]
+        return [(path.name, path.stat().st_size) for file in self._files(place, role) for path in file.paths]
 
     def read(self, place: Place, role: str = MODEL) -> list[Entry]:
         """The role's entries in the order that they were written."""
-        return [entry for path in self._files(place, role) for entry in _entries(path) if entry.role == role]
+        folders = self._folders(*place)
+        files = files_in(folders)
+        # A run makes a folder and a file just before it writes to them.
+        if folders and (lost := lost_files(folders[0], files)) and not self.is_busy(place):
+            for message in lost:
+                report_damage(message)
+        return [e for file in files if file.may_hold(role) for e in file.entries() if e.role == role]
+
+    def first_plans(self, model: str) -> Iterator[StoredPlan]:
+        """The plan with which each of the model's own runs began on a subject, oldest round first."""
+        files = (file for place in self.places(model) for file in self._files(place, MODEL))
+        firsts = (next(file.entries(), None) for file in files if file.begins_with_plan())
+        return (plan for plan in firsts if isinstance(plan, StoredPlan) and plan.role == MODEL)
+
+    def path_of(self, place: Place, run: str) -> Path:
+        """The file in which a run has entries."""
+        own = (file.paths[0] for file in files_in(self._folders(*place)) if file.writer == _writer(run))
+        return next(own, self._folder(*place))
 
     def was_asked(self, model: str, round_: str) -> bool:
         """Whether the round holds more of the model than imports."""
         places = (Place(model, round_, subject) for subject in self._children(model, round_))
         entries = (
-            entry for place in places for path in self._files(place, MODEL) for entry in _entries(path)
+            entry for place in places for file in self._files(place, MODEL) for entry in file.entries()
         )
         return any(entry.role == MODEL and not isinstance(entry, StoredImport) for entry in entries)
 
     def bought_by(self, runs: Collection[str]) -> list[StoredReply]:
         """The replies that these runs paid for, wherever they are."""
         writers = set(map(_writer, runs))
-        paths = [
-            path for path in self._folder().glob("[!.]*/[!.]*/*/*-*.jsonl") if path.name[7:15] in writers
-        ]
+        files = (f for place in self.places() for f in files_in(self._folders(*place)) if f.writer in writers)
         return [
-            reply for path in paths for reply in of_kind(_entries(path), StoredReply) if reply.run in runs
+            reply for file in files for reply in of_kind(file.entries(), StoredReply) if reply.run in runs
         ]
 
     @contextmanager
@@ -118,85 +120,45 @@ class Journal:
     def new_file(self, place: Place, role: str, run: str) -> Path:
         """A name for a run's own file, numbered after the place's others. Needs the place's lock."""
         for depth in (1, 2, 3):
-            self._make_folder(*place[:depth])
-        number = max((int(path.name.split("-")[0]) for path in self._all_files(place)), default=0) + 1
-        return self._folder(*place) / f"{number:06}-{_writer(run)}{_ENDINGS[role]}"
+            make_folder(self._folder(), place[:depth])
+        number = max((file.number for file in files_in(self._folders(*place))), default=0) + 1
+        return self._folder(*place) / f"{number:06}-{_writer(run)}{ENDINGS[role]}"
 
-    def note(self, model: str, name: str) -> Any:
+    def note(self, model: str, name: str, is_sound: Callable[[Any], object]) -> Any:
         """A small fact kept with the model, or None."""
-        path = self._folder(model) / f"{name}.json"
-        return json.loads(path.read_bytes()) if path.exists() else None
+        advice = f"It is passed over, and the next run of {model} with its settings writes it again."
+        return read_replaceable(self.note_path(model, name), is_sound, advice)
 
     def set_note(self, model: str, name: str, value: object) -> None:
-        self._make_folder(model)
-        write_json(self._folder(model) / f"{name}.json", value)
+        make_folder(self._folder(), [model])
+        write_json(self.note_path(model, name), value)
+
+    def note_path(self, model: str, name: str) -> Path:
+        return self._folder(model) / f"{name}.json"
 
     def remove(self, model: str, round_: str | None = None) -> None:
         """Delete a model or a round. The rename makes it vanish whole, whenever the deletion is cut off."""
         whole = round_ is None or list(self.rounds(model)) == [round_]
-        folder = self._folder(model) if round_ is None or whole else self._folder(model, round_)
+        folders = self._folders(model) if round_ is None or whole else self._folders(model, round_)
         with self.lock(*(place for place in self.places(model) if whole or place.round == round_)):
-            doomed = folder.rename(folder.with_name(f".removed-{uuid.uuid4().hex}"))
-        shutil.rmtree(doomed)
+            doomed = [folder.rename(folder.with_name(f".removed-{uuid.uuid4().hex}")) for folder in folders]
+        for folder in doomed:
+            shutil.rmtree(folder)
 
     def _folder(self, *names: str) -> Path:
+        """Where new entries go."""
         return self.home.root.joinpath("journal", *map(slug, names))
 
-    def _all_files(self, place: Place) -> list[Path]:
-        return sorted(self._folder(*place).glob("[0-9]*-*.jsonl"))
+    def _folders(self, *names: str) -> list[Path]:
+        return find_folders(self._folder(), names)
 
-    def _files(self, place: Place, role: str) -> list[Path]:
-        """Other roles' files are marked, so that they leave the model's as they were. A judge's need not be."""
-        others = tuple(_ENDINGS[other] for other in (JUDGE, READER) if other != role)
-        ending = _ENDINGS[role if role == READER else MODEL]
-        return [p for p in self._all_files(place) if p.name.endswith(ending) and not p.name.endswith(others)]
+    def _files(self, place: Place, role: str) -> list[JournalFile]:
+        """Other roles' files are marked, so that they leave the model's as they were."""
+        return [file for file in files_in(self._folders(*place)) if file.may_hold(role)]
 
     def _children(self, *names: str) -> dict[str, datetime]:
-        found = []
-        for path in self._folder(*names).glob("[!.]*/name.json"):
-            try:
-                label = json.loads(path.read_bytes())
-                found.append((datetime.fromisoformat(label["began"]), label["name"]))
-            except (ValueError, KeyError, TypeError):
-                raise EmobenchError(f"{path} is damaged. Restore it from your backup.") from None
-        return {name: began for began, name in sorted(found)}
-
-    def _make_folder(self, *names: str) -> None:
-        """The folder appears with its name.json or not at all, and the first of two makers wins."""
-        folder = self._folder(*names)
-        if folder.is_dir():
-            return
-        draft = folder.with_name(f".new-{uuid.uuid4().hex}")
-        write_json(draft / "name.json", {"name": names[-1], "began": now()})
-        try:
-            draft.rename(folder)
-        except OSError:
-            shutil.rmtree(draft)
-            if not folder.is_dir():
-                raise
-        sync_folder(folder.parent)
+        return children(self._folders(*names))
 
 
 def _writer(run: str) -> str:
     return digest(run)[:8]
-
-
-def _entries(path: Path) -> Iterator[Entry]:
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                yield decode(json.loads(line))
-            except (ValueError, KeyError, TypeError):
-                # With no newline it is a write under way, or one cut short by a kill.
-                if line.endswith(b"\n"):
-                    log.warning("%s, line %d is damaged and is left out.", path, number)
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a new name in the folder survive a power cut."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -10,8 +10,9 @@ from types import TracebackType
 
 from emobench_assets.errors import EmobenchError
 from emobench_assets.files.writing import atomic_path
-from emobench_assets.store.journal import Journal, Place, now, sync_folder
+from emobench_assets.store.journal import Journal, Place, now
 from emobench_assets.store.journal_entries import MODEL, Entry, encode
+from emobench_assets.store.journal_folders import sync_folder
 
 SYNC_SECONDS = 0.2
 RESERVE_BYTES = 8 * 2**20

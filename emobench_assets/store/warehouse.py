@@ -8,6 +8,7 @@ from dataclasses import astuple
 import duckdb
 import polars as pl
 
+from emobench_assets.store.damage import read_marker
 from emobench_assets.store.database import Database
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
@@ -98,8 +99,8 @@ class Warehouse:
 
     def published_state(self) -> str | None:
         """None if the snapshot is not the one that was published last."""
-        marker = self.database.path.with_suffix(".published")
-        return marker.read_text() if marker.exists() and self.database.is_published() else None
+        state = read_marker(self.database.path.with_suffix(".published"))
+        return state if state and self.database.is_published() else None
 
 
 def state_of(tables: Iterable[Stamps]) -> str:

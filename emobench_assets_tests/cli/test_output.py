@@ -1,7 +1,10 @@
 import json
+import sys
 from decimal import Decimal
 
-from emobench_assets.cli.shared.output import render_table
+import pytest
+
+from emobench_assets.cli.shared.output import FORMATS, print_table, render_table
 
 
 def test_numbers_stand_right_and_wide_characters_line_up():
@@ -24,3 +27,17 @@ def test_a_reply_stays_text_on_one_line_however_narrow_the_terminal(monkeypatch)
 def test_json_is_strict():
     text = render_table(["a", "b"], [[Decimal("1.5"), [float("nan")]]], "json")
     assert json.loads(text) == [{"a": 1.5, "b": [None]}]
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_reply_cannot_steer_a_terminal_and_is_exact_in_a_pipe(form, capsys, monkeypatch):
+    reply = "a\x1b[2J\0\x9b\x7f\u202eb"
+    print_table(["reply"], [[reply]], form)
+    piped = capsys.readouterr().out
+    assert piped == render_table(["reply"], [[reply]], form)
+    assert form != "csv" or piped == f"reply\n{reply}\n"
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    print_table(["reply"], [[reply]], form)
+    shown = capsys.readouterr().out
+    assert shown.replace("\n", "").isprintable() and shown.count("\n") == piped.count("\n")
+    assert json.loads(shown) == [{"reply": reply}] if form == "json" else r"a\x1b" in shown

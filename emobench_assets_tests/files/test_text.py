@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.decoding import decode
-from emobench_assets.files.text import MAX_BYTES, MAX_DEPTH, parse_json, read_json, read_text
+from emobench_assets.files.limits import MAX_BYTES, MAX_DEPTH
+from emobench_assets.files.text import parse_json, read_json, read_text
 
 
 def zipped(name):

@@ -15,6 +15,7 @@ from emobench_assets.defs.inputs import Sources
 from emobench_assets.defs.instance import (
     COMMAND_TAG,
     PROCESS_TAG,
+    discard_damaged,
     fail_dead_runs,
     open_instance,
     this_process,
@@ -22,8 +23,9 @@ from emobench_assets.defs.instance import (
 from emobench_assets.defs.refresh import Refresh, plan_refreshes
 from emobench_assets.defs.resources import resources
 from emobench_assets.defs.table_asset import making_tables
-from emobench_assets.errors import EmobenchError
+from emobench_assets.errors import INTERRUPTIONS, EmobenchError, is_interruption
 from emobench_assets.runs.progress import repeating
+from emobench_assets.runs.stranded import require_journal
 from emobench_assets.runs.tasks import Plan
 from emobench_assets.settings import load_settings
 from emobench_assets.store.fingerprint import fingerprint, mark_fresh
@@ -113,7 +115,9 @@ def _problems(result: Any) -> list[str]:
         error = getattr(event.event_specific_data, "error", None)
         while error and error.cause and error.cls_name not in _OUR_ERRORS:
             error = error.cause
-        if error and error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+        if error and (
+            error.cls_name in INTERRUPTIONS or error.message.strip().endswith(": Query interrupted")
+        ):
             raise KeyboardInterrupt
         if error and error.cls_name in (*_OUR_ERRORS, "Failure"):
             problems.append(error.message.strip().partition(": ")[2])
@@ -129,12 +133,30 @@ def _problems(result: Any) -> list[str]:
 
 @contextmanager
 def open_engine(home: Home, verbose: bool = False) -> Iterator[Engine]:
-    with open_instance(home) as instance:
+    require_journal(home)
+    with _discarding_damage(home), open_instance(home) as instance:
         sweep = partial(fail_dead_runs, instance, load_settings(home).cluster is not None)
         sweep()
         # The run that holds the gpu pool may be killed while this one waits for it.
         with repeating(sweep, _SECONDS_BETWEEN_SWEEPS):
             yield Engine(home, instance, verbose)
+
+
+@contextmanager
+def _discarding_damage(home: Home) -> Iterator[None]:
+    """Damage deep in a database shows only when Dagster comes to it, and as any kind of error."""
+    try:
+        yield
+    except Exception as error:
+        if (
+            not is_interruption(error)
+            and home.is_writable
+            and (damaged := discard_damaged(home, every_page=True))
+        ):
+            raise EmobenchError(
+                f"The damage to {damaged[0]} stopped this. Run the same command again."
+            ) from error
+        raise
 
 
 def refresh_tables(home: Home, verbose: bool = False, with_report: bool = False) -> None:

@@ -5,23 +5,23 @@ import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
+from emobench_assets.cli.shared import terminal
 from emobench_assets.files.markup import latex_table, markdown_table
 from emobench_assets.files.writing import csv_text, json_text
 
 FORMATS = ("table", "csv", "json", "markdown", "latex")
 _MAX_CELL = 200
 _NUMBER = re.compile(r"[-+$]?[\d.,]+(e[-+]\d+)?%?|NULL|")
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], format: str = "table") -> None:
-    sys.stdout.write(render_table(header, rows, format))
+    terminal.write(sys.stdout, render_table(header, rows, format), is_json=format == "json")
 
 
 def print_lines(lines: Iterable[str]) -> None:
     """Each once. They may hold text from a service, such as a model's version."""
     for line in dict.fromkeys(lines):
-        print(_escaped(line))
+        print(terminal.escaped(line))
 
 
 def render_table(header: Sequence[str], rows: Sequence[Sequence[object]], format: str) -> str:
@@ -63,11 +63,6 @@ def _terminal_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> 
     return table
 
 
-def _escaped(text: str) -> str:
-    # A reply must not be able to move the cursor or recolour the terminal.
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
 def _terminal_cell(value: object) -> str:
-    text = _escaped("NULL" if value is None else _shown(value))
+    text = terminal.escaped("NULL" if value is None else _shown(value))
     return text if len(text) <= _MAX_CELL else text[: _MAX_CELL - 1] + "…"

@@ -1,0 +1,93 @@
+"""Reads all that the home stores, through the readers that the commands use, and gathers what they report."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from emobench_assets.analysis.health import changes_seen
+from emobench_assets.defs.instance_files import damage_message, damaged_databases, require_usable_path
+from emobench_assets.errors import EmobenchError, describe
+from emobench_assets.runs.last_settings import check_notes
+from emobench_assets.runs.stranded import read_for_tables, require_journal, require_known_subjects
+from emobench_assets.runs.usual_platform import usual_platform
+from emobench_assets.samples.bertscore_cache import stored_score
+from emobench_assets.settings import load_settings
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.damage import collecting_damage, report_damage
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import ROLES
+from emobench_assets.store.snapshot import connect
+
+_Reading = Callable[[], object]
+
+
+def find_damage(home: Home) -> list[str]:
+    """A message for each damaged file, with its remedy."""
+    with collecting_damage() as found:
+
+        def attempt(reading: _Reading) -> None:
+            try:
+                reading()
+            except (EmobenchError, OSError) as error:
+                found.append(describe(error))
+
+        def attempt_each(readings: Callable[[Home], Iterator[_Reading]]) -> None:
+            for reading in readings(home):
+                attempt(reading)
+
+        for readings in (_data, _journal, _derived):
+            attempt(partial(attempt_each, readings))
+    return list(dict.fromkeys(found))
+
+
+def _data(home: Home) -> Iterator[_Reading]:
+    catalog = Catalog(home)
+    return (partial(catalog.load, source) for source in catalog.sources)
+
+
+def _journal(home: Home) -> Iterator[_Reading]:
+    yield partial(require_journal, home)
+    yield partial(_copies_of_journal, home)
+    journal = Journal(home)
+    for model in journal.models():
+        yield partial(usual_platform, journal, model)
+        yield partial(check_notes, journal, model)
+        for place in journal.places(model):
+            yield from (partial(read_for_tables, home, place, role) for role in ROLES)
+    yield partial(require_known_subjects, home, journal.places())
+
+
+def _derived(home: Home) -> Iterator[_Reading]:
+    yield partial(changes_seen, home)
+    yield from (partial(stored_score, path) for path in home.root.glob("cache/bertscore/*/[!.]*.json"))
+    yield partial(_snapshot, home)
+    yield partial(_dagster, home)
+
+
+def _copies_of_journal(home: Home) -> None:
+    """No command reads one, since it may be a backup with models that were removed on purpose."""
+    journal = home.root / "journal"
+    for copy in home.root.glob("*journal*/"):
+        for path in copy.glob("[!.]*/[!.]*/*/*.jsonl") if copy != journal else ():
+            own = journal / path.relative_to(copy)
+            if not own.exists() or own.stat().st_size < path.stat().st_size:
+                report_damage(
+                    f"{copy} holds entries that {journal} lacks, such as in {path}. Copy its longer and further"
+                    " files over, or move it out of the home."
+                )
+                break
+
+
+def _snapshot(home: Home) -> None:
+    if home.snapshot.exists():
+        with connect(home) as db:
+            db.execute("SHOW TABLES")
+
+
+def _dagster(home: Home) -> None:
+    if not load_settings(home).cluster:
+        require_usable_path(home.root / "dagster")
+        for path in damaged_databases(home.root / "dagster", every_page=True):
+            report_damage(
+                f"{damage_message(path)} Delete {path.parent}, and the next command that needs it does so."
+            )

@@ -1,0 +1,129 @@
+"""Replies that no table could show, because their plan, data or journal is lost. A command stops at them."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+
+import duckdb
+
+from emobench_assets.emotionbench import materials
+from emobench_assets.emotionbench.keys import KEYS
+from emobench_assets.emotionbench.questionnaires import builtin_panas
+from emobench_assets.emotionbench.situations import CONTROL, Situation, placebo_situations
+from emobench_assets.emotionbench.study import situation_item, situation_question
+from emobench_assets.errors import EmobenchError
+from emobench_assets.runs.studies import JUDGED_FILES, known_datasets, taken_names
+from emobench_assets.samples import annotations
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal_entries import MODEL, Entry, StoredPlan, StoredReply, of_kind, plans
+from emobench_assets.store.snapshot import query
+from emobench_assets.store.stored_form import from_stored
+from emobench_assets.store.table import STARTER
+
+
+def read_for_tables(home: Home, place: Place, role: str) -> list[Entry]:
+    """The place's entries, unless some of its replies would drop out of the tables."""
+    entries = Journal(home).read(place, role)
+    replies, planned = of_kind(entries, StoredReply), plans(entries)
+    if unplanned := [reply for reply in replies if not _is_planned(reply, planned)]:
+        raise _no_plan(home, place, unplanned)
+    if role != MODEL or not replies:
+        return entries
+    # Read after the entries, so it has all that they were asked about: nothing ever leaves the catalog.
+    catalog = Catalog(home)
+    for edition in dict.fromkeys(reply.edition for reply in replies):
+        own = [entry for entry in entries if entry.edition == edition]
+        for benchmark, subject in _sources_needed(home, place, own):
+            if not catalog.find(benchmark, edition, subject):
+                raise _no_data(home, place, benchmark, subject, edition)
+    return entries
+
+
+def require_known_subjects(home: Home, places: Iterable[Place]) -> None:
+    """A questionnaire of the user's own has no partition without its data, so nothing would read its replies."""
+    known = {*taken_names(home), *KEYS, *(source.subject for source in Catalog(home).sources)}
+    for place in places:
+        if place.subject not in known:
+            edition = next((entry.edition for entry in Journal(home).read(place)), None)
+            if edition:
+                raise _no_data(home, place, materials.BENCHMARK, place.subject, edition)
+
+
+def require_journal(home: Home) -> None:
+    """Removing the last model leaves the folder, so results without one mean that it was lost."""
+    folder = home.root / "journal"
+    if folder.is_dir() or not home.snapshot.exists():
+        return
+    try:
+        models = query(home, "SELECT DISTINCT model FROM evaluations ORDER BY ALL")["model"]
+    except (EmobenchError, duckdb.Error):
+        # A damaged snapshot tells nothing, and must not stop the command that makes it again.
+        return
+    if len(models):
+        raise EmobenchError(
+            f"{folder} is missing, though the tables hold results of {', '.join(models)}. Restore it from your"
+            " backup. To give those results up, make an empty folder of that name."
+        )
+
+
+def _is_planned(reply: StoredReply, planned: Mapping[tuple[str, str], Sequence[StoredPlan]]) -> bool:
+    runs = planned.get((reply.variant, reply.edition), ())
+    return any(run.repeats is None or reply.item in run.repeats for run in runs)
+
+
+def _sources_needed(home: Home, place: Place, entries: Sequence[Entry]) -> list[tuple[str, str]]:
+    if place.subject in known_datasets(home):
+        return [(annotations.BENCHMARK, place.subject)]
+    runs = [run for own in plans(entries).values() for run in own]
+    from_files = (from_stored(Situation, fields) for run in runs for fields in run.situations or ())
+    elsewhere = {situation_item(situation) for situation in (None, *placebo_situations(), *from_files)}
+    replies = of_kind(entries, StoredReply)
+    is_built_in = place.subject == materials.PANAS and all(
+        _answers_the_built_in(place, reply, runs) for reply in replies if reply.item == CONTROL
+    )
+    needed = [] if is_built_in else [place.subject]
+    if any(reply.item not in elsewhere for reply in replies):
+        needed.append(materials.SITUATIONS_SUBJECT)
+    return [(materials.BENCHMARK, subject) for subject in needed]
+
+
+def _answers_the_built_in(place: Place, control: StoredReply, runs: Sequence[StoredPlan]) -> bool:
+    return any(
+        situation_question(run.setup, builtin_panas(), None, control.repeat or 0).key(place, run.setup)
+        == control.key
+        for run in runs
+        if run.variant == control.variant
+    )
+
+
+def _no_plan(home: Home, place: Place, replies: Sequence[StoredReply]) -> EmobenchError:
+    first = replies[0]
+    again = (
+        "`emobench judge`"
+        if place.subject == JUDGED_FILES
+        else f"the run ({_flags(place)} --edition {first.edition}, {place.subject} as {first.variant})"
+    )
+    return EmobenchError(
+        f"{Journal(home).path_of(place, first.run)}: its first line, the run's plan, is damaged or missing, and"
+        f" {len(replies)} replies cannot be shown without it. Restore the file from your backup, or repeat {again},"
+        " which writes the plan again and buys none of them twice."
+    )
+
+
+def _no_data(home: Home, place: Place, benchmark: str, subject: str, edition: str) -> EmobenchError:
+    again = (
+        f"emobench run {_flags(place)} --edition {STARTER}"
+        if edition == STARTER
+        else f"emobench data add {benchmark} PATH --edition {edition}"
+    )
+    state = "lacks" if home.catalog.exists() else "is missing, and with it"
+    return EmobenchError(
+        f"{home.catalog} {state} the {edition} edition's {subject}, so the replies of {place.model} to"
+        f" {place.subject} cannot be shown. Restore {home.catalog.parent} from your backup, or add the same data"
+        f" again with `{again}`; no reply is bought twice."
+    )
+
+
+def _flags(place: Place) -> str:
+    return shlex.join(["--model", place.model, "--round", place.round])

@@ -1,0 +1,150 @@
+"""The journal's folders: their real names, the order in which they were opened, and a sync tool's copies."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from emobench_assets.errors import EmobenchError
+from emobench_assets.files.writing import write_json
+from emobench_assets.store.damage import report_damage
+from emobench_assets.store.digests import slug
+
+_LABEL = "name.json"
+_TICK = timedelta(microseconds=1)
+
+
+class _Label(NamedTuple):
+    number: int
+    """Among its siblings. The first release stored none, and its folders count as 0."""
+    began: datetime
+    name: str
+
+
+def find_folders(root: Path, names: Sequence[str]) -> list[Path]:
+    """The folder with these names on its path, then its copies: a sync tool only adds to a name."""
+    found = [root]
+    for own in map(slug, names):
+        found = [parent / name for parent in found for name in visible_names(parent) if own in name]
+        found = [folder for folder in found if folder.is_dir()]
+    return sorted(found, key=lambda folder: (len(str(folder)), folder))
+
+
+def visible_names(folder: Path) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if not name.startswith(".")]  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def children(parents: Sequence[Path]) -> dict[str, datetime]:
+    """The real names inside these folders in the order of opening, with times that rise in that order."""
+    labels = _labels(parents)
+    sound = [label for label in labels.values() if label]
+    recovered = [_recover(folder, sound) for folder, label in labels.items() if not label]
+    found: dict[str, datetime] = {}
+    earliest = datetime.min.replace(tzinfo=UTC)
+    for label in sorted([*sound, *filter(None, recovered)]):
+        if label.name not in found:
+            found[label.name] = max(label.began, earliest)
+            earliest = found[label.name] + _TICK
+    return found
+
+
+def make_folder(root: Path, names: Sequence[str]) -> None:
+    """The folder appears with its name.json or not at all, and the first of two makers wins."""
+    folder = root.joinpath(*map(slug, names))
+    if folder.is_dir():
+        return
+    siblings = filter(None, _labels(find_folders(root, names[:-1])).values())
+    number = max((label.number for label in siblings), default=0) + 1
+    draft = folder.with_name(f".new-{uuid.uuid4().hex}")
+    _write_label(draft, _Label(number, datetime.now(UTC), names[-1]))
+    try:
+        draft.rename(folder)
+    except OSError:
+        shutil.rmtree(draft)
+        if not folder.is_dir():
+            raise
+    sync_folder(folder.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name in the folder survive a power cut."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _labels(parents: Sequence[Path]) -> dict[Path, _Label | None]:
+    folders = (parent / name for parent in parents for name in visible_names(parent))
+    return {folder: _read_label(folder) for folder in folders if folder.is_dir()}
+
+
+def _read_label(folder: Path) -> _Label | None:
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        stored = json.loads((folder / _LABEL).read_bytes())
+        began = datetime.fromisoformat(stored["began"]).astimezone(UTC)
+        if slug(stored["name"]) in folder.name:
+            return _Label(int(stored.get("number", 0)), began, stored["name"])
+    return None
+
+
+def _write_label(folder: Path, label: _Label) -> None:
+    write_json(
+        folder / _LABEL, {"name": label.name, "began": label.began.isoformat(), "number": label.number}
+    )
+
+
+def _recover(folder: Path, siblings: Sequence[_Label]) -> _Label | None:
+    """None for a folder without entries. The hash in a folder's name proves a guess at its real name."""
+    files = list(folder.rglob("*.jsonl*"))
+    if not files:
+        return None
+    firsts = [_first_object(path) for path in files]
+    name = next((name for name in _guesses(folder, siblings) if slug(name) in folder.name), None)
+    if name is None:
+        raise EmobenchError(
+            f"{folder / _LABEL} is missing or damaged, or names another folder, so the replies beside it cannot be"
+            ' shown. Restore it from your backup, or write {"name": "NAME"} in it with the exact name of this'
+            " model, round or subject. If the folder was renamed, give it its name back."
+        )
+    times = [datetime.fromisoformat(first["at"]) for first in firsts if "at" in first]
+    began = min(times, default=datetime.now(UTC))
+    label = _Label(max((other.number for other in siblings if other.began < began), default=0), began, name)
+    report_damage(
+        f'{folder / _LABEL} was missing or damaged. It is made again, for "{name}" and with the time of its'
+        f" first entry, {began:%Y-%m-%d %H:%M} UTC."
+    )
+    # In a read-only home it is worked out each time.
+    with suppress(EmobenchError):
+        _write_label(folder, label)
+    return label
+
+
+def _guesses(folder: Path, siblings: Sequence[_Label]) -> Iterator[str]:
+    yield from (label.name for label in siblings)
+    yield from re.findall(r"([A-Za-z0-9-]+)-[0-9a-f]{10}", folder.name)
+    # What is left of the label, its copies and the model's notes; and another model's round of the same name.
+    for path in (*folder.glob("*.json"), *folder.parent.parent.glob(f"*/{folder.name}/{_LABEL}")):
+        for text in re.findall(rb'"name":\s*("(?:[^"\\]|\\.)*")', path.read_bytes()):
+            with suppress(ValueError):
+                yield json.loads(text)
+
+
+def _first_object(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        for line in file:
+            with suppress(ValueError):
+                if isinstance(value := json.loads(line), dict):
+                    return value
+    return {}
