@@ -23,6 +23,8 @@ HEADER_WITHIN = 20
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
+# Several times as fast, where it will do.
+_LF_LINE = re.compile(r".++\n?|\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,30 +120,35 @@ def _rows(text: str, place: str, separator: str, *, spaced: bool = False) -> Ite
 
 
 def _lines(text: str, place: str, separator: str) -> Iterator[str]:
-    """StringIO would hold the text a second time, at four bytes a character."""
     mark = re.escape(separator)
     too_wide = re.compile(rf'(?:(?:[^"{mark}]++|"[^"]*+")*+{mark}){{{MAX_COLUMNS}}}+')
-    for found in _LINE.finditer(text):
-        line = found[0]
-        if len(line) >= MAX_COLUMNS and too_wide.match(line):
+    for line in _split_lines(text):
+        if len(line) >= MAX_COLUMNS and line.count(separator) >= MAX_COLUMNS and too_wide.match(line):
             raise LimitError(f"{place}: more than the limit of {MAX_COLUMNS:,} columns. Split the file.")
         yield line
+
+
+def _split_lines(text: str) -> Iterator[str]:
+    """StringIO would hold the text a second time, at four bytes a character."""
+    return (found[0] for found in (_LINE if "\r" in text else _LF_LINE).finditer(text))
 
 
 def _find_header(
     text: str, place: str, separators: str, fit: Callable[[list[str]], int], wanted: str
 ) -> tuple[str, Row]:
-    tops: list[tuple[str, Row]] = []
-    faults = []
-    for separator in separators:
-        try:
-            for row in islice(_rows(text, place, separator), HEADER_WITHIN):
-                tops.append((separator, row))
-                # Ranking rows of very many cells would take longer than reading the file.
-                if len(row.cells) * HEADER_WITHIN > MAX_COLUMNS and fit(row.cells):
-                    break
-        except InputError as fault:
-            faults.append(fault)
+    faults: list[InputError] = []
+
+    def tops() -> Iterator[tuple[str, Row]]:
+        for separator in separators:
+            try:
+                for row in islice(_rows(text, place, separator), HEADER_WITHIN):
+                    yield separator, row
+                    # Ranking rows of very many cells would take longer than reading the file.
+                    if len(row.cells) * HEADER_WITHIN > MAX_COLUMNS and fit(row.cells):
+                        break
+            except InputError as fault:
+                # Its traceback would keep the line in memory.
+                faults.append(type(fault)(str(fault)))
 
     def rank(top: tuple[str, Row]) -> tuple[int, bool, int, int]:
         names = [_trim(unguard(cell)).strip('"') for cell in top[1].cells]
@@ -150,9 +157,9 @@ def _find_header(
         width = sum(map(bool, names))
         return fit(names) if names else 0, width > 1, -top[1].line, width
 
-    if not tops:
+    best = max(tops(), key=rank, default=None)
+    if best is None:
         raise faults[0] if faults else InputError(f"{place}: the file is empty.")
-    best = max(tops, key=rank)
     if not rank(best)[0]:
         if too_much := [fault for fault in faults if isinstance(fault, LimitError)]:
             raise too_much[0]

@@ -55,7 +55,8 @@ def open_clip(path: Path) -> Iterator[InputContainer]:
     except (av.FFmpegError, OSError, ValueError) as error:  # PyAV's own checks raise a plain ValueError.
         if size := _size_past_the_limit(path):
             raise MediaError(
-                f"{path}: its picture is {size}, past the limit of {MAX_PIXELS:,} pixels. Shrink the clip, then run again."
+                f"{path}: its picture is {size}, past the limit of {MAX_PIXELS:,} pixels."
+                " Shrink the clip, then run again."
             ) from error
         cause = getattr(error, "strerror", None) or error
         raise broken(path, f"damaged, cut off or not a clip ({cause})") from error

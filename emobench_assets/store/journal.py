@@ -84,9 +84,9 @@ class Journal:
         return (plan for plan in firsts if isinstance(plan, StoredPlan) and plan.role == MODEL)
 
     def path_of(self, place: Place, run: str) -> Path:
-        """The file in which a run has entries."""
-        own = (file.paths[0] for file in files_in(self._folders(*place)) if file.writer == _writer(run))
-        return next(own, self._folder(*place))
+        """The file in which a run has its replies."""
+        files = files_in(self._folders(*place))
+        return next(f.paths[0] for f in files if any(r.run == run for r in of_kind(f.entries(), StoredReply)))
 
     def was_asked(self, model: str, round_: str) -> bool:
         """Whether the round holds more of the model than imports."""

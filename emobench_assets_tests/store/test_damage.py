@@ -186,7 +186,7 @@ def test_damaged_markers_and_alerts_count_as_absent(lab):
     seen.parent.mkdir()
     spoil(seen, b"[")
     assert is_named(lab, seen)
-    change = Finding(MODEL, "second", "MOSI", "accuracy fell")
+    change = Finding(MODEL, "second", "text", "custom", "MOSI", "accuracy fell")
     assert unreported_changes(lab.home, [change], {MODEL: "third"}) == [change]
     assert find_damage(lab.home) == []
 
