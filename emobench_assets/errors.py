@@ -3,10 +3,14 @@
 import difflib
 import errno
 import importlib.util
+import re
 from collections.abc import Collection, Iterable
 
-INTERRUPTIONS = ("KeyboardInterrupt", "DagsterExecutionInterruptedError", "InterruptException")
-"""By name, so that neither Dagster nor DuckDB is imported for them."""
+# By their text, which is all that DuckDB keeps of an error in a call back to Python, and Dagster of a step's.
+_STOP = r"(KeyboardInterrupt|DagsterExecutionInterruptedError|InterruptException)\b"
+_INTERRUPTION = re.compile(
+    rf"[\w.]*{_STOP}|RuntimeError: Query interrupted|[\w.]+Exception: .* failed: {_STOP}"
+)
 
 
 class EmobenchError(Exception):
@@ -38,12 +42,15 @@ def describe(error: EmobenchError | OSError) -> str:
 def is_interruption(error: BaseException | None) -> bool:
     """Whether Ctrl-C is behind an error. A library that is stopped in compiled code raises one of its own."""
     while error:
-        if isinstance(error, KeyboardInterrupt) or type(error).__name__ in INTERRUPTIONS:
-            return True
-        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+        if tells_of_interruption(f"{type(error).__name__}: {error}"):
             return True
         error = error.__cause__ or error.__context__
     return False
+
+
+def tells_of_interruption(text: str) -> bool:
+    """Of an error as a traceback's last line shows it."""
+    return bool(_INTERRUPTION.match(text))
 
 
 def suggest(word: str, names: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from emobench_assets.errors import EmobenchError
 from emobench_assets.files.writing import write_json
@@ -110,7 +110,6 @@ def _recover(folder: Path, siblings: Sequence[_Label]) -> _Label | None:
     files = list(folder.rglob("*.jsonl*"))
     if not files:
         return None
-    firsts = [_first_object(path) for path in files]
     name = next((name for name in _guesses(folder, siblings) if slug(name) in folder.name), None)
     if name is None:
         raise EmobenchError(
@@ -118,8 +117,7 @@ def _recover(folder: Path, siblings: Sequence[_Label]) -> _Label | None:
             ' shown. Restore it from your backup, or write {"name": "NAME"} in it with the exact name of this'
             " model, round or subject. If the folder was renamed, give it its name back."
         )
-    times = [datetime.fromisoformat(first["at"]) for first in firsts if "at" in first]
-    began = min(times, default=datetime.now(UTC))
+    began = min(filter(None, map(_first_time, files)), default=datetime.now(UTC))
     label = _Label(max((other.number for other in siblings if other.began < began), default=0), began, name)
     report_damage(
         f'{folder / _LABEL} was missing or damaged. It is made again, for "{name}" and with the time of its'
@@ -141,10 +139,9 @@ def _guesses(folder: Path, siblings: Sequence[_Label]) -> Iterator[str]:
                 yield json.loads(text)
 
 
-def _first_object(path: Path) -> dict[str, Any]:
+def _first_time(path: Path) -> datetime | None:
     with path.open("rb") as file:
         for line in file:
-            with suppress(ValueError):
-                if isinstance(value := json.loads(line), dict):
-                    return value
-    return {}
+            with suppress(ValueError, KeyError, TypeError):
+                return datetime.fromisoformat(json.loads(line)["at"]).astimezone(UTC)
+    return None

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 
 from emobench_assets.defs.instance import open_instance, prepare_instance
@@ -134,10 +135,23 @@ def test_a_path_that_dagster_cannot_use_is_named_as_the_cause(tmp_path):
 
 
 def test_ctrl_c_while_a_table_is_written_is_a_stop_and_no_damage(user, asked, monkeypatch):
+    class Stopping:
+        """A frame that DuckDB is reading when the signal comes."""
+
+        is_registered = False
+
+        def __arrow_c_stream__(self, requested_schema=None):
+            if self.is_registered:
+                raise KeyboardInterrupt
+            return pl.DataFrame({"a": [1]}).__arrow_c_stream__()
+
     def interrupted(self, *args):
         with self.database.changing() as db:
             db.execute("DELETE FROM internal.stamps")
-            raise RuntimeError("Query interrupted")
+            rows = Stopping()
+            db.register("new_rows", rows)
+            rows.is_registered = True
+            db.execute("FROM new_rows")
 
     monkeypatch.setattr(Warehouse, "write", interrupted)
     assert user.run("status", status=1).err.strip().startswith("Stopped.")

@@ -23,7 +23,7 @@ from emobench_assets.defs.instance import (
 from emobench_assets.defs.refresh import Refresh, plan_refreshes
 from emobench_assets.defs.resources import resources
 from emobench_assets.defs.table_asset import making_tables
-from emobench_assets.errors import INTERRUPTIONS, EmobenchError, is_interruption
+from emobench_assets.errors import EmobenchError, is_interruption, tells_of_interruption
 from emobench_assets.runs.progress import repeating
 from emobench_assets.runs.stranded import require_journal
 from emobench_assets.runs.tasks import Plan
@@ -115,9 +115,7 @@ def _problems(result: Any) -> list[str]:
         error = getattr(event.event_specific_data, "error", None)
         while error and error.cause and error.cls_name not in _OUR_ERRORS:
             error = error.cause
-        if error and (
-            error.cls_name in INTERRUPTIONS or error.message.strip().endswith(": Query interrupted")
-        ):
+        if error and tells_of_interruption(error.message):
             raise KeyboardInterrupt
         if error and error.cls_name in (*_OUR_ERRORS, "Failure"):
             problems.append(error.message.strip().partition(": ")[2])
