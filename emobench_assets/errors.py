@@ -3,7 +3,14 @@
 import difflib
 import errno
 import importlib.util
+import re
 from collections.abc import Collection, Iterable
+
+# By their text, which is all that DuckDB keeps of an error in a call back to Python, and Dagster of a step's.
+_STOP = r"(KeyboardInterrupt|DagsterExecutionInterruptedError|InterruptException)\b"
+_INTERRUPTION = re.compile(
+    rf"[\w.]*{_STOP}|RuntimeError: Query interrupted|[\w.]+Exception: .* failed: {_STOP}"
+)
 
 
 class EmobenchError(Exception):
@@ -32,13 +39,36 @@ def describe(error: EmobenchError | OSError) -> str:
     return f"{place}{error.strerror or error}"
 
 
+def is_interruption(error: BaseException | None) -> bool:
+    """Whether Ctrl-C is behind an error. A library that is stopped in compiled code raises one of its own."""
+    while error:
+        if tells_of_interruption(f"{type(error).__name__}: {error}"):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def tells_of_interruption(text: str) -> bool:
+    """Of an error as a traceback's last line shows it."""
+    return bool(_INTERRUPTION.match(text))
+
+
 def suggest(word: str, names: Iterable[str]) -> str:
     """A sentence that offers the nearest right name, or lists the names where none is near."""
     by_lower = {name.lower(): name for name in names}
-    near = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.6)
-    if near:
-        return f'Did you mean "{by_lower[near[0]]}"?'
+    closest = max(by_lower, key=lambda name: _nearness(word.lower(), name), default=None)
+    if closest is not None and _nearness(word.lower(), closest):
+        return f'Did you mean "{by_lower[closest]}"?'
     return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There are none yet."
+
+
+def _nearness(word: str, name: str) -> float:
+    """0 unless `word` could be a slip for `name`. The dashes that all flags share make none of them near."""
+    word, name = word.lstrip("-"), name.lstrip("-")
+    ratio = difflib.SequenceMatcher(None, name, word).ratio()
+    # In a short word, one swapped or doubled letter already costs a third.
+    is_slip = set(word) == set(name) or word in name or name in word
+    return ratio if ratio >= (0.6 if is_slip else 0.75) else 0
 
 
 def require_name(name: str, names: Collection[str], complaint: str) -> None:

@@ -19,7 +19,7 @@ from emobench_assets.emotionbench.situations import (
     text_key,
 )
 from emobench_assets.emotionbench.study import situation_item, situation_question
-from emobench_assets.llm.status import OK
+from emobench_assets.llm.status import OK, reasoning_text
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Entries, Place
 from emobench_assets.store.journal_entries import (
@@ -83,6 +83,7 @@ def _asked_rows(
             if isinstance(found, StoredReply):
                 order = tuple(found.item_order or ())
                 row["status"], row["answers"] = read_response(questionnaire, order, found.text, found.stop)
+                row["reasoning"] = reasoning_text(found.text, found.reasoning)
             yield row
 
 

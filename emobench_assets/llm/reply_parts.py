@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 _THOUGHT = r"(?:think(?:ing)?|thoughts?|reasoning|scratch_?pad|(?:inner_)?monologue|thought_process)"
 _TAG = rf"(?:\w{{1,20}}:)?{_THOUGHT}"
@@ -61,6 +62,7 @@ class ReplyParts:
     """The answer's own end is there, so a limit on length has cut only what came after it."""
 
 
+@lru_cache(maxsize=1)  # A reply's answer, status and reasoning are asked for in turn.
 def split_reply(reply: str) -> ReplyParts:
     if not _MAY_HAVE_MARKS.search(reply.lower()):
         return ReplyParts(reply.strip())

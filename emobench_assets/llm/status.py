@@ -29,9 +29,9 @@ def visible_text(reply: str) -> str:
     return split_reply(reply).answer
 
 
-def reasoning_text(reply: str) -> str | None:
-    """The inline reasoning that `visible_text` leaves out, without its wrapper."""
-    return split_reply(reply).reasoning or None
+def reasoning_text(reply: str, sent_apart: str | None = None) -> str | None:
+    """The reasoning that a service sent apart, then the inline reasoning that `visible_text` leaves out."""
+    return "\n\n".join(dict.fromkeys(filter(None, (sent_apart, split_reply(reply).reasoning)))) or None
 
 
 def is_refusal(text: str) -> bool:

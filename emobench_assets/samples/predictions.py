@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.llm.status import OUR_FAILURES, reasoning_text
 from emobench_assets.samples.annotations import BENCHMARK, list_annotations
 from emobench_assets.samples.datasets import Dataset, Datasets
 from emobench_assets.samples.reading import read_prediction
@@ -113,7 +113,7 @@ def _asked_rows(
                 row["status"], row["predicted"] = read_prediction(
                     dataset, entry.text, entry.stop, sample["prompt"]
                 )
-                row["read_by"] = BY_RULES
+                row |= {"read_by": BY_RULES, "reasoning": reasoning_text(entry.text, entry.reasoning)}
             yield row | {name: sample[name] for name in _SAMPLE_COLUMNS} | entry.columns
 
 
@@ -138,4 +138,5 @@ def _imported_rows(entries: Sequence[Entry], editions: Mapping[str, list[Row]]) 
             elif sample:
                 row["sample_id"] = sample["sample_id"]
             own = {column: result[column] for column in ("status", "predicted", "reply")}
+            own["reasoning"] = reasoning_text(result["reply"] or "")
             yield row | own | {"variant": IMPORTED, "edition": edition, "dataset_size": size}

@@ -71,7 +71,6 @@ class StoredReply(Purchase):
         """What `predictions` and `responses` both say about a call."""
         return {
             "reply": self.text,
-            "reasoning": self.reasoning,
             "error": self.reason if self.stop == "blocked" or not self.text.strip() else None,
             "stop_reason": self.stop,
             "sent": json.dumps(self.sent, sort_keys=True),

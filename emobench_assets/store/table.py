@@ -120,7 +120,9 @@ STATUS = text(
     "status",
     "ok; a failure of the model: unparsed, refused, blocked, empty, truncated; or ours: error, media_error.",
 )
-REASONING = text("reasoning", "What the model thought before it replied, where the service gave that.")
+REASONING = text(
+    "reasoning", "What the model thought first: sent apart by the service, or wrapped within the reply."
+)
 CALL = (
     text(
         "error",

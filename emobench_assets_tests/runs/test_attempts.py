@@ -56,8 +56,11 @@ def test_the_reason_for_a_block_is_in_the_table(lab, server):
 
 def test_reasoning_reaches_both_tables_without_a_key(lab, server, monkeypatch):
     monkeypatch.setenv("OPENKEY_API_KEY", KEY)
-    server.fault = lambda call: Raw(200, openai(content="neutral", reasoning_content=f"joy? {KEY}")[1])
+    reply = "<think>No.</think>neutral"
+    server.fault = lambda call: Raw(200, openai(content=reply, reasoning_content=f"joy? {KEY}")[1])
     lab.ask()
     lab.ask(questionnaires=["panas"], edition="starter", limit=1, repeat=1)
     for table in ("predictions", "responses"):
-        assert lab.sql(f"SELECT DISTINCT reply, reasoning FROM {table}") == [("neutral", "joy? [redacted]")]
+        assert lab.sql(f"SELECT DISTINCT reply, reasoning FROM {table}") == [
+            (reply, "joy? [redacted]\n\nNo.")
+        ]
