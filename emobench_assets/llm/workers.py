@@ -161,8 +161,6 @@ class Workers:
                 f"{type(self._chat).__name__}.complete returned {reply!r}. "
                 'It must return a Reply that holds a string, such as Reply("happy").'
             )
-        if reply.stop == "stop" and not (reply.text.strip() or reply.reasoning):
-            raise DoubtfulReplyError(reply)
         return reply
 
     def _keep_attempt(self, request: Request, settled: Reply) -> None:

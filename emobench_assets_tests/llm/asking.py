@@ -11,7 +11,7 @@ from emobench_assets.llm.runner import ask
 from emobench_assets.llm.spec import ModelSpec
 
 KEY = "sk-known-0123456789abcdef"
-every_sdk = pytest.mark.parametrize("platform", ["openai", "anthropic", "gemini"])
+every_client = pytest.mark.parametrize("platform", ["openai", "deepinfra", "anthropic", "gemini"])
 
 
 def questions(count, clip=None):

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from emobench_assets.llm.base import LLMChat, Reply, RunStoppedError, TransientError
+from emobench_assets.llm.base import DoubtfulReplyError, LLMChat, Reply, RunStoppedError, TransientError
 from emobench_assets_tests.llm.asking import Run, questions
 
 
@@ -14,7 +14,9 @@ def platform(is_empty):
 
     class Chat(LLMChat):
         def complete(self, request):
-            return Reply("" if is_empty(int(request.key), next(calls)) else "x", "stop", 1, 0)
+            if is_empty(int(request.key), next(calls)):
+                raise DoubtfulReplyError(Reply("", "stop", 1, 0))
+            return Reply("x", "stop", 1, 0)
 
     return Chat, calls
 
@@ -54,6 +56,15 @@ def test_without_retries_empty_replies_are_stored_and_a_streak_still_stops_the_r
     with pytest.raises(RunStoppedError, match="scored as wrong"):
         run.ask(questions(100))
     assert (len(empty(run)), run.attempts) == (9, [])
+
+
+def test_an_empty_reply_of_a_users_platform_is_its_reply():
+    class Chat(LLMChat):
+        def chat(self, messages):
+            return [""]
+
+    run = Run(Chat).ask(questions(20))
+    assert (len(empty(run)), run.attempts) == (20, [])
 
 
 def test_a_users_platform_can_say_what_a_failed_attempt_cost():

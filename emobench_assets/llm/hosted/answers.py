@@ -59,6 +59,8 @@ class Said:
     finish_reason: str | None
     stop: StopReason | None = None
     """Where something other than the finish reason decides it."""
+    has_content: bool = True
+    """False if the text is absent, which is less than an empty one."""
 
 
 class Answer(BaseModel):
@@ -144,6 +146,10 @@ def _finished(reply: Reply, said: Said) -> Reply:
         raise TransientError(f"the service broke off its reply ({reason}).", billed=reply)
     is_plain = has_text and (not word or _STOPS.get(word) in ("stop", "length"))
     reply = replace(reply, stop=stop or "stop", reason=None if is_plain else reason)
-    if word == NO_CAUSE_GIVEN.lower() and not has_text:
+    # An empty text that the model spent tokens on is its reply, and would only be paid for again.
+    is_nothing = not (said.text or said.reasoning) and (
+        not said.has_content or bool(reply.input_tokens and reply.output_tokens == 0)
+    )
+    if (reply.stop == "stop" and is_nothing) or (word == NO_CAUSE_GIVEN.lower() and not has_text):
         raise DoubtfulReplyError(reply)
     return reply

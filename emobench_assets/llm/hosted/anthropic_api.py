@@ -68,7 +68,7 @@ class _Message(Answer):
     def said(self) -> Said | None:
         if self.content is None and self.stop_reason is None:
             return None
-        return Said(*split_content(self.content), self.stop_reason)
+        return Said(*split_content(self.content), self.stop_reason, has_content=bool(self.content))
 
     def bill(self) -> Reply:
         usage = self.usage or _Usage()

@@ -87,7 +87,9 @@ class _Response(_Wire, Answer):
 
     def said(self) -> Said | None:
         if self.candidates:
-            return Said(*self.candidates[0].text_and_reasoning, self.candidates[0].finish_reason)
+            first = self.candidates[0]
+            has_parts = bool(first.content and first.content.parts)
+            return Said(*first.text_and_reasoning, first.finish_reason, has_content=has_parts)
         if self.candidates is None or not (self.prompt_feedback or self.usage_metadata):
             return None
         return Said("", "", (self.prompt_feedback or _Feedback()).block_reason or NO_CAUSE_GIVEN, "blocked")

@@ -1,12 +1,12 @@
 """OpenAI's chat completions, and the services that speak them."""
 
-import os
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel
 
-from emobench_assets.llm.base import Message, Reply, Request, VideoForm
+from emobench_assets.llm.base import Message, Reply, Request, StopReason, VideoForm
 from emobench_assets.llm.hosted.answers import Answer, Count, Detail, Said, last, read_answer
 from emobench_assets.llm.hosted.blocks import Content, all_text, split_content
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
@@ -82,9 +82,8 @@ class _Completion(Answer):
         choice = self.choices[0]
         message = choice.message or choice.delta or _Message()
         text = split_content(message.content)[0] or message.refusal or ""
-        return Said(
-            text, message.reasoning_text, choice.finish_reason, "refused" if message.refusal else None
-        )
+        stop: StopReason | None = "refused" if message.refusal else None
+        return Said(text, message.reasoning_text, choice.finish_reason, stop, message.content is not None)
 
     def bill(self) -> Reply:
         usage = self.usage or _Usage()
@@ -101,35 +100,13 @@ class _Completion(Answer):
 
 
 class CompatibleChat(HostedChat):
-    """Another company's service, which is told nothing of the user's OpenAI account."""
+    """Another company's service. Without OpenAI's SDK, it is told nothing of the user's OpenAI account."""
 
     fallbacks: ClassVar[Mapping[str, str | None]] = {
         "temperature": None,
         "max_tokens": "max_completion_tokens",
         "max_completion_tokens": None,
     }
-
-    def __init__(self, model_name: str, *, spec: ModelSpec) -> None:
-        from openai import OpenAI, omit
-
-        super().__init__(model_name, spec=spec)
-        # A key left unset would be filled in from OpenAI's variables.
-        self._client = OpenAI(
-            api_key=self.key or "none",
-            admin_api_key="",
-            base_url=self.address,
-            max_retries=0,
-            timeout=self.http.timeout,
-            http_client=self.http,
-        )
-        self._headers: dict[str, Any] = dict.fromkeys(self._withheld_headers(), omit)
-        self._headers["Authorization"] = f"Bearer {self.key}" if self.key else omit
-
-    def _withheld_headers(self) -> list[str]:
-        custom = [
-            line.partition(":")[0].strip() for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n")
-        ]
-        return ["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)]
 
     @classmethod
     def modalities(cls, spec: ModelSpec) -> tuple[Modality, ...]:
@@ -140,25 +117,58 @@ class CompatibleChat(HostedChat):
         body = json_body(
             {"model": self.model_name, "messages": [_message(m) for m in request.messages], **settings}
         )
-        # The SDK's plain post: chat.completions.create would check each frame's type and not the reply's.
-        answer = self._client.post(
-            "/chat/completions", cast_to=bytes, content=body, options={"headers": self._headers}
+        return read_answer(
+            _Completion, self._post("/chat/completions", body).decode(errors="replace"), self.address
         )
-        return read_answer(_Completion, answer.decode(errors="replace"), self.address)
 
     def list_models(self) -> list[str]:
-        listing: Any = self._client.get(
-            "/models", cast_to=object, options={"headers": self._headers, "timeout": SIDE_CALL_SECONDS}
-        )
+        listing = json.loads(self._get("/models"))
         # Together sends the bare list.
         return [str(model["id"]) for model in (listing if isinstance(listing, list) else listing["data"])]
 
+    def _post(self, path: str, body: bytes) -> bytes:
+        return (
+            self.http.post(self._url(path), content=body, headers=self._headers()).raise_for_status().content
+        )
+
+    def _get(self, path: str) -> bytes:
+        answer = self.http.get(self._url(path), headers=self._headers(), timeout=SIDE_CALL_SECONDS)
+        return answer.raise_for_status().content
+
+    def _url(self, path: str) -> str:
+        return self.address.rstrip("/") + path
+
+    def _headers(self) -> dict[str, str]:
+        key = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        return {"Accept": "application/json", "Content-Type": "application/json", **key}
+
 
 class OpenAIChat(CompatibleChat):
+    """Through the SDK, which adds the account's organisation, project and headers from the environment."""
+
     takes = ("text", "video", "audio")
 
-    def _withheld_headers(self) -> list[str]:
-        return []
+    def __init__(self, model_name: str, *, spec: ModelSpec) -> None:
+        from openai import OpenAI
+
+        super().__init__(model_name, spec=spec)
+        self._client = OpenAI(
+            api_key=self.key or "none",
+            admin_api_key="",
+            base_url=self.address,
+            max_retries=0,
+            timeout=self.http.timeout,
+            http_client=self.http,
+        )
+
+    def _post(self, path: str, body: bytes) -> bytes:
+        # The SDK's plain post: chat.completions.create would check each frame's type and not the reply's.
+        return self._client.post(path, cast_to=bytes, content=body, options={"headers": self._headers()})
+
+    def _get(self, path: str) -> bytes:
+        return self._client.get(
+            path, cast_to=bytes, options={"headers": self._headers(), "timeout": SIDE_CALL_SECONDS}
+        )
 
 
 class OpenKeyChat(CompatibleChat):

@@ -14,7 +14,7 @@ from emobench_assets.errors import InputError
 from emobench_assets.llm import throttle
 from emobench_assets.llm.base import Failure, RunStoppedError
 from emobench_assets.llm.hosted.faults import ServiceError
-from emobench_assets_tests.llm.asking import KEY, Run, every_sdk, questions
+from emobench_assets_tests.llm.asking import KEY, Run, every_client, questions
 from emobench_assets_tests.support.servers import QUOTA, RESET, STALL, Error, ModelServer, Raw
 
 
@@ -22,7 +22,7 @@ def number(call):
     return int(call.text.split()[-1])
 
 
-@every_sdk
+@every_client
 def test_with_30_percent_of_first_attempts_failing_each_sample_is_answered_once(platform, server):
     faults = [Error(429, headers={"Retry-After": "0"}), 500, 503, RESET, STALL, 529, *[None] * 14]
     server.fault = lambda call: faults[number(call) % 20] if call.attempt == 1 else None
@@ -36,7 +36,7 @@ def test_with_30_percent_of_first_attempts_failing_each_sample_is_answered_once(
     assert len(server.calls) == 26
 
 
-@every_sdk
+@every_client
 @pytest.mark.parametrize("fault", [500, 429, RESET])
 def test_retries_are_bounded_and_the_sdk_adds_none(platform, fault, server):
     server.fault = lambda call: fault
@@ -44,7 +44,7 @@ def test_retries_are_bounded_and_the_sdk_adds_none(platform, fault, server):
     assert len(server.calls) == 3
 
 
-@every_sdk
+@every_client
 def test_retry_after_sets_the_wait(platform, server, monkeypatch):
     waits, delay = [], throttle.delay
     monkeypatch.setattr(throttle, "delay", lambda *args: waits.append(delay(*args)) or 0)
@@ -59,7 +59,7 @@ def test_a_wait_of_hours_stops_the_run(server):
         Run("openai", server).one()
 
 
-@every_sdk
+@every_client
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -77,7 +77,7 @@ def test_a_fault_that_no_retry_mends_stops_within_a_wave(platform, change, cause
     assert run.outcomes == {}
 
 
-@every_sdk
+@every_client
 def test_what_was_bought_before_a_stop_is_delivered(platform, server):
     server.latency = 0.05
     server.fault = lambda call: QUOTA if number(call) >= 6 else None
@@ -92,7 +92,7 @@ def test_a_wrong_path_is_not_blamed_on_the_name_alone(server):
         Run("openkey", base_url=server.root).one()
 
 
-@every_sdk
+@every_client
 def test_an_unreachable_server_stops_the_run(platform):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
@@ -111,15 +111,13 @@ def test_a_server_that_fails_everything_stops_the_run(fault, server):
     assert len(server.calls) < 100
 
 
-@every_sdk
+@every_client
 def test_rejected_parameters_are_learnt_once_and_recorded(platform, server, caplog):
     server.reasoning = True
     run = Run(platform, server, max_tokens=64, max_workers=3).ask(questions(12))
 
-    limit = {"openai": "max_completion_tokens", "anthropic": "max_tokens", "gemini": "max_output_tokens"}
-    assert [reply.sent for reply in run.outcomes.values()] == [
-        {"modalities": ["text"], limit[platform]: 64}
-    ] * 12
+    limit = {"anthropic": "max_tokens", "gemini": "max_output_tokens"}.get(platform, "max_completion_tokens")
+    assert [reply.sent for reply in run.outcomes.values()] == [{"modalities": ["text"], limit: 64}] * 12
     assert len(server.calls) <= 12 + 3 * 2
     (warning,) = caplog.messages
     assert "rejects temperature" in warning
@@ -139,7 +137,7 @@ def test_one_bad_sample_does_not_change_the_settings_of_the_rest(message, server
     assert run.outcomes["1"].sent == {"modalities": ["text"], "temperature": 0, "max_tokens": 64}
 
 
-@every_sdk
+@every_client
 def test_a_400_for_content_policy_is_a_blocked_reply(platform, server):
     server.fault = lambda call: Error(400, "Output blocked by content filtering policy")
     reply = Run(platform, server, price={"input": 1, "output": 1}).one()
@@ -153,7 +151,7 @@ def test_a_block_that_only_its_code_names_is_a_blocked_reply(server):
     assert (reply.stop, reply.reason, len(server.calls)) == ("blocked", "HTTP 400: Invalid.", 1)
 
 
-@every_sdk
+@every_client
 @pytest.mark.parametrize(
     "fault",
     [
@@ -167,7 +165,7 @@ def test_a_request_that_is_too_long_fails_alone_and_at_once(platform, fault, ser
     assert (run.outcomes["0"].status, list(run.replies), len(server.calls)) == ("error", ["1"], 2)
 
 
-@every_sdk
+@every_client
 def test_a_fault_behind_a_proxy_names_its_variable_and_not_its_password(platform, server, monkeypatch):
     for name in ("no_proxy", "NO_PROXY", "http_proxy"):
         monkeypatch.delenv(name, raising=False)
@@ -261,7 +259,7 @@ def test_any_error_body_and_header_can_be_read(body, wait):
     assert error.retry_after is None or 0 <= error.retry_after < float("inf")
 
 
-@every_sdk
+@every_client
 def test_a_redirect_does_not_take_the_key_along(platform, server):
     server.key = KEY
     server.fault = lambda call: Raw(307, b"", {"Location": server.root + call.path})

@@ -8,11 +8,11 @@ import pytest
 
 from emobench_assets.llm.base import RunStoppedError
 from emobench_assets.llm.registry import address
-from emobench_assets_tests.llm.asking import KEY, Run, every_sdk, questions
+from emobench_assets_tests.llm.asking import KEY, Run, every_client, questions
 from emobench_assets_tests.support.servers import Error, Raw
 
 
-@every_sdk
+@every_client
 def test_an_echoed_key_is_in_no_outcome_log_or_traceback(platform, server, caplog):
     caplog.set_level(logging.INFO)
     faults = {
@@ -57,7 +57,7 @@ def test_openai_is_sent_its_own_variables(server, monkeypatch):
     assert address(Run("openkey").spec) is None
 
 
-@every_sdk
+@every_client
 def test_the_key_may_be_in_another_variable(platform, server, monkeypatch):
     monkeypatch.setenv("LAB", " lab-secret-1\n")
     server.key = "lab-secret-1"

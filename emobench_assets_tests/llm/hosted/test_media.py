@@ -9,7 +9,7 @@ import pytest
 
 from emobench_assets.llm.base import Request, RunStoppedError
 from emobench_assets.llm.hosted import anthropic_api, gemini_api
-from emobench_assets_tests.llm.asking import Run, every_sdk, questions
+from emobench_assets_tests.llm.asking import Run, every_client, questions
 from emobench_assets_tests.support import clips
 from emobench_assets_tests.support.servers import Error
 
@@ -146,7 +146,7 @@ def test_a_failed_deletion_does_not_lose_the_reply(server, clip, caplog):
     assert name in caplog.text
 
 
-@every_sdk
+@every_client
 def test_a_text_model_stops_the_run_with_the_way_out(platform, server, clip):
     server.text_only = True
     with pytest.raises(RunStoppedError, match=r"does not take the clip.*--modalities"):

@@ -9,6 +9,7 @@ from emobench_assets_tests.llm.hosted.answers import anthropic, candidate, gemin
 from emobench_assets_tests.support.servers import Raw
 
 A_DOLLAR_A_TOKEN = {"input": 1e6, "output": 1e6}
+NO_OUTPUT = {"prompt_tokens": 7, "completion_tokens": 0}
 INVALID_PROMPT = {"error": {"message": "Not allowed.", "code": "invalid_prompt"}}
 
 
@@ -48,6 +49,15 @@ def test_a_body_that_cannot_be_read_is_kept(server):
     assert [attempt.text[-4:] for attempt in run.attempts] == ['"hap']
 
 
+@pytest.mark.parametrize(
+    ("platform", "body"), [openai(content=""), openai(content="\n"), candidate("STOP", {"text": ""})]
+)
+def test_an_empty_text_that_the_model_generated_is_paid_for_once(platform, body, server):
+    server.fault = lambda call: Raw(200, body)
+    run = Run(platform, server).ask(questions(20))
+    assert (len(run.replies), len(server.calls), run.attempts) == (20, 20, [])
+
+
 def test_an_account_that_gemini_has_closed_stops_the_run(server):
     server.fault = lambda call: Raw(200, candidate("PUP_LIMITED_DISABLED")[1])
     with pytest.raises(RunStoppedError, match="closed the account"):
@@ -59,6 +69,7 @@ def test_an_account_that_gemini_has_closed_stops_the_run(server):
     [
         (400, ("openai", INVALID_PROMPT), "blocked", "HTTP 400: Not allowed."),
         (200, openai(content=None), "stop", "finish reason: stop"),
+        (200, ("openai", openai(content="")[1] | {"usage": NO_OUTPUT}), "stop", "finish reason: stop"),
         (200, anthropic("end_turn"), "stop", "finish reason: end_turn"),
         (200, candidate("STOP"), "stop", "finish reason: STOP"),
         (200, gemini(), "blocked", "finish reason: OTHER"),

@@ -7,7 +7,7 @@ import pytest
 from emobench_assets.llm.base import Failure, Message, Request
 from emobench_assets.llm.prices import cost
 from emobench_assets.llm.status import failure_status
-from emobench_assets_tests.llm.asking import KEY, Run, every_sdk
+from emobench_assets_tests.llm.asking import KEY, Run, every_client
 from emobench_assets_tests.llm.hosted.answers import anthropic, candidate, gemini, openai, stream
 from emobench_assets_tests.support.servers import Raw
 
@@ -117,7 +117,7 @@ def test_odd_content_and_a_byte_order_mark_do_not_cost_the_reply(platform, body,
     assert (reply.text, reply.stop, reply.reasoning, len(server.calls)) == ("happy", "stop", None, 1)
 
 
-@every_sdk
+@every_client
 def test_a_malformed_200_is_an_error(platform, server):
     run = Run(platform, server, retries=0)
     for body in (
