@@ -48,6 +48,7 @@ def asked(user, lab, monkeypatch):
     return lab
 
 
+@pytest.mark.slow
 def test_a_read_only_home_can_be_read_and_says_that_it_is_behind(user, asked):
     user.run("status")
     asked.ask(round="third")

@@ -25,6 +25,7 @@ def lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_every_command_of_the_authors_readme(user, openai, reference):
     shutil.copytree(reference / "data/emotionbench-2026/data", user.folder / "data")
     readme = (reference / "sources/emotionbench-readme.txt").read_text().replace("\\\n", " ")

@@ -57,6 +57,7 @@ def test_bad_data_changes_nothing(user):
     assert list(user.home.glob("data/clips/*")) == list(user.folder.rglob("outside.txt")) == []
 
 
+@pytest.mark.slow
 def test_the_journal_and_data_alone_give_every_table_again_wherever_they_are_moved(user, server, monkeypatch):
     user.run("data", "add", "emobench-m", zipped(user))
     user.ask(server, "--limit", 1)

@@ -29,6 +29,7 @@ def expected_rows(path):
     return ", ".join(f'"{name}"' for name in header), [tuple(map(value, row)) for row in sorted(rows)]
 
 
+@pytest.mark.slow
 def test_the_authors_files_give_the_expected_comparisons_and_alignment(user, reference):
     folder = reference / "data/emotionbench/results"
     last = user.run(

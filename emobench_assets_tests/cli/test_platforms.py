@@ -10,6 +10,7 @@ KEY = "sk-known-4f9a8b7c6d5e4f3a2b1c"
 TEXT = ("--modalities", "text")
 
 
+@pytest.mark.slow
 def test_each_sdk_runs_both_benchmarks(user, server, monkeypatch):
     for variables in KEY_VARIABLES.values():
         monkeypatch.setenv(variables[0], KEY)

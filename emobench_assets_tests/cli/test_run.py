@@ -74,6 +74,7 @@ def test_a_command_plans_once_and_parses_each_reply_once_though_a_judge_needs_th
     assert (plan.call_count, of_samples.call_count, of_panas.call_count) == (1, 4, 6)
 
 
+@pytest.mark.slow
 def test_a_rerun_with_nothing_to_do_needs_no_dagster_and_no_sdk_until_something_changes(
     user, server, monkeypatch
 ):

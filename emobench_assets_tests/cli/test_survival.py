@@ -22,6 +22,7 @@ def hold_after(server, count):
     return release
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_each_stage_is_completed_by_the_next(user, server):
     user.add_dataset(size=SIZE)
     server.latency = 0.05
@@ -42,6 +43,7 @@ def test_a_run_killed_at_each_stage_is_completed_by_the_next(user, server):
     assert len(server.calls) <= SIZE + WORKERS
 
 
+@pytest.mark.slow
 def test_two_identical_runs_started_together_ask_each_sample_once(user, server):
     user.add_dataset(size=SIZE)
     release = hold_after(server, 0)
@@ -57,6 +59,7 @@ def test_two_identical_runs_started_together_ask_each_sample_once(user, server):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_ctrl_c_stops_a_run_whose_requests_hang_and_says_how_to_resume(user, server, stop):
     user.add_dataset(size=SIZE)
     release = hold_after(server, 10)

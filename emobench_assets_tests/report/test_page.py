@@ -21,6 +21,7 @@ def blocks(results, kind):
     return [block for section in sections(results) for block in section.blocks if isinstance(block, kind)]
 
 
+@pytest.mark.slow
 def test_in_a_browser_it_is_quiet_fits_and_keeps_text_as_text(tmp_path):
     simulation = Simulation(tmp_path / "home")
     for own_round in ("<b>1", '"2\x01'):

@@ -111,6 +111,7 @@ def test_a_script_is_warned_before_the_first_call_and_goes_on(user, server):
     assert len(server.calls) == 6
 
 
+@pytest.mark.slow
 def test_at_a_terminal_it_asks(user, lab, server):
     user.add_dataset(size=3)
     lab.ask(max_tokens=50)
