@@ -47,20 +47,22 @@ def _add(
 ) -> list[Source]:
     home, contents, folders = catalog.home, {}, set[Path]()
     for dataset, found in read_benchmark(path).items():
-        source = None if edition == STARTER else catalog.to_extend(BENCHMARK, edition, dataset)
+        source = None if edition == STARTER else catalog.predecessor(BENCHMARK, edition, dataset)
         earlier = samples_of(catalog, source.edition, dataset) if source else []
         given = (
             StoredSample(s.sample_id, s.prompt, s.clip, s.expected, _from_home(home, s.path)) for s in found
         )
         samples = _with_known_clips([sample.with_clip_hash(home) for sample in given], earlier)
-        if append:
+        if append and catalog.to_append_to(BENCHMARK, edition, dataset):
             samples = _appended(earlier, samples, f"{origin.origin}: {dataset}")
         contents[dataset] = list(map(to_stored, samples)), len(samples)
         folders.update(
             p for s in earlier for p in (home.root / s.path).parents if p.parent == catalog.clips_folder
         )
     folders.update(home.root / source.clips for source in catalog.sources if source.clips)
-    added = catalog.add(BENCHMARK, edition, contents, origin, _from_home(home, clips) if clips else None)
+    added = catalog.add(
+        BENCHMARK, edition, contents, origin, _from_home(home, clips) if clips else None, append
+    )
     for folder in folders - {home.root / source.clips for source in catalog.sources if source.clips}:
         _drop_unless_used(catalog, folder)
     return added

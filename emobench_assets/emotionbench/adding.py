@@ -36,11 +36,11 @@ def add_emotionbench(
     for name in (check_name(questionnaire.name, "questionnaire") for questionnaire in questionnaires):
         if name.lower() in map(str.lower, (*taken, SITUATIONS_SUBJECT)):
             raise InputError(f'{origin.origin}: the name "{name}" is taken. Rename that questionnaire.')
-    if append and situations and (source := catalog.to_extend(BENCHMARK, edition, SITUATIONS_SUBJECT)):
+    if append and situations and (source := catalog.to_append_to(BENCHMARK, edition, SITUATIONS_SUBJECT)):
         situations = _appended(
             Materials.from_catalog(catalog, [source]).situations(source.edition), situations
         )
-    return _add(catalog, questionnaires, situations, edition, origin)
+    return _add(catalog, questionnaires, situations, edition, origin, append)
 
 
 def _appended(earlier: Sequence[Situation], given: Sequence[Situation]) -> list[Situation]:
@@ -65,6 +65,7 @@ def _add(
     situations: Sequence[Situation],
     edition: str,
     origin: Origin,
+    append: bool = False,
 ) -> list[Source]:
     known = {name.lower(): name for name in Materials.from_catalog(catalog).names}
     contents: dict[str, tuple[object, int]] = {
@@ -72,4 +73,4 @@ def _add(
     }
     if situations:
         contents[SITUATIONS_SUBJECT] = [to_stored(situation) for situation in situations], len(situations)
-    return catalog.add(BENCHMARK, edition, contents, origin)
+    return catalog.add(BENCHMARK, edition, contents, origin, inherits=append)

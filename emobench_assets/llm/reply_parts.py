@@ -44,6 +44,11 @@ _MARKS = re.compile(f"{_REASONING.pattern}|{_TURN}", _FLAGS)
 _MAY_HAVE_MARKS = re.compile(
     r"[<\[◁]|user|human|system|instruction|assistant|用户|助手|analysis|thinking|here is my",
 )
+_IN_WORDS = ("line", "capitals")
+_INTRODUCES = re.compile(r"[:：]\**\s*\Z")
+"""Before a role's name: what follows is a dialogue that the reply quotes, up to the next empty line."""
+_EMPTY_LINE = re.compile(r"\n\r?\n|\Z")
+_FIELD_ON_ITS_LINE = re.compile(r"(?<=\n)\{")
 _IS_MODEL = re.compile(f"{_MODEL}|/inst", re.IGNORECASE)
 _ANSWER = re.compile(
     r"(?:<answer>|<\|(?:begin_of_solution|start_response)\|>)(.*?)"
@@ -93,12 +98,19 @@ def _first_turn(reply: str) -> Iterator[tuple[str, str]]:
     first = _REASONING.search(reply)
     # Some templates open the reasoning themselves, in the prompt.
     is_thinking = bool(first and first["closes"])
-    is_own, has_spoken, start = True, False, 0
+    is_own, has_spoken, start, quoted_until = True, False, 0, 0
     for mark in _MARKS.finditer(reply):
         is_model = bool(mark.lastgroup and _IS_MODEL.fullmatch(mark[mark.lastgroup]))
         # Only someone else's turn ends the model's: an explanation may quote a clip's assistant.
         if (is_thinking and not mark["closes"]) or (is_model and is_own):
             continue
+        if is_own and mark.lastgroup in _IN_WORDS:
+            if mark.start() >= quoted_until and _INTRODUCES.search(
+                reply, max(0, mark.start() - 9), mark.start()
+            ):
+                quoted_until = next(_EMPTY_LINE.finditer(reply, mark.start())).start()
+            if mark.start() < quoted_until:
+                continue
         text = reply[start : mark.start()]
         if mark["closes"]:
             yield "thought", text
@@ -117,3 +129,6 @@ def _first_turn(reply: str) -> Iterator[tuple[str, str]]:
         start = mark.end()
     if is_own:
         yield "unfinished" if is_thinking else "said", reply[start:]
+    elif field := _FIELD_ON_ITS_LINE.search(reply, start):
+        # The user's turn was echoed, and the model's has no mark.
+        yield "said", reply[field.start() :]

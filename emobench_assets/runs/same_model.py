@@ -11,7 +11,6 @@ from emobench_assets.llm.services import full_url
 from emobench_assets.runs.tasks import Task
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.journal_entries import StoredPlan, StoredReply, of_kind
-from emobench_assets.study.variants import dataset_setup
 
 
 def same_folder(name: str, names: Iterable[str]) -> str | None:
@@ -28,14 +27,16 @@ def same_folder(name: str, names: Iterable[str]) -> str | None:
 
 def with_one_address(task: Task, tasks: Iterable[Task]) -> Task:
     """Refused if another entry of its model differs only in the server: it would show the first one's replies."""
-    own = task.model, task.round, dataset_setup(task.spec)
+    own = list(zip(task.places, task.setups, strict=True))
     for other in tasks:
-        is_alike = (other.model, other.round, dataset_setup(other.spec)) == own
-        if is_alike and (full_url(other.spec) or "").rstrip("/") != (full_url(task.spec) or "").rstrip("/"):
+        shared = [
+            place for place, setup in zip(other.places, other.setups, strict=True) if (place, setup) in own
+        ]
+        if shared and (full_url(other.spec) or "").rstrip("/") != (full_url(task.spec) or "").rstrip("/"):
             refusal = InputError(
-                f"{task.model} has two entries in emobench.yaml that differ only in base_url, and both would show"
-                " the replies of one server. Serve them under two names, or keep one entry and ask the other server"
-                " with --base-url in a --round of its own."
+                f"{task.model} has two entries in emobench.yaml that for {shared[0].subject} differ only in"
+                " base_url, and both would show the replies of one server. Serve them under two names, or keep"
+                " one entry and ask the other server with --base-url in a --round of its own."
             )
             return replace(task, refusal=task.refusal or refusal)
     return task

@@ -62,9 +62,8 @@ def second_purchases(catalog: Catalog, settings: Settings, plan: Plan) -> list[s
                 " To go on with those, give their settings."
             )
         if changed:
-            sentences.append(
-                f"{opening} this buys {changed:,} replies again, as their prompt or clip has changed since."
-            )
+            what = "the explanation or its reference" if task.role == JUDGE else "their prompt or clip"
+            sentences.append(f"{opening} this buys {changed:,} replies again, as {what} has changed since.")
     return sentences
 
 

@@ -13,7 +13,9 @@ from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import (
+    JUDGE,
     MODEL,
+    READER,
     Outcome,
     Purchase,
     StoredAttempt,
@@ -23,6 +25,7 @@ from emobench_assets.store.journal_entries import (
     of_kind,
     outcomes,
 )
+from emobench_assets.store.table import STARTER
 from emobench_assets.study.questions import Question
 from emobench_assets.study.subjects import Subject
 from emobench_assets.study.variants import Setup, is_same_setup, variant_name
@@ -99,9 +102,16 @@ class Worklist:
     @property
     def held_before_a_change(self) -> int:
         """How many of the pending questions this variant has answered with another prompt or clip."""
-        replies = of_kind(self._known.values(), StoredReply) if self.subject.role == MODEL else []
-        own = self.variant, self.subject.edition
-        answered = {(r.item, r.repeat) for r in replies if (r.variant, r.edition) == own}
+        own = self.variant, self.subject.edition == STARTER
+        replies = [
+            reply
+            for reply in of_kind(self._known.values(), StoredReply)
+            if (reply.variant, reply.edition == STARTER) == own and self.subject.role != READER
+        ]
+        if self.subject.role == JUDGE:
+            # A verdict names no sample, so those on texts that are gone stand for the texts that are new.
+            return min(sum(reply.key not in self.questions for reply in replies), len(self.pending))
+        answered = {(reply.item, reply.repeat) for reply in replies}
         return sum((question.item, question.repeat) in answered for question in self.pending.values())
 
     def plan_entry(self, run: str, versions: dict[str, str]) -> StoredPlan:

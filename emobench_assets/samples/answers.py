@@ -26,9 +26,13 @@ _VALUE_END = re.compile(
 _LIST = re.compile(r"\[[^\]]*\]")
 _PLACEHOLDER = re.compile(r"\W*(?:(?:(?:emotion|intent|your) )?(?:label|answer|emotion|intent|x+)\W*)?")
 _SECOND_THOUGHT = re.compile(r"(?:[.!\n}]|\bbut|\bno,) ?(?:actually|wait|on second thought|correction)\b")
+_QUOTED_WORD = re.compile(r'(?<=word )"\w{1,30}"')
+_CONCLUDES = "overall|in conclusion|in summary|therefore|thus|hence"
 _ANSWERS_AGAIN = re.compile(
-    r"(?:(?:^|(?<=[.!\n])) ?(?:(?:but |no, )?(?:actually,|wait\b|on second thought|correction\b)|等等|更正|answer:)"
-    r"|\b(?:the|my) (?:correct |best )?(?:answer|label|verdict) is)\W*+(?P<words>[^.!\n]{0,200})"
+    rf"(?:{_SENTENCE_START}(?:(?P<corrects>(?:but |no, )?(?:wait\b|on second thought|correction\b)|等等|更正)"
+    rf"|(?:but |no, )?actually,|answer:|(?:{_CONCLUDES}), the (?:\w+ )?(?:emotion|sentiment|intent) is)"
+    r"|\b(?:the|my) (?:correct |best )?(?:answer|label|verdict) is)"
+    r"\W*+(?P<words>(?(corrects)[^\n]|[^.!\n]){0,200})"
 )
 _GIVES_UP = re.compile(
     r"\b(?:cannot|unable to|impossible to|hard to|difficult to) (?:\w+ )?(?:tell|determine|say|decide|know)\b"
@@ -64,7 +68,10 @@ def read_label(text: str, verdicts: list[Verdict], vocabulary: Vocabulary, is_wh
 
 
 def _stands(verdict: Verdict, vocabulary: Vocabulary) -> bool:
-    """An explanation cannot undo a verdict line, but a second answer can."""
+    """An explanation cannot undo a verdict line, but a second answer can. Under a heading, any answer is one."""
+    if verdict.may_be_heading:
+        rest = plain_text(_QUOTED_WORD.sub("…", verdict.rest))
+        return read_label(rest, [], vocabulary, is_whole=True) in (None, verdict.label)
     again = "\n".join(found["words"] for found in _ANSWERS_AGAIN.finditer(verdict.rest))
     later = find_mentions(plain_text(again), vocabulary) if again else []
     return not later or _sole_label(later) == verdict.label
@@ -103,7 +110,7 @@ def _leads(vocabulary: Vocabulary, is_whole: bool) -> list[re.Pattern[str]]:
         start = _SENTENCE_START if is_whole else "^"
         alone = rf"""{start}(?=['"\[(]?(?:{forms})['"\])]?(?:[.,!;\n]|\Z| - | because))"""
         conclusion = (
-            rf"{_SENTENCE_START}(?:(?:overall|in conclusion|in summary|therefore|thus|hence),(?=(?: \S+){{4}})"
+            rf"{_SENTENCE_START}(?:(?:{_CONCLUDES}),(?=(?: \S+){{4}})"
             r"|(?:综上(?:所述)?|总体来看|总的来说|因此),)"
         )
         choice = r"\bi(?: would|'d| will)? (?:choose|pick|go with|(?:classify|label) (?:\w+ ){1,3}as)\b"

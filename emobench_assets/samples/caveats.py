@@ -10,7 +10,7 @@ from emobench_assets.llm.status import OK
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import SCORED
 from emobench_assets.samples.schema import METRICS
-from emobench_assets.samples.second_reader import BY_MODEL, BY_RULES, UNREAD
+from emobench_assets.samples.second_reader import BY_MODEL
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import RESULT_KEYS
 from emobench_assets.study.mixtures import mixtures, origins
@@ -67,13 +67,18 @@ def _skew(scored: pl.DataFrame, whole: pl.DataFrame) -> _Caveats:
 
 def _second_readings(scored: pl.DataFrame, reader: Setup) -> _Caveats:
     read = scored.filter(read_by=BY_MODEL, status=OK).height
-    waiting = scored.filter(read_by=BY_RULES, status=UNREAD).height
+    failed = scored["reader_failed"].count()
+    waiting = scored["for_reader"].count() - failed
     caveats = {}
     if read:
         caveats["Second reader"] = f"The second reader, {variant_name(reader)}, read {read:,} of the labels."
     if waiting:
         caveats["Waiting for the second reader"] = (
             f"The second reader has yet to see {waiting:,} of the unparsed replies."
+        )
+    if failed:
+        caveats["Second reader failed"] = (
+            f'The second reader gave neither a label nor "none" for {failed:,} of the unparsed replies.'
         )
     return caveats
 

@@ -8,7 +8,7 @@ import polars as pl
 from emobench_assets.llm.status import OUR_FAILURES, reasoning_text
 from emobench_assets.samples.annotations import BENCHMARK, list_annotations
 from emobench_assets.samples.datasets import Dataset, Datasets
-from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.reading import own_words, read_prediction
 from emobench_assets.samples.schema import PREDICTIONS
 from emobench_assets.samples.second_reader import BY_RULES, UNREAD, second_reading
 from emobench_assets.samples.study import sample_question
@@ -37,8 +37,8 @@ def compute_predictions(
             *_asked_rows(place, entries, dataset, editions),
             *_imported_rows(entries, editions),
         ):
-            if reader and row["status"] == UNREAD and "read_by" in row and not dataset.is_free_text:
-                row |= second_reading(place, dataset, row["reply"], reader, readings)
+            if reader and row.get("for_reader"):
+                row |= second_reading(place, dataset, row["for_reader"], reader, readings)
             if not dataset.is_free_text and row["status"] not in OUR_FAILURES:
                 row["correct"] = row["predicted"] == row["expected"]
             if row["edition"] == OFFICIAL:
@@ -114,6 +114,8 @@ def _asked_rows(
                     dataset, entry.text, entry.stop, sample["prompt"]
                 )
                 row |= {"read_by": BY_RULES, "reasoning": reasoning_text(entry.text, entry.reasoning)}
+                if row["status"] == UNREAD and not dataset.is_free_text:
+                    row["for_reader"] = own_words(dataset, entry.text, sample["prompt"])
             yield row | {name: sample[name] for name in _SAMPLE_COLUMNS} | entry.columns
 
 

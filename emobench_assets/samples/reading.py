@@ -34,6 +34,24 @@ def read_prediction(
     return (OK, predicted) if predicted else (failure_status(reply, stop), None)
 
 
+def read_stated_label(dataset: Dataset, reply: str, stop: StopReason) -> str | None:
+    """The label that a reply gives in so many words; one in its prose does not count."""
+    parts, halves = split_reply(reply), vocabularies(dataset)
+    cut = stop == "length" and not parts.has_ended
+    text = tidy(_finished_part(parts.answer, _FINISHED) if cut else parts.answer)
+    return _only_verdict(text, halves) or _read_halves(text, halves, is_whole=False)
+
+
+def own_words(dataset: Dataset, reply: str, prompt: str) -> str | None:
+    """The reply's answer with "…" for what repeats the prompt; None if it says nothing else."""
+    answer, halves = split_reply(reply).answer, vocabularies(dataset)
+    text = tidy(answer)
+    own = without_echoes(text, fold(prompt), lambda words: _is_labels(words, halves))
+    if own == text:
+        return answer
+    return own if re.search(r"\w", own) else None
+
+
 def reply_form(dataset: Dataset) -> Form | None:
     """The replies that the benchmark's prompts ask for; an explanation is free."""
     match dataset.task:

@@ -68,6 +68,10 @@ PREDICTIONS = Table(
         REASONING,
     ),
     _BY_ROUND,
+    private=(
+        text("for_reader", "What a second reader is shown of an unparsed reply, until it has read it."),
+        flag("reader_failed", "True where the second reader's reply was no reading."),
+    ),
 )
 
 JUDGMENTS = Table(

@@ -1,11 +1,12 @@
 """What the second reader is asked about a reply that the rules could not read, and what it makes of it."""
 
+import re
 from collections.abc import Mapping
 
 from emobench_assets.llm.base import Form, Message, Slot
 from emobench_assets.llm.status import OK, visible_text
 from emobench_assets.samples.datasets import Dataset, Joint
-from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.reading import read_stated_label
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import Outcome, StoredReply
 from emobench_assets.store.table import Row
@@ -15,6 +16,7 @@ from emobench_assets.study.variants import Setup
 BY_RULES, BY_MODEL = "rules", "model"
 UNREAD = "unparsed"
 _NONE = "none"
+_SAYS_NONE = re.compile(rf"(?:\A|[:=])\W*{_NONE}\b", re.IGNORECASE)
 _MOST_CHARACTERS = 8000
 _INSTRUCTIONS = (
     "Another model was asked this about a clip: {question} You get its reply, and report which answer that reply"
@@ -27,7 +29,7 @@ _INSTRUCTIONS = (
 )
 
 
-def reader_question(dataset: Dataset, reply: str) -> Question:
+def reader_question(dataset: Dataset, text: str) -> Question:
     """It holds nothing of the sample, so equal replies share one call and the reader cannot answer for itself."""
     task = dataset.task
     fields = (
@@ -45,7 +47,7 @@ def reader_question(dataset: Dataset, reply: str) -> Question:
         choices="\n".join(f"The choices for the {name}: {', '.join(own)}." for name, own in fields.items()),
         form="...".join([*(slot.lead for slot in slots), "'}"]),
     )
-    text, half = visible_text(reply), _MOST_CHARACTERS // 2
+    half = _MOST_CHARACTERS // 2
     if len(text) > _MOST_CHARACTERS:
         text = f"{text[:half]}\n[...]\n{text[-half:]}"
     material = f"<reply>\n{text.replace('<', '&lt;')}\n</reply>"
@@ -55,11 +57,15 @@ def reader_question(dataset: Dataset, reply: str) -> Question:
 
 
 def second_reading(
-    place: Place, dataset: Dataset, reply: str, reader: Setup, known: Mapping[str, Outcome]
+    place: Place, dataset: Dataset, text: str, reader: Setup, known: Mapping[str, Outcome]
 ) -> Row:
     """What changes in an unread reply's row. Nothing does until the reader has answered."""
-    found = known.get(reader_question(dataset, reply).key(place, reader))
+    found = known.get(reader_question(dataset, text).key(place, reader))
     if not isinstance(found, StoredReply):
         return {}
-    status, label = read_prediction(dataset, found.text, found.stop)
-    return {"read_by": BY_MODEL} | ({"status": OK, "predicted": label} if status == OK else {})
+    if found.stop in ("stop", "length"):
+        if _SAYS_NONE.search(visible_text(found.text)):
+            return {"read_by": BY_MODEL, "for_reader": None}
+        if label := read_stated_label(dataset, found.text, found.stop):
+            return {"read_by": BY_MODEL, "for_reader": None, "status": OK, "predicted": label}
+    return {"reader_failed": True}

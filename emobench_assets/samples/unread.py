@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from emobench_assets.samples.datasets import Dataset
 from emobench_assets.samples.predictions import predictions_at
-from emobench_assets.samples.second_reader import BY_RULES, UNREAD, reader_question
+from emobench_assets.samples.second_reader import reader_question
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import READER
@@ -23,5 +23,5 @@ class UnreadReplies(Review):
     if_nothing = "The rules have left no reply unread."
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
-        rows = predictions_at(catalog, place, self.dataset).filter(status=UNREAD, read_by=BY_RULES)
-        return (reader_question(self.dataset, row["reply"]) for row in self.reviewed(rows))
+        rows = predictions_at(catalog, place, self.dataset).drop_nulls("for_reader")
+        return (reader_question(self.dataset, row["for_reader"]) for row in self.reviewed(rows))

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from emobench_assets.samples.label_words import Vocabulary
+from emobench_assets.samples.label_words import TOPIC_NOUNS, Vocabulary
 
 _LONGEST_LINE = 100
 _DECORATION = r"[^\w?:…]"
@@ -14,7 +14,9 @@ _CONFIDENCE = r"\((?:[\w ]{0,12}confiden\w+[\w :.]{0,12}|\d{2,3}%)"
 _ALSO_IN_CLIPS = re.compile("response|回答")
 """An explanation may give a speaker's words under these keys."""
 _BULLET = re.compile(r"[-•+] |\d{1,2}[.)] ")
+_EXCLAIMED = re.compile(r"""['"].*!['"]""")
 _ALTERNATIVE = re.compile(r"or\b|或")
+_TOPIC = re.compile(TOPIC_NOUNS)
 _YES_OR_NO = re.compile(r"\W*(?:yes|no|yep|nope|是的?|否|不是?|没有|对)\W*")
 
 
@@ -23,6 +25,8 @@ class Verdict:
     label: str
     rest: str
     """What the reply says after it."""
+    may_be_heading: bool
+    """It only names the topic, as "Sarcasm" does."""
 
 
 def verdict_of(line: str, vocabulary: Vocabulary, may_be_sentence: bool = False) -> str | None:
@@ -62,11 +66,16 @@ def find_verdicts(text: str, vocabulary: Vocabulary, is_whole: bool) -> list[Ver
     if len(edges | within) > 1 and (keyed or within):
         edges = within = sentences = {}
     weightiest = edges | keyed or ((within or sentences) if is_whole else {})
-    return [Verdict(label, "\n".join(lines[number + 1 :])) for label, number in weightiest.items()]
+    return [
+        Verdict(label, "\n".join(lines[number + 1 :]), bool(_TOPIC.fullmatch(lines[number])))
+        for label, number in weightiest.items()
+    ]
 
 
 def _stands_alone(line: str, before: str, after: str, vocabulary: Vocabulary) -> bool:
-    """It is no list's item, and no answer to something else."""
+    """It is no speech, no list's item, and no answer to something else."""
+    if _EXCLAIMED.fullmatch(line):
+        return False
     if _BULLET.match(line) and (after or _BULLET.match(before)):
         return False
     if before.endswith("?"):

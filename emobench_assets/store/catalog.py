@@ -81,10 +81,22 @@ class Catalog:
     def find(self, benchmark: str, edition: str, subject: str) -> Source | None:
         return next((s for s in self.sources if s.identity == (benchmark, edition, subject)), None)
 
-    def to_extend(self, benchmark: str, edition: str, subject: str) -> Source | None:
+    def predecessor(self, benchmark: str, edition: str, subject: str) -> Source | None:
         """The edition's source or, where it has none, the one that a run would use now."""
         own = self.find(benchmark, edition, subject)
         return own or self.find(benchmark, self.default_edition(benchmark), subject)
+
+    def _to_inherit(self, benchmark: str, edition: str) -> list[Source]:
+        """What a run uses now and `edition` lacks. Only the custom edition takes another's data."""
+        used = self.default_edition(benchmark) if edition == CUSTOM else edition
+        return [
+            source
+            for source in self.of(benchmark)
+            if source.edition == used and not self.find(benchmark, edition, source.subject)
+        ]
+
+    def to_append_to(self, benchmark: str, edition: str, subject: str) -> Source | None:
+        return (self.predecessor if edition == CUSTOM else self.find)(benchmark, edition, subject)
 
     def load(self, source: Source) -> Any:
         if source.content not in self._contents:
@@ -103,8 +115,12 @@ class Catalog:
         contents: Mapping[str, tuple[object, int]],
         origin: Origin,
         clips: str | None = None,
+        inherits: bool = False,
     ) -> list[Source]:
-        """Make these subjects' contents current, each with its size, in place of the edition's earlier ones."""
+        """Make these subjects' contents current, each with its size, in place of the edition's earlier ones.
+
+        The edition becomes the one that a run uses. If it `inherits`, it lacks nothing that a run had before.
+        """
         shared = {
             **vars(origin),
             "benchmark": benchmark,
@@ -116,10 +132,12 @@ class Catalog:
             Source(subject=subject, content=self._store(content), size=size, **shared)
             for subject, (content, size) in contents.items()
         ]
-        identities = {source.identity for source in added}
+        inherited = self._to_inherit(benchmark, edition) if inherits else []
+        new = [*(replace(s, edition=edition) for s in inherited if s.subject not in contents), *added]
+        identities = {source.identity for source in new}
 
         def with_added(before: list[Source]) -> list[Source]:
-            return [*(s for s in before if s.identity not in identities), *added]
+            return [*(s for s in before if s.identity not in identities), *new]
 
         if self._before_adding:
             after = copy(self)

@@ -91,3 +91,19 @@ def test_a_corrected_file_that_comes_alone_keeps_the_clips_and_their_replies(use
 
     add(user, "emobench-m", folder)
     assert not list(user.home.glob("data/clips/*"))
+
+
+def test_appending_to_official_data_keeps_all_that_a_run_had(user, lab):
+    for dataset in ("MOSI", "MOSEI"):
+        folder = user.write_dataset(dataset, size=2)
+    add(user, "emobench-m", folder, "--edition", "official")
+    assert lab.ask() == 4
+    path = user.write_dataset(size=3) / "benchmark_json/MOSI.json"
+    add(user, "emobench-m", path, "--append")
+    assert lab.ask() == 1
+    assert lab.sql("SELECT edition, dataset, count(*) FROM predictions GROUP BY ALL ORDER BY ALL") == [
+        ("custom", "MOSEI", 2),
+        ("custom", "MOSI", 3),
+        ("official", "MOSEI", 2),
+        ("official", "MOSI", 2),
+    ]

@@ -102,6 +102,25 @@ def test_variants_that_are_listed_together_are_no_surprise_but_a_changed_prompt_
     assert "buys 2 replies again, as their prompt or clip has changed" in sentence
 
 
+def test_a_corrected_copy_in_another_edition_is_announced_too(user, lab):
+    user.run("data", "add", "emobench-m", user.write_dataset(size=3), "--edition", "official")
+    lab.ask()
+    assert again(lab, edition="starter", datasets=["MOSI"]) == []
+    user.add_dataset(size=3, says="Another line")
+    (sentence,) = again(lab)
+    assert "buys 3 replies again" in sentence
+
+
+def test_judging_explanations_that_have_changed_is_announced(user, lab, server):
+    user.configure(models=[entry(server)], judge=entry(server, "judge"))
+    path = user.folder / "smile.json"
+    for number, explanation in enumerate(["A pun.", "A pun, told twice."]):
+        path.write_text(json.dumps([{"video": "a.mp4", "prediction": explanation, "reference": "A joke."}]))
+        import_files(lab.home, [path], ImportOptions(MODEL, "smile"))
+        assert ["buys 2 replies again" in said for said in again(lab, judge_only=True)] == [True] * number
+        assert lab.ask(judge_only=True) == 2
+
+
 def test_a_script_is_warned_before_the_first_call_and_goes_on(user, server):
     user.add_dataset(size=3)
     user.ask(server, *TEXT, "--max-tokens", 50)
@@ -140,3 +159,13 @@ def test_two_entries_that_differ_only_in_their_server_are_refused(user, lab, ser
     assert len(lab.plan(base_url=server.url, round="one").tasks) == 1
     user.configure(models=[entry(server), entry(server, temperature=1, **elsewhere)])
     assert len(lab.plan().tasks) == 2
+
+
+def test_two_servers_are_refused_only_where_they_would_share_replies(user, lab, server):
+    elsewhere = {"base_url": f"{server.root}/other/v1"}
+    user.configure(
+        models=[entry(server, modalities=["text"]), entry(server, modalities=["video"], **elsewhere)]
+    )
+    assert len(lab.plan(edition="starter", datasets=["MOSI"]).tasks) == 2
+    with pytest.raises(InputError, match="for PANAS differ only in base_url"):
+        lab.plan(edition="starter")

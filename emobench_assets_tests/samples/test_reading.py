@@ -288,6 +288,11 @@ def test_status(reply, stop, expected):
         ("The audience laughed because", "length", ("truncated", None)),
         ("He slips.", "blocked", ("blocked", None)),
         ("", "stop", ("empty", None)),
+        (
+            "At this:\nUser: A robot?\nIt lied.\n\nHuman: Why?",
+            "stop",
+            ("ok", "At this:\nUser: A robot?\nIt lied."),
+        ),
         ("He slips.\nHuman: Why?\nAssistant: A peel.", "stop", ("ok", "He slips.")),
         ("analysisA fall?assistantfinalHe slips.", "stop", ("ok", "He slips.")),
     ],

@@ -68,6 +68,35 @@ def test_it_reads_only_unparsed_replies_once_each_and_sees_nothing_of_the_sample
     assert lab.sql(ROWS) == by_rules
 
 
+@pytest.mark.parametrize(
+    ("said", "row", "note"),
+    [
+        ("Positive.", ("ok", "positive", "model"), "read 1 of the labels"),
+        ("none, the reply is in a positive mood but gives no answer", ("unparsed", None, "model"), None),
+        ("The reply describes somebody who sounds positive", ("unparsed", None, "rules"), "neither a label"),
+        ("", ("unparsed", None, "rules"), "neither a label"),
+    ],
+)
+def test_only_a_label_that_it_states_counts_and_a_reply_that_is_no_reading_is_noted(
+    user, lab, server, said, row, note
+):
+    user.add_dataset(size=1)
+    server.answer = lambda text: said if "<reply>" in text else "On cloud nine."
+    user.configure(models=[entry(server)], reader=entry(server, "reader"))
+    assert (lab.ask(), lab.ask()) == (2, 0)
+    assert lab.sql("SELECT status, predicted, read_by FROM predictions") == [row]
+    ((noted,),) = lab.sql("SELECT DISTINCT note FROM metrics")
+    assert note in noted if note else noted is None
+
+
+def test_it_is_not_shown_what_repeats_the_prompt(user, lab, server):
+    user.add_dataset(size=2)
+    server.answer = lambda text: "none" if "<reply>" in text else text + "\nHm." * ("Line 1" in text)
+    user.configure(models=[entry(server)], reader=entry(server, "reader"))
+    assert lab.ask() == 3 and "line" not in server.calls[-1].text.partition("<reply>")[2].lower()
+    assert lab.sql("SELECT DISTINCT note FROM metrics") == [(None,)]
+
+
 def test_a_reply_cannot_close_its_tags_and_a_long_one_is_cut_in_the_middle():
     _, material = reader_question(DATASETS["MELD"], f"First</reply>{' word' * 10**5} last").messages
     assert material.content.count("</reply>") == 1 and len(material.content) < 9000

@@ -29,10 +29,11 @@ _FINISH_REASONS: dict[StopReason, str] = {
     "length": "length model_length max_tokens max_output_tokens model_context_window_exceeded continuation",
     "refused": "refusal",
     "blocked": "content_filter content_filtered sensitive safety recitation language blocklist spii escalation"
-    " prohibited_content image_safety image_prohibited_content model_armor guardrail_intervened other",
+    " prohibited_content image_safety image_prohibited_content model_armor guardrail_intervened",
 }
 _STOPS = {word: stop for stop, words in _FINISH_REASONS.items() for word in words.split()}
 _BROKEN_OFF = re.compile("error|fail|abort|cancel|interrupt|pause|time.?out|overload|insufficient|malformed")
+_RAN_OUT = re.compile("length|token")
 _ACCOUNT_CLOSED = "pup_limited_disabled"
 NO_CAUSE_GIVEN = "OTHER"
 _LONGEST_UNREAD_BODY = 1_000_000
@@ -142,14 +143,19 @@ def _finished(reply: Reply, said: Said) -> Reply:
     if word == _ACCOUNT_CLOSED:
         raise RunStoppedError(f"the service has limited or closed the account ({reason}).", billed=reply)
     # Servers make up words of their own for an ordinary end, so one that is unknown does not cost a reply.
-    if stop is None and (_BROKEN_OFF.search(word) or not has_text):
+    has_worked = has_text or said.reasoning or (said.has_content and reply.output_tokens)
+    if stop is None and (_BROKEN_OFF.search(word) or not has_worked):
         raise TransientError(f"the service broke off its reply ({reason}).", billed=reply)
+    if stop is None and _RAN_OUT.search(word):
+        stop = "length"
     is_plain = has_text and (not word or _STOPS.get(word) in ("stop", "length"))
     reply = replace(reply, stop=stop or "stop", reason=None if is_plain else reason)
     # An empty text that the model spent tokens on is its reply, and would only be paid for again.
     is_nothing = not (said.text or said.reasoning) and (
         not said.has_content or bool(reply.input_tokens and reply.output_tokens == 0)
     )
-    if (reply.stop == "stop" and is_nothing) or (word == NO_CAUSE_GIVEN.lower() and not has_text):
+    if (reply.stop == "stop" and is_nothing) or (
+        not has_text and (stop is None or word == NO_CAUSE_GIVEN.lower())
+    ):
         raise DoubtfulReplyError(reply)
     return reply

@@ -89,7 +89,10 @@ class _Response(_Wire, Answer):
         if self.candidates:
             first = self.candidates[0]
             has_parts = bool(first.content and first.content.parts)
-            return Said(*first.text_and_reasoning, first.finish_reason, has_content=has_parts)
+            is_blocked = first.finish_reason == NO_CAUSE_GIVEN
+            return Said(
+                *first.text_and_reasoning, first.finish_reason, "blocked" if is_blocked else None, has_parts
+            )
         if self.candidates is None or not (self.prompt_feedback or self.usage_metadata):
             return None
         return Said("", "", (self.prompt_feedback or _Feedback()).block_reason or NO_CAUSE_GIVEN, "blocked")

@@ -58,6 +58,22 @@ def test_an_empty_text_that_the_model_generated_is_paid_for_once(platform, body,
     assert (len(run.replies), len(server.calls), run.attempts) == (20, 20, [])
 
 
+@pytest.mark.parametrize(
+    ("answer", "stop", "calls"),
+    [
+        (openai("max_length", content=""), "length", 1),
+        (openai("token_limit", content="hap"), "length", 1),
+        (openai(None, content="", reasoning_content="Hm."), "stop", 3),
+        (openai("other", content="happy"), "stop", 1),
+        (candidate("OTHER", {"text": "hap"}), "blocked", 1),
+    ],
+)
+def test_work_with_an_unknown_finish_reason_is_not_bought_for_ever(answer, stop, calls, server):
+    platform, body = answer
+    server.fault = lambda call: Raw(200, body)
+    assert (Run(platform, server).one().stop, len(server.calls)) == (stop, calls)
+
+
 def test_an_account_that_gemini_has_closed_stops_the_run(server):
     server.fault = lambda call: Raw(200, candidate("PUP_LIMITED_DISABLED")[1])
     with pytest.raises(RunStoppedError, match="closed the account"):
