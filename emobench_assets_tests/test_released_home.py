@@ -28,6 +28,14 @@ COMMANDS = [
     "import elsewhere_MELD.json elsewhere_PANAS.jsonl --model elsewhere",
 ]
 
+# The one corrected result: the release did not say that these comparisons lack a part of their scope.
+GAPS = {
+    (MODEL, "overall"): "Covers 2 of 8 emotions: Anger, Anxiety.",
+    ("other", "overall"): "Covers 1 of 8 emotions: Fear.",
+    ("elsewhere", "overall"): "Covers 1 of 8 emotions: Anger.",
+    ("elsewhere", "Anger"): "Covers 1 of 5 factors: Anger-0.",
+}
+
 
 class FickleModel:
     """Answers a question differently each time, so that variants and rounds differ."""
@@ -92,6 +100,14 @@ def read_tables(user):
     return {table: (columns, rows_of(user, table, columns)) for table, columns in tables.items()}
 
 
+def with_gaps(columns, rows):
+    named = [dict(zip((name for name, _ in columns), row, strict=True)) for row in rows]
+    for row in named:
+        if gap := GAPS.get((row["model"], row["scope_id"])):
+            row |= {"reliable": False, "reason": " ".join(filter(None, [gap, row["reason"]]))}
+    return columns, [tuple(row.values()) for row in named]
+
+
 def assert_same_tables(user, expected):
     def close(value):
         return pytest.approx(value, rel=1e-9, abs=1e-9, nan_ok=True) if isinstance(value, float) else value
@@ -133,6 +149,7 @@ def test_a_released_home_keeps_its_figures_replies_and_names(user):
         assert f"MOSI|{MODEL}" in names["partitions_by_asset"]["replies"]
         assert "other|PANAS" in names["partitions_by_asset"]["answers"]
         server.calls.clear()
+        tables["comparisons"] = with_gaps(*tables["comparisons"])
 
         user.run("status")
         assert_same_tables(user, tables)
