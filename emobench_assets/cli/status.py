@@ -56,6 +56,8 @@ def main(args: argparse.Namespace) -> int:
     print_table(frame.columns, rows, args.format)
     if any(row[3] == STARTER for row in rows):
         log.info(STARTER_NOTE)
+    if args.model is None and any(len(journal.rounds(model)) > 1 for model in models):
+        log.info("This is each model's latest round; --model NAME shows all of its rounds.")
     for model in models:
         if busy := [place.subject for place in journal.places(model) if journal.is_busy(place)]:
             log.info("%s is being asked now: %s.", model, ", ".join(busy))

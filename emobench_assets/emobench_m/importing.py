@@ -8,9 +8,10 @@ from pathlib import Path
 
 from emobench_assets.emobench_m.result_files import Result, read_results
 from emobench_assets.errors import InputError
+from emobench_assets.files.text import quoted
 from emobench_assets.llm.status import OK
 from emobench_assets.samples.annotations import samples_of
-from emobench_assets.samples.datasets import Dataset
+from emobench_assets.samples.datasets import Classification, Dataset
 from emobench_assets.samples.predictions import match_samples
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import StoredImport
@@ -24,6 +25,13 @@ def read_predictions(path: Path, dataset: Dataset | None, catalog: Catalog, edit
     file = read_results(path, dataset, partial(_gold_in_home, catalog, edition))
     if file.dataset is None:
         raise InputError(f"{path}: it does not show which dataset it is from. Give --dataset.")
+    if isinstance(task := file.dataset.task, Classification):
+        given = (result.predicted for result in file.results if result.predicted)
+        if strays := [label for label in given if label not in task.labels]:
+            log.warning(
+                "%s: %d predictions are no label of %s, such as %s, and count as wrong.",
+                *(path, len(strays), file.dataset.name, quoted(strays[0])),
+            )
     named = re.fullmatch(rf"(.+)_{re.escape(file.dataset.name)}", path.stem, re.IGNORECASE)
     records = [
         (
@@ -68,7 +76,7 @@ def _entry(
         )
     if edition == CUSTOM and not any(matches):
         log.info(
-            "%s: with no annotations to match, coverage counts these records as the whole dataset.", dataset
+            "%s: no clip's path matches an annotation, so coverage counts these records as all.", dataset
         )
     blank = sum(result["predicted"] is None for result in results)
     account = f"{len(results)} records, {blank} with no prediction, {sum(map(bool, matches))} matched to annotations"

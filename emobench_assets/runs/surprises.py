@@ -54,6 +54,12 @@ def second_purchases(catalog: Catalog, settings: Settings, plan: Plan) -> list[s
             elsewhere.update(own.held_by_other_variants(catalog, listed if own.setup in listed else []))
             changed += own.held_before_a_change
         opening = f"{task.label}, round {task.round}:"
+        if not plan.names_round and task.role == MODEL:
+            sentences += [
+                f"{opening} this buys {count:,} replies again that round {name} holds. To go on with those,"
+                f" give --round {name}."
+                for name, count in _held_by_earlier_rounds(catalog, settings, task).items()
+            ]
         if elsewhere:
             held = " and ".join(f'{count:,} under "{name}"' for name, count in elsewhere.most_common())
             variants = " and ".join(dict.fromkeys(f'"{own.variant}"' for own in lists))
@@ -65,6 +71,17 @@ def second_purchases(catalog: Catalog, settings: Settings, plan: Plan) -> list[s
             what = "the explanation or its reference" if task.role == JUDGE else "their prompt or clip"
             sentences.append(f"{opening} this buys {changed:,} replies again, as {what} has changed since.")
     return sentences
+
+
+def _held_by_earlier_rounds(catalog: Catalog, settings: Settings, task: Task) -> Counter[str]:
+    """Of subjects that are new to the round, as when it was opened only to try another."""
+    journal, held = Journal(catalog.home), Counter[str]()
+    rounds = [name for name in reversed(journal.rounds(task.model)) if not is_scheduled(settings, name)]
+    for subject, place in zip(task.subjects, task.places, strict=True):
+        asked = (name for name in rounds if journal.signature(place._replace(round=name)))
+        if not journal.signature(place) and (name := next(asked, None)):
+            held[name] += Worklist(catalog, replace(task, round=name), subject).tally(None).answered
+    return +held
 
 
 def _listed(settings: Settings, plan: Plan, task: Task) -> list[ModelSpec]:

@@ -85,6 +85,8 @@ class Plan:
     tasks: Sequence[Task]
     skipped: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """For each model and subject that a run's partitions name and that cannot be asked, the reason."""
+    names_round: bool = False
+    """False if each task's round is its model's default."""
 
     @property
     def with_reviewers(self) -> list[Task]:

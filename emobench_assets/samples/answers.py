@@ -36,7 +36,7 @@ _ANSWERS_AGAIN = re.compile(
 )
 _GIVES_UP = re.compile(
     r"\b(?:cannot|unable to|impossible to|hard to|difficult to) (?:\w+ )?(?:tell|determine|say|decide|know)\b"
-    r"|\bi do not know\b"
+    r"|\bi do not know\b|\bdepending on\b"
 )
 
 

@@ -60,7 +60,7 @@ _FORMS = {
     "acknowledging": "acknowledging|acknowledge?ment|(?<!i )acknowledge|确认|认可",
     "encouraging": "encouraging|encouragement|(?<!i )encourage|鼓励",
     "consoling": "consoling|consolation|console|安慰",
-    "suggesting": f"(?<!, )suggesting|suggesting{_ALONE}|suggestion|suggest{_ALONE}|建议",
+    "suggesting": f"(?<!, )(?<!voice is )(?<!tone is )suggesting|suggesting{_ALONE}|suggestion|suggest{_ALONE}|建议",
     "wishing": f"wishing|wish{_ALONE}|祝愿|祝福",
 }
 

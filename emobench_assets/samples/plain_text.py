@@ -22,6 +22,12 @@ _QUOTATION = re.compile(r""""[^"\n]{1,300}"|(?<![a-z0-9])'(?:[^'\n]|(?<=\w)'(?=[
 _SPEECH = re.compile(r"[!?…]|(?:\w+\W+){2}\w|[^\W\da-z]{5}")
 _FIELD_OR_LINE = re.compile(r"""(?:\A|['"][ ]?[:=]|[\n\[{]|['"],) ?\Z""")
 _CLAUSE = r"(?<![^.!?\n:}])"
+_IN_SENTENCE = r"[^.!?\n]"
+_BUT = r"\b(?:but|however|yet|actually|on reflection)\b|但|其实|实际上"
+_SUPPOSES = (
+    r"(?:if|had) (?:s?he|they|there|the|his|her|their|it|this|you(?! (?:need|want|insist|require|force)))\b"
+)
+_AT_FIRST = r"\b(?:at first|first (?:thought|impression)|initial guess|initially|on the surface|usually)\b|表面上|看似"
 
 
 def _compiled(*rewrites: tuple[str, str]) -> list[tuple[re.Pattern[str], str]]:
@@ -59,6 +65,23 @@ _WORDING = _compiled(
     # A yes or no to another question than the prompt's, and then every question.
     (rf"{_CLAUSE}(?:(?!{ASKED})[^.!?\n:}}…])++(?:\?\s?(?:yes|no)\b|:\s?(?:yes|no)(?=\.?(?:\n|\Z)))", "\n"),
     (rf"{_CLAUSE}[^.!?\n:}}]*+\?", "\n"),
+    # What would be so in another case, or once the user has said more.
+    (
+        rf"{_CLAUSE}[ (]?{_SUPPOSES}(?={_IN_SENTENCE}{{0,200}}\b(?:[wc]ould|might|can|will)\b){_IN_SENTENCE}*+",
+        "\n",
+    ),
+    (rf"(?:\bplease (?:provide|describe|share|upload)|请(?:描述|提供|上传)){_IN_SENTENCE}*+", "\n"),
+    # A first impression that the reply then turns from, and what the words say as against what they mean.
+    (
+        rf"{_CLAUSE}(?=(?:(?!{_BUT}){_IN_SENTENCE}){{0,25}}(?:{_AT_FIRST}))"
+        rf"(?:(?!{_BUT}){_IN_SENTENCE}){{1,200}}+(?=\W{{0,3}}(?:{_BUT}))",
+        "\n",
+    ),
+    (rf"{_CLAUSE} ?the (?:literal \w{{1,20}}|wording) is [^,;.!\n]*+", "\n"),
+    (
+        r"\b(the (?:statement|praise|claim|compliment|remark) is) (?:\w{1,20}ly )?(?:true|false)(?=[,;]| and)",
+        r"\1",
+    ),
     # Remarks in brackets, and idioms.
     (r"\((?!or\b|maybe|possibly|perhaps)(?:[^()\s]{1,30} ){2}[^()\n]{1,200}\)", ""),
     (r"\b(?:i am|i'd be|i would be|i'll be)(?: \w{1,12})? (?:happy|afraid|positive|worried|sad)\b", ""),

@@ -29,7 +29,7 @@ _BEFORE_THING = re.compile(r"\ban? \w+\Z|\b(?:the|his|her|their) (?:happy|sad|an
 _THING = re.compile(rf" (?!{_MANNER}|(?:and|or|but|with|in|is)\b)[a-z]")
 _REPORTED = re.compile(
     r"(?:\b(?:about(?![^,.;:\n]* (?:is|are|was|were|seems?|sounds?) )|pretend\w*"
-    r"|mention\w*|discuss\w*|(?:say|said|tell|told|recall|explain|wish)\w* (?:\w+ )?(?:that|how))\b"
+    r"|ask\w* why|mention\w*|discuss\w*|(?:say|said|tell|told|recall|explain|wish)\w* (?:\w+ )?(?:that|how))\b"
     r"|[祝劝]|让(?!人)|希望|[提谈]到)(?:(?! and | but | with )[^,.;:\n])*\Z|\b(?:for|at|of) the \Z"
 )
 

@@ -102,6 +102,27 @@ def test_variants_that_are_listed_together_are_no_surprise_but_a_changed_prompt_
     assert "buys 2 replies again, as their prompt or clip has changed" in sentence
 
 
+def test_a_round_opened_for_something_else_does_not_make_the_same_command_pay_unannounced(lab):
+    asked = {"edition": "starter", "datasets": ["MOSI"]}
+    lab.ask(**asked, limit=2)
+    lab.ask(edition="starter", datasets=["MELD"], round="trial")
+    (sentence,) = again(lab, **asked)
+    assert "buys 2 replies again that round initial holds" in sentence
+    assert again(lab, **asked, round="trial") == again(lab, **asked, round="initial") == []
+    lab.ask(**asked, limit=1, round="trial")
+    assert again(lab, **asked) == []
+
+
+def test_an_import_counts_the_predictions_that_are_no_label(user):
+    records = [
+        {"video": f"{n}.mp4", "expected_value": "anger", "predicted_value": said}
+        for n, said in enumerate(["anger", "{'emotion': 'anger'}", "angry"])
+    ]
+    (user.folder / "MELD.json").write_text(json.dumps(records))
+    said = user.run("import", "MELD.json", "--model", "elsewhere").err
+    assert '1 predictions are no label of MELD, such as "angry"' in said
+
+
 def test_a_corrected_copy_in_another_edition_is_announced_too(user, lab):
     user.run("data", "add", "emobench-m", user.write_dataset(size=3), "--edition", "official")
     lab.ask()
