@@ -16,7 +16,7 @@ from emobench_assets.study.variants import Setup
 BY_RULES, BY_MODEL = "rules", "model"
 UNREAD = "unparsed"
 _NONE = "none"
-_SAYS_NONE = re.compile(rf"(?:\A|[:=])\W*{_NONE}\b", re.IGNORECASE)
+_SAYS_NONE = re.compile(rf"(?:\A|[:=])\W{{0,9}}{_NONE}\b", re.IGNORECASE)
 _MOST_CHARACTERS = 8000
 _INSTRUCTIONS = (
     "Another model was asked this about a clip: {question} You get its reply, and report which answer that reply"
