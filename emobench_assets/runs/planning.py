@@ -53,8 +53,8 @@ class Planner:
             plan = self._reviewing(JUDGE if role == MODEL else role, partitions)
         else:
             plan = self._selected() if partitions is None else self._partitions(partitions)
-        plan = replace(plan, tasks=[with_one_address(task, plan.tasks) for task in plan.tasks])
-        plan = replace(plan, names_round=self.selection.round is not None)
+        tasks = [with_one_address(task, plan.tasks) for task in plan.tasks]
+        plan = replace(plan, tasks=tasks, names_round=self.selection.round is not None)
         if self.selection.max_cost is None:
             return plan
         rounds = tuple(dict.fromkeys((task.model, task.round) for task in plan.tasks))

@@ -28,7 +28,7 @@ def same_folder(name: str, names: Iterable[str]) -> str | None:
 def with_one_address(task: Task, tasks: Iterable[Task]) -> Task:
     """Refused if another entry of its model differs only in the server: it would show the first one's replies."""
     own = list(zip(task.places, task.setups, strict=True))
-    for other in tasks:
+    for other in (other for other in tasks if other.model == task.model):
         shared = [
             place for place, setup in zip(other.places, other.setups, strict=True) if (place, setup) in own
         ]

@@ -102,12 +102,11 @@ class Worklist:
     @property
     def held_before_a_change(self) -> int:
         """How many of the pending questions this variant has answered with another prompt or clip."""
+        if self.subject.role == READER:
+            return 0
         own = self.variant, self.subject.edition == STARTER
-        replies = [
-            reply
-            for reply in of_kind(self._known.values(), StoredReply)
-            if (reply.variant, reply.edition == STARTER) == own and self.subject.role != READER
-        ]
+        stored = of_kind(self._known.values(), StoredReply)
+        replies = [reply for reply in stored if (reply.variant, reply.edition == STARTER) == own]
         if self.subject.role == JUDGE:
             # A verdict names no sample, so those on texts that are gone stand for the texts that are new.
             return min(sum(reply.key not in self.questions for reply in replies), len(self.pending))

@@ -27,8 +27,7 @@ def read_prediction(
     """The reply's status, and its label or explanation if that is ok. What repeats `prompt` is no label."""
     predicted = None
     if stop in ("stop", "length"):
-        parts = split_reply(reply)
-        text, cut = parts.answer, stop == "length" and not parts.has_ended
+        text, cut = _answer(reply, stop)
         generates = isinstance(dataset.task, Generation)
         predicted = _read_explanation(text, cut) if generates else _read_labels(dataset, text, cut, prompt)
     return (OK, predicted) if predicted else (failure_status(reply, stop), None)
@@ -36,17 +35,15 @@ def read_prediction(
 
 def read_stated_label(dataset: Dataset, reply: str, stop: StopReason) -> str | None:
     """The label that a reply gives in so many words; one in its prose does not count."""
-    parts, halves = split_reply(reply), vocabularies(dataset)
-    cut = stop == "length" and not parts.has_ended
-    text = tidy(_finished_part(parts.answer, _FINISHED) if cut else parts.answer)
+    text, halves = _for_labels(*_answer(reply, stop)), vocabularies(dataset)
     return _only_verdict(text, halves) or _read_halves(text, halves, is_whole=False)
 
 
 def own_words(dataset: Dataset, reply: str, prompt: str) -> str | None:
     """The reply's answer with "…" for what repeats the prompt; None if it says nothing else."""
-    answer, halves = split_reply(reply).answer, vocabularies(dataset)
+    answer = split_reply(reply).answer
     text = tidy(answer)
-    own = without_echoes(text, fold(prompt), lambda words: _is_labels(words, halves))
+    own = _unechoed(text, fold(prompt), vocabularies(dataset))
     if own == text:
         return answer
     return own if re.search(r"\w", own) else None
@@ -63,6 +60,20 @@ def reply_form(dataset: Dataset) -> Form | None:
             return None
 
 
+def _answer(reply: str, stop: StopReason) -> tuple[str, bool]:
+    """The reply's answer, and whether a limit on length has cut it."""
+    parts = split_reply(reply)
+    return parts.answer, stop == "length" and not parts.has_ended
+
+
+def _for_labels(text: str, cut: bool) -> str:
+    return tidy(_finished_part(text, _FINISHED) if cut else text)
+
+
+def _unechoed(text: str, prompt: str, halves: Sequence[Vocabulary]) -> str:
+    return without_echoes(text, prompt, lambda words: _is_labels(words, halves))
+
+
 def _read_explanation(text: str, cut: bool) -> str | None:
     if cut:
         text = _finished_part(text, _SENTENCES)
@@ -75,13 +86,13 @@ def _finished_part(text: str, pattern: re.Pattern[str]) -> str:
 
 
 def _read_labels(dataset: Dataset, text: str, cut: bool, prompt: str) -> str | None:
-    text = tidy(_finished_part(text, _FINISHED) if cut else text)
+    text = _for_labels(text, cut)
     halves = vocabularies(dataset)
     if label := _only_verdict(text, halves):
         return label
     prompt = fold(prompt)
     if prompt:
-        text = without_echoes(text, prompt, lambda words: _is_labels(words, halves))
+        text = _unechoed(text, prompt, halves)
     own = own_sample(text, prompt)
     # A question that follows an answer is an invented one; before any answer it is part of the reasoning.
     if own != text and (_only_verdict(own.strip(), halves) or any(has_answer(own, half) for half in halves)):

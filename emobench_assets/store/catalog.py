@@ -88,7 +88,9 @@ class Catalog:
 
     def _to_inherit(self, benchmark: str, edition: str) -> list[Source]:
         """What a run uses now and `edition` lacks. Only the custom edition takes another's data."""
-        used = self.default_edition(benchmark) if edition == CUSTOM else edition
+        if edition != CUSTOM:
+            return []
+        used = self.default_edition(benchmark)
         return [
             source
             for source in self.of(benchmark)

@@ -150,12 +150,13 @@ def _finished(reply: Reply, said: Said) -> Reply:
         stop = "length"
     is_plain = has_text and (not word or _STOPS.get(word) in ("stop", "length"))
     reply = replace(reply, stop=stop or "stop", reason=None if is_plain else reason)
-    # An empty text that the model spent tokens on is its reply, and would only be paid for again.
-    is_nothing = not (said.text or said.reasoning) and (
-        not said.has_content or bool(reply.input_tokens and reply.output_tokens == 0)
-    )
-    if (reply.stop == "stop" and is_nothing) or (
-        not has_text and (stop is None or word == NO_CAUSE_GIVEN.lower())
-    ):
+    has_no_cause = stop is None or word == NO_CAUSE_GIVEN.lower()
+    if not has_text and (has_no_cause or (stop == "stop" and _is_nothing(reply, said))):
         raise DoubtfulReplyError(reply)
     return reply
+
+
+def _is_nothing(reply: Reply, said: Said) -> bool:
+    """An empty text that the model spent tokens on is its reply, and would only be paid for again."""
+    spent_none = bool(reply.input_tokens and reply.output_tokens == 0)
+    return not (said.text or said.reasoning) and (spent_none or not said.has_content)
