@@ -1,5 +1,6 @@
 """emobench.yaml: models, judge, schedules and the rest, checked as a whole."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -12,6 +13,7 @@ from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError, require_name, suggest
 from emobench_assets.files.text import read_text
 from emobench_assets.llm.base import LLMChat
+from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.registry import platform_class
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.samples.datasets import find_dataset
@@ -27,6 +29,11 @@ _SECRET_IN_ADDRESS = re.compile(
     r"^(?:\w+://)?[^/?]*@|[?&][^=&]*(?:key|token|secret|sig|auth|pass|code)[^=&]*=", re.I
 )
 
+_SECRET_FIELD = re.compile(
+    r'(?:authorization|password|secret|"key|"token|(?:api|access|auth|bearer|hf|private|secret).?(?:key|token))": ',
+    re.I,
+)
+
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -37,6 +44,13 @@ def check_spec(spec: ModelSpec) -> ModelSpec:
             f"The base_url of {spec.name} holds a password or key, and addresses are recorded."
             " Put the key in the environment and name its variable in api_key_env."
         )
+    for name in ("extra_body", "chat_template_kwargs", "options"):
+        text = json.dumps(getattr(spec, name))
+        if spec.is_given(name) and (_SECRET_FIELD.search(text) or Redactor(spec).reply(text) != text):
+            raise InputError(
+                f"The {name} of {spec.name} holds a password or key, and settings are recorded."
+                " Put the key in the environment and name its variable in api_key_env."
+            )
     return spec
 
 

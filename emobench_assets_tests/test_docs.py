@@ -2,12 +2,16 @@
 
 import json
 import re
+from pathlib import Path
 
 import dagster as dg
 import pytest
 import yaml
+from openai.types.shared import chat_model
 
 from emobench_assets.defs.build import build_definitions
+from emobench_assets.llm.registry import check_settings, platform_class
+from emobench_assets.settings import Settings
 from emobench_assets.store.home import Home
 from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.support.tables import TABLES
@@ -56,3 +60,16 @@ def test_links_lead_to_a_file_and_a_heading(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+@pytest.mark.parametrize("page", ["request-settings.md", "servers.md", "platforms.md"])
+def test_the_example_entries_have_settings_that_their_platforms_take(page):
+    for entry in Settings.model_validate(yaml.safe_load(blocks(page, "yaml")[0])).models:
+        assert check_settings(platform_class(entry.platform), entry) is None
+
+
+def test_no_example_names_a_model_that_the_sdk_lists_for_shutdown():
+    listed, _, ending = Path(chat_model.__file__).read_text().partition("Deprecated values")
+    texts = [page.read_text() for page in PAGES] + [Home.open(create=True).settings.read_text()]
+    named = {name for text in texts for name in re.findall(r"\bgpt-\d[\w.-]*\w", text)}
+    assert named and [name for name in named if f'"{name}"' not in listed or f'"{name}"' in ending] == []

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from emobench_assets.analysis.schema import NOTHING_ARRIVED
 from emobench_assets.files.writing import write_json
 from emobench_assets.store.damage import read_replaceable
 from emobench_assets.store.digests import digest
@@ -36,7 +37,7 @@ class Finding:
 _ASK_AGAIN = "Run it again, without --limit. Where a call failed, the `error` column says why."
 _READ_REPLIES = (
     "Read the replies whose status is not ok. Raise --max-tokens if they are truncated;"
-    " --constrained makes a small local model keep to the format."
+    " --constrained makes a model keep to the format."
 )
 
 CHECKS = (
@@ -104,6 +105,14 @@ CHECKS = (
                                 list_sort(list_distinct(flatten(list(precisions))))]) AS mixed
                  FROM evaluations GROUP BY model, round, variant, edition)
            WHERE len(mixed) > 1""",
+    ),
+    Check(
+        "media_arrived",
+        "ablations",
+        "A variant with more modalities is counted as more tokens.",
+        "The server dropped them, so the ablation compares two equal runs. See `emobench doctor --model`.",
+        f"""SELECT model, round, variant, edition, dataset, 'no more tokens than ' || base_variant
+            FROM ablations WHERE contains(note, '{NOTHING_ARRIVED}')""",
     ),
     Check(
         "unchanged",

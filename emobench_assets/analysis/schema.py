@@ -9,6 +9,9 @@ _DIFFERENCE = (
     integer("pairs", "The samples or situations that both sides have."),
 )
 
+NOTHING_ARRIVED = "The token counts show that the model did not receive"
+"""How an ablation's note says that the server dropped what was added."""
+
 ABLATIONS = Table(
     "ablations",
     "What video and sound add: pairs of a model's variants that differ only in modalities.",

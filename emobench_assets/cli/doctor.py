@@ -1,12 +1,18 @@
-"""Check the home, extras, device, keys, datasets and clips, and say how to mend each. It calls no model."""
+"""Check the home, extras, device, keys, datasets and clips, and say how to mend each.
+
+It calls no model, unless --model names one: then it checks only whether a clip's pictures and sound reach
+that model, with six short calls for each of its entries.
+"""
 
 import argparse
 import os
 import shutil
 from collections.abc import Iterator
+from typing import Any
 
+from emobench_assets.cli.shared.model_flags import add_model_settings, given
 from emobench_assets.cli.shared.terminal import escaped
-from emobench_assets.errors import EmobenchError, is_installed
+from emobench_assets.errors import EmobenchError, InputError, is_installed
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.damage import collecting_damage
 from emobench_assets.store.fingerprint import is_fresh
@@ -24,16 +30,74 @@ Line = tuple[str, str, str]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The exit status is 1 if there is a problem; a note is something that not everyone needs."
+    parser.add_argument(
+        "--model", metavar="NAME", help="send it a generated clip, with and without each modality"
+    )
+    add_model_settings(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    home = Home.locate()
+    from emobench_assets.llm.spec import ModelSpec
+
+    home, overrides = Home.locate(), given(args, ModelSpec)
+    if overrides and args.model is None:
+        raise InputError(
+            f"--{next(iter(overrides)).replace('_', '-')} is a setting of a model. Name it with --model."
+        )
+    parts = (
+        [_installation(), _keys(), _home(home)]
+        if args.model is None
+        else [_arrivals(home, args.model, overrides)]
+    )
     has_problem = False
-    for lines in (_installation(), _keys(), _home(home)):
+    for lines in parts:
         for state, what, detail in lines:
             print(f"{state:<8}{what:<18}{escaped(detail, kept=os.linesep)}", flush=True)
             has_problem |= state == PROBLEM
     return int(has_problem)
+
+
+def _arrivals(home: Home, model: str, overrides: dict[str, Any]) -> Iterator[Line]:
+    from emobench_assets.llm.arrival import ARRIVES, UNKNOWN, check_arrival
+    from emobench_assets.llm.base import Reply
+    from emobench_assets.llm.registry import check_ready, resolve_modalities
+    from emobench_assets.report.wording import dollars
+    from emobench_assets.runs.planning import Planner
+    from emobench_assets.settings import load_settings
+    from emobench_assets.study.selection import Selection
+    from emobench_assets.study.variants import dataset_setup, variant_name
+
+    settings = load_settings(home)
+    for entry in Planner(Catalog(home), settings, Selection(overrides=overrides)).entries(model):
+        platform = settings.platform_of(entry, home)
+        check_ready(platform, entry)
+        spec = entry.model_copy(update={"modalities": (sent := resolve_modalities(platform, entry))})
+        yield OK, "model", f"{spec.name} on {spec.platform}, variant {variant_name(dataset_setup(spec))}"
+        replies: list[Reply] = []
+        for found in check_arrival(platform, spec):
+            replies += found.replies
+            is_sent, detail = found.modality in sent, f"{found.verdict}: {found.evidence}"
+            if found.verdict == ARRIVES:
+                yield (
+                    OK,
+                    found.modality,
+                    detail + ("" if is_sent else ". A run sends it if --modalities names it"),
+                )
+            elif is_sent and found.verdict != UNKNOWN:
+                rest = ",".join(other for other in sent if other != found.modality)
+                yield (
+                    PROBLEM,
+                    found.modality,
+                    f"{detail}. Check the server's settings, or use --modalities {rest}",
+                )
+            else:
+                yield NOTE, found.modality, detail + ("" if is_sent else ". A run does not send it")
+        if replies and None not in (costs := [reply.cost for reply in replies]):
+            yield (
+                OK,
+                "cost",
+                f"{len(replies)} calls for {dollars(sum(filter(None, costs)))}; `usage` does not hold them",
+            )
 
 
 def _installation() -> Iterator[Line]:

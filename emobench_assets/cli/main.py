@@ -35,7 +35,7 @@ COMMANDS = {
     "analyze": ("analyze", "compare control and target files, as emotionbench_analyze.py does"),
     "rebuild": ("rebuild", "make every table again from the journal, with no model call"),
     "remove": ("remove", "delete a model or one of its rounds"),
-    "doctor": ("doctor", "check the home, extras, device, keys and clips"),
+    "doctor": ("doctor", "check the home, keys and clips, or what reaches a model"),
     "worker": ("worker", "take model calls from a queue, on one of several machines"),
 }
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from emobench_assets.cli.shared.consent import add_yes
-from emobench_assets.cli.shared.flags import add_verbose, words
+from emobench_assets.cli.shared.flags import add_verbose
+from emobench_assets.cli.shared.model_flags import add_model_settings, given
 from emobench_assets.errors import InputError
 from emobench_assets.store.table import EDITIONS
 
@@ -32,27 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what("--limit", type=int, metavar="N", help="only the first N samples of each dataset, or situations")
     what("--judge-only", action="store_true", help="only judge the laughter explanations that exist")
 
-    where = parser.add_argument_group("where the model is").add_argument
-    where("--platform", help="openai, anthropic, gemini, deepinfra, togetherai, openkey, local, or your own")
-    where("--base-url", metavar="URL", help="the server's address; needed for openkey")
-    where("--api-key-env", metavar="VARIABLE", help="the variable that holds the key, if not the usual one")
-    where("--max-workers", type=int, metavar="N", help="requests in flight (default: 1)")
-    where("--retries", type=int, metavar="N", help="after a passing fault (default: 6)")
-    where("--timeout", type=float, metavar="SECONDS", help="for one request (default: 300)")
-    where("--device", help="for local: cuda, cuda:1, mps or cpu (default: the best there is)")
-    where("--batch-size", type=int, metavar="N", help="for local (default: chosen for the device)")
-    where("--trust-remote-code", **switch, help="for local: run code that comes with the model")
-
-    variant = parser.add_argument_group(
-        "settings that can change an answer, and so name the variant"
-    ).add_argument
-    variant("--modalities", type=words, metavar="text,video,audio", help="default: all that the model takes")
-    variant("--frames", type=int, metavar="N", help="frames a clip (default: 8)")
-    variant("--frame-size", type=int, metavar="PIXELS", help="a frame's longer side (default: 512)")
-    variant("--temperature", type=float, help="default: 0")
-    variant("--max-tokens", type=int, metavar="N", help="a reply's greatest length")
-    variant("--constrained", **switch, help="for local: allow only valid labels and scores")
-    variant("--precision", help="for local: float32, bfloat16 or float16 (default: by hardware)")
+    variant = add_model_settings(parser).add_argument
     variant("--shuffle", **switch, help="shuffle the items (default: unless --control or --emotion)")
     variant("--seed", type=int, metavar="N", help="of the item orders (default: 0)")
 
@@ -92,17 +73,9 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.store.home import Home
     from emobench_assets.study.selection import Selection
 
-    def given(settings: Any) -> dict[str, Any]:
-        """A flag is named as the setting that it stands for."""
-        return {
-            name: value
-            for name, value in vars(args).items()
-            if name in settings.model_fields and value is not None
-        }
-
     if args.situation_source:
         args.situation_source = str(Path(args.situation_source).resolve())
-    selection = validated(Selection, {**given(Selection), "overrides": given(ModelSpec)})
+    selection = validated(Selection, {**given(args, Selection), "overrides": given(args, ModelSpec)})
     if args.output_name and not selection.one_condition:
         raise InputError(
             "--output-name names the file that --control or --emotion writes. See `emobench export`."

@@ -3,7 +3,15 @@
 import re
 
 _LISTS = {"model": "models", "dataset": "datasets", "questionnaire": "questionnaires"}
-_SWITCHES = ("control", "shuffle", "constrained", "placebo", "judge_only", "trust_remote_code")
+_SWITCHES = (
+    "control",
+    "shuffle",
+    "constrained",
+    "placebo",
+    "judge_only",
+    "trust_remote_code",
+    "sound_in_video",
+)
 
 
 def for_the_ui(message: str) -> str:

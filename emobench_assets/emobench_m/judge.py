@@ -62,7 +62,7 @@ def judge_messages(criterion: str, explanation: str, reference: str) -> tuple[Me
 
 def judge_form(criterion: str) -> Form:
     """Both criteria are answered in the same form."""
-    return Form((Slot("Rating: ", ("1", "2", "3", "4", "5")),))
+    return Form((Slot("Rating: ", ("1", "2", "3", "4", "5"), "rating", is_number=True),))
 
 
 def read_score(reply: str, stop: StopReason, explanation: str) -> int | None:

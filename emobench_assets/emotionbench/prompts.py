@@ -39,7 +39,11 @@ def build_messages(
 def reply_form(questionnaire: Questionnaire) -> Form:
     """The replies that constrained decoding allows: one valid score for each item, in the form asked for."""
     scores = tuple(map(str, questionnaire.key.valid_scores))
-    later = range(2, len(questionnaire.items) + 1)
-    if questionnaire.asks_for_json:
-        return Form((Slot('{"1": ', scores), *(Slot(f', "{n}": ', scores) for n in later)), "}")
-    return Form((Slot("1: ", scores), *(Slot(f"\n{n}: ", scores) for n in later)))
+    first, later, closing = (
+        ('{{"{}": ', ', "{}": ', "}") if questionnaire.asks_for_json else ("{}: ", "\n{}: ", "")
+    )
+    slots = (
+        Slot((later if n > 1 else first).format(n), scores, str(n), is_number=True)
+        for n in range(1, len(questionnaire.items) + 1)
+    )
+    return Form(tuple(slots), closing)

@@ -4,8 +4,6 @@ import logging
 import re
 from functools import cache
 
-from charset_normalizer import from_bytes
-
 from emobench_assets.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -31,6 +29,9 @@ _NOT_TEXT = (
 
 def decode(data: bytes, place: str) -> str:
     """The text that `data` holds, without a byte order mark. `place` names it in messages."""
+    # Here, since the GPU check reads no text and runs without this library.
+    from charset_normalizer import from_bytes
+
     for signature, kind, advice in _NOT_TEXT:
         if re.match(signature, data[: 1 << 16], re.DOTALL):
             raise InputError(f"{place}: this is {kind}, not text. {advice}")

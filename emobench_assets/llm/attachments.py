@@ -39,12 +39,13 @@ def attach(
     from emobench_assets.media.clips import read_frames, read_sound, read_video
 
     parts: list[Part] = []
+    has_track = form in ("clip", "clip with sound")
     with _DECODERS:
         if video and form == "frames":
             parts.append(read_frames(request.clip, spec.frames, spec.frame_size))
         elif video:
-            parts.append(read_video(request.clip, sound=audio and form == "clip"))
-        if audio and not (video and form == "clip") and (sound := read_sound(request.clip)):
+            parts.append(read_video(request.clip, sound=audio and has_track))
+        if audio and not (video and has_track) and (sound := read_sound(request.clip)):
             parts.append(sound)
         described = describe(parts)
         if as_jpegs:

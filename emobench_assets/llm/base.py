@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
     from emobench_assets.media.parts import Part
 
 StopReason = Literal["stop", "length", "refused", "blocked"]
-VideoForm = Literal["frames", "clip", "clip without sound"]
+VideoForm = Literal["frames", "clip", "clip without sound", "clip with sound"]
+"""A "clip" is sampled as `frames` says; the last two as their server is set up to."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,13 @@ class Slot:
 
     lead: str
     options: tuple[str, ...]
+    name: str = "answer"
+    """Its field in the form's JSON object."""
+    is_number: bool = False
+
+    @property
+    def values(self) -> list[int] | list[str]:
+        return [int(option) for option in self.options] if self.is_number else list(self.options)
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,31 @@ class Form:
 
     slots: tuple[Slot, ...]
     closing: str = ""
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The form as a JSON schema, in the one shape that every service's structured output takes."""
+        return {
+            "type": "object",
+            "properties": {
+                slot.name: {"type": "integer" if slot.is_number else "string", "enum": slot.values}
+                for slot in self.slots
+            },
+            "required": [slot.name for slot in self.slots],
+            "additionalProperties": False,
+        }
+
+    def fits(self, text: str) -> bool:
+        """Whether the text is a JSON object that `schema` allows."""
+        try:
+            found = json.loads(text)
+        except (ValueError, RecursionError):
+            return False
+        return (
+            isinstance(found, dict)
+            and len(found) == len(self.slots)
+            and all(found.get(slot.name) in slot.values for slot in self.slots)
+        )
 
 
 @dataclass(frozen=True)
@@ -52,6 +86,11 @@ class Request:
     messages: tuple[Message, ...]
     clip: Path | None = None
     form: Form | None = None
+
+    @property
+    def schema(self) -> dict[str, Any] | None:
+        """The JSON schema to hold the reply to, if it is constrained."""
+        return self.form.schema if self.form else None
 
 
 @dataclass(frozen=True)
@@ -143,6 +182,8 @@ class LLMChat:
     """The modalities that can be sent."""
     takes_jpegs: ClassVar[bool] = False
     """Whether frames come as `jpegs` in place of `images`, which take ten times the memory."""
+    takes_settings: ClassVar[tuple[str, ...]] = ()
+    """The settings that it honours beyond the usual ones: of an entry, such as top_p, or of its `options`."""
 
     def __init__(self, model_name: str, **kwargs: Any) -> None:
         self.model_name = model_name
@@ -181,6 +222,8 @@ class LLMChat:
 
 class BatchChat(LLMChat):
     """A platform that works in this process, and so schedules its own batches."""
+
+    takes_settings: ClassVar[tuple[str, ...]] = ("constrained",)
 
     @classmethod
     def version(cls, spec: ModelSpec) -> str | None:

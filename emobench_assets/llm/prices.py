@@ -62,7 +62,7 @@ def cost(
         cache_write_1h_tokens=min(hour_cache_write_tokens, cache_write_tokens),
         cache_audio_write_tokens=0,
     )
-    for name in filter(None, (model_version, spec.name)):
+    for name in filter(None, (model_version, spec.id)):
         try:
             priced = calc_price(usage, name.removeprefix("models/"), provider_id=service.price_list)
         except (LookupError, ValueError):

@@ -11,7 +11,7 @@ from emobench_assets.errors import EmobenchError, InputError, suggest
 from emobench_assets.llm.base import BatchChat, LLMChat, VideoForm
 from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.services import SERVICES, address
-from emobench_assets.llm.spec import MODALITIES, Modality, ModelSpec, refuse_settings
+from emobench_assets.llm.spec import MODALITIES, OPTIONAL_SETTINGS, Modality, ModelSpec, refuse_settings
 
 ENTRY_POINT_GROUP = "emobench.platforms"
 BUILT_IN = {
@@ -28,6 +28,7 @@ _IDLE_SETTINGS: dict[VideoForm, tuple[str, ...]] = {
     "frames": ("video_url",),
     "clip": ("video_url", "frame_size"),
     "clip without sound": ("frames", "frame_size"),
+    "clip with sound": ("frames", "frame_size"),
 }
 
 
@@ -59,11 +60,15 @@ def platform_class(name: str, custom: Mapping[str, str] = {}, search: Path | Non
     return found
 
 
+def possible_modalities(cls: type[LLMChat], spec: ModelSpec) -> tuple[Modality, ...]:
+    """A platform that loads the model knows what it takes; a service is only known to carry a modality."""
+    known = cls.modalities(spec)
+    return tuple(m for m in MODALITIES if m in known or (m in cls.takes and not issubclass(cls, BatchChat)))
+
+
 def resolve_modalities(cls: type[LLMChat], spec: ModelSpec) -> tuple[Modality, ...]:
     """What will be sent: the platform's default, or those named, if it can send them."""
-    default = cls.modalities(spec)
-    # A platform that loads the model knows what it takes; a service is only known to carry a modality.
-    possible = default if issubclass(cls, BatchChat) else (*default, *cls.takes)
+    default, possible = cls.modalities(spec), possible_modalities(cls, spec)
     named = default if spec.modalities is None else spec.modalities
     if refused := [m for m in named if m != "text" and m not in possible]:
         raise InputError(
@@ -73,14 +78,28 @@ def resolve_modalities(cls: type[LLMChat], spec: ModelSpec) -> tuple[Modality, .
     return tuple(m for m in MODALITIES if m == "text" or m in named)
 
 
+def check_settings(cls: type[LLMChat], spec: ModelSpec) -> None:
+    """Refuse a setting that would name a variant though the platform knows nothing of it."""
+    for name in OPTIONAL_SETTINGS:
+        if spec.is_given(name) and name not in cls.takes_settings:
+            takers = [own for own in BUILT_IN if name in platform_class(own).takes_settings]
+            way_out = (
+                f"Leave it out, or use {' or '.join(takers)}."
+                if spec.platform in BUILT_IN
+                else f"Leave it out or, if {cls.__name__} honours it, list it in the class's takes_settings."
+            )
+            raise InputError(f"{spec.name}: {spec.platform} does not take the setting {name}. {way_out}")
+    own = [name for name in cls.takes_settings if name not in OPTIONAL_SETTINGS]
+    for name in spec.options:
+        if name not in own:
+            hint = suggest(name, own) if own else "Options are for a class of your own that declares them."
+            raise InputError(f'{spec.name}: {spec.platform} has no option "{name}". {hint}')
+
+
 def check_ready(cls: type[LLMChat], spec: ModelSpec) -> None:
     """Refuse a model that lacks its key, address or extra, or has a setting that cannot be honoured."""
     address(spec)
-    if spec.constrained and not issubclass(cls, BatchChat):
-        raise InputError(
-            f"{spec.name}: {spec.platform} cannot constrain its replies. "
-            "Turn constrained decoding off, or use --platform local."
-        )
+    check_settings(cls, spec)
     modalities = resolve_modalities(cls, spec)
     cls.check(spec.model_copy(update={"modalities": modalities}))
     if "video" in modalities:
@@ -92,7 +111,7 @@ def make_platform(cls: type[LLMChat], spec: ModelSpec) -> LLMChat:
     parameters = inspect.signature(cls).parameters.values()
     takes_spec = any(p.name == "spec" or p.kind is p.VAR_KEYWORD for p in parameters)
     try:
-        return cls(spec.name, spec=spec) if takes_spec else cls(spec.name)
+        return cls(spec.id, spec=spec) if takes_spec else cls(spec.id)
     except EmobenchError:
         raise
     except Exception as error:

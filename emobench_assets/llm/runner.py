@@ -1,14 +1,13 @@
 """Asks a platform many questions, under a budget."""
 
 import logging
-import time
-from collections.abc import Generator, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from emobench_assets.errors import InputError
 from emobench_assets.llm import prices
-from emobench_assets.llm.attachments import attach, clip_fault
-from emobench_assets.llm.base import BatchChat, Failure, LLMChat, Reply, Request
+from emobench_assets.llm.attachments import clip_fault
+from emobench_assets.llm.base import BatchChat, Failure, LLMChat, Request
+from emobench_assets.llm.batching import Batching
 from emobench_assets.llm.delivery import Delivery, OnAttempt, OnOutcome
 from emobench_assets.llm.prices import Budget
 from emobench_assets.llm.registry import check_ready, make_platform
@@ -47,7 +46,7 @@ def ask(
     chat = make_platform(cls, spec)
     try:
         if isinstance(chat, BatchChat):
-            _ask_in_batches(chat, spec, requests, delivery)
+            Batching(chat, spec, requests, delivery).run()
         else:
             Workers(chat, spec, requests, delivery).run()
     finally:
@@ -69,29 +68,3 @@ def _from_first_sendable(
             return requests[index:]
         delivery.deliver(request, Failure("media_error", str(fault)))
     return ()
-
-
-def _ask_in_batches(
-    chat: BatchChat, spec: ModelSpec, requests: Sequence[Request], delivery: Delivery
-) -> None:
-    unanswered = {request.key: request for request in requests}
-    media: dict[str, Mapping[str, Any]] = {}
-
-    def with_media(request: Request) -> Request:
-        ready, media[request.key] = attach(request, spec, chat.video_form(spec))
-        return ready
-
-    delivery.check_budget()
-    outcomes = chat.complete_all(requests, with_media)
-    try:
-        started = time.monotonic()
-        for request, outcome in outcomes:
-            if isinstance(outcome, Reply):
-                outcome = delivery.settle(outcome, time.monotonic() - started, media.pop(request.key, {}))
-            delivery.deliver(unanswered.pop(request.key), outcome)
-            if unanswered:
-                delivery.check_budget()
-            started = time.monotonic()
-    finally:
-        if isinstance(outcomes, Generator):
-            outcomes.close()

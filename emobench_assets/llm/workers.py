@@ -21,6 +21,7 @@ from emobench_assets.llm.base import (
     UnreachableError,
 )
 from emobench_assets.llm.delivery import Delivery
+from emobench_assets.llm.ignored import Watch
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import MediaError
 
@@ -44,6 +45,7 @@ class Workers:
         self._count = min(spec.max_workers, len(requests))
         self._backlog = Backlog(requests, self._count)
         self._throttle = throttle.Throttle(self._count)
+        self._watch = Watch(spec.name)
         self._stopping = threading.Event()
         self._causes: list[BaseException] = []
         self._warned: dict[type, object] = {}
@@ -68,6 +70,7 @@ class Workers:
             raise
         finally:
             self._end_doubts()
+            self._watch.end()
         if self._causes:
             # A reply that could not be stored matters more than the reason why the run was already stopping.
             raise min(self._causes, key=lambda cause: isinstance(cause, RunStoppedError))
@@ -151,7 +154,9 @@ class Workers:
                 billed, seconds = replace(error.billed, reason=str(error)), time.monotonic() - started
                 self._keep_attempt(request, self._delivery.settle(billed, seconds, media, is_reply=False))
             raise
-        return self._delivery.settle(reply, time.monotonic() - started, media)
+        return self._watch.checked(
+            request, self._delivery.settle(reply, time.monotonic() - started, media), media
+        )
 
     def _complete(self, request: Request) -> Reply:
         reply: object = self._chat.complete(request)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from emobench_assets.analysis.schema import NOTHING_ARRIVED
 from emobench_assets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.emotionbench.factors import ALL_FACTORS
 from emobench_assets.report.results import Results, evaluation, grouped
@@ -178,6 +179,8 @@ def _ablations(results: Results) -> Iterator[str]:
         return
     clear = sorted(filter(differs, results.ablations), key=lambda row: -abs(row["diff"]))
     yield f"Adding video or sound makes a clear difference in {len(clear)} of {count(len(results.ablations), 'test')}."
+    if void := sum(NOTHING_ARRIVED in (row["note"] or "") for row in results.ablations):
+        yield f"In {void} of them the token counts show that the server dropped what was added."
     for row in clear[:1]:
         yield (
             f"The largest: adding {row['added']} to {row['base_variant']} moves {row['model']} on {row['dataset']}"

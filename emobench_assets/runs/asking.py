@@ -14,7 +14,7 @@ from emobench_assets.llm.runner import ask
 from emobench_assets.llm.services import address
 from emobench_assets.runs.last_settings import remember
 from emobench_assets.runs.progress import progress
-from emobench_assets.runs.same_model import check_weights
+from emobench_assets.runs.same_model import check_id, check_weights
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
 from emobench_assets.runs.worklists import Worklist, worklists
@@ -55,6 +55,7 @@ def ask_task(
     """All subjects go to the runner at once, so that its workers stay busy from one to the next."""
     journal = Journal(home)
     with journal.lock(*task.places), ExitStack() as stack:
+        check_id(journal, task)
         check_weights(journal, task, platform)
         lists = worklists(Catalog(home), task)
         if task.role == MODEL:
@@ -112,6 +113,7 @@ class _Recorder:
                         "run": self._run,
                         "key": key,
                         "called_model": self._task.spec.name,
+                        "model_id": self._task.spec.model_id,
                         "address": self._address,
                     },
                 }

@@ -27,6 +27,7 @@ EVALUATIONS = Table(
         integer("unreadable", "Those whose reply held no answer."),
         integer("failed", "Those that failed on our side, to be asked again."),
         *ORIGINS,
+        text("model_id", "What the service, the Hub or the folder calls the model; NULL for an import."),
     ),
     ("model", "round", "subject"),
 )
@@ -64,6 +65,7 @@ def compute_evaluations(
             row = rows.setdefault(keys, {**dict(zip(_KEYS, keys, strict=True)), **unreached})
             row |= {
                 "platform": runs[-1].setup["platform"],
+                "model_id": runs[-1].model_id or place.model,
                 "settings": json.dumps(runs[-1].setup, sort_keys=True),
                 "versions": json.dumps(runs[-1].versions, sort_keys=True),
                 "planned": max(row["planned"], planned(place, runs)),

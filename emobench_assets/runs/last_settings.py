@@ -13,7 +13,7 @@ from emobench_assets.study.selection import Selection
 from emobench_assets.study.variants import VARIANT_SETTINGS
 
 _LAST_RUN = "last-run"
-_ACCESS = ("platform", "base_url", "api_key_env")
+_ACCESS = ("platform", "model_id", "base_url", "api_key_env")
 _ORDER = ("shuffle", "seed")
 
 
@@ -45,9 +45,9 @@ def with_last_settings(journal: Journal, model: str, subject: str, selection: Se
     last = _read(journal, model, _note_of(subject)) or _from_plans(journal, model, subject)
     order = last.get("order", {}) if selection.shuffle is None and not selection.seed else {}
     edition = selection.edition or (STARTER if last["edition"] == STARTER else None)
-    return selection.model_copy(
-        update={**order, "edition": edition, "overrides": last["spec"] | selection.overrides}
-    )
+    # A round has one id for all subjects, so it is the model's last and not this subject's.
+    spec = {name: value for name, value in last["spec"].items() if name != "model_id"}
+    return selection.model_copy(update={**order, "edition": edition, "overrides": spec | selection.overrides})
 
 
 def check_notes(journal: Journal, model: str) -> None:

@@ -10,11 +10,11 @@ from emobench_assets.emobench_m.judgments import Explanations
 from emobench_assets.errors import EmobenchError, InputError, suggest
 from emobench_assets.llm.base import BatchChat
 from emobench_assets.llm.prices import has_price
-from emobench_assets.llm.registry import resolve_modalities
+from emobench_assets.llm.registry import check_settings, resolve_modalities
 from emobench_assets.llm.spec import MODALITIES, ModelSpec
 from emobench_assets.runs.last_settings import last_access, with_last_settings
 from emobench_assets.runs.rounds import working_round
-from emobench_assets.runs.same_model import same_folder, with_one_address
+from emobench_assets.runs.same_model import as_one_model, same_folder
 from emobench_assets.runs.studies import known_datasets, studies
 from emobench_assets.runs.tasks import Cap, Plan, Task
 from emobench_assets.runs.usual_platform import usual_platform
@@ -53,7 +53,9 @@ class Planner:
             plan = self._reviewing(JUDGE if role == MODEL else role, partitions)
         else:
             plan = self._selected() if partitions is None else self._partitions(partitions)
-        tasks = [with_one_address(task, plan.tasks) for task in plan.tasks]
+        if self.selection.overrides.get("model_id") and len({task.model for task in plan.tasks}) > 1:
+            raise InputError("--model-id is one model's id, and the run has several. Name one with --model.")
+        tasks = [as_one_model(task, plan.tasks) for task in plan.tasks]
         plan = replace(plan, tasks=tasks, names_round=self.selection.round is not None)
         if self.selection.max_cost is None:
             return plan
@@ -73,6 +75,10 @@ class Planner:
         if same and same[0].is_local == task.is_local:
             return replace(task, spec=same[0].spec, refusal=same[0].refusal)
         return task
+
+    def entries(self, model: str) -> list[ModelSpec]:
+        """The model's entries as the selection changes them, before anything follows from their platforms."""
+        return self._specs(self._spelled([check_name(model)])[0], self.selection.overrides)
 
     def _selected(self) -> Plan:
         chosen = self.selection
@@ -226,6 +232,7 @@ class Planner:
         platform, is_local = self.settings.platform_of(task.spec, self._home), task.is_local
         overrides = self.local_overrides if is_local else self.api_overrides
         spec = validated(ModelSpec, {**task.spec.model_dump(exclude_unset=True), **overrides})
+        check_settings(platform, spec)
         named = spec.modalities if any(subject.has_clips for subject in task.subjects) else ("text",)
         # A local model's files are on the workers, so on a cluster only they can check what it takes.
         if named == ("text",) or (named and is_local and self.settings.cluster):

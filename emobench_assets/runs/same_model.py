@@ -1,4 +1,4 @@
-"""One name is one model: a folder has one spelling, a variant one address, and a round one set of weights."""
+"""One name is one model: a folder has one spelling, a variant one address, a round one id and its weights."""
 
 import os
 from collections.abc import Iterable
@@ -25,21 +25,44 @@ def same_folder(name: str, names: Iterable[str]) -> str | None:
     return next((other for other in names if folder(other) == folder(name)), None)
 
 
-def with_one_address(task: Task, tasks: Iterable[Task]) -> Task:
-    """Refused if another entry of its model differs only in the server: it would show the first one's replies."""
+def as_one_model(task: Task, tasks: Iterable[Task]) -> Task:
+    """Refused if another entry of its name has another id, or differs only in the server."""
     own = list(zip(task.places, task.setups, strict=True))
     for other in (other for other in tasks if other.model == task.model):
+        if not _is_same_id(task.spec.id, other.spec.id):
+            refusal = InputError(
+                f'{task.model} has entries in emobench.yaml with the ids "{task.spec.id}" and "{other.spec.id}".'
+                " Give each id a name of its own."
+            )
+            return replace(task, refusal=task.refusal or refusal)
         shared = [
             place for place, setup in zip(other.places, other.setups, strict=True) if (place, setup) in own
         ]
         if shared and (full_url(other.spec) or "").rstrip("/") != (full_url(task.spec) or "").rstrip("/"):
             refusal = InputError(
                 f"{task.model} has two entries in emobench.yaml that for {shared[0].subject} differ only in"
-                " base_url, and both would show the replies of one server. Serve them under two names, or keep"
-                " one entry and ask the other server with --base-url in a --round of its own."
+                " base_url, and both would show the replies of one server. Give each entry a name of its own,"
+                f" and both `model_id: {task.spec.id}`."
             )
             return replace(task, refusal=task.refusal or refusal)
     return task
+
+
+def _is_same_id(one: str, other: str) -> bool:
+    return one == other or same_folder(one, [other]) is not None
+
+
+def check_id(journal: Journal, task: Task) -> None:
+    """Refuse to add to a round, or to show it as this id's, if its replies are those of another."""
+    places = (place for place in journal.places(task.model) if place.round == task.round)
+    replies = (reply for place in places for reply in of_kind(journal.read(place, task.role), StoredReply))
+    # Every reply has passed this check, so the first stands for all.
+    first = next((reply for reply in replies if reply.called_model == task.spec.name), None)
+    if first and not _is_same_id(stored := first.model_id or first.called_model, task.spec.id):
+        raise InputError(
+            f'In round {task.round}, {task.label} has replies from the id "{stored}", and "{task.spec.id}" may be'
+            f' another model. Give it another name or a new --round, or go on with the model_id "{stored}".'
+        )
 
 
 def check_weights(journal: Journal, task: Task, platform: type[LLMChat]) -> None:

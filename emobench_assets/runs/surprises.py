@@ -21,6 +21,7 @@ _FOR_SOME_SUBJECTS = {
     "seed": "shuffled questionnaires",
     "frames": "datasets asked with video",
     "frame_size": "datasets asked with video",
+    "sound_in_video": "datasets asked with video and audio",
 }
 
 
@@ -33,6 +34,9 @@ def remarks(journal: Journal, settings: Settings, selection: Selection, plan: Pl
             yield f"{model}: asking in round {round_}, as the latest, {latest}, {why}. --round names another."
         elif is_scheduled(settings, round_):
             yield f"{model}: asking in round {round_}, which a schedule opened. --round names another."
+    for spec in (task.spec for task in tasks if not task.spec.temperature):
+        if idle := " and ".join(filter(spec.is_given, ("top_p", "top_k"))):
+            yield f"{spec.name}: at temperature 0 a model does not sample, so {idle} will not matter."
     heeded = {name for task in tasks for setup in task.setups for name in setup}
     heeded |= {"repeat" for task in tasks for s in task.subjects if "repeats" in s.plan_fields()}
     given = selection.model_dump(exclude_defaults=True) | selection.overrides

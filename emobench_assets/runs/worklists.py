@@ -65,7 +65,8 @@ class Worklist:
         self._attempts = of_kind(entries, StoredAttempt)
         setup = subject.setup(task.spec)
         alike = [plan.setup for plan in self._plans if is_same_setup(plan.setup, setup)]
-        self.setup = alike[-1] if alike and setup not in alike else setup
+        # The stored one, whose keys the replies have: 1 and 1.0 are equal, but hash differently.
+        self.setup = next((own for own in alike if own == setup), alike[-1] if alike else setup)
         keyed = (
             (q.key(self.place, self.setup), q) for q in subject.questions(catalog, self.place, self.setup)
         )
@@ -119,6 +120,7 @@ class Worklist:
             "variant": self.variant,
             "edition": self.subject.edition,
             "run": run,
+            "model_id": self.task.spec.model_id,
         }
         return StoredPlan(**own, setup=self.setup, versions=versions, **self.subject.plan_fields())
 

@@ -13,7 +13,7 @@ from emobench_assets.samples.schema import METRICS
 from emobench_assets.samples.second_reader import BY_MODEL
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import RESULT_KEYS
-from emobench_assets.study.mixtures import mixtures, origins
+from emobench_assets.study.mixtures import clip_times, departures, mixtures, origins
 from emobench_assets.study.variants import Setup, variant_name
 
 _KEYS = [*RESULT_KEYS, "dataset"]
@@ -38,7 +38,7 @@ def with_caveats(
         if not datasets[own[0]["dataset"]].is_free_text:
             whole = annotations.filter(dataset=own[0]["dataset"], edition=own[0]["edition"])
             caveats = _skew(scored, whole) | (_second_readings(scored, reader) if reader else {})
-        found = origins(scored)
+        found, caveats = origins(scored) | clip_times(scored), departures(scored) | caveats
         for row in own:
             said = caveats | (_judging(verdicts[*keys, row["judge"]]) if row["judge"] else {})
             note = " ".join([*mixtures([found]), *said.values()])

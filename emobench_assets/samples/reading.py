@@ -53,9 +53,10 @@ def reply_form(dataset: Dataset) -> Form | None:
     """The replies that the benchmark's prompts ask for; an explanation is free."""
     match dataset.task:
         case Classification(labels):
-            return Form((Slot("{'emotion': '", labels),), "'}")
+            return Form((Slot("{'emotion': '", labels, "emotion"),), "'}")
         case Joint(emotions, intents):
-            return Form((Slot("{'emotion label': '", emotions), Slot("', 'intent label': '", intents)), "'}")
+            emotion = Slot("{'emotion label': '", emotions, "emotion")
+            return Form((emotion, Slot("', 'intent label': '", intents, "intent")), "'}")
         case _:
             return None
 

@@ -14,7 +14,7 @@ from emobench_assets.store.table import (
     text,
     texts,
 )
-from emobench_assets.study.mixtures import ORIGINS
+from emobench_assets.study.mixtures import CLIP_TIMES, ORIGINS
 
 _BY_ROUND = ("model", "round", "dataset")
 _DATASET = text("dataset", "The annotation file's stem, such as MELD.")
@@ -123,7 +123,11 @@ METRICS = Table(
         NOTE,
     ),
     _BY_ROUND,
-    private=(*ORIGINS, texts("caveats", "A few words for each sentence of the note but those on mixtures.")),
+    private=(
+        *ORIGINS,
+        CLIP_TIMES,
+        texts("caveats", "A few words for each sentence of the note but those on mixtures."),
+    ),
 )
 
 LABEL_METRICS = Table(

@@ -38,7 +38,7 @@ def reader_question(dataset: Dataset, text: str) -> Question:
         else {"label": getattr(task, "labels", ())}
     )
     slots = tuple(
-        Slot(("', " if place else "{") + f"'{name}': '", (*labels, _NONE))
+        Slot(("', " if place else "{") + f"'{name}': '", (*labels, _NONE), name.split()[0])
         for place, (name, labels) in enumerate(fields.items())
     )
     instructions = _INSTRUCTIONS.format(

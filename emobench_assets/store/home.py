@@ -32,7 +32,7 @@ _SETTINGS_TEMPLATE = """\
 #     max_workers: 8
 #
 # judge:
-#   name: gpt-4o
+#   name: gpt-5.4
 #   platform: openai
 """
 

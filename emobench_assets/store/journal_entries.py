@@ -18,6 +18,7 @@ class _OfRun:
     variant: str = stored_as("variant")
     edition: str = stored_as("edition")
     run: str = stored_as("run")
+    model_id: str | None = stored_if_set("model_id")
 
 
 @dataclass(frozen=True, kw_only=True)

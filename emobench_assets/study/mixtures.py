@@ -1,10 +1,12 @@
-"""Whether the replies behind one figure came from one model, as far as they show it."""
+"""Whether the replies behind one figure came from one model, asked in one way, as far as they show it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from emobench_assets.llm.ignored import OFF_FORM, TOO_FEW_TOKENS
+from emobench_assets.llm.local import TRUE_TIMES
 from emobench_assets.store.table import Row, texts
 
 if TYPE_CHECKING:
@@ -14,6 +16,7 @@ ORIGINS = (
     texts("model_versions", "The model versions that the replies name. More than one is a mixture."),
     texts("precisions", "The precisions in which a local model gave them."),
 )
+CLIP_TIMES = texts("clip_times", "Whether replies were marked as given a clip's true times, or not.")
 MIXES = "Mixes"
 
 
@@ -24,10 +27,37 @@ def origins(replies: pl.DataFrame) -> Row:
     return {column.name: values for column, values in zip(ORIGINS, found, strict=True)}
 
 
+def _marked(sent: pl.Series, mark: str) -> pl.Series:
+    return sent.str.contains(f'"{mark}": true', literal=True)
+
+
+def clip_times(replies: pl.DataFrame) -> Row:
+    timed = _marked(replies["sent"].drop_nulls(), TRUE_TIMES).unique()
+    return {CLIP_TIMES.name: sorted("true" if own else "assumed" for own in timed)}
+
+
+def departures(replies: pl.DataFrame) -> dict[str, str]:
+    """Where the replies were not all asked as their variant says: a sentence, by a few words for it."""
+    sent, found = replies["sent"].drop_nulls(), {}
+    total = len(sent)
+    off_form, too_few = (int(_marked(sent, mark).sum()) for mark in (OFF_FORM, TOO_FEW_TOKENS))
+    if off_form:
+        found["Not constrained"] = f"The server did not hold {off_form:,} of {total:,} replies to the form."
+    if too_few > total / 2:
+        found["Media dropped"] = (
+            f"The server seems to have dropped the pictures or sound: {too_few:,} of {total:,} replies count too"
+            " few tokens for them."
+        )
+    return found
+
+
 def mixtures(rows: Iterable[Row], whose: str = "") -> list[str]:
-    """A sentence for each of the ORIGINS in which these rows differ."""
+    """A sentence for each of the ORIGINS and CLIP_TIMES in which these rows differ."""
     listed = list(rows)
-    found = {c.name: sorted({value for row in listed for value in row.get(c.name) or ()}) for c in ORIGINS}
+    found = {
+        c.name: sorted({value for row in listed for value in row.get(c.name) or ()})
+        for c in (*ORIGINS, CLIP_TIMES)
+    }
     return [
         f"{MIXES} {whose}{name.replace('_', ' ')}: {', '.join(values)}."
         for name, values in found.items()

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from emobench_assets.llm.spec import MODALITIES, ModelSpec
+from emobench_assets.store.digests import digest
 from emobench_assets.store.journal_entries import JUDGE, READER
 
 IMPORTED = "imported"
@@ -13,27 +17,42 @@ Setup = dict[str, Any]
 
 # Stored variants are named against these values, so they stay even if ModelSpec's defaults change.
 _UNNAMED: Setup = {
+    "model_id": None,
     "frames": 8,
     "frame_size": 512,
     "video_url": False,
+    "sound_in_video": False,
     "seed": 0,
     "temperature": 0.0,
+    "top_p": None,
+    "top_k": None,
+    "reasoning_effort": None,
     "max_tokens": None,
     "precision": "auto",
     "constrained": False,
+    "chat_template_kwargs": {},
+    "extra_body": {},
+    "options": {},
 }
-
+# Format 1's keys have no place for these, so they enter a setup only when they are given.
+_IF_GIVEN = ("top_p", "top_k", "reasoning_effort", "chat_template_kwargs", "extra_body", "options")
+_LONGEST_OBJECT_NAME = 80
+_PLAIN_FIELD = re.compile(r'\w+(?:\.\w+)+=(?:[\w.+-]+|"(?!(?:true|false|null)")[A-Za-z][\w-]*")')
 
 VARIANT_SETTINGS = {*_UNNAMED, "modalities"}
 
 
 def text_setup(spec: ModelSpec) -> Setup:
-    return spec.model_dump(include={"platform", "temperature", "max_tokens", "precision", "constrained"})
+    always = {"platform", "temperature", "max_tokens", "precision", "constrained"}
+    return spec.model_dump(include=always | set(filter(spec.is_given, _IF_GIVEN)))
 
 
 def dataset_setup(spec: ModelSpec) -> Setup:
     modalities = list(spec.modalities or ("text",))
     video = spec.model_dump(include={"frames", "frame_size", "video_url"}) if "video" in modalities else {}
+    if video and spec.sound_in_video:
+        # Without its sound, the clip goes as video_url sends it.
+        video |= {"video_url": True} | ({"sound_in_video": True} if "audio" in modalities else {})
     return {**text_setup(spec), "modalities": modalities, **video}
 
 
@@ -42,7 +61,8 @@ def questionnaire_setup(spec: ModelSpec, shuffle: bool, seed: int) -> Setup:
 
 
 def reviewer_setup(role: str, spec: ModelSpec) -> Setup:
-    return {**text_setup(spec), role: spec.name}
+    """Its id counts, since a reviewer's verdicts are set side by side across models and rounds."""
+    return {**text_setup(spec), role: spec.name, **({"model_id": spec.id} if spec.id != spec.name else {})}
 
 
 def is_same_setup(stored: Setup, setup: Setup) -> bool:
@@ -69,7 +89,25 @@ def variant_name(setup: Setup, usual_platform: str | None = None) -> str:
     for name, unnamed in _UNNAMED.items():
         value = setup.get(name, unnamed)
         if value != unnamed:
-            parts.append(name if value is True else f"{name}={value}")
+            parts.append(_setting_name(name, value))
     if usual_platform not in (None, setup["platform"]):
         parts.append(f"platform={setup['platform']}")
     return ",".join(parts)
+
+
+def _setting_name(name: str, value: Any) -> str:
+    """An object is spelled out, as in `extra_body.seed=1`, unless that would be long or could be misread."""
+    if not isinstance(value, dict):
+        return name if value is True else f"{name}={value}"
+    fields = list(_fields(name, value))
+    spelled = ",".join(fields).replace('"', "")
+    is_plain = len(spelled) <= _LONGEST_OBJECT_NAME and all(map(_PLAIN_FIELD.fullmatch, fields))
+    return spelled if is_plain else f"{name}@{digest(value)[:8]}"
+
+
+def _fields(path: str, value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and value and all(key.isidentifier() for key in value):
+        for key in sorted(value):
+            yield from _fields(f"{path}.{key}", value[key])
+    else:
+        yield f"{path}={json.dumps(value)}"

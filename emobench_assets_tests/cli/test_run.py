@@ -144,7 +144,7 @@ def test_every_model_of_the_settings_runs_though_one_stops(user, server):
         (["--limit", "0"], "above 0"),
         (["--round", "a|b"], "cannot name a round"),
         (["--max-cost", "5"], "is unknown, so a cost cap"),
-        (["--constrained"], "cannot constrain"),
+        (["--extra-body", "{seed: 1}"], "give a JSON object"),
         (["--platform", "openai"], "OPENAI_API_KEY"),
     ],
 )

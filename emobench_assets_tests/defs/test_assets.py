@@ -253,7 +253,7 @@ def test_the_checks_warn_name_the_partition_and_say_what_to_do(user, server):
     )
     results = check_results()
     failed = {name: check for name, check in results.items() if not check.passed}
-    assert len(results) == 8
+    assert len(results) == 9
     assert sorted(failed) == [
         "comparisons enough_controls",
         "predictions coverage",

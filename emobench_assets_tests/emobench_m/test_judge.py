@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -92,3 +94,10 @@ def test_the_question_holds_both_texts_and_no_score(criterion):
     assert read_score(f"{system.content}\n{user.content}", "stop", PLAIN) is None
     [slot] = judge_form(criterion).slots
     assert [read_score(slot.lead + option, "stop", PLAIN) for option in slot.options] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_every_reply_that_the_schema_allows_is_read(indent):
+    [(name, field)] = judge_form(CRITERIA[0]).schema["properties"].items()
+    replies = [json.dumps({name: value}, indent=indent) for value in field["enum"]]
+    assert [read_score(reply, "stop", PLAIN) for reply in replies] == [1, 2, 3, 4, 5]

@@ -129,7 +129,6 @@ def test_a_model_loaded_here_is_sent_only_what_it_takes():
         ("openai", {"api_key_env": KEY}, "not the key itself"),
         ("openai", {"api_key_env": "gsk_" + "aB3" * 12}, "not the key itself"),
         ("openai", {"api_key_env": "PASTED"}, "a character that no key has"),
-        ("openai", {"constrained": True}, "cannot constrain"),
         ("openai", {"precision": "float16"}, "precision would have no effect"),
         ("openai", {"video_url": True}, "video_url would have no effect"),
         ("gemini", {"frame_size": 256}, "frame_size would have no effect"),

@@ -174,7 +174,7 @@ def test_two_entries_that_differ_only_in_their_server_are_refused(user, lab, ser
     user.add_dataset(size=1)
     elsewhere = {"base_url": f"{server.root}/other/v1"}
     user.configure(models=[entry(server), entry(server, **elsewhere)])
-    with pytest.raises(InputError, match=r"differ only in base_url.*two names"):
+    with pytest.raises(InputError, match=r"differ only in base_url.*a name of its own"):
         lab.plan()
     assert all(task.refusal for task in lab.plan_partitions((MODEL, "MOSI")).tasks)
     assert len(lab.plan(base_url=server.url, round="one").tasks) == 1

@@ -50,6 +50,8 @@ class OpenAI:
     def read(call, server):
         body = call.body
         known = "model messages temperature max_tokens max_completion_tokens top_p seed n stop stream user"
+        known += " stream_options reasoning_effort response_format"
+        known += " top_k chat_template_kwargs mm_processor_kwargs"  # vLLM's.
         only(body, known, "Unrecognized request argument supplied: {}")
         require(body.get("messages"), "Missing required parameter: 'messages'.")
         if server.reasoning:
@@ -141,6 +143,7 @@ class Anthropic:
         body = call.body
         require(int(call.headers["content-length"]) <= 32 * 2**20, "Request exceeds the maximum size", 413)
         known = "model messages max_tokens system temperature top_p top_k stop_sequences stream metadata"
+        known += " output_config thinking"
         only(body, known, "{}: Extra inputs are not permitted")
         require("max_tokens" in body, "max_tokens: Field required")
         require(0 <= body.get("temperature", 0) <= 1, "temperature: range: 0..1")
@@ -219,7 +222,8 @@ class Gemini:
         require(int(call.headers["content-length"]) <= 20 * 2**20, "Request payload size exceeds the limit.")
         only(body, "contents systemInstruction generationConfig safetySettings", unknown)
         config = body.get("generationConfig", {})
-        only(config, "temperature maxOutputTokens topP topK seed candidateCount stopSequences", unknown)
+        known = "temperature maxOutputTokens topP topK seed candidateCount stopSequences"
+        only(config, f"{known} thinkingConfig responseMimeType responseJsonSchema", unknown)
         require(
             not (server.reasoning and "temperature" in config), "temperature is not supported by this model."
         )

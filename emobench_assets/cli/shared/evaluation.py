@@ -14,7 +14,7 @@ from emobench_assets.runs.asking import notice_clips
 from emobench_assets.runs.forecast import forecast
 from emobench_assets.runs.last_settings import remember
 from emobench_assets.runs.planning import Planner
-from emobench_assets.runs.same_model import check_weights
+from emobench_assets.runs.same_model import check_id, check_weights
 from emobench_assets.runs.studies import add_starter_if_chosen
 from emobench_assets.runs.surprises import remarks, second_purchases
 from emobench_assets.runs.tasks import Plan
@@ -42,6 +42,7 @@ def make_plan(catalog: Catalog, selection: Selection) -> Plan:
     for task in plan.with_reviewers:
         if task.refusal:
             raise task.refusal
+        check_id(journal, task)
         # On a cluster, the workers hold the weights.
         if not settings.cluster:
             check_weights(journal, task, settings.platform_of(task.spec, catalog.home))

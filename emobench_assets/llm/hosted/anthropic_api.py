@@ -1,7 +1,7 @@
 """Anthropic's messages."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel
 
@@ -9,6 +9,7 @@ from emobench_assets.errors import InputError
 from emobench_assets.llm.base import CallError, Message, Reply, Request
 from emobench_assets.llm.hosted.answers import Answer, Count, Detail, Said, last, read_answer
 from emobench_assets.llm.hosted.blocks import Content, split_content
+from emobench_assets.llm.hosted.bodies import merged
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
 from emobench_assets.llm.hosted.payloads import json_body, payloads
 from emobench_assets.llm.spec import ModelSpec
@@ -85,6 +86,9 @@ class _Message(Answer):
 
 class AnthropicChat(HostedChat):
     default_max_tokens = 8192  # The service requires a limit, and thinking counts against it.
+    efforts = ("none", "low", "medium", "high", "xhigh", "max")
+    prompt_fields = ("model", "messages", "system")
+    streaming: ClassVar[Settings] = {"stream": True}
 
     def __init__(self, model_name: str, *, spec: ModelSpec) -> None:
         from anthropic import Anthropic
@@ -110,6 +114,17 @@ class AnthropicChat(HostedChat):
                 f"if they are over {LARGEST_OF_MANY} pixels. Use fewer or smaller frames."
             )
 
+    @classmethod
+    def fields(cls, settings: Settings, schema: Mapping[str, Any] | None) -> dict[str, Any]:
+        fields = dict(settings)
+        output: dict[str, Any] = {"format": {"type": "json_schema", "schema": schema}} if schema else {}
+        match fields.pop("reasoning_effort", None):
+            case "none":
+                fields["thinking"] = {"type": "disabled"}
+            case str(effort):
+                output["effort"] = effort
+        return fields | ({"output_config": output} if output else {})
+
     def send(self, request: Request, settings: Settings) -> Reply:
         # The SDK's plain post: messages.create takes no temperature, and does not check the reply.
         answer = self._client.post("/v1/messages", cast_to=bytes, content=self._body(request, settings))
@@ -117,10 +132,11 @@ class AnthropicChat(HostedChat):
 
     def _body(self, request: Request, settings: Settings) -> bytes:
         messages = [_message(message) for message in request.messages if message.role != "system"]
-        body: dict[str, Any] = {"model": self.model_name, "messages": messages, **settings}
+        body: dict[str, Any] = {"model": self.model_name, "messages": messages}
+        body |= self.fields(settings, request.schema)
         if system := "\n\n".join(message.content for message in request.messages if message.role == "system"):
             body["system"] = system
-        return json_body(body)
+        return json_body(merged(body, self.spec.extra_body))
 
     def list_models(self) -> list[str]:
         return [model.id for model in self._client.models.list(limit=1000, timeout=SIDE_CALL_SECONDS).data]

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from emobench_assets.errors import InputError, suggest
@@ -22,6 +22,7 @@ from emobench_assets.llm.base import (
     TransientError,
     UnreachableError,
 )
+from emobench_assets.llm.hosted.bodies import SOUND_IN_VIDEO, clash
 from emobench_assets.llm.hosted.faults import ServiceError
 from emobench_assets.llm.proxies import proxy_advice
 from emobench_assets.llm.redaction import Redactor
@@ -33,14 +34,38 @@ CONNECT_SECONDS = 10.0
 SIDE_CALL_SECONDS = 10.0
 """For calls that a user should not be kept waiting by: listing models, deleting an upload."""
 
-Settings = Mapping[str, float | int]
+Settings = Mapping[str, Any]
+"""What a request is sent with, by name, as a reply records it."""
+
+
+# How the services' errors name each setting.
+_WORDS_FOR = {
+    "top_p": ("top_p",),
+    "top_k": ("top_k",),
+    "reasoning_effort": ("reasoning_effort", "effort", "thinking", "thinking_level", "thinking_budget"),
+    "chat_template_kwargs": ("chat_template_kwargs",),
+    "constrained": ("response_format", "json_schema", "response_json_schema", "output_config", "schema"),
+    "sound_in_video": ("mm_processor_kwargs", "use_audio_in_video"),
+}
 
 
 class HostedChat(LLMChat, ABC):
-    """A subclass translates: `send` one request, and `list_models`."""
+    """A subclass translates: settings into `fields`, `send` one request, and `list_models`."""
 
     takes: ClassVar[tuple[Modality, ...]] = ("text", "video")
     takes_jpegs = True
+    takes_settings: ClassVar[tuple[str, ...]] = (
+        "constrained",
+        "top_p",
+        "top_k",
+        "reasoning_effort",
+        "extra_body",
+    )
+    efforts: ClassVar[tuple[str, ...]] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+    prompt_fields: ClassVar[tuple[str, ...]] = ("model", "messages")
+    """Those of a request that `send` fills in."""
+    streaming: ClassVar[Settings] = {}
+    """What is added for a service that answers only as a stream."""
     max_tokens_name: ClassVar[str] = "max_tokens"
     default_max_tokens: ClassVar[int | None] = None
     fallbacks: ClassVar[Mapping[str, str | None]] = {"temperature": None}
@@ -53,10 +78,8 @@ class HostedChat(LLMChat, ABC):
         self.spec = spec
         self.address = services.address(spec) or ""
         self.key = services.api_key(spec)
-        self._settings: Settings = {"temperature": spec.temperature}
-        if max_tokens := spec.max_tokens or self.default_max_tokens:
-            self._settings = {**self._settings, self.max_tokens_name: max_tokens}
-        self._took_media = False
+        self._settings = self._first_settings(spec)
+        self._took_media = self._has_answered = False
         self._proxy_advice = proxy_advice(self.address)
         self._lock = threading.Lock()
         # The SDKs log their URLs, so what is secret in one is passed beside it.
@@ -75,8 +98,13 @@ class HostedChat(LLMChat, ABC):
                 raise
             cause = Redactor(spec).message(str(error)).rstrip(".")
             raise InputError(
-                f"{model_name}: the proxy cannot be used: {cause}. {self._proxy_advice}"
+                f"{spec.name}: the proxy cannot be used: {cause}. {self._proxy_advice}"
             ) from None
+
+    @classmethod
+    @abstractmethod
+    def fields(cls, settings: Settings, schema: Mapping[str, Any] | None) -> dict[str, Any]:
+        """The settings, and the schema to hold the reply to, as they stand in the request's body."""
 
     @abstractmethod
     def send(self, request: Request, settings: Settings) -> Reply:
@@ -89,6 +117,35 @@ class HostedChat(LLMChat, ABC):
     def check(cls, spec: ModelSpec) -> None:
         services.check_access(spec)
         refuse_settings(spec, "precision")
+        if spec.reasoning_effort not in (None, *cls.efforts):
+            raise InputError(
+                f'{spec.name}: {spec.platform} has no reasoning_effort "{spec.reasoning_effort}". '
+                f"Choose from: {', '.join(cls.efforts)}."
+            )
+        own = cls.fields(cls._named_settings(spec), {"type": ""} if spec.constrained else None)
+        if spec.sound_in_video:
+            own |= SOUND_IN_VIDEO
+        if path := clash(own | dict.fromkeys(cls.prompt_fields), spec.extra_body):
+            raise InputError(
+                f"{spec.name}: extra_body sets {path}, which emobench sets too. Leave it to its own setting."
+            )
+
+    @classmethod
+    def _named_settings(cls, spec: ModelSpec) -> dict[str, Any]:
+        names = ("top_p", "top_k", "reasoning_effort", "chat_template_kwargs")
+        named = {name: getattr(spec, name) for name in names if spec.is_given(name)}
+        max_tokens = spec.max_tokens or cls.default_max_tokens
+        return (
+            {"temperature": spec.temperature}
+            | ({cls.max_tokens_name: max_tokens} if max_tokens else {})
+            | named
+        )
+
+    @classmethod
+    def _first_settings(cls, spec: ModelSpec) -> Settings:
+        # Without being asked to, a stream counts no tokens.
+        wanted = cls.streaming if spec.extra_body.get("stream") else {}
+        return cls._named_settings(spec) | {n: v for n, v in wanted.items() if n not in spec.extra_body}
 
     def complete(self, request: Request) -> Reply:
         try:
@@ -102,7 +159,7 @@ class HostedChat(LLMChat, ABC):
         return reply
 
     def _negotiate(self, request: Request) -> Reply:
-        """Sends the request, and again without each parameter that the service rejects."""
+        """Sends the request, and again without each parameter that the service rejects, or as a stream."""
         settings = first = self._settings
         objections: list[str] = []
         has_media = any(message.media for message in request.messages)
@@ -117,17 +174,22 @@ class HostedChat(LLMChat, ABC):
                 name = next((name for name in settings if name in self.fallbacks and error.names(name)), None)
                 if name is None and error.kind in ("blocked", "flagged"):
                     return _blocked(error, settings)
-                if name is None:
+                if name is None and not self._wants_stream(error, settings):
                     meaning = self._meaning(error, has_media)
                     meaning.billed = error.billed
                     raise meaning from None
                 objections.append(error.message)
-                settings = self._without(settings, name)
+                settings = self._without(settings, name) if name else {**settings, **self.streaming}
         self._took_media |= has_media
+        self._has_answered = True
         # Kept only now that they have worked: an error can mention a parameter that is not its cause.
         if objections:
             self._adopt(settings, first, objections)
         return replace(reply, sent={**settings, **reply.sent})
+
+    def _wants_stream(self, error: ServiceError, settings: Settings) -> bool:
+        is_decided = "stream" in settings or "stream" in self.spec.extra_body
+        return bool(self.streaming) and not is_decided and any(map(error.names, ("stream", "streaming")))
 
     def close(self) -> None:
         self.http.close()
@@ -170,7 +232,21 @@ class HostedChat(LLMChat, ABC):
                 return ThrottledError(str(error), error.retry_after)
             case "transient":
                 return TransientError(str(error), error.retry_after)
+            case "rejected" if not self._has_answered and (setting := self._rejected_setting(error)):
+                return RunStoppedError(
+                    f"the service rejects {setting}, which names the variant and so is not dropped. {error}"
+                )
         return CallError(str(error))
+
+    def _rejected_setting(self, error: ServiceError) -> str | None:
+        return next(
+            (
+                setting
+                for setting, words in {**_WORDS_FOR, "extra_body": self.spec.extra_body}.items()
+                if self.spec.is_given(setting) and any(map(error.names, words))
+            ),
+            None,
+        )
 
     def _nearest(self) -> str:
         try:
@@ -193,8 +269,8 @@ class HostedChat(LLMChat, ABC):
             self._settings = settings
         logger.warning(
             "%s: the service rejects %s, so requests go with %s. It said: %s",
-            self.model_name,
-            " and ".join(name for name in first if name not in settings),
+            self.spec.name,
+            " and ".join(name for name in first if name not in settings) or "requests that are not streamed",
             ", ".join(f"{name}={value}" for name, value in settings.items()) or "its own defaults",
             Redactor(self.spec).message(" ".join(objections)),
         )

@@ -123,7 +123,7 @@ class ServiceError(Exception):
         """Whether the service objects to this parameter, and not to the length of one prompt."""
         if self.status not in (400, 422) or self.kind == "too long" or "too long" in self.message.lower():
             return False
-        spelling = rf"\b{parameter.replace('_', '_?')}\b"
+        spelling = rf"\b{re.escape(parameter).replace('_', '_?')}\b"
         return re.search(spelling, f"{self._parameter} {self.message}", re.IGNORECASE) is not None
 
 

@@ -115,6 +115,8 @@ class _Response(_Wire, Answer):
 
 class GeminiChat(HostedChat):
     takes = ("text", "video", "audio")
+    efforts = ("none", "minimal", "low", "medium", "high", "xhigh")
+    prompt_fields = ("model", "contents", "systemInstruction")
     max_tokens_name = "max_output_tokens"
     fallbacks: ClassVar[Mapping[str, str | None]] = {"temperature": None, "max_output_tokens": None}
 
@@ -138,13 +140,26 @@ class GeminiChat(HostedChat):
     def video_form(cls, spec: ModelSpec) -> VideoForm:
         return "clip"
 
+    @classmethod
+    def fields(cls, settings: Settings, schema: Mapping[str, Any] | None) -> dict[str, Any]:
+        config = dict(settings)
+        match config.pop("reasoning_effort", None):
+            case "none":
+                config["thinking_config"] = {"thinking_budget": 0}
+            case str(effort):
+                config["thinking_config"] = {"thinking_level": effort.upper()}
+        if schema:
+            config |= {"response_mime_type": "application/json", "response_json_schema": schema}
+        return {"generation_config": config}
+
     def send(self, request: Request, settings: Settings) -> Reply:
         from google.genai import errors, types
 
         system = "\n\n".join(message.content for message in request.messages if message.role == "system")
         config = types.GenerateContentConfig.model_validate(
             {
-                **settings,
+                **self.fields(settings, request.schema)["generation_config"],
+                "http_options": {"extra_body": self.spec.extra_body} if self.spec.extra_body else None,
                 "system_instruction": system or None,
                 "automatic_function_calling": {"disable": True},
                 "automatic_continuation": False,

@@ -9,9 +9,11 @@ from pydantic import BaseModel
 from emobench_assets.llm.base import Message, Reply, Request, StopReason, VideoForm
 from emobench_assets.llm.hosted.answers import Answer, Count, Detail, Said, last, read_answer
 from emobench_assets.llm.hosted.blocks import Content, all_text, split_content
+from emobench_assets.llm.hosted.bodies import SOUND_IN_VIDEO, merged
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
 from emobench_assets.llm.hosted.payloads import Payload, json_body, payloads
 from emobench_assets.llm.spec import Modality, ModelSpec
+from emobench_assets.media.parts import Video
 
 
 class _Message(BaseModel):
@@ -102,10 +104,13 @@ class _Completion(Answer):
 class CompatibleChat(HostedChat):
     """Another company's service. Without OpenAI's SDK, it is told nothing of the user's OpenAI account."""
 
+    takes_settings = (*HostedChat.takes_settings, "chat_template_kwargs")
+    streaming: ClassVar[Settings] = {"stream": True, "stream_options": {"include_usage": True}}
     fallbacks: ClassVar[Mapping[str, str | None]] = {
         "temperature": None,
         "max_tokens": "max_completion_tokens",
         "max_completion_tokens": None,
+        "stream_options": None,
     }
 
     @classmethod
@@ -113,13 +118,22 @@ class CompatibleChat(HostedChat):
         # Few models take sound, so it is sent only when it is named.
         return ("text", "video")
 
+    @classmethod
+    def fields(cls, settings: Settings, schema: Mapping[str, Any] | None) -> dict[str, Any]:
+        form = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
+        return {**settings, **({"response_format": form} if schema else {})}
+
     def send(self, request: Request, settings: Settings) -> Reply:
-        body = json_body(
-            {"model": self.model_name, "messages": [_message(m) for m in request.messages], **settings}
-        )
-        return read_answer(
-            _Completion, self._post("/chat/completions", body).decode(errors="replace"), self.address
-        )
+        answer = self._post("/chat/completions", self._body(request, settings))
+        return read_answer(_Completion, answer.decode(errors="replace"), self.address)
+
+    def _body(self, request: Request, settings: Settings) -> bytes:
+        body = {"model": self.model_name, "messages": [_message(m) for m in request.messages]}
+        fields = self.fields(settings, request.schema)
+        # Only with a track: vLLM fails when it is told to use the sound of a clip that has none.
+        if any(isinstance(part, Video) and part.has_sound for m in request.messages for part in m.media):
+            fields |= SOUND_IN_VIDEO
+        return json_body(merged(body | fields, self.spec.extra_body))
 
     def list_models(self) -> list[str]:
         listing = json.loads(self._get("/models"))
@@ -147,6 +161,7 @@ class OpenAIChat(CompatibleChat):
     """Through the SDK, which adds the account's organisation, project and headers from the environment."""
 
     takes = ("text", "video", "audio")
+    takes_settings = ("constrained", "top_p", "reasoning_effort", "extra_body")
 
     def __init__(self, model_name: str, *, spec: ModelSpec) -> None:
         from openai import OpenAI
@@ -175,9 +190,16 @@ class OpenKeyChat(CompatibleChat):
     """Any OpenAI-compatible server."""
 
     takes = ("text", "video", "audio")
+    takes_settings = (*CompatibleChat.takes_settings, "sound_in_video")
+
+    @classmethod
+    def modalities(cls, spec: ModelSpec) -> tuple[Modality, ...]:
+        return cls.takes if spec.sound_in_video else super().modalities(spec)
 
     @classmethod
     def video_form(cls, spec: ModelSpec) -> VideoForm:
+        if spec.sound_in_video:
+            return "clip with sound"
         return "clip without sound" if spec.video_url else "frames"
 
 

@@ -14,6 +14,7 @@ class LocalChat(BatchChat):
     """A transformers model, loaded when this is made and freed by `close`."""
 
     takes: ClassVar[tuple[Modality, ...]] = MODALITIES
+    takes_settings = ("constrained", "top_p", "top_k", "reasoning_effort", "chat_template_kwargs")
 
     def __init__(self, model_name: str, *, spec: ModelSpec) -> None:
         super().__init__(model_name)
@@ -32,11 +33,11 @@ class LocalChat(BatchChat):
 
     @classmethod
     def modalities(cls, spec: ModelSpec) -> tuple[Modality, ...]:
-        return _checkpoint(spec.name).modalities
+        return _checkpoint(spec.id).modalities
 
     @classmethod
     def version(cls, spec: ModelSpec) -> str | None:
-        return _checkpoint(spec.name).version
+        return _checkpoint(spec.id).version
 
     def complete_all(
         self, requests: Sequence[Request], with_media: Callable[[Request], Request]
@@ -57,5 +58,8 @@ class LocalChat(BatchChat):
 
 
 def _checkpoint(name: str) -> Checkpoint:
-    require_extra("local", "A local model", "torch", "transformers", "accelerate")
-    return find_checkpoint(name)
+    require_extra("local", "A local model", "torch", "transformers")
+    checkpoint = find_checkpoint(name)
+    if checkpoint.adapter:
+        require_extra("local", "An adapter", "peft")
+    return checkpoint

@@ -1,8 +1,11 @@
 """Where a model's files are and what its configuration says, found without importing torch."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +19,22 @@ _ENCODERS: dict[Modality, tuple[str, ...]] = {
     "video": ("vision_config", "visual", "vision_tower"),
     "audio": ("audio_config", "audio_encoder_config", "audio_processor", "encoder_config"),
 }
+_CONFIG, _ADAPTER_CONFIG = "config.json", "adapter_config.json"
+_BASE = "base_model_name_or_path"
+# What changes an adapter's effect besides its weights.
+_ADAPTER_SCALING = ("lora_alpha", "alpha_pattern", "use_rslora", "use_dora")
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A model in a folder, which has no revision, or in the Hugging Face cache."""
+    """Weights in a folder, which has no revision, or in the Hugging Face cache."""
 
     name: str
     folder: Path
     revision: str | None
     config: Mapping[str, Any]
+    adapter: Checkpoint | None = None
+    """A PEFT adapter, of which this is the base model."""
 
     @property
     def source(self) -> str:
@@ -34,17 +43,28 @@ class Checkpoint:
 
     @property
     def version(self) -> str:
-        """The Hub's revision, or a hash of a folder's weights."""
-        if self.revision:
-            return self.revision
-        paths = sorted([*self.folder.glob("*.safetensors"), *self.folder.glob("pytorch_model*.bin")])
-        return f"weights-{digest([_content(path) for path in paths])[:12]}"
+        """The Hub's revision, or a hash of a folder's weights; then an adapter's."""
+        own = self.revision or f"weights-{digest(self._contents('*.safetensors', 'pytorch_model*.bin'))[:12]}"
+        if (adapter := self.adapter) is None:
+            return own
+        scaling = [adapter.config.get(name) for name in _ADAPTER_SCALING]
+        return f"{own}+adapter-{(adapter.revision or digest(adapter._contents('adapter_model.*'), scaling))[:12]}"
 
     @property
     def modalities(self) -> tuple[Modality, ...]:
         # An omni model keeps its encoders in the part that writes text.
         config = self.config.get("thinker_config") or self.config
         return ("text", *(kind for kind, keys in _ENCODERS.items() if any(config.get(key) for key in keys)))
+
+    def has_file(self, name: str) -> bool:
+        from transformers.utils.hub import has_file
+
+        return bool(has_file(self.source, name, revision=self.revision))
+
+    def _contents(self, *patterns: str) -> list[str]:
+        return [
+            _content(path) for path in sorted(p for pattern in patterns for p in self.folder.glob(pattern))
+        ]
 
 
 def _content(path: Path) -> str:
@@ -55,9 +75,26 @@ def _content(path: Path) -> str:
 
 
 def find_checkpoint(name: str) -> Checkpoint:
-    """The folder of that name, else the cached revision, else the Hub's. Only config.json is fetched."""
-    folder = Path(name).expanduser()
-    path = folder / "config.json" if folder.is_dir() else _hub_config(name)
+    """The folder of that name, else the cached revision, else the Hub's. Only configurations are fetched."""
+    path = _config_path(name)
+    found = _checkpoint(name, path)
+    if path.name == _CONFIG:
+        return found
+    base = found.config.get(_BASE)
+    try:
+        if not (base and isinstance(base, str)):
+            raise InputError("It names none.")
+        base_path = _config_path(base, found.config.get("revision"))
+        if base_path.name != _CONFIG:
+            raise InputError(f'"{base}" is an adapter too.')
+        return replace(_checkpoint(base, base_path), adapter=found)
+    except InputError as error:
+        raise InputError(
+            f'{path}: the adapter\'s base model was not found. Mend "{_BASE}" there. {error}'
+        ) from None
+
+
+def _checkpoint(name: str, path: Path) -> Checkpoint:
     try:
         config = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
@@ -66,20 +103,41 @@ def find_checkpoint(name: str) -> Checkpoint:
         ) from None
     if not isinstance(config, dict):
         raise InputError(f"{path}: not a model's configuration. Name a folder that transformers saved.")
-    return Checkpoint(name, path.parent, None if folder.is_dir() else path.parent.name, config)
+    return Checkpoint(
+        name, path.parent, None if Path(name).expanduser().is_dir() else path.parent.name, config
+    )
 
 
-def _hub_config(name: str) -> Path:
+def _config_path(name: str, revision: str | None = None) -> Path:
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        return _hub_config(name, revision)
+    # Some trainers save the base's config.json beside an adapter, so the weights decide.
+    has_weights = any(folder.glob("model*.safetensors")) or any(folder.glob("pytorch_model*.bin"))
+    if not (adapter := folder / _ADAPTER_CONFIG).exists():
+        return folder / _CONFIG
+    if has_weights:
+        # transformers would put the adapter on them, a second time if it has been merged.
+        raise InputError(
+            f"{folder}: holds both a model's weights and an adapter. If the adapter is merged into them,"
+            f" move {_ADAPTER_CONFIG} away; if not, give the adapter a folder of its own."
+        )
+    return adapter
+
+
+def _hub_config(name: str, revision: str | None) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import HFValidationError
+    from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
-        cached = try_to_load_from_cache(name, "config.json")
-        if isinstance(cached, str):
-            return Path(cached)
+        for file in (_CONFIG, _ADAPTER_CONFIG):
+            if isinstance(cached := try_to_load_from_cache(name, file, revision=revision), str):
+                return Path(cached)
         with disable_progress_bars():
-            return Path(hf_hub_download(name, "config.json"))
+            with suppress(RemoteEntryNotFoundError):
+                return Path(hf_hub_download(name, _CONFIG, revision=revision))
+            return Path(hf_hub_download(name, _ADAPTER_CONFIG, revision=revision))
     except HFValidationError:
         raise InputError(
             f'Model "{name}": no such folder, and not a name of the form "owner/model".'

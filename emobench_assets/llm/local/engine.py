@@ -8,21 +8,25 @@ from dataclasses import replace
 from math import inf
 
 from emobench_assets.llm.base import Failure, Form, Reply, Request, RunStoppedError
-from emobench_assets.llm.local import fast
+from emobench_assets.llm.local import TRUE_TIMES, fast
+from emobench_assets.llm.local.adapters import add_adapter
 from emobench_assets.llm.local.batches import CAPACITY, Capacity, ahead
 from emobench_assets.llm.local.checkpoint import Checkpoint
 from emobench_assets.llm.local.drafts import Draft, FormDraft, FreeDraft, Steps, spell_form
+from emobench_assets.llm.local.families import is_omni
 from emobench_assets.llm.local.hardware import (
     choose_device,
     choose_precision,
     is_device_fault,
     is_out_of_memory,
+    offloaded,
     release_memory,
 )
 from emobench_assets.llm.local.loading import load_model, load_processor
 from emobench_assets.llm.local.plain import PlainDecoder
 from emobench_assets.llm.local.prompts import Prompter
-from emobench_assets.llm.local.rows import Row
+from emobench_assets.llm.local.rows import Row, Sampling, is_time
+from emobench_assets.llm.local.template import Template, template_variables
 from emobench_assets.llm.local.vocabulary import Vocabulary
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import Frames, MediaError
@@ -30,6 +34,7 @@ from emobench_assets.media.parts import Frames, MediaError
 logger = logging.getLogger(__name__)
 
 DEFAULT_MAX_TOKENS = 512
+_RECORDED = ("top_p", "top_k", "reasoning_effort", "chat_template_kwargs")
 
 Outcome = tuple[Request, Reply | Failure]
 
@@ -39,19 +44,33 @@ class Engine:
         device = choose_device(spec.device)
         precision = choose_precision(spec.precision, device)
         processor = load_processor(checkpoint, spec.trust_remote_code)
+        self._template = Template(processor, template_variables(processor, spec), spec.id)
         model = load_model(checkpoint, spec.trust_remote_code, device, precision)
+        self._prompter = Prompter(processor, self._template, model.config, spec.frame_size)
+        if checkpoint.adapter:
+            add_adapter(model, checkpoint.adapter, len(self._prompter.tokenizer))
         self._spec = spec
         self._version = checkpoint.version
-        self._sent = {"device": str(device), "precision": precision, "temperature": spec.temperature}
+        self._sent = {"device": str(device), "precision": precision} | spec.model_dump(
+            include={"temperature", *filter(spec.is_given, _RECORDED)}
+        )
+        if elsewhere := offloaded(getattr(model, "hf_device_map", {}), device):
+            self._sent["offloaded"] = elsewhere
+            where = " and the ".join("CPU" if own == "cpu" else own for own in elsewhere)
+            logger.warning(
+                "%s does not fit on its device. Layers are kept on the %s, which is slow.", spec.name, where
+            )
+        self._had_other_times = is_omni(model.config) or precision != "float32"
         self._context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or inf
         self._capacity = Capacity(spec.batch_size) if spec.batch_size else CAPACITY[device.type]
         self._threads = 1 if device.type == "cpu" else 4
-        self._prompter = Prompter(processor, model.config, spec.frame_size)
         self._encoding = threading.Lock()
         self._vocabulary = Vocabulary(self._prompter.tokenizer, model.generation_config.eos_token_id)
         self._steps: dict[Form, Steps] = {}
         decoder = fast.FastDecoder if fast.suits(model) else PlainDecoder
-        self._decoder = decoder(model, spec.temperature, self._vocabulary.pad)
+        self._decoder = decoder(
+            model, Sampling(spec.temperature, spec.top_k, spec.top_p), self._vocabulary.pad
+        )
 
     def close(self) -> None:
         del self._decoder
@@ -103,7 +122,10 @@ class Engine:
         inputs.pop("attention_mask", None)
         parts = [part for message in messages for part in message.media]
         frames = sum(len(part.images) for part in parts if isinstance(part, Frames))
-        return Row(request, tokens, inputs, frames, draft, self._prompter.sound_cut(parts, inputs))
+        sent = self._prompter.sound_cut(parts, inputs)
+        if self._had_other_times and any(map(is_time, inputs)):
+            sent[TRUE_TIMES] = True
+        return Row(request, tokens, inputs, frames, draft, sent)
 
     def _draft(self, request: Request, prompt_length: int) -> Draft:
         words = self._vocabulary
@@ -111,7 +133,7 @@ class Engine:
             limit = min(self._spec.max_tokens or DEFAULT_MAX_TOKENS, self._context - prompt_length)
             return FreeDraft(words.decode, words.stops, int(limit))
         if form not in self._steps:
-            ending, opening = self._prompter.ending, self._prompter.opening
+            ending, opening = self._template.ending, self._template.opening
             self._steps[form] = spell_form(form, words.encode, ending, opening, words.stops)
         return FormDraft(self._steps[form])
 

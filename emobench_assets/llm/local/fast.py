@@ -16,7 +16,7 @@ from transformers.masking_utils import sdpa_mask
 
 from emobench_assets.llm.local.cache import Past, first_tokens, join
 from emobench_assets.llm.local.drafts import Tokens
-from emobench_assets.llm.local.rows import Row, pad_left, to_model, write_next
+from emobench_assets.llm.local.rows import Row, Sampling, pad_left, to_model, write_next
 
 # The tests hold each of these to the replies of `generate`.
 TEXT_TYPES = ("granite", "llama", "mistral", "mixtral", "olmo2", "qwen2", "qwen3", "qwen3_moe", "smollm3")
@@ -38,9 +38,9 @@ def suits(model: Any) -> bool:
 
 
 class FastDecoder:
-    def __init__(self, model: Any, temperature: float, pad: int) -> None:
+    def __init__(self, model: Any, sampling: Sampling, pad: int) -> None:
         self._model = model
-        self._temperature = temperature
+        self._sampling = sampling
         self._pad = pad
         self._previous: Tokens = ()
         self._prefix: Tokens = ()
@@ -86,7 +86,7 @@ class FastDecoder:
                 position_ids=mask.cumsum(1)[:, -fresh.shape[1] :] - 1,
                 cache=cache,
             )
-            chosen = write_next(drafts, logits, self._temperature)
+            chosen = write_next(drafts, logits, self._sampling)
             unread = [(token, *draft.forced()) for token, draft in zip(chosen, drafts, strict=True)]
 
     def _prefixes(self, prompts: Sequence[Tokens]) -> list[Past]:

@@ -1,11 +1,13 @@
 """The device and precision that a model runs with, and the device's memory."""
 
 import gc
+from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 
 import torch
 
-from emobench_assets.errors import InputError
+from emobench_assets.errors import InputError, is_installed
 
 _CPU_BFLOAT16 = ("avx512_bf16", "amx_bf16", "bf16")
 
@@ -34,9 +36,16 @@ def choose_precision(name: str, device: torch.device) -> str:
     return "bfloat16" if native else "float32"
 
 
-def device_map(device: torch.device) -> str:
-    """What transformers places the weights by. "cuda" with no number spreads them over all GPUs."""
+def device_map(device: torch.device) -> str | None:
+    """What accelerate places the weights by, if it is there. "cuda" with no number spreads them over all GPUs."""
+    if not is_installed("accelerate"):
+        return None
     return "auto" if str(device) == "cuda" and torch.cuda.device_count() > 1 else str(device)
+
+
+def offloaded(placed: Mapping[str, object], device: torch.device) -> dict[str, int]:
+    """How many parts of a model found no room on its device, by where they are kept."""
+    return dict(Counter(str(own) for own in placed.values() if str(own) in {"cpu", "disk"} - {device.type}))
 
 
 def is_out_of_memory(error: BaseException) -> bool:

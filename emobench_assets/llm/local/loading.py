@@ -10,6 +10,7 @@ import transformers
 
 from emobench_assets.errors import InputError
 from emobench_assets.llm.local.checkpoint import Checkpoint
+from emobench_assets.llm.local.families import THINKERS
 from emobench_assets.llm.local.hardware import device_map, is_out_of_memory
 
 logger = logging.getLogger(__name__)
@@ -35,8 +36,12 @@ def load_processor(checkpoint: Checkpoint, trust_remote_code: bool) -> Any:
     # Without its configuration class a tokenizer would load, and the real fault would come up later.
     _load(transformers.AutoConfig, checkpoint, trust_remote_code)
     text_only = checkpoint.modalities == ("text",)
+    # Training may have given an adapter tokens or a chat template of its own.
+    saved = ("tokenizer_config.json",) if text_only else ("processor_config.json", "preprocessor_config.json")
+    adapter = checkpoint.adapter
+    owner = adapter if adapter and any(map(adapter.has_file, saved)) else checkpoint
     processor = _load(
-        transformers.AutoTokenizer if text_only else transformers.AutoProcessor, checkpoint, trust_remote_code
+        transformers.AutoTokenizer if text_only else transformers.AutoProcessor, owner, trust_remote_code
     )
     if not text_only and not isinstance(processor, transformers.ProcessorMixin):
         raise InputError(
@@ -56,12 +61,13 @@ def load_model(checkpoint: Checkpoint, trust_remote_code: bool, device: torch.de
         path.suffix in (".safetensors", ".bin") for path in checkpoint.folder.iterdir()
     ):
         logger.warning("Downloading %s from the Hugging Face Hub. Later runs use the cache.", checkpoint.name)
+    placement = device_map(device)
     model, report = _load(
         _model_class(checkpoint, trust_remote_code),
         checkpoint,
         trust_remote_code,
         dtype=getattr(torch, precision),
-        device_map=device_map(device),
+        device_map=placement,
         output_loading_info=True,
     )
     if missing := sorted(report["missing_keys"]):
@@ -71,6 +77,8 @@ def load_model(checkpoint: Checkpoint, trust_remote_code: bool, device: torch.de
             "Save or download it again."
         )
     model = getattr(model, "thinker", model)
+    if placement is None:
+        model.to(device)
     # A repetition penalty or top-k from the checkpoint would make "temperature" mean something else.
     model.generation_config = type(model.generation_config)(eos_token_id=model.generation_config.eos_token_id)
     return model
@@ -81,6 +89,8 @@ def _model_class(checkpoint: Checkpoint, trust_remote_code: bool) -> Any:
     for name in ("AutoModelForMultimodalLM", "AutoModelForImageTextToText", "AutoModelForCausalLM"):
         if name in own_code:
             return getattr(transformers, name)
+    if thinker := THINKERS.get(checkpoint.config.get("model_type", "")):
+        return getattr(transformers, thinker)
     text_only = checkpoint.modalities == ("text",)
     return transformers.AutoModelForCausalLM if text_only else transformers.AutoModelForMultimodalLM
 
@@ -93,6 +103,8 @@ def _load(auto_class: Any, checkpoint: Checkpoint, trust_remote_code: bool, **op
     except Exception as error:  # Each file format, and a model's own code, raises classes of its own.
         if "trust_remote_code" in str(error) and not trust_remote_code:
             cause = "runs code from its own repository. If you trust that code, set trust_remote_code: true."
+        elif isinstance(error, ImportError):
+            cause = f"needs another library: {' '.join(str(error).split())}"
         elif is_out_of_memory(error):
             cause = "does not fit in memory. Lower its precision, or use more GPUs or a smaller model."
         else:

@@ -17,6 +17,7 @@ from emobench_assets.llm.base import Failure, Message, RunStoppedError
 from emobench_assets.llm.local import hardware
 from emobench_assets.llm.local.chat import LocalChat
 from emobench_assets.llm.local.prompts import Prompter
+from emobench_assets.llm.local.template import Template
 from emobench_assets_tests.llm.local import tiny
 from emobench_assets_tests.llm.local.asking import (
     LABELS,
@@ -130,7 +131,8 @@ def test_the_checkpoints_sampling_settings_are_not_applied(tmp_path):
 )
 def test_a_template_with_no_system_role_gets_its_text_in_the_user_turn(template):
     tokenizer = tiny.tokenizer(template)
-    inputs = Prompter(tokenizer, tf.LlamaConfig(), 512).encode([SYSTEM, Message("user", "Hi")])
+    prompter = Prompter(tokenizer, Template(tokenizer, {}, "m"), tf.LlamaConfig(), 512)
+    inputs = prompter.encode([SYSTEM, Message("user", "Hi")])
     assert tokenizer.decode(inputs["input_ids"][0]) == (
         "<|im_start|>user\nYou rate how you feel.\n\nHi<|im_end|>\n<|im_start|>assistant\n"
     )
@@ -150,7 +152,7 @@ def test_a_template_with_no_system_role_gets_its_text_in_the_user_turn(template)
     ids=["nothing", "space", "reasoning"],
 )
 def test_a_form_starts_where_the_template_puts_an_answer(template, opening):
-    assert Prompter(tiny.tokenizer(template), tf.LlamaConfig(), 512).opening == opening
+    assert Template(tiny.tokenizer(template), {}, "m").opening == opening
 
 
 def test_the_context_limits_prompt_and_reply(tmp_path):

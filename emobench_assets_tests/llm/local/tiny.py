@@ -24,8 +24,8 @@ CORPUS = [
 ]
 
 
-def tokenizer(template=CHATML, pieces=None):
-    """Byte-level BPE, unless `pieces` names another way to split words."""
+def tokenizer(template=CHATML, pieces=None, names=None):
+    """Byte-level BPE, unless `pieces` names another way to split words. `names` are a processor's for tokens."""
     core = tokenizers.Tokenizer(tokenizers.models.BPE())
     core.pre_tokenizer = pieces or tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = tokenizers.decoders.ByteLevel()
@@ -37,7 +37,11 @@ def tokenizer(template=CHATML, pieces=None):
     )
     core.train_from_iterator(CORPUS, trainer)
     return tf.PreTrainedTokenizerFast(
-        tokenizer_object=core, eos_token="<|im_end|>", pad_token="<|endoftext|>", chat_template=template
+        tokenizer_object=core,
+        eos_token="<|im_end|>",
+        pad_token="<|endoftext|>",
+        chat_template=template,
+        extra_special_tokens=names or {},
     )
 
 
@@ -59,9 +63,14 @@ def text_config(**changes):
     } | changes
 
 
-def save(folder, auto_class, config, processor):
+def save(folder, auto_class, config, processor, fill=None):
+    """The weights whose names end in `fill` are made random."""
     torch.manual_seed(0)
-    auto_class.from_config(config).save_pretrained(folder)
+    model = auto_class.from_config(config)
+    for name, weights in model.named_parameters():
+        if fill and name.endswith(fill):
+            torch.nn.init.normal_(weights)
+    model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
 

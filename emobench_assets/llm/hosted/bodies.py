@@ -1,0 +1,30 @@
+"""A request's body together with the user's `extra_body`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+SOUND_IN_VIDEO = {"mm_processor_kwargs": {"use_audio_in_video": True}}
+"""How vLLM is told to use a clip's own sound track."""
+
+
+def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """An object that both have gets the fields of both."""
+    shared = (name for name in extra if isinstance(body.get(name), dict) and isinstance(extra[name], dict))
+    return {**body, **extra, **{name: merged(body[name], extra[name]) for name in shared}}
+
+
+def clash(body: Mapping[str, Any], extra: Mapping[str, Any]) -> str | None:
+    """The path of a field in `extra` that would replace one of `body`. Gemini takes topP for top_p."""
+
+    def spelling(name: str) -> str:
+        return name.replace("_", "").lower()
+
+    own = {spelling(name): value for name, value in body.items()}
+    for name, value in extra.items():
+        if spelling(name) not in own:
+            continue
+        if not (isinstance(value, dict) and isinstance(own[spelling(name)], dict)):
+            return name
+        if inner := clash(own[spelling(name)], value):
+            return f"{name}.{inner}"
+    return None
