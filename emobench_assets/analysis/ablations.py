@@ -1,7 +1,6 @@
 """What video and sound add: each variant against those that differ only in having fewer modalities."""
 
 import json
-from dataclasses import replace
 from itertools import permutations
 
 import polars as pl
@@ -39,7 +38,7 @@ def compute_ablations(
         if test := compare_metric(metric, pair_samples(dataset, results[base], results[key])):
             if key.model in counting and _has_same_counts(results[base], results[key]):
                 note = f"{NOTHING_ARRIVED} the {' or '.join(added)}: they are those of {base.variant}."
-                test = replace(test, note=" ".join(filter(None, [note, test.note])))
+                test = test.noting(note)
             own = {"base_variant": base.variant, "added": "+".join(added), "base_value": test.first}
             family = families.setdefault((key._replace(subject=""), base.variant), [])
             family.append(difference_row(key, metric, test) | own | {"dataset": key.subject})

@@ -1,7 +1,6 @@
 """Tests two evaluations of a dataset against each other, on the samples that both were scored on."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -12,8 +11,10 @@ from emobench_assets.samples import metrics
 from emobench_assets.samples.datasets import Dataset
 from emobench_assets.stats.label_counts import mark_labels, weighted_statistic
 from emobench_assets.stats.paired import PairedTest, compare_samples
+from emobench_assets.study.mixtures import mixed_clip_times
 
 _SAMPLE = ("sample_id", "content_hash")
+_PAIRED = ("model", "clip", "expected", "status", "predicted", "model_version", "sent")
 _TEXT_STEP = 1 / metrics.BEST_TOTAL
 """One point of the judge's. BLEU and ROUGE have no steps of their own, and borrow it."""
 
@@ -21,9 +22,7 @@ _TEXT_STEP = 1 / metrics.BEST_TOTAL
 def pair_samples(dataset: Dataset, first: Evaluation, second: Evaluation) -> pl.DataFrame:
     """A row for each sample of the same content; the second side's columns end in _2."""
     left, right = (
-        side.replies.filter(metrics.SCORED).select(
-            *_SAMPLE, "clip", "expected", "status", "predicted", "model_version", right=metrics.CORRECT
-        )
+        side.replies.filter(metrics.SCORED).select(*_SAMPLE, *_PAIRED, right=metrics.CORRECT)
         for side in (first, second)
     )
     pairs = left.join(right, on=_SAMPLE, suffix="_2", nulls_equal=True)
@@ -34,7 +33,10 @@ def pair_samples(dataset: Dataset, first: Evaluation, second: Evaluation) -> pl.
 
 def compare_metric(metric: str, pairs: pl.DataFrame) -> PairedTest | None:
     """None where too few pairs have the metric."""
-    return None if pairs.is_empty() else _TESTS[metric](pairs)
+    test = None if pairs.is_empty() else _TESTS[metric](pairs)
+    if test is None or pairs["model"][0] != pairs["model_2"][0]:
+        return test
+    return test.noting(mixed_clip_times(pairs["sent"], pairs["sent_2"]))
 
 
 def compare_failures(pairs: pl.DataFrame) -> PairedTest:
@@ -76,8 +78,7 @@ def _judge_score(pairs: pl.DataFrame) -> PairedTest | None:
         return None
     first, second = (judged[side] / metrics.BEST_TOTAL for side in ("total", "total_2"))
     test = compare_samples(first, second, judged["group"].to_list(), step=_TEXT_STEP)
-    note = f"{judged['judge'][0]} has judged {judged.height} of the {pairs.height} pairs."
-    return replace(test, note=f"{note} {test.note}" if test.note else note)
+    return test.noting(f"{judged['judge'][0]} has judged {judged.height} of the {pairs.height} pairs.")
 
 
 _TESTS: dict[str, Callable[[pl.DataFrame], PairedTest | None]] = {

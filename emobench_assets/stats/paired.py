@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Self
 
 import numpy as np
 import scipy
@@ -35,6 +36,9 @@ class PairedTest:
     limit: float = math.inf
     """The largest difference that the scale allows."""
     note: str | None = None
+
+    def noting(self, sentence: str | None) -> Self:
+        return replace(self, note=" ".join(filter(None, [sentence, self.note])) or None)
 
     @property
     def diff(self) -> float:

@@ -36,6 +36,13 @@ def clip_times(replies: pl.DataFrame) -> Row:
     return {CLIP_TIMES.name: sorted("true" if own else "assumed" for own in timed)}
 
 
+def mixed_clip_times(first: pl.Series, second: pl.Series) -> str | None:
+    """A sentence if the `sent` of one model's paired replies differ in how pictures were timed."""
+    sent = first.clone().append(second).drop_nulls()
+    shown = sent.filter(sent.str.contains(r'"modalities": \[[^\]]*"video"'))
+    return next(iter(mixtures([clip_times(shown.to_frame("sent"))])), None)
+
+
 def departures(replies: pl.DataFrame) -> dict[str, str]:
     """Where the replies were not all asked as their variant says: a sentence, by a few words for it."""
     sent, found = replies["sent"].drop_nulls(), {}

@@ -131,13 +131,14 @@ def _hub_config(name: str, revision: str | None) -> Path:
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
-        for file in (_CONFIG, _ADAPTER_CONFIG):
+        # As in transformers, a repository with both is an adapter.
+        for file in (_ADAPTER_CONFIG, _CONFIG):
             if isinstance(cached := try_to_load_from_cache(name, file, revision=revision), str):
                 return Path(cached)
         with disable_progress_bars():
             with suppress(RemoteEntryNotFoundError):
-                return Path(hf_hub_download(name, _CONFIG, revision=revision))
-            return Path(hf_hub_download(name, _ADAPTER_CONFIG, revision=revision))
+                return Path(hf_hub_download(name, _ADAPTER_CONFIG, revision=revision))
+            return Path(hf_hub_download(name, _CONFIG, revision=revision))
     except HFValidationError:
         raise InputError(
             f'Model "{name}": no such folder, and not a name of the form "owner/model".'

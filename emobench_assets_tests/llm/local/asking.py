@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import pytest
 import torch
 import transformers as tf
 
@@ -14,6 +15,7 @@ from emobench_assets_tests.llm.local.tiny import SPECIAL
 LABELS = Form((Slot("{'emotion': '", ("weak negative", "weak positive", "neutral", "sad")),), "'}")
 SCORES = Form(tuple(Slot(lead, ("1", "2", "3", "10")) for lead in ("1: ", "\n2: ", "\n3: ", "\n4: ")))
 SYSTEM = Message("system", "You rate how you feel.")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="this machine has no CUDA device")
 
 
 def question(text, form=None, clip=None):

@@ -1,8 +1,8 @@
 """A PEFT adapter's folder runs on its base model."""
 
 import json
+import shutil
 
-import peft
 import pytest
 import torch
 import transformers as tf
@@ -11,17 +11,9 @@ from safetensors.torch import load_file, save_file
 from emobench_assets.errors import InputError
 from emobench_assets_tests.llm.local import families, tiny
 from emobench_assets_tests.llm.local.asking import LABELS, Reference, ask, every_reply, question, texts
+from emobench_assets_tests.llm.local.training import trained
 
 REQUESTS = [question(text, form) for text in ("Hi", "Why so sad?") for form in (None, LABELS)]
-
-
-def trained(model, folder, **settings):
-    """With random changes in place of training."""
-    torch.manual_seed(1)
-    settings = {"r": 2, "target_modules": ["q_proj", "v_proj"], "init_lora_weights": False, **settings}
-    adapted = peft.get_peft_model(model, peft.LoraConfig(**settings))
-    adapted.save_pretrained(folder)
-    return adapted
 
 
 @pytest.fixture
@@ -91,6 +83,20 @@ def test_an_adapter_beside_whole_weights_is_refused(llama, adapter):
     tf.AutoModelForCausalLM.from_pretrained(llama).save_pretrained(adapter)
     with pytest.raises(InputError, match="both a model's weights and an adapter"):
         ask(adapter, REQUESTS)
+
+
+def test_a_hub_adapter_is_one_even_beside_its_bases_configuration(llama, adapter, tmp_path, monkeypatch):
+    repository, commit = tmp_path / "cache" / "models--acme--lora", "a" * 40
+    shutil.copy(llama / "config.json", shutil.copytree(adapter, repository / "snapshots" / commit))
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+    replies = ask("acme/lora", REQUESTS)
+
+    assert texts(replies) == texts(ask(adapter, REQUESTS))
+    assert replies[0].model_version.endswith(f"+adapter-{commit[:12]}")
 
 
 def test_an_adapter_whose_weights_would_be_passed_over_is_refused(adapter):

@@ -26,12 +26,11 @@ from emobench_assets_tests.llm.local.asking import (
     ask,
     every_reply,
     mixed_questions,
+    needs_gpu,
     question,
     spec_for,
     texts,
 )
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="this machine has no CUDA device")
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ import transformers as tf
 
 from emobench_assets.llm.local import TRUE_TIMES
 from emobench_assets_tests.conftest import ROOT
+from emobench_assets_tests.llm.local.asking import needs_gpu
 from emobench_assets_tests.llm.local.families import FAMILIES
-from emobench_assets_tests.llm.local.test_adapters import trained
-from emobench_assets_tests.llm.local.test_chat import needs_gpu
+from emobench_assets_tests.llm.local.training import trained
 from emobench_assets_tests.support.services import free_port
 from emobench_assets_tests.support.user import wait_for
 
@@ -90,6 +90,23 @@ def test_a_leaderboard_row_is_marked_if_one_of_its_datasets_had_the_fixed_frame_
 
     assert lab.sql("SELECT DISTINCT note FROM metrics") == [(None,)]
     assert MIXED in str(lab.sql("SELECT note FROM leaderboard"))
+
+
+def test_drift_is_marked_if_the_earlier_round_had_the_fixed_frame_rate(user, lab):
+    user.write_clips(1)
+    user.add_dataset(size=1)
+    asked = {"models": [str(FAMILIES["Qwen3-Omni"](Path("omni")))], **LOCAL}
+    lab.ask(**asked)
+    forget_true_times(user)
+
+    lab.ask(**asked, round="2")
+    lab.ask(**asked, round="3")
+    lab.ask(**asked, round="3", modalities=["text"])
+
+    user.run("status")
+    assert user.sql("SELECT DISTINCT round FROM drift WHERE contains(note, ?)", MIXED) == [("2",)]
+    [(note,)] = user.sql("SELECT note FROM ablations")
+    assert MIXED not in str(note)
 
 
 @pytest.mark.slow
