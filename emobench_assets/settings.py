@@ -2,12 +2,20 @@
 
 import json
 import re
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from collections.abc import Collection, Sequence
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    field_validator,
+)
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError, require_name, suggest
@@ -16,6 +24,8 @@ from emobench_assets.llm.base import LLMChat
 from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.registry import platform_class
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.own_data import emobench_acl
+from emobench_assets.own_data.definitions import own_datasets, removed_datasets
 from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import JUDGE, READER
@@ -111,6 +121,7 @@ class Settings(_Block):
     schedules: tuple[Schedule, ...] = ()
     webhook: str | None = Field(None, pattern=r"^https?://")
     cluster: Cluster | None = None
+    _classes: dict[str, type[LLMChat]] = PrivateAttr(default_factory=dict)
 
     @property
     def model_names(self) -> list[str]:
@@ -125,14 +136,21 @@ class Settings(_Block):
         return {JUDGE: self.judge, READER: self.reader}[role]
 
     def platform_of(self, spec: ModelSpec, home: Home) -> type[LLMChat]:
-        return platform_class(spec.platform, self.platforms, home.root)
+        return self._classes.get(spec.platform) or platform_class(spec.platform, self.platforms, home.root)
+
+    def with_platform(self, model: str, name: str, platform: type[LLMChat]) -> Self:
+        """With a platform that exists only in this process, in place of the model's entries."""
+        own = self.model_copy(update={"models": tuple(spec for spec in self.models if spec.name != model)})
+        own._classes = {name: platform}
+        return own
 
     @property
     def all_entries(self) -> list[ModelSpec]:
         return [*self.models, *filter(None, [self.judge, self.reader])]
 
 
-def load_settings(home: Home) -> Settings:
+def load_settings(home: Home, adding: Collection[str] = ()) -> Settings:
+    """`adding` names datasets that are about to be added, which a schedule may already name."""
     path = home.settings
     if not path.exists() or not path.stat().st_size:
         return Settings()
@@ -153,7 +171,7 @@ def load_settings(home: Home) -> Settings:
         content["cluster"] = {}
     try:
         settings = Settings.model_validate({k: v for k, v in content.items() if v is not None})
-        _check_schedules(settings)
+        _check_schedules(settings, home, adding)
     except ValidationError as error:
         location, problem = _describe(Settings, error)
         raise InputError(f"{path}, line {_line(document, location)}: {problem}") from None
@@ -170,13 +188,14 @@ def validated(model: type[M], values: dict[str, Any]) -> M:
         raise InputError(_describe(model, error)[1]) from None
 
 
-def _check_schedules(settings: Settings) -> None:
+def _check_schedules(settings: Settings, home: Home, adding: Collection[str]) -> None:
     names = [*SENSOR_NAMES, *(schedule.name for schedule in settings.schedules)]
     for schedule in settings.schedules:
         if names.count(schedule.name) > 1:
             raise InputError(f'another schedule or a sensor is named "{schedule.name}". Rename this one.')
         for dataset in schedule.datasets:
-            find_dataset(dataset, DATASETS)
+            if dataset.lower() not in map(str.lower, (*adding, *removed_datasets(home))):
+                find_dataset(dataset, {**DATASETS, **emobench_acl.DATASETS, **own_datasets(home)})
         for model in schedule.models:
             complaint = f'schedule "{schedule.name}" names "{model}", which is not in `models`.'
             require_name(model, settings.model_names, complaint)

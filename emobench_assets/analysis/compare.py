@@ -51,6 +51,14 @@ class Difference:
     def significant(self) -> bool:
         return self.p is not None and self.p <= ALPHA
 
+    @property
+    def verdict(self) -> str:
+        if self.p is None:
+            return "too little data"
+        if not self.significant:
+            return "no clear difference"
+        return "B is higher" if self.diff > 0 else "B is lower"
+
 
 @dataclass(frozen=True)
 class _Tested:
@@ -90,7 +98,11 @@ def _scenarios(pairs: Sequence[Pair], results: _Results, datasets: Datasets) -> 
         a, b = shared[name]
         metric = headline_metric(datasets[name])
         samples = pair_samples(datasets[name], results[a], results[b])
-        if test := compare_metric(metric, samples):
+        test = compare_metric(metric, samples)
+        if test is None and datasets[name].is_free_text and not datasets[name].dimension:
+            test = compare_metric(metric := "avg_rouge", samples)
+            test = test and test.noting("Compared by ROUGE, as no judge has scored most pairs.")
+        if test:
             yield _Tested("scenario", name, metric, test, a, b)
         else:
             cause = "no sample is scored in both" if samples.is_empty() else "no judge has scored most pairs"
@@ -100,7 +112,7 @@ def _scenarios(pairs: Sequence[Pair], results: _Results, datasets: Datasets) -> 
 def _dimensions(scenarios: list[_Tested], datasets: Datasets) -> Iterator[_Tested]:
     """A dimension never mixes variants, rounds or editions."""
     families: dict[Pair, dict[str, PairedTest]] = {}
-    for item in scenarios:
+    for item in (item for item in scenarios if datasets[item.subject].dimension):
         family = families.setdefault((item.a._replace(subject=""), item.b._replace(subject="")), {})
         family[datasets[item.subject].code.lower()] = item.test
     for keys, tests in families.items():

@@ -73,7 +73,13 @@ def _against(
 def _samples(datasets: Datasets, key: Key, previous: Evaluation, current: Evaluation) -> Iterator[Row]:
     dataset = datasets[key.subject]
     pairs = pair_samples(dataset, previous, current)
-    names = _TEXT_METRICS if dataset.is_free_text else _LABEL_METRICS
+    names = (
+        _TEXT_METRICS
+        if dataset.is_free_text
+        else _LABEL_METRICS
+        if dataset.has_one_label_set
+        else ("accuracy",)
+    )
     return _rows(key, {name: test for name in names if (test := compare_metric(name, pairs))}, pairs)
 
 

@@ -1,14 +1,16 @@
 """Signs that a figure should not be trusted yet. Asset checks and the terminal both show them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from emobench_assets.analysis.evaluations import Key
 from emobench_assets.analysis.schema import NOTHING_ARRIVED
 from emobench_assets.files.writing import write_json
 from emobench_assets.store.damage import read_replaceable
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import connect
+from emobench_assets.store.table import STARTER
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,7 @@ NOTES = """
     UNION SELECT model, round, variant, edition, questionnaire, note FROM comparisons
     WHERE note IS NOT NULL AND scope = 'overall' ORDER BY ALL"""
 """What each evaluation's headline figure rests on, where that needs saying."""
+_MAX_FINDINGS = 3
 _DRIFT_CHECKED = "alerts/drift-checked.json"
 
 
@@ -143,6 +146,17 @@ def run_checks(
     with connect(home) as db:
         db.execute("SET VARIABLE datasets = ?", [list(datasets)])
         return {check: [Finding(*row) for row in sorted(db.sql(check.sql).fetchall())] for check in checks}
+
+
+def doubts(home: Home, datasets: Iterable[str], evaluations: Iterable[Key]) -> Iterator[str]:
+    """What the checks find in these evaluations, with advice."""
+    # Coverage stands beside each score, and the starter data is too small for any of these to mean something.
+    wanted = {evaluation for evaluation in evaluations if evaluation.edition != STARTER}
+    for check, findings in run_checks(home, datasets).items():
+        mine = [f for f in findings if (f.model, f.round, f.variant, f.edition, f.subject) in wanted]
+        if mine and check.name != "coverage":
+            more = [f"and {len(mine) - _MAX_FINDINGS} more"] if len(mine) > _MAX_FINDINGS else []
+            yield f"{'; '.join([*map(str, mine[:_MAX_FINDINGS]), *more])}.\n  {check.advice}"
 
 
 def changes_seen(home: Home) -> dict[str, str | None] | None:

@@ -9,12 +9,12 @@ from emobench_assets.analysis.evaluations import Evaluation
 from emobench_assets.llm.status import OK
 from emobench_assets.samples import metrics
 from emobench_assets.samples.datasets import Dataset
-from emobench_assets.stats.label_counts import mark_labels, weighted_statistic
+from emobench_assets.stats.label_counts import can_resample, mark_labels, weighted_statistic
 from emobench_assets.stats.paired import PairedTest, compare_samples
 from emobench_assets.study.mixtures import mixed_clip_times
 
 _SAMPLE = ("sample_id", "content_hash")
-_PAIRED = ("model", "clip", "expected", "status", "predicted", "model_version", "sent")
+_PAIRED = ("model", "clip", "group_id", "expected", "status", "predicted", "model_version", "sent")
 _TEXT_STEP = 1 / metrics.BEST_TOTAL
 """One point of the judge's. BLEU and ROUGE have no steps of their own, and borrow it."""
 
@@ -55,8 +55,9 @@ def _accuracy(pairs: pl.DataFrame) -> PairedTest:
     return compare_samples(pairs["right"], pairs["right_2"], pairs["group"].to_list())
 
 
-def _weighted(metric: str, pairs: pl.DataFrame) -> PairedTest:
-    expected = pairs["expected"].to_list()
+def _weighted(metric: str, pairs: pl.DataFrame) -> PairedTest | None:
+    if not can_resample(expected := pairs["expected"].to_list()):
+        return None
     first, second = (mark_labels(expected, pairs[side].to_list()) for side in ("predicted", "predicted_2"))
     return compare_samples(first, second, pairs["group"].to_list(), weighted_statistic(metric))
 

@@ -9,9 +9,8 @@ from dataclasses import astuple, fields
 from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.output import FORMATS, print_table
-from emobench_assets.errors import find_name
 from emobench_assets.report.wording import p_value, printable
-from emobench_assets.samples.datasets import Datasets, find_dataset
+from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store.table import EDITIONS
 
 if TYPE_CHECKING:
@@ -20,15 +19,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_EVALUATIONS = (
-    "SELECT model, round, variant, edition, subject FROM evaluations"
-    " WHERE answered IS DISTINCT FROM 0 ORDER BY round_started_at, round"
-)
-_RESULTS = (
-    "FROM predictions WHERE list_contains(?, [model, round, variant, edition, dataset])",
-    "FROM judgments WHERE list_contains(?, [model, round, variant, edition, dataset])",
-    "FROM scores WHERE list_contains(?, [model, round, variant, edition, questionnaire])",
-)
 _HEADER = ("subject", "A", "B", "B - A", "95% interval", "p", "pairs", "detectable", "verdict")
 _LEGEND = (
     "Scenarios are in points from 0 to 100; a questionnaire's category is its change from control.",
@@ -56,59 +46,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    import polars as pl
-
-    from emobench_assets.analysis.compare import Difference, compare
-    from emobench_assets.analysis.evaluation_choice import Side, choose_pairs, find_side
-    from emobench_assets.analysis.evaluations import Key
-    from emobench_assets.analysis.health import NOTES
+    from emobench_assets.analysis.compare import Difference
+    from emobench_assets.analysis.evaluation_choice import Side
+    from emobench_assets.runs.comparing import compare_sides
     from emobench_assets.runs.studies import known_datasets
-    from emobench_assets.store import snapshot
-    from emobench_assets.store.fingerprint import warn_if_behind
     from emobench_assets.store.home import Home
 
     home = Home.open()
-    datasets = known_datasets(home)
-    warn_if_behind(home)
-    # One connection, so that a run which ends meanwhile cannot put the two sides in different snapshots.
-    with snapshot.connect(home) as db:
-        evaluations = [Key(*row) for row in db.sql(_EVALUATIONS).fetchall()]
-        subjects = _subjects(args, evaluations, datasets)
-        sides = Side(args.a, args.round_a, args.variant_a), Side(args.b, args.round_b, args.variant_b)
-        a, b = (
-            [
-                key
-                for key in find_side(side, evaluations, datasets)
-                if key.subject in subjects and args.edition in (None, key.edition)
-            ]
-            for side in sides
-        )
-        pairs = choose_pairs(a, b)
-        params = [[list(key) for pair in pairs for key in pair]]
-        predictions, judgments, scores = (pl.DataFrame(db.sql(query, params=params)) for query in _RESULTS)
-        notes = {Key(*row[:-1]): row[-1] for row in db.sql(NOTES).fetchall()}
-    differences = compare(pairs, predictions, judgments, scores, datasets, notes)
+    sides = Side(args.a, args.round_a, args.variant_a), Side(args.b, args.round_b, args.variant_b)
+    found = compare_sides(home, sides, args.edition, args.dataset, args.questionnaire)
+    datasets, differences = known_datasets(home), found.differences
 
     # Only the plain table shares stdout with sentences; the other formats are for programs and papers.
     say = print if args.format == "table" else log.info
-    say("A: {}\nB: {}".format(*map(_describe, zip(*pairs, strict=True))))
+    say("A: {}\nB: {}".format(*map(_describe, zip(*found.pairs, strict=True))))
     if args.format in ("csv", "json"):
         header = [*(field.name for field in fields(Difference)), "verdict"]
-        print_table(header, [(*astuple(row), _verdict(row)) for row in differences], args.format)
+        print_table(header, [(*astuple(row), row.verdict) for row in differences], args.format)
     else:
         print_table(_HEADER, [_cells(row, datasets) for row in differences], args.format)
-    left_out = {key.subject for key in (*a, *b)} - {row.subject for row in differences}
-    say(printable("\n".join(_conclusion(differences, sorted(left_out), datasets))))
+    say(printable("\n".join(_conclusion(differences, found.left_out, datasets))))
     return 0
-
-
-def _subjects(args: argparse.Namespace, evaluations: Sequence[Key], datasets: Datasets) -> set[str]:
-    known = {key.subject for key in evaluations}
-    questionnaires = sorted(known - datasets.keys())
-    asked = {find_dataset(word, datasets).name for word in args.dataset}
-    for word in args.questionnaire:
-        asked.add(find_name(word, questionnaires, f'There are no results for a questionnaire "{word}".'))
-    return asked or known
 
 
 def _describe(keys: Sequence[Key]) -> str:
@@ -119,16 +77,8 @@ def _describe(keys: Sequence[Key]) -> str:
 
 def _name(row: Difference, datasets: Datasets) -> str:
     if row.scope == "scenario":
-        return f"{datasets[row.subject].code} {row.subject}"
+        return datasets[row.subject].title
     return f"{row.subject} {row.measure}" if row.scope == "category" else row.subject
-
-
-def _verdict(row: Difference) -> str:
-    if row.p is None:
-        return "too little data"
-    if not row.significant:
-        return "no clear difference"
-    return "B is higher" if row.diff > 0 else "B is lower"
 
 
 def _cells(row: Difference, datasets: Datasets) -> list[str]:
@@ -141,7 +91,7 @@ def _cells(row: Difference, datasets: Datasets) -> list[str]:
         "" if row.p is None else p_value(row.p),
         str(row.pairs),
         "" if row.detectable is None else f"{row.detectable:.2f}",
-        _verdict(row),
+        row.verdict,
     ]
 
 
@@ -150,7 +100,7 @@ def _conclusion(differences: Sequence[Difference], left_out: Sequence[str], data
     notes: dict[str, list[str]] = {}
     for row in differences:
         if row.significant:
-            verdicts.setdefault(_verdict(row), []).append(_name(row, datasets))
+            verdicts.setdefault(row.verdict, []).append(_name(row, datasets))
         if row.note:
             notes.setdefault(row.note, []).append(_name(row, datasets))
     lines = [f"{verdict} than A on {', '.join(names)}." for verdict, names in sorted(verdicts.items())]

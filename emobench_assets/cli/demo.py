@@ -24,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     require_extra("local", "The demo", "torch", "transformers")
 
-    from emobench_assets.cli.shared.evaluation import evaluate, make_plan
+    from emobench_assets.cli.shared.evaluation import evaluate
+    from emobench_assets.runs.commands import make_plan
     from emobench_assets.store.catalog import Catalog
     from emobench_assets.store.home import Home
     from emobench_assets.study.selection import Selection

@@ -198,15 +198,16 @@ def _data(home: Home) -> Iterator[Line]:
     from emobench_assets.emotionbench.materials import BENCHMARK as EMOTIONBENCH
     from emobench_assets.emotionbench.materials import Materials
     from emobench_assets.runs.studies import known_datasets
-    from emobench_assets.samples.annotations import BENCHMARK as EMOBENCH_M
     from emobench_assets.samples.annotations import samples_of
+    from emobench_assets.samples.datasets import EMOBENCH_M
 
     catalog = Catalog(home)
-    edition, data = catalog.default_edition(EMOBENCH_M), Materials.from_catalog(catalog)
-    lacking = [name for name in known_datasets(home) if not catalog.find(EMOBENCH_M, edition, name)]
-    for dataset in (name for name in known_datasets(home) if name not in lacking):
-        samples = samples_of(catalog, edition, dataset)
-        if missing := [path for sample in samples if not (path := home.root / sample.path).is_file()]:
+    data, lacking = Materials.from_catalog(catalog), []
+    for dataset, row in known_datasets(home).items():
+        edition = catalog.default_edition(row.benchmark)
+        if not (samples := samples_of(catalog, edition, dataset)):
+            lacking += [dataset] if row.benchmark == EMOBENCH_M else []
+        elif missing := [path for s in samples if s.clip and not (path := home.root / s.path).is_file()]:
             advice = "Put them there, add the folder again from where it is now, or use --modalities text"
             yield (
                 PROBLEM,
@@ -214,7 +215,11 @@ def _data(home: Home) -> Iterator[Line]:
                 f"{len(missing)} of {len(samples)} clips are missing, such as {missing[0]}. {advice}",
             )
         else:
-            yield OK, dataset, f"{len(samples)} samples and their clips ({edition})"
+            yield (
+                OK,
+                dataset,
+                f"{len(samples)} samples{' and their clips' if row.has_clips else ''} ({edition})",
+            )
     if lacking:
         yield NOTE, "datasets", f"not added: {', '.join(lacking)}. See `emobench data add {EMOBENCH_M}`"
     edition = catalog.default_edition(EMOTIONBENCH)

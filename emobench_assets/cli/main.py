@@ -20,7 +20,7 @@ from emobench_assets.store import damage
 # A command's module has a docstring, `add_arguments(parser)` and `main(args)`, which returns the exit status.
 COMMANDS = {
     "demo": ("demo", "run both benchmarks on starter data with a small local model"),
-    "data": ("data", "add a benchmark's data to the home"),
+    "data": ("data", "add a benchmark's data or your own to the home"),
     "run": ("run", "evaluate models"),
     "ui": ("ui", "start the Dagster UI, schedules and sensors"),
     "sql": ("sql", "query the results"),

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     what("--edition", choices=EDITIONS, help="default: the edition added last")
     what("--limit", type=int, metavar="N", help="only the first N samples of each dataset, or situations")
-    what("--judge-only", action="store_true", help="only judge the laughter explanations that exist")
+    what("--judge-only", action="store_true", help="only judge the explanations that exist")
 
     variant = add_model_settings(parser).add_argument
     variant("--shuffle", **switch, help="shuffle the items (default: unless --control or --emotion)")
@@ -68,6 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared import condition_files, evaluation
     from emobench_assets.llm.spec import ModelSpec
+    from emobench_assets.runs.commands import make_plan
     from emobench_assets.settings import validated
     from emobench_assets.store.catalog import Catalog, DraftCatalog
     from emobench_assets.store.home import Home
@@ -87,7 +88,7 @@ def main(args: argparse.Namespace) -> int:
         catalog = DraftCatalog(home, Path(scratch)) if args.dry_run else Catalog(home)
         if selection.one_condition:
             condition_files.adopt_checkout(catalog, selection)
-        plan = evaluation.make_plan(catalog, selection)
+        plan = make_plan(catalog, selection)
         files = (
             condition_files.plan_files(plan, args.output_name, args.continuous)
             if selection.one_condition

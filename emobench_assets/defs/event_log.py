@@ -39,17 +39,32 @@ def report_made(
     versions: tuple[str, str],
     upstream: Iterable[str],
 ) -> None:
-    """A materialization outside the asset's own step, with its code and data version.
+    context.log_event(materialization(context.instance, asset, partition, metadata, versions, upstream))
+
+
+def materialization(
+    instance: dg.DagsterInstance,
+    asset: str,
+    partition: str | None,
+    metadata: dict[str, Any],
+    versions: tuple[str, str],
+    upstream: Iterable[str],
+) -> dg.AssetMaterialization:
+    """One outside the asset's own step, with its code and data version.
 
     It names what it was made from as Dagster's own do, or the UI would call it unsynced.
     """
     tags = dict(zip(("dagster/code_version", "dagster/data_version"), versions, strict=True))
     for name in upstream:
-        latest = next(iter(context.instance.fetch_materializations(dg.AssetKey(name), limit=1).records), None)
-        version = latest and latest.asset_materialization.tags.get("dagster/data_version")
+        latest = next(iter(instance.fetch_materializations(dg.AssetKey(name), limit=1).records), None)
+        version = (
+            latest
+            and latest.asset_materialization
+            and (latest.asset_materialization.tags or {}).get("dagster/data_version")
+        )
         tags[f"dagster/input_data_version/{name}"] = version or "INITIAL"
         tags[f"dagster/input_event_pointer/{name}"] = str(latest.storage_id) if latest else "NULL"
-    context.log_event(dg.AssetMaterialization(asset, None, metadata, partition, tags))
+    return dg.AssetMaterialization(asset, None, metadata, partition, tags)
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):

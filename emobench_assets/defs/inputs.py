@@ -8,11 +8,13 @@ from typing import Any
 
 from emobench_assets.defs.code_versions import code_version
 from emobench_assets.defs.stamps import Input
+from emobench_assets.emobench_m.judgments import JUDGED_FILES
 from emobench_assets.emotionbench import materials
 from emobench_assets.errors import is_installed
+from emobench_assets.own_data.definitions import removed_datasets
 from emobench_assets.runs.stranded import read_for_tables, require_known_subjects
-from emobench_assets.runs.studies import JUDGED_FILES, known_datasets
-from emobench_assets.samples import annotations
+from emobench_assets.runs.studies import known_datasets, taken_names
+from emobench_assets.samples.annotations import sample_sources
 from emobench_assets.samples.bertscore import MODULES, BertScorer
 from emobench_assets.samples.study import reviewer_of
 from emobench_assets.settings import Settings
@@ -20,7 +22,7 @@ from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
+from emobench_assets.store.journal_entries import JUDGE, MODEL, READER, ROLES
 from emobench_assets.store.table import WHOLE, Part, Stamps, Table
 from emobench_assets.store.warehouse import Warehouse
 from emobench_assets.study.variants import reviewer_setup
@@ -38,23 +40,37 @@ class Sources:
     bert_scorer: Any = None
 
     def replies(self) -> Input:
-        return self._journal(MODEL, lambda subject: subject in known_datasets(self.home))
+        return self._journal(MODEL, known_datasets(self.home).__contains__)
 
     def judge_replies(self) -> Input:
-        return self._journal(JUDGE, lambda subject: subject in self._reviewed_by(JUDGE))
+        return self._journal(JUDGE, self._reviewed_by(JUDGE).__contains__)
 
     def reader_replies(self) -> Input:
-        return self._journal(READER, lambda subject: subject in self._reviewed_by(READER))
+        return self._journal(READER, self._reviewed_by(READER).__contains__)
 
     def answers(self) -> Input:
         require_known_subjects(self.home, self._places)
-        return self._journal(
-            MODEL, lambda name: name not in known_datasets(self.home) and name != JUDGED_FILES
-        )
+        taken = taken_names(self.home)
+        return self._journal(MODEL, lambda name: name not in taken)
 
     def judged_files(self) -> Input:
         """The replies that `emobench judge` has bought."""
         return self._journal(JUDGE, lambda subject: subject == JUDGED_FILES)
+
+    def removed_datasets(self) -> Input:
+        """The calls about datasets that have been removed, which still count in what was spent."""
+        journal, removed = Journal(self.home), removed_datasets(self.home)
+        places = {Part(*place): place for place in self._places if place.subject in removed}
+        return Input(
+            Part._fields,
+            {
+                part: digest([journal.signature(place, role) for role in ROLES])
+                for part, place in places.items()
+            },
+            lambda parts: {
+                places[p]: [e for role in ROLES for e in journal.read(places[p], role)] for p in parts
+            },
+        )
 
     def rounds(self) -> Input:
         """When each round began, by model and round."""
@@ -72,9 +88,9 @@ class Sources:
         """The catalog, with its sources of the datasets at hand."""
 
         def of(parts: Sequence[Part]) -> list[Source]:
-            return [s for s in self._catalog.of(annotations.BENCHMARK) if Part(subject=s.subject) in parts]
+            return [s for s in sample_sources(self._catalog) if Part(subject=s.subject) in parts]
 
-        parts = {Part(subject=source.subject) for source in self._catalog.of(annotations.BENCHMARK)}
+        parts = {Part(subject=source.subject) for source in sample_sources(self._catalog)}
         stamps = {part: digest(_contents(of([part]))) for part in parts}
         return Input(("subject",), stamps, lambda chosen: (self._catalog, of(chosen)))
 

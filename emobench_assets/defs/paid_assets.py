@@ -82,10 +82,14 @@ def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
         for own in (own for task in (*from_api, *from_local) for own in worklists(Catalog(home), task)):
             lists[key_of(partitions, Part(*own.place))].append(own)
         for key, metadata in (
-            skipped | {key: paid_metadata.asked(context, own) for key, own in lists.items()}
+            skipped
+            | {
+                key: paid_metadata.asked(context.resources.home, own, context.run_id)
+                for key, own in lists.items()
+            }
         ).items():
             dg.AssetExecutionContext.get().add_asset_metadata(metadata, partition_key=key)
-        version = paid_metadata.data_version(context, name, context.partition_keys)
+        version = paid_metadata.data_version(context.resources.home, name, context.partition_keys)
         return dg.Output(None, data_version=dg.DataVersion(version))
 
     def graph(**inputs: Any) -> Any:

@@ -1,6 +1,6 @@
 """Telling Dagster which partitions a step asks, how far each has come, and what that cost."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from emobench_assets.runs.usage import Spending, spending
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
+from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.table import Part
@@ -51,7 +52,15 @@ def announce(context: dg.OpExecutionContext, task: Task) -> None:
 
 def report(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> None:
     """Each finished partition is reported at once, so that another's failure does not mark it failed."""
-    catalog = Catalog(context.resources.home)
+    for asset, key, metadata in finished(context.resources.home, lists, context.run_id):
+        report_partition(context, asset, key, metadata)
+    spent = spending(Journal(context.resources.home).bought_by([context.run_id]))
+    context.instance.add_run_tags(context.run_id, {COST_TAG: dollars(spent.cost), TOKENS_TAG: _tokens(spent)})
+
+
+def finished(home: Home, lists: Sequence[Worklist], run: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """The asset, key and metadata of each partition that has nothing left to ask."""
+    catalog = Catalog(home)
     for own in lists:
         others = [
             (task, s) for task in own.task.variants for s in task.subjects if s.name == own.subject.name
@@ -59,18 +68,23 @@ def report(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> None:
         variants = [own, *(Worklist(catalog, task, subject) for task, subject in others)]
         if not any(variant.pending or variant.task.refusal for variant in variants):
             key = _key(own.subject.asset, own.place.model, own.place.subject)
-            report_partition(context, own.subject.asset, key, asked(context, variants))
-    spent = spending(Journal(context.resources.home).bought_by([context.run_id]))
-    context.instance.add_run_tags(context.run_id, {COST_TAG: dollars(spent.cost), TOKENS_TAG: _tokens(spent)})
+            yield own.subject.asset, key, asked(home, variants, run)
 
 
 def report_partition(context: dg.OpExecutionContext, asset: str, key: str, metadata: dict[str, Any]) -> None:
-    report_made(context, asset, key, metadata, ("1", data_version(context, asset, [key])), UPSTREAM[asset])
+    report_made(
+        context,
+        asset,
+        key,
+        metadata,
+        ("1", data_version(context.resources.home, asset, [key])),
+        UPSTREAM[asset],
+    )
 
 
-def data_version(context: dg.OpExecutionContext, asset: str, keys: Collection[str]) -> str:
+def data_version(home: Home, asset: str, keys: Collection[str]) -> str:
     """The journal's stamps in these partitions."""
-    journal, role = Journal(context.resources.home), ROLES[asset]
+    journal, role = Journal(home), ROLES[asset]
     parts = parts_of(PARTITIONS[asset], keys)
     places = [
         place for model in sorted({str(part.model) for part in parts}) for place in journal.places(model)
@@ -84,15 +98,15 @@ def data_version(context: dg.OpExecutionContext, asset: str, keys: Collection[st
     )
 
 
-def asked(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> dict[str, Any]:
+def asked(home: Home, lists: Sequence[Worklist], run: str) -> dict[str, Any]:
     """Of one partition, which has a list for each variant."""
-    catalog = Catalog(context.resources.home)
+    catalog = Catalog(home)
     whole = [
         Worklist(catalog, own.task, replace(own.subject, limit=None)) if own.subject.limit else own
         for own in lists
     ]
-    tallies = [own.tally(context.run_id) for own in whole]
-    spent = spending([reply for own in whole for reply in own.bought_by(context.run_id)])
+    tallies = [own.tally(run) for own in whole]
+    spent = spending([reply for own in whole for reply in own.bought_by(run)])
     if (reason := lists[0].subject.if_nothing) and not any(tally.total for tally in tallies):
         return nothing_asked(reason)
     part = "" if lists[0].subject.is_whole_protocol else " in this condition; see `responses` for all"

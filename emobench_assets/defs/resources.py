@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -13,6 +14,7 @@ from emobench_assets.defs.instance import claim_run
 from emobench_assets.defs.table_asset import Load, loader
 from emobench_assets.llm.prices import Budget
 from emobench_assets.runs.asking import ask_task
+from emobench_assets.runs.progress import progress
 from emobench_assets.runs.tasks import Task
 from emobench_assets.samples.bertscore import BertScorer
 from emobench_assets.samples.bertscore_cache import RememberedBertScore
@@ -78,7 +80,8 @@ class Models(dg.ConfigurableResource[Any]):
 
     def ask(self, file: SettingsFile, task: Task, run: str, budget: Budget | None) -> None:
         """Holds the task's model, its connections or its weights, until it has been asked."""
-        ask_task(file.home, task, file.load().platform_of(task.spec, file.home), run, budget, self.show_bar)
+        platform = file.load().platform_of(task.spec, file.home)
+        ask_task(file.home, task, platform, run, budget, partial(progress, show_bar=self.show_bar))
 
 
 class ApiModels(Models):

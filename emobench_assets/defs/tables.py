@@ -54,7 +54,9 @@ from emobench_assets.samples.schema import (
     LABEL_METRICS,
     METRICS,
     PREDICTIONS,
+    SLICES,
 )
+from emobench_assets.samples.slices import compute_slices
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.journal import Entries
 from emobench_assets.store.sources import SOURCES, list_sources
@@ -103,6 +105,11 @@ def label_metrics(predictions: Frame, datasets: Datasets) -> Frame:
 @table_asset(CONFUSION, EMOBENCH_M, model_by_dataset)
 def confusion(predictions: Frame, datasets: Datasets) -> Frame:
     return compute_confusion(predictions, datasets)
+
+
+@table_asset(SLICES, EMOBENCH_M, model_by_dataset)
+def slices(predictions: Frame, annotations: Frame, datasets: Datasets) -> Frame:
+    return compute_slices(predictions, annotations, datasets)
 
 
 @table_asset(LEADERBOARD, EMOBENCH_M, preview=previews.leaderboard)
@@ -162,9 +169,12 @@ def usage(
     reader_replies: Entries,
     answers: Entries,
     judged_files: Entries,
+    removed_datasets: Entries,
     prices: Prices,
 ) -> Frame:
-    return compute_usage([replies, judge_replies, reader_replies, answers, judged_files], prices)
+    return compute_usage(
+        [replies, judge_replies, reader_replies, answers, judged_files, removed_datasets], prices
+    )
 
 
 @table_asset(EVALUATIONS, OVERVIEW)

@@ -4,16 +4,13 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from emobench_assets.emobench_m.layout import read_benchmark
-from emobench_assets.errors import InputError
 from emobench_assets.files.archives import is_zip, unpacked
-from emobench_assets.files.text import quoted
-from emobench_assets.samples.annotations import BENCHMARK, StoredSample, samples_of
+from emobench_assets.samples.annotations import appended, located, sample_sources, samples_of
+from emobench_assets.samples.datasets import EMOBENCH_M
 from emobench_assets.store.catalog import STARTER_ORIGIN, Catalog, Origin, Source
-from emobench_assets.store.home import Home
 from emobench_assets.store.stored_form import to_stored
 from emobench_assets.store.table import STARTER
 
@@ -29,7 +26,7 @@ def add_emobench_m(
 
 
 def add_starter_samples(catalog: Catalog) -> None:
-    if not any(source.edition == STARTER for source in catalog.of(BENCHMARK)):
+    if not any(source.edition == STARTER for source in catalog.of(EMOBENCH_M)):
         from emobench_assets.emobench_m.starter import write_starter
 
         with _own_folder(catalog) as folder:
@@ -47,49 +44,22 @@ def _add(
 ) -> list[Source]:
     home, contents, folders = catalog.home, {}, set[Path]()
     for dataset, found in read_benchmark(path).items():
-        source = None if edition == STARTER else catalog.predecessor(BENCHMARK, edition, dataset)
+        source = None if edition == STARTER else catalog.predecessor(EMOBENCH_M, edition, dataset)
         earlier = samples_of(catalog, source.edition, dataset) if source else []
-        given = (
-            StoredSample(s.sample_id, s.prompt, s.clip, s.expected, _from_home(home, s.path)) for s in found
-        )
-        samples = _with_known_clips([sample.with_clip_hash(home) for sample in given], earlier)
-        if append and catalog.to_append_to(BENCHMARK, edition, dataset):
-            samples = _appended(earlier, samples, f"{origin.origin}: {dataset}")
+        samples = located(found, earlier, home)
+        if append and catalog.to_append_to(EMOBENCH_M, edition, dataset):
+            samples = appended(earlier, samples, f"{origin.origin}: {dataset}")
         contents[dataset] = list(map(to_stored, samples)), len(samples)
         folders.update(
             p for s in earlier for p in (home.root / s.path).parents if p.parent == catalog.clips_folder
         )
     folders.update(home.root / source.clips for source in catalog.sources if source.clips)
     added = catalog.add(
-        BENCHMARK, edition, contents, origin, _from_home(home, clips) if clips else None, append
+        EMOBENCH_M, edition, contents, origin, home.relative(clips) if clips else None, append
     )
     for folder in folders - {home.root / source.clips for source in catalog.sources if source.clips}:
         _drop_unless_used(catalog, folder)
     return added
-
-
-def _with_known_clips(samples: list[StoredSample], earlier: list[StoredSample]) -> list[StoredSample]:
-    """An annotation file that comes alone keeps the clips that the home knows by the same names."""
-    known = {sample.clip: sample for sample in earlier if sample.clip_hash}
-    return [
-        replace(new, path=old.path, clip_hash=old.clip_hash, clip_stat=old.clip_stat)
-        if new.clip_hash is None and (old := known.get(new.clip))
-        else new
-        for new in samples
-    ]
-
-
-def _appended(earlier: list[StoredSample], samples: list[StoredSample], place: str) -> list[StoredSample]:
-    by_id = {sample.sample_id: sample for sample in earlier}
-    for new in samples:
-        old = by_id.get(new.sample_id, new)
-        if (old.prompt, old.clip, old.expected) != (new.prompt, new.clip, new.expected):
-            raise InputError(
-                f"{place} already has another sample with the id {quoted(new.sample_id)}. Give the new samples"
-                " ids of their own, or leave --append out to replace the dataset."
-            )
-        by_id[new.sample_id] = new
-    return list(by_id.values())
 
 
 @contextmanager
@@ -104,14 +74,10 @@ def _own_folder(catalog: Catalog) -> Iterator[Path]:
 
 
 def _drop_unless_used(catalog: Catalog, folder: Path) -> None:
-    name = _from_home(catalog.home, folder)
+    name = catalog.home.relative(folder)
     # A user may have added the unpacked folder again by its path, so the samples decide, not the sources.
     samples = (
-        s for source in catalog.of(BENCHMARK) for s in samples_of(catalog, source.edition, source.subject)
+        s for source in sample_sources(catalog) for s in samples_of(catalog, source.edition, source.subject)
     )
     if not any(Path(sample.path).is_relative_to(name) for sample in samples):
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _from_home(home: Home, path: Path) -> str:
-    return str(path.relative_to(home.root) if path.is_relative_to(home.root) else path)

@@ -6,6 +6,7 @@ from typing import Self
 
 import polars as pl
 
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.judge import CRITERIA, judge_form, judge_messages, read_score
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.samples.datasets import Datasets
@@ -18,9 +19,13 @@ from emobench_assets.study.questions import Question
 from emobench_assets.study.subjects import Review
 from emobench_assets.study.variants import Setup, variant_name
 
+JUDGED_FILES = "judge"
+"""The subject under which `emobench judge` keeps its replies, with the judge as the model."""
 
-def judge_question(criterion: str, explanation: str, reference: str) -> Question:
-    return Question(criterion, judge_messages(criterion, explanation, reference), judge_form(criterion))
+
+def judge_question(criterion: str, explanation: str, reference: str, on_laughter: bool = True) -> Question:
+    messages = judge_messages(criterion, explanation, reference, on_laughter)
+    return Question(criterion, messages, judge_form(criterion))
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,10 @@ class Explanations(Review):
         return replace(self, pairs=tuple((row["predicted"], row["expected"]) for row in rows))
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
-        return (judge_question(criterion, *pair) for pair in self.pairs for criterion in CRITERIA)
+        on_laughter = _is_laughter(place)
+        return (
+            judge_question(criterion, *pair, on_laughter) for pair in self.pairs for criterion in CRITERIA
+        )
 
 
 def compute_judgments(
@@ -68,12 +76,19 @@ def by_judge(judgments: pl.DataFrame, judge: Setup | None) -> pl.DataFrame:
     return judgments.filter(judge=variant_name(judge)) if judge else judgments.clear()
 
 
+def _is_laughter(place: Place) -> bool:
+    """Free text of the user's own is judged by rubrics that do not speak of laughter."""
+    return place.subject in (*DATASETS, JUDGED_FILES)
+
+
 def _verdict(place: Place, setup: Setup, prediction: Row, known: Mapping[str, Outcome]) -> Row:
     if prediction["status"] in MODEL_FAILURES:
         return {"status": "no_explanation", "total": 0}
     row: Row = {}
     for criterion in CRITERIA:
-        question = judge_question(criterion, prediction["predicted"], prediction["expected"])
+        question = judge_question(
+            criterion, prediction["predicted"], prediction["expected"], _is_laughter(place)
+        )
         if isinstance(reply := known.get(question.key(place, setup)), StoredReply):
             row[f"{criterion}_reply"] = reply.text
             row["model_versions"] = sorted({*row.get("model_versions", ()), reply.model_version} - {None})

@@ -2,14 +2,13 @@
 
 import logging
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from emobench_assets.emobench_m.datasets import DATASETS, clips_folder, datasets_named_in
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.archives import resolve_inside
-from emobench_assets.files.records import Record, read_records
-from emobench_assets.files.text import quoted
+from emobench_assets.files.records import Record, read_records, require_distinct_ids
+from emobench_assets.samples.annotations import StoredSample
 from emobench_assets.samples.datasets import Dataset
 from emobench_assets.samples.gold import require_gold
 
@@ -17,6 +16,7 @@ ANNOTATIONS_FOLDER = "benchmark_json"
 CLIPS_FOLDER = "dataset"
 _CLIPS_FOLDERS = (CLIPS_FOLDER, "datasets")
 VIDEO_MARKER = "<video>"
+_KEYS = ("id", "video", "conversations")
 
 # What older copies add to a dataset's name: MOSI_test_500, mer2023_test1_instruction, smile_test_data,
 # and FGMSA_test_instructuin, so spelled.
@@ -25,19 +25,8 @@ _OLD_ENDING = re.compile(r"(?:[-_](?:test\d?|instruct[a-z]{0,5}|data|\d+))*", re
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Sample:
-    """`clip` is as the annotation gives it; `path` is where the clip is, or would be."""
-
-    sample_id: str
-    prompt: str
-    clip: str
-    expected: str
-    path: Path
-
-
-def read_benchmark(folder: Path | str) -> dict[str, list[Sample]]:
-    """The samples of each dataset that is there, by name.
+def read_benchmark(folder: Path | str) -> dict[str, list[StoredSample]]:
+    """The samples of each dataset that is there, by name. Their paths are absolute.
 
     `folder` is the benchmark's folder, the one above it, its benchmark_json/, or one annotation file.
     """
@@ -99,21 +88,18 @@ def _by_dataset(paths: list[Path]) -> dict[str, Path]:
     return files
 
 
-def _read_samples(path: Path, dataset: Dataset, root: Path) -> list[Sample]:
-    records = read_records(path, keys=("id", "video", "conversations"))
+def _read_samples(path: Path, dataset: Dataset, root: Path) -> list[StoredSample]:
+    records = read_records(path, keys=_KEYS)
     if not records:
         raise InputError(f"{path}: no samples. Remove the file, or copy it again.")
     samples = []
-    places: dict[str, str] = {}
     for record in records:
         sample_id, clip = record.text("id").strip(), record.text("video").strip()
-        if sample_id in places:
-            first = places[sample_id].removeprefix(f"{path}, ")
-            raise record.error(f"the id {quoted(sample_id)} is also that of {first}. Give each its own.")
-        places[sample_id] = record.place
         clip_path = _clip_path(record, clip, dataset, root)
         prompt, expected = _prompt(record), require_gold(record, dataset, _turn(record, "gpt"))
-        samples.append(Sample(sample_id, prompt, clip, expected, clip_path))
+        fields = record.others(_KEYS) or None
+        samples.append(StoredSample(sample_id, prompt, clip, expected, str(clip_path), fields=fields))
+    require_distinct_ids(records, [sample.sample_id for sample in samples])
     return samples
 
 

@@ -14,7 +14,15 @@ from emobench_assets.files.records import Record, read_records, require_field
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_records
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
-from emobench_assets.samples.datasets import JOINT, Classification, Dataset, Generation, Joint
+from emobench_assets.samples.datasets import (
+    JOINT,
+    Choice,
+    Classification,
+    Dataset,
+    Datasets,
+    Generation,
+    Joint,
+)
 from emobench_assets.samples.gold import read_gold, require_gold
 
 if TYPE_CHECKING:
@@ -37,7 +45,7 @@ EMOTION_AND_INTENT = Format(
 )
 GENERATION = Format(Generation, "video", ("reference",), ("prediction",))
 
-_FORMATS = {form.task: form for form in (CLASSIFICATION, EMOTION_AND_INTENT, GENERATION)}
+_FORMATS: dict[type, Format] = {form.task: form for form in (CLASSIFICATION, EMOTION_AND_INTENT, GENERATION)}
 _CLIP_KEYS = ("video", "modal_path")
 # The judge's script calls the reference "expected".
 _REFERENCE_KEYS = ("reference", "expected")
@@ -84,17 +92,22 @@ def read_as_given(path: Path | str, form: Format) -> list[Result]:
     return results
 
 
-def read_results(path: Path | str, dataset: Dataset | None, find_gold: FindGold | None = None) -> ResultFile:
+def read_results(
+    path: Path | str,
+    dataset: Dataset | None,
+    find_gold: FindGold | None = None,
+    datasets: Datasets = DATASETS,
+) -> ResultFile:
     """A file of any format, checked against its dataset, which is inferred where that is beyond doubt."""
     records = _records(path)
     form = _format_of(records, dataset)
     results = _results(records, form)
-    stated = _stated_dataset(records)
-    if dataset and stated and stated != dataset:
+    stated = _stated_dataset(records, datasets)
+    if dataset and stated and stated.name != dataset.name:
         raise InputError(f"{path}: its records are from {stated.name}, not {dataset.name}. Check --dataset.")
     dataset = dataset or stated or _infer_dataset(Path(path), form, results)
-    if dataset and not isinstance(dataset.task, form.task):
-        wanted = ", ".join(map(quoted, _FORMATS[type(dataset.task)].predicted))
+    if dataset and _format_for(dataset) is not form:
+        wanted = ", ".join(map(quoted, _format_for(dataset).predicted))
         raise InputError(f"{path}: no {wanted}, which results for {dataset.name} have. Check --dataset.")
     _require_distinct_samples(records, results, form)
     lacking = [place for place, result in enumerate(results) if not result.expected]
@@ -114,8 +127,12 @@ def write_results(path: Path | str, dataset: Dataset, predictions: pl.DataFrame)
     write_records(path, (_as_record(row, dataset) for row in predictions.iter_rows(named=True)))
 
 
+def _format_for(dataset: Dataset) -> Format:
+    return CLASSIFICATION if isinstance(dataset.task, Choice) else _FORMATS[type(dataset.task)]
+
+
 def _as_record(row: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
-    form = _FORMATS[type(dataset.task)]
+    form = _format_for(dataset)
     predicted = row["predicted"]
     if form is GENERATION and row["status"] in MODEL_FAILURES:
         # An empty explanation scores 0 in `eval`, as a model's failure does in `metrics`.
@@ -151,7 +168,7 @@ def _format_of(records: list[Record], dataset: Dataset | None) -> Format:
     if len(forms) == 1:
         return forms[0]
     if dataset:
-        return _FORMATS[type(dataset.task)]
+        return _format_for(dataset)
     require_field(records, *(form.predicted[0] for form in _FORMATS.values()))
     raise records[0].error("has the keys of more than one result format. Say which with --dataset.")
 
@@ -198,8 +215,8 @@ def _require_gold_keys(record: Record, form: Format, other_way: str = "") -> Non
         raise InputError(f"{error}{other_way}") from None
 
 
-def _stated_dataset(records: list[Record]) -> Dataset | None:
-    by_name = {name.lower(): dataset for name, dataset in DATASETS.items()}
+def _stated_dataset(records: list[Record], datasets: Datasets) -> Dataset | None:
+    by_name = {name.lower(): dataset for name, dataset in datasets.items()}
     stated = None
     for record in records:
         own = by_name.get(str(record.fields.get("dataset")).strip().lower())
@@ -244,6 +261,6 @@ def _checked(record: Record, result: Result, dataset: Dataset | None) -> Result:
     # Both sides take the same spelling, or "yes" for a gold "yes" would become wrong.
     predicted = expected if result.predicted == result.expected else result.predicted
     # A gold pair may have other words around it; in a prediction they may be "not" or "or".
-    if predicted and isinstance(dataset.task, Classification):
+    if predicted and isinstance(dataset.task, Classification | Choice):
         predicted = read_gold(dataset, predicted) or predicted
     return replace(result, expected=expected, predicted=predicted)

@@ -4,24 +4,33 @@ import hashlib
 import os
 import re
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.files.archives import require_space
+from emobench_assets.files.limits import MAX_BYTES
 from emobench_assets.files.writing import atomic_path, reporting_write_errors
 
 EMOTIONBENCH_REPOSITORY = "CUHK-ARISE/EmotionBench"
 EMOTIONBENCH_COMMIT = "de6c9c230f6043e5bb9ec348fd625ed790d98ad5"
+EMOBENCH_ACL_REPOSITORY = "Sahandfer/EmoBench"
+EMOBENCH_ACL_COMMIT = "3b4f84312541f8469e909965e1fff3691ef85c62"
 EMOBENCH_M_DATASET = "GMLHUHE/Emobench-M"
 EMOBENCH_M_ZIP = "Emobench_M.zip"
 GITHUB = "https://github.com"
 HUGGING_FACE = "https://huggingface.co"
 TIMEOUT_SECONDS = 60.0
+_BYTES_A_REQUEST = 64 << 10
+_ANNOTATIONS = re.compile(r"(?:^|/)benchmark_json/[^/]+\.jsonl?$", re.IGNORECASE)
 
 _EMOTIONBENCH_PAGE = f"{GITHUB}/{EMOTIONBENCH_REPOSITORY}/tree/{EMOTIONBENCH_COMMIT}"
+_EMOBENCH_ACL_PAGE = f"{GITHUB}/{EMOBENCH_ACL_REPOSITORY}/tree/{EMOBENCH_ACL_COMMIT}"
 _EMOBENCH_M_PAGE = f"{HUGGING_FACE}/datasets/{EMOBENCH_M_DATASET}"
 
 TERMS = {
@@ -35,6 +44,7 @@ TERMS = {
         "allow no commercial use. The questionnaires belong to their own authors, and the Beck Depression "
         f"Inventory is sold commercially. Read the terms before you use the data: {_EMOTIONBENCH_PAGE}"
     ),
+    "emobench-acl": f"EmoBench (Sabour et al., ACL 2024) is under the MIT licence: {_EMOBENCH_ACL_PAGE}",
 }
 
 
@@ -45,17 +55,18 @@ class Download:
     path: Path
     url: str
     revision: str
-    sha256: str
+    sha256: str | None
+    """None where only a part of the zip was fetched."""
 
 
-def fetch_benchmark(name: str, folder: Path) -> Download:
+def fetch_benchmark(name: str, folder: Path, with_clips: bool = True) -> Download:
     """Download the zip of one of TERMS' benchmarks into `folder`, unless it is there."""
     fetch, page = _SOURCES[name]
     with reporting_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / f"{name}.lock", blocking=False):
-            return fetch(folder)
+            return fetch(folder) if with_clips else _annotations_from_hub(folder)
     except Timeout:
         raise EmobenchError(f"{name} is already being downloaded into {folder}. Wait for that.") from None
     except EmobenchError:
@@ -71,32 +82,30 @@ def fetch_benchmark(name: str, folder: Path) -> Download:
         ) from None
 
 
-def _from_github(folder: Path) -> Download:
+def _from_github(repository: str, commit: str, folder: Path) -> Download:
     import httpx2
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
-    url = (
-        f"{_host('EMOBENCH_GITHUB_URL', GITHUB)}/{EMOTIONBENCH_REPOSITORY}/archive/{EMOTIONBENCH_COMMIT}.zip"
-    )
-    path = folder / f"emotionbench-{EMOTIONBENCH_COMMIT[:12]}.zip"
+    url = f"{_host('EMOBENCH_GITHUB_URL', GITHUB)}/{repository}/archive/{commit}.zip"
+    path = folder / f"{repository.partition('/')[2].lower()}-{commit[:12]}.zip"
     if not path.exists():
         with (
             httpx2.stream("GET", url, follow_redirects=True, timeout=TIMEOUT_SECONDS) as response,
             Progress(
                 BarColumn(), DownloadColumn(), TransferSpeedColumn(), console=Console(stderr=True)
             ) as bar,
-            atomic_path(path) as partial,
-            partial.open("wb") as file,
+            atomic_path(path) as draft,
+            draft.open("wb") as file,
         ):
             task = bar.add_task("", total=int(response.headers.get("Content-Length", 0)) or None)
             for chunk in response.raise_for_status().iter_bytes():
                 bar.advance(task, file.write(chunk))
-    return _checked(path, url, EMOTIONBENCH_COMMIT, None)
+    return _checked(path, url, commit, None)
 
 
-def _from_hub(folder: Path) -> Download:
-    """The zip at the dataset's current commit, so that a later commit cannot change it in mid-download."""
+def _zip_on_hub() -> tuple[Any, Any, str, str]:
+    """The Hub, the zip, and the dataset's current commit with its address: a later one cannot change the download."""
     from huggingface_hub import HfApi, hf_hub_url
 
     # The error for an illegal header would show the token.
@@ -108,16 +117,48 @@ def _from_hub(folder: Path) -> Download:
     zips = [file for file in zips if file.rfilename == EMOBENCH_M_ZIP] or zips
     if len(zips) != 1 or not dataset.sha:
         raise ValueError(f"the dataset has no {EMOBENCH_M_ZIP}, and {len(zips)} other zips")
-    name, revision, published = zips[0].rfilename, dataset.sha, zips[0].lfs
+    url = hf_hub_url(
+        EMOBENCH_M_DATASET,
+        zips[0].rfilename,
+        repo_type="dataset",
+        revision=dataset.sha,
+        endpoint=hub.endpoint,
+    )
+    return hub, zips[0], dataset.sha, url
+
+
+def _annotations_from_hub(folder: Path) -> Download:
+    """A zip of the annotation files alone, which range requests take out of the large one."""
+    from huggingface_hub import HfFileSystem
+
+    hub, file, revision, url = _zip_on_hub()
+    files, path = HfFileSystem(endpoint=hub.endpoint, skip_instance_cache=True), folder / "annotations.zip"
+    name = f"datasets/{EMOBENCH_M_DATASET}/{file.rfilename}"
+    with (
+        files.open(name, revision=revision, size=file.size, block_size=_BYTES_A_REQUEST) as remote,
+        zipfile.ZipFile(remote) as whole,
+        atomic_path(path) as draft,
+        zipfile.ZipFile(draft, "w") as part,
+    ):
+        wanted = [entry for entry in whole.infolist() if _ANNOTATIONS.search(entry.filename)]
+        if not wanted or sum(entry.file_size for entry in wanted) > MAX_BYTES:
+            raise ValueError(f"its zip has no benchmark_json/, or more than {MAX_BYTES >> 20} MB in it")
+        for entry in wanted:
+            part.writestr(entry.filename, whole.read(entry))
+    return Download(path, url, revision, None)
+
+
+def _from_hub(folder: Path) -> Download:
+    hub, file, revision, url = _zip_on_hub()
+    name, published = file.rfilename, file.lfs
     # A killed download leaves gigabytes, which the library neither resumes nor deletes.
-    for partial in folder.rglob("*.incomplete"):
-        partial.unlink()
+    for left in folder.rglob("*.incomplete"):
+        left.unlink()
     if not (folder / name).exists():
-        require_space(folder, zips[0].size or 0)
+        require_space(folder, file.size or 0)
     path = hub.hf_hub_download(
         EMOBENCH_M_DATASET, name, repo_type="dataset", revision=revision, local_dir=folder
     )
-    url = hf_hub_url(EMOBENCH_M_DATASET, name, repo_type="dataset", revision=revision, endpoint=hub.endpoint)
     return _checked(Path(path), url, revision, published.sha256 if published else None)
 
 
@@ -141,4 +182,8 @@ def _host(variable: str, default: str) -> str:
     return url.rstrip("/")
 
 
-_SOURCES = {"emobench-m": (_from_hub, _EMOBENCH_M_PAGE), "emotionbench": (_from_github, _EMOTIONBENCH_PAGE)}
+_SOURCES: dict[str, tuple[Callable[[Path], Download], str]] = {
+    "emobench-m": (_from_hub, _EMOBENCH_M_PAGE),
+    "emotionbench": (partial(_from_github, EMOTIONBENCH_REPOSITORY, EMOTIONBENCH_COMMIT), _EMOTIONBENCH_PAGE),
+    "emobench-acl": (partial(_from_github, EMOBENCH_ACL_REPOSITORY, EMOBENCH_ACL_COMMIT), _EMOBENCH_ACL_PAGE),
+}

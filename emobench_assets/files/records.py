@@ -1,4 +1,4 @@
-"""The one reader of records: a JSON array, JSON lines or CSV, told apart by content."""
+"""The one reader of records: a JSON array, JSON lines, CSV or Parquet, told apart by content."""
 
 import difflib
 import re
@@ -12,6 +12,7 @@ from typing import Any
 from emobench_assets.errors import InputError
 from emobench_assets.files.grid import Row, field_name, parse_grid, require_distinct
 from emobench_assets.files.limits import MAX_RECORDS, require_within
+from emobench_assets.files.parquet import is_parquet, parquet_rows
 from emobench_assets.files.text import json_values, parse_json, quoted, read_text
 
 # A CSV's title may begin with a bracket too: "[draft] Results".
@@ -57,12 +58,22 @@ class Record:
             return value
         raise self.error(f'"{name}" is {_kind(value)}. Give a JSON list or object.')
 
+    def others(self, used: Collection[str]) -> dict[str, Any]:
+        """The fields that are not `used`, under their names as they were written."""
+        skipped = _field_names(tuple(used))
+        named = zip(self.original, self.fields.items(), strict=True)
+        return {written: value for written, (name, value) in named if name not in skipped}
+
     def error(self, message: str) -> InputError:
         return InputError(f"{self.place}: {message}")
 
 
 def read_records(path: Path | str, *, keys: Collection[str]) -> list[Record]:
     """A file's records. `keys`, the field names that the caller knows, tell a header from a title."""
+    if is_parquet(Path(path)):
+        return [
+            _record(f"{path}, row {number}", row) for number, row in enumerate(parquet_rows(Path(path)), 1)
+        ]
     text = read_text(path)
     known = dict.fromkeys(map(field_name, keys))
     if _JSON_START.match(text):
@@ -104,6 +115,14 @@ def require_field(records: Sequence[Record], *names: str) -> None:
     wanted = set(map(field_name, names))
     if records and all(wanted.isdisjoint(record.fields) for record in records):
         raise _missing(records[0], names)
+
+
+def require_distinct_ids(records: Sequence[Record], ids: Sequence[str]) -> None:
+    first: dict[str, Record] = {}
+    for record, own in zip(records, ids, strict=True):
+        if first.setdefault(own, record) is not record:
+            place = first[own].place.rpartition(", ")[2]
+            raise record.error(f"the id {quoted(own)} is also that of {place}. Give each its own.")
 
 
 def _json_records(text: str, place: str, known: Collection[str]) -> list[Record]:

@@ -8,7 +8,7 @@ from typing import Any
 from emobench_assets.llm.base import Request, VideoForm
 from emobench_assets.llm.hosted.payloads import with_jpegs
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.media.parts import Frames, MediaError, Part, Sound
+from emobench_assets.media.parts import Frames, MediaError, Part, Sound, is_sound_file
 
 # Workers mostly wait on the network and so may be many; each open decoder holds whole frames.
 _DECODERS = threading.Semaphore(min(os.cpu_count() or 1, 4))
@@ -38,6 +38,10 @@ def attach(
 
     from emobench_assets.media.clips import read_frames, read_sound, read_video
 
+    if is_sound_file(request.clip):
+        if not audio:
+            raise MediaError(f"{request.clip} is a sound file, and the model is sent no audio")
+        video = False
     parts: list[Part] = []
     has_track = form in ("clip", "clip with sound")
     with _DECODERS:

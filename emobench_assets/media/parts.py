@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from PIL.Image import Image
 
+_SOUND_FILES = (".wav", ".mp3", ".flac", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".wma")
+
 
 class MediaError(Exception):
     """A clip is missing or cannot be decoded."""
@@ -48,3 +50,8 @@ class Video:
 
 
 Part = Frames | Sound | Video
+
+
+def is_sound_file(clip: Path | str) -> bool:
+    """By its name, since a video whose picture is missing is a broken clip."""
+    return str(clip).lower().endswith(_SOUND_FILES)

@@ -26,12 +26,13 @@ from emobench_assets.report.sections import (
     replies,
     scenarios,
     settings,
+    slices,
 )
 from emobench_assets.report.wording import count, listed, printable
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import STARTER_NOTE
 
-_SECTIONS = (leaderboard, scenarios, confusion, people, ablations, drift, coverage, replies, settings)
+_SECTIONS = (leaderboard, scenarios, slices, confusion, people, ablations, drift, coverage, replies, settings)
 _MOST_ROWS = 500
 
 
@@ -60,7 +61,7 @@ def write_tables(home: Home, folder: Path, models: Sequence[str] = ()) -> list[T
 
 
 def sections(results: Results) -> list[Section]:
-    return [module.section(results) for module in _SECTIONS]
+    return [section for module in _SECTIONS if (section := module.section(results)).blocks]
 
 
 def render(results: Results) -> str:

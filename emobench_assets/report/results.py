@@ -55,6 +55,7 @@ _QUERIES = {
         UNION ALL FROM alignment WHERE source = 'published'
         ORDER BY category, pearson_r DESC NULLS LAST, model, round, variant, edition""",
     "metrics": _OF_SHOWN.format(table="metrics", subject="dataset"),
+    "slices": _OF_SHOWN.format(table="slices", subject="dataset"),
     "confusion": _OF_SHOWN.format(table="confusion", subject="dataset"),
     "comparisons": _OF_SHOWN.format(table="comparisons", subject="questionnaire"),
     # A pair of variants need not have been run again in the latest round of either.
@@ -104,6 +105,7 @@ class Results:
     leaderboard: list[Row]
     alignment: list[Row]
     metrics: list[Row]
+    slices: list[Row]
     confusion: list[Row]
     comparisons: list[Row]
     ablations: list[Row]

@@ -13,7 +13,7 @@ from emobench_assets.llm.prices import Budget
 from emobench_assets.llm.runner import ask
 from emobench_assets.llm.services import address
 from emobench_assets.runs.last_settings import remember
-from emobench_assets.runs.progress import progress
+from emobench_assets.runs.progress import ShowProgress, progress
 from emobench_assets.runs.same_model import check_id, check_weights
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
@@ -35,7 +35,7 @@ def notice_clips(catalog: Catalog, tasks: Iterable[Task]) -> None:
     shown = (s for task in tasks if task.spec.modalities != ("text",) for s in task.subjects if s.has_clips)
     for subject in {(subject.edition, subject.name): subject for subject in shown}.values():
         samples = notice_changed_clips(catalog, subject.edition, subject.name)[: subject.limit]
-        if missing := sum(sample.clip_hash is None for sample in samples):
+        if missing := sum(sample.clip_hash is None for sample in samples if sample.clip):
             log.warning(
                 "%s: %d of %d samples have no clip and cannot be asked. Text as the only modality needs none.",
                 subject.name,
@@ -50,7 +50,7 @@ def ask_task(
     platform: type[LLMChat],
     run: str,
     budget: Budget | None = None,
-    show_bar: bool = False,
+    progress: ShowProgress = progress,
 ) -> None:
     """All subjects go to the runner at once, so that its workers stay busy from one to the next."""
     journal = Journal(home)
@@ -63,7 +63,7 @@ def ask_task(
         writer = stack.enter_context(JournalWriter(journal, run, task.role))
         recorder = _Recorder(journal, writer, lists, run)
         label = task.spec.name if task.round == FIRST_ROUND else f"{task.spec.name}, round {task.round}"
-        with progress(label, len(recorder.requests), show_bar) as advance:
+        with progress(label, len(recorder.requests)) as advance:
 
             def on_outcome(request: Request, outcome: Reply | Failure) -> None:
                 recorder.record(request, outcome)

@@ -72,4 +72,4 @@ def _read(catalog: Catalog, path: Path, options: ImportOptions) -> ImportedFile:
         return read_responses(path, options.questionnaire, options.edition, Materials.from_catalog(catalog))
     datasets = known_datasets(catalog.home)
     dataset = find_dataset(options.dataset, datasets) if options.dataset else None
-    return read_predictions(path, dataset, catalog, options.edition)
+    return read_predictions(path, dataset, catalog, options.edition, datasets)

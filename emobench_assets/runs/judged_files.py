@@ -2,13 +2,14 @@
 
 import uuid
 from collections.abc import Sequence
+from functools import partial
 
 from emobench_assets.emobench_m.judge import CRITERIA
-from emobench_assets.emobench_m.judgments import Explanations
+from emobench_assets.emobench_m.judgments import JUDGED_FILES, Explanations
 from emobench_assets.llm.registry import check_ready
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.asking import ask_task
-from emobench_assets.runs.studies import JUDGED_FILES
+from emobench_assets.runs.progress import progress
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.settings import check_spec, load_settings
@@ -28,7 +29,7 @@ def judge_pairs(home: Home, judge: ModelSpec, pairs: Sequence[tuple[str, str]]) 
     round_ = next(iter(Journal(home).rounds(judge.name)), FIRST_ROUND)
     subject, catalog = Explanations(JUDGED_FILES, CUSTOM, None, tuple(pairs)), Catalog(home)
     task = Task(judge.name, round_, judge, (subject,))
-    ask_task(home, task, platform, uuid.uuid4().hex, show_bar=True)
+    ask_task(home, task, platform, uuid.uuid4().hex, progress=partial(progress, show_bar=True))
     done = Worklist(catalog, task, subject)
     known = {outcome.key: outcome for outcome in done.outcomes}
     keys = (

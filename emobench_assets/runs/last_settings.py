@@ -3,6 +3,7 @@
 from typing import Any
 
 from emobench_assets.emotionbench.situations import CONTROL
+from emobench_assets.llm.in_memory import IN_MEMORY
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.tasks import Task
 from emobench_assets.store.digests import slug
@@ -19,7 +20,7 @@ _ORDER = ("shuffle", "seed")
 
 def remember(journal: Journal, task: Task) -> None:
     """A note for the model, and one for each subject."""
-    if task.model not in journal.models():
+    if task.model not in journal.models() or task.spec.platform in IN_MEMORY:
         return
     spec = task.spec.model_dump(mode="json", exclude_defaults=True)
     if not any(subject.has_clips for subject in task.subjects):

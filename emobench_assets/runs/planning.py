@@ -156,7 +156,7 @@ class Planner:
         tasks = list(filter(None, (self._reviewer(role, *keys, own) for keys, own in subjects.items())))
         if not tasks and partitions is None:
             raise InputError(
-                f"There are no laughter explanations to judge. Run or import the dataset {' or '.join(names)}."
+                f"There are no explanations to judge. Run or import the dataset {' or '.join(names)}."
             )
         return Plan(tasks, skipped)
 
@@ -239,6 +239,13 @@ class Planner:
             modalities = tuple(m for m in MODALITIES if m == "text" or m in named)
         else:
             modalities = resolve_modalities(platform, spec)
+        for dataset in (subject.dataset for subject in task.subjects if isinstance(subject, Samples)):
+            if spec.modalities is None and set(modalities).isdisjoint(dataset.modalities):
+                raise InputError(
+                    f"{dataset.name} has only {' and '.join(dataset.modalities)}, which {spec.name} would not be sent."
+                    f" If it takes that, give --modalities text,{','.join(dataset.modalities)}; to ask it blind, give"
+                    " --modalities text."
+                )
         if self.selection.max_cost is not None and not is_local and not has_price(spec):
             raise InputError(
                 f"The price of {spec.name} is unknown, so a cost cap could not be kept. Give its entry in"

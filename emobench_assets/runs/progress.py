@@ -4,13 +4,16 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, Task, TextColumn, TimeRemainingColumn
 
 SECONDS_BETWEEN_LINES = 15
+
+ShowProgress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+"""Given a label and a total, it yields the function that counts one more done; any thread may call that."""
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +37,7 @@ def repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
 
 
 @contextmanager
-def progress(label: str, total: int, show_bar: bool) -> Iterator[Callable[[], None]]:
-    """Yields the function that counts one more done; any thread may call it."""
+def progress(label: str, total: int, show_bar: bool = False) -> Iterator[Callable[[], None]]:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -54,6 +56,21 @@ def progress(label: str, total: int, show_bar: bool) -> Iterator[Callable[[], No
     with nullcontext() if not total else bar if is_drawn else repeating(say, SECONDS_BETWEEN_LINES):
         yield lambda: bar.advance(task)
     say()
+
+
+@contextmanager
+def plain_bar(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """For a notebook or another program, where stderr is no terminal or has other bars."""
+    from tqdm import tqdm
+
+    counting = threading.Lock()
+    with tqdm(desc=label, total=total, unit="reply", disable=not total) as bar:
+
+        def advance() -> None:
+            with counting:
+                bar.update()
+
+        yield advance
 
 
 def _line(task: Task, total: int) -> str:

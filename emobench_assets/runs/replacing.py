@@ -8,9 +8,10 @@ from emobench_assets.emobench_m.judge import CRITERIA
 from emobench_assets.emobench_m.judgments import compute_judgments
 from emobench_assets.emotionbench.materials import SITUATIONS_SUBJECT, Materials
 from emobench_assets.emotionbench.response_table import compute_responses
-from emobench_assets.runs.studies import JUDGED_FILES, known_datasets
+from emobench_assets.own_data.definitions import removed_datasets
+from emobench_assets.runs.studies import known_datasets, taken_names
 from emobench_assets.samples.predictions import predictions_at
-from emobench_assets.store.catalog import Catalog, Source
+from emobench_assets.store.catalog import REMOVED, Catalog, Source
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import JUDGE
 from emobench_assets.study.variants import IMPORTED
@@ -20,15 +21,15 @@ _Reply = tuple[object, ...]
 
 def replacements(before: Catalog, after: Catalog) -> Iterator[tuple[Source | None, Source, int]]:
     """Each source that is new or has other content: the one in its place before, and the replies hidden."""
-    datasets, places = known_datasets(before.home), Journal(before.home).places()
+    taken, places = taken_names(before.home), Journal(before.home).places()
     counted: set[_Reply] = set()
     for new in after.sources:
         old = before.find(*new.identity)
-        if old and old.content == new.content:
+        if new.benchmark == REMOVED or (old and old.content == new.content):
             continue
         hidden: set[_Reply] = set()
-        for place in places:
-            is_of_situations = place.subject not in (*datasets, JUDGED_FILES)
+        for place in (place for place in places if place.subject not in removed_datasets(before.home)):
+            is_of_situations = place.subject not in taken
             if place.subject == new.subject or (new.subject == SITUATIONS_SUBJECT and is_of_situations):
                 hidden |= _shown(before, place) - _shown(after, place)
         yield old, new, len(hidden - counted)

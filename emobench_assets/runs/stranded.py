@@ -5,15 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import duckdb
 
+from emobench_assets.emobench_m.judgments import JUDGED_FILES
 from emobench_assets.emotionbench import materials
 from emobench_assets.emotionbench.keys import KEYS
 from emobench_assets.emotionbench.questionnaires import builtin_panas
 from emobench_assets.emotionbench.situations import CONTROL, Situation, placebo_situations
 from emobench_assets.emotionbench.study import situation_item, situation_question
 from emobench_assets.errors import EmobenchError
-from emobench_assets.runs.studies import JUDGED_FILES, known_datasets, taken_names
-from emobench_assets.samples import annotations
-from emobench_assets.store.catalog import Catalog
+from emobench_assets.runs.studies import known_datasets, taken_names
+from emobench_assets.samples.datasets import OWN
+from emobench_assets.store.catalog import REMOVED, Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import MODEL, Entry, StoredPlan, StoredReply, of_kind, plans
@@ -30,24 +31,27 @@ def read_for_tables(home: Home, place: Place, role: str) -> list[Entry]:
         raise _no_plan(home, place, unplanned)
     if role != MODEL or not replies:
         return entries
-    # Read after the entries, so it has all that they were asked about: nothing ever leaves the catalog.
+    # Read after the entries, so it has all that they were asked about.
     catalog = Catalog(home)
     for edition in dict.fromkeys(reply.edition for reply in replies):
         own = [entry for entry in entries if entry.edition == edition]
         for benchmark, subject in _sources_needed(home, place, own):
-            if not catalog.find(benchmark, edition, subject):
+            if not any(catalog.find(own, edition, subject) for own in (benchmark, REMOVED)):
                 raise _no_data(home, place, benchmark, subject, edition)
     return entries
 
 
 def require_known_subjects(home: Home, places: Iterable[Place]) -> None:
-    """A questionnaire of the user's own has no partition without its data, so nothing would read its replies."""
-    known = {*taken_names(home), *KEYS, *(source.subject for source in Catalog(home).sources)}
+    """A subject of the user's own has no partition without its data, so nothing would read its replies."""
+    known = {*taken_names(home), *KEYS, *(source.subject for source in Catalog(home).of(materials.BENCHMARK))}
     for place in places:
         if place.subject not in known:
-            edition = next((entry.edition for entry in Journal(home).read(place)), None)
-            if edition:
-                raise _no_data(home, place, materials.BENCHMARK, place.subject, edition)
+            entries = Journal(home).read(place)
+            is_dataset = any("modalities" in plan.setup for plan in of_kind(entries, StoredPlan))
+            if entries:
+                raise _no_data(
+                    home, place, OWN if is_dataset else materials.BENCHMARK, place.subject, entries[0].edition
+                )
 
 
 def require_journal(home: Home) -> None:
@@ -73,8 +77,8 @@ def _is_planned(reply: StoredReply, planned: Mapping[tuple[str, str], Sequence[S
 
 
 def _sources_needed(home: Home, place: Place, entries: Sequence[Entry]) -> list[tuple[str, str]]:
-    if place.subject in known_datasets(home):
-        return [(annotations.BENCHMARK, place.subject)]
+    if dataset := known_datasets(home).get(place.subject):
+        return [(dataset.benchmark, place.subject)]
     runs = [run for own in plans(entries).values() for run in own]
     from_files = (from_stored(Situation, fields) for run in runs for fields in run.situations or ())
     elsewhere = {situation_item(situation) for situation in (None, *placebo_situations(), *from_files)}
@@ -115,6 +119,8 @@ def _no_data(home: Home, place: Place, benchmark: str, subject: str, edition: st
     again = (
         f"emobench run {_flags(place)} --edition {STARTER}"
         if edition == STARTER
+        else f"emobench data add dataset FILE --name {shlex.quote(subject)} ..."
+        if benchmark == OWN
         else f"emobench data add {benchmark} PATH --edition {edition}"
     )
     state = "lacks" if home.catalog.exists() else "is missing, and with it"

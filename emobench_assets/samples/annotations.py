@@ -1,20 +1,22 @@
 """A dataset's samples as the home keeps them, and the `annotations` table."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import polars as pl
 
+from emobench_assets.errors import InputError
+from emobench_assets.files.text import quoted
+from emobench_assets.samples.datasets import BENCHMARKS
 from emobench_assets.samples.schema import ANNOTATIONS
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.digests import digest, file_digest
 from emobench_assets.store.home import Home
-from emobench_assets.store.stored_form import from_stored, stored_as, to_stored
+from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set, to_stored
 from emobench_assets.store.table import STARTER, STARTER_NOTE
-
-BENCHMARK = "emobench-m"
-"""The name under which the catalog keeps labelled samples."""
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,24 @@ class StoredSample:
     sample_id: str = stored_as("sample_id")
     prompt: str = stored_as("prompt")
     clip: str = stored_as("clip")
+    """Empty for a sample that is only text."""
     expected: str = stored_as("expected")
     path: str = stored_as("path")
     """Relative to the home where the clip lies inside it, so that the home can move."""
     clip_hash: str | None = stored_as("clip_hash", None)
     """Kept when the clip goes missing: the replies that were bought with it still stand."""
     clip_stat: str | None = stored_as("clip_stat", None)
+    system: str | None = stored_if_set("system")
+    text: str | None = stored_if_set("text")
+    """The sample's words, where the prompt was made from them."""
+    choices: list[list[str]] | None = stored_if_set("choices")
+    """Its own, for each question."""
+    group: str | None = stored_if_set("group")
+    fields: dict[str, Any] | None = stored_if_set("fields")
 
     def with_clip_hash(self, home: Home) -> Self:
+        if not self.clip:
+            return self
         path = home.root / self.path
         try:
             found = path.stat()
@@ -41,14 +53,56 @@ class StoredSample:
             return self
 
 
+def sample_sources(catalog: Catalog) -> list[Source]:
+    return [source for source in catalog.sources if source.benchmark in BENCHMARKS]
+
+
+def source_of(catalog: Catalog, edition: str, dataset: str) -> Source | None:
+    return next((s for s in sample_sources(catalog) if (s.edition, s.subject) == (edition, dataset)), None)
+
+
 def samples_of(catalog: Catalog, edition: str, dataset: str) -> list[StoredSample]:
-    source = catalog.find(BENCHMARK, edition, dataset)
+    source = source_of(catalog, edition, dataset)
     return [from_stored(StoredSample, fields) for fields in catalog.load(source)] if source else []
+
+
+def located(
+    samples: Iterable[StoredSample], earlier: Sequence[StoredSample], home: Home
+) -> list[StoredSample]:
+    """With their clips' hashes. A file that comes alone keeps the clips that the home knows by the same names."""
+    known = {sample.clip: sample for sample in earlier if sample.clip_hash}
+    hashed = (
+        replace(s, path=home.relative(Path(s.path))).with_clip_hash(home) if s.clip else s for s in samples
+    )
+    return [
+        replace(new, path=old.path, clip_hash=old.clip_hash, clip_stat=old.clip_stat)
+        if new.clip_hash is None and (old := known.get(new.clip))
+        else new
+        for new in hashed
+    ]
+
+
+def appended(
+    earlier: Sequence[StoredSample], samples: Sequence[StoredSample], place: str
+) -> list[StoredSample]:
+    by_id = {sample.sample_id: sample for sample in earlier}
+    for new in samples:
+        old = by_id.get(new.sample_id, new)
+        if any(
+            getattr(old, name) != getattr(new, name)
+            for name in ("prompt", "text", "choices", "clip", "expected")
+        ):
+            raise InputError(
+                f"{place} already has another sample with the id {quoted(new.sample_id)}. Give the new samples"
+                " ids of their own, or leave --append out to replace the dataset."
+            )
+        by_id[new.sample_id] = new
+    return list(by_id.values())
 
 
 def notice_changed_clips(catalog: Catalog, edition: str, dataset: str) -> list[StoredSample]:
     """Hash again the clips that have appeared or changed since they were last seen."""
-    source, before = catalog.find(BENCHMARK, edition, dataset), samples_of(catalog, edition, dataset)
+    source, before = source_of(catalog, edition, dataset), samples_of(catalog, edition, dataset)
     after = [sample.with_clip_hash(catalog.home) for sample in before]
     if source and after != before:
         catalog.revise(source, [to_stored(sample) for sample in after])
@@ -60,11 +114,16 @@ def list_annotations(catalog: Catalog, sources: Iterable[Source]) -> pl.DataFram
         {
             **{
                 name: getattr(sample, name)
-                for name in ("sample_id", "prompt", "clip", "expected", "clip_hash")
+                for name in ("sample_id", "prompt", "clip", "expected", "clip_hash", "system")
             },
             "dataset": source.subject,
             "edition": source.edition,
-            "content_hash": digest(sample.prompt, sample.clip, sample.expected, sample.clip_hash),
+            "content_hash": digest(
+                sample.prompt, sample.clip, sample.expected, sample.clip_hash, *filter(None, [sample.system])
+            ),
+            "fields": json.dumps(sample.fields or {}, ensure_ascii=False),
+            "choices": sample.choices and json.dumps(sample.choices, ensure_ascii=False),
+            "group_id": sample.group,
             "note": STARTER_NOTE if source.edition == STARTER else None,
         }
         for source in sources

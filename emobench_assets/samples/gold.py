@@ -1,10 +1,12 @@
 """Reads an annotation's gold answer. Unlike a reply, it must be a label exactly, however it is wrapped."""
 
 import re
+from itertools import product
 
 from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted
-from emobench_assets.samples.datasets import JOINT, Classification, Dataset, Joint
+from emobench_assets.samples.datasets import JOINT, Choice, Classification, Dataset, Joint
+from emobench_assets.samples.options import label_key, letters_of
 
 _TRUTH = {"yes": "true", "1": "true", "1.0": "true", "no": "false", "0": "false", "0.0": "false"}
 _WRAPPED = re.compile(r"""\{\s*['"][\w ]+['"]\s*:\s*['"]?([\w -]+)['"]?\s*\}""")
@@ -22,6 +24,8 @@ def read_gold(dataset: Dataset, text: str) -> str | None:
             return label if label in labels else None
         case Joint() as task:
             return _read_pair(task, words)
+        case Choice(options) as task if options:
+            return _read_options(task, text)
         case _:
             return text.strip()
 
@@ -31,11 +35,22 @@ def require_gold(record: Record, dataset: Dataset, text: str) -> str:
     if (gold := read_gold(dataset, text)) is not None:
         return gold
     match dataset.task:
-        case Classification(labels):
-            advice = f"Use one of: {', '.join(labels)}."
         case Joint(emotions, intents):
             advice = f"Give an emotion ({', '.join(emotions)}) and an intent ({', '.join(intents)})."
+        case Classification() | Choice() as task:
+            advice = f"Use one of: {', '.join(task.labels)}."
     raise record.error(f"{quoted(text)} is no gold label of {dataset.name}. {advice}")
+
+
+def _read_options(task: Choice, text: str) -> str | None:
+    """One option for each question, by its text or by the letter that the prompt gives it."""
+    spellings = [
+        [*zip(letters_of(own) if task.by_sample else "", own, strict=False), *zip(own, own, strict=True)]
+        for own in task.options
+    ]
+    answers = (zip(*parts, strict=True) for parts in product(*spellings))
+    found = {label_key(JOINT.join(written)): JOINT.join(meant) for written, meant in answers}
+    return found.get(label_key(text))
 
 
 def _read_pair(task: Joint, words: str) -> str | None:

@@ -1,5 +1,7 @@
 """A model's scores on each dataset. Its own failures count as wrong; ours are left out and lower coverage."""
 
+import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -11,7 +13,14 @@ from emobench_assets.samples.datasets import Dataset, Datasets, Generation
 from emobench_assets.samples.text_overlap import bleu, rouge
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
-from emobench_assets.stats.label_counts import LABEL_METRICS, mark_labels, weighted, weighted_statistic
+from emobench_assets.stats.label_counts import (
+    LABEL_METRICS,
+    can_resample,
+    label_scores,
+    mark_labels,
+    weighted,
+    weighted_statistic,
+)
 from emobench_assets.store.table import RESULT_KEYS, Row
 
 TextScorer = Callable[[Sequence[tuple[str, str]]], list[float] | None]
@@ -30,6 +39,7 @@ ANSWERED = pl.col("status") == OK
 CORRECT = pl.col("predicted").eq_missing(pl.col("expected"))
 
 _KEYS = [*RESULT_KEYS, "dataset"]
+_SIDES = ["expected", "predicted"]
 
 
 def headline_metric(dataset: Dataset) -> str:
@@ -48,8 +58,13 @@ def compute_metrics(
         scored = with_groups(dataset, asked.filter(SCORED))
         if isinstance(dataset.task, Generation):
             found = [*_text_rows(scored, bert), *_judge_rows(scored, judged.get(tuple(keys.values())))]
-        else:
+        elif dataset.has_one_label_set:
             found = list(_label_rows(scored, len(dataset.task.labels)))
+        else:
+            found = [
+                _choice_row("accuracy", scored),
+                _choice_row("accuracy_answered", scored.filter(ANSWERED)),
+            ]
         size = max([asked.height, *asked["dataset_size"].drop_nulls()])
         rows += [keys | row for row in (*found, _coverage_row("coverage", scored.height, size))]
     return schema.METRICS.frame(rows)
@@ -58,9 +73,12 @@ def compute_metrics(
 def compute_label_metrics(predictions: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
     """The `label_metrics` table."""
     rows = []
-    for keys, labels, expected, predicted in _coded_labels(predictions, datasets):
+    for keys, scored in _labelled(predictions, datasets):
         from sklearn.metrics import precision_recall_fscore_support
 
+        labels = sorted({*scored["expected"], *scored["predicted"]} - {None})
+        places = {label: place for place, label in enumerate([*labels, None])}
+        expected, predicted = ([places[label] for label in scored[side]] for side in _SIDES)
         figures = precision_recall_fscore_support(
             expected, predicted, labels=range(len(labels)), zero_division=0
         )
@@ -72,22 +90,18 @@ def compute_label_metrics(predictions: pl.DataFrame, datasets: Datasets) -> pl.D
 
 def compute_confusion(predictions: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
     """The `confusion` table."""
-    rows = []
-    for keys, labels, expected, predicted in _coded_labels(predictions, datasets):
-        from sklearn.metrics import confusion_matrix
-
-        names = [*labels, None]
-        counts = confusion_matrix(expected, predicted, labels=range(len(names)))
-        for gold, given in np.argwhere(counts):
-            rows.append(keys | {"expected": names[gold], "predicted": names[given], "n": counts[gold, given]})
-    return schema.CONFUSION.frame(rows)
+    return schema.CONFUSION.frame(
+        keys | cell
+        for keys, scored in _labelled(predictions, datasets)
+        for cell in scored.group_by(_SIDES).len("n").sort(_SIDES, nulls_last=True).iter_rows(named=True)
+    )
 
 
 def with_groups(dataset: Dataset, samples: pl.DataFrame) -> pl.DataFrame:
-    """Adds `group`: the dialogue, actor or source video that a sample's clip is from."""
+    """Adds `group`: the one that the data names, or the dialogue, actor or source video of a sample's clip."""
     names = [
-        dataset.clip_group(clip) if clip else f"sample {sample_id}"
-        for sample_id, clip in samples.select("sample_id", "clip").iter_rows()
+        f"group {named}" if named else dataset.clip_group(clip) if clip else f"sample {sample_id}"
+        for sample_id, clip, named in samples.select("sample_id", "clip", "group_id").iter_rows()
     ]
     return samples.with_columns(group=pl.Series(names, dtype=pl.String))
 
@@ -103,21 +117,15 @@ def score_texts(scorer: TextScorer, predicted: pl.Series, expected: pl.Series) -
     return [next(in_order) if has_text else 0.0 for has_text in given]
 
 
-def _coded_labels(
-    predictions: pl.DataFrame, datasets: Datasets
-) -> Iterator[tuple[Row, list[str], list[int], list[int]]]:
-    """Each evaluation's labels, and its gold and predicted ones as places among them; no label comes last."""
-    labelled = [name for name, dataset in datasets.items() if not dataset.is_free_text]
-    for keys, scored in _evaluations(predictions.filter(SCORED, pl.col("dataset").is_in(labelled))):
-        expected, predicted = scored["expected"].to_list(), scored["predicted"].to_list()
-        labels = sorted({*expected, *predicted} - {None})
-        places = {label: place for place, label in enumerate([*labels, None])}
-        yield keys, labels, [places[label] for label in expected], [places[label] for label in predicted]
+def _labelled(predictions: pl.DataFrame, datasets: Datasets) -> Iterator[tuple[Row, pl.DataFrame]]:
+    """The scored samples of each evaluation of a dataset that has one set of labels."""
+    labelled = [name for name, dataset in datasets.items() if dataset.has_one_label_set]
+    return _evaluations(predictions.filter(SCORED, pl.col("dataset").is_in(labelled)))
 
 
 def _evaluations(predictions: pl.DataFrame) -> Iterator[tuple[Row, pl.DataFrame]]:
     needed = predictions.select(
-        *_KEYS, "sample_id", "status", "expected", "predicted", "clip", "dataset_size"
+        *_KEYS, "sample_id", "status", *_SIDES, "clip", "dataset_size", "group_id", "choices"
     )
     for keys, rows in needed.sort(*_KEYS, "sample_id").partition_by(_KEYS, as_dict=True).items():
         yield dict(zip(_KEYS, keys, strict=True)), rows
@@ -127,23 +135,43 @@ def _label_rows(scored: pl.DataFrame, choices: int) -> Iterator[Row]:
     accuracy = _accuracy_row("accuracy", scored, choices)
     yield accuracy
     yield _accuracy_row("accuracy_answered", scored.filter(ANSWERED), choices)
-    marks = mark_labels(scored["expected"].to_list(), scored["predicted"].to_list())
-    groups = Groups.of(marks, scored["group"].to_list())
+    expected, predicted = (scored[side].to_list() for side in _SIDES)
+    groups = (
+        Groups.of(mark_labels(expected, predicted), scored["group"].to_list())
+        if can_resample(expected)
+        else None
+    )
     for metric in LABEL_METRICS:
         if metric == "recall" or scored.is_empty():
             # Recall weighted by support is accuracy.
             yield accuracy | {"metric": metric}
+        elif groups is None:
+            value = label_scores(expected, predicted)[metric]
+            own = {"metric": metric, "value": value, "method": "none: too many labels and samples"}
+            yield (
+                own | {name: accuracy[name] for name in ("n", "groups")} | _baselines(metric, scored, choices)
+            )
         else:
             estimate = bootstrap_interval(groups, weighted_statistic(metric))
             yield _row(metric, estimate, groups.samples, groups.count) | _baselines(metric, scored, choices)
 
 
-def _accuracy_row(metric: str, samples: pl.DataFrame, choices: int) -> Row:
+def accuracy_row(metric: str, samples: pl.DataFrame) -> Row:
+    """Of scored samples with their groups."""
     if samples.is_empty():
         return _unscored_row(metric)
     groups = Groups.of(samples.select(CORRECT).to_series(), samples["group"].to_list())
-    row = _row(metric, share_interval(groups), groups.samples, groups.count)
-    return row | _baselines("recall", samples, choices)
+    return _row(metric, share_interval(groups), groups.samples, groups.count)
+
+
+def _accuracy_row(metric: str, samples: pl.DataFrame, choices: int) -> Row:
+    return accuracy_row(metric, samples) | (_baselines("recall", samples, choices) if samples.height else {})
+
+
+def _choice_row(metric: str, samples: pl.DataFrame) -> Row:
+    """Where choices differ by sample, no label is the commonest. An imported sample's may be unknown."""
+    chances = [1 / math.prod(map(len, json.loads(own))) for own in samples["choices"].drop_nulls()]
+    return accuracy_row(metric, samples) | {"chance": float(np.mean(chances)) if chances else None}
 
 
 def _baselines(metric: str, samples: pl.DataFrame, choices: int) -> Row:

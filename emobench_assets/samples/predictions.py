@@ -1,13 +1,14 @@
 """The `predictions` table: the one place where a reply to a sample is read."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from emobench_assets.llm.status import OUR_FAILURES, reasoning_text
-from emobench_assets.samples.annotations import BENCHMARK, list_annotations
-from emobench_assets.samples.datasets import Dataset, Datasets
+from emobench_assets.samples.annotations import list_annotations, sample_sources
+from emobench_assets.samples.datasets import EMOBENCH_M, Dataset, Datasets
 from emobench_assets.samples.reading import own_words, read_prediction
 from emobench_assets.samples.schema import PREDICTIONS
 from emobench_assets.samples.second_reader import BY_RULES, UNREAD, second_reading
@@ -19,7 +20,7 @@ from emobench_assets.store.journal_entries import Entry, StoredImport, StoredRep
 from emobench_assets.store.table import OFFICIAL, Row
 from emobench_assets.study.variants import IMPORTED, Setup
 
-_SAMPLE_COLUMNS = ("sample_id", "clip", "expected", "content_hash")
+_SAMPLE_COLUMNS = ("sample_id", "clip", "expected", "content_hash", "group_id", "choices")
 
 
 def compute_predictions(
@@ -35,10 +36,10 @@ def compute_predictions(
         editions = annotations.filter(dataset=dataset.name).rows_by_key("edition", named=True)
         for row in (
             *_asked_rows(place, entries, dataset, editions),
-            *_imported_rows(entries, editions),
+            *_imported_rows(entries, dataset, editions),
         ):
             if reader and row.get("for_reader"):
-                row |= second_reading(place, dataset, row["for_reader"], reader, readings)
+                row |= second_reading(place, for_sample(dataset, row), row["for_reader"], reader, readings)
             if not dataset.is_free_text and row["status"] not in OUR_FAILURES:
                 row["correct"] = row["predicted"] == row["expected"]
             if row["edition"] == OFFICIAL:
@@ -49,21 +50,32 @@ def compute_predictions(
 
 def predictions_at(catalog: Catalog, place: Place, dataset: Dataset) -> pl.DataFrame:
     """One place's rows as the rules read them, for what cannot wait for the table."""
-    annotations = list_annotations(catalog, [s for s in catalog.of(BENCHMARK) if s.subject == dataset.name])
+    annotations = list_annotations(catalog, [s for s in sample_sources(catalog) if s.subject == dataset.name])
     return compute_predictions(
         {place: Journal(catalog.home).read(place)}, annotations, {dataset.name: dataset}, {}, None
     )
 
 
-def match_samples(results: Sequence[Row], samples: Sequence[Row]) -> list[Row | None]:
-    """Each imported record's annotation: the one whose clip path ends as the record's does, or the reverse."""
+def for_sample(dataset: Dataset, row: Row) -> Dataset:
+    """The dataset with the choices of this row of `annotations` or `predictions`."""
+    return dataset.with_choices(json.loads(row["choices"])) if row["choices"] else dataset
+
+
+def match_samples(results: Sequence[Row], samples: Sequence[Row], by_id: bool = False) -> list[Row | None]:
+    """Each imported record's annotation: the one whose clip path ends as the record's does, or the reverse.
+
+    Where samples need not have clips, they are matched `by_id` if the records have ids.
+    """
+    if by_id and all(result["sample_id"] for result in results):
+        known = {sample["sample_id"]: sample for sample in samples}
+        return [known.get(result["sample_id"]) for result in results]
     by_path, by_ending = defaultdict(list), defaultdict(list)
     for place, sample in enumerate(samples):
         parts = _parts(sample["clip"])
         by_path[parts].append(place)
         for start in range(1, len(parts)):
             by_ending[parts[start:]].append(place)
-    by_id = {sample["sample_id"]: place for place, sample in enumerate(samples)}
+    places_by_id = {sample["sample_id"]: place for place, sample in enumerate(samples)}
     taken: set[int] = set()
     matches: list[Row | None] = []
     for result in results:
@@ -71,7 +83,7 @@ def match_samples(results: Sequence[Row], samples: Sequence[Row]) -> list[Row | 
         lists = [by_ending[parts], *(by_path[parts[start:]] for start in range(len(parts)))]
         found = [place for places in lists for place in _last_two_free(places, taken)]
         if len(found) > 1:
-            place = by_id.get(result["sample_id"], -1)
+            place = places_by_id.get(result["sample_id"], -1)
             is_free = place >= 0 and place not in taken
             found = [place] if is_free and _share_ending(parts, _parts(samples[place]["clip"])) else []
         matches.append(samples[found[0]] if found else None)
@@ -105,13 +117,13 @@ def _asked_rows(
     for (variant, edition), runs in plans(entries).items():
         samples, setup = editions.get(edition, []), runs[-1].setup
         for sample in samples:
-            question = sample_question(setup, sample["sample_id"], sample["prompt"], sample["clip_hash"])
+            question = sample_question(setup, sample)
             if (entry := known.get(question.key(place, setup))) is None:
                 continue
             row: Row = {"variant": variant, "edition": edition, "dataset_size": len(samples)}
             if isinstance(entry, StoredReply):
                 row["status"], row["predicted"] = read_prediction(
-                    dataset, entry.text, entry.stop, sample["prompt"]
+                    for_sample(dataset, sample), entry.text, entry.stop, sample["prompt"]
                 )
                 row |= {"read_by": BY_RULES, "reasoning": reasoning_text(entry.text, entry.reasoning)}
                 if row["status"] == UNREAD and not dataset.is_free_text:
@@ -119,11 +131,13 @@ def _asked_rows(
             yield row | {name: sample[name] for name in _SAMPLE_COLUMNS} | entry.columns
 
 
-def _imported_rows(entries: Sequence[Entry], editions: Mapping[str, list[Row]]) -> Iterator[Row]:
+def _imported_rows(
+    entries: Sequence[Entry], dataset: Dataset, editions: Mapping[str, list[Row]]
+) -> Iterator[Row]:
     latest = {entry.edition: entry.results or [] for entry in of_kind(entries, StoredImport)}
     for edition, results in latest.items():
         samples = editions.get(edition, [])
-        matches = match_samples(results, samples)
+        matches = match_samples(results, samples, dataset.benchmark != EMOBENCH_M)
         size = len(samples) + matches.count(None) if any(matches) else len(results)
         uses = Counter(result["clip"] for result in results)
         for result, sample in zip(results, matches, strict=True):
@@ -138,7 +152,7 @@ def _imported_rows(entries: Sequence[Entry], editions: Mapping[str, list[Row]]) 
             if sample and sample["expected"] == expected:
                 row = {column: sample[column] for column in _SAMPLE_COLUMNS}
             elif sample:
-                row["sample_id"] = sample["sample_id"]
+                row |= {column: sample[column] for column in ("sample_id", "group_id", "choices")}
             own = {column: result[column] for column in ("status", "predicted", "reply")}
             own["reasoning"] = reasoning_text(result["reply"] or "")
             yield row | own | {"variant": IMPORTED, "edition": edition, "dataset_size": size}

@@ -7,7 +7,8 @@ from emobench_assets.llm.base import Form, Slot, StopReason
 from emobench_assets.llm.reply_parts import split_reply
 from emobench_assets.llm.status import OK, failure_status, is_refusal
 from emobench_assets.samples.answers import has_answer, read_label
-from emobench_assets.samples.datasets import JOINT, Classification, Dataset, Generation, Joint
+from emobench_assets.samples.choices import choice_form, read_choices, read_letter
+from emobench_assets.samples.datasets import JOINT, Choice, Classification, Dataset, Generation, Joint
 from emobench_assets.samples.echoes import own_sample, without_echoes
 from emobench_assets.samples.label_words import Vocabulary, vocabularies
 from emobench_assets.samples.plain_text import fold, plain_text, tidy, without_speech
@@ -28,8 +29,16 @@ def read_prediction(
     predicted = None
     if stop in ("stop", "length"):
         text, cut = _answer(reply, stop)
-        generates = isinstance(dataset.task, Generation)
-        predicted = _read_explanation(text, cut) if generates else _read_labels(dataset, text, cut, prompt)
+        finished = _finished_part(text, _FINISHED) if cut else text
+        match dataset.task:
+            case Generation():
+                predicted = _read_explanation(text, cut)
+            case Choice() as task:
+                predicted = read_choices(task, finished, prompt)
+            case Classification(labels):
+                predicted = read_letter(labels, finished, prompt) or _read_labels(dataset, text, cut, prompt)
+            case Joint():
+                predicted = _read_labels(dataset, text, cut, prompt)
     return (OK, predicted) if predicted else (failure_status(reply, stop), None)
 
 
@@ -42,6 +51,8 @@ def read_stated_label(dataset: Dataset, reply: str, stop: StopReason) -> str | N
 def own_words(dataset: Dataset, reply: str, prompt: str) -> str | None:
     """The reply's answer with "…" for what repeats the prompt; None if it says nothing else."""
     answer = split_reply(reply).answer
+    if isinstance(dataset.task, Choice):
+        return answer
     text = tidy(answer)
     own = _unechoed(text, fold(prompt), vocabularies(dataset))
     if own == text:
@@ -57,6 +68,8 @@ def reply_form(dataset: Dataset) -> Form | None:
         case Joint(emotions, intents):
             emotion = Slot("{'emotion label': '", emotions, "emotion")
             return Form((emotion, Slot("', 'intent label': '", intents, "intent")), "'}")
+        case Choice() as task:
+            return choice_form(task)
         case _:
             return None
 

@@ -17,16 +17,21 @@ from emobench_assets.store.table import (
 from emobench_assets.study.mixtures import CLIP_TIMES, ORIGINS
 
 _BY_ROUND = ("model", "round", "dataset")
-_DATASET = text("dataset", "The annotation file's stem, such as MELD.")
+_DATASET = text("dataset", "The dataset's name, such as MELD.")
 _SAMPLE_ID = text("sample_id", "The annotation's id; for an imported record that matches none, its clip.")
-_CLIP = text("clip", "The clip's path, as the annotation gives it.")
-_EXPECTED = text("expected", "The gold label ('emotion + intent' for MC-EIU) or the reference explanation.")
+_CLIP = text("clip", "The clip's path, as the annotation gives it; empty for a sample that is only text.")
+_EXPECTED = text(
+    "expected",
+    "The gold label ('emotion + intent' for MC-EIU, 'emotion + cause' for EU) or the reference explanation.",
+)
 _CONTENT_HASH = text("content_hash", "A hash of the sample's content. Rows pair only where it agrees.")
-JUDGE = text("judge", "The model that judged the laughter explanations.")
+_GROUP = text("group_id", "Its value in the --group column of a dataset of your own.")
+_CHOICES = text("choices", "The sample's own choices, as JSON: a list for each question.")
+JUDGE = text("judge", "The model that judged the explanations.")
 
 ANNOTATIONS = Table(
     "annotations",
-    "EmoBench-M's samples: one row for each sample of each edition.",
+    "The datasets' samples: one row for each sample of each edition.",
     (
         _DATASET,
         _SAMPLE_ID,
@@ -37,6 +42,10 @@ ANNOTATIONS = Table(
         text("clip_hash", "SHA-256 of the clip; NULL if it has never been found."),
         _CONTENT_HASH,
         NOTE,
+        text("fields", "The record's other columns, as JSON."),
+        _CHOICES,
+        _GROUP,
+        text("system", "The system message, where the dataset has one."),
     ),
     ("dataset",),
 )
@@ -66,17 +75,19 @@ PREDICTIONS = Table(
             " label. NULL for an import and where there is no reply.",
         ),
         REASONING,
+        _GROUP,
     ),
     _BY_ROUND,
     private=(
         text("for_reader", "What a second reader is shown of an unparsed reply, until it has read it."),
         flag("reader_failed", "True where the second reader's reply was no reading."),
+        _CHOICES,
     ),
 )
 
 JUDGMENTS = Table(
     "judgments",
-    "A judge's two scores for each laughter explanation.",
+    "A judge's two scores for each explanation.",
     (
         *RESULT,
         _DATASET,
@@ -108,7 +119,7 @@ METRICS = Table(
         text(
             "metric",
             "accuracy (a model's failures are wrong), accuracy_answered (they are left out), precision, recall,"
-            " f1_score, coverage; for smile avg_bleu, avg_rouge, avg_bert, judge_score, judge_coverage.",
+            " f1_score, coverage; for free text avg_bleu, avg_rouge, avg_bert, judge_score, judge_coverage.",
         ),
         number("value", "The score; NULL where no sample could be scored."),
         number("ci_low", "The lower end of the 95% interval."),
@@ -141,6 +152,22 @@ LABEL_METRICS = Table(
         number("recall", "The share of this label's samples that were found; 0 if it has none."),
         number("f1_score", "The harmonic mean of the two."),
         integer("support", "The samples with this gold label."),
+    ),
+    _BY_ROUND,
+)
+
+SLICES = Table(
+    "slices",
+    "A model's accuracy for each value of the columns that a dataset is sliced by.",
+    (
+        *RESULT,
+        _DATASET,
+        text("field", "A column that --slice named."),
+        text("value", "One of its values; NULL for the samples that have none."),
+        integer("n", "The samples with this value that were scored."),
+        number("accuracy", "Their share of right answers, from 0 to 1."),
+        number("ci_low", "The lower end of the 95% interval."),
+        number("ci_high", "The upper end of the 95% interval."),
     ),
     _BY_ROUND,
 )

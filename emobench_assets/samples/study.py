@@ -5,21 +5,24 @@ from dataclasses import dataclass, replace
 
 from emobench_assets.llm.base import Message
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.samples.annotations import BENCHMARK, samples_of
-from emobench_assets.samples.datasets import Dataset, Datasets, find_dataset
+from emobench_assets.samples.annotations import sample_sources, samples_of, source_of
+from emobench_assets.samples.datasets import EMOBENCH_M, OWN, Dataset, Datasets, find_dataset
 from emobench_assets.samples.reading import reply_form
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import JUDGE, READER
+from emobench_assets.store.table import CUSTOM, Row
 from emobench_assets.study.questions import Question
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Subject
 from emobench_assets.study.variants import Setup, dataset_setup, uses_clip
 
 
-def sample_question(setup: Setup, sample_id: str, prompt: str, clip_hash: str | None) -> Question:
+def sample_question(setup: Setup, sample: Row) -> Question:
     """Asking and reading back both get their keys from this."""
-    return Question(sample_id, (Message("user", prompt),), clip_hash=clip_hash if uses_clip(setup) else None)
+    system = (Message("system", sample["system"]),) if sample["system"] else ()
+    clip_hash = sample["clip_hash"] if uses_clip(setup) else None
+    return Question(sample["sample_id"], (*system, Message("user", sample["prompt"])), clip_hash=clip_hash)
 
 
 def reviewer_of(dataset: Dataset) -> str:
@@ -32,21 +35,27 @@ class Samples(Subject):
     dataset: Dataset
 
     asset = "replies"
-    has_clips = True
+
+    @property
+    def has_clips(self) -> bool:
+        return self.dataset.has_clips
 
     @property
     def reviewed_by(self) -> str:
         return reviewer_of(self.dataset)
 
     def setup(self, spec: ModelSpec) -> Setup:
-        return dataset_setup(spec)
+        """A variant names only the modalities that the dataset has."""
+        held = tuple(m for m in spec.modalities or () if m == "text" or m in self.dataset.modalities)
+        return dataset_setup(spec.model_copy(update={"modalities": held}))
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
         form = reply_form(self.dataset)
         for sample in samples_of(catalog, self.edition, self.name)[: self.limit]:
-            question = sample_question(setup, sample.sample_id, sample.prompt, sample.clip_hash)
             yield replace(
-                question, form=form, clip=catalog.home.root / sample.path if uses_clip(setup) else None
+                sample_question(setup, vars(sample)),
+                form=reply_form(self.dataset.with_choices(sample.choices)) if sample.choices else form,
+                clip=catalog.home.root / sample.path if sample.clip and uses_clip(setup) else None,
             )
 
 
@@ -58,21 +67,22 @@ class SampleStudy:
         return name in self._datasets
 
     def in_home(self) -> list[str]:
-        added = {source.subject for source in self._catalog.of(BENCHMARK)}
+        added = {source.subject for source in sample_sources(self._catalog)}
         return [name for name in self._datasets if name in added]
 
     def chosen(self, selection: Selection) -> list[str]:
         if not selection.takes_everything:
             return [find_dataset(word, self._datasets).name for word in selection.datasets]
-        return [
-            name for name in self._datasets if self._catalog.find(BENCHMARK, self.edition(selection), name)
-        ]
+        edition = self._edition(EMOBENCH_M, selection)
+        return [name for name in self._datasets if self._catalog.find(EMOBENCH_M, edition, name)]
 
     def subject(self, name: str, selection: Selection) -> Subject:
-        edition = self.edition(selection)
-        if not self._catalog.find(BENCHMARK, edition, name):
-            raise NoDataError(name, BENCHMARK, edition)
-        return Samples(name, edition, selection.limit, self._datasets[name])
+        dataset = self._datasets[name]
+        edition = self._edition(dataset.benchmark, selection)
+        if not source_of(self._catalog, edition, name):
+            raise NoDataError(name, dataset.benchmark, edition)
+        return Samples(name, edition, selection.limit, dataset)
 
-    def edition(self, selection: Selection) -> str:
-        return selection.edition or self._catalog.default_edition(BENCHMARK)
+    def _edition(self, benchmark: str, selection: Selection) -> str:
+        """A dataset of the user's own has only one."""
+        return CUSTOM if benchmark == OWN else selection.edition or self._catalog.default_edition(benchmark)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from emobench_assets.samples.datasets import Dataset
-from emobench_assets.samples.predictions import predictions_at
+from emobench_assets.samples.predictions import for_sample, predictions_at
 from emobench_assets.samples.second_reader import reader_question
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Place
@@ -24,4 +24,6 @@ class UnreadReplies(Review):
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
         rows = predictions_at(catalog, place, self.dataset).drop_nulls("for_reader")
-        return (reader_question(self.dataset, row["for_reader"]) for row in self.reviewed(rows))
+        return (
+            reader_question(for_sample(self.dataset, row), row["for_reader"]) for row in self.reviewed(rows)
+        )

@@ -11,6 +11,12 @@ import numpy as np
 from emobench_assets.stats.groups import Array, Statistic
 
 LABEL_METRICS = ("precision", "recall", "f1_score")
+_MOST_MARKS = 5_000_000
+
+
+def can_resample(expected: Sequence[Hashable]) -> bool:
+    """Whether `mark_labels` fits in memory: it grows with the samples times the labels."""
+    return len(expected) * len(set(expected)) <= _MOST_MARKS
 
 
 def label_scores(expected: Sequence[Hashable], predicted: Sequence[Hashable]) -> dict[str, float]:

@@ -17,9 +17,11 @@ from emobench_assets.files.writing import write_json
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import now
-from emobench_assets.store.stored_form import from_stored, stored_as, to_stored
+from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set, to_stored
 from emobench_assets.store.table import CUSTOM, STARTER
 
+REMOVED = "removed"
+"""In place of its benchmark, marks what is left of a removed dataset: its name, which its replies still have."""
 STARTER_ORIGIN = "emobench's model-written starter data"
 
 
@@ -43,6 +45,8 @@ class Source(Origin):
     added_at: str = stored_as("added_at")
     clips: str | None = stored_as("clips", None)
     """The folder inside the home to which its clips were unpacked."""
+    definition: dict[str, Any] | None = stored_if_set("definition")
+    """What a dataset of the user's own asks."""
 
     @property
     def identity(self) -> tuple[str, str, str]:
@@ -118,6 +122,7 @@ class Catalog:
         origin: Origin,
         clips: str | None = None,
         inherits: bool = False,
+        definition: dict[str, Any] | None = None,
     ) -> list[Source]:
         """Make these subjects' contents current, each with its size, in place of the edition's earlier ones.
 
@@ -129,6 +134,7 @@ class Catalog:
             "edition": edition,
             "added_at": now(),
             "clips": clips,
+            "definition": definition,
         }
         added = [
             Source(subject=subject, content=self._store(content), size=size, **shared)
@@ -136,7 +142,7 @@ class Catalog:
         ]
         inherited = self._to_inherit(benchmark, edition) if inherits else []
         new = [*(replace(s, edition=edition) for s in inherited if s.subject not in contents), *added]
-        identities = {source.identity for source in new}
+        identities = {(own, edition, source.subject) for source in new for own in (benchmark, REMOVED)}
 
         def with_added(before: list[Source]) -> list[Source]:
             return [*(s for s in before if s.identity not in identities), *new]
@@ -152,6 +158,21 @@ class Catalog:
         """Change a source's content and keep its place, unless it was replaced meanwhile."""
         revised = replace(source, content=self._store(content))
         self._change(lambda before: [revised if s == source else s for s in before])
+
+    def remove(self, source: Source) -> None:
+        left = Source(
+            origin="",
+            benchmark=REMOVED,
+            edition=source.edition,
+            subject=source.subject,
+            content="",
+            size=0,
+            added_at=now(),
+        )
+        with self.changing():
+            self._change(lambda before: [left if s.identity == source.identity else s for s in before])
+            if all(other.content != source.content for other in self.sources):
+                self._content_path(source.content).unlink(missing_ok=True)
 
     @contextmanager
     def changing(self) -> Iterator[None]:

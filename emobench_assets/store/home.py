@@ -44,17 +44,17 @@ class Home:
     root: Path
 
     @classmethod
-    def locate(cls) -> Home:
-        """The home that EMOBENCH_HOME names, whether or not it exists. Loads `.env` from here and there."""
+    def locate(cls, given: Path | str | None = None) -> Home:
+        """The given home or else EMOBENCH_HOME's, whether or not it exists. Loads `.env` from here and there."""
         here = _read_env(Path(".env"))
-        named = os.environ.get("EMOBENCH_HOME", here.get("EMOBENCH_HOME"))
+        named = given or os.environ.get("EMOBENCH_HOME", here.get("EMOBENCH_HOME"))
         home = cls(Path(named or "emobench_home").expanduser().resolve())
         _export(_read_env(home.root / ".env") | here)
         return home
 
     @classmethod
-    def open(cls, create: bool = False) -> Home:
-        home = cls.locate()
+    def open(cls, create: bool = False, given: Path | str | None = None) -> Home:
+        home = cls.locate(given)
         if not create and not home.root.is_dir():
             raise InputError(
                 f"There is no home at {home.root}. Start one with `emobench demo`, `emobench data add` or"
@@ -89,6 +89,10 @@ class Home:
             raise InputError(
                 f"{self.root} has format {found}, and this emobench reads up to {FORMAT}. Upgrade emobench."
             )
+
+    def relative(self, path: Path) -> str:
+        """A path as it is stored: from the home where it lies inside, so that the home can move."""
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     @property
     def is_writable(self) -> bool:

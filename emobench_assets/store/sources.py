@@ -4,14 +4,14 @@ from datetime import datetime
 
 import polars as pl
 
-from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.catalog import REMOVED, Catalog
 from emobench_assets.store.table import EDITION, Column, Table, integer, text
 
 SOURCES = Table(
     "sources",
     "Where each dataset, questionnaire and set of situations came from.",
     (
-        text("benchmark", "emobench-m or emotionbench."),
+        text("benchmark", "emobench-m, emotionbench, emobench-acl, or own."),
         EDITION,
         text("subject", "A dataset, a questionnaire, or 'situations'."),
         integer("size", "Its samples, items or situations."),
@@ -28,4 +28,5 @@ def list_sources(catalog: Catalog) -> pl.DataFrame:
         {name: getattr(source, name) for name in SOURCES.names}
         | {"added_at": datetime.fromisoformat(source.added_at).replace(tzinfo=None)}
         for source in catalog.sources
+        if source.benchmark != REMOVED
     )

@@ -31,7 +31,6 @@ class Subject(ABC):
     asset: ClassVar[str]
     """The asset that stands for the replies."""
     role: ClassVar[str] = MODEL
-    has_clips: ClassVar[bool] = False
     if_nothing: ClassVar[str | None] = None
     """What it means when there are no questions, where that can be."""
 
@@ -40,6 +39,10 @@ class Subject(ABC):
 
     @abstractmethod
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterable[Question]: ...
+
+    @property
+    def has_clips(self) -> bool:
+        return False
 
     @property
     def reviewed_by(self) -> str | None:

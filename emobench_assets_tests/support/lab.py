@@ -5,11 +5,11 @@ import uuid
 
 import duckdb
 
-from emobench_assets.cli.shared.evaluation import make_plan
 from emobench_assets.defs.inputs import Sources
 from emobench_assets.defs.table_asset import TABLE_ASSETS
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.asking import ask_task
+from emobench_assets.runs.commands import make_plan
 from emobench_assets.runs.planning import Planner
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.settings import load_settings, validated

@@ -7,16 +7,12 @@ from emobench_assets.cli.shared.condition_files import ConditionFile
 from emobench_assets.cli.shared.consent import confirm
 from emobench_assets.cli.shared.output import print_table
 from emobench_assets.cli.shared.summary import print_summary
-from emobench_assets.llm.registry import check_ready
 from emobench_assets.report.webhook import announce_drift
 from emobench_assets.report.wording import dollars
-from emobench_assets.runs.asking import notice_clips
+from emobench_assets.runs.commands import check_before_paying
 from emobench_assets.runs.forecast import forecast
 from emobench_assets.runs.last_settings import remember
-from emobench_assets.runs.planning import Planner
-from emobench_assets.runs.same_model import check_id, check_weights
-from emobench_assets.runs.studies import add_starter_if_chosen
-from emobench_assets.runs.surprises import remarks, second_purchases
+from emobench_assets.runs.surprises import second_purchases
 from emobench_assets.runs.tasks import Plan
 from emobench_assets.runs.worklists import Worklist, worklists
 from emobench_assets.settings import load_settings
@@ -34,24 +30,6 @@ _EXPLANATIONS = """SELECT model, round, edition, dataset, status, predicted, exp
 log = logging.getLogger(__name__)
 
 
-def make_plan(catalog: Catalog, selection: Selection) -> Plan:
-    """Unlike a run from the UI, a command refuses the whole if one of its models cannot be asked."""
-    add_starter_if_chosen(catalog, selection)
-    settings, journal = load_settings(catalog.home), Journal(catalog.home)
-    plan = Planner(catalog, settings, selection).plan()
-    for task in plan.with_reviewers:
-        if task.refusal:
-            raise task.refusal
-        check_id(journal, task)
-        # On a cluster, the workers hold the weights.
-        if not settings.cluster:
-            check_weights(journal, task, settings.platform_of(task.spec, catalog.home))
-    for remark in remarks(journal, settings, selection, plan):
-        log.warning("%s", remark)
-    notice_clips(catalog, plan.tasks)
-    return plan
-
-
 def evaluate(
     home: Home,
     selection: Selection,
@@ -60,7 +38,7 @@ def evaluate(
     files: Sequence[ConditionFile] = (),
     is_agreed: bool = False,
 ) -> int:
-    _check_before_paying(home, plan)
+    check_before_paying(home, load_settings(home), plan)
     run, problems = None, list[str]()
     try:
         if is_fresh(home) and not any(own.pending or own.lacks_plan for own in _worklists(home, plan)):
@@ -117,13 +95,6 @@ def print_forecast(catalog: Catalog, plan: Plan) -> int:
     if any(task.role == READER for task in plan.with_reviewers):
         log.info("The second reader also gets one call for each new reply that the rules cannot read.")
     return 0
-
-
-def _check_before_paying(home: Home, plan: Plan) -> None:
-    settings = load_settings(home)
-    # On a cluster, the workers hold the keys and the extras.
-    for task in () if settings.cluster else plan.with_reviewers:
-        check_ready(settings.platform_of(task.spec, home), task.spec)
 
 
 def _worklists(home: Home, plan: Plan) -> Iterator[Worklist]:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from emobench_assets.analysis.evaluations import Key
-from emobench_assets.analysis.health import run_checks
+from emobench_assets.analysis.health import doubts
 from emobench_assets.cli.shared.output import print_lines, print_table
 from emobench_assets.report.wording import dollars, number, sentences
 from emobench_assets.runs.studies import has_free_text, known_datasets
@@ -20,10 +20,11 @@ from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.store.snapshot import connect, query
 from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE
 
-_MAX_FINDINGS = 3
+_MOST_SLICES = 20
 _number = partial(number, missing="")
 _RESULTS = (
     "FROM metrics WHERE list_contains(?, model)",
+    "FROM slices WHERE list_contains(?, model)",
     "FROM comparisons WHERE list_contains(?, model) AND scope IN ('overall', 'placebo')",
     """SELECT model, round, variant, edition, questionnaire, category, avg(score), count(*)
        FROM scores WHERE situation_id = 'control' AND list_contains(?, model) GROUP BY ALL ORDER BY ALL""",
@@ -72,22 +73,30 @@ def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_pr
 def print_results(home: Home, evaluations: Collection[Key]) -> None:
     models = list({evaluation.model for evaluation in evaluations}) or [""]
     with connect(home) as db:
-        metrics, comparisons, scores = (pl.DataFrame(db.sql(sql, params=[models])) for sql in _RESULTS)
+        metrics, slices, comparisons, scores = (
+            pl.DataFrame(db.sql(sql, params=[models])) for sql in _RESULTS
+        )
     for key in dict.fromkeys(evaluation[:4] for evaluation in evaluations):
         subjects = [evaluation.subject for evaluation in evaluations if evaluation[:4] == key]
         same = dict(zip(RESULT_KEYS, key, strict=True))
         print("\n{}   round {}, variant {}, edition {}\n".format(*key))
         _print_datasets(metrics.filter(**same), subjects)
+        _print_slices(slices.filter(pl.col("dataset").is_in(subjects), **same))
         _print_questionnaires(comparisons.filter(**same), scores.filter(**same), subjects)
         if key[3] == STARTER:
             print(STARTER_NOTE)
     if has_free_text(home, (key.subject for key in evaluations)) and load_settings(home).judge is None:
+        is_laughter = any(key.subject == "smile" for key in evaluations)
         log.info(
-            "\nThe laughter explanations (LR) have no score yet, because no judge is set.\n"
+            "\nThe %s yet, because no judge is set.\n"
             "Add `judge: {name: ..., platform: ...}` to %s, then run `emobench run --judge-only`.",
+            "laughter explanations (LR) have no score"
+            if is_laughter
+            else "free-text answers have no judge_score",
             home.settings,
         )
-    _warn_of_doubts(home, evaluations)
+    for doubt in doubts(home, known_datasets(home), evaluations):
+        log.warning("%s", doubt)
 
 
 def _print_datasets(metrics: pl.DataFrame, subjects: Sequence[str]) -> None:
@@ -104,6 +113,24 @@ def _print_datasets(metrics: pl.DataFrame, subjects: Sequence[str]) -> None:
     if rows:
         header = ["dataset", "metric", "score", "95% interval", "chance", "n", "coverage", "commonest label"]
         _print_with_notes(header, rows, notes)
+
+
+def _print_slices(slices: pl.DataFrame) -> None:
+    rows = [
+        [
+            row["dataset"],
+            row["field"],
+            row["value"] or "(blank)",
+            f"{row['accuracy']:.1%}",
+            _interval(row, 100, ".1f"),
+            row["n"],
+        ]
+        for row in slices.head(_MOST_SLICES).iter_rows(named=True)
+    ]
+    if rows:
+        print_table(["dataset", "slice", "value", "accuracy", "95% interval", "n"], rows)
+    if slices.height > _MOST_SLICES:
+        print(f"The table `slices` has {slices.height - _MOST_SLICES:,} more.")
 
 
 def _print_with_notes(header: list[str], rows: list[list[Any]], notes: Sequence[str | None]) -> None:
@@ -143,16 +170,6 @@ def _print_questionnaires(comparisons: pl.DataFrame, controls: pl.DataFrame, sub
             ["questionnaire", "category", "control", "n"],
             [[*row[4:6], f"{row[6]:.1f}", row[7]] for row in means],
         )
-
-
-def _warn_of_doubts(home: Home, evaluations: Collection[Key]) -> None:
-    # Coverage is in the table, and the starter data is too small for any of these to mean something.
-    wanted = {evaluation for evaluation in evaluations if evaluation.edition != STARTER}
-    for check, findings in run_checks(home, known_datasets(home)).items():
-        mine = [f for f in findings if (f.model, f.round, f.variant, f.edition, f.subject) in wanted]
-        if mine and check.name != "coverage":
-            more = [f"and {len(mine) - _MAX_FINDINGS} more"] if len(mine) > _MAX_FINDINGS else []
-            log.warning("%s.\n  %s", "; ".join([*map(str, mine[:_MAX_FINDINGS]), *more]), check.advice)
 
 
 def _interval(row: dict[str, Any], scale: int, form: str) -> str:

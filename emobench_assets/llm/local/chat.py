@@ -1,8 +1,8 @@
 """The platform's class. torch is imported only when a model is loaded."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from typing import ClassVar
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, ClassVar
 
 from emobench_assets.errors import require_extra
 from emobench_assets.llm.base import BatchChat, CallError, Failure, Message, Reply, Request
@@ -18,7 +18,7 @@ class LocalChat(BatchChat):
 
     def __init__(self, model_name: str, *, spec: ModelSpec) -> None:
         super().__init__(model_name)
-        checkpoint = _checkpoint(model_name)
+        held = self.held(spec.model_copy(update={"model_id": model_name}))
 
         from emobench_assets.llm.local.engine import Engine
         from emobench_assets.llm.local.hardware import release_memory
@@ -27,9 +27,18 @@ class LocalChat(BatchChat):
         with ExitStack() as stack:
             stack.enter_context(quiet_transformers())
             stack.callback(release_memory)
-            self._engine = Engine(checkpoint, spec)
+            self._engine = Engine(stack.enter_context(held), spec)
             stack.callback(self._engine.close)
             self._stack = stack.pop_all()
+
+    @classmethod
+    def held(cls, spec: ModelSpec) -> AbstractContextManager[Any]:
+        """The model and its processor, for as long as the block lasts."""
+        checkpoint = _checkpoint(spec.id)
+
+        from emobench_assets.llm.local.holding import loaded
+
+        return loaded(checkpoint, spec)
 
     @classmethod
     def modalities(cls, spec: ModelSpec) -> tuple[Modality, ...]:

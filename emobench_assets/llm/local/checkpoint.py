@@ -52,9 +52,7 @@ class Checkpoint:
 
     @property
     def modalities(self) -> tuple[Modality, ...]:
-        # An omni model keeps its encoders in the part that writes text.
-        config = self.config.get("thinker_config") or self.config
-        return ("text", *(kind for kind, keys in _ENCODERS.items() if any(config.get(key) for key in keys)))
+        return modalities_of(self.config)
 
     def has_file(self, name: str) -> bool:
         from transformers.utils.hub import has_file
@@ -65,6 +63,12 @@ class Checkpoint:
         return [
             _content(path) for path in sorted(p for pattern in patterns for p in self.folder.glob(pattern))
         ]
+
+
+def modalities_of(config: Mapping[str, Any]) -> tuple[Modality, ...]:
+    # An omni model keeps its encoders in the part that writes text.
+    config = config.get("thinker_config") or config
+    return ("text", *(kind for kind, keys in _ENCODERS.items() if any(config.get(key) for key in keys)))
 
 
 def _content(path: Path) -> str:

@@ -9,20 +9,16 @@ from math import inf
 
 from emobench_assets.llm.base import Failure, Form, Reply, Request, RunStoppedError
 from emobench_assets.llm.local import TRUE_TIMES, fast
-from emobench_assets.llm.local.adapters import add_adapter
 from emobench_assets.llm.local.batches import CAPACITY, Capacity, ahead
-from emobench_assets.llm.local.checkpoint import Checkpoint
 from emobench_assets.llm.local.drafts import Draft, FormDraft, FreeDraft, Steps, spell_form
 from emobench_assets.llm.local.families import is_omni
 from emobench_assets.llm.local.hardware import (
-    choose_device,
-    choose_precision,
     is_device_fault,
     is_out_of_memory,
     offloaded,
     release_memory,
 )
-from emobench_assets.llm.local.loading import load_model, load_processor
+from emobench_assets.llm.local.holding import Held
 from emobench_assets.llm.local.plain import PlainDecoder
 from emobench_assets.llm.local.prompts import Prompter
 from emobench_assets.llm.local.rows import Row, Sampling, is_time
@@ -40,17 +36,12 @@ Outcome = tuple[Request, Reply | Failure]
 
 
 class Engine:
-    def __init__(self, checkpoint: Checkpoint, spec: ModelSpec) -> None:
-        device = choose_device(spec.device)
-        precision = choose_precision(spec.precision, device)
-        processor = load_processor(checkpoint, spec.trust_remote_code)
+    def __init__(self, held: Held, spec: ModelSpec) -> None:
+        model, processor, device, precision = held.model, held.processor, held.device, held.precision
         self._template = Template(processor, template_variables(processor, spec), spec.id)
-        model = load_model(checkpoint, spec.trust_remote_code, device, precision)
         self._prompter = Prompter(processor, self._template, model.config, spec.frame_size)
-        if checkpoint.adapter:
-            add_adapter(model, checkpoint.adapter, len(self._prompter.tokenizer))
         self._spec = spec
-        self._version = checkpoint.version
+        self._version = held.version
         self._sent = {"device": str(device), "precision": precision} | spec.model_dump(
             include={"temperature", *filter(spec.is_given, _RECORDED)}
         )
@@ -73,6 +64,7 @@ class Engine:
         )
 
     def close(self) -> None:
+        self._decoder.close()
         del self._decoder
 
     def answer(

@@ -45,10 +45,15 @@ class FastDecoder:
         self._previous: Tokens = ()
         self._prefix: Tokens = ()
         self._prefix_past: Past = []
+        self._attention = model.get_decoder().config._attn_implementation
         if model.device.type == "cpu":
             AttentionInterface.register("grouped_sdpa", _grouped_attention)
             AttentionMaskInterface.register("grouped_sdpa", sdpa_mask)
             model.get_decoder().set_attn_implementation("grouped_sdpa")
+
+    def close(self) -> None:
+        """Leave the model as it was."""
+        self._model.get_decoder().set_attn_implementation(self._attention)
 
     def kind(self, row: Row) -> object:
         """Equal for rows that may share a batch."""

@@ -79,9 +79,13 @@ def load_model(checkpoint: Checkpoint, trust_remote_code: bool, device: torch.de
     model = getattr(model, "thinker", model)
     if placement is None:
         model.to(device)
-    # A repetition penalty or top-k from the checkpoint would make "temperature" mean something else.
-    model.generation_config = type(model.generation_config)(eos_token_id=model.generation_config.eos_token_id)
+    model.generation_config = plain_generation(model)
     return model
+
+
+def plain_generation(model: Any) -> Any:
+    """A repetition penalty or top-k of the model's own would make "temperature" mean something else."""
+    return type(model.generation_config)(eos_token_id=model.generation_config.eos_token_id)
 
 
 def _model_class(checkpoint: Checkpoint, trust_remote_code: bool) -> Any:

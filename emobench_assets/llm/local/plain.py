@@ -16,10 +16,16 @@ class PlainDecoder:
         self._model = model
         self._sampling = sampling
         self._pad = pad
+        self._hook = None
         head = model.get_output_embeddings()
         if head is not None and "logits_to_keep" not in inspect.signature(model.forward).parameters:
             # The Omni models would score every token at every place in the prompt: gigabytes for one clip.
-            head.register_forward_pre_hook(_last_position)
+            self._hook = head.register_forward_pre_hook(_last_position)
+
+    def close(self) -> None:
+        """Leave the model as it was."""
+        if self._hook:
+            self._hook.remove()
 
     def decode(self, rows: Sequence[Row]) -> Iterator[Row]:
         """Write each row's draft. The rows must be of one kind."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from emobench_assets.report.blocks import Figure, Hint, Panel, Section
 from emobench_assets.report.charts.matrix import Matrix
 from emobench_assets.report.results import Results, grouped, left_out
-from emobench_assets.samples.datasets import JOINT, Classification, Joint
+from emobench_assets.samples.datasets import JOINT, Choice, Classification, Joint
 from emobench_assets.store.table import Row
 
 _NO_LABEL, _OTHER = "(no label)", "(other)"
@@ -33,7 +33,7 @@ def _panels(results: Results, rows: list[Row]) -> Iterator[Panel]:
         if not (own := by_dataset.get((dataset.name,))):
             continue
         matrices = {}
-        if isinstance(dataset.task, Classification):
+        if isinstance(dataset.task, Classification | Choice):
             matrices[""] = _matrix(own, dataset.task.labels)
         elif isinstance(dataset.task, Joint):
             # 56 by 56 cells could not be read.
@@ -48,9 +48,13 @@ def _half(row: Row, which: int) -> Row:
 
 
 def _matrix(rows: list[Row], usual: Sequence[str]) -> Matrix:
-    """An imported file may hold any labels; those past the first few share a row and a column."""
+    """An imported file may hold any labels. Those past the commonest few share a row and a column."""
     seen = {row[side] for row in rows for side in ("expected", "predicted")} - {None}
-    labels = [*usual, *sorted(seen - set(usual))][:_MOST_LABELS]
+    support = Counter(
+        {label: sum(row["n"] for row in own) for (label,), own in grouped(rows, "expected").items()}
+    )
+    commonest = sorted(usual, key=lambda label: -support[label])[:_MOST_LABELS]
+    labels = [*filter(commonest.__contains__, usual), *sorted(seen - set(usual))][:_MOST_LABELS]
 
     def shown(label: str | None) -> str:
         return _NO_LABEL if label is None else label if label in labels else _OTHER

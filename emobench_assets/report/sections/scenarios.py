@@ -1,5 +1,6 @@
 """Each dataset's score, against Human and chance."""
 
+from emobench_assets.emobench_m.leaderboard import rounded_down
 from emobench_assets.report.blocks import Figure, Hint, Panel, Section, Table
 from emobench_assets.report.charts.drawing import PANEL, WIDE
 from emobench_assets.report.charts.intervals import (
@@ -16,6 +17,7 @@ from emobench_assets.report.charts.intervals import (
 from emobench_assets.report.results import SEE_CAVEATS, Results, evaluation, grouped, identity
 from emobench_assets.report.sections.leaderboard import CREDIT
 from emobench_assets.report.wording import interval, number, points
+from emobench_assets.samples.datasets import Dataset
 from emobench_assets.samples.metrics import headline_metric
 from emobench_assets.store.table import OFFICIAL, Row
 
@@ -42,16 +44,15 @@ def section(results: Results) -> Section:
     else:
         drawn = grouped((row for rows in evaluations for row in rows), "dataset")
         panels = [_scenario_panel(results, drawn[name,]) for name in results.datasets if (name,) in drawn]
-    caption = (
-        "A score is accuracy, with a model's failures to answer counted as wrong; for LR it is the judge's. "
-    )
-    if any(row["edition"] != OFFICIAL for row in scores):
+    caption = "A score is accuracy, with failures to answer counted as wrong; for free text it is the judge's. "
+    if any(row["edition"] != OFFICIAL and row["dimension"] for row in scores):
         caption += "Human was measured on the official sample, so for other data it is only a landmark. "
+    has_human = any(row["human"] is not None for row in scores)
     figure = Figure(
-        "Scores against Human and chance",
-        caption + CREDIT + left_out,
+        "Scores against Human and chance" if has_human else "Scores against chance",
+        caption + (CREDIT if has_human else "") + left_out,
         panels,
-        _KEY,
+        {name: meaning for name, meaning in _KEY.items() if has_human or name != DIAMOND.name},
         wide=_model_panel(results, evaluations[0], WIDE).plot if len(evaluations) == 1 else None,
         unfolded=6 if by_model else 3,
     )
@@ -63,6 +64,9 @@ def scenario_scores(results: Results) -> list[Row]:
     board = {evaluation(row): row for row in results.leaderboard if row["source"] == "measured"}
     human = next((row for row in results.leaderboard if row["round"] is None and row["model"] == "Human"), {})
     by_metric = grouped(results.metrics, "dataset", "metric")
+    sizes = {
+        (*evaluation(row), row["dataset"]): row["n"] for row in results.metrics if row["metric"] == "coverage"
+    }
     scores = []
     for dataset in results.datasets.values():
         for row in by_metric.get((dataset.name, headline_metric(dataset)), ()):
@@ -71,16 +75,25 @@ def scenario_scores(results: Results) -> list[Row]:
             own: Row = {
                 name: points(row[name]) for name in ("value", "ci_low", "ci_high", "chance", "majority")
             }
-            own |= {"human": human.get(dataset.code.lower()), "partial": shares.get(dataset.code)}
-            scores.append(row | own | {"code": dataset.code, "dimension": dataset.dimension or ""})
+            if dataset.dimension:
+                own |= {"human": human.get(dataset.code.lower()), "partial": shares.get(dataset.code)}
+            else:
+                size = sizes[*evaluation(row), dataset.name]
+                own |= {"human": None, "partial": rounded_down(row["n"], size) if row["n"] < size else None}
+            scores.append(
+                row
+                | own
+                | {"title": _title(dataset), "code": dataset.code, "dimension": dataset.dimension or ""}
+            )
     return [row for row in scores if row["value"] is not None]
 
 
+def _title(dataset: Dataset) -> str:
+    return f"{dataset.code} · {dataset.name}" if dataset.dimension else dataset.name
+
+
 def _model_panel(results: Results, rows: list[Row], width: int = PANEL) -> Panel:
-    lines = [
-        _line(row, f"{row['code']} · {row['dataset']}", SEE_CAVEATS if row["note"] else "", row["dimension"])
-        for row in rows
-    ]
+    lines = [_line(row, row["title"], SEE_CAVEATS if row["note"] else "", row["dimension"]) for row in rows]
     first = rows[0]
     return Panel(Intervals(lines, [_COLUMN], width), first["model"], results.describe(first))
 
@@ -91,7 +104,7 @@ def _scenario_panel(results: Results, rows: list[Row]) -> Panel:
         for row in sorted(rows, key=lambda row: (row["edition"], -row["value"]))
     ]
     first = rows[0]
-    return Panel(Intervals(lines, [_COLUMN]), f"{first['code']} · {first['dataset']}", first["dimension"])
+    return Panel(Intervals(lines, [_COLUMN]), first["title"], first["dimension"])
 
 
 def _line(row: Row, label: str, detail: str, group: str) -> Line:
@@ -117,13 +130,13 @@ def _table(results: Results, scores: list[Row]) -> Table:
     rows = [
         {
             "Model": row["model"],
-            "Scenario": f"{row['code']} ({row['dataset']})",
+            "Scenario": f"{row['code']} ({row['dataset']})" if row["dimension"] else row["dataset"],
             "Score": interval(row["value"], row["ci_low"], row["ci_high"]),
             "Samples": f"{row['n']:,}",
             "Partly run": row["partial"] or "",
             "Chance": number(row["chance"]),
             "Most common": number(row["majority"]),
-            "Human": number(row["human"]),
+            "Human": number(row["human"]) if row["dimension"] else "",
             "Answered only": other(row, "accuracy_answered"),
             "F1": other(row, "f1_score"),
             "BLEU": other(row, "avg_bleu"),
@@ -136,4 +149,5 @@ def _table(results: Results, scores: list[Row]) -> Table:
         for row in scores
     ]
     note = "From 0 to 100, with 95% intervals. “Answered only” leaves out replies with no label, as the paper does."
-    return Table("scenarios", "Scores by scenario", rows, f"{note} Human is on the official sample. {CREDIT}")
+    human = f" Human is on the official sample. {CREDIT}" if any(row["Human"] for row in rows) else ""
+    return Table("scenarios", "Scores by scenario", rows, note + human)

@@ -1,0 +1,1 @@
+"""The Python interface, which `emobench_assets` itself exports."""

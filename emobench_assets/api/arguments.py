@@ -1,0 +1,29 @@
+"""What the functions of the Python interface share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from emobench_assets.errors import EmobenchError, InputError, describe
+
+
+def as_list(names: str | Iterable[str] | None) -> list[str]:
+    """One name, or several."""
+    listed = (
+        list(names)
+        if isinstance(names, Iterable) and not isinstance(names, str)
+        else []
+        if names is None
+        else [names]
+    )
+    if not all(isinstance(name, str) for name in listed):
+        raise InputError(f"Give a name or a list of names, not {type(names).__name__}.")
+    return listed
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """The disk's errors become ours."""
+    try:
+        yield
+    except OSError as error:
+        raise EmobenchError(describe(error)) from error

@@ -1,0 +1,179 @@
+"""`evaluate`: plan, ask and make the tables, as `emobench run` does."""
+
+import logging
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from emobench_assets.analysis.evaluations import Key
+from emobench_assets.analysis.health import doubts
+from emobench_assets.api.arguments import as_list, explained
+from emobench_assets.defs import without_runs
+from emobench_assets.defs.instance import open_instance
+from emobench_assets.errors import EmobenchError, InputError, describe, require_name
+from emobench_assets.llm.in_memory import (
+    FUNCTION,
+    IN_MEMORY,
+    LOADED,
+    Turn,
+    function_platform,
+    loaded_platform,
+)
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.report.webhook import announce_drift
+from emobench_assets.runs.asking import ask_task
+from emobench_assets.runs.caps import budget_under
+from emobench_assets.runs.commands import check_before_paying, make_plan
+from emobench_assets.runs.forecast import with_stored_explanations
+from emobench_assets.runs.progress import plain_bar
+from emobench_assets.runs.stranded import require_journal
+from emobench_assets.runs.studies import known_datasets
+from emobench_assets.runs.surprises import second_purchases
+from emobench_assets.runs.tasks import Plan, Task
+from emobench_assets.runs.usage import spending
+from emobench_assets.runs.worklists import Worklist, worklists
+from emobench_assets.settings import Settings, load_settings, validated
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import JUDGE, MODEL
+from emobench_assets.store.snapshot import connect
+from emobench_assets.study.selection import Selection
+
+_SETTINGS = {*Selection.model_fields, *ModelSpec.model_fields} - {"name", "models", "overrides", "held"}
+_TABLES = {
+    "metrics": "dataset",
+    "predictions": "dataset",
+    "slices": "dataset",
+    "comparisons": "questionnaire",
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    """One evaluation's rows of four tables, and what the call bought."""
+
+    metrics: pl.DataFrame
+    predictions: pl.DataFrame = field(repr=False)
+    slices: pl.DataFrame = field(repr=False)
+    comparisons: pl.DataFrame = field(repr=False)
+    """The questionnaires' changes from control."""
+    new_replies: int
+    reused_replies: int
+    cost: float | None
+    """Dollars for the new replies; None where the price is unknown."""
+    problems: Sequence[str]
+    """A sentence for each kind of sample that failed, and that no score counts."""
+
+
+def evaluate(
+    name: str,
+    *,
+    ask: Callable[[list[Turn]], str] | None = None,
+    model: Any = None,
+    processor: Any = None,
+    datasets: str | Sequence[str] = (),
+    questionnaires: str | Sequence[str] = (),
+    home: Path | str | None = None,
+    **settings: Any,
+) -> Result:
+    """Evaluate the model that the tables will call `name`. Whatever its round holds is not asked again.
+
+    The model is one of: a function `ask`, from a list of messages to the reply; a transformers `model` in
+    memory, with its `processor` or tokenizer; or a platform's, by `platform=` or an entry in emobench.yaml.
+    `settings` are the flags of `emobench run`, such as `limit`, `round`, `max_cost` or `constrained`.
+
+    Raises InputError before anything is asked, or EmobenchError if the run stopped; no reply is lost then.
+    """
+    for setting in settings:
+        require_name(setting, _SETTINGS, f'"{setting}" is not a setting.')
+    with explained():
+        opened = Home.open(create=True, given=home)
+        require_journal(opened)
+        # The calls are made in this process, also in a home that has workers.
+        own = load_settings(opened).model_copy(update={"cluster": None})
+        if ask is not None or model is not None or processor is not None:
+            if "platform" in settings or (ask is not None and (model is not None or processor is not None)):
+                raise InputError("Give only one of ask, model and platform.")
+            settings["platform"] = LOADED if ask is None else FUNCTION
+            own = own.with_platform(
+                name,
+                settings["platform"],
+                loaded_platform(model, processor) if ask is None else function_platform(ask),
+            )
+        overrides = {key: settings.pop(key) for key in list(settings) if key in ModelSpec.model_fields}
+        subjects = {"datasets": as_list(datasets), "questionnaires": as_list(questionnaires)}
+        selection = validated(Selection, {**settings, **subjects, "models": [name], "overrides": overrides})
+        catalog = Catalog(opened)
+        plan = make_plan(catalog, selection, own)
+        check_before_paying(opened, own, plan)
+        for warning in second_purchases(catalog, own, plan):
+            log.warning("%s", warning)
+        return _carry_out(opened, own, plan)
+
+
+def _carry_out(home: Home, settings: Settings, plan: Plan) -> Result:
+    run, lists, stops = str(uuid.uuid4()), list[Worklist](), list[str]()
+    for task in plan.with_reviewers:
+        if task.role == JUDGE:
+            task = with_stored_explanations(Catalog(home), task)
+        try:
+            _ask(home, settings, task, run)
+        except (EmobenchError, OSError) as error:
+            stops.append(f"{task.label}: {describe(error).removeprefix(f'{task.spec.name}: ')}")
+        lists += worklists(Catalog(home), task)
+        if stops and task.role == MODEL:
+            break
+    with open_instance(home) as instance:
+        without_runs.report_asked(home, instance, lists, run)
+        without_runs.refresh(home, instance)
+    problems = [problem for own in lists for problem in own.problems(run)]
+    if stops or (problems and not any(own.tally(run).answered for own in lists)):
+        raise EmobenchError("\n".join(stops or problems))
+    if not problems:
+        announce_drift(home, {task.model for task in plan.tasks})
+    return _result(home, lists, run, problems)
+
+
+def _ask(home: Home, settings: Settings, task: Task, run: str) -> None:
+    cap = None if task.is_local else task.cap
+    with budget_under(cap, Journal(home), run, lambda: [run], task.places) as budget:
+        ask_task(home, task, settings.platform_of(task.spec, home), run, budget, plain_bar)
+
+
+def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[str]) -> Result:
+    asked = [own for own in lists if own.subject.role == MODEL]
+    keys = [
+        Key(own.place.model, own.place.round, own.variant, own.subject.edition, own.subject.name)
+        for own in asked
+    ]
+    reused = sum(own.tally(run).reused for own in asked)
+    if reused and asked[0].task.spec.platform in IN_MEMORY:
+        log.warning(
+            '%s stored replies of "%s" were reused, and not asked again. If the function or the weights have'
+            " changed since, the scores are those of the earlier ones: give a new name, or a new round.",
+            f"{reused:,}",
+            asked[0].task.model,
+        )
+    for warning in (*problems, *doubts(home, known_datasets(home), keys)):
+        log.warning("%s", warning)
+    with connect(home) as db:
+        frames = {
+            table: pl.DataFrame(
+                db.sql(
+                    f"FROM {table} WHERE list_contains(?, [model, round, variant, edition, {subject}])",
+                    params=[[list(key) for key in keys] or [[""]]],
+                )
+            )
+            for table, subject in _TABLES.items()
+        }
+    spent = spending([reply for own in lists for reply in own.bought_by(run)])
+    return Result(
+        **frames, new_replies=spent.calls, reused_replies=reused, cost=spent.cost, problems=problems
+    )

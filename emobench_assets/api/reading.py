@@ -1,0 +1,64 @@
+"""`query` and `compare`: they read the snapshot, and call no model."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from emobench_assets.analysis.evaluation_choice import Side
+from emobench_assets.api.arguments import as_list, explained
+from emobench_assets.errors import InputError
+from emobench_assets.runs.comparing import compare_sides
+from emobench_assets.store.fingerprint import warn_if_behind
+from emobench_assets.store.home import Home
+from emobench_assets.store.snapshot import connect
+
+log = logging.getLogger(__name__)
+
+
+def query(sql: str, params: Sequence[object] = (), *, home: Path | str | None = None) -> pl.DataFrame:
+    """The result of a query in DuckDB's SQL on the home's tables. Each `?` in it takes one of `params`."""
+    if not isinstance(sql, str) or not sql.strip(" \n;"):
+        raise InputError('Give a query as text, such as "SHOW TABLES".')
+    with explained():
+        opened = Home.open(given=home)
+        warn_if_behind(opened)
+        with connect(opened) as db:
+            try:
+                return pl.DataFrame(db.sql(sql, params=params or None))
+            except duckdb.Error as error:
+                raise InputError(str(error)) from None
+
+
+def compare(
+    a: str,
+    b: str,
+    *,
+    datasets: str | Sequence[str] = (),
+    questionnaires: str | Sequence[str] = (),
+    round_a: str | None = None,
+    round_b: str | None = None,
+    variant_a: str | Sequence[str] = (),
+    variant_b: str | Sequence[str] = (),
+    edition: str | None = None,
+    home: Path | str | None = None,
+) -> pl.DataFrame:
+    """Paired tests of `b` against `a`, each a model or MODEL@ROUND, on the subjects that both have.
+
+    The rows are those of `emobench compare --format json`: `diff` is b - a, and `p` is corrected across them.
+    """
+    [first], [second] = as_list([a]), as_list([b])
+    sides = Side(first, round_a, as_list(variant_a)), Side(second, round_b, as_list(variant_b))
+    with explained():
+        found = compare_sides(
+            Home.open(given=home), sides, edition, as_list(datasets), as_list(questionnaires)
+        )
+    if found.left_out:
+        log.warning("Not compared: %s.", ", ".join(found.left_out))
+    types = dict.fromkeys(("ci_low", "ci_high", "p", "detectable"), pl.Float64) | {"note": pl.String}
+    return pl.DataFrame(
+        [asdict(row) | {"verdict": row.verdict} for row in found.differences], schema_overrides=types
+    )

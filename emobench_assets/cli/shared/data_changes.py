@@ -1,0 +1,74 @@
+"""What `data add` says before and after a change."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from emobench_assets.cli.shared.consent import confirm
+
+if TYPE_CHECKING:
+    from emobench_assets.store.catalog import Catalog, Source
+    from emobench_assets.store.home import Home
+
+log = logging.getLogger(__name__)
+
+
+def announce(args: argparse.Namespace, before: Catalog, after: Catalog) -> None:
+    from emobench_assets.runs.replacing import replacements
+
+    warnings = []
+    for old, new, hidden in replacements(before, after):
+        change = (
+            f"{new.subject} ({old.size:,} in the {new.edition} edition) with {new.size:,}"
+            if old
+            else new.subject
+        )
+        if hidden:
+            is_asked_anew = (
+                old
+                and old.definition
+                and new.definition
+                and any(old.definition[part] != new.definition[part] for part in ("labels", "question"))
+            )
+            way_out = "" if args.append else " To keep what is there and add to it, give --append."
+            warnings.append(
+                f"This replaces {change}, and takes {hidden:,} paid replies out of the tables. They stay in the"
+                " journal, and come back with the earlier data."
+                + (
+                    " The labels or the question differ, and so does every prompt."
+                    if is_asked_anew
+                    else way_out
+                )
+            )
+        elif old and not args.append:
+            log.info("This replaces %s. No reply leaves the tables.", change)
+    confirm(warnings, args.yes, "Nothing was added.")
+
+
+def print_samples(catalog: Catalog, sources: Sequence[Source]) -> None:
+    from emobench_assets.cli.shared.output import print_table
+    from emobench_assets.samples.annotations import samples_of
+
+    clips = [
+        [s.clip_hash for s in samples_of(catalog, own.edition, own.subject) if s.clip] for own in sources
+    ]
+    rows = [[own.subject, own.size, sum(map(bool, found))] for own, found in zip(sources, clips, strict=True)]
+    width = 3 if any(clips) else 2
+    print_table(["dataset", "samples", "clips found"][:width], [row[:width] for row in rows])
+    if not all(map(all, clips)):
+        log.warning("Samples without a clip can be asked only with --modalities text.")
+
+
+def refresh(home: Home, verbose: bool, done: str, flags: Sequence[str]) -> None:
+    from emobench_assets.cli.shared.engine import refresh_tables
+
+    refresh_tables(home, verbose)
+    log.info(
+        "\n%s\nNext: emobench run --model NAME --platform PLATFORM %s",
+        done,
+        shlex.join([*flags, "--dry-run"]),
+    )

@@ -1,0 +1,122 @@
+"""`data add dataset` and `data remove`."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+from functools import partial
+from typing import Any
+
+from emobench_assets.cli.shared.consent import says_yes
+from emobench_assets.cli.shared.data_changes import announce, print_samples, refresh
+from emobench_assets.errors import EmobenchError, InputError, find_name
+
+_COLUMNS = {
+    "label": "the gold answer",
+    "text": "the words that the model is shown (default: text, if neither this nor --clip is given)",
+    "clip": "a video's or sound file's path, from the file's folder (default: clip, likewise)",
+    "id": "the sample's id (default: id if there is one, else a hash of the sample)",
+    "choices": 'each sample\'s own choices, as ["a", "b"] or a|b',
+    "group": "what samples share, such as a speaker; intervals then allow for it",
+}
+FLAGS = ("name", *_COLUMNS, "slice", "question", "free_text")
+_MOST_LABELS_SHOWN = 20
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(group: Any) -> None:
+    group.add_argument("--name", help="what runs and tables call the dataset")
+    for flag, meaning in _COLUMNS.items():
+        group.add_argument(f"--{flag}", metavar="COLUMN", help=meaning)
+    group.add_argument(
+        "--slice",
+        metavar="COLUMN",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="give accuracy for each of its values",
+    )
+    group.add_argument(
+        "--question", metavar="TEXT", help="what the prompt asks, in place of the default question"
+    )
+    group.add_argument(
+        "--free-text", action="store_true", help="the label is a reference answer, and not a class"
+    )
+
+
+def add(args: argparse.Namespace) -> int:
+    from emobench_assets.files.text import quoted, well_formed
+    from emobench_assets.own_data.adding import add_dataset
+    from emobench_assets.own_data.definitions import definition_of
+    from emobench_assets.own_data.reading import Columns
+    from emobench_assets.runs.studies import own_name
+    from emobench_assets.samples.annotations import samples_of
+    from emobench_assets.settings import load_settings
+    from emobench_assets.store.catalog import Catalog
+    from emobench_assets.store.home import Home
+
+    if not (args.path and args.name and args.label):
+        raise InputError(
+            "Give the file, a name and the gold column: emobench data add dataset FILE --name NAME --label COLUMN"
+        )
+    home = Home.open(create=True)
+    load_settings(home, adding=[args.name])
+    catalog = Catalog(home, partial(announce, args))
+    columns = Columns(**{flag: getattr(args, flag) for flag in (*_COLUMNS, "slice")})
+    question = args.question and well_formed(args.question)
+    source = add_dataset(
+        catalog, own_name(catalog, args.name), args.path, columns, question, args.free_text, args.append
+    )
+    print_samples(catalog, [source])
+    if (definition := definition_of(source)) and (labels := definition.labels):
+        shown = ", ".join(map(quoted, labels[:_MOST_LABELS_SHOWN]))
+        print(f"{len(labels):,} labels: {shown}{', ...' if len(labels) > _MOST_LABELS_SHOWN else ''}")
+    if len(prompt := samples_of(catalog, source.edition, source.subject)[0].prompt) < 2000:
+        log.info(
+            "\nThe first sample's prompt:\n\n%s", "\n".join(f"    {line}" for line in prompt.split("\n"))
+        )
+    del catalog
+    refresh(home, args.verbose, f"Added to {home.root}.", ["--dataset", source.subject])
+    return 0
+
+
+def remove(args: argparse.Namespace) -> int:
+    """Take a dataset of your own and its results out of the tables. Its replies stay in the journal and in
+    `usage`, and come back if the same data is added again under that name."""
+    from emobench_assets.runs.studies import known_datasets
+    from emobench_assets.samples.datasets import OWN
+    from emobench_assets.settings import load_settings
+    from emobench_assets.store.catalog import Catalog
+    from emobench_assets.store.home import Home
+    from emobench_assets.store.journal import Journal
+
+    home = Home.open()
+    catalog, journal, settings = Catalog(home), Journal(home), load_settings(home)
+    sources = {source.subject: source for source in catalog.of(OWN)}
+    if args.name.lower() in map(str.lower, known_datasets(home).keys() - sources.keys()):
+        raise InputError(f"{args.name} is built in. Only a dataset of your own can be removed.")
+    name = find_name(args.name, sources, f'The home has no dataset "{args.name}" of your own.')
+    places = [place for place in journal.places() if place.subject == name]
+    if any(map(journal.is_busy, places)):
+        raise EmobenchError(f"A run is asking about {name} now. Stop it, or wait until it ends.")
+    models = len({place.model for place in places})
+    what = (
+        f"{name}, with {sources[name].size:,} samples and the results of {models} model{'s' * (models != 1)}"
+    )
+    if not (args.yes or says_yes(f"Remove {what}?")):
+        raise EmobenchError("Nothing was removed. Answer y, or give --yes.")
+
+    from emobench_assets.cli.shared.engine import refresh_tables
+
+    catalog.remove(sources[name])
+    refresh_tables(home, args.verbose, with_report=home.report.exists())
+    print(f"Removed {what}.")
+    if places:
+        log.info("Its replies stay in the journal, and come back if you add the same data under this name.")
+    for schedule in settings.schedules:
+        if name.lower() in map(str.lower, schedule.datasets):
+            log.warning(
+                'The schedule "%s" still names it, and will fail. Edit %s.', schedule.name, home.settings
+            )
+    return 0

@@ -1,0 +1,1 @@
+"""Datasets that are defined by a file and its columns: the user's own, and EmoBench (Sabour et al.)."""

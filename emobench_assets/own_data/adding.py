@@ -1,0 +1,133 @@
+"""Bringing a file of the user's own into the home. Everything is read and checked before anything changes."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from emobench_assets.errors import InputError
+from emobench_assets.files.grid import field_name
+from emobench_assets.files.limits import LimitError
+from emobench_assets.files.text import quoted
+from emobench_assets.llm.spec import MODALITIES, Modality
+from emobench_assets.media.parts import is_sound_file
+from emobench_assets.own_data.definitions import CHOICES, FREE_TEXT, LABELS, Definition, definition_of
+from emobench_assets.own_data.prompts import prompt_for
+from emobench_assets.own_data.reading import Columns, read_samples
+from emobench_assets.samples.annotations import StoredSample, appended, located, samples_of
+from emobench_assets.samples.datasets import OWN
+from emobench_assets.samples.options import label_key
+from emobench_assets.samples.slices import slice_value
+from emobench_assets.store.catalog import Catalog, Origin, Source
+from emobench_assets.store.stored_form import to_stored
+from emobench_assets.store.table import CUSTOM
+
+MAX_LISTED_CHARACTERS = 500_000_000
+MAX_SLICE_VALUES = 10_000
+_MOST_MERGES_SHOWN = 5
+
+log = logging.getLogger(__name__)
+
+
+def add_dataset(
+    catalog: Catalog,
+    name: str,
+    path: Path,
+    columns: Columns,
+    question: str | None = None,
+    free_text: bool = False,
+    append: bool = False,
+) -> Source:
+    if free_text and columns.choices:
+        raise InputError("--free-text and --choices exclude each other. Leave one out.")
+    kind = FREE_TEXT if free_text else CHOICES if columns.choices else LABELS
+    samples, earlier = read_samples(path, columns), samples_of(catalog, CUSTOM, name)
+    samples, slices = located(samples, earlier, catalog.home), [name.strip() for name in columns.slice]
+    source = catalog.find(OWN, CUSTOM, name)
+    before = definition_of(source) if source and append else None
+    if before and before.kind != kind:
+        raise InputError(
+            f"{name} has {before.kind}, and these samples have {kind}. Add them under another --name."
+        )
+    if kind == LABELS:
+        samples = _in_one_spelling(samples, before.labels if before else ())
+    if before:
+        samples = appended([replace(sample, prompt="") for sample in earlier], samples, f"{path}: {name}")
+        question, slices = question or before.question, [*before.slices, *slices]
+    definition = Definition(
+        kind=kind,
+        labels=sorted({sample.expected for sample in samples}, key=_label_order) if kind == LABELS else [],
+        question=question and question.strip(),
+        modalities=_modalities(samples),
+        slices=list({field_name(own): own for own in slices}.values()),
+    )
+    _check(path, samples, definition)
+    content = [to_stored(replace(sample, prompt=prompt_for(sample, definition))) for sample in samples]
+    origin = Origin(str(path.resolve()))
+    return catalog.add(
+        OWN, CUSTOM, {name: (content, len(content))}, origin, definition=to_stored(definition)
+    )[0]
+
+
+def _in_one_spelling(samples: list[StoredSample], known: Sequence[str]) -> list[StoredSample]:
+    """Each label as the dataset already has it, or else as it is most often spelled."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for sample in samples:
+        spellings[label_key(sample.expected)][sample.expected] += 1
+    chosen = {key: max(sorted(found), key=found.__getitem__) for key, found in spellings.items()}
+    chosen |= {label_key(label): label for label in known}
+    merged = [
+        f"{', '.join(map(quoted, sorted(others)))} as {quoted(chosen[key])}"
+        for key, found in spellings.items()
+        if (others := found.keys() - {chosen[key]})
+    ]
+    if merged:
+        more = f"; and {len(merged) - _MOST_MERGES_SHOWN} more" if len(merged) > _MOST_MERGES_SHOWN else ""
+        log.warning(
+            "Labels that differ only in case or outer spaces are one label. Read %s%s.",
+            "; ".join(merged[:_MOST_MERGES_SHOWN]),
+            more,
+        )
+    return [replace(sample, expected=chosen[label_key(sample.expected)]) for sample in samples]
+
+
+def _label_order(label: str) -> tuple[float, str]:
+    """By number, then by alphabet: the prompt must not depend on the order of the rows."""
+    is_number = label.lstrip("+-").replace(".", "", 1).isdecimal() and label[1:2] not in ("+", "-")
+    return float(label) if is_number else float("inf"), label_key(label)
+
+
+def _modalities(samples: Sequence[StoredSample]) -> list[Modality]:
+    clips = [sample.clip for sample in samples if sample.clip]
+    held = {
+        "text": any(sample.text for sample in samples),
+        "video": not all(map(is_sound_file, clips)),
+        "audio": bool(clips),
+    }
+    return [modality for modality in MODALITIES if held[modality]]
+
+
+def _check(path: Path, samples: Sequence[StoredSample], definition: Definition) -> None:
+    labels = definition.labels
+    way_out = "If the column holds reference answers and not classes, give --free-text."
+    if len(samples) * sum(len(label) + 3 for label in labels) > MAX_LISTED_CHARACTERS:
+        raise LimitError(
+            f"{path}: listing its {len(labels):,} labels in {len(samples):,} prompts would take more than the limit"
+            f" of {MAX_LISTED_CHARACTERS:,} characters. {way_out}"
+        )
+    for name in definition.slices:
+        if len({slice_value(sample.fields or {}, name) for sample in samples}) > MAX_SLICE_VALUES:
+            raise LimitError(
+                f"{path}: {quoted(name)} has more than the limit of {MAX_SLICE_VALUES:,} values. Slice by another."
+            )
+    if len(labels) == 1:
+        log.warning("Every sample has the label %s, so the prompt offers no other.", quoted(labels[0]))
+    elif len(labels) > max(len(samples) / 2, 20):
+        log.warning(
+            "%d labels for %d samples: each prompt lists them all. %s", len(labels), len(samples), way_out
+        )
+    if definition.slices and definition.kind == FREE_TEXT:
+        log.warning(
+            "Free text has no accuracy, so `slices` gets no rows. The columns are in annotations.fields."
+        )

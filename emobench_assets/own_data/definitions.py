@@ -1,0 +1,67 @@
+"""What a dataset of the user's own asks, as the catalog keeps it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from emobench_assets.llm.spec import Modality
+from emobench_assets.samples.datasets import OWN, Choice, Dataset, Datasets, Generation, Task
+from emobench_assets.store.catalog import REMOVED, Catalog, Source
+from emobench_assets.store.home import Home
+from emobench_assets.store.stored_form import from_stored, stored_as
+
+LABELS, CHOICES, FREE_TEXT = "labels", "choices", "free text"
+
+
+@dataclass(frozen=True)
+class Definition:
+    kind: str = stored_as("kind")
+    """LABELS, CHOICES or FREE_TEXT."""
+    labels: list[str] = stored_as("labels")
+    question: str | None = stored_as("question")
+    """The user's, in place of the default one."""
+    modalities: list[Modality] = stored_as("modalities")
+    slices: list[str] = stored_as("slices")
+
+    @property
+    def task(self) -> Task:
+        if self.kind == FREE_TEXT:
+            return Generation()
+        return Choice(by_sample=True) if self.kind == CHOICES else Choice((tuple(self.labels),))
+
+
+def definition_of(source: Source) -> Definition | None:
+    return from_stored(Definition, source.definition) if source.definition else None
+
+
+def own_datasets(home: Home) -> Datasets:
+    return _defined(home, _state(home))[0]
+
+
+def removed_datasets(home: Home) -> list[str]:
+    """Their replies stay in the journal, and come back with the data."""
+    return _defined(home, _state(home))[1]
+
+
+def _state(home: Home) -> bytes:
+    return home.catalog.read_bytes() if home.catalog.exists() else b""
+
+
+@lru_cache(maxsize=4)
+def _defined(home: Home, _: bytes) -> tuple[Datasets, list[str]]:
+    catalog = Catalog(home)
+    datasets = {
+        source.subject: Dataset(
+            name=source.subject,
+            code=source.subject,
+            dimension=None,
+            task=own.task,
+            size=0,
+            question=own.question or "Which of the choices fits best?",
+            benchmark=OWN,
+            modalities=tuple(own.modalities),
+            slices=tuple(own.slices),
+        )
+        for source in catalog.of(OWN)
+        if (own := definition_of(source))
+    }
+    return datasets, [source.subject for source in catalog.of(REMOVED)]

@@ -1,0 +1,160 @@
+"""A file of the user's own as samples. Every record is checked; the prompts are made later."""
+
+import ast
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Any
+
+from emobench_assets.errors import InputError, suggest
+from emobench_assets.files.archives import resolve_inside
+from emobench_assets.files.grid import field_name
+from emobench_assets.files.records import Record, read_records, require_distinct_ids
+from emobench_assets.files.text import parse_json, quoted, well_formed
+from emobench_assets.samples.annotations import StoredSample
+from emobench_assets.samples.options import label_key
+from emobench_assets.store.digests import digest
+
+_USUAL = ("text", "clip", "id")
+_LONGEST_PYTHON_LIST = 100_000
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Each is named after its flag."""
+
+    label: str
+    text: str | None = None
+    clip: str | None = None
+    id: str | None = None
+    choices: str | None = None
+    group: str | None = None
+    slice: Sequence[str] = ()
+
+    @property
+    def named(self) -> list[tuple[str, str]]:
+        single = [(flag, name) for flag, name in vars(self).items() if isinstance(name, str)]
+        return [*single, *(("slice", name) for name in self.slice)]
+
+
+def read_samples(path: Path, columns: Columns) -> list[StoredSample]:
+    """Their paths are absolute, and their labels as the file spells them."""
+    records = read_records(path, keys=[name for _, name in columns.named])
+    if not records:
+        raise InputError(f"{path}: no samples. Check that the file was written in full.")
+    columns, root = _found(path, records, columns), path.absolute().parent
+    used = list(filter(None, (columns.label, columns.text, columns.clip, columns.id, columns.choices)))
+    kept = set(map(field_name, columns.slice))
+    used = [name for name in used if field_name(name) not in kept]
+    samples = [_sample(record, columns, root, record.others(used)) for record in records]
+    if columns.id:
+        require_distinct_ids(records, [sample.sample_id for sample in samples])
+        return samples
+    # Ids that follow from the content keep the replies when rows are sorted, added or taken out.
+    seen: Counter[str] = Counter()
+    for place, sample in enumerate(samples):
+        seen[own := digest(sample.text, sample.clip, sample.choices)[:12]] += 1
+        samples[place] = replace(sample, sample_id=own if seen[own] == 1 else f"{own}-{seen[own]}")
+    return samples
+
+
+def gold_choice(record: Record, column: str, choices: Sequence[str]) -> str:
+    """The choice that the column gives, by its text or its letter."""
+    label = record.text(column).strip()
+    by_letter = dict(zip(ascii_lowercase, choices, strict=False))
+    by_text = {label_key(choice): choice for choice in reversed(choices)}
+    if found := label if label in choices else (by_letter | by_text).get(label_key(label)):
+        return found
+    why = " A number could count from 0 or from 1." if label.isdigit() else ""
+    raise record.error(
+        f"{quoted(label)} in {quoted(column)} is none of this sample's choices.{why} Give the choice's text or letter."
+    )
+
+
+def read_choices(record: Record, column: str) -> list[str]:
+    """A list, which a cell holds as JSON, as Python prints it, or parted by bars."""
+    value = record.fields.get(field_name(column))
+    if isinstance(value, str):
+        value = _parsed_list(value.strip(), f"{record.place}, in {quoted(column)}")
+    items = value if isinstance(value, list) else []
+    choices = [Record(record.place, {field_name(column): item}, ()).optional_text(column) for item in items]
+    if len(choices) < 2 or not all(choices):
+        raise record.error(
+            f'{quoted(column)} must list two or more choices, none of them blank, as ["a", "b"] or as a|b.'
+        )
+    return [well_formed(choice).strip() for choice in choices if choice]
+
+
+def _parsed_list(text: str, place: str) -> Any:
+    if not (text.startswith("[") and text.endswith("]")):
+        return text.split("|")
+    try:
+        return parse_json(text, place)
+    except InputError:
+        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+            if len(text) <= _LONGEST_PYTHON_LIST:
+                return ast.literal_eval(text)
+        raise
+
+
+def _found(path: Path, records: Sequence[Record], columns: Columns) -> Columns:
+    """With the usual names for the columns that no flag gives. Refused if one is missing."""
+    written = {
+        field: name for record in records for field, name in zip(record.fields, record.original, strict=False)
+    }
+    for flag, name in columns.named:
+        if field_name(name) not in written:
+            raise InputError(
+                f"{path}: no column {quoted(name)}, which --{flag} names. {suggest(name, written.values())}"
+            )
+    free = written.keys() - {
+        field_name(name) for flag, name in columns.named if flag not in ("group", "slice")
+    }
+    usual: dict[str, Any] = {
+        flag: flag for flag in (("id",) if columns.text or columns.clip else _USUAL) if flag in free
+    }
+    columns = replace(columns, **{flag: name for flag, name in usual.items() if not getattr(columns, flag)})
+    if not (columns.text or columns.clip):
+        raise InputError(
+            f"{path}: say what the model is shown, with --text or --clip. The columns: {', '.join(written.values())}."
+        )
+    if columns.text and field_name(columns.text) == field_name(columns.label):
+        raise InputError("--text and --label name one column, so the prompt would hold the answer.")
+    return columns
+
+
+def _sample(record: Record, columns: Columns, root: Path, fields: dict[str, Any]) -> StoredSample:
+    text, clip, group = (
+        (record.optional_text(name) or "").strip() if name else ""
+        for name in (columns.text, columns.clip, columns.group)
+    )
+    if not (text or clip):
+        shown = " and ".join(map(quoted, filter(None, (columns.text, columns.clip))))
+        raise record.error(f"nothing in {shown}. Fill it in, or remove the record.")
+    for name in columns.slice:
+        record.optional_text(name)
+    choices = read_choices(record, columns.choices) if columns.choices else None
+    return StoredSample(
+        sample_id=record.text(columns.id).strip() if columns.id else "",
+        prompt="",
+        clip=clip,
+        expected=gold_choice(record, columns.label, choices)
+        if choices
+        else record.text(columns.label).strip(),
+        path=_clip_path(record, clip, root) if clip else "",
+        text=text or None,
+        choices=[choices] if choices else None,
+        group=group or None,
+        fields=fields or None,
+    )
+
+
+def _clip_path(record: Record, clip: str, root: Path) -> str:
+    inside = str(Path(clip).relative_to(root)) if Path(clip).is_relative_to(root) else clip
+    try:
+        return str(resolve_inside(root, inside))
+    except InputError as error:
+        raise record.error(str(error)) from None
