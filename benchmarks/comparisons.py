@@ -22,6 +22,7 @@ from benchmarks.measuring import (
     serving_seconds,
     timed,
 )
+from benchmarks.own_data import python, size
 
 REFERENCE = Path(os.environ.get("EMOBENCH_REFERENCE_DIR", ROOT.parent / "shared")).resolve()
 INSPECT_AI = "inspect-ai==0.3.298"
@@ -168,7 +169,7 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
         *(overhead, throughput, classification, generation, panas, clips, growth, cluster),
-        *(rerun, small, rounds),
+        *(rerun, small, rounds, size, python),
     )
 }
 ON_A_GPU = ("generation", "panas", "clips")

@@ -34,6 +34,12 @@ def test_each_of_the_ten_queries_gives_rows(user, server):
         assert json.loads(user.run("sql", query, "--format", "json").out), query
 
 
+def test_the_python_example_runs(user, capsys):
+    user.configure()
+    exec(blocks("python.md", "python")[0], {})
+    assert "always-joy" in capsys.readouterr().out
+
+
 def test_every_table_is_in_the_manual():
     text = (ROOT / "docs/tables.md").read_text()
     assert [name for name in TABLES if f"`{name}`" not in text] == []

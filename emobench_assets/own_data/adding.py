@@ -45,13 +45,17 @@ def add_dataset(
     samples, earlier = read_samples(path, columns), samples_of(catalog, CUSTOM, name)
     samples, slices = located(samples, earlier, catalog.home), [name.strip() for name in columns.slice]
     source = catalog.find(OWN, CUSTOM, name)
-    before = definition_of(source) if source and append else None
+    known = definition_of(source) if source else None
+    before = known if append else None
     if before and before.kind != kind:
         raise InputError(
             f"{name} has {before.kind}, and these samples have {kind}. Add them under another --name."
         )
     if kind == LABELS:
-        samples = _in_one_spelling(samples, before.labels if before else ())
+        written = {sample.expected for sample in samples}
+        # Another spelling would change every prompt, and so buy every reply again.
+        kept = [label for label in (known.labels if known else ()) if append or label in written]
+        samples = _in_one_spelling(samples, kept)
     if before:
         samples = appended([replace(sample, prompt="") for sample in earlier], samples, f"{path}: {name}")
         question, slices = question or before.question, [*before.slices, *slices]
@@ -75,7 +79,9 @@ def _in_one_spelling(samples: list[StoredSample], known: Sequence[str]) -> list[
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for sample in samples:
         spellings[label_key(sample.expected)][sample.expected] += 1
-    chosen = {key: max(sorted(found), key=found.__getitem__) for key, found in spellings.items()}
+    chosen = {
+        key: max(sorted(found, reverse=True), key=found.__getitem__) for key, found in spellings.items()
+    }
     chosen |= {label_key(label): label for label in known}
     merged = [
         f"{', '.join(map(quoted, sorted(others)))} as {quoted(chosen[key])}"

@@ -87,7 +87,9 @@ def _scenarios(results: Results) -> Iterator[str]:
             )
     else:
         names = listed(f"{results.name(row)} on {row['dataset']}" for row in weak)
-        otherwise = "" if all(row["majority"] for row in scores) else ", or chance where choices differ by sample"
+        otherwise = (
+            "" if all(row["majority"] for row in scores) else ", or chance where choices differ by sample"
+        )
         yield (
             f"{len(scores) - len(weak)} of {len(scores)} accuracies are clearly above always giving the most common"
             f" label{otherwise}.{f' Not so for {names}.' if weak else ''}"

@@ -36,6 +36,7 @@ _STATES = re.compile(
     r"|\bi(?: would|'d)? (?:choose|pick|select|(?:classify|label) (?:\w+ ){1,2}as))"
     r"(?: clearly| probably| most likely)? (.+)"
 )
+_NUMBERED = re.compile(r"\A\d{1,2}[.)] ")
 _LETTER_IS_RIGHT = re.compile(r"(.{1,12}?) is (?:the )?(?:correct|right|best|most effective)\b.*")
 _DOUBT = re.compile(
     r"\b(?:not|no|never|cannot|neither|nor|or|if|unless|but|however|maybe|perhaps|unclear|unable|sorry)\b|n't\b|\?"
@@ -148,7 +149,7 @@ def _by_question(text: str, keys: Sequence[str]) -> list[list[str]]:
         ]
         for n in range(1, len(keys) + 1)
     ]
-    in_order = [re.sub(r"\A\d[.)] ", "", line) for line in lines]
+    in_order = [_NUMBERED.sub("", line) for line in lines]
     return numbered if any(numbered) or len(lines) != len(keys) else [[line] for line in in_order]
 
 
@@ -180,7 +181,7 @@ def _is_withdrawn(options: Options, chosen: str | None, lines: Sequence[str]) ->
 def _in_a_sentence(options: Options, lines: Sequence[str], echoed: str) -> str | None:
     """As in "Joy, because ..." and "The speaker is content.", if nothing casts doubt or names another option."""
     text = " ".join(lines)
-    if text.rstrip(".!") in echoed:
+    if text.rstrip(".!") in echoed or _NUMBERED.match(text):
         return None
     chosen = _opening(options, lines[0])
     if not chosen and (found := _LETTER_IS_RIGHT.fullmatch(lines[0]) or _STATES.search(lines[0])):

@@ -144,9 +144,9 @@ def _unwrapped(text: str) -> Iterator[str]:
         yield text
         if len(text) > 2 and text[0] + text[-1] in _PAIRS:
             text = text[1:-1]
-        elif text[-1] in ".!,;":
+        elif text[-1] in ".!,;*":
             text = text[:-1]
-        elif bullet := re.match(r"(?:[-•*]|#{1,4}) (?!\d)", text):
+        elif bullet := re.match(r"(?:[-•]|#{1,4}) (?!\d)|\*+", text):
             text = text[bullet.end() :]
         else:
             return

@@ -32,6 +32,7 @@ GRAPH = {
     "metrics": "annotations judgments predictions",
     "label_metrics": "predictions",
     "confusion": "predictions",
+    "slices": "annotations predictions",
     "leaderboard": "metrics",
     "answers": "models questionnaires situations",
     "responses": "answers questionnaires situations",

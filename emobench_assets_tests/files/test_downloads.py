@@ -16,6 +16,7 @@ from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.files.downloads import fetch_benchmark
 
 REVISION = "ab" * 20
+ACL = "3b4f84312541f8469e909965e1fff3691ef85c62"
 PINNED = "de6c9c230f6043e5bb9ec348fd625ed790d98ad5"
 
 
@@ -33,7 +34,7 @@ class Handler(BaseHTTPRequestHandler):
         host, path = self.server, self.path.partition("?")[0]
         # Under another name, as the real files are on another host.
         blob = {"Location": f"http://localhost:{host.server_port}/blob"}
-        if path == "/api/datasets/GMLHUHE/Emobench-M":
+        if path.removesuffix(f"/revision/{REVISION}") == "/api/datasets/GMLHUHE/Emobench-M":
             lfs = {"sha256": host.sha256, "size": len(host.body), "pointerSize": 130}
             files = [{"rfilename": name, "size": host.size, "lfs": lfs} for name in host.zips]
             listing = {
@@ -43,7 +44,10 @@ class Handler(BaseHTTPRequestHandler):
             }
             allowed = host.token is None or self.headers["Authorization"] == f"Bearer {host.token}"
             self.reply(200 if allowed else 401, host.listing or json.dumps(listing).encode())
-        elif path == f"/CUHK-ARISE/EmotionBench/archive/{PINNED}.zip":
+        elif path in (
+            f"/CUHK-ARISE/EmotionBench/archive/{PINNED}.zip",
+            f"/Sahandfer/EmoBench/archive/{ACL}.zip",
+        ):
             self.reply(302, b"", blob)
         elif path == f"/datasets/GMLHUHE/Emobench-M/resolve/{REVISION}/{host.zips[0]}":
             about = {"X-Repo-Commit": REVISION, "X-Linked-Etag": host.sha256, "X-Linked-Size": len(host.body)}
@@ -60,11 +64,13 @@ class Handler(BaseHTTPRequestHandler):
         host = self.server
         host.requests.append(self.headers)
         fault = host.faults.pop(0) if host.faults else None
-        size, start = len(host.body), int((self.headers["Range"] or "bytes=0-")[6:-1])
+        first, _, last = (self.headers["Range"] or "bytes=0-")[6:].partition("-")
+        size, start, end = len(host.body), int(first), int(last or len(host.body) - 1)
+        host.bytes_sent += end + 1 - start
         if isinstance(fault, int):
             self.reply(fault, b"")
-        elif start:
-            self.reply(206, host.body[start:], {"Content-Range": f"bytes {start}-{size - 1}/{size}"})
+        elif start or last:
+            self.reply(206, host.body[start : end + 1], {"Content-Range": f"bytes {start}-{end}/{size}"})
         else:
             self.reply(200, host.body, keep=10_000 if fault == "drop" else None)
 
@@ -82,7 +88,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def host(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.body, server.token, server.listing = a_zip(0), None, None
+        server.body, server.token, server.listing, server.bytes_sent = a_zip(0), None, None, 0
         server.sha256, server.zips = hashlib.sha256(server.body).hexdigest(), ["Emobench_M.zip"]
         server.size, server.faults, server.requests = len(server.body), [], []
         server.url = f"http://127.0.0.1:{server.server_port}"
@@ -111,7 +117,9 @@ def large_files(folder):
     return [path for path in folder.rglob("*") if path.is_file() and path.stat().st_size > 1000]
 
 
-@pytest.mark.parametrize(("name", "revision"), [("emotionbench", PINNED), ("emobench-m", REVISION)])
+@pytest.mark.parametrize(
+    ("name", "revision"), [("emotionbench", PINNED), ("emobench-m", REVISION), ("emobench-acl", ACL)]
+)
 def test_a_download_records_its_revision_and_hash_and_is_made_once(tmp_path, host, name, revision):
     got = fetch(tmp_path / "new", name)
     assert (got.path.read_bytes(), got.revision, got.sha256) == (host.body, revision, host.sha256)
@@ -206,3 +214,20 @@ def test_data_add_without_a_path_shows_the_terms_and_records_the_download(user, 
     assert user.sql("SELECT edition, size, revision, sha256 FROM sources") == [
         ("official", 2, REVISION, host.sha256)
     ]
+
+
+def test_no_clips_fetches_only_the_annotations_and_the_full_download_keeps_the_replies(user, lab, host):
+    user.write_clips(3)
+    (user.write_dataset(size=3) / "dataset/large.bin").write_bytes(random.Random(0).randbytes(5_000_000))
+    host.body = Path(shutil.make_archive("whole", "zip", ".", "bench")).read_bytes()
+    host.size, host.sha256 = len(host.body), hashlib.sha256(host.body).hexdigest()
+
+    assert "--modalities text" in user.run("data", "add", "emobench-m", "--no-clips").err
+    assert host.bytes_sent < host.size / 20 and lab.ask() == 3
+    assert user.sql("SELECT edition, revision, sha256 FROM sources") == [("official", REVISION, None)]
+
+    user.run("data", "add", "emobench-m")
+    assert user.sql("SELECT count(clip_hash) FROM annotations") == user.sql(
+        "SELECT count(*) FROM predictions"
+    )
+    assert lab.ask() == 0 and user.sql("SELECT count(*) FROM predictions") == [(3,)]

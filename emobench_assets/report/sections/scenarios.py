@@ -44,7 +44,9 @@ def section(results: Results) -> Section:
     else:
         drawn = grouped((row for rows in evaluations for row in rows), "dataset")
         panels = [_scenario_panel(results, drawn[name,]) for name in results.datasets if (name,) in drawn]
-    caption = "A score is accuracy, with failures to answer counted as wrong; for free text it is the judge's. "
+    caption = (
+        "A score is accuracy, with failures to answer counted as wrong; for free text it is the judge's. "
+    )
     if any(row["edition"] != OFFICIAL and row["dimension"] for row in scores):
         caption += "Human was measured on the official sample, so for other data it is only a landmark. "
     has_human = any(row["human"] is not None for row in scores)
