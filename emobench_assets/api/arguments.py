@@ -15,8 +15,8 @@ def as_list(names: str | Iterable[str] | None) -> list[str]:
         if names is None
         else [names]
     )
-    if not all(isinstance(name, str) for name in listed):
-        raise InputError(f"Give a name or a list of names, not {type(names).__name__}.")
+    for name in (name for name in listed if not isinstance(name, str)):
+        raise InputError(f"A name must be text, not {type(name).__name__}.")
     return listed
 
 

@@ -29,7 +29,7 @@ def query(sql: str, params: Sequence[object] = (), *, home: Path | str | None = 
         with connect(opened) as db:
             try:
                 return pl.DataFrame(db.sql(sql, params=params or None))
-            except duckdb.Error as error:
+            except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise InputError(str(error)) from None
 
 
@@ -50,8 +50,8 @@ def compare(
 
     The rows are those of `emobench compare --format json`: `diff` is b - a, and `p` is corrected across them.
     """
-    [first], [second] = as_list([a]), as_list([b])
-    sides = Side(first, round_a, as_list(variant_a)), Side(second, round_b, as_list(variant_b))
+    as_list([a, b, *(name for name in (round_a, round_b, edition) if name is not None)])
+    sides = Side(a, round_a, as_list(variant_a)), Side(b, round_b, as_list(variant_b))
     with explained():
         found = compare_sides(
             Home.open(given=home), sides, edition, as_list(datasets), as_list(questionnaires)

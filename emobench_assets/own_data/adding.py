@@ -20,12 +20,14 @@ from emobench_assets.samples.datasets import OWN
 from emobench_assets.samples.options import label_key
 from emobench_assets.samples.slices import slice_value
 from emobench_assets.store.catalog import Catalog, Origin, Source
+from emobench_assets.store.digests import digest
 from emobench_assets.store.stored_form import to_stored
 from emobench_assets.store.table import CUSTOM
 
 MAX_LISTED_CHARACTERS = 500_000_000
 MAX_SLICE_VALUES = 10_000
 _MOST_MERGES_SHOWN = 5
+_NO_VALUE = ("nan", "null", "na", "n/a", "#n/a", "<na>")
 
 log = logging.getLogger(__name__)
 
@@ -42,20 +44,24 @@ def add_dataset(
     if free_text and columns.choices:
         raise InputError("--free-text and --choices exclude each other. Leave one out.")
     kind = FREE_TEXT if free_text else CHOICES if columns.choices else LABELS
-    samples, earlier = read_samples(path, columns), samples_of(catalog, CUSTOM, name)
-    samples, slices = located(samples, earlier, catalog.home), [name.strip() for name in columns.slice]
-    source = catalog.find(OWN, CUSTOM, name)
+    source, earlier = catalog.find(OWN, CUSTOM, name), samples_of(catalog, CUSTOM, name)
     known = definition_of(source) if source else None
     before = known if append else None
     if before and before.kind != kind:
         raise InputError(
             f"{name} has {before.kind}, and these samples have {kind}. Add them under another --name."
         )
+    if before:
+        columns = replace(columns, group=columns.group or before.group)
+    # In another batch of samples, a clip's name may be another clip's.
+    samples = located(read_samples(path, columns), [] if append else earlier, catalog.home)
+    slices = [name.strip() for name in columns.slice]
     if kind == LABELS:
         written = {sample.expected for sample in samples}
         # Another spelling would change every prompt, and so buy every reply again.
         kept = [label for label in (known.labels if known else ()) if append or label in written]
         samples = _in_one_spelling(samples, kept)
+    samples = _with_ids(samples, earlier if before else [])
     if before:
         samples = appended([replace(sample, prompt="") for sample in earlier], samples, f"{path}: {name}")
         question, slices = question or before.question, [*before.slices, *slices]
@@ -64,6 +70,7 @@ def add_dataset(
         labels=sorted({sample.expected for sample in samples}, key=_label_order) if kind == LABELS else [],
         question=question and question.strip(),
         modalities=_modalities(samples),
+        group=columns.group,
         slices=list({field_name(own): own for own in slices}.values()),
     )
     _check(path, samples, definition)
@@ -72,6 +79,32 @@ def add_dataset(
     return catalog.add(
         OWN, CUSTOM, {name: (content, len(content))}, origin, definition=to_stored(definition)
     )[0]
+
+
+def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> list[StoredSample]:
+    """Where the file has none. Ids that follow from the content keep the replies when rows are sorted or added."""
+
+    def whole(sample: StoredSample) -> str:
+        return digest(
+            sample.text, sample.clip, sample.clip_hash, sample.choices, sample.expected, sample.fields
+        )
+
+    if samples[0].sample_id:
+        return samples
+    there, taken, uses = defaultdict(list), {sample.sample_id for sample in earlier}, Counter[str]()
+    for sample in reversed(earlier):
+        there[whole(sample)].append(sample.sample_id)
+
+    def id_of(sample: StoredSample) -> str:
+        if earlier and (same := there[whole(sample)]):
+            return same.pop()
+        stem = digest(sample.text, sample.clip, sample.choices)[:12]
+        while True:
+            uses[stem] += 1
+            if (own := stem if uses[stem] == 1 else f"{stem}-{uses[stem]}") not in taken:
+                return own
+
+    return [replace(sample, sample_id=id_of(sample)) for sample in samples]
 
 
 def _in_one_spelling(samples: list[StoredSample], known: Sequence[str]) -> list[StoredSample]:
@@ -107,7 +140,7 @@ def _label_order(label: str) -> tuple[float, str]:
 def _modalities(samples: Sequence[StoredSample]) -> list[Modality]:
     clips = [sample.clip for sample in samples if sample.clip]
     held = {
-        "text": any(sample.text for sample in samples),
+        "text": all(sample.text for sample in samples),
         "video": not all(map(is_sound_file, clips)),
         "audio": bool(clips),
     }
@@ -127,6 +160,15 @@ def _check(path: Path, samples: Sequence[StoredSample], definition: Definition) 
             raise LimitError(
                 f"{path}: {quoted(name)} has more than the limit of {MAX_SLICE_VALUES:,} values. Slice by another."
             )
+    numbers = [order for order, _ in map(_label_order, labels) if order != float("inf")]
+    if len(set(numbers)) < len(numbers):
+        log.warning(
+            "Some labels are one number written in two ways, as 1 and 1.0 are. They count as different."
+        )
+    for label in (label for label in labels if label_key(label) in _NO_VALUE):
+        log.warning(
+            "%s counts as a label. If it stands for a missing one, remove those records.", quoted(label)
+        )
     if len(labels) == 1:
         log.warning("Every sample has the label %s, so the prompt offers no other.", quoted(labels[0]))
     elif len(labels) > max(len(samples) / 2, 20):

@@ -21,6 +21,8 @@ class Definition:
     """The user's, in place of the default one."""
     modalities: list[Modality] = stored_as("modalities")
     slices: list[str] = stored_as("slices")
+    group: str | None = stored_as("group", None)
+    """The column, which appended samples need too."""
 
     @property
     def task(self) -> Task:

@@ -1,7 +1,7 @@
 """A file of the user's own as samples. Every record is checked; the prompts are made later."""
 
 import ast
-from collections import Counter
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,7 +16,6 @@ from emobench_assets.files.records import Record, read_records, require_distinct
 from emobench_assets.files.text import parse_json, quoted, well_formed
 from emobench_assets.samples.annotations import StoredSample
 from emobench_assets.samples.options import label_key
-from emobench_assets.store.digests import digest
 
 _USUAL = ("text", "clip", "id")
 _LONGEST_PYTHON_LIST = 100_000
@@ -41,7 +40,7 @@ class Columns:
 
 
 def read_samples(path: Path, columns: Columns) -> list[StoredSample]:
-    """Their paths are absolute, and their labels as the file spells them."""
+    """Their paths are absolute, their labels as the file spells them, and their ids empty if it has none."""
     records = read_records(path, keys=[name for _, name in columns.named])
     if not records:
         raise InputError(f"{path}: no samples. Check that the file was written in full.")
@@ -52,12 +51,6 @@ def read_samples(path: Path, columns: Columns) -> list[StoredSample]:
     samples = [_sample(record, columns, root, record.others(used)) for record in records]
     if columns.id:
         require_distinct_ids(records, [sample.sample_id for sample in samples])
-        return samples
-    # Ids that follow from the content keep the replies when rows are sorted, added or taken out.
-    seen: Counter[str] = Counter()
-    for place, sample in enumerate(samples):
-        seen[own := digest(sample.text, sample.clip, sample.choices)[:12]] += 1
-        samples[place] = replace(sample, sample_id=own if seen[own] == 1 else f"{own}-{seen[own]}")
     return samples
 
 
@@ -94,9 +87,9 @@ def _parsed_list(text: str, place: str) -> Any:
     try:
         return parse_json(text, place)
     except InputError:
-        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             if len(text) <= _LONGEST_PYTHON_LIST:
-                return ast.literal_eval(text)
+                return json.loads(json.dumps(ast.literal_eval(text)))
         raise
 
 

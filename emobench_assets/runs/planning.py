@@ -156,7 +156,8 @@ class Planner:
         tasks = list(filter(None, (self._reviewer(role, *keys, own) for keys, own in subjects.items())))
         if not tasks and partitions is None:
             raise InputError(
-                f"There are no explanations to judge. Run or import the dataset {' or '.join(names)}."
+                f"There are no laughter explanations or other free text to judge."
+                f" Run or import the dataset {' or '.join(names)}."
             )
         return Plan(tasks, skipped)
 
@@ -242,9 +243,9 @@ class Planner:
         for dataset in (subject.dataset for subject in task.subjects if isinstance(subject, Samples)):
             if spec.modalities is None and set(modalities).isdisjoint(dataset.modalities):
                 raise InputError(
-                    f"{dataset.name} has only {' and '.join(dataset.modalities)}, which {spec.name} would not be sent."
-                    f" If it takes that, give --modalities text,{','.join(dataset.modalities)}; to ask it blind, give"
-                    " --modalities text."
+                    f"{dataset.name} has samples of {' or '.join(dataset.modalities)} alone, which {spec.name} would"
+                    f" not be sent. If it takes that, give --modalities text,{','.join(dataset.modalities)}; to ask"
+                    " it blind, give --modalities text."
                 )
         if self.selection.max_cost is not None and not is_local and not has_price(spec):
             raise InputError(

@@ -11,14 +11,16 @@ from dataclasses import replace
 
 from emobench_assets.llm.base import Form, Slot
 from emobench_assets.samples.datasets import JOINT, Choice
-from emobench_assets.samples.options import Options, folded, letters_of, options_in, plain_options
+from emobench_assets.samples.options import REJECTS, Options, folded, letters_of, options_in, plain_options
 
 _LONGEST_REPLY = 50_000
 _KEY = (
-    r"(?:(?:the|my|correct|best|predicted|final|most likely|most effective) ){0,3}"
-    r"(?:answer|label|choice|option|class|category|classification|prediction|emotion|sentiment|intent)"
+    r"(?:(?:the|my|correct|best|predicted|final|most \w+) ){0,3}"
+    r"(?:answer|label|choice|option|class|category|classification|prediction|rating|score|emotion|sentiment|tone|intent)"
+    r"(?: that (?:best )?fits(?: \w+){0,3}?)?"
     r"|(?:最终|正确|最佳)?的?(?:答案|标签|选项|选择|类别|情绪|情感|回答)"
 )
+_ASIDE = re.compile("reason|expla|rationale|justif|confiden|note|error")
 _IS_KEY = re.compile(_KEY)
 _FINAL = re.compile(
     r"(?:\bfinal answer|最终答案)\W{0,3}(?:is|[是为])?[: *]*+(.+)|\\boxed\{(?:\\text\{)?([^{}]+)\}"
@@ -27,15 +29,19 @@ _FIELD = re.compile(
     r"""(?:\A|[{,])\s*+(["']?)(?P<key>\w[\w ]{0,30})\1 ?: ?(?P<value>"[^"]*+"|'[^']*+'|[^,}]*+)"""
 )
 _KEYED = re.compile(
-    rf"(?:\A|(?<=[.!] ))[#* ]{{0,6}}(?:{_KEY})[* ]{{0,3}}(?::|(?: is| would be)\b:?|[是为]:?)[* ]*+(.*)"
+    rf"(?:\A|(?<=[.!] )|, (?:so )?(?=the answer))"
+    rf"[#* ]{{0,6}}(?:{_KEY})[* ]{{0,3}}(?::|(?: is| would be)\b:?|[是为]:?)[* ]*+(.*)"
 )
-_REASON = re.compile(r"[.!] |,? (?:because|since)\b|, as\b| [-–—] | \(|[,.]因为")
+_REASON = re.compile(r"[.!:] |(?:(?<=\Ayes)|(?<=\Ano)), |,? (?:because|since)\b|, as\b| [-–—] | \(|[,.]因为")
 _STATES = re.compile(
-    r"(?:(?:\A|(?<=[.!] ))(?:the (?:\w+'s )?\w+(?: \w+)?|this(?: \w+)?|he|she|they|it)"
+    r"(?:(?:\A|(?<=[.!] ))"
+    r"(?:(?:the|this) (?:\w+'s )?(?:speaker|person|writer|author|customer|caller|text|message|clip|review|voice|mood)"
+    r"|this|he|she|they|it)"
     r" (?:is|are|seems|sounds|feels|looks)(?: to be| feeling)?"
     r"|\bi(?: would|'d)? (?:choose|pick|select|(?:classify|label) (?:\w+ ){1,2}as))"
     r"(?: clearly| probably| most likely)? (.+)"
 )
+_HEADING = re.compile(r"#.*|\*\*[^*]+\*\*")
 _NUMBERED = re.compile(r"\A\d{1,2}[.)] ")
 _LETTER_IS_RIGHT = re.compile(r"(.{1,12}?) is (?:the )?(?:correct|right|best|most effective)\b.*")
 _DOUBT = re.compile(
@@ -43,7 +49,8 @@ _DOUBT = re.compile(
     r"|[不没或但]|无法"
 )
 _TURNS = re.compile(
-    r"\b(?:wait|actually|correction|on second thought|or maybe)\b|(?:\A|[.,;] )or\b|\bi (?:cannot|can't)\b"
+    r"(?:\A|[.!,;\n] ?)(?:but )?(?:wait\b|actually\b|correction\b|on second thought|no,|or\b)"
+    r"|\bi (?:cannot|can't)\b"
 )
 
 
@@ -86,7 +93,7 @@ def _read(options: Options, text: str, prompt: str) -> str | None:
     lines = [line for line in map(folded, text.split("\n")) if line]
     if not lines or len(text) > _LONGEST_REPLY:
         return None
-    if len(lines) == 1 and (whole := options.named_by(text)):
+    if (len(lines) == 1 or folded(text) in options.names) and (whole := options.named_by(text)):
         return whole
     if finals := [found[1] or found[2] for line in lines for found in _FINAL.finditer(line)]:
         return _agreed(options, finals)
@@ -94,6 +101,11 @@ def _read(options: Options, text: str, prompt: str) -> str | None:
         return _agreed(options, fields)
     echoed = folded(prompt)
     stated = list(_keyed(lines, echoed))
+    # With more after it, a heading only says what that is about.
+    if not stated and any(map(_HEADING.fullmatch, lines[1:-1])) | (
+        len(lines) > 1 and lines[0].startswith("#")
+    ):
+        lines = [line for line in lines[:-1] if not _HEADING.fullmatch(line)] + lines[-1:]
     alone = {option for line in lines if (option := options.named_by(line))}
     if stated:
         chosen = _agreed(options, stated)
@@ -101,7 +113,7 @@ def _read(options: Options, text: str, prompt: str) -> str | None:
     if alone:
         chosen = options.named_by(lines[0]) or options.named_by(lines[-1])
         return chosen if alone == {chosen} and not _is_withdrawn(options, chosen, lines) else None
-    return _in_a_sentence(options, lines, echoed) or options.named_by(text)
+    return _in_a_sentence(options, lines, echoed)
 
 
 def _unfenced(text: str) -> str:
@@ -121,10 +133,11 @@ def _fields(text: str) -> list[tuple[str, str]]:
 
 
 def _answer_fields(text: str) -> list[str]:
-    """The values under an answer's key, or else the only value."""
+    """The values under an answer's key, or else the only one that is no reason or remark."""
     fields = _fields(text)
     keyed = [value for key, value in fields if _IS_KEY.fullmatch(key.replace("_", " "))]
-    return keyed or [value for _, value in fields if len(fields) == 1]
+    others = [value for key, value in fields if not _ASIDE.search(key)]
+    return keyed or (others if len(others) == 1 else [])
 
 
 def _keyed(lines: Sequence[str], echoed: str) -> Iterator[str]:
@@ -166,27 +179,31 @@ def _opening(options: Options, words: str) -> str | None:
     reason = _REASON.search(words)
     head, rest = (words[: reason.start()], words[reason.end() :]) if reason else (words, "")
     chosen = options.named_by(head) or options.named_by(re.sub(r"\Aan? (?=\W*\w\w)", "", head))
-    return chosen if options.mentioned(rest) <= {chosen} and not _TURNS.search(rest) else None
+    if chosen is None:
+        return None
+    own = options.without(chosen, rest)
+    return None if options.has_rival(chosen, rest) or _TURNS.search(own) or REJECTS.match(own) else chosen
 
 
 def _is_withdrawn(options: Options, chosen: str | None, lines: Sequence[str]) -> bool:
-    """An explanation may weigh other options, but a second thought leaves the answer open."""
-    text = " ".join(lines)
-    turn = _TURNS.search(text) or next(filter(None, map(re.compile(r"or\b").match, lines)), None)
-    return bool(
-        turn and (turn.string != text or options.letters or options.mentioned(text[turn.end() :]) - {chosen})
-    )
+    """An explanation may weigh other options, but a second thought that names one leaves the answer open."""
+    if chosen is None:
+        return True
+    text = options.without(chosen, "\n".join(lines))
+    turn = _TURNS.search(text)
+    return turn is not None and options.has_rival(chosen, text[turn.end() :])
 
 
 def _in_a_sentence(options: Options, lines: Sequence[str], echoed: str) -> str | None:
     """As in "Joy, because ..." and "The speaker is content.", if nothing casts doubt or names another option."""
-    text = " ".join(lines)
-    if text.rstrip(".!") in echoed or _NUMBERED.match(text):
+    text = "\n".join(lines)
+    if " ".join(lines).rstrip(".!") in echoed or _NUMBERED.match(text):
         return None
     chosen = _opening(options, lines[0])
     if not chosen and (found := _LETTER_IS_RIGHT.fullmatch(lines[0]) or _STATES.search(lines[0])):
         is_own = found[0].rstrip(".!") not in echoed
         chosen = _opening(options, found[1]) if is_own else None
-    if not chosen or options.mentioned(text) - {chosen} or _TURNS.search(text):
+    if not chosen or options.has_rival(chosen, text):
         return None
-    return None if _DOUBT.search(text.replace(folded(chosen), "", 1)) else chosen
+    own = options.without(chosen, text)
+    return None if _TURNS.search(own) or _DOUBT.search(own) or REJECTS.search(own) else chosen

@@ -69,7 +69,7 @@ class Dataset:
     """What is asked, for a second reader, who does not see the prompt."""
     benchmark: str = EMOBENCH_M
     modalities: tuple[Modality, ...] = MODALITIES
-    """What its samples hold. Without text, the prompt alone says nothing of a sample."""
+    """The media that its samples have, and text unless some have none."""
     slices: tuple[str, ...] = ()
     """The fields by whose values accuracy is broken down."""
 

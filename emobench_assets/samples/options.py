@@ -19,7 +19,12 @@ _LETTER = re.compile(
     r"(?:[)\]*.]{0,3}|(?:[)\]:、]|\.(?![a-z]\.)|\*\*| -)\W?(?P<rest>.+))"
 )
 _LISTED = re.compile(r"(?<![^\s,;，；:：])[(（\[]?([A-Za-z])[)）\].:：、] ?")
-_JOINS = re.compile(r"\W*(?:or|and|或|和)\b|\W*[a-z]\W*\Z")
+# "a" and "i" are letters only where they cannot be words.
+_LONE_LETTER = re.compile(
+    r"(?<![a-z0-9'.-])(?:[b-hj-z](?![a-z0-9'-]|\.[a-z])|[ai](?=[^\w' -]|\Z| (?:is|or|and)\b))"
+)
+_GOES_ON = re.compile(r"\W*(?:or|and|is|was|would|seems|或|和)\b|\W*[a-z]\W*\Z")
+REJECTS = re.compile(r"\b(?:wrong|incorrect|unlikely)\b|(?<![\d.])0 ?%|错误|不正确")
 
 
 def label_key(label: str) -> str:
@@ -63,16 +68,22 @@ class Options:
                 return option if self._agrees(option, lettered["rest"] or "") else None
         return None
 
-    def mentioned(self, text: str) -> set[str]:
-        """The options whose words stand in a folded text. One within a longer one does not count."""
-        return {option for found in self._pattern.finditer(text) for option in self.names[found[0]]}
+    def without(self, option: str, text: str) -> str:
+        """A folded text without the option's own words, which may be "wait" or "not sure"."""
+        return self._pattern.sub(lambda found: "…" if option in self.names[found[0]] else found[0], text)
+
+    def has_rival(self, option: str, text: str) -> bool:
+        """Whether a folded text names another option, by its words or its letter. A part of a longer one is none."""
+        text = self.without(option, text)
+        by_letter = (self.letters.get(found[0], option) for found in _LONE_LETTER.finditer(text))
+        return bool(self._pattern.search(text)) or any(other != option for other in by_letter)
 
     def _agrees(self, option: str, rest: str) -> bool:
-        """Whether what follows a letter is its option or an explanation, and no second answer."""
+        """Whether what follows a letter is its option or an explanation, and no second answer or verdict."""
         if named := next((self.names[bare] for bare in _unwrapped(rest) if bare in self.names), None):
             return option in named
-        others = (self.letters.get(mark[1], option) for mark in _LISTED.finditer(rest))
-        return not _JOINS.match(rest) and {*others, *self.mentioned(rest)} <= {option}
+        own = self.without(option, rest)
+        return not (_GOES_ON.match(own) or REJECTS.search(own) or self.has_rival(option, rest))
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:

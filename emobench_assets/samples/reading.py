@@ -36,7 +36,10 @@ def read_prediction(
             case Choice() as task:
                 predicted = read_choices(task, finished, prompt)
             case Classification(labels):
-                predicted = read_letter(labels, finished, prompt) or _read_labels(dataset, text, cut, prompt)
+                found = {read_letter(labels, finished, prompt), _read_labels(dataset, text, cut, prompt)} - {
+                    None
+                }
+                predicted = found.pop() if len(found) == 1 else None
             case Joint():
                 predicted = _read_labels(dataset, text, cut, prompt)
     return (OK, predicted) if predicted else (failure_status(reply, stop), None)

@@ -21,6 +21,7 @@ from emobench_assets.store.digests import slug
 
 FORMAT = 1
 _EXPORTED = "EMOBENCH_FROM_DOTENV"
+_exported_here: set[str] = set()
 
 _SETTINGS_TEMPLATE = """\
 # emobench's settings; see docs/settings.md. Keys go in the environment or in .env, never here.
@@ -180,5 +181,11 @@ def _export(values: dict[str, str]) -> None:
         for name, value in values.items()
         if name in earlier or os.environ.get(name, value) == value
     }
+    # A program may go from one home to another, which must not be sent the first one's keys.
+    for name in _exported_here.intersection(earlier) - own.keys():
+        os.environ.pop(name, None)
+    _exported_here.update(own.keys() - os.environ.keys())
     if own:
         os.environ.update({**own, _EXPORTED: " ".join(own)})
+    elif _exported_here.issuperset(earlier):
+        os.environ.pop(_EXPORTED, None)

@@ -1,10 +1,12 @@
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import dagster as dg
 import pytest
 
 from emobench_assets import EmobenchError, InputError, compare, evaluate, query
+from emobench_assets.store.home import Home
 from emobench_assets_tests.support.dagster_ui import instance
 from emobench_assets_tests.support.lab import PRICE, entry
 
@@ -46,6 +48,8 @@ def test_functions_in_threads_give_the_tables_that_the_command_makes(user, capsy
     assert differences.to_dicts() == json.loads(
         user.run("compare", "stuck", "knowing", "--format", "json").out
     )
+    with pytest.raises(InputError):
+        query("SELECT 1 AS a, 2 AS a")
     user.run("rebuild")
     assert query("FROM metrics WHERE model = 'stuck' ORDER BY ALL").equals(made)
     assert "No platform is known" in user.run("run", "--model", "stuck", status=2).err
@@ -74,13 +78,21 @@ def test_a_function_that_fails_for_some_samples_is_reported_and_for_all_raises(u
         evaluate("none", ask=lambda messages: None)
 
 
+def test_a_home_is_not_given_the_keys_of_the_one_before(user):
+    for name, keys in {"a": "OPENAI_API_KEY=one", "b": "OTHER=x", "c": "OPENAI_API_KEY=three"}.items():
+        (user.folder / name).mkdir()
+        (user.folder / name / ".env").write_text(keys)
+    found = [Home.locate(name) and os.environ.get("OPENAI_API_KEY") for name in ("a", "b", "c", "none", "a")]
+    assert found == ["one", None, "three", None, "one"]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda: evaluate("m", ask=knowing, limt=3), 'Did you mean "limit"'),
         (lambda: evaluate("m", ask=knowing, limit="many"), "limit"),
         (lambda: evaluate("m", ask=knowing, datasets=["MOSSI"]), 'Did you mean "MOSI"'),
-        (lambda: evaluate("m", ask=knowing, datasets=3), "a list of names"),
+        (lambda: evaluate("m", ask=knowing, datasets=3), "must be text"),
         (lambda: evaluate("m", ask=knowing, platform="openai"), "only one of"),
         (lambda: evaluate("m", ask=knowing, temperature=1), "would have no effect"),
         (lambda: evaluate("m", ask="neutral"), "must be a function"),

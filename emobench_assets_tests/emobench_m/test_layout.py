@@ -5,10 +5,11 @@ import pytest
 
 from emobench_assets.emobench_m import layout as annotations
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emobench_m.layout import Sample, read_benchmark
+from emobench_assets.emobench_m.layout import read_benchmark
 from emobench_assets.emobench_m.starter import write_starter
 from emobench_assets.errors import InputError
 from emobench_assets.media.clips import read_frames
+from emobench_assets.samples.annotations import StoredSample
 from emobench_assets.samples.gold import read_gold
 
 
@@ -34,7 +35,7 @@ def test_the_layout_is_found_from_any_level(tmp_path, monkeypatch, given):
     write(tmp_path / "Top/benchmark_json/SIMS.json", [record()])
     write(tmp_path / "__MACOSX/benchmark_json/._SIMS.json")
     clip = tmp_path / "Top/dataset/SIMS_test/videos/a.mp4"
-    expected = {"SIMS": [Sample("0", "How do they feel?", "videos/a.mp4", "neutral", clip)]}
+    expected = {"SIMS": [StoredSample("0", "How do they feel?", "videos/a.mp4", "neutral", str(clip))]}
     assert read_benchmark(tmp_path / given) == expected
     monkeypatch.chdir(tmp_path / "Top/benchmark_json")
     assert read_benchmark(Path()) == read_benchmark("SIMS.json") == expected
@@ -46,7 +47,7 @@ def test_the_layout_is_found_from_any_level(tmp_path, monkeypatch, given):
 def test_clips_are_found_in_their_own_folder_or_under_one_root(tmp_path, folder):
     write(tmp_path / "benchmark_json/SIMS.json", [record()])
     clip = write(tmp_path / folder / "videos/a.mp4")
-    assert read_benchmark(tmp_path)["SIMS"][0].path == clip
+    assert read_benchmark(tmp_path)["SIMS"][0].path == str(clip)
 
 
 @pytest.mark.parametrize(
@@ -151,6 +152,6 @@ def test_the_starter_data_has_three_playable_samples_of_each_dataset(tmp_path):
     write_starter(tmp_path)
     found = read_benchmark(tmp_path)
     assert {name: len(samples) for name, samples in found.items()} == dict.fromkeys(DATASETS, 3)
-    assert len({sample.path.read_bytes() for samples in found.values() for sample in samples}) == 39
-    assert len(read_frames(found["SIMS"][0].path, 2, 32).images) == 2
+    assert len({Path(sample.path).read_bytes() for samples in found.values() for sample in samples}) == 39
+    assert len(read_frames(Path(found["SIMS"][0].path), 2, 32).images) == 2
     assert "model-written" in (tmp_path / "README.txt").read_text()

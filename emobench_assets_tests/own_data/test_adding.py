@@ -7,6 +7,7 @@ import pytest
 from emobench_assets.errors import InputError
 from emobench_assets.runs.studies import own_name
 from emobench_assets.samples.annotations import samples_of
+from emobench_assets_tests.own_data.conftest import write_csv
 from emobench_assets_tests.support.user import state_of
 
 ROWS = [
@@ -100,10 +101,22 @@ def test_sorting_adding_or_appending_rows_buys_only_what_is_new(lab, add):
     assert lab.ask(datasets=["own"]) == 1
     add([HEADER, ("b", "y"), ("newer", "X")], append=True)
     assert (lab.ask(datasets=["own"]), len(stored(lab))) == (1, 5)
-    with pytest.raises(InputError, match="another sample with the id"):
-        add([HEADER, ("b", "x")], append=True)
     with pytest.raises(InputError, match="has labels, and these samples have free text"):
         add([HEADER, ("c", "x")], append=True, free_text=True)
+
+
+def test_an_appended_sample_never_takes_anothers_place_and_is_grouped_as_they_are(lab, add):
+    add([(*HEADER, "who"), ("ok", "x", "ann")], group="who")
+    add([(*HEADER, "who"), ("ok", "x", "bo"), ("ok", "x", "ann")], append=True)
+    assert [sample.group for sample in stored(lab)] == ["ann", "bo"]
+    for batch in ("one", "two"):
+        Path(batch).mkdir()
+        Path(batch, "1.wav").write_text(batch)
+        add(write_csv([("clip", "label"), ("1.wav", "x")], f"{batch}/f.csv"), "sounds", append=True)
+    assert [Path(sample.path).parent.name for sample in stored(lab, "sounds")] == ["one", "two"]
+    add([("id", *HEADER), (1, "a", "x")], "named")
+    with pytest.raises(InputError, match='another sample with the id "1"'):
+        add([("id", *HEADER), (1, "b", "x")], "named", append=True)
 
 
 @pytest.mark.parametrize("name", ["meld", "MPDER", "panas", "EA-en", "judge", "a|b", ""])

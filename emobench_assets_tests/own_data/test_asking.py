@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
+from emobench_assets import evaluate
 from emobench_assets.errors import InputError
 from emobench_assets.media.synthetic import write_clip
 from emobench_assets.runs.importing import ImportOptions, import_files
@@ -141,8 +142,11 @@ def test_texts_clips_and_sound_files_mix(user, lab, add):
     assert lab.ask(datasets=["own"], modalities=["text", "video"]) == 2
     assert "b.wav is a sound file" in lab.problems[0]
     user.configure(models=[entry(lab.server, modalities=None)])
-    with pytest.raises(InputError, match="sounds has only audio"):
+    with pytest.raises(InputError, match="sounds has samples of audio alone"):
         lab.plan(datasets=["sounds"])
+    user.configure()
+    with pytest.raises(InputError, match="own has samples of video or audio alone"):
+        evaluate("blind", ask=lambda messages: "x", datasets="own")
 
 
 def test_past_the_memory_limit_f1_keeps_its_value_and_says_that_it_has_no_interval(lab, add, monkeypatch):

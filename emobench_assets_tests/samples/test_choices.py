@@ -64,6 +64,13 @@ def read(own, reply, prompt="", stop="stop"):
         ("The speaker is content.", "content"),
         ("I would classify this as 'other'.", "other"),
         ("Happy - she laughs.", "happy"),
+        ("Happy: the speaker smiles", "happy"),
+        ('The label that best fits this text is "happy".', "happy"),
+        ("The most appropriate label is **happy**.", "happy"),
+        ("Based on the text, the answer is: happy", "happy"),
+        ('{"stance": "happy", "reason": "fine weather"}', "happy"),
+        ("Rating: 1", "1"),
+        ("**Happy**\n\nShe laughs twice.", "happy"),
     ],
 )
 def test_a_label_that_is_given_as_the_answer_is_read(reply, label):
@@ -91,6 +98,14 @@ def test_a_label_that_is_given_as_the_answer_is_read(reply, label):
         "Fine. I cannot tell, though.",
         "If she smiles, the speaker is happy.",
         "Is it happy?",
+        "The wrong answer is happy.",
+        "The opposite is happy.",
+        "Label: happy\nNo, that is wrong: the speaker is not happy.",
+        "## Content\nThe speaker is very glad.",
+        "**Content**\nThe call is about a bill.\n**Tone**\nThe speaker is not happy at all.",
+        '{"error": "content"}',
+        "Happy (incorrect)",
+        "happy - 0%",
         "1. The speaker complains",
         "11",
         "1.5",
@@ -121,6 +136,14 @@ def test_a_label_that_may_have_been_cut_is_not_read():
         ("Option B is the most effective.", 1),
         ("tell their parents anyway", 1),
         ("Sorry, I was busy", 2),
+        ("Answer: B\nExplanation: He should wait until calm.", 1),
+        ("C. It shows a wish to mend things.", 2),
+        ("A) is wrong. B is right.", None),
+        ("A) is too weak, so the answer is C", 2),
+        ("A) is incorrect", None),
+        ("A: I think B is best", None),
+        ("Answer: A. B is also right", None),
+        ("Answer: B\nWait, A is better.", None),
         ("E", None),
         ("A or B", None),
         ("A, B", None),
@@ -166,7 +189,24 @@ def test_a_letter_is_read_in_any_dataset_whose_prompt_letters_its_labels(listing
             None,
         ]
         assert read(own, "B", "What is the sentiment?") is None
+        assert read(own, "A. negative", prompt) in (None, "negative")
         assert read(own, "B", f"{prompt}\nAnd why?\nA. a joke\nB. a loss") is None
+
+
+def test_a_letter_never_outweighs_a_synonym_of_another_label():
+    assert read(DATASETS["MELD"], "A. angry", "Which?\nA. neutral\nB. anger") is None
+
+
+def test_every_option_of_emobench_can_be_given_with_its_letter_and_text(reference):
+    for line in (reference / "data/emobench-acl/data/EA.jsonl").read_text().splitlines():
+        choices = tuple(choice.strip() for choice in json.loads(line)["choices"])
+        own = dataset(choices, by_sample=True)
+        for letter, choice in zip("ABCD", choices, strict=True):
+            assert (
+                read(own, f"Answer: {letter}) {choice}")
+                == read(own, f"{letter}. {choice}\nThat is kind.")
+                == choice
+            )
 
 
 def test_where_the_gold_labels_are_the_prompts_letters_a_choices_text_is_read_too():
