@@ -17,7 +17,7 @@ from emobench_assets.own_data.prompts import prompt_for
 from emobench_assets.own_data.reading import Columns, read_samples
 from emobench_assets.samples.annotations import StoredSample, appended, located, samples_of
 from emobench_assets.samples.datasets import OWN
-from emobench_assets.samples.options import label_key
+from emobench_assets.samples.options import commonest_spellings, label_key
 from emobench_assets.samples.slices import slice_value
 from emobench_assets.store.catalog import Catalog, Origin, Source
 from emobench_assets.store.digests import digest
@@ -109,22 +109,14 @@ def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> l
 
 def _in_one_spelling(samples: list[StoredSample], known: Sequence[str]) -> list[StoredSample]:
     """Each label as the dataset already has it, or else as it is most often spelled."""
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for sample in samples:
-        spellings[label_key(sample.expected)][sample.expected] += 1
-    chosen = {
-        key: max(sorted(found, reverse=True), key=found.__getitem__) for key, found in spellings.items()
-    }
-    chosen |= {label_key(label): label for label in known}
-    merged = [
-        f"{', '.join(map(quoted, sorted(others)))} as {quoted(chosen[key])}"
-        for key, found in spellings.items()
-        if (others := found.keys() - {chosen[key]})
-    ]
+    written = [sample.expected for sample in samples]
+    chosen = commonest_spellings(written) | {label_key(label): label for label in known}
+    changed = sorted(label for label in set(written) if label != chosen[label_key(label)])
+    merged = [f"{quoted(label)} as {quoted(chosen[label_key(label)])}" for label in changed]
     if merged:
         more = f"; and {len(merged) - _MOST_MERGES_SHOWN} more" if len(merged) > _MOST_MERGES_SHOWN else ""
         log.warning(
-            "Labels that differ only in case or outer spaces are one label. Read %s%s.",
+            "Labels that differ only in case or spaces are one label. Read %s%s.",
             "; ".join(merged[:_MOST_MERGES_SHOWN]),
             more,
         )

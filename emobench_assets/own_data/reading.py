@@ -140,7 +140,7 @@ def _sample(record: Record, columns: Columns, root: Path, fields: dict[str, Any]
         path=_clip_path(record, clip, root) if clip else "",
         text=text or None,
         choices=[choices] if choices else None,
-        group=group or None,
+        group=label_key(group) or None,
         fields=fields or None,
     )
 

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -29,7 +29,13 @@ REJECTS = re.compile(r"\b(?:wrong|incorrect|unlikely)\b|(?<![\d.])0 ?%|错误|�
 
 def label_key(label: str) -> str:
     """Gold labels with one key are one label."""
-    return unicodedata.normalize("NFC", label.strip()).casefold()
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+
+
+def commonest_spellings(words: Iterable[str]) -> dict[str, str]:
+    """By their `label_key`. The order of the words does not matter."""
+    counts = Counter(words)
+    return {label_key(word): word for word in sorted(counts, key=lambda word: (counts[word], word))}
 
 
 def folded(text: str) -> str:

@@ -25,7 +25,7 @@ _EXPECTED = text(
     "The gold label ('emotion + intent' for MC-EIU, 'emotion + cause' for EU) or the reference explanation.",
 )
 _CONTENT_HASH = text("content_hash", "A hash of the sample's content. Rows pair only where it agrees.")
-_GROUP = text("group_id", "Its value in the --group column of a dataset of your own.")
+_GROUP = text("group_id", "Its value in the --group column of a dataset of your own, in lower case.")
 _CHOICES = text("choices", "The sample's own choices, as JSON: a list for each question.")
 JUDGE = text("judge", "The model that judged the explanations.")
 

@@ -9,6 +9,7 @@ import polars as pl
 from emobench_assets.files.grid import field_name
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import SCORED, accuracy_row, with_groups
+from emobench_assets.samples.options import commonest_spellings, label_key
 from emobench_assets.samples.schema import SLICES
 from emobench_assets.store.table import RESULT_KEYS
 
@@ -34,7 +35,9 @@ def compute_slices(predictions: pl.DataFrame, annotations: pl.DataFrame, dataset
         dataset = datasets[keys[-1]]
         fields, samples = [json.loads(text or "{}") for text in own["fields"]], with_groups(dataset, own)
         for name in dataset.slices:
-            values = pl.Series("value", [slice_value(found, name) for found in fields], pl.String)
+            written = [slice_value(found, name) for found in fields]
+            spelled = commonest_spellings(filter(None, written))
+            values = pl.Series("value", [value and spelled[label_key(value)] for value in written], pl.String)
             for part in samples.with_columns(values).sort("value", nulls_last=True).partition_by("value"):
                 score = accuracy_row("accuracy", part)
                 rows.append(
