@@ -84,6 +84,8 @@ def test_labels_that_differ_in_case_or_spaces_are_one_and_keep_their_spelling(la
     assert '"Joy" as "joy"' in caplog.text and "- 2\n- 10\n- joy" in stored(lab)[0].prompt
     add([HEADER, ("a", "Joy"), ("b", "Joy"), ("c", "joy")])
     assert {s.expected for s in stored(lab)} == {"joy"}
+    add([HEADER, ("a", "fed\N{NO-BREAK SPACE}up"), ("b", "fed up"), ("c", "fed up")])
+    assert {s.expected for s in stored(lab)} == {"fed up"}
 
 
 @pytest.mark.parametrize("cell", ['["Stay", "Go, now"]', "['Stay', 'Go, now']", "Stay | Go, now"])

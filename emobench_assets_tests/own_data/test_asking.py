@@ -23,8 +23,8 @@ ROWS = [("id", *HEADER, "Speaker", "channel")] + [
         n,
         f"Line {n}",
         "Calm down" if n < 8 or n % 4 == 0 else "speak up",
-        f"a{n // 4}",
-        "mail" if n < 8 else "",
+        f"{'a' if n % 3 else 'A'}{n // 4}",
+        "Mail " if n == 0 else "mail" if n < 8 else "",
     )
     for n in range(24)
 ]
