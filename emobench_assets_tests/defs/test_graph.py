@@ -14,10 +14,14 @@ from emobench_assets.defs.inputs import Sources
 from emobench_assets.defs.refresh import find_stale
 from emobench_assets.defs.stamps import Input
 from emobench_assets.defs.table_asset import TABLE_ASSETS, loader
+from emobench_assets.own_data.adding import add_dataset
+from emobench_assets.own_data.reading import Columns
 from emobench_assets.settings import SENSOR_NAMES, load_settings
+from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import Part
 from emobench_assets_tests.conftest import ROOT
+from emobench_assets_tests.own_data.conftest import write_csv
 from emobench_assets_tests.support.dagster_ui import entry, instance
 from emobench_assets_tests.support.user import MODEL
 
@@ -97,9 +101,11 @@ def test_the_manuals_picture_has_the_graphs_edges():
 def test_each_table_is_made_from_its_declared_inputs_alone(user, server):
     variants = [entry(server, MODEL), entry(server, MODEL, modalities=["video"], frames=1)]
     user.configure(models=variants, judge=entry(server, "judge"))
+    home = Home.open(create=True)
+    own_file = write_csv([("text", "label", "region"), ("a", "neutral", "north"), ("b", "glad", "south")])
+    add_dataset(Catalog(home), "own", own_file, Columns("label", slice=["region"]))
     for round_ in ("one", "two"):
-        user.run("run", *ASKED, "--round", round_)
-    home = Home.open()
+        user.run("run", *ASKED, "--dataset", "own", "--round", round_)
     sources = Sources(home, load_settings(home), lambda pairs: None)
     loaded = {name: loader(name)(sources) for own in TABLE_ASSETS.values() for name in own.stamped}
     expected = {name: user.sql(f"FROM {name}") for name in TABLE_ASSETS}

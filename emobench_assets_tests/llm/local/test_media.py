@@ -85,8 +85,13 @@ def test_a_placeholder_in_a_transcript_stays_text(smolvlm, clips, model_inputs):
 
 
 def test_only_a_video_models_decoder_gets_the_attention_that_does_not_copy(smolvlm, on_model_call):
-    configs = []
-    on_model_call(lambda model, _: configs.append(model.config))
+    used = set()
+
+    def note(model, _):
+        used.add(
+            (model.config.text_config._attn_implementation, model.config.vision_config._attn_implementation)
+        )
+
+    on_model_call(note)
     ask(smolvlm, [question("Why?", LABELS)])
-    parts = configs[0].text_config, configs[0].vision_config
-    assert [part._attn_implementation for part in parts] == ["grouped_sdpa", "sdpa"]
+    assert used == {("grouped_sdpa", "sdpa")}
