@@ -94,7 +94,8 @@ def test_a_killed_local_run_frees_the_gpu_pool_and_an_api_run_never_waits_for_it
     user.add_dataset(size=SIZE)
     local = ["run", "--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--platform", "local", "--constrained"]
     process = user.start(*local, *FLAGS, "--batch-size", 1)
-    wait_for(lambda: any(user.home.glob("journal/**/*.jsonl")), 600)
+    wait_for(lambda: any(user.home.glob("journal/**/*.jsonl")) or process.poll() is not None, 600)
+    assert process.poll() is None, process.stdout.read()
     process.send_signal(signal.SIGSTOP)
     with open_instance(Home.open()) as instance:
         assert instance.event_log_storage.get_concurrency_info("gpu").active_slot_count == 1

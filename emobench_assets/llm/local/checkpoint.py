@@ -131,7 +131,7 @@ def _config_path(name: str, revision: str | None = None) -> Path:
 
 def _hub_config(name: str, revision: str | None) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError, HFValidationError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
@@ -140,7 +140,8 @@ def _hub_config(name: str, revision: str | None) -> Path:
             if isinstance(cached := try_to_load_from_cache(name, file, revision=revision), str):
                 return Path(cached)
         with disable_progress_bars():
-            with suppress(RemoteEntryNotFoundError):
+            # Of either kind: a mirror's 404 lacks the Hub's headers, and then passes for a failed connection.
+            with suppress(EntryNotFoundError):
                 return Path(hf_hub_download(name, _ADAPTER_CONFIG, revision=revision))
             return Path(hf_hub_download(name, _CONFIG, revision=revision))
     except HFValidationError:

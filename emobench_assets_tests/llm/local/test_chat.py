@@ -5,7 +5,10 @@ import logging
 import shutil
 import subprocess
 import sys
+import threading
 import weakref
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
@@ -16,6 +19,7 @@ from emobench_assets.errors import InputError, MissingExtraError
 from emobench_assets.llm.base import Failure, Message, RunStoppedError
 from emobench_assets.llm.local import hardware
 from emobench_assets.llm.local.chat import LocalChat
+from emobench_assets.llm.local.checkpoint import find_checkpoint
 from emobench_assets.llm.local.prompts import Prompter
 from emobench_assets.llm.local.template import Template
 from emobench_assets_tests.llm.local import tiny
@@ -65,6 +69,28 @@ def test_an_unknown_model_is_refused_by_name(monkeypatch, name, cause):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
         spec_for(name)
+
+
+def test_a_model_is_found_on_a_mirror_that_answers_a_plain_404(llama, tmp_path, monkeypatch):
+    class Mirror(SimpleHTTPRequestHandler):
+        def end_headers(self):
+            if self.path == "/config.json":
+                self.send_header("X-Repo-Commit", "a" * 40)
+                self.send_header("ETag", "b" * 40)
+            super().end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Mirror, directory=llama)) as mirror:
+        threading.Thread(target=mirror.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://127.0.0.1:{mirror.server_port}/{{filename}}"
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", address)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr("huggingface_hub.constants.HF_TOKEN_PATH", str(tmp_path / "no-token"))
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.delenv("HF_TOKEN", raising=False)
+        found = find_checkpoint("acme/model")
+        mirror.shutdown()
+    assert (found.version, found.config["model_type"], found.adapter) == ("a" * 40, "llama", None)
 
 
 @pytest.mark.parametrize(
