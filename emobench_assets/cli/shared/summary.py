@@ -79,7 +79,7 @@ def print_results(home: Home, evaluations: Collection[Key]) -> None:
     for key in dict.fromkeys(evaluation[:4] for evaluation in evaluations):
         subjects = [evaluation.subject for evaluation in evaluations if evaluation[:4] == key]
         same = dict(zip(RESULT_KEYS, key, strict=True))
-        print("\n{}   round {}, variant {}, edition {}\n".format(*key))
+        print("\n{}   round {}, variant {}, edition {}".format(*key))
         _print_datasets(metrics.filter(**same), subjects)
         _print_slices(slices.filter(pl.col("dataset").is_in(subjects), **same))
         _print_questionnaires(comparisons.filter(**same), scores.filter(**same), subjects)
@@ -128,15 +128,16 @@ def _print_slices(slices: pl.DataFrame) -> None:
         for row in slices.head(_MOST_SLICES).iter_rows(named=True)
     ]
     if rows:
-        print_table(["dataset", "slice", "value", "accuracy", "95% interval", "n"], rows)
+        _print_with_notes(["dataset", "slice", "value", "accuracy", "95% interval", "n"], rows)
     if slices.height > _MOST_SLICES:
         print(f"The table `slices` has {slices.height - _MOST_SLICES:,} more.")
 
 
-def _print_with_notes(header: list[str], rows: list[list[Any]], notes: Sequence[str | None]) -> None:
+def _print_with_notes(header: list[str], rows: list[list[Any]], notes: Sequence[str | None] = ()) -> None:
     if any(notes):
         header = [*header, "note"]
         rows = [[*row, "*" if note else ""] for row, note in zip(rows, notes, strict=True)]
+    print()
     print_table(header, rows)
     print_lines(f"* {note}" for note in notes if note)
 
@@ -166,7 +167,7 @@ def _print_questionnaires(comparisons: pl.DataFrame, controls: pl.DataFrame, sub
         reasons = (s for _, note, reason in said for s in sentences(reason) if s not in sentences(note))
         print_lines(f"Note: {reason}" for reason in reasons)
     elif means := controls.filter(mine).rows():
-        print_table(
+        _print_with_notes(
             ["questionnaire", "category", "control", "n"],
             [[*row[4:6], f"{row[6]:.1f}", row[7]] for row in means],
         )
