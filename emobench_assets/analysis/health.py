@@ -21,6 +21,8 @@ class Check:
     advice: str
     sql: str
     """Gives model, round, variant, edition, subject and a detail for each case that fails."""
+    holds_for_starter: bool = False
+    """The starter data is too small for most checks to mean something."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ CHECKS = (
         _READ_REPLIES,
         """SELECT model, round, variant, edition, subject, format('{} of {} responses invalid', unreadable, answered)
            FROM evaluations WHERE unreadable > answered / 10 AND subject <> ALL(getvariable('datasets'))""",
+        holds_for_starter=True,
     ),
     Check(
         "enough_controls",
@@ -115,6 +118,7 @@ CHECKS = (
         "The server dropped them, so the ablation compares two equal runs. See `emobench doctor --model`.",
         f"""SELECT model, round, variant, edition, dataset, 'no more tokens than ' || base_variant
             FROM ablations WHERE contains(note, '{NOTHING_ARRIVED}')""",
+        holds_for_starter=True,
     ),
     Check(
         "unchanged",
@@ -150,10 +154,11 @@ def run_checks(
 
 def doubts(home: Home, datasets: Iterable[str], evaluations: Iterable[Key]) -> Iterator[str]:
     """What the checks find in these evaluations, with advice."""
-    # Coverage stands beside each score, and the starter data is too small for any of these to mean something.
-    wanted = {evaluation for evaluation in evaluations if evaluation.edition != STARTER}
+    every = set(evaluations)
     for check, findings in run_checks(home, datasets).items():
+        wanted = {key for key in every if key.edition != STARTER or check.holds_for_starter}
         mine = [f for f in findings if (f.model, f.round, f.variant, f.edition, f.subject) in wanted]
+        # Coverage stands beside each score.
         if mine and check.name != "coverage":
             more = [f"and {len(mine) - _MAX_FINDINGS} more"] if len(mine) > _MAX_FINDINGS else []
             yield f"{'; '.join([*map(str, mine[:_MAX_FINDINGS]), *more])}.\n  {check.advice}"

@@ -59,7 +59,6 @@ def main(args: argparse.Namespace) -> int:
 
 def _arrivals(home: Home, model: str, overrides: dict[str, Any]) -> Iterator[Line]:
     from emobench_assets.llm.arrival import ARRIVES, UNKNOWN, check_arrival
-    from emobench_assets.llm.base import Reply
     from emobench_assets.llm.registry import check_ready, resolve_modalities
     from emobench_assets.report.wording import dollars
     from emobench_assets.runs.planning import Planner
@@ -73,9 +72,10 @@ def _arrivals(home: Home, model: str, overrides: dict[str, Any]) -> Iterator[Lin
         check_ready(platform, entry)
         spec = entry.model_copy(update={"modalities": (sent := resolve_modalities(platform, entry))})
         yield OK, "model", f"{spec.name} on {spec.platform}, variant {variant_name(dataset_setup(spec))}"
-        replies: list[Reply] = []
-        for found in check_arrival(platform, spec):
-            replies += found.replies
+        findings = list(check_arrival(platform, spec))
+        replies = [reply for found in findings for reply in found.replies]
+        lost = {found.modality for found in findings if found.verdict not in (ARRIVES, UNKNOWN)}
+        for found in findings:
             is_sent, detail = found.modality in sent, f"{found.verdict}: {found.evidence}"
             if found.verdict == ARRIVES:
                 yield (
@@ -84,7 +84,7 @@ def _arrivals(home: Home, model: str, overrides: dict[str, Any]) -> Iterator[Lin
                     detail + ("" if is_sent else ". A run sends it if --modalities names it"),
                 )
             elif is_sent and found.verdict != UNKNOWN:
-                rest = ",".join(other for other in sent if other != found.modality)
+                rest = ",".join(other for other in sent if other not in lost)
                 yield (
                     PROBLEM,
                     found.modality,

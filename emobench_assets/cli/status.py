@@ -29,6 +29,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
     from emobench_assets.store.snapshot import query
+    from emobench_assets.study.variants import IMPORTED
 
     home = Home.open()
     journal, settings = Journal(home), load_settings(home)
@@ -61,6 +62,6 @@ def main(args: argparse.Namespace) -> int:
     for model in models:
         if busy := [place.subject for place in journal.places(model) if journal.is_busy(place)]:
             log.info("%s is being asked now: %s.", model, ", ".join(busy))
-    if any(row[5] != "done" for row in rows):
+    if any(row[5] != "done" and row[2] != IMPORTED for row in rows):
         log.info("\nThe command that began an evaluation completes it, and asks only for what is missing.")
     return 0

@@ -108,7 +108,9 @@ def read_results(
     dataset = dataset or stated or _infer_dataset(Path(path), form, results)
     if dataset and _format_for(dataset) is not form:
         wanted = ", ".join(map(quoted, _format_for(dataset).predicted))
-        raise InputError(f"{path}: no {wanted}, which results for {dataset.name} have. Check --dataset.")
+        raise InputError(
+            f"{path}: no {wanted}, which results for {dataset.name} have. Rename the field, or check --dataset."
+        )
     _require_distinct_samples(records, results, form)
     lacking = [place for place, result in enumerate(results) if not result.expected]
     known = find_gold(dataset, results) if lacking and dataset and find_gold else None

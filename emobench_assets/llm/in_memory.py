@@ -1,10 +1,11 @@
 """Platforms made from what a Python program holds: a function, or a loaded transformers model."""
 
+import traceback
 from collections.abc import Callable
 from typing import Any
 
 from emobench_assets.errors import InputError
-from emobench_assets.llm.base import CallError, LLMChat, Message
+from emobench_assets.llm.base import CallError, LLMChat, Message, RunStoppedError
 from emobench_assets.llm.local.chat import LocalChat
 from emobench_assets.llm.local.checkpoint import modalities_of
 from emobench_assets.llm.spec import MODALITIES, Modality, ModelSpec, refuse_settings
@@ -37,7 +38,16 @@ def function_platform(ask: Callable[[list[Turn]], str]) -> type[LLMChat]:
             refuse_settings(spec, "temperature", "max_tokens", "precision")
 
         def chat(self, messages: list[Message]) -> list[str]:
-            reply: object = ask(list(map(Turn, messages)))
+            try:
+                reply: object = ask(list(map(Turn, messages)))
+            except (CallError, RunStoppedError):
+                raise
+            except Exception as error:
+                # The first frame is this one, and the second the function's own.
+                place = traceback.extract_tb(error.__traceback__)[:2][-1]
+                raise CallError(
+                    f"ask raised {type(error).__name__} at {place.filename}, line {place.lineno}: {error}"
+                ) from error
             if not isinstance(reply, str):
                 raise CallError(f"ask returned {type(reply).__name__}. It must return the reply as a string.")
             return [reply]

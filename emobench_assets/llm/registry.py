@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from emobench_assets.errors import EmobenchError, InputError, suggest
 from emobench_assets.llm.base import BatchChat, LLMChat, VideoForm
 from emobench_assets.llm.redaction import Redactor
-from emobench_assets.llm.services import SERVICES, address
+from emobench_assets.llm.services import SERVICES, address, check_access
 from emobench_assets.llm.spec import MODALITIES, OPTIONAL_SETTINGS, Modality, ModelSpec, refuse_settings
 
 ENTRY_POINT_GROUP = "emobench.platforms"
@@ -103,7 +103,10 @@ def check_ready(cls: type[LLMChat], spec: ModelSpec) -> None:
     modalities = resolve_modalities(cls, spec)
     cls.check(spec.model_copy(update={"modalities": modalities}))
     if "video" in modalities:
-        refuse_settings(spec, *_IDLE_SETTINGS[cls.video_form(spec)])
+        form = cls.video_form(spec)
+        refuse_settings(spec, *_IDLE_SETTINGS[form], sent="frames" if form == "frames" else "the clip itself")
+    if spec.platform in SERVICES:
+        check_access(spec)
 
 
 def make_platform(cls: type[LLMChat], spec: ModelSpec) -> LLMChat:

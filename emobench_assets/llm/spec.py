@@ -117,10 +117,9 @@ class ModelSpec(BaseModel):
         return hash((self.name, self.platform))
 
 
-def refuse_settings(spec: ModelSpec, *names: str) -> None:
+def refuse_settings(spec: ModelSpec, *names: str, sent: str = "") -> None:
     """Refuse settings that would name a variant and change nothing in it."""
     for name in names:
         if spec.is_given(name):
-            raise InputError(
-                f"{spec.name}: {name} would have no effect on what {spec.platform} is sent. Leave it out."
-            )
+            why = f", as {spec.platform} is sent {sent}" if sent else f" on what {spec.platform} is sent"
+            raise InputError(f"{spec.name}: {name} would have no effect{why}. Leave it out.")

@@ -22,6 +22,7 @@ from emobench_assets.llm.base import (
 )
 from emobench_assets.llm.delivery import Delivery
 from emobench_assets.llm.ignored import Watch
+from emobench_assets.llm.in_memory import FUNCTION
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import MediaError
 
@@ -105,7 +106,9 @@ class Workers:
             if isinstance(error, UnreachableError) and not self._backlog.has_answered:
                 self._stop(f"{message} Check the address, and that the server is running.")
             elif self._backlog.hopeless:
-                self._stop(f"every request is failing. The last: {message} {self._advice(turn.request)}")
+                self._stop(
+                    f"every request is failing. The last: {message.rstrip('.')}. {self._advice(turn.request)}"
+                )
             return Failure("error", message)
 
     def _reply(self, turn: Turn) -> Reply | Doubt | None:
@@ -216,7 +219,7 @@ class Workers:
         return min(self._spec.retries, HASTY_RETRIES) if hasty else self._spec.retries
 
     def _advice(self, request: Request) -> str:
-        if self._backlog.has_answered:
+        if self._backlog.has_answered or self._spec.platform == FUNCTION:
             return "Run again to go on when that is mended."
         if request.clip and self._spec.modalities != ("text",):
             return "Check the model's name and how many frames it takes. For none, use --modalities text."

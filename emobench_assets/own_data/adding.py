@@ -26,7 +26,7 @@ from emobench_assets.store.table import CUSTOM
 
 MAX_LISTED_CHARACTERS = 500_000_000
 MAX_SLICE_VALUES = 10_000
-_MOST_MERGES_SHOWN = 5
+_MOST_SHOWN = 5
 _NO_VALUE = ("nan", "null", "na", "n/a", "#n/a", "<na>")
 
 log = logging.getLogger(__name__)
@@ -74,6 +74,8 @@ def add_dataset(
         slices=list({field_name(own): own for own in slices}.values()),
     )
     _check(path, samples, definition)
+    if known:
+        _warn_of_changes(name, known, definition)
     content = [to_stored(replace(sample, prompt=prompt_for(sample, definition))) for sample in samples]
     origin = Origin(str(path.resolve()))
     return catalog.add(
@@ -114,12 +116,7 @@ def _in_one_spelling(samples: list[StoredSample], known: Sequence[str]) -> list[
     changed = sorted(label for label in set(written) if label != chosen[label_key(label)])
     merged = [f"{quoted(label)} as {quoted(chosen[label_key(label)])}" for label in changed]
     if merged:
-        more = f"; and {len(merged) - _MOST_MERGES_SHOWN} more" if len(merged) > _MOST_MERGES_SHOWN else ""
-        log.warning(
-            "Labels that differ only in case or spaces are one label. Read %s%s.",
-            "; ".join(merged[:_MOST_MERGES_SHOWN]),
-            more,
-        )
+        log.warning("Labels that differ only in case or spaces are one label. Read %s.", _first_few(merged))
     return [replace(sample, expected=chosen[label_key(sample.expected)]) for sample in samples]
 
 
@@ -137,6 +134,24 @@ def _modalities(samples: Sequence[StoredSample]) -> list[Modality]:
         "audio": bool(clips),
     }
     return [modality for modality in MODALITIES if held[modality]]
+
+
+def _warn_of_changes(name: str, old: Definition, new: Definition) -> None:
+    """Those that a mistyped label or a forgotten flag would make unnoticed."""
+    if old.labels and (added := sorted({*new.labels} - {*old.labels})):
+        log.warning("Labels that %s did not have: %s.", name, _first_few(list(map(quoted, added))))
+    if old.group and not new.group:
+        log.warning(
+            "Without --group %s, the intervals will no longer allow for its groups.", quoted(old.group)
+        )
+    kept = set(map(field_name, new.slices))
+    for column in (column for column in old.slices if field_name(column) not in kept):
+        log.warning("Without --slice %s, its rows will leave `slices`.", quoted(column))
+
+
+def _first_few(items: Sequence[str]) -> str:
+    more = [f"and {len(items) - _MOST_SHOWN} more"] if len(items) > _MOST_SHOWN else []
+    return "; ".join([*items[:_MOST_SHOWN], *more])
 
 
 def _check(path: Path, samples: Sequence[StoredSample], definition: Definition) -> None:

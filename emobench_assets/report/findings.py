@@ -70,29 +70,21 @@ def _scenarios(results: Results) -> Iterator[str]:
     scores = [
         row for row in scenario_scores(results) if row["metric"] == "accuracy" and row["chance"] is not None
     ]
-    # Where choices differ by sample no label is the most common, and chance is the mark to beat.
-    weak = [row for row in scores if row["ci_low"] <= (row["majority"] or row["chance"])]
+    weak = [row for row in scores if row["ci_low"] <= row["majority"]]
     if len(scores) <= _ONE_BY_ONE:
         for row in scores:
             part = f"{row['partial']} of " if row["partial"] else ""
             edition = "" if results.datasets[row["dataset"]].benchmark == OWN else f"{row['edition']} "
-            common = (
-                row["majority"]
-                and f" and {_against(row, 'majority')} the most common label ({row['majority']:.1f})"
-            )
             yield (
                 f"{results.name(row, always='variant')} scores {interval(row['value'], row['ci_low'], row['ci_high'])}"
                 f" on {part}{edition}{row['dataset']}. That {_against(row, 'chance')} chance"
-                f" ({row['chance']:.1f}){common or ''}."
+                f" ({row['chance']:.1f}) and {_against(row, 'majority')} the most common label ({row['majority']:.1f})."
             )
     else:
         names = listed(f"{results.name(row)} on {row['dataset']}" for row in weak)
-        otherwise = (
-            "" if all(row["majority"] for row in scores) else ", or chance where choices differ by sample"
-        )
         yield (
             f"{len(scores) - len(weak)} of {len(scores)} accuracies are clearly above always giving the most common"
-            f" label{otherwise}.{f' Not so for {names}.' if weak else ''}"
+            f" label.{f' Not so for {names}.' if weak else ''}"
         )
     if any(row["edition"] == CUSTOM and row["dimension"] for row in scores):
         yield "Custom data is not the official sample: its scores cannot be ranked against published ones."

@@ -18,6 +18,8 @@ from emobench_assets.runs.same_model import as_one_model, same_folder
 from emobench_assets.runs.studies import known_datasets, studies
 from emobench_assets.runs.tasks import Cap, Plan, Task
 from emobench_assets.runs.usual_platform import usual_platform
+from emobench_assets.samples.annotations import sample_sources
+from emobench_assets.samples.datasets import EMOBENCH_M
 from emobench_assets.samples.study import Samples, reviewer_of
 from emobench_assets.samples.unread import UnreadReplies
 from emobench_assets.settings import Settings, check_spec, validated
@@ -94,9 +96,7 @@ class Planner:
             for name in dict.fromkeys(study.chosen(chosen))
         ]
         if not subjects:
-            raise InputError(
-                "The home has no data to ask about. Add some with `emobench data add`, or try --edition starter."
-            )
+            raise InputError(self._why_no_subjects())
         tasks = []
         for spec in specs:
             task = self._task(spec.name, self._round(spec.name), spec, subjects)
@@ -107,6 +107,14 @@ class Planner:
             )
             tasks.append(replace(task, reviewers=tuple(filter(None, reviewers))))
         return Plan(tasks)
+
+    def _why_no_subjects(self) -> str:
+        sources = sample_sources(self.catalog)
+        if named := dict.fromkeys(source.subject for source in sources if source.benchmark != EMOBENCH_M):
+            return f"Say what to ask, with --dataset. These are asked only when named: {', '.join(named)}."
+        return (
+            "The home has no data to ask about. Add some with `emobench data add`, or try --edition starter."
+        )
 
     def _partitions(self, partitions: Sequence[Partition]) -> Plan:
         """A model with no entry in emobench.yaml goes on with its last settings for each subject."""

@@ -82,5 +82,5 @@ def check_weights(journal: Journal, task: Task, platform: type[LLMChat]) -> None
         raise InputError(
             f"The weights of {task.spec.name} have changed since it was asked in round {task.round}"
             f" ({', '.join(sorted(stored))} then, {version} now). Give --round with a new name to evaluate"
-            " them, copy them to a folder of another name, or put the earlier weights back."
+            " them, give them another --model name, or put the earlier weights back."
         )

@@ -21,7 +21,7 @@ _FOR_SOME_SUBJECTS = {
     "seed": "shuffled questionnaires",
     "frames": "datasets asked with video",
     "frame_size": "datasets asked with video",
-    "sound_in_video": "datasets asked with video and audio",
+    "sound_in_video": "datasets asked with video",
 }
 
 
@@ -38,6 +38,7 @@ def remarks(journal: Journal, settings: Settings, selection: Selection, plan: Pl
         if idle := " and ".join(filter(spec.is_given, ("top_p", "top_k"))):
             yield f"{spec.name}: at temperature 0 a model does not sample, so {idle} will not matter."
     heeded = {name for task in tasks for setup in task.setups for name in setup}
+    heeded |= {"sound_in_video"} if "video_url" in heeded else set()
     heeded |= {"repeat" for task in tasks for s in task.subjects if "repeats" in s.plan_fields()}
     given = selection.model_dump(exclude_defaults=True) | selection.overrides
     for name, subjects in _FOR_SOME_SUBJECTS.items():

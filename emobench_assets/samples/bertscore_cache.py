@@ -36,7 +36,7 @@ class RememberedBertScore:
                 log.info("Computing BERTScore for %d explanations.", len(new))
                 scores = self._scorer.score(new)
             except EmobenchError as error:
-                log.warning("avg_bert is left out. %s\nThen run `emobench rebuild`.", error)
+                log.warning("avg_bert is left out. %s\nWhen that is mended, run `emobench rebuild`.", error)
                 self._usable = False
                 return None
             for pair, score in zip(new, scores, strict=True):

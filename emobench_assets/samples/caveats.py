@@ -34,16 +34,30 @@ def with_caveats(
     verdicts = judgments.partition_by(*_KEYS, "judge", as_dict=True)
     rows = []
     for keys, own in metrics.rows_by_key(_KEYS, named=True, include_key=True).items():
-        scored, caveats = replies.get(keys, predictions.clear()), _Caveats()
+        scored = replies.get(keys, predictions.clear())
+        whole = annotations.filter(dataset=own[0]["dataset"], edition=own[0]["edition"])
+        caveats = _other_gold(scored, whole)
         if not datasets[own[0]["dataset"]].is_free_text:
-            whole = annotations.filter(dataset=own[0]["dataset"], edition=own[0]["edition"])
-            caveats = _skew(scored, whole) | (_second_readings(scored, reader) if reader else {})
+            caveats |= _skew(scored, whole) | (_second_readings(scored, reader) if reader else {})
         found, caveats = origins(scored) | clip_times(scored), departures(scored) | caveats
         for row in own:
             said = caveats | (_judging(verdicts[*keys, row["judge"]]) if row["judge"] else {})
             note = " ".join([*mixtures([found]), *said.values()])
             rows.append(row | found | {"note": note or None, "caveats": list(said)})
     return METRICS.frame(rows)
+
+
+def _other_gold(scored: pl.DataFrame, whole: pl.DataFrame) -> _Caveats:
+    """An import keeps the gold answers that it came with, also when the dataset's are corrected later."""
+    both = scored.select("sample_id", "expected").join(
+        whole.select("sample_id", gold="expected"), on="sample_id"
+    )
+    if not (differing := (both["expected"] != both["gold"]).sum()):
+        return {}
+    return {
+        "Other gold answers": f"For {differing:,} of {scored.height:,} samples the import's gold answer counts,"
+        " and the dataset has another."
+    }
 
 
 def _skew(scored: pl.DataFrame, whole: pl.DataFrame) -> _Caveats:

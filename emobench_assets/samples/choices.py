@@ -14,10 +14,11 @@ from emobench_assets.samples.datasets import JOINT, Choice
 from emobench_assets.samples.options import REJECTS, Options, folded, letters_of, options_in, plain_options
 
 _LONGEST_REPLY = 50_000
+_SAMPLE = "(?:speaker|person|writer|author|customer|caller|text|message|clip|review|voice)"
 _KEY = (
-    r"(?:(?:the|my|correct|best|predicted|final|most \w+) ){0,3}"
+    r"(?:(?:the|my|correct|best(?:[ -]fitting)?|predicted|final|overall|dominant|most \w+) ){0,3}"
     r"(?:answer|label|choice|option|class|category|classification|prediction|rating|score|emotion|sentiment|tone|intent)"
-    r"(?: that (?:best )?fits(?: \w+){0,3}?)?"
+    r"(?: that (?:best )?fits(?: \w+){0,3}?|(?: expressed)? (?:of|in|for) (?:the|this) " + _SAMPLE + ")?"
     r"|(?:最终|正确|最佳)?的?(?:答案|标签|选项|选择|类别|情绪|情感|回答)"
 )
 _ASIDE = re.compile("reason|expla|rationale|justif|confiden|note|error")
@@ -30,20 +31,22 @@ _FIELD = re.compile(
 )
 _KEYED = re.compile(
     rf"(?:\A|(?<=[.!] )|, (?:so )?(?=the answer))"
-    rf"[#* ]{{0,6}}(?:{_KEY})[* ]{{0,3}}(?::|(?: is| would be)\b:?|[是为]:?)[* ]*+(.*)"
+    rf"[#* ]{{0,6}}(?:{_KEY})[* ]{{0,3}}(?::|(?: is(?: best described as)?| would be)\b:?|[是为]:?)[* ]*+(.*)"
 )
 _REASON = re.compile(r"[.!:] |(?:(?<=\Ayes)|(?<=\Ano)), |,? (?:because|since)\b|, as\b| [-–—] | \(|[,.]因为")
 _STATES = re.compile(
     r"(?:(?:\A|(?<=[.!] ))"
-    r"(?:(?:the|this) (?:\w+'s )?(?:speaker|person|writer|author|customer|caller|text|message|clip|review|voice|mood)"
-    r"|this|he|she|they|it)"
-    r" (?:is|are|seems|sounds|feels|looks)(?: to be| feeling)?"
-    r"|\bi(?: would|'d)? (?:choose|pick|select|(?:classify|label) (?:\w+ ){1,2}as))"
-    r"(?: clearly| probably| most likely)? (.+)"
+    rf"(?:(?:the|this) (?:\w+'s )?(?:{_SAMPLE}|mood)|this|he|she|they|it)"
+    r" (?:(?:is|are|seems|sounds|feels|looks)(?: to be| feeling)?|expresses|conveys|(?:best )?fits the label)"
+    r"|\bi(?: would|'d)? (?:choose|pick|select|(?<!i )say|(?:classify|label) (?:\w+ ){1,2}as)"
+    r"|\A(?:说话[人者]|作者|他|她)感到)"
+    r"(?: clearly| probably| most likely)?(?: |(?<=到))(.+)"
 )
 _HEADING = re.compile(r"#.*|\*\*[^*]+\*\*")
 _NUMBERED = re.compile(r"\A\d{1,2}[.)] ")
 _LETTER_IS_RIGHT = re.compile(r"(.{1,12}?) is (?:the )?(?:correct|right|best|most effective)\b.*")
+_FITS = re.compile(rf"(?:the label )?(.+?) (?:fits(?: (?:the|this) {_SAMPLE})? best|best fits)\b.*")
+_TAGGED = re.compile(r"<(\w{1,30})>([^<>]*+)</\1>")
 _DOUBT = re.compile(
     r"\b(?:not|no|never|cannot|neither|nor|or|if|unless|but|however|maybe|perhaps|unclear|unable|sorry)\b|n't\b|\?"
     r"|[不没或但]|无法"
@@ -135,7 +138,11 @@ def _fields(text: str) -> list[tuple[str, str]]:
 def _answer_fields(text: str) -> list[str]:
     """The values under an answer's key, or else the only one that is no reason or remark."""
     fields = _fields(text)
-    keyed = [value for key, value in fields if _IS_KEY.fullmatch(key.replace("_", " "))]
+    keyed = [
+        value
+        for key, value in (*fields, *_TAGGED.findall(folded(text)))
+        if _IS_KEY.fullmatch(key.replace("_", " "))
+    ]
     others = [value for key, value in fields if not _ASIDE.search(key)]
     return keyed or (others if len(others) == 1 else [])
 
@@ -200,7 +207,8 @@ def _in_a_sentence(options: Options, lines: Sequence[str], echoed: str) -> str |
     if " ".join(lines).rstrip(".!") in echoed or _NUMBERED.match(text):
         return None
     chosen = _opening(options, lines[0])
-    if not chosen and (found := _LETTER_IS_RIGHT.fullmatch(lines[0]) or _STATES.search(lines[0])):
+    found = _LETTER_IS_RIGHT.fullmatch(lines[0]) or _STATES.search(lines[0]) or _FITS.fullmatch(lines[0])
+    if found and not chosen:
         is_own = found[0].rstrip(".!") not in echoed
         chosen = _opening(options, found[1]) if is_own else None
     if not chosen or options.has_rival(chosen, text):

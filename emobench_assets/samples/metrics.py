@@ -2,14 +2,16 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.samples import schema
-from emobench_assets.samples.datasets import Dataset, Datasets, Generation
+from emobench_assets.samples.datasets import JOINT, Dataset, Datasets, Generation
 from emobench_assets.samples.text_overlap import bleu, rouge
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
@@ -169,9 +171,24 @@ def _accuracy_row(metric: str, samples: pl.DataFrame, choices: int) -> Row:
 
 
 def _choice_row(metric: str, samples: pl.DataFrame) -> Row:
-    """Where choices differ by sample, no label is the commonest. An imported sample's may be unknown."""
-    chances = [1 / math.prod(map(len, json.loads(own))) for own in samples["choices"].drop_nulls()]
-    return accuracy_row(metric, samples) | {"chance": float(np.mean(chances)) if chances else None}
+    """The baselines of choices that differ by sample go by their letters. An import's choices may be unknown."""
+    known = [
+        (json.loads(own), gold) for own, gold in samples.select("choices", "expected").drop_nulls().rows()
+    ]
+    if not known:
+        return accuracy_row(metric, samples)
+    right = Counter(place for choices, gold in known for place, answer in _answers(choices) if answer == gold)
+    return accuracy_row(metric, samples) | {
+        "chance": float(np.mean([1 / math.prod(map(len, choices)) for choices, _ in known])),
+        "majority": max(right.values(), default=0) / len(known),
+    }
+
+
+def _answers(choices: Sequence[Sequence[str]]) -> Iterator[tuple[tuple[int, ...], str]]:
+    """Each way to answer a sample's questions: the places of the choices, and their text."""
+    return zip(
+        product(*(range(len(own)) for own in choices)), map(JOINT.join, product(*choices)), strict=True
+    )
 
 
 def _baselines(metric: str, samples: pl.DataFrame, choices: int) -> Row:

@@ -129,7 +129,10 @@ METRICS = Table(
         number("std_error", "The score's standard error."),
         text("method", "How the interval was made."),
         number("chance", "The score of guessing a label at random."),
-        number("majority", "The score of always giving the most common label."),
+        number(
+            "majority",
+            "The score of always giving the most common label, or the letter that is most often right.",
+        ),
         JUDGE,
         NOTE,
     ),

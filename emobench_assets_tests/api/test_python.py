@@ -73,7 +73,10 @@ def test_a_function_that_fails_for_some_samples_is_reported_and_for_all_raises(u
     user.configure()
     user.add_dataset(size=3)
     result = evaluate("m", ask=lambda messages: "neutral" if " 0 " in messages[0].content else 1 / 0)
-    assert "2 of 3 ended in error" in result.problems[0] and "ZeroDivisionError" in result.problems[0]
+    assert (
+        "2 of 3 ended in error" in result.problems[0]
+        and f"ZeroDivisionError at {__file__}, line" in result.problems[0]
+    )
     with pytest.raises(EmobenchError, match="must return the reply as a string"):
         evaluate("none", ask=lambda messages: None)
 

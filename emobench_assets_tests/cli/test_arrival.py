@@ -70,9 +70,25 @@ def test_doctor_tells_a_refused_modality_from_a_server_that_answers_nothing(user
     user.configure(models=[entry(server, modalities=ALL, retries=0)])
     server.text_only = True
     assert verdicts(user, status=1) == ["PROBLEM refused", "PROBLEM refused"]
+    assert user.run("doctor", "--model", MODEL, status=1).out.count("use --modalities text\n") == 2
     server.text_only, server.fault = False, lambda call: Error(401, "Who are you?")
     assert "refused the key" in user.run("doctor", "--model", MODEL, status=1).err
     assert "Name it with --model" in user.run("doctor", "--platform", "openai", status=2).err
+
+
+def test_a_trial_on_starter_data_warns_of_dropped_sound_and_of_invalid_responses(user, server):
+    serve(server, hears=False)
+    trial = ("--edition", "starter", "--dataset", "MELD", "--modalities")
+    user.ask(server, *trial, "text,video")
+    said = user.ask(server, *trial, ",".join(ALL), "--questionnaire", "PANAS", "--limit", 1, "-n", 2).err
+    assert "no more tokens than text+video" in said and "4 of 4 responses invalid" in said
+
+
+def test_a_dry_run_names_a_setting_that_the_run_would_refuse_also_without_a_key(user):
+    command = "run --model m --platform anthropic --edition starter --reasoning-effort minimal --dry-run"
+    assert (
+        'would be refused. m: anthropic has no reasoning_effort "minimal"' in user.run(*command.split()).err
+    )
 
 
 @pytest.fixture

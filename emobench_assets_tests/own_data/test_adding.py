@@ -107,6 +107,16 @@ def test_sorting_adding_or_appending_rows_buys_only_what_is_new(lab, add):
         add([HEADER, ("c", "x")], append=True, free_text=True)
 
 
+def test_a_new_label_and_a_forgotten_group_or_slice_are_named(add, caplog):
+    rows = [(*HEADER, "who"), ("a", "angry", "ann"), ("b", "calm", "bo")]
+    add(rows, group="who", slice=["who"])
+    add(rows, group="Who", slice=["Who"])
+    assert not caplog.text
+    add([*rows, ("c", "angyr", "bo")])
+    for said in ('own did not have: "angyr"', 'Without --group "Who"', 'Without --slice "Who"'):
+        assert said in caplog.text
+
+
 def test_an_appended_sample_never_takes_anothers_place_and_is_grouped_as_they_are(lab, add):
     add([(*HEADER, "who"), ("ok", "x", "ann")], group="who")
     add([(*HEADER, "who"), ("ok", "x", "bo"), ("ok", "x", "ann")], append=True)

@@ -38,14 +38,16 @@ def test_from_the_file_to_the_report_and_out_of_the_home_again(user, server):
         schedules=[{"name": "nightly", "cron": "0 3 * * *", "datasets": ["mine"]}],
     )
     user.add_dataset(edition="official", size=3)
-    server.answer = lambda text: "Calm down." if "Labels" in text else "neutral"
+    server.answer = lambda text: (
+        "Hmm." if "Line 9" in text else "Calm down." if "Labels" in text else "neutral"
+    )
     assert (
         '2 labels: "Calm down", "speak up"' in user.run("data", "add", "dataset", write_csv(ROWS), *FLAGS).out
     )
 
     assert "mine" not in user.run("run", "--dry-run").out
     said = user.run("run", "--dataset", "MINE", "--edition", "official").out
-    assert "variant text, edition custom" in said and "mail" in said
+    assert "variant text, edition custom" in said and "mail" in said and "count as wrong: mine 1." in said
     assert user.sql("SELECT value, n, groups, chance FROM metrics WHERE metric = 'accuracy'") == [
         (0.5, 24, 6, 0.5)
     ]
@@ -97,9 +99,26 @@ def test_choices_have_their_own_chance_form_and_import(lab, add):
     assert lab.sql(
         "SELECT model, value, chance, majority FROM metrics WHERE metric = 'accuracy' ORDER BY model"
     ) == [
-        (MODEL, 0.5, 0.375, None),
-        ("other", 1.0, 0.375, None),
+        (MODEL, 0.5, 0.375, 0.5),
+        ("other", 1.0, 0.375, 0.5),
     ]
+
+
+def test_a_corrected_gold_label_rescores_replies_and_marks_an_import(lab, add):
+    rows = [("id", *HEADER), (1, "a", "x"), (2, "b", "y"), (3, "c", "y")]
+    add(rows)
+    with pytest.raises(InputError, match="asked only when named: own"):
+        lab.plan()
+    lab.server.answer = lambda text: "x"
+    lab.ask(datasets=["own"])
+    results = write_csv([("id", "predicted_value"), (1, "x"), (2, "x"), (3, "x")], "results.csv")
+    scores = "SELECT round(value * 3), note FROM metrics WHERE metric = 'accuracy' ORDER BY model"
+    import_files(lab.home, [results], ImportOptions("other", "own"))
+    add([*rows[:3], (3, "c", "x")])
+    asked, (right, note) = lab.sql(scores)
+    assert (asked, right) == ((2, None), 1) and note.startswith("For 1 of 3 samples the import's gold answer")
+    import_files(lab.home, [results], ImportOptions("other", "own"))
+    assert lab.sql(scores) == [(2, None)] * 2
 
 
 def test_the_second_reader_gets_the_samples_choices_and_a_label_may_be_none(user, lab, add):

@@ -44,6 +44,9 @@ def test_the_four_datasets_are_asked_with_the_copys_prompts_and_scored_by_catego
     assert {(d, v): (n, a) for d, v, n, a in lab.sql("SELECT dataset, value, n, accuracy FROM slices")} == {
         key: (len(own), pytest.approx(sum(own) / len(own))) for key, own in right.items()
     }
+    # Always C is right for 74 of EA's 200, and always A and A for 49 of EU's.
+    majorities = lab.sql("SELECT majority FROM metrics WHERE metric = 'accuracy' ORDER BY dataset")
+    assert majorities == [(74 / 200,), (49 / 200,)]
 
 
 def test_without_the_data_or_its_prompts_the_message_says_what_to_add(lab, copy):

@@ -7,6 +7,7 @@ from emobench_assets.cli.shared.condition_files import ConditionFile
 from emobench_assets.cli.shared.consent import confirm
 from emobench_assets.cli.shared.output import print_table
 from emobench_assets.cli.shared.summary import print_summary
+from emobench_assets.errors import EmobenchError
 from emobench_assets.report.webhook import announce_drift
 from emobench_assets.report.wording import dollars
 from emobench_assets.runs.commands import check_before_paying
@@ -68,8 +69,12 @@ def evaluate(
 
 
 def print_forecast(catalog: Catalog, plan: Plan) -> int:
-    lines = forecast(catalog, plan)
-    for warning in second_purchases(catalog, load_settings(catalog.home), plan):
+    lines, settings = forecast(catalog, plan), load_settings(catalog.home)
+    try:
+        check_before_paying(catalog.home, settings, plan)
+    except EmobenchError as error:
+        log.warning("Without --dry-run this would be refused. %s", error)
+    for warning in second_purchases(catalog, settings, plan):
         log.warning("%s", warning)
     print_table(
         ["model", "round", "subject", "stored", "calls to make", "tokens in", "tokens out", "cost"],

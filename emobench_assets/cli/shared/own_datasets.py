@@ -56,9 +56,10 @@ def add(args: argparse.Namespace) -> int:
     from emobench_assets.store.catalog import Catalog
     from emobench_assets.store.home import Home
 
-    if not (args.path and args.name and args.label):
+    needed = {"the file": args.path, "--name": args.name, "--label": args.label}
+    if missing := [what for what, given in needed.items() if not given]:
         raise InputError(
-            "Give the file, a name and the gold column: emobench data add dataset FILE --name NAME --label COLUMN"
+            f"Give {' and '.join(missing)}, as in: emobench data add dataset FILE --name NAME --label COLUMN"
         )
     home = Home.open(create=True)
     load_settings(home, adding=[args.name])

@@ -100,7 +100,7 @@ def print_results(home: Home, evaluations: Collection[Key]) -> None:
 
 
 def _print_datasets(metrics: pl.DataFrame, subjects: Sequence[str]) -> None:
-    rows, notes = [], []
+    rows, notes, unread = [], [], []
     for dataset in subjects:
         found = {row["metric"]: row for row in metrics.filter(dataset=dataset).iter_rows(named=True)}
         for name in ("accuracy", "judge_score", "avg_rouge", "avg_bert"):
@@ -110,9 +110,13 @@ def _print_datasets(metrics: pl.DataFrame, subjects: Sequence[str]) -> None:
                 interval = _interval(row, 100, ".1f") if score else ""
                 rows.append([dataset, name, score, interval, chance, row["n"], coverage, majority])
                 notes.append(row["note"] and f"{dataset}: {row['note']}")
+        if "accuracy" in found and (lost := found["accuracy"]["n"] - found["accuracy_answered"]["n"]):
+            unread.append(f"{dataset} {lost:,}")
     if rows:
         header = ["dataset", "metric", "score", "95% interval", "chance", "n", "coverage", "commonest label"]
         _print_with_notes(header, rows, notes)
+    if unread:
+        print_lines([f"Replies with no readable label, which count as wrong: {', '.join(unread)}."])
 
 
 def _print_slices(slices: pl.DataFrame) -> None:

@@ -115,7 +115,6 @@ class HostedChat(LLMChat, ABC):
 
     @classmethod
     def check(cls, spec: ModelSpec) -> None:
-        services.check_access(spec)
         refuse_settings(spec, "precision")
         if spec.reasoning_effort not in (None, *cls.efforts):
             raise InputError(
@@ -233,9 +232,7 @@ class HostedChat(LLMChat, ABC):
             case "transient":
                 return TransientError(str(error), error.retry_after)
             case "rejected" if not self._has_answered and (setting := self._rejected_setting(error)):
-                return RunStoppedError(
-                    f"the service rejects {setting}, which names the variant and so is not dropped. {error}"
-                )
+                return RunStoppedError(f"the service rejects {setting}. Change it or leave it out. {error}")
         return CallError(str(error))
 
     def _rejected_setting(self, error: ServiceError) -> str | None:

@@ -19,7 +19,7 @@ def section(results: Results) -> Section:
         for own in grouped(rows, "dataset", "field").values()
     ]
     caption = (
-        "Each interval stands alone: two that overlap may still differ, and among many some part by chance."
+        "Each interval stands alone: two that overlap may still differ. Among many, a few differ by chance."
     )
     if any(len(rows) > _MOST_VALUES for rows in groups):
         caption += f" A chart has the {_MOST_VALUES} values with the most samples."

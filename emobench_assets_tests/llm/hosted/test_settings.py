@@ -136,7 +136,7 @@ def test_a_setting_that_cannot_be_taken_is_refused_before_any_call(server, platf
 def test_a_setting_that_the_service_rejects_stops_the_run_and_is_never_dropped(server, settings, message):
     server.fault = lambda call: Error(400, message)
     with pytest.raises(
-        RunStoppedError, match=f"the service rejects {next(iter(settings))}, which names the variant"
+        RunStoppedError, match=f"the service rejects {next(iter(settings))}. Change it or leave it out"
     ):
         Run("openai", server, **settings).ask(held(20))
     assert len(server.calls) == 1
