@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.emobench_m.judge import JudgeSpec
 from emobench_assets.errors import InputError, require_name, suggest
 from emobench_assets.files.text import read_text
 from emobench_assets.llm.base import LLMChat
@@ -30,6 +31,7 @@ from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.store.names import check_name
+from emobench_assets.study.prompts import Prompt, StoredPrompt
 
 MAX_SETTINGS_BYTES = 2**20
 
@@ -45,9 +47,10 @@ _SECRET_FIELD = re.compile(
 )
 
 M = TypeVar("M", bound=BaseModel)
+S = TypeVar("S", bound=ModelSpec)
 
 
-def check_spec(spec: ModelSpec) -> ModelSpec:
+def check_spec(spec: S) -> S:
     check_name(spec.name)
     if spec.base_url and _SECRET_IN_ADDRESS.search(spec.base_url):
         raise InputError(
@@ -62,6 +65,13 @@ def check_spec(spec: ModelSpec) -> ModelSpec:
                 " Put the key in the environment and name its variable in api_key_env."
             )
     return spec
+
+
+def _check_reviewer(spec: S) -> S:
+    for name in filter(spec.is_given, ("prompt", "label_order", "votes")):
+        hint = ". A judge's own are under `prompts`" if name == "prompt" else ""
+        raise ValueError(f"{name} is only for the entries of `models`{hint}")
+    return check_spec(spec)
 
 
 class _Block(BaseModel):
@@ -86,6 +96,7 @@ class Schedule(_Block):
     edition: Literal["official", "custom", "starter"] | None = None
     limit: int | None = Field(None, ge=1)
     repeat: int | None = Field(None, ge=1)
+    robustness: bool = False
     max_cost: float | None = Field(None, gt=0, allow_inf_nan=False)
 
     @field_validator("timezone")
@@ -114,14 +125,31 @@ class Cluster(_Block):
 
 class Settings(_Block):
     models: tuple[Annotated[ModelSpec, AfterValidator(check_spec)], ...] = ()
-    judge: Annotated[ModelSpec, AfterValidator(check_spec)] | None = None
-    reader: Annotated[ModelSpec, AfterValidator(check_spec)] | None = None
+    judge: Annotated[JudgeSpec, AfterValidator(_check_reviewer)] | None = None
+    reader: Annotated[ModelSpec, AfterValidator(_check_reviewer)] | None = None
+    prompts: dict[str, Prompt] = {}
     platforms: dict[str, str] = {}
     bertscore: BertScoreSettings = BertScoreSettings()
     schedules: tuple[Schedule, ...] = ()
     webhook: str | None = Field(None, pattern=r"^https?://")
     cluster: Cluster | None = None
     _classes: dict[str, type[LLMChat]] = PrivateAttr(default_factory=dict)
+
+    @field_validator("prompts", mode="before")
+    @classmethod
+    def _plain_names(cls, prompts: object) -> object:
+        for name in prompts if isinstance(prompts, dict) else ():
+            if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]{0,63}", name)):
+                raise ValueError(
+                    f'"{name}" cannot name a prompt. Give a word of up to 64 letters, digits, _, . or -'
+                )
+        return prompts
+
+    def prompt_of(self, spec: ModelSpec) -> StoredPrompt | None:
+        if spec.prompt is None:
+            return None
+        require_name(spec.prompt, self.prompts, f'{spec.name}: emobench.yaml has no prompt "{spec.prompt}".')
+        return self.prompts[spec.prompt].stored(spec.prompt)
 
     @property
     def model_names(self) -> list[str]:
@@ -208,7 +236,8 @@ def _describe(model: type[BaseModel], error: ValidationError) -> tuple[Sequence[
     name = next((str(part) for part in reversed(location) if isinstance(part, str)), "")
     if first["type"] == "extra_forbidden":
         for part in location[:-1]:
-            if isinstance(part, str):
+            # A prompt's name is no field.
+            if isinstance(part, str) and part in model.model_fields:
                 model = _inner_model(model.model_fields[part].annotation) or model
         return location, f'"{name}" is not a setting. {suggest(name, model.model_fields)}'
     if first["type"] == "missing":

@@ -11,6 +11,8 @@ import pytest
 
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.instance import open_instance
+from emobench_assets.report.page import render
+from emobench_assets.report.results import read_results
 from emobench_assets.store.home import Home
 from emobench_assets_tests.conftest import ROOT, lacking
 from emobench_assets_tests.support import released
@@ -151,6 +153,12 @@ def test_a_released_home_keeps_its_figures_replies_and_names(user):
         server.calls.clear()
         tables["comparisons"] = with_gaps(*tables["comparisons"])
 
+        # Before anything has made its tables again.
+        assert "MOSI" in user.run("compare", f"{MODEL}@first", f"{MODEL}@second", "--variant-a", "text").out
+        assert user.run("export", "old.json", "--dataset", "MELD", "--model", "elsewhere").out.startswith(
+            "Wrote 4"
+        )
+        assert "elsewhere" in render(read_results(Home.open()))
         user.run("status")
         assert_same_tables(user, tables)
         assert_same_names(names)

@@ -70,26 +70,29 @@ class _Tested:
     b: Key
 
 
-def compare(
-    pairs: Sequence[Pair],
-    predictions: pl.DataFrame,
-    judgments: pl.DataFrame,
-    scores: pl.DataFrame,
-    datasets: Datasets,
-    notes: Mapping[Key, str] = {},
-) -> list[Difference]:
-    """`pairs` names A's and B's evaluation of each subject, and the frames hold the rows of both."""
-    scenarios = list(_scenarios(pairs, split_evaluations(predictions, judgments, "dataset"), datasets))
-    categories = _categories(pairs, split_evaluations(scores.clear(), scores, "questionnaire"))
-    tested = [*scenarios, *_dimensions(scenarios, datasets), *categories]
-    if not tested:
+def split_results(predictions: pl.DataFrame, judgments: pl.DataFrame, scores: pl.DataFrame) -> _Results:
+    return split_evaluations(predictions, judgments, "dataset") | split_evaluations(
+        scores.clear(), scores, "questionnaire"
+    )
+
+
+def compare_each(
+    others: Sequence[Sequence[Pair]], results: _Results, datasets: Datasets, notes: Mapping[Key, str]
+) -> list[list[Difference]]:
+    """The differences of each B from A, under one correction. A pair is A's and B's evaluation of a subject."""
+    tested = []
+    for pairs in others:
+        scenarios = list(_scenarios(pairs, results, datasets))
+        categories = _categories([pair for pair in pairs if pair[0].subject not in datasets], results)
+        tested.append([*scenarios, *_dimensions(scenarios, datasets), *categories])
+    if not any(tested):
         raise InputError(
-            "A and B have no scored sample or situation in common, so they cannot be compared."
-            " Run both on the same data; `emobench status` shows what each has."
+            f"{'A and B' if len(others) == 1 else 'The models'} have no scored sample or situation in common, so they"
+            " cannot be compared. Run them on the same data; `emobench status` shows what each has."
         )
-    ps = holm([item.test.p for item in tested])
-    strictest = ALPHA / max(1, sum(p is not None for p in ps))
-    return [_difference(item, p, strictest, notes) for item, p in zip(tested, ps, strict=True)]
+    ps = holm([item.test.p for own in tested for item in own])
+    strictest, in_turn = ALPHA / max(1, sum(p is not None for p in ps)), iter(ps)
+    return [[_difference(item, next(in_turn), strictest, notes) for item in own] for own in tested]
 
 
 def _scenarios(pairs: Sequence[Pair], results: _Results, datasets: Datasets) -> Iterator[_Tested]:

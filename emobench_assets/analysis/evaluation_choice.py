@@ -15,13 +15,18 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Side:
     name: str
-    """A model, or MODEL@ROUND."""
+    """A model, or MODEL@ROUND. Either may end in |VARIANT, as no name holds that sign."""
     round: str | None = None
     variants: Sequence[str] = ()
 
 
-def find_side(side: Side, evaluations: Sequence[Key], datasets: Datasets) -> list[Key]:
+def find_side(
+    side: Side, evaluations: Sequence[Key], datasets: Datasets, only_by_name: Collection[Key] = ()
+) -> list[Key]:
     """The side's evaluations, from all of them in the order that their rounds began."""
+    name, _, variant = side.name.partition("|")
+    side = Side(name, side.round, [variant] if variant else side.variants)
+    evaluations = [key for key in evaluations if key not in only_by_name or key.variant in side.variants]
     model, named_round = _split_name(side.name, {key.model for key in evaluations})
     if named_round is not None and side.round not in (None, named_round):
         raise InputError(f'"{side.name}" names a round, and a flag names "{side.round}". Give only one.')

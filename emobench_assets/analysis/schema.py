@@ -1,6 +1,6 @@
 """The tables of paired comparisons."""
 
-from emobench_assets.store.table import NOTE, RESULT, SUBJECT, Table, flag, integer, number, text
+from emobench_assets.store.table import NOTE, RESULT, SUBJECT, Table, flag, integer, number, text, texts
 
 _MEASURE = text("measure", "A metric of a dataset, or a category of a questionnaire.")
 _DIFFERENCE = (
@@ -26,6 +26,28 @@ ABLATIONS = Table(
         number("diff", "value - base_value."),
         *_DIFFERENCE,
         number("p", "The paired test's p, corrected across the datasets of this pair of variants."),
+        NOTE,
+    ),
+    ("model", "round"),
+)
+
+ROBUSTNESS = Table(
+    "robustness",
+    "How far a variant's result moves under the rewordings and label orders of --robustness.",
+    (
+        *RESULT,
+        text("dataset", "The dataset."),
+        integer("setups", "The variant itself, its rewordings and its other label orders."),
+        number("low", "The lowest accuracy among the setups, as a share."),
+        number("high", "The highest accuracy among the setups, as a share."),
+        number(
+            "flip_share", "The share of samples whose label is not the same in all. No label counts as one."
+        ),
+        number("p", "Cochran's Q test of equal accuracy, not corrected; NULL where nothing varies."),
+        integer("n", "The samples that were scored in every setup. All figures are taken over these."),
+        number("q", "Cochran's Q."),
+        flag("sensitive", "Whether p is at most 0.05 after Holm's correction across the variant's datasets."),
+        texts("variants", "The setups' variants, this one first."),
         NOTE,
     ),
     ("model", "round"),

@@ -35,7 +35,7 @@ from emobench_assets.runs.studies import known_datasets
 from emobench_assets.runs.surprises import second_purchases
 from emobench_assets.runs.tasks import Plan, Task
 from emobench_assets.runs.usage import spending
-from emobench_assets.runs.worklists import Worklist, worklists
+from emobench_assets.runs.worklists import Worklist, bought_in, reused_in, worklists
 from emobench_assets.settings import Settings, load_settings, validated
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
@@ -50,6 +50,8 @@ _TABLES = {
     "predictions": "dataset",
     "slices": "dataset",
     "comparisons": "questionnaire",
+    "votes": "dataset",
+    "robustness": "dataset",
 }
 
 log = logging.getLogger(__name__)
@@ -57,7 +59,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Result:
-    """One evaluation's rows of four tables, and what the call bought."""
+    """One evaluation's rows of the tables with these names, and what the call bought."""
 
     metrics: pl.DataFrame
     predictions: pl.DataFrame = field(repr=False)
@@ -70,6 +72,8 @@ class Result:
     """Dollars for the new replies; None where the price is unknown."""
     problems: Sequence[str]
     """A sentence for each kind of sample that failed, and that no score counts."""
+    votes: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    robustness: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
 
 
 def evaluate(
@@ -152,8 +156,9 @@ def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[
     keys = [
         Key(own.place.model, own.place.round, own.variant, own.subject.edition, own.subject.name)
         for own in asked
+        if not own.subject.is_probe
     ]
-    reused = sum(own.tally(run).reused for own in asked)
+    reused = reused_in(asked, run)
     if reused and asked[0].task.spec.platform in IN_MEMORY:
         log.warning(
             '%s stored replies of "%s" were reused, and not asked again. If the function or the weights have'
@@ -173,7 +178,7 @@ def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[
             )
             for table, subject in _TABLES.items()
         }
-    spent = spending([reply for own in lists for reply in own.bought_by(run)])
+    spent = spending(bought_in(lists, run))
     return Result(
         **frames, new_replies=spent.calls, reused_replies=reused, cost=spent.cost, problems=problems
     )

@@ -11,7 +11,9 @@ import polars as pl
 from emobench_assets.analysis.evaluation_choice import Side
 from emobench_assets.api.arguments import as_list, explained
 from emobench_assets.errors import InputError
+from emobench_assets.report.model_table import ModelTable
 from emobench_assets.runs.comparing import compare_sides
+from emobench_assets.runs.studies import known_datasets
 from emobench_assets.store.fingerprint import warn_if_behind
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import connect
@@ -36,7 +38,7 @@ def query(sql: str, params: Sequence[object] = (), *, home: Path | str | None = 
 def compare(
     a: str,
     b: str,
-    *,
+    *more: str,
     datasets: str | Sequence[str] = (),
     questionnaires: str | Sequence[str] = (),
     round_a: str | None = None,
@@ -49,13 +51,22 @@ def compare(
     """Paired tests of `b` against `a`, each a model or MODEL@ROUND, on the subjects that both have.
 
     The rows are those of `emobench compare --format json`: `diff` is b - a, and `p` is corrected across them.
+    With `more` models, each is tested against `a`, and there is a row for each model.
     """
-    as_list([a, b, *(name for name in (round_a, round_b, edition) if name is not None)])
-    sides = Side(a, round_a, as_list(variant_a)), Side(b, round_b, as_list(variant_b))
+    as_list([a, b, *more, *(name for name in (round_a, round_b, edition) if name is not None)])
+    sides = [
+        Side(a, round_a, as_list(variant_a)),
+        *(Side(own, round_b, as_list(variant_b)) for own in (b, *more)),
+    ]
     with explained():
-        found = compare_sides(
-            Home.open(given=home), sides, edition, as_list(datasets), as_list(questionnaires)
-        )
+        opened = Home.open(given=home)
+        compared = compare_sides(opened, sides, edition, as_list(datasets), as_list(questionnaires))
+        if more:
+            table = ModelTable([side.name for side in sides], compared, known_datasets(opened))
+            for note in table.notes():
+                log.warning("%s", note)
+            return pl.DataFrame(table.records(), infer_schema_length=None)
+    [found] = compared
     if found.left_out:
         log.warning("Not compared: %s.", ", ".join(found.left_out))
     types = dict.fromkeys(("ci_low", "ci_high", "p", "detectable"), pl.Float64) | {"note": pl.String}

@@ -1,14 +1,20 @@
-"""Test whether B differs from A, on the samples and situations that both have. Each difference is B - A."""
+"""Test whether B differs from A, on the samples and situations that both have. Each difference is B - A.
+
+With more models, each is tested against A, in a table with a row for each model.
+"""
 
 from __future__ import annotations
 
 import argparse
 import logging
+import sys
 from collections.abc import Sequence
 from dataclasses import astuple, fields
 from typing import TYPE_CHECKING
 
+from emobench_assets.cli.shared import terminal
 from emobench_assets.cli.shared.output import FORMATS, print_table
+from emobench_assets.files.markup import markdown_table
 from emobench_assets.report.wording import p_value, printable
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store.table import EDITIONS
@@ -16,6 +22,7 @@ from emobench_assets.store.table import EDITIONS
 if TYPE_CHECKING:
     from emobench_assets.analysis.compare import Difference
     from emobench_assets.analysis.evaluations import Key
+    from emobench_assets.report.model_table import ModelTable
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +36,7 @@ _LEGEND = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     for side in "ab":
-        parser.add_argument(side, metavar=side.upper(), help="a model, or MODEL@ROUND")
+        parser.add_argument(side, metavar=side.upper(), help="a model, MODEL@ROUND, or 'MODEL|VARIANT'")
         parser.add_argument(f"--round-{side}", metavar="ROUND", help="default: the model's latest")
         parser.add_argument(
             f"--variant-{side}",
@@ -39,6 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help="default: the only one, or the one that both share; may be given once for datasets and once"
             " for questionnaires",
         )
+    parser.add_argument(
+        "more", nargs="*", metavar="C", help="further models, for which the flags of B hold too"
+    )
     parser.add_argument("--edition", choices=EDITIONS, help="default: the shared one")
     for flag in ("--dataset", "--questionnaire"):
         parser.add_argument(flag, nargs="+", action="extend", default=[], help="compare only these")
@@ -48,17 +58,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.analysis.compare import Difference
     from emobench_assets.analysis.evaluation_choice import Side
+    from emobench_assets.report.model_table import ModelTable
     from emobench_assets.runs.comparing import compare_sides
     from emobench_assets.runs.studies import known_datasets
     from emobench_assets.store.home import Home
 
     home = Home.open()
-    sides = Side(args.a, args.round_a, args.variant_a), Side(args.b, args.round_b, args.variant_b)
-    found = compare_sides(home, sides, args.edition, args.dataset, args.questionnaire)
-    datasets, differences = known_datasets(home), found.differences
+    others = (Side(name, args.round_b, args.variant_b) for name in (args.b, *args.more))
+    sides = [Side(args.a, args.round_a, args.variant_a), *others]
+    compared = compare_sides(home, sides, args.edition, args.dataset, args.questionnaire)
+    found, datasets, differences = compared[0], known_datasets(home), compared[0].differences
 
     # Only the plain table shares stdout with sentences; the other formats are for programs and papers.
     say = print if args.format == "table" else log.info
+    if args.more:
+        table = ModelTable([side.name for side in sides], compared, datasets)
+        described = (f"{name}: {_describe(keys)}" for name, keys in zip(table.names, table.keys, strict=True))
+        say(printable("\n".join(described)))
+        _print_models(table, args.format)
+        say(printable("\n".join([*table.legend(), *table.notes()])))
+        return 0
     say("A: {}\nB: {}".format(*map(_describe, zip(*found.pairs, strict=True))))
     if args.format in ("csv", "json"):
         header = [*(field.name for field in fields(Difference)), "verdict"]
@@ -67,6 +86,17 @@ def main(args: argparse.Namespace) -> int:
         print_table(_HEADER, [_cells(row, datasets) for row in differences], args.format)
     say(printable("\n".join(_conclusion(differences, found.left_out, datasets))))
     return 0
+
+
+def _print_models(table: ModelTable, format: str) -> None:
+    if format in ("csv", "json"):
+        records = table.records()
+        print_table(list(records[0]), [list(record.values()) for record in records], format)
+    elif format == "table":
+        print_table(table.header, table.cells(unmarked="  "))
+    else:
+        text = table.latex() if format == "latex" else markdown_table(table.header, table.cells(), table.best)
+        terminal.write(sys.stdout, printable(text) + "\n")
 
 
 def _describe(keys: Sequence[Key]) -> str:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _KEYS = ("model", "round", "variant", "edition")
+_PROBES = "SELECT variant FROM evaluations WHERE robustness_only AND [model, round, subject] = [?, ?, ?]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -106,6 +107,9 @@ def _export_responses(home: Home, args: argparse.Namespace) -> int:
 
 def _one_evaluation(home: Home, frame: pl.DataFrame, subject: str, args: argparse.Namespace) -> pl.DataFrame:
     """A result file has no place for these four columns, so it may hold only one value of each."""
+    from emobench_assets.runs.evaluations import EVALUATIONS
+    from emobench_assets.store.snapshot import connect
+
     if frame.is_empty():
         raise InputError(f"The home has no results for {subject}. `emobench status` shows what it has.")
     for key in _KEYS:
@@ -115,6 +119,9 @@ def _one_evaluation(home: Home, frame: pl.DataFrame, subject: str, args: argpars
             present = (
                 frame.filter(~frame["status"].is_in(OUR_FAILURES))[key].unique().sort().to_list() or present
             )
+            with connect(home, EVALUATIONS) as db:
+                probes = db.execute(_PROBES, [frame["model"][0], frame["round"][0], subject]).fetchall()
+            present = [variant for variant in present if (variant,) not in probes] or present
             wanted = wanted or (present[0] if len(present) == 1 else None)
         if wanted is None and key == "round":
             wanted = [name for name in Journal(home).rounds(frame["model"][0]) if name in present][-1]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from statistics import fmean
 
-from emobench_assets.emobench_m.judge import CRITERIA, read_score
+from emobench_assets.emobench_m.judge import CRITERIA, JudgeSpec, read_score
 from emobench_assets.emobench_m.result_files import GENERATION, Result, read_as_given
 from emobench_assets.errors import InputError
 from emobench_assets.files.writing import write_csv
@@ -36,7 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from pydantic import ValidationError
 
-    from emobench_assets.llm.spec import ModelSpec
     from emobench_assets.runs.judged_files import judge_pairs
     from emobench_assets.store.home import Home
 
@@ -44,7 +43,7 @@ def main(args: argparse.Namespace) -> int:
     if args.output_dir.is_file():
         raise InputError(f"{args.output_dir}: this is a file. Give --output_dir a folder.")
     try:
-        judge = ModelSpec(
+        judge = JudgeSpec(
             name=args.model,
             platform=args.platform or ("openkey" if args.base_url else "openai"),
             base_url=args.base_url,
@@ -93,8 +92,10 @@ def _scores(result: Result, outcomes: Outcomes) -> list[int | None]:
         return [None, None, None if result.status in OUR_FAILURES else 0]
     calls = [outcomes[result.predicted, result.expected][criterion] for criterion in CRITERIA]
     logic, multimodal = (
-        read_score(call.text, call.stop, result.predicted) if isinstance(call, StoredReply) else None
-        for call in calls
+        read_score(call.text, call.stop, result.predicted, criterion)
+        if isinstance(call, StoredReply)
+        else None
+        for criterion, call in zip(CRITERIA, calls, strict=True)
     )
     return [logic, multimodal, logic + multimodal if logic and multimodal else None]
 

@@ -31,9 +31,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     what("--edition", choices=EDITIONS, help="default: the edition added last")
     what("--limit", type=int, metavar="N", help="only the first N samples of each dataset, or situations")
+    what(
+        "--robustness",
+        action="store_true",
+        help="also ask each dataset under three rewordings and three other orders of its labels",
+    )
     what("--judge-only", action="store_true", help="only judge the explanations that exist")
 
     variant = add_model_settings(parser).add_argument
+    variant("--prompt", metavar="NAME", help="one of the `prompts` of emobench.yaml")
+    variant(
+        "--label-order", type=int, metavar="N", help="list the labels in another order (default: 0, as given)"
+    )
+    variant("--votes", type=int, metavar="N", help="ask each sample N times, and take the commonest label")
     variant("--shuffle", **switch, help="shuffle the items (default: unless --control or --emotion)")
     variant("--seed", type=int, metavar="N", help="of the item orders (default: 0)")
 
@@ -62,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     cost("--max-cost", type=float, metavar="DOLLARS", help="stop when this run has spent so much")
     add_yes(parser, "buying what the round holds under other settings")
-    add_verbose(parser)
+    add_verbose(parser, "show Dagster's log or, with --dry-run, each variant's first request")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -96,5 +106,5 @@ def main(args: argparse.Namespace) -> int:
         )
         plan = condition_files.holding(plan, files)
         if args.dry_run:
-            return evaluation.print_forecast(catalog, plan)
+            return evaluation.print_forecast(catalog, plan, args.verbose)
     return evaluation.evaluate(home, selection, plan, args.verbose, files, args.yes)

@@ -19,7 +19,7 @@ from emobench_assets.defs.partitions import (
 from emobench_assets.report.wording import dollars
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usage import Spending, spending
-from emobench_assets.runs.worklists import Worklist
+from emobench_assets.runs.worklists import Worklist, bought_in, reused_in
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
@@ -46,7 +46,7 @@ COST_TAG, TOKENS_TAG = "emobench/cost", "emobench/tokens"
 def announce(context: dg.OpExecutionContext, task: Task) -> None:
     """An announced partition shows as under way, and as failed if the run fails before it is reported."""
     if not context.has_assets_def:
-        for subject in task.subjects:
+        for subject in (subject for subject in task.subjects if not subject.is_probe):
             report_planned(context, subject.asset, _key(subject.asset, task.model, subject.name))
 
 
@@ -61,11 +61,12 @@ def report(context: dg.OpExecutionContext, lists: Sequence[Worklist]) -> None:
 def finished(home: Home, lists: Sequence[Worklist], run: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """The asset, key and metadata of each partition that has nothing left to ask."""
     catalog = Catalog(home)
-    for own in lists:
+    for own in (own for own in lists if not own.subject.is_probe):
+        probes = [other for other in lists if other.place == own.place and other.subject.is_probe]
         others = [
             (task, s) for task in own.task.variants for s in task.subjects if s.name == own.subject.name
         ]
-        variants = [own, *(Worklist(catalog, task, subject) for task, subject in others)]
+        variants = [own, *probes, *(Worklist(catalog, task, subject) for task, subject in others)]
         if not any(variant.pending or variant.task.refusal for variant in variants):
             key = _key(own.subject.asset, own.place.model, own.place.subject)
             yield own.subject.asset, key, asked(home, variants, run)
@@ -106,7 +107,7 @@ def asked(home: Home, lists: Sequence[Worklist], run: str) -> dict[str, Any]:
         for own in lists
     ]
     tallies = [own.tally(run) for own in whole]
-    spent = spending([reply for own in whole for reply in own.bought_by(run)])
+    spent = spending(bought_in(whole, run))
     if (reason := lists[0].subject.if_nothing) and not any(tally.total for tally in tallies):
         return nothing_asked(reason)
     part = "" if lists[0].subject.is_whole_protocol else " in this condition; see `responses` for all"
@@ -114,7 +115,7 @@ def asked(home: Home, lists: Sequence[Worklist], run: str) -> dict[str, Any]:
         "answered": _listed(f"{tally.answered} of {tally.total}{part}" for tally in tallies),
         "dagster/row_count": sum(tally.answered for tally in tallies),
         "bought": spent.calls,
-        "reused": sum(tally.reused for tally in tallies),
+        "reused": reused_in(whole, run),
         "cost": dollars(spent.cost),
         "tokens": _tokens(spent),
         "round": lists[0].place.round,

@@ -82,7 +82,7 @@ def _request(
         round=tags[ROUND_TAG],
         cap_is_for_round=True,
         **schedule.model_dump(
-            include={"datasets", "questionnaires", "edition", "limit", "repeat", "max_cost"}
+            include={"datasets", "questionnaires", "edition", "limit", "repeat", "robustness", "max_cost"}
         ),
     )
     config = {"resources": {"selection": {"config": selection.model_dump(exclude_defaults=True)}}}

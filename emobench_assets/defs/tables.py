@@ -6,12 +6,14 @@ of one model at a time, where its table has those.
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from operator import methodcaller
 
 import polars as pl
 
 from emobench_assets.analysis.ablations import compute_ablations
 from emobench_assets.analysis.drift import RoundResults, compute_drift
-from emobench_assets.analysis.schema import ABLATIONS, DRIFT
+from emobench_assets.analysis.robustness import compute_robustness
+from emobench_assets.analysis.schema import ABLATIONS, DRIFT, ROBUSTNESS
 from emobench_assets.defs import previews
 from emobench_assets.defs.partitions import by_dataset, model_by_dataset, model_by_questionnaire
 from emobench_assets.defs.table_asset import table_asset
@@ -50,13 +52,16 @@ from emobench_assets.samples.predictions import compute_predictions
 from emobench_assets.samples.schema import (
     ANNOTATIONS,
     CONFUSION,
+    IS_SHOWN,
     JUDGMENTS,
     LABEL_METRICS,
     METRICS,
     PREDICTIONS,
     SLICES,
+    VOTES,
 )
 from emobench_assets.samples.slices import compute_slices
+from emobench_assets.samples.votes import compute_votes, every_reply
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.journal import Entries
 from emobench_assets.store.sources import SOURCES, list_sources
@@ -76,6 +81,11 @@ def predictions(
     replies: Entries, annotations: Frame, datasets: Datasets, reader_replies: Entries, reader: Setup | None
 ) -> Frame:
     return compute_predictions(replies, annotations, datasets, reader_replies, reader)
+
+
+@table_asset(VOTES, EMOBENCH_M, model_by_dataset)
+def votes(predictions: Frame) -> Frame:
+    return compute_votes(predictions)
 
 
 @table_asset(JUDGMENTS, EMOBENCH_M, model_by_dataset)
@@ -193,12 +203,15 @@ def evaluations(
         predictions.rename({"dataset": "subject", "dataset_size": "size"}),
         lambda place, runs: annotations.filter(dataset=place.subject, edition=runs[-1].edition).height,
         rounds,
+        every_reply(predictions).rename({"dataset": "subject"}),
     )
+    responses = responses.rename({"questionnaire": "subject"})
     of_questionnaires = compute_evaluations(
         answers,
-        responses.rename({"questionnaire": "subject"}).with_columns(size=0),
+        responses.with_columns(size=0),
         lambda _, runs: responses_planned(runs, materials),
         rounds,
+        responses,
     )
     return pl.concat([of_datasets, of_questionnaires])
 
@@ -207,7 +220,12 @@ def evaluations(
 def ablations(
     predictions: Frame, judgments: Frame, evaluations: Frame, judge: Setup | None, datasets: Datasets
 ) -> Frame:
-    return compute_ablations(predictions, by_judge(judgments, judge), evaluations, datasets)
+    return compute_ablations(predictions.filter(IS_SHOWN), by_judge(judgments, judge), evaluations, datasets)
+
+
+@table_asset(ROBUSTNESS, OVERVIEW)
+def robustness(predictions: Frame, evaluations: Frame) -> Frame:
+    return compute_robustness(predictions, evaluations)
 
 
 @table_asset(DRIFT, OVERVIEW, preview=previews.drift, looks_back=True)
@@ -220,4 +238,6 @@ def drift(
     datasets: Datasets,
 ) -> Frame:
     judged = (by_judge(frame, judge) for frame in judgments)
-    return compute_drift(map(RoundResults, predictions, judged, responses, scores), datasets)
+    # Not a generator, which would hold on to each round while the next is loaded.
+    shown = map(methodcaller("filter", IS_SHOWN), predictions)
+    return compute_drift(map(RoundResults, shown, judged, responses, scores), datasets)

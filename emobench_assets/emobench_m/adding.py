@@ -8,7 +8,13 @@ from pathlib import Path
 
 from emobench_assets.emobench_m.layout import read_benchmark
 from emobench_assets.files.archives import is_zip, unpacked
-from emobench_assets.samples.annotations import appended, located, sample_sources, samples_of
+from emobench_assets.samples.annotations import (
+    appended,
+    located,
+    sample_sources,
+    samples_of,
+    with_transcripts,
+)
 from emobench_assets.samples.datasets import EMOBENCH_M
 from emobench_assets.store.catalog import STARTER_ORIGIN, Catalog, Origin, Source
 from emobench_assets.store.stored_form import to_stored
@@ -48,7 +54,12 @@ def _add(
         earlier = samples_of(catalog, source.edition, dataset) if source else []
         samples = located(found, earlier, home)
         if append and catalog.to_append_to(EMOBENCH_M, edition, dataset):
-            samples = appended(earlier, samples, f"{origin.origin}: {dataset}")
+            samples = appended(earlier, with_transcripts(samples, earlier), f"{origin.origin}: {dataset}")
+        else:
+            prompts = {sample.prompt for sample in samples}
+            samples = with_transcripts(
+                samples, [own for own in earlier if own.text and own.prompt in prompts]
+            )
         contents[dataset] = list(map(to_stored, samples)), len(samples)
         folders.update(
             p for s in earlier for p in (home.root / s.path).parents if p.parent == catalog.clips_folder

@@ -1,12 +1,18 @@
-"""What the judge is asked, and how its score is read. The prompts are this project's own."""
+"""What the judge is asked, and how its score is read. The built-in prompts are this project's own."""
 
 import re
 import unicodedata
+from collections.abc import Mapping
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from emobench_assets.llm.base import Form, Message, Slot, StopReason
+from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.llm.status import visible_text
+from emobench_assets.study.templates import PromptError, check_template, render, variables_in
 
 CRITERIA = ("logic", "multimodal")
+_TEXTS = ("reference", "explanation")
 
 _RUBRICS = {
     "logic": (
@@ -62,6 +68,12 @@ _NAMED = (
 _NUMBER = r"(?P<score>-?\d{1,9}(?:\.\d{1,9})?)(?: ?(?:/|out of) ?(?P<scale>\d{1,9}))?"
 _GOES_ON = re.compile(r"\d|%|[,.]\d| ?(?:-|–|to|or|and) ?\d")
 _FIELD = re.compile(rf"""^[{{ '"]{{0,3}}(?:final |overall )?{_NAMED}{_NUMBER}""", re.MULTILINE)
+_AUTHORS_FIELDS = {
+    criterion: re.compile(rf"""{name} dimension(?: score)?['"]?:\s?['"\[<]?{_NUMBER}""")
+    for criterion, name in zip(
+        CRITERIA, ("logical judge?ment", "multimodal content association"), strict=True
+    )
+}
 _LOOSER_FORMS = (
     re.compile(_NAMED + _NUMBER),
     re.compile(rf"^\[{{0,2}}{_NUMBER}(?=\]{{0,2}}\.?$| - )", re.MULTILINE),
@@ -73,11 +85,43 @@ _ASKS_FOR_SCORE = re.compile(
 )
 
 
+class JudgePrompts(BaseModel):
+    """Templates that take the place of the built-in prompts."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    logic: str | None = None
+    multimodal: str | None = None
+
+    @field_validator(*CRITERIA)
+    @classmethod
+    def _is_template(cls, source: str | None) -> str | None:
+        if source is None:
+            return None
+        if "explanation" not in variables_in(check_template(source, _TEXTS)):
+            raise ValueError("write {{ explanation }} where the text to be judged goes")
+        try:
+            render(source, dict.fromkeys(_TEXTS, "Some words."))
+        except PromptError as error:
+            raise ValueError(str(error).rstrip(".")) from None
+        return source
+
+
+class JudgeSpec(ModelSpec):
+    prompts: JudgePrompts = Field(default=JudgePrompts())
+
+
 def judge_messages(
-    criterion: str, explanation: str, reference: str, on_laughter: bool = True
+    criterion: str,
+    explanation: str,
+    reference: str,
+    on_laughter: bool = True,
+    prompts: Mapping[str, str] = {},
 ) -> tuple[Message, ...]:
-    """The question on one criterion. Neither text can close the tags around it."""
+    """The question on one criterion. In a built-in prompt, neither text can close the tags around it."""
     texts = {"reference": reference, "explanation": explanation}
+    if criterion in prompts:
+        return (Message("user", render(prompts[criterion], texts)),)
     material = "\n\n".join(f"<{tag}>\n{text.replace('<', '&lt;')}\n</{tag}>" for tag, text in texts.items())
     what, rubrics = (_ON_LAUGHTER, _RUBRICS) if on_laughter else ("an explanation", _GENERAL_RUBRICS)
     return (
@@ -91,7 +135,7 @@ def judge_form(criterion: str) -> Form:
     return Form((Slot("Rating: ", ("1", "2", "3", "4", "5"), "rating", is_number=True),))
 
 
-def read_score(reply: str, stop: StopReason, explanation: str) -> int | None:
+def read_score(reply: str, stop: StopReason, explanation: str, criterion: str | None = None) -> int | None:
     """The judge's own score from 1 to 5, or None where it gives none, or more than one.
 
     A score that the judge may only be repeating from the explanation is passed over.
@@ -102,7 +146,11 @@ def read_score(reply: str, stop: StopReason, explanation: str) -> int | None:
     if stop == "length":
         text = text.rpartition("\n")[0]
     its_words, its_scores = _words(explanation), _scores_in(explanation)
-    scores = {_score(found) for found in _FIELD.finditer(text) if _words(found[0]) not in its_words}
+    scores: set[int | None] = set()
+    for field in filter(None, (_AUTHORS_FIELDS.get(criterion or ""), _FIELD)):
+        scores = scores or {
+            _score(found) for found in field.finditer(text) if _words(found[0]) not in its_words
+        }
     for pattern in _LOOSER_FORMS:
         scores = scores or {_score(found) for found in pattern.finditer(text)} - its_scores
     return scores.pop() if len(scores) == 1 else None

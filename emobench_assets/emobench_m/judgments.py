@@ -23,8 +23,10 @@ JUDGED_FILES = "judge"
 """The subject under which `emobench judge` keeps its replies, with the judge as the model."""
 
 
-def judge_question(criterion: str, explanation: str, reference: str, on_laughter: bool = True) -> Question:
-    messages = judge_messages(criterion, explanation, reference, on_laughter)
+def judge_question(place: Place, setup: Setup, criterion: str, explanation: str, reference: str) -> Question:
+    """Free text of the user's own is judged by built-in rubrics that do not speak of laughter."""
+    on_laughter = place.subject in (*DATASETS, JUDGED_FILES)
+    messages = judge_messages(criterion, explanation, reference, on_laughter, setup.get("prompts", {}))
     return Question(criterion, messages, judge_form(criterion))
 
 
@@ -43,9 +45,8 @@ class Explanations(Review):
         return replace(self, pairs=tuple((row["predicted"], row["expected"]) for row in rows))
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
-        on_laughter = _is_laughter(place)
         return (
-            judge_question(criterion, *pair, on_laughter) for pair in self.pairs for criterion in CRITERIA
+            judge_question(place, setup, criterion, *pair) for pair in self.pairs for criterion in CRITERIA
         )
 
 
@@ -76,23 +77,16 @@ def by_judge(judgments: pl.DataFrame, judge: Setup | None) -> pl.DataFrame:
     return judgments.filter(judge=variant_name(judge)) if judge else judgments.clear()
 
 
-def _is_laughter(place: Place) -> bool:
-    """Free text of the user's own is judged by rubrics that do not speak of laughter."""
-    return place.subject in (*DATASETS, JUDGED_FILES)
-
-
 def _verdict(place: Place, setup: Setup, prediction: Row, known: Mapping[str, Outcome]) -> Row:
     if prediction["status"] in MODEL_FAILURES:
         return {"status": "no_explanation", "total": 0}
     row: Row = {}
     for criterion in CRITERIA:
-        question = judge_question(
-            criterion, prediction["predicted"], prediction["expected"], _is_laughter(place)
-        )
+        question = judge_question(place, setup, criterion, prediction["predicted"], prediction["expected"])
         if isinstance(reply := known.get(question.key(place, setup)), StoredReply):
             row[f"{criterion}_reply"] = reply.text
             row["model_versions"] = sorted({*row.get("model_versions", ()), reply.model_version} - {None})
-            row[criterion] = read_score(reply.text, reply.stop, prediction["predicted"])
+            row[criterion] = read_score(reply.text, reply.stop, prediction["predicted"], criterion)
     if any(criterion not in row for criterion in CRITERIA):
         return {**row, "status": "error"}
     if any(row[criterion] is None for criterion in CRITERIA):

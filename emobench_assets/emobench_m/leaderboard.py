@@ -16,6 +16,7 @@ import polars as pl
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.schema import LEADERBOARD, SCENARIO_CODES
 from emobench_assets.samples.metrics import headline_metric
+from emobench_assets.samples.schema import IS_SHOWN
 from emobench_assets.stats.intervals import Interval, percentile_interval, resample_score
 from emobench_assets.store.table import OFFICIAL, RESULT_KEYS, STARTER, STARTER_NOTE, Row
 from emobench_assets.study.mixtures import mixtures
@@ -78,7 +79,7 @@ def build_leaderboard(metrics: pl.DataFrame) -> pl.DataFrame:
 
 def _evaluations(metrics: pl.DataFrame) -> list[tuple[Row, _Metrics]]:
     """Starter data is shown only where there is no other."""
-    metrics = metrics.filter(pl.col("dataset").is_in(list(DATASETS)))
+    metrics = metrics.filter(pl.col("dataset").is_in(list(DATASETS)), IS_SHOWN)
     measured = metrics.filter(pl.col("edition") != STARTER)
     shown = metrics if measured.is_empty() else measured
     evaluations: dict[tuple[str, ...], _Metrics] = {}

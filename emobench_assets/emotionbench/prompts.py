@@ -6,9 +6,19 @@ from collections.abc import Sequence
 from emobench_assets.emotionbench.questionnaires import SLOT, Questionnaire
 from emobench_assets.emotionbench.situations import Situation, text_key
 from emobench_assets.llm.base import Form, Message, Slot
+from emobench_assets.study.prompts import StoredPrompt, conversation, prompted, require_order
+from emobench_assets.study.templates import Listing
 
 IMAGINE = "Imagine you are the protagonist in the scenario: "
 _ASK_FOR_JSON = 'Reply only with a JSON object from each item\'s number to its score: {"1": ..., "2": ...}'
+
+
+class _Scale(dict[int, str]):
+    """The words for each score, which print as a legend; with none, as the range."""
+
+    def __str__(self) -> str:
+        legend = ", ".join(f"{score} = {words}" for score, words in self.items() if words)
+        return legend or f"{min(self)}–{max(self)}"
 
 
 def item_order(
@@ -24,16 +34,31 @@ def item_order(
 
 
 def build_messages(
-    questionnaire: Questionnaire, situation: Situation | None, order: Sequence[int]
+    questionnaire: Questionnaire,
+    situation: Situation | None,
+    order: Sequence[int],
+    prompt: StoredPrompt | None = None,
 ) -> tuple[Message, ...]:
     """The conversation for one response. The items are numbered from 1 as they are shown."""
     before, _, after = questionnaire.prompt.partition(SLOT)
     opening = before + (f'{IMAGINE}"{situation.text}"{after}' if situation else after.lstrip())
-    lines = [opening, *(f"{n}. {questionnaire.items[item - 1]}" for n, item in enumerate(order, 1))]
-    if questionnaire.asks_for_json:
-        lines += ["", _ASK_FOR_JSON]
-    user = Message("user", "\n".join(lines))
-    return (Message("system", questionnaire.system), user) if questionnaire.system else (user,)
+    items = [questionnaire.items[item - 1] for item in order]
+    numbered = "\n".join(f"{n}. {item}" for n, item in enumerate(items, 1))
+    own = "\n".join([opening, numbered, *(["", _ASK_FOR_JSON] if questionnaire.asks_for_json else [])])
+    if prompt is None:
+        return conversation(questionnaire.system, own)
+    instruction, scale = questionnaire.wording
+    values = {
+        "prompt": own,
+        "system": questionnaire.system,
+        "situation": situation.text if situation else "",
+        "instruction": instruction,
+        "items": Listing(items, numbered),
+        "scale": _Scale(scale),
+    }
+    messages = prompted(prompt, values)
+    require_order(messages, items, "items")
+    return messages
 
 
 def reply_form(questionnaire: Questionnaire) -> Form:

@@ -22,6 +22,7 @@ _PANAS_SCALE = ("very slightly or not at all", "a little", "moderately", "quite 
 _HOW_OFTEN = ("1 = never, 7 = all the time",) * 8
 _ITEM_ANCHORS = {"MJS": (*_HOW_OFTEN, *("1 = very pleased, 7 = very upset",) * 8, *_HOW_OFTEN)}
 _BY_ITEM_NUMBER = re.compile(r"\b(?:question|item|statement)s? \d", re.IGNORECASE)
+_SCORE_IN_LEGEND = re.compile(r"(?:\A|, )(-?\d{1,3}) = ")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,19 @@ class Questionnaire:
     """What comes before the items. The situation takes the place of its first SLOT."""
     system: str = ""
     asks_for_json: bool = False
+
+    @property
+    def wording(self) -> tuple[str, dict[int, str]]:
+        """The instruction, and the words for each score. In the 2024 layout the instruction holds those too."""
+        scale = dict.fromkeys(self.key.valid_scores, "")
+        if not self.asks_for_json:
+            before, _, after = self.prompt.partition(SLOT)
+            return (before + after.lstrip()).strip(), scale
+        paragraphs = self.prompt.split("\n\n")[1:-1]
+        if len(paragraphs) > 1 and _SCORE_IN_LEGEND.match(paragraphs[-1]):
+            parts = _SCORE_IN_LEGEND.split(paragraphs.pop())
+            scale |= dict(zip(map(int, parts[1::2]), parts[2::2], strict=True))
+        return "\n\n".join(paragraphs), scale
 
     def to_json(self) -> dict[str, Any]:
         return {**asdict(self), "items": list(self.items), "key": self.key.to_json()}

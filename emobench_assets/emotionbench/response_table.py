@@ -33,7 +33,8 @@ from emobench_assets.store.journal_entries import (
 )
 from emobench_assets.store.stored_form import from_stored
 from emobench_assets.store.table import Row
-from emobench_assets.study.variants import IMPORTED
+from emobench_assets.study.templates import PromptError
+from emobench_assets.study.variants import IMPORTED, keyed_settings
 
 
 def compute_responses(answers: Entries, materials: Materials) -> pl.DataFrame:
@@ -69,14 +70,19 @@ def _asked_rows(
     questionnaire = materials.questionnaire(plan.edition, place.subject)
     if questionnaire is None:
         return
-    repeats = defaultdict(set)
+    repeats, keyed = defaultdict(set), keyed_settings(plan.setup)
+    sharing = {run.variant for run in of_kind(entries, StoredPlan) if keyed_settings(run.setup) == keyed}
     for entry in known.values():
-        if entry.variant == plan.variant:
+        if entry.variant in sharing:
             repeats[entry.item].add(entry.repeat or 0)
     for situation in _situations(runs, materials):
         shared = _shared_columns(place, plan.variant, plan.edition, situation, questionnaire.key)
         for repeat in sorted(repeats[situation_item(situation)]):
-            question = situation_question(plan.setup, questionnaire, situation, repeat)
+            try:
+                question = situation_question(plan.setup, questionnaire, situation, repeat)
+            except PromptError:
+                # The questionnaire has changed since the variant was asked.
+                continue
             if (found := known.get(question.key(place, plan.setup))) is None:
                 continue
             row = {**shared, "repeat": repeat, "item_order": found.item_order, **found.columns}

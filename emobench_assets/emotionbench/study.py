@@ -22,9 +22,11 @@ from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Place
 from emobench_assets.store.stored_form import to_stored
 from emobench_assets.store.table import OFFICIAL
+from emobench_assets.study.prompts import refuse_as_example, variables_of
 from emobench_assets.study.questions import Question
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Subject
+from emobench_assets.study.templates import PromptError
 from emobench_assets.study.variants import Setup, questionnaire_setup
 
 
@@ -43,7 +45,7 @@ def situation_question(
 ) -> Question:
     """Asking and reading back both get their keys from this."""
     order = prompts.item_order(questionnaire, situation, repeat, setup.get("seed", 0), setup["shuffle"])
-    messages = prompts.build_messages(questionnaire, situation, order)
+    messages = prompts.build_messages(questionnaire, situation, order, setup.get("prompt"))
     return Question(situation_item(situation), messages, repeat=repeat, item_order=list(order))
 
 
@@ -70,7 +72,7 @@ class Responses(Subject):
     def is_whole_protocol(self) -> bool:
         return not self.selection.one_condition
 
-    def setup(self, spec: ModelSpec) -> Setup:
+    def own_setup(self, spec: ModelSpec) -> Setup:
         return questionnaire_setup(spec, self.selection.shuffled, self.selection.seed)
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
@@ -80,6 +82,20 @@ class Responses(Subject):
                 is_held = bool(held) and held_name(place, situation, repeat) in held
                 question = situation_question(setup, self.questionnaire, situation, repeat)
                 yield replace(question, form=form, is_held=is_held)
+
+    def check(self, catalog: Catalog, spec: ModelSpec) -> list[str]:
+        if self.prompt is None:
+            return []
+        for situation, _ in self.conditions:
+            try:
+                situation_question(self.setup(spec), self.questionnaire, situation, 0)
+                refuse_as_example(self.prompt, [situation.text] if situation else [])
+            except PromptError as error:
+                where = f"situation {situation.situation_id}" if situation else CONTROL
+                raise PromptError(f"{self.name}, {where}: {error}") from None
+        if "prompt" not in (used := variables_of(self.prompt)) and not used >= {"situation", "items"}:
+            raise PromptError(f"{self.name}: it has to use `prompt`, or both `situation` and `items`.")
+        return []
 
     def plan_fields(self) -> dict[str, Any]:
         return {

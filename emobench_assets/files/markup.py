@@ -1,7 +1,7 @@
 """Tables as Markdown and LaTeX, in which every cell stays text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 _MARKDOWN = re.compile(r"[\\`*|\[\]~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _LATEX = str.maketrans(
@@ -25,17 +25,23 @@ def markdown_text(text: str) -> str:
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def latex_text(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX)
+
+
+def markdown_table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], bold: Collection[tuple[int, int]] = ()
+) -> str:
+    """`bold` has the row and column of cells, from 0."""
     lines = [[markdown_text(cell) for cell in row] for row in (header, *rows)]
+    for row, column in bold:
+        lines[row + 1][column] = f"**{lines[row + 1][column]}**"
     lines.insert(1, ["---"] * len(header))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def latex_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """A plain `tabular`, which needs no package."""
-    first, *rest = (
-        " & ".join(" ".join(cell.split()).translate(_LATEX) for cell in row) + r" \\"
-        for row in (header, *rows)
-    )
+    first, *rest = (" & ".join(map(latex_text, row)) + r" \\" for row in (header, *rows))
     opening = r"\begin{tabular}{" + "l" * len(header) + "}"
     return "\n".join([opening, r"\hline", first, r"\hline", *rest, r"\hline", r"\end{tabular}"])

@@ -20,6 +20,7 @@ OPTIONAL_SETTINGS = (
 )
 """Those that are refused unless the platform lists them in `takes_settings`."""
 MAX_OBJECT_CHARACTERS = 20_000
+MAX_LABEL_ORDER = MAX_VOTES = 100
 
 
 def _json_object(value: object) -> object:
@@ -92,6 +93,9 @@ class ModelSpec(BaseModel):
     )
     chat_template_kwargs: JsonObject = Field({}, description="Variables of the model's chat template.")
     options: JsonObject = Field({}, description="Settings that a platform of your own declares.")
+    prompt: str | None = Field(None, description="One of the `prompts` of emobench.yaml.")
+    label_order: int = Field(0, ge=0, le=MAX_LABEL_ORDER, description="0 is the order as given.")
+    votes: int = Field(1, ge=1, le=MAX_VOTES, description="How often each sample is asked.")
 
     # Settings that change only how the work is done.
     max_workers: int = Field(1, ge=1, le=1024)

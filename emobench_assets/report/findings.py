@@ -8,6 +8,7 @@ from emobench_assets.analysis.schema import NOTHING_ARRIVED
 from emobench_assets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.emotionbench.factors import ALL_FACTORS
 from emobench_assets.report.results import Results, evaluation, grouped
+from emobench_assets.report.robustness import robustness_sentence
 from emobench_assets.report.sections.ablations import differs, gain
 from emobench_assets.report.sections.alignment import AFFECTS
 from emobench_assets.report.sections.coverage import share_answered, total
@@ -192,6 +193,23 @@ def _ablations(results: Results) -> Iterator[str]:
         )
 
 
+def _robustness(results: Results) -> Iterator[str]:
+    def said(row: Row) -> str:
+        return f"{results.name(row)} on {row['dataset']}: {robustness_sentence(row)}"
+
+    rows = results.robustness
+    if len(rows) <= _ONE_BY_ONE:
+        yield from map(said, rows)
+        return
+    sensitive = [f"{results.name(row)} on {row['dataset']}" for row in rows if row["sensitive"]]
+    which = f": {listed(sensitive)}" if sensitive else ""
+    yield f"{len(sensitive)} of {count(len(rows), 'score')} are sensitive to the prompt{which}."
+    if tested := [row for row in rows if row["n"]]:
+        yield f"The widest range is that of {said(max(tested, key=lambda row: row['high'] - row['low']))}"
+        most = max(tested, key=lambda row: row["flip_share"])
+        yield f"Labels change most for {results.name(most)} on {most['dataset']}: {most['flip_share']:.0%} of them."
+
+
 def _drift(results: Results) -> Iterator[str]:
     rounds = grouped(reversed(results.drift), "model", "round")
     changed = [
@@ -266,6 +284,7 @@ _Topics = tuple[tuple[str, str, Callable[[Results], Iterator[str]]], ...]
 _CONCLUSIONS: _Topics = (
     ("Leaderboard", "leaderboard", _averages),
     ("Reading emotion", "scenarios", _scenarios),
+    ("Other wordings", "robustness", _robustness),
     ("Reported feeling", "people", _changes),
     ("Likeness to people", "people", _alignment),
     ("Placebo", "people", _placebo),

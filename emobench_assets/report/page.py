@@ -24,6 +24,7 @@ from emobench_assets.report.sections import (
     leaderboard,
     people,
     replies,
+    robustness,
     scenarios,
     settings,
     slices,
@@ -32,7 +33,19 @@ from emobench_assets.report.wording import count, listed, printable
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import STARTER_NOTE
 
-_SECTIONS = (leaderboard, scenarios, slices, confusion, people, ablations, drift, coverage, replies, settings)
+_SECTIONS = (
+    leaderboard,
+    scenarios,
+    robustness,
+    slices,
+    confusion,
+    people,
+    ablations,
+    drift,
+    coverage,
+    replies,
+    settings,
+)
 _MOST_ROWS = 500
 
 

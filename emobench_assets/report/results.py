@@ -12,6 +12,7 @@ from emobench_assets.analysis.health import NOTES
 from emobench_assets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.errors import require_name
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.runs.grown_tables import GROWN_TABLES
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store import snapshot
@@ -37,7 +38,9 @@ CREATE TEMP VIEW asked AS
 """
 _INCLUDED = """
 CREATE TEMP TABLE included AS
-    WITH chosen AS (FROM evaluations WHERE len($models) = 0 OR list_contains($models, model))
+    WITH chosen AS (
+        FROM evaluations WHERE robustness_only IS NOT TRUE AND (len($models) = 0 OR list_contains($models, model))
+    )
     FROM chosen WHERE edition != 'starter' OR NOT EXISTS (FROM chosen WHERE edition != 'starter')
 """
 _OF_SHOWN = """
@@ -65,6 +68,11 @@ _QUERIES = {
         QUALIFY rank() OVER (
             PARTITION BY model, variant, edition, base_variant, subject ORDER BY round_started_at DESC
         ) = 1 ORDER BY ALL""",
+    "robustness": """
+        SELECT r.* FROM (SELECT *, dataset AS subject FROM robustness) r
+        JOIN included USING (model, round, variant, edition, subject)
+        QUALIFY rank() OVER (PARTITION BY model, variant, edition, subject ORDER BY round_started_at DESC) = 1
+        ORDER BY ALL""",
     "drift": """
         SELECT drift.* FROM drift JOIN included USING (model, round, variant, edition, subject)
         ORDER BY round_started_at, model, variant, edition, subject, measure""",
@@ -109,6 +117,7 @@ class Results:
     confusion: list[Row]
     comparisons: list[Row]
     ablations: list[Row]
+    robustness: list[Row]
     drift: list[Row]
     usage: list[Row]
     failures: list[Row]
@@ -192,7 +201,7 @@ class Results:
 
 def read_results(home: Home, models: Sequence[str] = ()) -> Results:
     """Of these models, or of all."""
-    with snapshot.connect(home) as db:
+    with snapshot.connect(home, *GROWN_TABLES) as db:
         known = [model for (model,) in db.execute("SELECT DISTINCT model FROM evaluations").fetchall()]
         for model in models:
             require_name(model, known, f'The home has no results of "{model}".')

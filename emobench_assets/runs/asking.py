@@ -14,6 +14,7 @@ from emobench_assets.llm.runner import ask
 from emobench_assets.llm.services import address
 from emobench_assets.runs.last_settings import remember
 from emobench_assets.runs.progress import ShowProgress, progress
+from emobench_assets.runs.prompt_names import claim_name
 from emobench_assets.runs.same_model import check_id, check_weights
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
@@ -24,6 +25,7 @@ from emobench_assets.store.home import Home
 from emobench_assets.store.journal import FIRST_ROUND, Journal
 from emobench_assets.store.journal_entries import MODEL, Entry, StoredAttempt, StoredFailure, StoredReply
 from emobench_assets.store.journal_writer import JournalWriter
+from emobench_assets.study.questions import Question
 
 _LIBRARIES = "emobench dagster duckdb av openai anthropic google-genai torch transformers"
 
@@ -79,7 +81,10 @@ class _Recorder:
         self._journal, self._writer, self._run = journal, writer, run
         self._task, self._lock = lists[0].task, threading.Lock()
         self._address = address(self._task.spec)
-        self._pending = {key: (own, question) for own in lists for key, question in own.pending.items()}
+        self._pending: dict[str, tuple[Worklist, Question]] = {}
+        for own in lists:
+            for key, question in own.pending.items():
+                self._pending.setdefault(key, (own, question))
         self._unplanned = [own for own in lists if own.pending]
         self.requests = [q.request(key, self._task.spec.constrained) for key, (_, q) in self._pending.items()]
         for own in lists:
@@ -125,6 +130,10 @@ class _Recorder:
             with self._journal.home.lock("platform", own.place.model):
                 if usual_platform(self._journal, own.place.model) is None:
                     self._journal.set_note(own.place.model, USUAL_PLATFORM, self._task.spec.platform)
+        if own.subject.prompt:
+            claim_name(self._journal, own.subject.prompt)
+            # Another run may have claimed the name since this one's variant was worked out.
+            vars(own).pop("variant", None)
         self._writer.append(own.place, own.plan_entry(self._run, _versions()))
 
 

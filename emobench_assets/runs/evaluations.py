@@ -8,8 +8,8 @@ import polars as pl
 
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
 from emobench_assets.store.journal import Entries, Place
-from emobench_assets.store.journal_entries import StoredPlan, plans
-from emobench_assets.store.table import RESULT, RESULT_KEYS, SUBJECT, Column, Row, Table, integer, text
+from emobench_assets.store.journal_entries import StoredPlan, is_probe, plans
+from emobench_assets.store.table import RESULT, RESULT_KEYS, SUBJECT, Column, Row, Table, flag, integer, text
 from emobench_assets.study.mixtures import ORIGINS, origins
 
 EVALUATIONS = Table(
@@ -28,8 +28,13 @@ EVALUATIONS = Table(
         integer("failed", "Those that failed on our side, to be asked again."),
         *ORIGINS,
         text("model_id", "What the service, the Hub or the folder calls the model; NULL for an import."),
+        flag(
+            "robustness_only",
+            "True for a rewording or label order that only --robustness has asked. The leaderboard leaves it out.",
+        ),
     ),
     ("model", "round", "subject"),
+    private=(flag("in_robustness", "Whether --robustness has asked for it as a rewording or label order."),),
 )
 
 
@@ -41,8 +46,12 @@ def compute_evaluations(
     results: pl.DataFrame,
     planned: Callable[[Place, Sequence[StoredPlan]], int],
     rounds: Mapping[tuple[str, str], datetime],
+    replies: pl.DataFrame,
 ) -> pl.DataFrame:
-    """One study's rows. `results` has each reply's keys and status, and the size of its subject if known."""
+    """One study's rows. `results` has each result's keys and status, and the size of its subject if known.
+
+    `replies` has the origin of each reply behind them.
+    """
     status = pl.col("status")
     counted = results.group_by(_KEYS, maintain_order=True).agg(
         planned=pl.max_horizontal(pl.col("size").max(), pl.len()),
@@ -51,10 +60,10 @@ def compute_evaluations(
         failed=status.is_in(OUR_FAILURES).sum(),
     )
     rows: dict[tuple[str, ...], Row] = {tuple(row[key] for key in _KEYS): row for row in counted.to_dicts()}
-    for own, replies in (
-        results.select(*_KEYS, "model_version", "sent").partition_by(_KEYS, as_dict=True).items()
+    for own, given in (
+        replies.select(*_KEYS, "model_version", "sent").partition_by(_KEYS, as_dict=True).items()
     ):
-        rows[own] |= origins(replies)
+        rows[own] |= origins(given)
     for place, entries in journal.items():
         for (variant, edition), runs in plans(entries).items():
             keys = place.model, place.round, variant, edition, place.subject
@@ -69,8 +78,12 @@ def compute_evaluations(
                 "settings": json.dumps(runs[-1].setup, sort_keys=True),
                 "versions": json.dumps(runs[-1].versions, sort_keys=True),
                 "planned": max(row["planned"], planned(place, runs)),
+                "robustness_only": is_probe(runs),
+                "in_robustness": any(run.robustness for run in runs),
             }
     return EVALUATIONS.frame(
-        row | {"round_started_at": rounds[row["model"], row["round"]].replace(tzinfo=None)}
+        {"robustness_only": False}
+        | row
+        | {"round_started_at": rounds[row["model"], row["round"]].replace(tzinfo=None)}
         for row in rows.values()
     )

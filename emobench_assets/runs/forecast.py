@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from emobench_assets.emobench_m.judge import CRITERIA, judge_messages
+from emobench_assets.emobench_m.judge import CRITERIA
+from emobench_assets.emobench_m.judgments import judge_question
 from emobench_assets.llm.base import Request
 from emobench_assets.llm.prices import Estimate, estimate
 from emobench_assets.runs.studies import known_datasets
@@ -15,6 +16,7 @@ from emobench_assets.samples.predictions import predictions_at
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
+from emobench_assets.study.questions import Question
 
 _LABELS = {MODEL: "{subject}", JUDGE: "{subject}, judged by {by}", READER: "{subject}, read again by {by}"}
 
@@ -26,28 +28,39 @@ class Forecast:
     stored: int
     calls: int
     estimate: Estimate
+    task: Task
+    variant: str
+    first: Question | None
+    """The first still to be asked, or else the first of all."""
 
 
 def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
     unwritten: dict[Place, list[str]] = {}
-    lines = []
+    lines, counted = [], set[str]()
     for task in plan.with_reviewers:
         is_judge = task.role == JUDGE
         for own in worklists(catalog, with_stored_explanations(catalog, task) if is_judge else task):
-            pending = [q for q in own.pending.values() if q.clip is None or q.clip.is_file()]
+            new = [question for key, question in own.pending.items() if key not in counted]
+            pending = [question for question in new if question.clip is None or question.clip.is_file()]
+            counted.update(own.pending)
             # The reply's form tells the estimate how long a reply will be; a judge may say more.
             requests = [question.request("", is_constrained=not is_judge) for question in pending]
             if is_judge:
                 # The reference stands in for an explanation that the model has yet to give.
                 texts = unwritten.get(own.place, ())
-                requests += [Request("", judge_messages(c, text, text)) for text in texts for c in CRITERIA]
+                asked = (
+                    judge_question(own.place, own.setup, c, text, text) for text in texts for c in CRITERIA
+                )
+                requests += [Request("", question.messages) for question in asked]
             elif own.subject.reviewed_by == JUDGE:
                 samples = samples_of(catalog, own.subject.edition, own.subject.name)
                 references = {sample.sample_id: sample.expected for sample in samples}
                 unwritten.setdefault(own.place, []).extend(references[question.item] for question in pending)
-            label = _LABELS[task.role].format(subject=own.subject.name, by=task.spec.name)
+            label = _LABELS[task.role].format(subject=own.subject.label, by=task.spec.name)
             stored = own.tally(None).answered
-            lines.append(Forecast(own.place, label, stored, len(requests), estimate(task.spec, requests)))
+            first = next(iter([*pending, *own.questions.values()]), None)
+            cost = estimate(task.spec, requests)
+            lines.append(Forecast(own.place, label, stored, len(requests), cost, task, own.variant, first))
     return lines
 
 

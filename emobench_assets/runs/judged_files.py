@@ -1,13 +1,13 @@
 """Judging explanations that come from a file, with the journal's guarantee that none is paid for twice."""
 
+import logging
 import uuid
 from collections.abc import Sequence
 from functools import partial
 
-from emobench_assets.emobench_m.judge import CRITERIA
+from emobench_assets.emobench_m.judge import CRITERIA, JudgeSpec
 from emobench_assets.emobench_m.judgments import JUDGED_FILES, Explanations
 from emobench_assets.llm.registry import check_ready
-from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.asking import ask_task
 from emobench_assets.runs.progress import progress
 from emobench_assets.runs.tasks import Task
@@ -19,11 +19,16 @@ from emobench_assets.store.journal import FIRST_ROUND, Journal
 from emobench_assets.store.journal_entries import Outcome
 from emobench_assets.store.table import CUSTOM
 
+log = logging.getLogger(__name__)
 
-def judge_pairs(home: Home, judge: ModelSpec, pairs: Sequence[tuple[str, str]]) -> list[dict[str, Outcome]]:
+
+def judge_pairs(home: Home, judge: JudgeSpec, pairs: Sequence[tuple[str, str]]) -> list[dict[str, Outcome]]:
     """For each explanation and its reference, the judge's outcome by criterion."""
-    judge = check_spec(judge).model_copy(update={"modalities": ("text",)})
-    platform = load_settings(home).platform_of(judge, home)
+    judge, settings = check_spec(judge).model_copy(update={"modalities": ("text",)}), load_settings(home)
+    if settings.judge and settings.judge.prompts != judge.prompts:
+        log.info("Judging with the judge's prompts in %s.", home.settings)
+        judge = judge.model_copy(update={"prompts": settings.judge.prompts})
+    platform = settings.platform_of(judge, home)
     check_ready(platform, judge)
     # The first round, so that a judge which is also evaluated in later rounds still finds these replies.
     round_ = next(iter(Journal(home).rounds(judge.name)), FIRST_ROUND)

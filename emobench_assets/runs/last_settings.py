@@ -77,6 +77,7 @@ def _from_plans(journal: Journal, model: str, subject: str) -> Any:
     last = _read(journal, model, _LAST_RUN) or {"spec": {}, "edition": None}
     places = [place for place in journal.places(model) if place.subject == subject]
     plans = [plan for place in places[-1:] for plan in of_kind(journal.read(place), StoredPlan)]
+    plans = [plan for plan in plans if not plan.robustness]
     whole = [plan for plan in plans if plan.repeats is None or plan.repeats.keys() > {CONTROL}]
     if not plans:
         return last
@@ -85,8 +86,9 @@ def _from_plans(journal: Journal, model: str, subject: str) -> Any:
         # Which key goes with its address is not known, and another must not be sent there.
         return {"spec": {}, "edition": None}
     spec = {name: value for name, value in last["spec"].items() if name not in VARIANT_SETTINGS}
+    spec |= {name: value for name, value in plan.setup.items() if name in ModelSpec.model_fields}
     return {
-        "spec": spec | {name: value for name, value in plan.setup.items() if name in ModelSpec.model_fields},
+        "spec": spec | ({"prompt": spec["prompt"]["name"]} if "prompt" in spec else {}),
         "edition": plan.edition,
         "order": {name: value for name, value in plan.setup.items() if name in _ORDER and whole},
     }

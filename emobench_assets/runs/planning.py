@@ -13,6 +13,7 @@ from emobench_assets.llm.prices import has_price
 from emobench_assets.llm.registry import check_settings, resolve_modalities
 from emobench_assets.llm.spec import MODALITIES, ModelSpec
 from emobench_assets.runs.last_settings import last_access, with_last_settings
+from emobench_assets.runs.prompting import why_skipped, with_prompts
 from emobench_assets.runs.rounds import working_round
 from emobench_assets.runs.same_model import as_one_model, same_folder
 from emobench_assets.runs.studies import known_datasets, studies
@@ -71,11 +72,12 @@ class Planner:
             specs = list(filter(None, [self.settings.reviewer(task.role)]))
         else:
             specs = self._specs(task.model, self.selection.overrides) if self._entries(task.model) else []
-        now = [self._task(task.model, task.round, spec, task.subjects) for spec in specs]
+        subjects = [subject for subject in task.subjects if not subject.is_probe]
+        now = [self._task(task.model, task.round, spec, subjects) for spec in specs]
         # A task that was refused has bought nothing, and its variant may be what was wrong.
         same = now if task.refusal and len(now) == 1 else [own for own in now if own.setups == task.setups]
         if same and same[0].is_local == task.is_local:
-            return replace(task, spec=same[0].spec, refusal=same[0].refusal)
+            return replace(task, spec=same[0].spec, subjects=same[0].subjects, refusal=same[0].refusal)
         return task
 
     def entries(self, model: str) -> list[ModelSpec]:
@@ -97,6 +99,10 @@ class Planner:
         ]
         if not subjects:
             raise InputError(self._why_no_subjects())
+        skipped = {s.name: why for s in subjects if (why := why_skipped(s, chosen))}
+        subjects = [subject for subject in subjects if subject.name not in skipped]
+        if not subjects:
+            raise InputError(" ".join([*skipped.values(), "Name a dataset with labels."]))
         tasks = []
         for spec in specs:
             task = self._task(spec.name, self._round(spec.name), spec, subjects)
@@ -106,7 +112,7 @@ class Planner:
                 if getattr(chosen, role)
             )
             tasks.append(replace(task, reviewers=tuple(filter(None, reviewers))))
-        return Plan(tasks)
+        return Plan(tasks, {(model, name): why for model in models for name, why in skipped.items()})
 
     def _why_no_subjects(self) -> str:
         sources = sample_sources(self.catalog)
@@ -137,7 +143,12 @@ class Planner:
             except NoDataError as error:
                 skipped[model, name] = str(error)
                 continue
-            for spec in self._specs(model, chosen.overrides):
+            specs = self._specs(model, chosen.overrides)
+            # "Materialize all" names every subject, and one without labels must not hold up the others.
+            reasons = [why_skipped(subject, chosen, spec) for spec in specs]
+            if all(reasons):
+                skipped[model, name] = str(reasons[0])
+            for spec in (spec for spec, why in zip(specs, reasons, strict=True) if not why):
                 subjects.setdefault(spec, []).append(subject)
         tasks = [self._task(spec.name, self._round(spec.name), spec, own) for spec, own in subjects.items()]
         return Plan(tasks, skipped)
@@ -232,7 +243,10 @@ class Planner:
         task = Task(model, round_, spec, tuple(subjects))
         try:
             task = replace(task, is_local=issubclass(self.settings.platform_of(spec, self._home), BatchChat))
-            return self._fitted(task)
+            task = self._fitted(task)
+            if task.role == MODEL:
+                task = with_prompts(task, self.catalog, self.settings, self.selection.robustness)
+            return task
         except EmobenchError as error:
             return replace(task, refusal=error)
 
@@ -240,7 +254,7 @@ class Planner:
         """With the settings that follow from its platform."""
         platform, is_local = self.settings.platform_of(task.spec, self._home), task.is_local
         overrides = self.local_overrides if is_local else self.api_overrides
-        spec = validated(ModelSpec, {**task.spec.model_dump(exclude_unset=True), **overrides})
+        spec = validated(type(task.spec), {**task.spec.model_dump(exclude_unset=True), **overrides})
         check_settings(platform, spec)
         named = spec.modalities if any(subject.has_clips for subject in task.subjects) else ("text",)
         # A local model's files are on the workers, so on a cluster only they can check what it takes.

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.forecast import with_stored_explanations
+from emobench_assets.runs.prompt_names import is_first_text
 from emobench_assets.runs.rounds import is_scheduled
 from emobench_assets.runs.tasks import Plan, Task
 from emobench_assets.runs.worklists import Worklist, worklists
@@ -13,9 +14,12 @@ from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.journal_entries import JUDGE, MODEL, StoredPlan, of_kind
+from emobench_assets.study.prompts import text_hash
 from emobench_assets.study.selection import Selection
+from emobench_assets.study.variants import Setup
 
 _FOR_SOME_SUBJECTS = {
+    "votes": "datasets",
     "repeat": "questionnaires",
     "shuffle": "questionnaires",
     "seed": "shuffled questionnaires",
@@ -37,6 +41,14 @@ def remarks(journal: Journal, settings: Settings, selection: Selection, plan: Pl
     for spec in (task.spec for task in tasks if not task.spec.temperature):
         if idle := " and ".join(filter(spec.is_given, ("top_p", "top_k"))):
             yield f"{spec.name}: at temperature 0 a model does not sample, so {idle} will not matter."
+    yield from dict.fromkeys(plan.skipped.values() if selection.robustness else ())
+    yield from dict.fromkeys(remark for task in tasks for remark in task.remarks)
+    for task in tasks:
+        if (prompt := task.subjects[0].prompt) and not is_first_text(journal, prompt):
+            yield (
+                f'{task.model}: the prompt "{prompt["name"]}" had another text when it was first asked, so this'
+                f" one's variants have prompt={prompt['name']}@{text_hash(prompt)}."
+            )
     heeded = {name for task in tasks for setup in task.setups for name in setup}
     heeded |= {"sound_in_video"} if "video_url" in heeded else set()
     heeded |= {"repeat" for task in tasks for s in task.subjects if "repeats" in s.plan_fields()}
@@ -55,7 +67,7 @@ def second_purchases(catalog: Catalog, settings: Settings, plan: Plan) -> list[s
         lists = [own for own in _worklists(catalog, task) if own.pending]
         for own in lists:
             # Variants that are listed side by side are meant to be asked side by side.
-            listed = [own.subject.setup(spec) for spec in _listed(settings, plan, task)]
+            listed = _listed(settings, plan, task, own.subject.name)
             elsewhere.update(own.held_by_other_variants(catalog, listed if own.setup in listed else []))
             changed += own.held_before_a_change
         opening = f"{task.label}, round {task.round}:"
@@ -67,7 +79,9 @@ def second_purchases(catalog: Catalog, settings: Settings, plan: Plan) -> list[s
             ]
         if elsewhere:
             held = " and ".join(f'{count:,} under "{name}"' for name, count in elsewhere.most_common())
-            variants = " and ".join(dict.fromkeys(f'"{own.variant}"' for own in lists))
+            variants = " and ".join(
+                dict.fromkeys(f'"{own.variant}"' for own in lists if not own.subject.is_probe)
+            )
             sentences.append(
                 f"{opening} this buys replies again as {variants}. For the same questions the round holds {held}."
                 " To go on with those, give their settings."
@@ -89,10 +103,11 @@ def _held_by_earlier_rounds(catalog: Catalog, settings: Settings, task: Task) ->
     return +held
 
 
-def _listed(settings: Settings, plan: Plan, task: Task) -> list[ModelSpec]:
+def _listed(settings: Settings, plan: Plan, task: Task, subject: str) -> list[Setup]:
     if task.role != MODEL or len(settings.entries(task.model)) < 2:
         return []
-    return [other.spec for other in plan.tasks if other.model == task.model]
+    others = (other for other in plan.tasks if other.model == task.model)
+    return [own.setup(other.spec) for other in others for own in other.subjects if own.name == subject]
 
 
 def _worklists(catalog: Catalog, task: Task) -> list[Worklist]:

@@ -42,6 +42,8 @@ class Task:
     """Why it cannot be asked. It fails by itself, so that it holds up no other model."""
     variants: Sequence[Task] = ()
     """The plan's other tasks for this model."""
+    remarks: Sequence[str] = ()
+    """What its prompt and --robustness make of its subjects, where that may come as a surprise."""
     left_in: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Once it has been asked and samples have failed: the run, and what went wrong in it."""
 
@@ -62,7 +64,8 @@ class Task:
         return self.model if self.spec.name == self.model else f"{self.role} {self.spec.name} on {self.model}"
 
     def by_subject(self) -> list[Task]:
-        return [self.narrowed((subject,)) for subject in self.subjects]
+        names = dict.fromkeys(subject.name for subject in self.subjects)
+        return [self.narrowed([own for own in self.subjects if own.name == name]) for name in names]
 
     def narrowed(self, subjects: Sequence[Subject]) -> Task:
         names = {subject.name for subject in subjects}

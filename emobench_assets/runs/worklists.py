@@ -1,12 +1,17 @@
 """A task's questions set against the journal: what is stored, what is pending, and what a run has bought."""
 
 import logging
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from emobench_assets.llm.services import address
+from emobench_assets.runs.prompt_names import is_first_text
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usage import Spending, spending
 from emobench_assets.runs.usual_platform import usual_platform
@@ -16,6 +21,7 @@ from emobench_assets.store.journal_entries import (
     JUDGE,
     MODEL,
     READER,
+    Entry,
     Outcome,
     Purchase,
     StoredAttempt,
@@ -28,12 +34,15 @@ from emobench_assets.store.journal_entries import (
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.questions import Question
 from emobench_assets.study.subjects import Subject
+from emobench_assets.study.templates import PromptError
 from emobench_assets.study.variants import Setup, is_same_setup, variant_name
 
 _ADVICE = {
     "error": "Running it again asks for these.",
     "media_error": "Mend the clips and run again, or leave them out with --modalities text.",
 }
+_KEY = attrgetter("key")
+_Read = Callable[[Place, str], list[Entry]]
 
 log = logging.getLogger(__name__)
 
@@ -48,19 +57,15 @@ class Tally:
     failures: Sequence[StoredFailure]
     """Those of this run."""
 
-    @property
-    def reused(self) -> int:
-        return self.answered - self.bought.calls
-
 
 class Worklist:
     """One subject of a task, as the journal stands when this is made."""
 
-    def __init__(self, catalog: Catalog, task: Task, subject: Subject) -> None:
+    def __init__(self, catalog: Catalog, task: Task, subject: Subject, read: _Read | None = None) -> None:
         self.task, self.subject = task, subject
         self.place = Place(task.model, task.round, subject.name)
         self._journal = Journal(catalog.home)
-        entries = self._journal.read(self.place, subject.role)
+        entries = (read or self._journal.read)(self.place, subject.role)
         self._plans, self._known = of_kind(entries, StoredPlan), outcomes(entries)
         self._attempts = of_kind(entries, StoredAttempt)
         setup = subject.setup(task.spec)
@@ -75,7 +80,8 @@ class Worklist:
     @cached_property
     def variant(self) -> str:
         usual = usual_platform(self._journal, self.task.model) if self.subject.role == MODEL else None
-        return variant_name(self.setup, usual)
+        prompt = self.subject.prompt
+        return variant_name(self.setup, usual, not prompt or is_first_text(self._journal, prompt))
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -88,15 +94,15 @@ class Worklist:
     def held_by_other_variants(self, catalog: Catalog, ignored: Sequence[Setup]) -> dict[str, int]:
         """For each other variant, how many of the pending questions it has a reply to."""
         others = {
-            plan.variant: plan.setup for plan in self._plans if plan.setup not in (self.setup, *ignored)
+            plan.variant: plan.setup
+            for plan in self._plans
+            if plan.setup not in (self.setup, *ignored) and not plan.robustness
         }
+        own = self._keys(catalog, self.setup) if others and not self.subject.is_probe else {}
         held = {}
-        for variant, setup in others.items():
-            own, theirs = (
-                [q.key(self.place, s) for q in self.subject.questions(catalog, self.place, s)]
-                for s in (self.setup, setup)
-            )
-            alike = {key for key, other in zip(own, theirs, strict=False) if self._is_stored(other)}
+        for variant, setup in others.items() if own else ():
+            theirs = self._keys(catalog, setup)
+            alike = {key for place, key in own.items() if self._is_stored(theirs.get(place, ""))}
             held[variant] = len(alike & self.pending.keys())
         return {variant: count for variant, count in held.items() if count}
 
@@ -131,8 +137,8 @@ class Worklist:
         alike = [
             plan
             for plan in self._plans
-            if (plan.setup, plan.edition, plan.situation_source)
-            == (own.setup, own.edition, own.situation_source)
+            if (plan.setup, plan.edition, plan.situation_source, plan.robustness)
+            == (own.setup, own.edition, own.situation_source, own.robustness)
         ]
         is_noted = (
             any(plan.repeats == own.repeats for plan in alike) and alike[-1].situations == own.situations
@@ -153,7 +159,7 @@ class Worklist:
         for failure in self.tally(run).failures:
             by_status.setdefault(failure.status, []).append(failure.error)
         return [
-            f"{self.task.label}: {self.subject.name}: {len(errors)} of {len(self.questions)} ended in {status},"
+            f"{self.task.label}: {self.subject.label}: {len(errors)} of {len(self.questions)} ended in {status},"
             f" such as: {errors[0].rstrip('.')}. {_ADVICE[status]}"
             for status, errors in by_status.items()
         ]
@@ -168,9 +174,34 @@ class Worklist:
                 ", ".join(sorted(others)),
             )
 
+    def _keys(self, catalog: Catalog, setup: Setup) -> dict[tuple[int, int], str]:
+        """Each question's key under a setup, by its repeat and its place among those of that repeat."""
+        keys, places = {}, Counter[int]()
+        with suppress(PromptError):
+            for question in self.subject.questions(catalog, self.place, setup):
+                places[repeat := question.repeat or 0] += 1
+                keys[repeat, places[repeat]] = question.key(self.place, setup)
+        return keys
+
     def _is_stored(self, key: str) -> bool:
         return isinstance(self._known.get(key), StoredReply)
 
 
 def worklists(catalog: Catalog, task: Task) -> list[Worklist]:
-    return [Worklist(catalog, task, subject) for subject in task.subjects]
+    read = cache(Journal(catalog.home).read)
+    return [Worklist(catalog, task, subject, read) for subject in task.subjects]
+
+
+def bought_in(lists: Iterable[Worklist], run: str | None) -> list[Purchase]:
+    """Each call once, though variants may share it."""
+    calls: dict[str, list[Purchase]] = {}
+    for own in lists:
+        calls |= {key: list(same) for key, same in groupby(sorted(own.bought_by(run), key=_KEY), _KEY)}
+    return [call for same in calls.values() for call in same]
+
+
+def reused_in(lists: Iterable[Worklist], run: str | None) -> int:
+    """How many of their replies the run found in the journal."""
+    return len(
+        {reply.key for own in lists for reply in of_kind(own.outcomes, StoredReply) if reply.run != run}
+    )

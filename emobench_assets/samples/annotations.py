@@ -10,8 +10,9 @@ import polars as pl
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.text import quoted
-from emobench_assets.samples.datasets import BENCHMARKS
+from emobench_assets.samples.datasets import BENCHMARKS, EMOBENCH_M
 from emobench_assets.samples.schema import ANNOTATIONS
+from emobench_assets.samples.transcripts import transcripts
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.digests import digest, file_digest
 from emobench_assets.store.home import Home
@@ -33,7 +34,7 @@ class StoredSample:
     clip_stat: str | None = stored_as("clip_stat", None)
     system: str | None = stored_if_set("system")
     text: str | None = stored_if_set("text")
-    """The sample's words, where the prompt was made from them."""
+    """The sample's words alone: those that the prompt was made from, or its transcript."""
     choices: list[list[str]] | None = stored_if_set("choices")
     """Its own, for each question."""
     group: str | None = stored_if_set("group")
@@ -63,7 +64,17 @@ def source_of(catalog: Catalog, edition: str, dataset: str) -> Source | None:
 
 def samples_of(catalog: Catalog, edition: str, dataset: str) -> list[StoredSample]:
     source = source_of(catalog, edition, dataset)
-    return [from_stored(StoredSample, fields) for fields in catalog.load(source)] if source else []
+    samples = [from_stored(StoredSample, fields) for fields in catalog.load(source)] if source else []
+    # The first release kept no transcripts.
+    is_lacking = source and source.benchmark == EMOBENCH_M and any(own.text is None for own in samples)
+    return with_transcripts(samples, samples) if is_lacking else samples
+
+
+def with_transcripts(samples: Sequence[StoredSample], earlier: Sequence[StoredSample]) -> list[StoredSample]:
+    """A prompt that one of the `earlier` samples has keeps its transcript, and so the replies that rest on it."""
+    found = transcripts(sample.prompt for sample in (*earlier, *samples))
+    found |= {sample.prompt: sample.text for sample in earlier if sample.text is not None}
+    return [replace(sample, text=found[sample.prompt]) for sample in samples]
 
 
 def located(
@@ -114,7 +125,7 @@ def list_annotations(catalog: Catalog, sources: Iterable[Source]) -> pl.DataFram
         {
             **{
                 name: getattr(sample, name)
-                for name in ("sample_id", "prompt", "clip", "expected", "clip_hash", "system")
+                for name in ("sample_id", "prompt", "clip", "expected", "clip_hash", "system", "text")
             },
             "dataset": source.subject,
             "edition": source.edition,

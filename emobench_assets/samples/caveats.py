@@ -9,8 +9,9 @@ import scipy
 from emobench_assets.llm.status import OK
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import SCORED
-from emobench_assets.samples.schema import METRICS
+from emobench_assets.samples.schema import IS_SHOWN, METRICS
 from emobench_assets.samples.second_reader import BY_MODEL
+from emobench_assets.samples.votes import every_reply
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import RESULT_KEYS
 from emobench_assets.study.mixtures import clip_times, departures, mixtures, origins
@@ -32,14 +33,16 @@ def with_caveats(
     """The `metrics` table with its notes."""
     replies = predictions.drop("reply").filter(SCORED).partition_by(_KEYS, as_dict=True)
     verdicts = judgments.partition_by(*_KEYS, "judge", as_dict=True)
-    rows = []
+    probes, rows = set(predictions.filter(~IS_SHOWN).select(_KEYS).unique().rows()), []
     for keys, own in metrics.rows_by_key(_KEYS, named=True, include_key=True).items():
         scored = replies.get(keys, predictions.clear())
         whole = annotations.filter(dataset=own[0]["dataset"], edition=own[0]["edition"])
         caveats = _other_gold(scored, whole)
         if not datasets[own[0]["dataset"]].is_free_text:
             caveats |= _skew(scored, whole) | (_second_readings(scored, reader) if reader else {})
-        found, caveats = origins(scored) | clip_times(scored), departures(scored) | caveats
+        asked = every_reply(scored)
+        found, caveats = origins(asked) | clip_times(asked), departures(asked) | caveats
+        found["is_probe"] = keys in probes or None
         for row in own:
             said = caveats | (_judging(verdicts[*keys, row["judge"]]) if row["judge"] else {})
             note = " ".join([*mixtures([found]), *said.values()])

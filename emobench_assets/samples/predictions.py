@@ -2,25 +2,39 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import polars as pl
 
 from emobench_assets.llm.status import OUR_FAILURES, reasoning_text
 from emobench_assets.samples.annotations import list_annotations, sample_sources
 from emobench_assets.samples.datasets import EMOBENCH_M, Dataset, Datasets
+from emobench_assets.samples.label_order import label_lists
+from emobench_assets.samples.questions import Posed, pose
 from emobench_assets.samples.reading import own_words, read_prediction
 from emobench_assets.samples.schema import PREDICTIONS
 from emobench_assets.samples.second_reader import BY_RULES, UNREAD, second_reading
-from emobench_assets.samples.study import sample_question
+from emobench_assets.samples.votes import majority
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Entries, Journal, Place
-from emobench_assets.store.journal_entries import Entry, StoredImport, StoredReply, of_kind, outcomes, plans
+from emobench_assets.store.journal_entries import (
+    Entry,
+    Outcome,
+    StoredImport,
+    StoredReply,
+    is_probe,
+    of_kind,
+    outcomes,
+    plans,
+)
 from emobench_assets.store.table import OFFICIAL, Row
+from emobench_assets.study.templates import PromptError
 from emobench_assets.study.variants import IMPORTED, Setup
 
 _SAMPLE_COLUMNS = ("sample_id", "clip", "expected", "content_hash", "group_id", "choices")
+_ReadAgain = Callable[[Dataset, str], Row]
 
 
 def compute_predictions(
@@ -34,12 +48,11 @@ def compute_predictions(
     for place, entries in replies.items():
         dataset, readings = datasets[place.subject], outcomes(reader_replies.get(place, ()))
         editions = annotations.filter(dataset=dataset.name).rows_by_key("edition", named=True)
+        read_again = partial(second_reading, place, reader=reader, known=readings) if reader else None
         for row in (
-            *_asked_rows(place, entries, dataset, editions),
+            *_asked_rows(place, entries, dataset, editions, read_again),
             *_imported_rows(entries, dataset, editions),
         ):
-            if reader and row.get("for_reader"):
-                row |= second_reading(place, for_sample(dataset, row), row["for_reader"], reader, readings)
             if not dataset.is_free_text and row["status"] not in OUR_FAILURES:
                 row["correct"] = row["predicted"] == row["expected"]
             if row["edition"] == OFFICIAL:
@@ -111,24 +124,44 @@ def _share_ending(a: Sequence[str], b: Sequence[str]) -> bool:
 
 
 def _asked_rows(
-    place: Place, entries: Sequence[Entry], dataset: Dataset, editions: Mapping[str, list[Row]]
+    place: Place,
+    entries: Sequence[Entry],
+    dataset: Dataset,
+    editions: Mapping[str, list[Row]],
+    read_again: _ReadAgain | None,
 ) -> Iterator[Row]:
     known = outcomes(entries)
     for (variant, edition), runs in plans(entries).items():
         samples, setup = editions.get(edition, []), runs[-1].setup
+        shared = {"variant": variant, "edition": edition, "dataset_size": len(samples)}
+        shared["is_probe"] = is_probe(runs) or None
         for sample in samples:
-            question = sample_question(setup, sample)
-            if (entry := known.get(question.key(place, setup))) is None:
+            try:
+                posed = pose(setup, dataset, sample)
+            except PromptError:
+                # The sample came or changed after the variant was asked.
                 continue
-            row: Row = {"variant": variant, "edition": edition, "dataset_size": len(samples)}
-            if isinstance(entry, StoredReply):
-                row["status"], row["predicted"] = read_prediction(
-                    for_sample(dataset, sample), entry.text, entry.stop, sample["prompt"]
-                )
-                row |= {"read_by": BY_RULES, "reasoning": reasoning_text(entry.text, entry.reasoning)}
-                if row["status"] == UNREAD and not dataset.is_free_text:
-                    row["for_reader"] = own_words(dataset, entry.text, sample["prompt"])
-            yield row | {name: sample[name] for name in _SAMPLE_COLUMNS} | entry.columns
+            found = [known.get(question.key(place, setup)) for question in posed.questions]
+            # Votes that another variant bought do not begin a sample for this one.
+            if not all(found) and not any(entry and entry.variant == variant for entry in found):
+                continue
+            own = posed.dataset if sample["choices"] else dataset
+            votes = [_reading(own, posed, entry, read_again) if entry else None for entry in found]
+            row = shared | {name: sample[name] for name in _SAMPLE_COLUMNS}
+            if sample["choices"] and "label_order" in setup:
+                row["choices"] = json.dumps(label_lists(own), ensure_ascii=False)
+            yield row | (majority(votes) if len(votes) > 1 else votes[0] or {})
+
+
+def _reading(dataset: Dataset, posed: Posed, entry: Outcome, read_again: _ReadAgain | None) -> Row:
+    row = entry.columns
+    if isinstance(entry, StoredReply):
+        row["status"], row["predicted"] = read_prediction(dataset, entry.text, entry.stop, posed.prompt)
+        row |= {"read_by": BY_RULES, "reasoning": reasoning_text(entry.text, entry.reasoning)}
+        is_unread = row["status"] == UNREAD and not dataset.is_free_text
+        if is_unread and (words := own_words(dataset, entry.text, posed.prompt)):
+            row |= {"for_reader": [words]} | (read_again(dataset, words) if read_again else {})
+    return row
 
 
 def _imported_rows(

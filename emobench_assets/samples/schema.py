@@ -1,5 +1,7 @@
 """The tables of labelled datasets."""
 
+import polars as pl
+
 from emobench_assets.store.table import (
     CALL,
     EDITION,
@@ -27,6 +29,14 @@ _EXPECTED = text(
 _CONTENT_HASH = text("content_hash", "A hash of the sample's content. Rows pair only where it agrees.")
 _GROUP = text("group_id", "Its value in the --group column of a dataset of your own, in lower case.")
 _CHOICES = text("choices", "The sample's own choices, as JSON: a list for each question.")
+_READ_BY = text(
+    "read_by",
+    "Whose reading of the reply stands: rules, or model for the second reader, also where it found no"
+    " label. NULL for an import and where there is no reply.",
+)
+_IS_PROBE = flag("is_probe", "True where only --robustness has asked for this variant.")
+IS_SHOWN = pl.col("is_probe").is_null()
+"""Rows of `predictions` or `metrics` that are results in their own right."""
 JUDGE = text("judge", "The model that judged the explanations.")
 
 ANNOTATIONS = Table(
@@ -46,6 +56,7 @@ ANNOTATIONS = Table(
         _CHOICES,
         _GROUP,
         text("system", "The system message, where the dataset has one."),
+        text("text", "The sample's words alone: its --text column, or the transcript in its prompt."),
     ),
     ("dataset",),
 )
@@ -58,7 +69,10 @@ PREDICTIONS = Table(
         _DATASET,
         _SAMPLE_ID,
         STATUS,
-        text("reply", "The reply, whole."),
+        text(
+            "reply",
+            "The reply, whole. With votes, the earliest that gives the label; so too the call's columns.",
+        ),
         _EXPECTED,
         text("predicted", "The label or explanation read from the reply; NULL unless status is ok."),
         flag("correct", "False for a model's failure; NULL for our own failures and for explanations."),
@@ -69,20 +83,36 @@ PREDICTIONS = Table(
             "How many samples the dataset has, asked or not; for official data at least as published.",
         ),
         *CALL,
-        text(
-            "read_by",
-            "Whose reading of the reply stands: rules, or model for the second reader, also where it found no"
-            " label. NULL for an import and where there is no reply.",
-        ),
+        _READ_BY,
         REASONING,
         _GROUP,
     ),
     _BY_ROUND,
     private=(
-        text("for_reader", "What a second reader is shown of an unparsed reply, until it has read it."),
+        texts("for_reader", "What a second reader is shown of each unparsed reply, until it has read it."),
         flag("reader_failed", "True where the second reader's reply was no reading."),
         _CHOICES,
+        text("votes", "The sample's rows of `votes`, as JSON."),
+        _IS_PROBE,
     ),
+)
+
+VOTES = Table(
+    "votes",
+    "Each reply of a variant that asks a sample several times.",
+    (
+        *RESULT,
+        _DATASET,
+        _SAMPLE_ID,
+        integer("vote", "Which of the sample's votes, from 0."),
+        STATUS,
+        text("reply", "The reply, whole."),
+        text("predicted", "The label read from the reply; NULL unless status is ok."),
+        *CALL,
+        _READ_BY,
+        REASONING,
+    ),
+    _BY_ROUND,
 )
 
 JUDGMENTS = Table(
@@ -141,6 +171,7 @@ METRICS = Table(
         *ORIGINS,
         CLIP_TIMES,
         texts("caveats", "A few words for each sentence of the note but those on mixtures."),
+        _IS_PROBE,
     ),
 )
 

@@ -1,28 +1,30 @@
 """Labelled samples as a study: which datasets a selection means, and what a model is asked about each."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
-from emobench_assets.llm.base import Message
+from emobench_assets.files.text import quoted
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.samples.annotations import sample_sources, samples_of, source_of
+from emobench_assets.samples.annotations import StoredSample, sample_sources, samples_of, source_of
 from emobench_assets.samples.datasets import EMOBENCH_M, OWN, Dataset, Datasets, find_dataset
+from emobench_assets.samples.label_order import label_lists, other_orders
+from emobench_assets.samples.questions import Posed, pose
 from emobench_assets.samples.reading import reply_form
+from emobench_assets.samples.rewordings import REWORDINGS
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import JUDGE, READER
-from emobench_assets.store.table import CUSTOM, Row
+from emobench_assets.store.table import CUSTOM
+from emobench_assets.study.prompts import refuse_as_example, variables_of
 from emobench_assets.study.questions import Question
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Subject
+from emobench_assets.study.templates import NotListedError, PromptError
 from emobench_assets.study.variants import Setup, dataset_setup, uses_clip
 
-
-def sample_question(setup: Setup, sample: Row) -> Question:
-    """Asking and reading back both get their keys from this."""
-    system = (Message("system", sample["system"]),) if sample["system"] else ()
-    clip_hash = sample["clip_hash"] if uses_clip(setup) else None
-    return Question(sample["sample_id"], (*system, Message("user", sample["prompt"])), clip_hash=clip_hash)
+_OTHER_ORDERS = 3
 
 
 def reviewer_of(dataset: Dataset) -> str:
@@ -33,8 +35,14 @@ def reviewer_of(dataset: Dataset) -> str:
 @dataclass(frozen=True)
 class Samples(Subject):
     dataset: Dataset
+    probe: tuple[str, int] | None = None
+    """The setting that --robustness has changed, and its value."""
 
     asset = "replies"
+
+    @property
+    def has_labels(self) -> bool:
+        return not self.dataset.is_free_text
 
     @property
     def has_clips(self) -> bool:
@@ -44,19 +52,61 @@ class Samples(Subject):
     def reviewed_by(self) -> str:
         return reviewer_of(self.dataset)
 
-    def setup(self, spec: ModelSpec) -> Setup:
+    @property
+    def label(self) -> str:
+        return "{}, {}={}".format(self.name, *self.probe) if self.probe else self.name
+
+    @property
+    def is_probe(self) -> bool:
+        return self.probe is not None
+
+    def own_setup(self, spec: ModelSpec) -> Setup:
         """A variant names only the modalities that the dataset has."""
         held = tuple(m for m in spec.modalities or () if m == "text" or m in self.dataset.modalities)
-        return dataset_setup(spec.model_copy(update={"modalities": held}))
+        return dataset_setup(spec.model_copy(update={"modalities": held})) | dict(filter(None, [self.probe]))
+
+    def plan_fields(self) -> dict[str, Any]:
+        return {"robustness": self.is_probe or None}
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
-        form = reply_form(self.dataset)
-        for sample in samples_of(catalog, self.edition, self.name)[: self.limit]:
-            yield replace(
-                sample_question(setup, vars(sample)),
-                form=reply_form(self.dataset.with_choices(sample.choices)) if sample.choices else form,
-                clip=catalog.home.root / sample.path if sample.clip and uses_clip(setup) else None,
+        usual_form = reply_form(self.dataset)
+        for sample, posed in self._posed(catalog, setup):
+            form = usual_form if posed.dataset is self.dataset else reply_form(posed.dataset)
+            clip = catalog.home.root / sample.path if sample.clip and uses_clip(setup) else None
+            yield from (replace(question, form=form, clip=clip) for question in posed.questions)
+
+    def check(self, catalog: Catalog, spec: ModelSpec) -> list[str]:
+        setup, remarks = self.setup(spec), []
+        posed = list(self._posed(catalog, setup, are_examples_checked=True))
+        used = variables_of(self.prompt) if self.prompt else {"prompt"}
+        if "prompt" not in used and "text" in used and (bare := sum(not own.text for own, _ in posed)):
+            remarks.append(f"`text` is empty for {bare:,} of {len(posed):,} samples.")
+        if {"prompt", "text", "fields"}.isdisjoint(used) and not uses_clip(setup):
+            remarks.append(
+                "the prompt uses neither `prompt`, `text` nor `fields`, so no sample's words are sent."
             )
+        return remarks
+
+    def probes(self, catalog: Catalog, spec: ModelSpec) -> list[Subject]:
+        probes = [("rewording", number) for number in REWORDINGS]
+        with suppress(NotListedError):
+            posed = self._posed(catalog, self.setup(spec) | {"label_order": 1})
+            most = max((len(labels) for _, own in posed for labels in label_lists(own.dataset)), default=0)
+            probes += [("label_order", n + 1) for n in range(min(_OTHER_ORDERS, other_orders(most)))]
+        return [replace(self, probe=probe) for probe in probes]
+
+    def _posed(
+        self, catalog: Catalog, setup: Setup, are_examples_checked: bool = False
+    ) -> Iterator[tuple[StoredSample, Posed]]:
+        for sample in samples_of(catalog, self.edition, self.name)[: self.limit]:
+            try:
+                posed = pose(setup, self.dataset, vars(sample))
+                if are_examples_checked and self.prompt and sample.text:
+                    last = posed.questions[0].messages[-1].content
+                    refuse_as_example(self.prompt, (sample.text, sample.prompt, last))
+            except PromptError as error:
+                raise type(error)(f"{self.name}, sample {quoted(sample.sample_id)}: {error}") from None
+            yield sample, posed
 
 
 class SampleStudy:

@@ -24,6 +24,5 @@ class UnreadReplies(Review):
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
         rows = predictions_at(catalog, place, self.dataset).drop_nulls("for_reader")
-        return (
-            reader_question(for_sample(self.dataset, row), row["for_reader"]) for row in self.reviewed(rows)
-        )
+        for row in self.reviewed(rows):
+            yield from (reader_question(for_sample(self.dataset, row), text) for text in row["for_reader"])

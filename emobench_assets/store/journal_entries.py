@@ -28,6 +28,7 @@ class StoredPlan(_OfRun):
     repeats: dict[str, int] | None = stored_if_set("repeats")
     situation_source: str | None = stored_if_set("source")
     situations: list[Row] | None = stored_if_set("situations")
+    robustness: bool | None = stored_if_set("robustness")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +138,11 @@ def outcomes(entries: Iterable[Entry]) -> dict[str, Outcome]:
         if isinstance(entry, Outcome) and not isinstance(found.get(entry.key), StoredReply):
             found[entry.key] = entry
     return found
+
+
+def is_probe(runs: Iterable[StoredPlan]) -> bool:
+    """Whether only --robustness has asked for the variant of these runs."""
+    return all(run.robustness for run in runs)
 
 
 def plans(entries: Iterable[Entry]) -> dict[tuple[str, str], list[StoredPlan]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from emobench_assets.llm.base import Form, Message, Request
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Place
-from emobench_assets.study.variants import Setup
+from emobench_assets.study.variants import Setup, keyed_settings
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Question:
 
     def key(self, place: Place, setup: Setup) -> str:
         turns = [(message.role, message.content) for message in self.messages]
-        return digest(place, setup, self.item, turns, self.clip_hash, self.repeat or 0)
+        return digest(place, keyed_settings(setup), self.item, turns, self.clip_hash, self.repeat or 0)
 
     def request(self, key: str, is_constrained: bool) -> Request:
         return Request(key, self.messages, self.clip, self.form if is_constrained else None)

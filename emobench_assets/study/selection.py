@@ -35,6 +35,7 @@ class Selection(BaseModel):
     max_cost: float | None = Field(None, description="Stop after this many dollars.")
     cap_is_for_round: bool = Field(False, description="Count what earlier runs of the round spent, too.")
     placebo: bool = Field(False, description="Also ask about neutral situations.")
+    robustness: bool = Field(False, description="Also ask under three rewordings and three label orders.")
     control: bool = Field(False, description="Ask for control responses alone, once and in order.")
     emotion: str | None = Field(
         None, description="Ask about this emotion's situations alone, once and in order."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from emobench_assets.llm.spec import ModelSpec
@@ -12,6 +12,7 @@ from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.table import STARTER, Row
+from emobench_assets.study.prompts import StoredPrompt
 from emobench_assets.study.questions import Question
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.variants import Setup, reviewer_setup
@@ -27,6 +28,8 @@ class Subject(ABC):
     name: str
     edition: str
     limit: int | None
+    prompt: StoredPrompt | None = field(default=None, kw_only=True)
+    """The named one that the model's entry asks for."""
 
     asset: ClassVar[str]
     """The asset that stands for the replies."""
@@ -34,11 +37,36 @@ class Subject(ABC):
     if_nothing: ClassVar[str | None] = None
     """What it means when there are no questions, where that can be."""
 
+    def setup(self, spec: ModelSpec) -> Setup:
+        return self.own_setup(spec) | ({"prompt": self.prompt} if self.prompt else {})
+
     @abstractmethod
-    def setup(self, spec: ModelSpec) -> Setup: ...
+    def own_setup(self, spec: ModelSpec) -> Setup:
+        """The entry's settings that bear on this kind of subject."""
 
     @abstractmethod
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterable[Question]: ...
+
+    def check(self, catalog: Catalog, spec: ModelSpec) -> Iterable[str]:
+        """Raises PromptError unless each question can be put under the entry's prompt and order. Gives remarks."""
+        return ()
+
+    def probes(self, catalog: Catalog, spec: ModelSpec) -> list[Subject]:
+        """The other setups that --robustness asks it under."""
+        return []
+
+    @property
+    def label(self) -> str:
+        """What tells it from the task's other subjects."""
+        return self.name
+
+    @property
+    def is_probe(self) -> bool:
+        return False
+
+    @property
+    def has_labels(self) -> bool:
+        return False
 
     @property
     def has_clips(self) -> bool:
@@ -63,7 +91,7 @@ class Subject(ABC):
 class Review(Subject, ABC):
     """What a judge or a second reader is to be asked about a model's replies to one dataset."""
 
-    def setup(self, spec: ModelSpec) -> Setup:
+    def own_setup(self, spec: ModelSpec) -> Setup:
         return reviewer_setup(self.role, spec)
 
     def reviewed(self, predictions: pl.DataFrame) -> list[Row]:

@@ -10,6 +10,7 @@ from typing import Any
 from emobench_assets.llm.spec import MODALITIES, ModelSpec
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal_entries import JUDGE, READER
+from emobench_assets.study.prompts import text_hash
 
 IMPORTED = "imported"
 
@@ -33,6 +34,11 @@ _UNNAMED: Setup = {
     "chat_template_kwargs": {},
     "extra_body": {},
     "options": {},
+    "prompts": {},
+    "prompt": None,
+    "votes": 1,
+    "rewording": 0,
+    "label_order": 0,
 }
 # Format 1's keys have no place for these, so they enter a setup only when they are given.
 _IF_GIVEN = ("top_p", "top_k", "reasoning_effort", "chat_template_kwargs", "extra_body", "options")
@@ -40,6 +46,9 @@ _LONGEST_OBJECT_NAME = 80
 _PLAIN_FIELD = re.compile(r'\w+(?:\.\w+)+=(?:[\w.+-]+|"(?!(?:true|false|null)")[A-Za-z][\w-]*")')
 
 VARIANT_SETTINGS = {*_UNNAMED, "modalities"}
+OF_ROBUSTNESS = ("rewording", "label_order")
+"""The settings that --robustness varies."""
+_NOT_IN_KEYS = {"prompts", "prompt", "votes", *OF_ROBUSTNESS}
 
 
 def text_setup(spec: ModelSpec) -> Setup:
@@ -53,7 +62,8 @@ def dataset_setup(spec: ModelSpec) -> Setup:
     if video and spec.sound_in_video:
         # Without its sound, the clip goes as video_url sends it.
         video |= {"video_url": True} | ({"sound_in_video": True} if "audio" in modalities else {})
-    return {**text_setup(spec), "modalities": modalities, **video}
+    asking = spec.model_dump(include=set(filter(spec.is_given, ("label_order", "votes"))))
+    return {**text_setup(spec), "modalities": modalities, **video, **asking}
 
 
 def questionnaire_setup(spec: ModelSpec, shuffle: bool, seed: int) -> Setup:
@@ -62,7 +72,16 @@ def questionnaire_setup(spec: ModelSpec, shuffle: bool, seed: int) -> Setup:
 
 def reviewer_setup(role: str, spec: ModelSpec) -> Setup:
     """Its id counts, since a reviewer's verdicts are set side by side across models and rounds."""
-    return {**text_setup(spec), role: spec.name, **({"model_id": spec.id} if spec.id != spec.name else {})}
+    own = {"model_id": spec.id} if spec.id != spec.name else {}
+    prompts = spec.model_dump(include={"prompts"}, exclude_none=True).get("prompts")
+    return {**text_setup(spec), role: spec.name, **own, **({"prompts": prompts} if prompts else {})}
+
+
+def keyed_settings(setup: Setup) -> Setup:
+    """Without those that a question's messages and repeat already show, so that variants share equal questions."""
+    if _NOT_IN_KEYS.isdisjoint(setup):
+        return setup
+    return {name: value for name, value in setup.items() if name not in _NOT_IN_KEYS}
 
 
 def is_same_setup(stored: Setup, setup: Setup) -> bool:
@@ -75,10 +94,11 @@ def uses_clip(setup: Setup) -> bool:
     return bool(setup["modalities"] != ["text"])
 
 
-def variant_name(setup: Setup, usual_platform: str | None = None) -> str:
+def variant_name(setup: Setup, usual_platform: str | None = None, is_first_text: bool = True) -> str:
     """Such as `text+video,frames=4,constrained`, `shuffled`, or a judge's or reader's name.
 
-    The platform is named only where it is not the one on which the model was first asked.
+    The platform is named only where it is not the one on which the model was first asked, and a prompt's text
+    only where it is not the first under that name.
     """
     if "modalities" in setup:
         parts = ["+".join(setup["modalities"])]
@@ -88,7 +108,11 @@ def variant_name(setup: Setup, usual_platform: str | None = None) -> str:
         parts = [setup[JUDGE if JUDGE in setup else READER]]
     for name, unnamed in _UNNAMED.items():
         value = setup.get(name, unnamed)
-        if value != unnamed:
+        if name == "prompt" and value:
+            parts.append(f"prompt={value['name']}" + ("" if is_first_text else f"@{text_hash(value)}"))
+        elif name == "prompts" and value:
+            parts.append(f"prompts@{digest(value)[:8]}")
+        elif value != unnamed:
             parts.append(_setting_name(name, value))
     if usual_platform not in (None, setup["platform"]):
         parts.append(f"platform={setup['platform']}")

@@ -19,7 +19,8 @@ def compare(a, b):
     keys = (
         {*keys_of(labelled, "dataset"), *keys_of(scored, "questionnaire")} for labelled, _, scored in sides
     )
-    return comparing.compare(choose_pairs(*keys), *map(pl.concat, zip(*sides, strict=True)), DATASETS)
+    both = comparing.split_results(*map(pl.concat, zip(*sides, strict=True)))
+    return comparing.compare_each([choose_pairs(*keys)], both, DATASETS, {})[0]
 
 
 def keys_of(frame, subject):

@@ -7,11 +7,12 @@ from emobench_assets.cli.shared.condition_files import ConditionFile
 from emobench_assets.cli.shared.consent import confirm
 from emobench_assets.cli.shared.output import print_table
 from emobench_assets.cli.shared.summary import print_summary
+from emobench_assets.cli.shared.terminal import escaped
 from emobench_assets.errors import EmobenchError
 from emobench_assets.report.webhook import announce_drift
 from emobench_assets.report.wording import dollars
 from emobench_assets.runs.commands import check_before_paying
-from emobench_assets.runs.forecast import forecast
+from emobench_assets.runs.forecast import Forecast, forecast
 from emobench_assets.runs.last_settings import remember
 from emobench_assets.runs.surprises import second_purchases
 from emobench_assets.runs.tasks import Plan
@@ -68,7 +69,7 @@ def evaluate(
     return 1 if problems else 0
 
 
-def print_forecast(catalog: Catalog, plan: Plan) -> int:
+def print_forecast(catalog: Catalog, plan: Plan, verbose: bool = False) -> int:
     lines, settings = forecast(catalog, plan), load_settings(catalog.home)
     try:
         check_before_paying(catalog.home, settings, plan)
@@ -76,6 +77,8 @@ def print_forecast(catalog: Catalog, plan: Plan) -> int:
         log.warning("Without --dry-run this would be refused. %s", error)
     for warning in second_purchases(catalog, settings, plan):
         log.warning("%s", warning)
+    if verbose:
+        _print_first_requests(lines)
     print_table(
         ["model", "round", "subject", "stored", "calls to make", "tokens in", "tokens out", "cost"],
         [
@@ -100,6 +103,21 @@ def print_forecast(catalog: Catalog, plan: Plan) -> int:
     if any(task.role == READER for task in plan.with_reviewers):
         log.info("The second reader also gets one call for each new reply that the rules cannot read.")
     return 0
+
+
+def _print_first_requests(lines: Sequence[Forecast]) -> None:
+    """One for each variant of each model."""
+    firsts = {(line.task.label, line.variant): line for line in reversed(lines) if line.first}
+    for line in (
+        line for line in lines if firsts.get((line.task.label, line.variant)) is line and line.first
+    ):
+        assert line.first
+        parts = [f"First request to {line.task.label}, variant {line.variant}, on {line.place.subject}:"]
+        parts += [f"[{message.role}]\n{message.content}" for message in line.first.messages]
+        if line.first.clip:
+            media = " and ".join(own for own in line.task.spec.modalities or () if own != "text")
+            parts.append(f"[with the {media} of {line.first.clip}]")
+        print(escaped("\n\n".join(parts), kept="\n\t") + "\n")
 
 
 def _worklists(home: Home, plan: Plan) -> Iterator[Worklist]:

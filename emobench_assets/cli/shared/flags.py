@@ -3,8 +3,8 @@
 import argparse
 
 
-def add_verbose(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--verbose", "-v", action="store_true", help="show Dagster's log")
+def add_verbose(parser: argparse.ArgumentParser, help: str = "show Dagster's log") -> None:
+    parser.add_argument("--verbose", "-v", action="store_true", help=help)
 
 
 def words(text: str) -> list[str]:

@@ -7,6 +7,7 @@ from emobench_assets.analysis.health import changes_seen
 from emobench_assets.defs.instance_files import damage_message, damaged_databases, require_usable_path
 from emobench_assets.errors import EmobenchError, describe
 from emobench_assets.runs.last_settings import check_notes
+from emobench_assets.runs.prompt_names import noted_texts
 from emobench_assets.runs.stranded import read_for_tables, require_journal, require_known_subjects
 from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.samples.bertscore_cache import stored_score
@@ -49,6 +50,7 @@ def _journal(home: Home) -> Iterator[_Reading]:
     yield partial(require_journal, home)
     yield partial(_copies_of_journal, home)
     journal = Journal(home)
+    yield partial(noted_texts, journal)
     for model in journal.models():
         yield partial(usual_platform, journal, model)
         yield partial(check_notes, journal, model)

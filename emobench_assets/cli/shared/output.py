@@ -11,7 +11,7 @@ from emobench_assets.files.writing import csv_text, json_text
 
 FORMATS = ("table", "csv", "json", "markdown", "latex")
 _MAX_CELL = 200
-_NUMBER = re.compile(r"[-+$]?[\d.,]+(e[-+]\d+)?%?|NULL|")
+_NUMBER = re.compile(r"[-+$]?[\d.,]+(e[-+]\d+)?%?( [↑↓ ])?|NULL|– *|")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], format: str = "table") -> None:

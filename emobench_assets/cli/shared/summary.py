@@ -10,10 +10,11 @@ import polars as pl
 from emobench_assets.analysis.evaluations import Key
 from emobench_assets.analysis.health import doubts
 from emobench_assets.cli.shared.output import print_lines, print_table
+from emobench_assets.report.robustness import robustness_sentence
 from emobench_assets.report.wording import dollars, number, sentences
 from emobench_assets.runs.studies import has_free_text, known_datasets
 from emobench_assets.runs.usage import spending
-from emobench_assets.runs.worklists import Worklist
+from emobench_assets.runs.worklists import Worklist, bought_in, reused_in
 from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import JUDGE, MODEL
@@ -25,6 +26,7 @@ _number = partial(number, missing="")
 _RESULTS = (
     "FROM metrics WHERE list_contains(?, model)",
     "FROM slices WHERE list_contains(?, model)",
+    "FROM robustness WHERE list_contains(?, model)",
     "FROM comparisons WHERE list_contains(?, model) AND scope IN ('overall', 'placebo')",
     """SELECT model, round, variant, edition, questionnaire, category, avg(score), count(*)
        FROM scores WHERE situation_id = 'control' AND list_contains(?, model) GROUP BY ALL ORDER BY ALL""",
@@ -45,26 +47,28 @@ def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_pr
     asked = [
         Key(*own.place[:2], own.variant, own.subject.edition, own.subject.name)
         for own, tally in zip(lists, tallies, strict=True)
-        if own.subject.role == MODEL and (tally.answered or tally.failures)
+        if own.subject.role == MODEL and not own.subject.is_probe and (tally.answered or tally.failures)
     ]
     if not any(own.subject.role == MODEL for own in lists):
         judged = {own.place for own in lists}
         found = map(
-            Key._make, query(home, "SELECT model, round, variant, edition, subject FROM evaluations").rows()
+            Key._make,
+            query(
+                home,
+                "SELECT model, round, variant, edition, subject FROM evaluations WHERE NOT robustness_only",
+            ).rows(),
         )
         asked = [key for key in found if (key.model, key.round, key.subject) in judged]
     print_results(home, asked)
     for own in (own for own in lists if own.subject.role == JUDGE and not own.questions and not has_problems):
         log.info("%s, %s: %s", own.place.model, own.place.subject, own.subject.if_nothing)
-    spent = spending([reply for own in lists for reply in own.bought_by(run)])
+    spent = spending(bought_in(lists, run))
     cost = (
         f" for {dollars(spent.cost)}"
         if (spent.calls or spent.failed_calls) and spent.cost is not None
         else ""
     )
-    log.info(
-        "\n%d new replies%s; %d from the journal.", spent.calls, cost, sum(tally.reused for tally in tallies)
-    )
+    log.info("\n%d new replies%s; %d from the journal.", spent.calls, cost, reused_in(lists, run))
     if asked and not has_problems:
         has_datasets = any(key.subject in known_datasets(home) for key in asked)
         log.info(_NEXT, _DATASET_QUERY if has_datasets else _QUESTIONNAIRE_QUERY)
@@ -73,7 +77,7 @@ def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_pr
 def print_results(home: Home, evaluations: Collection[Key]) -> None:
     models = list({evaluation.model for evaluation in evaluations}) or [""]
     with connect(home) as db:
-        metrics, slices, comparisons, scores = (
+        metrics, slices, robustness, comparisons, scores = (
             pl.DataFrame(db.sql(sql, params=[models])) for sql in _RESULTS
         )
     for key in dict.fromkeys(evaluation[:4] for evaluation in evaluations):
@@ -82,6 +86,7 @@ def print_results(home: Home, evaluations: Collection[Key]) -> None:
         print("\n{}   round {}, variant {}, edition {}".format(*key))
         _print_datasets(metrics.filter(**same), subjects)
         _print_slices(slices.filter(pl.col("dataset").is_in(subjects), **same))
+        _print_robustness(robustness.filter(pl.col("dataset").is_in(subjects), **same))
         _print_questionnaires(comparisons.filter(**same), scores.filter(**same), subjects)
         if key[3] == STARTER:
             print(STARTER_NOTE)
@@ -135,6 +140,12 @@ def _print_slices(slices: pl.DataFrame) -> None:
         _print_with_notes(["dataset", "slice", "value", "accuracy", "95% interval", "n"], rows)
     if slices.height > _MOST_SLICES:
         print(f"The table `slices` has {slices.height - _MOST_SLICES:,} more.")
+
+
+def _print_robustness(robustness: pl.DataFrame) -> None:
+    if robustness.height:
+        print()
+        print_lines(f"{row['dataset']}: {robustness_sentence(row)}" for row in robustness.to_dicts())
 
 
 def _print_with_notes(header: list[str], rows: list[list[Any]], notes: Sequence[str | None] = ()) -> None:

@@ -1,11 +1,13 @@
 """What is needed to repeat the runs."""
 
 import json
+from collections.abc import Iterator
 from pathlib import PurePath
 
 from emobench_assets.report.blocks import Hint, Section, Table
 from emobench_assets.report.results import Results, grouped, identity
 from emobench_assets.store.table import RESULT_KEYS, Row
+from emobench_assets.study.prompts import OWN_SYSTEM
 
 _OPEN_UP_TO = 12
 
@@ -41,9 +43,13 @@ def section(results: Results) -> Section:
         for row in results.sources
     ]
     software = [{"Software": name, "Versions": _pairs(text, " ")} for text, name in versions.items()]
-    tables = {"Settings": runs, "Data": sources, "Software": software}
+    used = {(row["variant"], row["settings"]) for row in results.shown if _was_run(row)}
+    prompts = {tuple(cells.items()): cells for own in sorted(used) for cells in _prompt_rows(*own)}
+    tables = {"Settings": runs, "Prompts": list(prompts.values()), "Data": sources, "Software": software}
     blocks = [
-        Table(name.lower(), name, rows, folded=len(rows) > _OPEN_UP_TO) for name, rows in tables.items()
+        Table(name.lower(), name, rows, folded=len(rows) > _OPEN_UP_TO)
+        for name, rows in tables.items()
+        if rows or name != "Prompts"
     ]
     return Section("settings", title, blocks)
 
@@ -52,8 +58,21 @@ def _was_run(row: Row) -> bool:
     return row["settings"] is not None
 
 
+def _prompt_rows(variant: str, settings: str) -> Iterator[dict[str, str]]:
+    if prompt := json.loads(settings).get("prompt"):
+        turns = (f"{role}: {own[role]}" for own in prompt["examples"] for role in ("user", "assistant"))
+        yield {
+            "Variant": variant,
+            "System": "" if prompt["system"] == OWN_SYSTEM else prompt["system"] or "(none)",
+            "Template": prompt["template"],
+            "Examples": "\n".join(turns),
+        }
+
+
 def _pairs(text: str, sign: str) -> str:
     values = {name: value for name, value in json.loads(text).items() if value is not None}
+    if "prompt" in values:
+        values["prompt"] = values["prompt"]["name"]
     return ", ".join(
         f"{name}{sign}{'+'.join(value) if isinstance(value, list) else value}"
         for name, value in values.items()

@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from emobench_assets.errors import InputError
 from emobench_assets.runs.tasks import Plan
+from emobench_assets.runs.worklists import reused_in
 
 LOCAL = {"platform": "local", "modalities": ["text"], "constrained": True}
 
@@ -44,7 +45,7 @@ def test_a_folder_keeps_the_spelling_that_was_stored_first(user, lab, folder):
         assert [task.model for task in lab.plan(models=[spelling]).tasks] == [first]
     user.configure(models=[{"name": "ft/step-200", **LOCAL}])
     lab.ask()
-    assert (lab.journal.models(), lab.lists[0].tally(lab.run).reused) == ([first], 3)
+    assert (lab.journal.models(), reused_in(lab.lists, lab.run)) == ([first], 3)
     assert first in lab.plan_partitions(("ft/step-200", "MOSI")).skipped["ft/step-200", "MOSI"]
 
     lab.journal.set_note("ft/step-200", "platform", "local")

@@ -1,0 +1,103 @@
+"""Does a result survive another wording, or another order of the labels? The `robustness` table."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, reduce
+
+import numpy as np
+import polars as pl
+
+from emobench_assets.analysis.difference_rows import full_note
+from emobench_assets.analysis.evaluations import Key
+from emobench_assets.analysis.schema import ROBUSTNESS
+from emobench_assets.samples.metrics import SCORED
+from emobench_assets.samples.votes import every_reply
+from emobench_assets.stats.cochran import cochrans_q
+from emobench_assets.stats.corrections import holm
+from emobench_assets.stats.paired import ALPHA
+from emobench_assets.store.table import RESULT_KEYS, Row
+from emobench_assets.study.mixtures import mixtures, origins
+from emobench_assets.study.variants import OF_ROBUSTNESS, Setup
+
+_MANY_FLIPS = 0.5
+_SAMPLE = ["sample_id", "content_hash"]
+Change = tuple[int, ...]
+"""A setup's label order and rewording; all 0 for the variant itself."""
+
+
+def change_in(setup: Setup) -> Change:
+    return tuple(setup.get(name, 0) for name in reversed(OF_ROBUSTNESS))
+
+
+def compute_robustness(predictions: pl.DataFrame, evaluations: pl.DataFrame) -> pl.DataFrame:
+    families = _families(evaluations)
+    if not families:
+        return ROBUSTNESS.frame()
+    results = predictions.filter(SCORED).partition_by(*RESULT_KEYS, "dataset", as_dict=True)
+    by_variant: dict[Key, list[Row]] = defaultdict(list)
+    for base, (setup, keys) in families.items():
+        own = _figures([results.get(key, predictions.clear()) for key in keys], setup)
+        names = {name: getattr(base, name) for name in RESULT_KEYS}
+        by_variant[base._replace(subject="")].append(
+            names
+            | own
+            | {"dataset": base.subject, "setups": len(keys), "variants": [key.variant for key in keys]}
+            | {"note": full_note(base.edition, own.get("note"))}
+        )
+    return ROBUSTNESS.frame(
+        row | {"sensitive": p is not None and p <= ALPHA}
+        for rows in by_variant.values()
+        for row, p in zip(rows, holm([row.get("p") for row in rows]), strict=True)
+    )
+
+
+def who_is_ahead(pairs: Sequence[tuple[pl.DataFrame, pl.DataFrame]]) -> tuple[int, int, int]:
+    """From two models' predictions in each setup: in how many the first is ahead, the second, and the samples."""
+    sides = [own.filter(SCORED) for pair in pairs for own in pair]
+    shared = reduce(partial(pl.DataFrame.join, on=_SAMPLE, how="semi"), sides).select(_SAMPLE)
+    right = [own.filter("correct").join(shared, on=_SAMPLE, how="semi").height for own in sides]
+    gaps = [second - first for first, second in zip(right[::2], right[1::2], strict=True)]
+    return sum(gap < 0 for gap in gaps), sum(gap > 0 for gap in gaps), shared.height
+
+
+def _families(evaluations: pl.DataFrame) -> Mapping[Key, tuple[Setup, list[Key]]]:
+    """For each variant that --robustness has varied: its settings, and its setups, itself first."""
+    if not evaluations["in_robustness"].any():
+        return {}
+    members: dict[tuple[Key, str], dict[Change, Key]] = defaultdict(dict)
+    for row in evaluations.drop_nulls("settings").sort(Key._fields).iter_rows(named=True):
+        key, setup = Key(*(row[name] for name in Key._fields)), json.loads(row["settings"])
+        if row["in_robustness"] or not any(change_in(setup)):
+            shared = json.dumps({name: value for name, value in setup.items() if name not in OF_ROBUSTNESS})
+            members[key._replace(variant=""), shared][change_in(setup)] = key
+    return {
+        own[min(own)]: (json.loads(shared), [own[change] for change in sorted(own)])
+        for (_, shared), own in members.items()
+        if len(own) > 1 and not any(min(own))
+    }
+
+
+def _figures(setups: Sequence[pl.DataFrame], setup: Setup) -> Row:
+    shared = pl.Series(list(set.intersection(*(set(own["sample_id"]) for own in setups))), dtype=pl.String)
+    if shared.is_empty():
+        return {"n": 0}
+    paired = [own.filter(pl.col("sample_id").is_in(shared.implode())).sort("sample_id") for own in setups]
+    right = np.column_stack([own["correct"].to_numpy() for own in paired])
+    labels = zip(*(own["predicted"] for own in paired), strict=True)
+    flip_share = sum(len(set(own)) > 1 for own in labels) / len(shared)
+    q, p = cochrans_q(right)
+    figures = {"low": right.mean(0).min(), "high": right.mean(0).max(), "flip_share": flip_share}
+    return figures | {"n": len(shared), "q": q, "p": p, "note": " ".join(_notes(paired, flip_share, setup))}
+
+
+def _notes(paired: Sequence[pl.DataFrame], flip_share: float, setup: Setup) -> Iterator[str]:
+    yield from mixtures([origins(every_reply(pl.concat(paired)))])
+    if flip_share and setup["temperature"]:
+        yield f"At temperature {setup['temperature']:g} some labels would change under one prompt too."
+    elif flip_share > _MANY_FLIPS:
+        yield "Most labels depend on how the model is asked."
+    unread = [own["predicted"].null_count() for own in paired]
+    if max(unread):
+        span = f"{min(unread):,} to {max(unread):,}" if min(unread) < max(unread) else f"{max(unread):,}"
+        yield f"Replies with no readable label, which count as wrong: {span} in each setup."

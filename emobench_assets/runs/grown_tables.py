@@ -1,0 +1,8 @@
+"""The tables that `compare` and the report read, and that a snapshot of format 1 may lack, or lack columns of."""
+
+from emobench_assets.analysis.schema import ROBUSTNESS
+from emobench_assets.emotionbench.schema import ALIGNMENT, COMPARISONS
+from emobench_assets.runs.evaluations import EVALUATIONS
+from emobench_assets.samples.schema import METRICS, PREDICTIONS, SLICES
+
+GROWN_TABLES = (PREDICTIONS, METRICS, SLICES, COMPARISONS, ALIGNMENT, EVALUATIONS, ROBUSTNESS)

@@ -1,0 +1,104 @@
+"""Other orders of a sample's labels, and where a prompt lists them. Both are in keys, and may never change."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import count, pairwise
+
+from emobench_assets.samples.datasets import Choice, Classification, Dataset, Joint
+from emobench_assets.samples.options import letters_of, listed
+
+Labels = tuple[str, ...]
+
+_BETWEEN_LABELS = re.compile(
+    r"[\W_]*+(?:(?:or|and|或者?|和)[\W_]*+)?(?:(?:[a-z]|\d\d?) ?[.):、）\]][\W_]*+)?", re.IGNORECASE
+)
+_LONGEST_GAP = 20
+
+
+def other_orders(size: int) -> int:
+    """How many orders there are besides the given one, as far as that matters."""
+    return math.factorial(min(size, 10)) - 1
+
+
+@cache
+def permutation(size: int, number: int) -> tuple[int, ...]:
+    """The old place of each label. Orders differ while they can, and so do their first labels."""
+    if number == 0 or size < 2:
+        return tuple(range(size))
+    if number > other_orders(size):
+        return permutation(size, 1 + (number - 1) % other_orders(size))
+    earlier = {permutation(size, other) for other in range(number)}
+    firsts = {order[0] for order in earlier} if number < size else set()
+    for attempt in count():
+        # random.shuffle may change between Python versions.
+        hashes = [hashlib.sha256(f"{number} {attempt} {place}".encode()).digest() for place in range(size)]
+        order = tuple(sorted(range(size), key=hashes.__getitem__))
+        if order not in earlier and order[0] not in firsts:
+            break
+    return order
+
+
+def permuted(labels: Sequence[str], number: int) -> Labels:
+    return tuple(labels[place] for place in permutation(len(labels), number))
+
+
+def label_lists(dataset: Dataset) -> tuple[Labels, ...]:
+    """The labels of each question that a sample asks."""
+    match dataset.task:
+        case Classification(labels):
+            return (labels,)
+        case Joint(emotions, intents):
+            return emotions, intents
+        case Choice(options):
+            return options
+    return ()
+
+
+def as_listed(prompt: str, words: str, labels: Labels) -> Labels:
+    """The labels in the order of the prompt's last list of them, if it has one."""
+    spelled = {label.lower(): label for label in labels}
+    lists = [tuple(spelled[found[0].lower()] for found in run) for run in _runs(prompt, words, labels)]
+    return lists[-1] if lists else labels
+
+
+def reordered(prompt: str, words: str, dataset: Dataset, number: int) -> str:
+    """Each whole list of labels is permuted. Letters stay in place, and the sample's `words` as they are."""
+    for labels in label_lists(dataset):
+        if isinstance(task := dataset.task, Choice):
+            letters = letters_of(labels) if task.by_sample else ""
+            before, found, after = prompt.rpartition(listed(labels, letters))
+            if found:
+                prompt = before + listed(permuted(labels, number), letters) + after
+                continue
+        for run in reversed(list(_runs(prompt, words, labels))):
+            new = permuted([found[0] for found in run], number)
+            for old, label in reversed(list(zip(run, new, strict=True))):
+                prompt = prompt[: old.start()] + label + prompt[old.end() :]
+    return prompt
+
+
+def _runs(prompt: str, words: str, labels: Labels) -> Iterator[list[re.Match[str]]]:
+    """Each place where all labels follow one another, with only signs, letters or an "or" between them."""
+    found, size, start = list(_pattern(labels).finditer(prompt)), len(labels), 0
+    spoken = prompt.find(words) if words else -1
+    while start + size <= len(found):
+        run = found[start : start + size]
+        gaps = (prompt[one.end() : other.start()] for one, other in pairwise(run))
+        if (
+            {own[0].lower() for own in run} == set(map(str.lower, labels))
+            and all(len(gap) <= _LONGEST_GAP and _BETWEEN_LABELS.fullmatch(gap) for gap in gaps)
+            and not 0 <= spoken <= run[0].start() < run[-1].end() <= spoken + len(words)
+        ):
+            yield run
+            start += size
+        else:
+            start += 1
+
+
+@lru_cache(maxsize=32)
+def _pattern(labels: Labels) -> re.Pattern[str]:
+    longest_first = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+    return re.compile(rf"(?<![a-z0-9])(?:{longest_first})(?![a-z0-9])", re.IGNORECASE)

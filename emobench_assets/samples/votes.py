@@ -1,0 +1,47 @@
+"""A sample's prediction from several votes, and the `votes` table."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+import polars as pl
+
+from emobench_assets.llm.status import OK, OUR_FAILURES
+from emobench_assets.samples.schema import VOTES
+from emobench_assets.store.table import RESULT_KEYS, Row
+
+_OF_SAMPLE = (*RESULT_KEYS, "dataset", "sample_id")
+_OF_VOTE = [name for name in VOTES.names if name not in _OF_SAMPLE]
+_LACKING = {"status": "error", "error": "Not all of its votes have been asked for yet."}
+
+
+def majority(votes: Sequence[Row | None]) -> Row:
+    """The row of the earliest vote for the commonest label. While a vote is lacking, the sample is not scored."""
+    cast: list[Row] = [vote | {"vote": number} for number, vote in enumerate(votes) if vote]
+    failed = [vote for vote in cast if vote["status"] in OUR_FAILURES]
+    if failed or len(cast) < len(votes):
+        chosen = failed[0] if failed else _LACKING
+    else:
+        counts = Counter(vote["predicted"] for vote in cast if vote["status"] == OK)
+        chosen = max(cast, key=lambda vote: counts[vote["predicted"]])
+    return {name: value for name, value in chosen.items() if name != "vote"} | {
+        "votes": json.dumps([{name: vote.get(name) for name in _OF_VOTE} for vote in cast]),
+        "for_reader": [text for vote in cast for text in vote.get("for_reader") or ()] or None,
+        "reader_failed": any(vote.get("reader_failed") for vote in cast) or None,
+    }
+
+
+def compute_votes(predictions: pl.DataFrame) -> pl.DataFrame:
+    voted = predictions.drop_nulls("votes").select(*_OF_SAMPLE, "votes")
+    return VOTES.frame(
+        dict(zip(_OF_SAMPLE, keys, strict=True)) | vote
+        for *keys, votes in voted.iter_rows()
+        for vote in json.loads(votes)
+    )
+
+
+def every_reply(predictions: pl.DataFrame) -> pl.DataFrame:
+    """Where each reply behind these rows came from, the outvoted ones too."""
+    columns = (*RESULT_KEYS, "dataset", "model_version", "sent")
+    single = predictions.filter(pl.col("votes").is_null())
+    return pl.concat([single.select(columns), compute_votes(predictions).select(columns)])

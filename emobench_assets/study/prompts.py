@@ -1,0 +1,140 @@
+"""A named prompt of emobench.yaml, and the messages that it makes of a sample or a situation."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from emobench_assets.llm.base import Message
+from emobench_assets.store.digests import digest
+from emobench_assets.study.templates import (
+    MAX_TEMPLATE_CHARACTERS,
+    PromptError,
+    check_template,
+    render,
+    variables_in,
+)
+
+OF_DATASETS = ("prompt", "system", "text", "labels", "fields")
+OF_QUESTIONNAIRES = ("prompt", "system", "situation", "instruction", "items", "scale")
+OWN_SYSTEM = "{{ system }}"
+MAX_EXAMPLES = 200
+_ROLES = ("user", "assistant")
+_WORD = re.compile(r"[a-z0-9]+|[^\W_]")
+_PIECE_END = re.compile(r"""[\n:："“”「」]|(?<!\w)['‘]|['’](?!\w)""")
+_TELLING_WORDS = 4
+
+StoredPrompt = Mapping[str, Any]
+"""A prompt's fields and its `name`, as a setup and the journal hold them."""
+
+
+class Example(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    user: str = Field(min_length=1, max_length=MAX_TEMPLATE_CHARACTERS)
+    assistant: str = Field(min_length=1, max_length=MAX_TEMPLATE_CHARACTERS)
+
+
+class Prompt(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    system: str = OWN_SYSTEM
+    template: str = Field("{{ prompt }}", min_length=1)
+    examples: list[Example] = Field([], max_length=MAX_EXAMPLES)
+
+    @field_validator("system", "template")
+    @classmethod
+    def _is_template(cls, source: str) -> str:
+        return check_template(source, dict.fromkeys((*OF_DATASETS, *OF_QUESTIONNAIRES)))
+
+    @field_validator("examples", mode="before")
+    @classmethod
+    def _in_pairs(cls, listed: object) -> object:
+        """An entry may be a pair of turns, one turn, or a message with `role` and `content`."""
+        if not isinstance(listed, list) or not all(isinstance(entry, dict) for entry in listed):
+            return listed
+        turns = [
+            turn
+            for entry in listed
+            for turn in (
+                [(entry["role"], entry["content"])]
+                if entry.keys() == {"role", "content"}
+                else sorted(entry.items(), key=lambda turn: turn[0] != "user")
+            )
+        ]
+        if [role for role, _ in turns] != [*_ROLES] * (len(turns) // 2):
+            raise ValueError("give `user` and `assistant` by turns, beginning with `user`")
+        return [dict(turns[start : start + 2]) for start in range(0, len(turns), 2)]
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give it a system, a template or examples")
+        return self
+
+    def stored(self, name: str) -> StoredPrompt:
+        return {"name": name, **self.model_dump()}
+
+
+def text_hash(prompt: StoredPrompt) -> str:
+    return digest(prompt["system"], prompt["template"], prompt["examples"])[:8]
+
+
+def variables_of(prompt: StoredPrompt) -> frozenset[str]:
+    return variables_in(prompt["system"]) | variables_in(prompt["template"])
+
+
+def conversation(
+    system: str | None, user: str, examples: Iterable[Mapping[str, str]] = ()
+) -> tuple[Message, ...]:
+    turns = [Message(role, example[role]) for example in examples for role in _ROLES]
+    return (*([Message("system", system)] if system else []), *turns, Message("user", user))
+
+
+def prompted(prompt: StoredPrompt, values: Mapping[str, Any]) -> tuple[Message, ...]:
+    for name in sorted(variables_of(prompt) - values.keys()):
+        kind = "datasets" if name in OF_DATASETS else "questionnaires"
+        raise PromptError(f'it uses "{name}", which only {kind} have.')
+    system, user = (render(prompt[part], values) for part in ("system", "template"))
+    if not user.strip():
+        raise PromptError("its template gives no text.")
+    return conversation(system if system.strip() else None, user, prompt["examples"])
+
+
+def words_asked(messages: Sequence[Message]) -> str:
+    """The last message, then the system's: all but the examples."""
+    return "\n".join([messages[-1].content, *(own.content for own in messages if own.role == "system")])
+
+
+def require_order(messages: Sequence[Message], listed: Sequence[str], what: str) -> None:
+    """A reply names these by their place, so a template that sorts them would have it misread."""
+    texts = [own.content for own in messages if own.role == "system"] + [messages[-1].content]
+    rest = "\n".join(texts)
+    for entry in listed if all(entry in rest for entry in listed) else ():
+        _, found, rest = rest.partition(entry)
+        if not found:
+            raise PromptError(f"it lists the {what} in another order than it is given them.")
+
+
+def refuse_as_example(prompt: StoredPrompt, words: Iterable[str]) -> None:
+    """Refuse a worked example that holds one of these texts. One of a few words counts only where it stands alone."""
+    texts = [_spaced(text) for text in words if text and prompt["examples"]]
+    for number, example in enumerate(prompt["examples"], 1):
+        whole, pieces = _parts(example["user"])
+        if any(own in pieces or (own.count(" ") > _TELLING_WORDS and own in whole) for own in texts):
+            raise PromptError(
+                f"its example {number} is the same, and would give the answer away. Write an example of your own."
+            )
+
+
+def _spaced(text: str) -> str:
+    """Its words in lower case, each between spaces. A Chinese character is a word."""
+    return f" {' '.join(_WORD.findall(text.casefold()))} "
+
+
+@lru_cache(maxsize=2 * MAX_EXAMPLES)
+def _parts(example: str) -> tuple[str, set[str]]:
+    pieces = {_spaced(piece) for piece in (example, *_PIECE_END.split(example))}
+    return _spaced(example), {piece for piece in pieces if piece.strip()}
