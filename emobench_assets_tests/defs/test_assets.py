@@ -104,6 +104,16 @@ def test_a_partition_with_nothing_to_ask_says_so_and_why(user, server):
     assert shown("judge_replies")["smile|a"]["answered"] == "4 of 4"
 
 
+def test_the_ui_goes_on_with_the_last_prompt_and_not_with_a_setup_of_robustness(user, server):
+    user.add_dataset(size=2)
+    user.configure(prompts={"p": {"system": "Be brief."}})
+    user.ask(server, *TEXT, "--prompt", "p", "--robustness", "--limit", 1)
+    assert materialize(["replies"]).success
+    assert len(server.calls) == 7 + 1 and server.calls[-1].text.startswith("Be brief.\nLine 1")
+    assert materialize(["replies"], robustness=True).success
+    assert (len(server.calls), shown("replies")[f"MOSI|{MODEL}"]["bought"]) == (14, 6)
+
+
 def test_the_ui_goes_on_with_each_subjects_last_settings(user, server):
     user.add_dataset(size=4)
     user.ask(server, *TEXT, "--temperature", 0.3, "--limit", 3)

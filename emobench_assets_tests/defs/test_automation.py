@@ -14,6 +14,7 @@ from emobench_assets.runs import inbox
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
 from emobench_assets_tests.support.dagster_ui import colours, entry, materialize
+from emobench_assets_tests.support.lab import Lab
 from emobench_assets_tests.support.servers import QUOTA
 from emobench_assets_tests.support.webhook import webhook
 
@@ -89,6 +90,18 @@ def test_a_repeated_tick_buys_nothing_and_each_round_asks_the_same_subset(user, 
     assert len(server.calls) == 3
     execute(instance, tick(instance, 2), "evaluate")
     assert [call.text for call in server.calls[3:]] == [call.text for call in server.calls[:3]]
+
+
+def test_a_schedule_asks_under_a_prompt_and_through_robustness(user, server, instance):
+    user.configure(
+        models=[entry(server, "a", prompt="p", votes=2)],
+        prompts={"p": {"system": "Be brief."}},
+        schedules=[{"name": "nightly", "cron": "0 3 * * *", "enabled": True, "robustness": True}],
+    )
+    user.add_dataset(size=2)
+    assert execute(instance, tick(instance, 1), "evaluate") == [True]
+    assert len(server.calls) == 2 * 2 * 7 and all("Be brief." in call.text for call in server.calls)
+    assert Lab(server).sql("SELECT variant, setups FROM robustness") == [("text,prompt=p,votes=2", 7)]
 
 
 def test_an_unfinished_round_is_completed_and_its_failure_is_posted_once(user, server, instance):

@@ -108,6 +108,7 @@ def test_each_table_is_made_from_its_declared_inputs_alone(user, server):
     add_dataset(Catalog(home), "own", own_file, Columns("label", slice=["region"]))
     for round_ in ("one", "two"):
         user.run("run", *ASKED, "--dataset", "own", "--round", round_)
+    user.run("run", "--dataset", "own", "--modalities", "text", "--votes", 2, "--robustness", "--yes")
     sources = Sources(home, load_settings(home), lambda pairs: None)
     loaded = {name: loader(name)(sources) for own in TABLE_ASSETS.values() for name in own.stamped}
     expected = {name: user.sql(f"FROM {name}") for name in TABLE_ASSETS}
