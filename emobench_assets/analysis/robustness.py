@@ -96,7 +96,7 @@ def _notes(paired: Sequence[pl.DataFrame], flip_share: float, setup: Setup) -> I
     if flip_share and setup["temperature"]:
         yield f"At temperature {setup['temperature']:g} some labels would change under one prompt too."
     elif flip_share > _MANY_FLIPS:
-        yield "Most labels depend on how the model is asked."
+        yield "Most labels do not hold across the setups."
     unread = [own["predicted"].null_count() for own in paired]
     if max(unread):
         span = f"{min(unread):,} to {max(unread):,}" if min(unread) < max(unread) else f"{max(unread):,}"

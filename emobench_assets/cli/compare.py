@@ -73,8 +73,7 @@ def main(args: argparse.Namespace) -> int:
     say = print if args.format == "table" else log.info
     if args.more:
         table = ModelTable([side.name for side in sides], compared, datasets)
-        described = (f"{name}: {_describe(keys)}" for name, keys in zip(table.names, table.keys, strict=True))
-        say(printable("\n".join(described)))
+        say(printable("\n".join(map(_describe, table.keys))))
         _print_models(table, args.format)
         say(printable("\n".join([*table.legend(), *table.notes()])))
         return 0

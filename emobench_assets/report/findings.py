@@ -203,11 +203,13 @@ def _robustness(results: Results) -> Iterator[str]:
         return
     sensitive = [f"{results.name(row)} on {row['dataset']}" for row in rows if row["sensitive"]]
     which = f": {listed(sensitive)}" if sensitive else ""
-    yield f"{len(sensitive)} of {count(len(rows), 'score')} are sensitive to the prompt{which}."
+    yield f"The prompt clearly moves {len(sensitive)} of {count(len(rows), 'score')}{which}."
     if tested := [row for row in rows if row["n"]]:
-        yield f"The widest range is that of {said(max(tested, key=lambda row: row['high'] - row['low']))}"
+        widest = max(tested, key=lambda row: row["high"] - row["low"])
+        yield f"The widest range is that of {said(widest)}"
         most = max(tested, key=lambda row: row["flip_share"])
-        yield f"Labels change most for {results.name(most)} on {most['dataset']}: {most['flip_share']:.0%} of them."
+        if most["flip_share"] > widest["flip_share"]:
+            yield f"Labels change most for {results.name(most)} on {most['dataset']}: {most['flip_share']:.0%}."
 
 
 def _drift(results: Results) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from emobench_assets.errors import InputError
+from emobench_assets.llm.in_memory import FUNCTION
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.tasks import Task
 from emobench_assets.settings import Settings
@@ -52,10 +53,12 @@ def _on_votes(task: Task) -> Iterator[str]:
     voted = [subject for subject in task.subjects if "votes" in subject.setup(spec)]
     for subject in (subject for subject in voted if not subject.has_labels):
         yield f"{subject.name} has no labels to vote on, and is asked once."
-    if any(subject.has_labels for subject in voted) and (not spec.temperature or "seed" in spec.extra_body):
-        cause, way_out = (
-            ("with one seed", "Take the seed out of extra_body")
-            if spec.temperature
-            else ("at temperature 0", "Give --temperature, such as 0.7")
-        )
-        yield f"{spec.name}: {cause} a model mostly repeats itself, so {spec.votes} votes add little. {way_out}."
+    if not any(subject.has_labels for subject in voted):
+        return
+    futile = f"a model mostly repeats itself, so {spec.votes} votes add little"
+    if spec.platform == FUNCTION:
+        yield f"{spec.name}: at temperature 0 {futile}. See to it that your function samples."
+    elif not spec.temperature:
+        yield f"{spec.name}: at temperature 0 {futile}. Give --temperature, such as 0.7."
+    elif "seed" in spec.extra_body:
+        yield f"{spec.name}: with one seed {futile}. Take the seed out of extra_body."

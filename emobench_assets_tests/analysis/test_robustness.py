@@ -59,7 +59,7 @@ def test_on_balanced_data_its_flips_expose_it(user, lab, server):
     server.answer = first_label
     lab.ask(robustness=True)
     assert lab.sql("SELECT low = high, flip_share, sensitive, note FROM robustness") == [
-        (True, 1, False, "Most labels depend on how the model is asked.")
+        (True, 1, False, "Most labels do not hold across the setups.")
     ]
 
 

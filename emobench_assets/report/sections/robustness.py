@@ -8,7 +8,7 @@ from emobench_assets.store.table import Row
 _OPEN_UP_TO = 26
 _LEAD = (
     "The same samples were asked under the prompt as it is, three rewordings, and up to three other orders of the"
-    " labels. These setups stand nowhere else in the report, but for their cost."
+    " labels. The rest of the report leaves these setups out, except for their cost."
 )
 _NOTE = (
     "Accuracy from 0 to 100, on the samples that every setup answered. p is that of Cochran's Q; “sensitive” is"
@@ -31,7 +31,7 @@ def _cells(row: Row) -> dict[str, str]:
         "Highest": number(points(row["high"])),
         "Labels that change": number(row["flip_share"], ".0%"),
         "p": p_value(row["p"]),
-        "Sensitive": "yes" if row["sensitive"] else "not shown",
+        "Sensitive": "yes" if row["sensitive"] else "no clear sign",
         "Setups": str(row["setups"]),
         "Samples": f"{row['n']:,}",
         **identity(row),
