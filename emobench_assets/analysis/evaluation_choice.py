@@ -25,6 +25,8 @@ def find_side(
 ) -> list[Key]:
     """The side's evaluations, from all of them in the order that their rounds began."""
     name, _, variant = side.name.partition("|")
+    if variant and set(side.variants) - {variant}:
+        raise InputError(f'"{side.name}" names a variant, and a flag names another. Give only one.')
     side = Side(name, side.round, [variant] if variant else side.variants)
     evaluations = [key for key in evaluations if key not in only_by_name or key.variant in side.variants]
     model, named_round = _split_name(side.name, {key.model for key in evaluations})

@@ -11,12 +11,22 @@ from emobench_assets.samples import metrics
 from emobench_assets.samples.datasets import Dataset
 from emobench_assets.stats.label_counts import can_resample, mark_labels, weighted_statistic
 from emobench_assets.stats.paired import PairedTest, compare_samples
+from emobench_assets.store.table import RESULT_KEYS
 from emobench_assets.study.mixtures import mixed_clip_times
 
 _SAMPLE = ("sample_id", "content_hash")
 _PAIRED = ("model", "clip", "group_id", "expected", "status", "predicted", "model_version", "sent")
 _TEXT_STEP = 1 / metrics.BEST_TOTAL
 """One point of the judge's. BLEU and ROUGE have no steps of their own, and borrow it."""
+
+
+def preferring(judge: str | None, judgments: pl.DataFrame) -> pl.DataFrame:
+    """Only this judge's rows, for each dataset on which it has scored most samples of every evaluation."""
+    is_its = pl.col("judge").eq_missing(judge)
+    share = (is_its & pl.col("total").is_not_null()).sum() / pl.col("sample_id").n_unique()
+    shares = judgments.group_by(*RESULT_KEYS, "dataset").agg(share=share)
+    lacking = shares.filter(pl.col("share") <= 0.5)["dataset"]
+    return judgments.filter(is_its | pl.col("dataset").is_in(lacking.implode()))
 
 
 def pair_samples(dataset: Dataset, first: Evaluation, second: Evaluation) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Cuts several evaluations of a subject down to what they all have, so that one column can hold their figures."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
@@ -15,6 +16,8 @@ from emobench_assets.samples.metrics import SCORED
 _SAMPLE = ["sample_id", "content_hash"]
 _SITUATION = ["content_hash"]
 _IS_CONTROL = pl.col("situation_id") == CONTROL
+
+log = logging.getLogger(__name__)
 
 
 def on_shared_samples(
@@ -43,11 +46,17 @@ def on_shared_samples(
 
 
 def _shared(frames: Mapping[Key, pl.DataFrame], on: list[str]) -> tuple[list[Key], pl.DataFrame]:
-    """The first key and those that share something with it, and what all of these have."""
+    """The first key and those that share something with it, and what all of these have. No key if that is nothing."""
     join = partial(pl.DataFrame.join, on=on, how="semi", nulls_equal=True)
-    first = next(iter(frames.values())).select(on)
+    first = next(iter(frames.values()), pl.DataFrame(schema=on)).select(on)
     keys = [key for key, own in frames.items() if join(first, own).height]
-    return keys, reduce(join, (frames[key] for key in keys), first)
+    shared = reduce(join, (frames[key] for key in keys), first)
+    if keys and shared.is_empty():
+        log.warning(
+            "%s is left out: the models have no part of it in common. Compare fewer.", keys[0].subject
+        )
+        return [], shared
+    return keys, shared
 
 
 def _samples(column: Mapping[Key, Evaluation]) -> dict[Key, Evaluation]:

@@ -56,9 +56,8 @@ def build_messages(
         "items": Listing(items, numbered),
         "scale": _Scale(scale),
     }
-    messages = prompted(prompt, values)
-    require_order(messages, items, "items")
-    return messages
+    require_order(prompt, values, "items")
+    return prompted(prompt, values)
 
 
 def reply_form(questionnaire: Questionnaire) -> Form:

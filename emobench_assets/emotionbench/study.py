@@ -1,6 +1,7 @@
 """Questionnaires as a study: which ones a selection means, and what a model is asked about each."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -80,15 +81,18 @@ class Responses(Subject):
         for situation, repeats in self.conditions:
             for repeat in range(repeats):
                 is_held = bool(held) and held_name(place, situation, repeat) in held
-                question = situation_question(setup, self.questionnaire, situation, repeat)
-                yield replace(question, form=form, is_held=is_held)
+                # A run checks the situations that it asks. One beyond its limit may not fit the prompt.
+                with suppress(PromptError):
+                    question = situation_question(setup, self.questionnaire, situation, repeat)
+                    yield replace(question, form=form, is_held=is_held)
 
     def check(self, catalog: Catalog, spec: ModelSpec) -> list[str]:
         if self.prompt is None:
             return []
-        for situation, _ in self.conditions:
+        for situation, repeats in self.conditions:
             try:
-                situation_question(self.setup(spec), self.questionnaire, situation, 0)
+                for repeat in range(repeats):
+                    situation_question(self.setup(spec), self.questionnaire, situation, repeat)
                 refuse_as_example(self.prompt, [situation.text] if situation else [])
             except PromptError as error:
                 where = f"situation {situation.situation_id}" if situation else CONTROL

@@ -116,6 +116,8 @@ class ModelTable:
             yield "Scores are from 0 to 100."
         if "category" in scopes:
             yield "A questionnaire's figure is its change from control."
+        for name, judge in {name: own for each in self.compared for name, own in each.judges.items()}.items():
+            yield f"The judge of {name} is {judge}."
         sizes = (f"{c.title} {c.first.pairs:,}" for c in self._columns if c.first.scope != "dimension")
         yield f"Each column rests on the samples or situations that all of its models have: {', '.join(sizes)}."
         if any(column.first.edition == STARTER for column in self._columns):

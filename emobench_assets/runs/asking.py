@@ -14,7 +14,6 @@ from emobench_assets.llm.runner import ask
 from emobench_assets.llm.services import address
 from emobench_assets.runs.last_settings import remember
 from emobench_assets.runs.progress import ShowProgress, progress
-from emobench_assets.runs.prompt_names import claim_name
 from emobench_assets.runs.same_model import check_id, check_weights
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
@@ -130,10 +129,7 @@ class _Recorder:
             with self._journal.home.lock("platform", own.place.model):
                 if usual_platform(self._journal, own.place.model) is None:
                     self._journal.set_note(own.place.model, USUAL_PLATFORM, self._task.spec.platform)
-        if own.subject.prompt:
-            claim_name(self._journal, own.subject.prompt)
-            # Another run may have claimed the name since this one's variant was worked out.
-            vars(own).pop("variant", None)
+        own.claim_prompt_name()
         self._writer.append(own.place, own.plan_entry(self._run, _versions()))
 
 

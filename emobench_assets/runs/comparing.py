@@ -12,6 +12,7 @@ from emobench_assets.analysis.evaluation_choice import Side, choose_pairs, find_
 from emobench_assets.analysis.evaluations import Evaluation, Key, Pair
 from emobench_assets.analysis.health import NOTES
 from emobench_assets.analysis.robustness import Change, change_in, who_is_ahead
+from emobench_assets.analysis.sample_pairs import pair_samples, preferring
 from emobench_assets.analysis.shared_samples import on_shared_samples
 from emobench_assets.errors import InputError, find_name
 from emobench_assets.runs.grown_tables import GROWN_TABLES
@@ -31,6 +32,7 @@ _RESULTS = (
     "FROM judgments WHERE list_contains(?, [model, round, variant, edition, dataset])",
     "FROM scores WHERE list_contains(?, [model, round, variant, edition, questionnaire])",
 )
+_SET_JUDGE = "SELECT min(judge) FROM metrics"
 _Setups = Mapping[Key, Mapping[Change, Key]]
 
 
@@ -40,6 +42,8 @@ class Comparison:
     differences: Sequence[Difference]
     left_out: Sequence[str]
     """The subjects that one side has and that could not be compared."""
+    judges: Mapping[str, str]
+    """By dataset, where a judge's scores were compared."""
 
 
 def compare_sides(
@@ -74,15 +78,24 @@ def compare_sides(
         paired = _paired(sides, base, others)
         keys = {key for pairs in paired for pair in pairs for key in pair}
         keys |= {own for key in keys for own in setups.get(key, {}).values()}
-        frames = [pl.DataFrame(db.sql(query, params=[list(map(list, keys))])) for query in _RESULTS]
+        predictions, judgments, scores = (
+            pl.DataFrame(db.sql(query, params=[list(map(list, keys))])) for query in _RESULTS
+        )
+        [(judge,)] = db.sql(_SET_JUDGE).fetchall()
         notes = {Key(*row[:-1]): row[-1] for row in db.sql(NOTES).fetchall()}
-    results = split_results(*frames)
+    results = split_results(predictions, preferring(judge, judgments), scores)
     shown = on_shared_samples(paired, results, known) if len(paired) > 1 else results
     return [
         Comparison(
             pairs,
             [_with_setups(row, pairs, setups, results) for row in found],
             sorted({key.subject for key in (*base, *own)} - {row.subject for row in found}),
+            {
+                row.subject: pair_samples(known[row.subject], shown[a], shown[b])["judge"].drop_nulls()[0]
+                for row in found
+                for a, b in pairs
+                if (row.measure, row.subject) == ("judge_score", a.subject) and a.subject in known
+            },
         )
         for own, pairs, found in zip(others, paired, compare_each(paired, shown, known, notes), strict=True)
     ]

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
@@ -11,7 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 from emobench_assets.llm.services import address
-from emobench_assets.runs.prompt_names import is_first_text
+from emobench_assets.runs.prompt_names import claim_name, is_first_text
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usage import Spending, spending
 from emobench_assets.runs.usual_platform import usual_platform
@@ -34,7 +33,6 @@ from emobench_assets.store.journal_entries import (
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.questions import Question
 from emobench_assets.study.subjects import Subject
-from emobench_assets.study.templates import PromptError
 from emobench_assets.study.variants import Setup, is_same_setup, variant_name
 
 _ADVICE = {
@@ -82,6 +80,12 @@ class Worklist:
         usual = usual_platform(self._journal, self.task.model) if self.subject.role == MODEL else None
         prompt = self.subject.prompt
         return variant_name(self.setup, usual, not prompt or is_first_text(self._journal, prompt))
+
+    def claim_prompt_name(self) -> None:
+        if self.subject.prompt:
+            claim_name(self._journal, self.subject.prompt)
+            # Another run may have claimed it since the variant was worked out.
+            vars(self).pop("variant", None)
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -174,13 +178,12 @@ class Worklist:
                 ", ".join(sorted(others)),
             )
 
-    def _keys(self, catalog: Catalog, setup: Setup) -> dict[tuple[int, int], str]:
-        """Each question's key under a setup, by its repeat and its place among those of that repeat."""
-        keys, places = {}, Counter[int]()
-        with suppress(PromptError):
-            for question in self.subject.questions(catalog, self.place, setup):
-                places[repeat := question.repeat or 0] += 1
-                keys[repeat, places[repeat]] = question.key(self.place, setup)
+    def _keys(self, catalog: Catalog, setup: Setup) -> dict[tuple[str, int, int], str]:
+        """Each question's key under a setup, by its item, its repeat and its place among those alike."""
+        keys, places = {}, Counter[tuple[str, int]]()
+        for question in self.subject.questions(catalog, self.place, setup):
+            places[alike := (question.item, question.repeat or 0)] += 1
+            keys[*alike, places[alike]] = question.key(self.place, setup)
         return keys
 
     def _is_stored(self, key: str) -> bool:

@@ -60,7 +60,7 @@ def label_lists(dataset: Dataset) -> tuple[Labels, ...]:
 def as_listed(prompt: str, words: str, labels: Labels) -> Labels:
     """The labels in the order of the prompt's last list of them, if it has one."""
     spelled = {label.lower(): label for label in labels}
-    lists = [tuple(spelled[found[0].lower()] for found in run) for run in _runs(prompt, words, labels)]
+    lists = [tuple(spelled[found[0].lower()] for found in run) for run in _lists_in(prompt, words, labels)]
     return lists[-1] if lists else labels
 
 
@@ -73,24 +73,28 @@ def reordered(prompt: str, words: str, dataset: Dataset, number: int) -> str:
             if found:
                 prompt = before + listed(permuted(labels, number), letters) + after
                 continue
-        for run in reversed(list(_runs(prompt, words, labels))):
+        for run in reversed(_lists_in(prompt, words, labels)):
             new = permuted([found[0] for found in run], number)
             for old, label in reversed(list(zip(run, new, strict=True))):
                 prompt = prompt[: old.start()] + label + prompt[old.end() :]
     return prompt
 
 
-def _runs(prompt: str, words: str, labels: Labels) -> Iterator[list[re.Match[str]]]:
+def _lists_in(prompt: str, words: str, labels: Labels) -> list[list[re.Match[str]]]:
+    """Not those within the sample's words, unless there is no other: a transcript may have been found too long."""
+    runs, spoken = list(_runs(prompt, labels)), prompt.find(words) if words else -1
+    own = [run for run in runs if not 0 <= spoken <= run[0].start() < run[-1].end() <= spoken + len(words)]
+    return own or runs
+
+
+def _runs(prompt: str, labels: Labels) -> Iterator[list[re.Match[str]]]:
     """Each place where all labels follow one another, with only signs, letters or an "or" between them."""
     found, size, start = list(_pattern(labels).finditer(prompt)), len(labels), 0
-    spoken = prompt.find(words) if words else -1
     while start + size <= len(found):
         run = found[start : start + size]
         gaps = (prompt[one.end() : other.start()] for one, other in pairwise(run))
-        if (
-            {own[0].lower() for own in run} == set(map(str.lower, labels))
-            and all(len(gap) <= _LONGEST_GAP and _BETWEEN_LABELS.fullmatch(gap) for gap in gaps)
-            and not 0 <= spoken <= run[0].start() < run[-1].end() <= spoken + len(words)
+        if {own[0].lower() for own in run} == set(map(str.lower, labels)) and all(
+            len(gap) <= _LONGEST_GAP and _BETWEEN_LABELS.fullmatch(gap) for gap in gaps
         ):
             yield run
             start += size

@@ -141,16 +141,15 @@ def _asked_rows(
             except PromptError:
                 # The sample came or changed after the variant was asked.
                 continue
-            found = [known.get(question.key(place, setup)) for question in posed.questions]
-            # Votes that another variant bought do not begin a sample for this one.
-            if not all(found) and not any(entry and entry.variant == variant for entry in found):
+            keys = [question.key(place, setup) for question in posed.questions]
+            if not all(key in known for key in keys):
                 continue
             own = posed.dataset if sample["choices"] else dataset
-            votes = [_reading(own, posed, entry, read_again) if entry else None for entry in found]
+            votes = [_reading(own, posed, known[key], read_again) for key in keys]
             row = shared | {name: sample[name] for name in _SAMPLE_COLUMNS}
             if sample["choices"] and "label_order" in setup:
                 row["choices"] = json.dumps(label_lists(own), ensure_ascii=False)
-            yield row | (majority(votes) if len(votes) > 1 else votes[0] or {})
+            yield row | (majority(votes) if len(votes) > 1 else votes[0])
 
 
 def _reading(dataset: Dataset, posed: Posed, entry: Outcome, read_again: _ReadAgain | None) -> Row:

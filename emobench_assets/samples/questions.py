@@ -42,7 +42,7 @@ def pose(setup: Setup, dataset: Dataset, sample: Row) -> Posed:
     if order:
         given, messages = messages, _messages(prompt, dataset, sample, order)
         if messages == given:
-            # A template may spell the labels out itself.
+            # They may stand in a field, or the template may sort them.
             messages = tuple(
                 replace(own, content=reordered(own.content, words, dataset, order))
                 if own.role == "system" or own is given[-1]
@@ -52,9 +52,6 @@ def pose(setup: Setup, dataset: Dataset, sample: Row) -> Posed:
         if messages == given:
             raise NotListedError("its prompt does not list the labels, so no other order can be given.")
         shown = _with_lists(dataset, _lists(dataset, sample, order))
-    if prompt and _has_letters(dataset):
-        for choices in label_lists(shown):
-            require_order(messages, choices, "choices")
     if number := setup.get("rewording"):
         messages = (*messages[:-1], Message("user", reworded(messages[-1].content, words, number)))
     clip_hash = sample["clip_hash"] if uses_clip(setup) else None
@@ -82,6 +79,11 @@ def _messages(prompt: StoredPrompt | None, dataset: Dataset, sample: Row, order:
         "labels": lists[0] if len(lists) == 1 else Listing(lists, "\n\n".join(map(str, lists))),
         "fields": _loaded(sample["fields"]) or {},
     }
+    if _has_letters(dataset):
+        require_order(prompt, values, "labels")
+    if order:
+        spelled_out = {part: reordered(prompt[part], "", dataset, order) for part in ("system", "template")}
+        prompt = {**prompt, **spelled_out}
     return prompted(prompt, values)
 
 

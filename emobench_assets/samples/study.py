@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from statistics import median_low
 from typing import Any
 
 from emobench_assets.files.text import quoted
@@ -70,14 +71,14 @@ class Samples(Subject):
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
         usual_form = reply_form(self.dataset)
-        for sample, posed in self._posed(catalog, setup):
+        for sample, posed in self._posed(catalog, setup, is_checked=False):
             form = usual_form if posed.dataset is self.dataset else reply_form(posed.dataset)
             clip = catalog.home.root / sample.path if sample.clip and uses_clip(setup) else None
             yield from (replace(question, form=form, clip=clip) for question in posed.questions)
 
     def check(self, catalog: Catalog, spec: ModelSpec) -> list[str]:
         setup, remarks = self.setup(spec), []
-        posed = list(self._posed(catalog, setup, are_examples_checked=True))
+        posed = list(self._posed(catalog, setup))
         used = variables_of(self.prompt) if self.prompt else {"prompt"}
         if "prompt" not in used and "text" in used and (bare := sum(not own.text for own, _ in posed)):
             remarks.append(f"`text` is empty for {bare:,} of {len(posed):,} samples.")
@@ -90,21 +91,26 @@ class Samples(Subject):
     def probes(self, catalog: Catalog, spec: ModelSpec) -> list[Subject]:
         probes = [("rewording", number) for number in REWORDINGS]
         with suppress(NotListedError):
-            posed = self._posed(catalog, self.setup(spec) | {"label_order": 1})
-            most = max((len(labels) for _, own in posed for labels in label_lists(own.dataset)), default=0)
-            probes += [("label_order", n + 1) for n in range(min(_OTHER_ORDERS, other_orders(most)))]
+            list(self._posed(catalog, self.setup(spec) | {"label_order": 1}))
+            # Orders that most samples cannot tell apart would count one reply as several in the test.
+            samples = samples_of(catalog, self.edition, self.name)
+            usual = median_low(max(map(len, own.choices or label_lists(self.dataset))) for own in samples)
+            probes += [("label_order", n + 1) for n in range(min(_OTHER_ORDERS, other_orders(usual)))]
         return [replace(self, probe=probe) for probe in probes]
 
     def _posed(
-        self, catalog: Catalog, setup: Setup, are_examples_checked: bool = False
+        self, catalog: Catalog, setup: Setup, is_checked: bool = True
     ) -> Iterator[tuple[StoredSample, Posed]]:
+        """A run checks the samples that it asks. One beyond its limit may not fit the prompt, and is passed over."""
         for sample in samples_of(catalog, self.edition, self.name)[: self.limit]:
             try:
                 posed = pose(setup, self.dataset, vars(sample))
-                if are_examples_checked and self.prompt and sample.text:
+                if is_checked and self.prompt and sample.text:
                     last = posed.questions[0].messages[-1].content
                     refuse_as_example(self.prompt, (sample.text, sample.prompt, last))
             except PromptError as error:
+                if not is_checked:
+                    continue
                 raise type(error)(f"{self.name}, sample {quoted(sample.sample_id)}: {error}") from None
             yield sample, posed
 

@@ -1,5 +1,6 @@
 """The speaker's words within an EmoBench-M prompt. Templates put them in keys, so they are found once and kept."""
 
+import math
 import re
 from collections.abc import Iterable
 from itertools import takewhile
@@ -7,6 +8,7 @@ from itertools import takewhile
 _LEAD_IN = r"The (?:person|context sentences?|punchline sentence) in (?:the )?video (?:says|is|are):"
 _QUESTION = r"Please watch the|Determine the emotion|Does this statement|Analyze the emotion"
 _AS_PUBLISHED = re.compile(rf"(?:{_LEAD_IN}(.*))?(?:{_QUESTION})", re.DOTALL)
+_NEARLY_ALL = 0.8
 _OPENING = re.compile(r'.*(?:[:：]|[.!?]\s|[。\n])\s*["“]?', re.DOTALL)
 _CLOSING = re.compile(r"\n|\s(?=[A-Z][a-z])|(?<=[.!?。！？])")
 
@@ -24,8 +26,11 @@ def transcripts(prompts: Iterable[str]) -> dict[str, str]:
 
 
 def _shared_start(texts: list[str]) -> str:
-    pairs = zip(min(texts), max(texts), strict=False)
-    return "".join(one for one, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    """The longest start that nearly all have."""
+    texts = sorted(texts)
+    ends = zip(texts, texts[math.ceil(_NEARLY_ALL * len(texts)) - 1 :], strict=False)
+    shared = (takewhile(lambda pair: pair[0] == pair[1], zip(*two, strict=False)) for two in ends)
+    return max(("".join(one for one, _ in pairs) for pairs in shared), key=len)
 
 
 def _differing(prompts: list[str]) -> dict[str, str]:
@@ -33,8 +38,12 @@ def _differing(prompts: list[str]) -> dict[str, str]:
         return dict.fromkeys(prompts, "")
     found = _OPENING.match(_shared_start(prompts))
     opening = found[0] if found else ""
-    shared_end = _shared_start([prompt[len(opening) :][::-1] for prompt in prompts])[::-1]
+    shared_end = _shared_start([prompt.removeprefix(opening)[::-1] for prompt in prompts])[::-1]
     found = _CLOSING.search(shared_end)
     closing = shared_end[found.start() :] if found else ""
     quote = {'"': '"', "“": "”"}.get(opening[-1:], "")
-    return {p: p[len(opening) :].removesuffix(closing).strip().removesuffix(quote) for p in prompts}
+    rests = {prompt: prompt.removeprefix(opening) for prompt in prompts}
+    return {
+        prompt: (rest[: rest.rindex(closing)] if closing in rest else rest).strip().removesuffix(quote)
+        for prompt, rest in rests.items()
+    }

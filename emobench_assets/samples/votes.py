@@ -12,22 +12,18 @@ from emobench_assets.store.table import RESULT_KEYS, Row
 
 _OF_SAMPLE = (*RESULT_KEYS, "dataset", "sample_id")
 _OF_VOTE = [name for name in VOTES.names if name not in _OF_SAMPLE]
-_LACKING = {"status": "error", "error": "Not all of its votes have been asked for yet."}
 
 
-def majority(votes: Sequence[Row | None]) -> Row:
-    """The row of the earliest vote for the commonest label. While a vote is lacking, the sample is not scored."""
-    cast: list[Row] = [vote | {"vote": number} for number, vote in enumerate(votes) if vote]
-    failed = [vote for vote in cast if vote["status"] in OUR_FAILURES]
-    if failed or len(cast) < len(votes):
-        chosen = failed[0] if failed else _LACKING
-    else:
-        counts = Counter(vote["predicted"] for vote in cast if vote["status"] == OK)
-        chosen = max(cast, key=lambda vote: counts[vote["predicted"]])
-    return {name: value for name, value in chosen.items() if name != "vote"} | {
-        "votes": json.dumps([{name: vote.get(name) for name in _OF_VOTE} for vote in cast]),
-        "for_reader": [text for vote in cast for text in vote.get("for_reader") or ()] or None,
-        "reader_failed": any(vote.get("reader_failed") for vote in cast) or None,
+def majority(votes: Sequence[Row]) -> Row:
+    """The row of the earliest vote for the commonest label. While one has failed, the sample is not scored."""
+    counts = Counter(vote["predicted"] for vote in votes if vote["status"] == OK)
+    failed = [vote for vote in votes if vote["status"] in OUR_FAILURES]
+    chosen = failed[0] if failed else max(votes, key=lambda vote: counts[vote["predicted"]])
+    rows = [{name: vote.get(name) for name in _OF_VOTE} | {"vote": n} for n, vote in enumerate(votes)]
+    return chosen | {
+        "votes": json.dumps(rows),
+        "for_reader": [text for vote in votes for text in vote.get("for_reader") or ()] or None,
+        "reader_failed": any(vote.get("reader_failed") for vote in votes) or None,
     }
 
 

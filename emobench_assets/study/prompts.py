@@ -108,14 +108,26 @@ def words_asked(messages: Sequence[Message]) -> str:
     return "\n".join([messages[-1].content, *(own.content for own in messages if own.role == "system")])
 
 
-def require_order(messages: Sequence[Message], listed: Sequence[str], what: str) -> None:
-    """A reply names these by their place, so a template that sorts them would have it misread."""
-    texts = [own.content for own in messages if own.role == "system"] + [messages[-1].content]
-    rest = "\n".join(texts)
-    for entry in listed if all(entry in rest for entry in listed) else ():
-        _, found, rest = rest.partition(entry)
-        if not found:
-            raise PromptError(f"it lists the {what} in another order than it is given them.")
+def require_order(prompt: StoredPrompt, values: Mapping[str, Any], name: str) -> None:
+    """A reply names the entries of this list by their place, so a template that sorts them would have it misread.
+
+    The template is run with a tag on each entry, which no other text has and which outlasts a change of case.
+    """
+    if name not in variables_of(prompt):
+        return
+    is_nested = isinstance(values[name][0], list)
+    lists = values[name] if is_nested else [values[name]]
+    tagged = [[f"{entry} qz{which}x{n}zq" for n, entry in enumerate(own)] for which, own in enumerate(lists)]
+    try:
+        text = words_asked(prompted(prompt, {**values, name: tagged if is_nested else tagged[0]}))
+    except PromptError:
+        # It looks the entries up, as for a translation.
+        return
+    for which, own in enumerate(lists):
+        places = "".join(f"<{n}>" for n in re.findall(rf"qz{which}x(\d+)zq", text.lower()))
+        rest = re.findall(r"\d+", places.replace("".join(f"<{n}>" for n in range(len(own))), ""))
+        if rest != sorted(rest, key=int):
+            raise PromptError(f"it lists `{name}` in another order than it is given them.")
 
 
 def refuse_as_example(prompt: StoredPrompt, words: Iterable[str]) -> None:

@@ -90,9 +90,12 @@ def _environment() -> Environment:
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
     class Bounded(ImmutableSandboxedEnvironment):
-        intercepted_binops = frozenset(("*", "**"))
+        intercepted_binops = frozenset(("*", "**", "-"))
 
         def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+            if operator == "-":
+                # A set's order differs from one process to the next.
+                return sorted(rest) if isinstance(rest := left - right, set) else rest
             sizes = [len(own) if isinstance(own, Collection) else abs(own) for own in (left, right)]
             if sizes[0] * sizes[1] > MAX_ADDED_CHARACTERS or (operator == "**" and sizes[1] > 10):
                 raise OverflowError(f"the result of {operator} is too large")

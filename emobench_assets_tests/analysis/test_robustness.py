@@ -144,10 +144,13 @@ def noisy(random, samples):
     return random.random((samples, 7)) < random.beta(1, 1, (samples, 1))
 
 
-@pytest.mark.parametrize("samples", [30, 100])
-def test_a_noisy_model_with_no_preference_is_seldom_called_sensitive(samples):
-    random = np.random.default_rng(samples)
-    assert np.mean([cochrans_q(noisy(random, samples))[1] <= 0.05 for _ in range(2000)]) <= 0.07
+@pytest.mark.parametrize(("samples", "with_two_choices"), [(30, 0), (100, 0), (100, 49)])
+def test_a_noisy_model_with_no_preference_is_seldom_called_sensitive(samples, with_two_choices):
+    random, alarms = np.random.default_rng(samples), []
+    for right in (noisy(random, samples) for _ in range(2000)):
+        right[:with_two_choices, 5:] = right[:with_two_choices, 4:5]
+        alarms.append(cochrans_q(right)[1] <= 0.05)
+    assert np.mean(alarms) <= 0.07
 
 
 def test_nor_is_it_on_any_of_twelve_datasets():

@@ -114,6 +114,7 @@ def test_other_formats_keep_stdout_for_the_table(run):
         (["base", ODD, "--questionnaire", "PANSA"], 'Did you mean "PANAS"?'),
         (["base@initial", ODD, "--round-a", "old"], "Give only one"),
         (["sighted", "sighted"], 'which variants? A has "text", "text+video"'),
+        (["base|text", "sighted", "--variant-a", "other"], "Give only one"),
         (["base", "base"], "the same results"),
         (["base@old", "official"], "different data cannot be compared"),
         (["base", ODD, "--dataset", "MOSI"], "A has MOSI; B has none"),

@@ -17,10 +17,10 @@ from emobench_assets.cli.main import main
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emotionbench.schema import SCORES
 from emobench_assets.runs.evaluations import EVALUATIONS
-from emobench_assets.samples.schema import JUDGMENTS, PREDICTIONS
+from emobench_assets.samples.schema import JUDGMENTS, METRICS, PREDICTIONS
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import RESULT_KEYS
-from emobench_assets_tests.analysis.results import judgments, predictions, scores
+from emobench_assets_tests.analysis.results import fail, judgments, predictions, scores, table
 from emobench_assets_tests.conftest import lacking
 from emobench_assets_tests.support.tables import publish
 
@@ -44,6 +44,7 @@ def filled_home(tmp_path_factory):
         for name, right in own.items()
     ]
     labelled.append(predictions(np.arange(50) < 45, model="quick"))
+    labelled.append(fail(predictions(np.arange(100) < 45, model="late"), range(50), "error"))
     labelled += [
         predictions(np.arange(20) < 20 - 9 * n, name, model=model)
         for n, model in enumerate(LONG)
@@ -51,7 +52,12 @@ def filled_home(tmp_path_factory):
     ]
     tables = {
         PREDICTIONS: pl.concat(labelled),
-        JUDGMENTS: pl.concat(judgments([9 - 3 * n] * 19 + [5], model=model) for n, model in enumerate(LONG)),
+        JUDGMENTS: pl.concat(
+            judgments(totals, model=model, judge=judge)
+            for n, model in enumerate(LONG)
+            for judge, totals in (("earlier", [2] * 20), ("j", [9 - 3 * n] * 14 + [6]))
+        ),
+        METRICS: table(METRICS, 1, dataset="smile", judge="j"),
         SCORES: pl.concat(
             scores([20, 21, 22], [[30 - 9 * n + index % 3] for index in range(12)], model=model)
             for n, model in enumerate(LONG)
@@ -59,10 +65,10 @@ def filled_home(tmp_path_factory):
     }
     tables[EVALUATIONS] = EVALUATIONS.frame(
         row | {"round_started_at": datetime(2026, 1, 1)}
-        for table in (PREDICTIONS, SCORES)
-        for row in tables[table].select(*RESULT_KEYS, subject=table.parted_by[-1]).unique().to_dicts()
+        for own in (PREDICTIONS, SCORES)
+        for row in tables[own].select(*RESULT_KEYS, subject=own.parted_by[-1]).unique().to_dicts()
     )
-    publish(home, {table.name: frame for table, frame in tables.items()})
+    publish(home, {own.name: frame for own, frame in tables.items()})
     return home
 
 
@@ -113,6 +119,16 @@ def test_a_column_rests_on_the_samples_that_all_of_its_models_have(run):
     assert rows["MUSTARD n"].to_list() == [100, 100, None]
 
 
+def test_models_with_no_sample_in_common_are_told_so(run):
+    err = run("base", "better", "quick", "late").err
+    assert err.count("MELD is left out") == 1 and "no part of it in common" in err
+
+
+def test_the_judge_that_is_set_counts_and_is_named(run):
+    assert compare(*LONG)["smile"][0] == compare(*LONG[:2], datasets="LR")["a"][0] == pytest.approx(88)
+    assert "The judge of smile is j." in run(*LONG, "--format", "latex").out
+
+
 def test_a_model_named_twice_or_with_nothing_in_common_is_refused(run):
     assert "Name each once" in run("base", "better", "better@initial", status=2).err
     assert "partial as B" in run("base", "better", "partial", "--dataset", "MUSTARD", status=2).err
@@ -121,14 +137,14 @@ def test_a_model_named_twice_or_with_nothing_in_common_is_refused(run):
 def test_the_latex_of_a_whole_evaluation_compiles_and_fits_an_article(run, tmp_path):
     if not shutil.which("pdflatex"):
         lacking("pdflatex is not installed")
-    table = run(*LONG, "--format", "latex").out
-    assert all(f"& {code} " in table for code in ("MPDER", "LR", "SCEA", "Average")) and "PANAS" in table
-    assert table.count(r"\textbf") == 13 + 4
+    latex = run(*LONG, "--format", "latex").out
+    assert all(f"& {code} " in latex for code in ("MPDER", "LR", "SCEA", "Average")) and "PANAS" in latex
+    assert latex.count(r"\textbf") == 13 + 4
     for size in ("10pt", "12pt"):
         opening = (
             rf"\documentclass[{size}]{{article}}\usepackage{{booktabs}}\begin{{document}}\begin{{table}}"
         )
-        (tmp_path / "paper.tex").write_text(f"{opening}\n{table}\\end{{table}}\\end{{document}}")
+        (tmp_path / "paper.tex").write_text(f"{opening}\n{latex}\\end{{table}}\\end{{document}}")
         command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout

@@ -1,6 +1,7 @@
 """Other orders of the labels, and the built-in rewordings."""
 
 import re
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given
@@ -51,7 +52,40 @@ def test_only_whole_lists_are_permuted(form):
 
 def test_a_list_that_the_speaker_says_stays():
     words = "It is neutral, positive, negative."
-    assert reordered(f"Says: {words} Which?", words, DATASETS["MOSI"], 1) == f"Says: {words} Which?"
+    prompt = f"Says: {words} Which of neutral, positive, negative?"
+    assert words in (found := reordered(prompt, words, DATASETS["MOSI"], 1)) and found != prompt
+    assert reordered(prompt, prompt, DATASETS["MOSI"], 1) != prompt
+
+
+def test_every_list_in_a_template_moves_alike(user, lab, server):
+    user.add_dataset(size=1)
+    template = "{{ prompt }} {% for own in labels %}{{ own }} is a label; {% endfor %}"
+    prompt = {"template": template + "End with neutral, positive or negative.", "system": "{{ labels }}"}
+    user.configure(models=[entry(server)], prompts={"p": prompt})
+    lab.ask(prompt="p", label_order=1)
+    wanted = [("neutral", "positive", "negative")[place] for place in permutation(3, 1)]
+    assert re.findall("neutral|positive|negative", server.calls[0].text) == wanted * 4
+
+
+@pytest.mark.parametrize(
+    ("listing", "is_refused"),
+    [
+        ("{% for own in labels|sort %}{{ 'ABCD'[loop.index0] }}) {{ own|upper }} {% endfor %}", True),
+        ("{{ prompt }} {{ labels|reverse|join(' ') }}", True),
+        ("Such as {{ labels|last }}: {{ labels }} Again: {{ labels|join(' ')|lower }}", False),
+        ("{% for own in labels %}{{ {'Stay': 'Bleib', 'Go': 'Geh'}[own] }} {% endfor %}", False),
+    ],
+)
+def test_a_template_may_not_move_a_samples_choices_itself(user, lab, server, add, listing, is_refused):  # noqa: F811
+    user.configure(models=[entry(server)], prompts={"p": {"template": "{{ text }} " + listing}})
+    add([CHOICES[0], ("Stay or Go?", "Go", "Stay|Go"), CHOICES[2]], text="text", choices="c")
+    with pytest.raises(InputError, match="in another order") if is_refused else nullcontext():
+        assert lab.ask(datasets=["own"], prompt="p", limit=1) == 1
+
+
+def test_orders_that_most_samples_cannot_tell_apart_are_not_setups(lab, add):  # noqa: F811
+    add([CHOICES[0], CHOICES[2], CHOICES[1], ("Three", "Go", "Go|Wait")], text="text", choices="c")
+    assert lab.ask(datasets=["own"], robustness=True, limit=1) == 5
 
 
 @pytest.mark.parametrize("prompt", [None, "p"])

@@ -27,6 +27,12 @@ def test_the_words_are_found_in_the_papers_wording_and_in_others(form):
     assert transcripts(map(form.format, WORDS)) == {form.format(words): words for words in WORDS}
 
 
+def test_one_prompt_in_other_words_does_not_spoil_the_rest():
+    lines = [f"{word} said so." for word in ("Mum", "Dad", "He", "She", "Nobody")]
+    prompts = [f"Speech: {line} Is it glad or sad?" for line in lines]
+    assert list(transcripts([*prompts[:4], f"{prompts[4]} Be brief."]).values()) == lines
+
+
 def test_a_context_and_its_punchline_are_one_transcript():
     prompt = (
         "The context sentences in the video is: A man walks in. The punchline sentence in the video is: Ouch."

@@ -63,6 +63,14 @@ def test_a_sample_is_not_scored_while_a_vote_has_failed(lab, server, says):
     assert lab.sql("SELECT status, correct FROM predictions") == [("ok", True)]
 
 
+def test_a_run_that_stops_between_a_samples_votes_has_no_failure(user, lab, server):
+    user.configure(models=[entry(server, price=PRICE)])
+    user.add_dataset(size=2)
+    user.run("run", "--votes", 3, "--max-cost", 0.04, status=1)
+    assert user.sql("SELECT answered, failed FROM evaluations") == [(1, 0)]
+    assert len(server.calls) == 4 and lab.ask(votes=3) == 2
+
+
 def test_the_second_reader_reads_each_vote(user, lab, server, says):
     user.configure(models=[entry(server)], reader=entry(server, "reader"))
     says("negative", "On cloud nine.", "Over the moon.", *["{'label': 'positive'}"] * 2)

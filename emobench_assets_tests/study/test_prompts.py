@@ -91,7 +91,7 @@ def test_an_edit_is_another_variant_for_every_model_and_no_text_is_lost(prompts,
         ({"template": "{{ situation }}"}, {}, '"situation", which only questionnaires have'),
         ({"template": "{{ text }}"}, PANAS, '"text", which only datasets have'),
         ({"template": "{{ items }}"}, PANAS, "both `situation` and `items`"),
-        ({"template": "{{ situation }}{{ items|reverse|join(' ') }}"}, PANAS, "items in another order"),
+        ({"template": "{{ situation }}{{ items|sort|join(' ')|lower }}"}, PANAS, "`items` in another order"),
         ({"template": "{% if false %}x{% endif %}"}, {}, "gives no text"),
         ({"template": "{{ text.upper }}"}, {}, "and not text"),
         ({"template": "{{ text.__class__.__mro__ }}"}, {}, "unsafe"),
@@ -176,12 +176,18 @@ def test_a_questionnaires_answers_are_read_by_the_numbers_that_the_template_show
     ]
 
 
-def test_a_sample_that_comes_later_and_lacks_the_field_takes_no_result_away(prompts, lab, add):  # noqa: F811
+def test_the_same_template_gives_the_same_text_in_every_process():
+    fields = dict.fromkeys("hgfedcba")
+    assert render("{{ (fields.keys() - ['a'])|join }} {{ 3 - 1 }}", {"fields": fields}) == "bcdefgh 2"
+
+
+def test_a_sample_beyond_the_limit_that_lacks_the_field_takes_no_result_away(prompts, user, lab, add):  # noqa: F811
     prompts(p={"template": "{{ prompt }} {{ fields.region }}"})
     lab.ask(datasets=["own"], prompt="p")
     Path("more.jsonl").write_text('{"id": 3, "text": "Later", "label": "glad"}\n')
     add(Path("more.jsonl"), text="text", id="id", append=True)
-    assert lab.sql(VARIANTS) == [("text,prompt=p", 2)]
+    user.run("run", "--dataset", "own", "--prompt", "p", "--limit", 2)
+    assert user.sql(VARIANTS) == [("text,prompt=p", 2)]
 
 
 def test_the_dry_run_shows_the_request_that_is_then_sent(prompts, user, lab, server):
