@@ -146,7 +146,7 @@ class Settings(_Block):
         return prompts
 
     def prompt_of(self, spec: ModelSpec) -> StoredPrompt | None:
-        if spec.prompt is None:
+        if not spec.prompt:
             return None
         require_name(spec.prompt, self.prompts, f'{spec.name}: emobench.yaml has no prompt "{spec.prompt}".')
         return self.prompts[spec.prompt].stored(spec.prompt)
@@ -246,7 +246,7 @@ def _describe(model: type[BaseModel], error: ValidationError) -> tuple[Sequence[
         choices = first["ctx"]["expected"].split("'")[1::2]
         return location, f'{name} cannot be "{first["input"]}". {suggest(str(first["input"]), choices)}'
     message = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list, such as [a, b]")
-    return location, f"{name}: {message}."
+    return location, f"{name}: {message}{'' if message.endswith('?') else '.'}"
 
 
 def _inner_model(annotation: Any) -> type[BaseModel] | None:

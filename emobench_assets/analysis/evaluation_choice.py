@@ -24,10 +24,10 @@ def find_side(
     side: Side, evaluations: Sequence[Key], datasets: Datasets, only_by_name: Collection[Key] = ()
 ) -> list[Key]:
     """The side's evaluations, from all of them in the order that their rounds began."""
-    name, _, variant = side.name.partition("|")
-    if variant and set(side.variants) - {variant}:
+    name, _, named_variant = side.name.partition("|")
+    if named_variant and set(side.variants) - {named_variant}:
         raise InputError(f'"{side.name}" names a variant, and a flag names another. Give only one.')
-    side = Side(name, side.round, [variant] if variant else side.variants)
+    side = Side(name, side.round, [named_variant] if named_variant else side.variants)
     evaluations = [key for key in evaluations if key not in only_by_name or key.variant in side.variants]
     model, named_round = _split_name(side.name, {key.model for key in evaluations})
     if named_round is not None and side.round not in (None, named_round):
@@ -39,6 +39,8 @@ def find_side(
     variants = [key.variant for key in own]
     for variant in side.variants:
         require_name(variant, variants, f'Round "{chosen}" of "{model}" has no variant "{variant}".')
+    if named_variant:
+        return [key for key in own if key.variant == named_variant]
     # Datasets and questionnaires name their variants differently, so a name narrows only its own kind.
     narrowed = {key.subject in datasets for key in own if key.variant in side.variants}
     return [key for key in own if key.variant in side.variants or (key.subject in datasets) not in narrowed]

@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial, reduce
 
 import numpy as np
 import polars as pl
@@ -21,7 +20,6 @@ from emobench_assets.study.mixtures import mixtures, origins
 from emobench_assets.study.variants import OF_ROBUSTNESS, Setup
 
 _MANY_FLIPS = 0.5
-_SAMPLE = ["sample_id", "content_hash"]
 Change = tuple[int, ...]
 """A setup's label order and rewording; all 0 for the variant itself."""
 
@@ -50,15 +48,6 @@ def compute_robustness(predictions: pl.DataFrame, evaluations: pl.DataFrame) -> 
         for rows in by_variant.values()
         for row, p in zip(rows, holm([row.get("p") for row in rows]), strict=True)
     )
-
-
-def who_is_ahead(pairs: Sequence[tuple[pl.DataFrame, pl.DataFrame]]) -> tuple[int, int, int]:
-    """From two models' predictions in each setup: in how many the first is ahead, the second, and the samples."""
-    sides = [own.filter(SCORED) for pair in pairs for own in pair]
-    shared = reduce(partial(pl.DataFrame.join, on=_SAMPLE, how="semi"), sides).select(_SAMPLE)
-    right = [own.filter("correct").join(shared, on=_SAMPLE, how="semi").height for own in sides]
-    gaps = [second - first for first, second in zip(right[::2], right[1::2], strict=True)]
-    return sum(gap < 0 for gap in gaps), sum(gap > 0 for gap in gaps), shared.height
 
 
 def _families(evaluations: pl.DataFrame) -> Mapping[Key, tuple[Setup, list[Key]]]:

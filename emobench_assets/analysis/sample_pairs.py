@@ -1,5 +1,6 @@
 """Tests two evaluations of a dataset against each other, on the samples that both were scored on."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 
@@ -19,6 +20,8 @@ _PAIRED = ("model", "clip", "group_id", "expected", "status", "predicted", "mode
 _TEXT_STEP = 1 / metrics.BEST_TOTAL
 """One point of the judge's. BLEU and ROUGE have no steps of their own, and borrow it."""
 
+log = logging.getLogger(__name__)
+
 
 def preferring(judge: str | None, judgments: pl.DataFrame) -> pl.DataFrame:
     """Only this judge's rows, for each dataset on which it has scored most samples of every evaluation."""
@@ -26,7 +29,12 @@ def preferring(judge: str | None, judgments: pl.DataFrame) -> pl.DataFrame:
     share = (is_its & pl.col("total").is_not_null()).sum() / pl.col("sample_id").n_unique()
     shares = judgments.group_by(*RESULT_KEYS, "dataset").agg(share=share)
     lacking = shares.filter(pl.col("share") <= 0.5)["dataset"]
-    return judgments.filter(is_its | pl.col("dataset").is_in(lacking.implode()))
+    kept = judgments.filter(is_its | pl.col("dataset").is_in(lacking.implode()))
+    for dataset in kept.filter(~is_its)["dataset"].unique().sort() if judge else ():
+        log.warning(
+            "%s: the judge %s has yet to score most of it. `run --judge-only` does so.", dataset, judge
+        )
+    return kept
 
 
 def pair_samples(dataset: Dataset, first: Evaluation, second: Evaluation) -> pl.DataFrame:

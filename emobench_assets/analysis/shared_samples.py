@@ -13,7 +13,7 @@ from emobench_assets.errors import InputError
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import SCORED
 
-_SAMPLE = ["sample_id", "content_hash"]
+SAMPLE = ["sample_id", "content_hash"]
 _SITUATION = ["content_hash"]
 _IS_CONTROL = pl.col("situation_id") == CONTROL
 
@@ -45,12 +45,16 @@ def on_shared_samples(
     return cut
 
 
+def in_all(frames: Sequence[pl.DataFrame], on: list[str]) -> pl.DataFrame:
+    """These columns of the first frame's rows that each of the others has too."""
+    return reduce(partial(pl.DataFrame.join, on=on, how="semi", nulls_equal=True), frames).select(on)
+
+
 def _shared(frames: Mapping[Key, pl.DataFrame], on: list[str]) -> tuple[list[Key], pl.DataFrame]:
     """The first key and those that share something with it, and what all of these have. No key if that is nothing."""
-    join = partial(pl.DataFrame.join, on=on, how="semi", nulls_equal=True)
-    first = next(iter(frames.values()), pl.DataFrame(schema=on)).select(on)
-    keys = [key for key, own in frames.items() if join(first, own).height]
-    shared = reduce(join, (frames[key] for key in keys), first)
+    first = next(iter(frames.values()), pl.DataFrame(schema=on))
+    keys = [key for key, own in frames.items() if in_all([first, own], on).height]
+    shared = in_all([first, *(frames[key] for key in keys)], on)
     if keys and shared.is_empty():
         log.warning(
             "%s is left out: the models have no part of it in common. Compare fewer.", keys[0].subject
@@ -60,9 +64,9 @@ def _shared(frames: Mapping[Key, pl.DataFrame], on: list[str]) -> tuple[list[Key
 
 
 def _samples(column: Mapping[Key, Evaluation]) -> dict[Key, Evaluation]:
-    keys, shared = _shared({key: own.replies.filter(SCORED) for key, own in column.items()}, _SAMPLE)
+    keys, shared = _shared({key: own.replies.filter(SCORED) for key, own in column.items()}, SAMPLE)
     return {
-        key: Evaluation(column[key].replies.join(shared, on=_SAMPLE, how="semi"), column[key].scores)
+        key: Evaluation(column[key].replies.join(shared, on=SAMPLE, how="semi"), column[key].scores)
         for key in keys
     }
 
@@ -81,9 +85,9 @@ def _judged(column: Mapping[Key, Evaluation]) -> Mapping[Key, Evaluation]:
             best = enough
     if not best:
         return {key: Evaluation(own.replies, own.scores.clear()) for key, own in column.items()}
-    keys, shared = _shared(best, _SAMPLE)
+    keys, shared = _shared(best, SAMPLE)
     return {
-        key: Evaluation(column[key].replies, best[key].join(shared, on=_SAMPLE, how="semi")) for key in keys
+        key: Evaluation(column[key].replies, best[key].join(shared, on=SAMPLE, how="semi")) for key in keys
     }
 
 

@@ -56,7 +56,7 @@ def build_messages(
         "items": Listing(items, numbered),
         "scale": _Scale(scale),
     }
-    require_order(prompt, values, "items")
+    require_order(prompt, values, "items", [str(n + 1) for n in range(len(items))])
     return prompted(prompt, values)
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from emobench_assets.files.markup import latex_text
 
@@ -25,37 +26,43 @@ def booktabs(header: Sequence[str], rows: Sequence[Sequence[Cell]], note: str) -
     names = [Cell(header[0]), *(row[0] for row in rows)]
     first = [_boxed(cell.text, _WIDEST_NAME, "t", r"\raggedright") for cell in names]
     room = _LINE - min(max(_width(cell.text) for cell in names), _WIDEST_NAME)
-    parts, used = [[first]], 0.0
+    columns, widths = [], []
     for place, heading in enumerate(header[1:], 1):
         cells = [row[place] for row in rows]
         is_marked = any(cell.mark for cell in cells)
         figures = max(_width(cell.text) for cell in cells) + 0.6 * is_marked
-        width = _GAP + max(min(_width(heading), _WIDEST_HEADING), figures)
-        if (used := used + width) > room and len(parts[-1]) > 1:
-            parts.append([first])
-            used = width
-        parts[-1].append(
-            [
-                _boxed(heading, _WIDEST_HEADING, "b", r"\raggedleft"),
-                *(_figure(own, is_marked) for own in cells),
-            ]
-        )
+        widths.append(_GAP + max(min(_width(heading), _WIDEST_HEADING), figures))
+        top = _boxed(heading, _WIDEST_HEADING, "b", r"\raggedleft")
+        columns.append([top, *(_figure(own, is_marked) for own in cells)])
+    # The narrowest parts that are as few as the widest would be, so that no column is left over by itself.
+    parts = min((_parts(widths, room * share / 20) for share in range(1, 21)), key=len)
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}.",
             r"\begingroup\small\centering\setlength{\tabcolsep}{0.4em}",
-            *(line for columns in parts for line in _tabular(columns)),
+            *(line for part in parts for line in _tabular([first, *columns[part]], len(parts) > 1)),
             rf"\parbox{{\linewidth}}{{\footnotesize\raggedright {_breakable(note)}}}\par",
             r"\endgroup",
         ]
     )
 
 
-def _tabular(columns: Sequence[Sequence[str]]) -> Iterator[str]:
+def _parts(widths: Sequence[float], room: float) -> list[slice]:
+    starts = [0]
+    for end in range(1, len(widths)):
+        if sum(widths[starts[-1] : end + 1]) > room:
+            starts.append(end)
+    return [slice(*ends) for ends in pairwise([*starts, len(widths)])]
+
+
+def _tabular(columns: Sequence[Sequence[str]], fills_line: bool) -> Iterator[str]:
     heading, *lines = (" & ".join(cells) + r" \\" for cells in zip(*columns, strict=True))
-    yield r"\begin{tabular}{@{}l" + "r" * (len(columns) - 1) + "@{}}"
+    opening = (
+        r"\begin{tabular*}{\linewidth}{@{\extracolsep{\fill}}l" if fills_line else r"\begin{tabular}{@{}l"
+    )
+    yield opening + "r" * (len(columns) - 1) + "@{}}"
     yield from (r"\toprule", heading, r"\midrule", *lines, r"\bottomrule")
-    yield r"\end{tabular}\par\medskip"
+    yield rf"\end{{tabular{'*' * fills_line}}}\par\medskip"
 
 
 def _figure(cell: Cell, is_marked: bool) -> str:

@@ -93,6 +93,7 @@ class ModelTable:
         return records
 
     def latex(self) -> str:
+        """With all that a reader of the paper has to know of its figures."""
         codes = {name: own.code for name, own in self.datasets.items()}
         header = ["Model", *(codes.get(column.title, column.title) for column in self._columns)]
         rows = [
@@ -102,8 +103,8 @@ class ModelTable:
         spelled = [
             f"{codes[c.title]}: {c.title}" for c in self._columns if codes.get(c.title, c.title) != c.title
         ]
-        below = [*self.legend(), *([f"{'; '.join(spelled)}."] if spelled else [])]
-        return booktabs(header, rows, " ".join(below))
+        below = [*([f"{'; '.join(spelled)}."] if spelled else []), *self._unlike_base(), *self._caveats()]
+        return booktabs(header, rows, " ".join([*self.legend(), *below]))
 
     def legend(self) -> Iterator[str]:
         tests = sum(own.p is not None for each in self.compared for own in each.differences)
@@ -116,25 +117,50 @@ class ModelTable:
             yield "Scores are from 0 to 100."
         if "category" in scopes:
             yield "A questionnaire's figure is its change from control."
-        for name, judge in {name: own for each in self.compared for name, own in each.judges.items()}.items():
-            yield f"The judge of {name} is {judge}."
-        sizes = (f"{c.title} {c.first.pairs:,}" for c in self._columns if c.first.scope != "dimension")
+        sizes = {
+            f"{c.first.subject} {c.first.pairs:,}": 0 for c in self._columns if c.first.scope != "dimension"
+        }
         yield f"Each column rests on the samples or situations that all of its models have: {', '.join(sizes)}."
         if any(column.first.edition == STARTER for column in self._columns):
             yield STARTER_NOTE
 
     def notes(self) -> Iterator[str]:
-        """Each difference's note, with the models' names for A and B, and what is missing."""
-        places: dict[str, dict[str, None]] = defaultdict(dict)
-        for column in self._columns:
-            for name, own in zip(self.names, column.differences, strict=True):
-                said = " ".join(s for s in sentences(own.note) if s != STARTER_NOTE) if own else ""
-                if said:
-                    places[f"with {self.names[0]} as A and {name} as B: {said}"][column.title] = None
-        yield from (f"{', '.join(titles)}, {said}" for said, titles in places.items())
+        yield from self._caveats()
         for name, each in zip(self.names[1:], self.compared, strict=True):
+            yield from (f"{key}: {own.sentence(self.names[0], name)}" for key, own in each.ahead.items())
             if each.left_out:
                 yield f"Not compared for {name}: {', '.join(each.left_out)}."
+
+    def _unlike_base(self) -> Iterator[str]:
+        """Where a row's name does not say so."""
+        for name, each in zip(self.names[1:], self.compared, strict=True):
+            for part in ("round", "variant"):
+                unlike = {(getattr(b, part), getattr(a, part)) for a, b in each.pairs}
+                for own, base in sorted(unlike):
+                    if own != base and not name.endswith((f"@{own}", f"|{own}")):
+                        yield f"{name} has the {part} {own}, and {self.names[0]} has {base}."
+
+    def _caveats(self) -> Iterator[str]:
+        """Each sentence of the evaluations' and the tests' notes once, with the models and subjects that have it."""
+        notes = [
+            (name, key.subject, self.compared[0].notes.get(key))
+            for name, keys in zip(self.names, self.keys, strict=True)
+            for key in keys
+        ] + [
+            (name, own.subject, own.note)
+            for name, each in zip(self.names[1:], self.compared, strict=True)
+            for own in each.differences
+        ]
+        having: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+        for name, subject, note in notes:
+            for sentence in (own for own in sentences(note) if own != STARTER_NOTE):
+                having[subject, sentence][name] = None
+        said: dict[str, list[str]] = defaultdict(list)
+        for (subject, sentence), names in having.items():
+            said[subject if len(names) == len(self.names) else f"{subject}, {', '.join(names)}"].append(
+                sentence
+            )
+        return (f"{whose}: {' '.join(own)}" for whose, own in said.items())
 
     @cached_property
     def _columns(self) -> list[_Column]:

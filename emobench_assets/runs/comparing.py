@@ -1,6 +1,7 @@
 """Models, rounds or variants of a home, set against the first of them."""
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,11 +10,12 @@ import polars as pl
 
 from emobench_assets.analysis.compare import Difference, compare_each, split_results
 from emobench_assets.analysis.evaluation_choice import Side, choose_pairs, find_side
-from emobench_assets.analysis.evaluations import Evaluation, Key, Pair
+from emobench_assets.analysis.evaluations import Key, Pair
 from emobench_assets.analysis.health import NOTES
-from emobench_assets.analysis.robustness import Change, change_in, who_is_ahead
-from emobench_assets.analysis.sample_pairs import pair_samples, preferring
+from emobench_assets.analysis.robustness import Change, change_in
+from emobench_assets.analysis.sample_pairs import preferring
 from emobench_assets.analysis.shared_samples import on_shared_samples
+from emobench_assets.analysis.who_is_ahead import Ahead, who_is_ahead
 from emobench_assets.errors import InputError, find_name
 from emobench_assets.runs.grown_tables import GROWN_TABLES
 from emobench_assets.runs.studies import known_datasets
@@ -21,6 +23,7 @@ from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store import snapshot
 from emobench_assets.store.fingerprint import warn_if_behind
 from emobench_assets.store.home import Home
+from emobench_assets.study.variants import without_text_hash
 
 _EVALUATIONS = "FROM evaluations WHERE answered IS DISTINCT FROM 0 ORDER BY round_started_at, round"
 _SETUPS = """
@@ -35,6 +38,8 @@ _RESULTS = (
 _SET_JUDGE = "SELECT min(judge) FROM metrics"
 _Setups = Mapping[Key, Mapping[Change, Key]]
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -42,8 +47,10 @@ class Comparison:
     differences: Sequence[Difference]
     left_out: Sequence[str]
     """The subjects that one side has and that could not be compared."""
-    judges: Mapping[str, str]
-    """By dataset, where a judge's scores were compared."""
+    notes: Mapping[Key, str]
+    """What an evaluation's figure rests on. Where only two are compared, the differences' notes say it too."""
+    ahead: Mapping[str, Ahead]
+    """By dataset, where both went through --robustness."""
 
 
 def compare_sides(
@@ -76,28 +83,36 @@ def compare_sides(
             for side in sides
         )
         paired = _paired(sides, base, others)
-        keys = {key for pairs in paired for pair in pairs for key in pair}
-        keys |= {own for key in keys for own in setups.get(key, {}).values()}
+        compared = {key for pairs in paired for pair in pairs for key in pair}
+        keys = compared | {own for key in compared for own in setups.get(key, {}).values()}
         predictions, judgments, scores = (
             pl.DataFrame(db.sql(query, params=[list(map(list, keys))])) for query in _RESULTS
         )
         [(judge,)] = db.sql(_SET_JUDGE).fetchall()
         notes = {Key(*row[:-1]): row[-1] for row in db.sql(NOTES).fetchall()}
+    _warn_of_edited_prompts([key for key in evaluations if key in compared], evaluations)
     results = split_results(predictions, preferring(judge, judgments), scores)
-    shown = on_shared_samples(paired, results, known) if len(paired) > 1 else results
+    ahead = [
+        {
+            a.subject: found
+            for a, b in pairs
+            if (found := who_is_ahead(setups.get(a, {}), setups.get(b, {}), results))
+        }
+        for pairs in paired
+    ]
+    if len(paired) > 1:
+        differences = compare_each(paired, on_shared_samples(paired, results, known), known, {})
+    else:
+        differences = [[_noted(row, ahead[0]) for row in compare_each(paired, results, known, notes)[0]]]
     return [
         Comparison(
             pairs,
-            [_with_setups(row, pairs, setups, results) for row in found],
+            found,
             sorted({key.subject for key in (*base, *own)} - {row.subject for row in found}),
-            {
-                row.subject: pair_samples(known[row.subject], shown[a], shown[b])["judge"].drop_nulls()[0]
-                for row in found
-                for a, b in pairs
-                if (row.measure, row.subject) == ("judge_score", a.subject) and a.subject in known
-            },
+            notes,
+            setups_won,
         )
-        for own, pairs, found in zip(others, paired, compare_each(paired, shown, known, notes), strict=True)
+        for own, pairs, found, setups_won in zip(others, paired, differences, ahead, strict=True)
     ]
 
 
@@ -124,19 +139,18 @@ def _setups(db: duckdb.DuckDBPyConnection) -> _Setups:
     return found
 
 
-def _with_setups(
-    row: Difference, pairs: Sequence[Pair], setups: _Setups, results: Mapping[Key, Evaluation]
-) -> Difference:
-    """Its note says in how many setups each is ahead, where both went through --robustness."""
-    pair = next((pair for pair in pairs if (row.scope, row.subject) == ("scenario", pair[0].subject)), ())
-    a, b = (
-        ({c: results[k] for c, k in setups.get(key, {}).items() if k in results} for key in pair)
-        if pair
-        else ({}, {})
-    )
-    shared = [(a[change].replies, b[change].replies) for change in a.keys() & b.keys()]
-    if len(shared) < 2:
+def _noted(row: Difference, ahead: Mapping[str, Ahead]) -> Difference:
+    if row.scope != "scenario" or row.subject not in ahead:
         return row
-    first, second, samples = who_is_ahead(shared)
-    said = f"B is ahead in {second} of {len(shared)} setups and A in {first}, on {samples:,} samples."
-    return replace(row, note=" ".join(filter(None, [said, row.note]))) if samples else row
+    return replace(row, note=" ".join(filter(None, [ahead[row.subject].sentence(), row.note])))
+
+
+def _warn_of_edited_prompts(compared: Sequence[Key], evaluations: Sequence[Key]) -> None:
+    """To `run` a prompt's name means its present text, and in a variant its first."""
+    edits = {
+        (first.model, first.variant, key.variant): None
+        for key in evaluations
+        if (first := key._replace(variant=without_text_hash(key.variant))) in compared and key not in compared
+    }
+    for edit in edits:
+        log.warning('%s: "%s" is the prompt\'s first text. An edited one is "%s".', *edit)

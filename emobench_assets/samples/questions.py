@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from string import ascii_uppercase
 from typing import Any
 
 from emobench_assets.llm.base import Message
@@ -71,7 +72,7 @@ def _messages(prompt: StoredPrompt | None, dataset: Dataset, sample: Row, order:
     own = reordered(sample["prompt"], words, dataset, order) if order else sample["prompt"]
     if prompt is None:
         return conversation(sample["system"], own)
-    lists = [_listing(labels, _has_letters(dataset)) for labels in _lists(dataset, sample, order)]
+    lists = [_listing(labels, has_letters(dataset)) for labels in _lists(dataset, sample, order)]
     values = {
         "prompt": own,
         "system": sample["system"] or "",
@@ -79,8 +80,8 @@ def _messages(prompt: StoredPrompt | None, dataset: Dataset, sample: Row, order:
         "labels": lists[0] if len(lists) == 1 else Listing(lists, "\n\n".join(map(str, lists))),
         "fields": _loaded(sample["fields"]) or {},
     }
-    if _has_letters(dataset):
-        require_order(prompt, values, "labels")
+    if has_letters(dataset):
+        require_order(prompt, values, "labels", ascii_uppercase)
     if order:
         spelled_out = {part: reordered(prompt[part], "", dataset, order) for part in ("system", "template")}
         prompt = {**prompt, **spelled_out}
@@ -100,7 +101,7 @@ def _with_lists(dataset: Dataset, lists: Sequence[Labels]) -> Dataset:
     return replace(dataset, task=Joint(*lists) if isinstance(dataset.task, Joint) else Classification(*lists))
 
 
-def _has_letters(dataset: Dataset) -> bool:
+def has_letters(dataset: Dataset) -> bool:
     return isinstance(dataset.task, Choice) and dataset.task.by_sample
 
 

@@ -11,7 +11,7 @@ from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.samples.annotations import StoredSample, sample_sources, samples_of, source_of
 from emobench_assets.samples.datasets import EMOBENCH_M, OWN, Dataset, Datasets, find_dataset
 from emobench_assets.samples.label_order import label_lists, other_orders
-from emobench_assets.samples.questions import Posed, pose
+from emobench_assets.samples.questions import Posed, has_letters, pose
 from emobench_assets.samples.reading import reply_form
 from emobench_assets.samples.rewordings import REWORDINGS
 from emobench_assets.store.catalog import Catalog, NoDataError
@@ -86,6 +86,8 @@ class Samples(Subject):
             remarks.append(
                 "the prompt uses neither `prompt`, `text` nor `fields`, so no sample's words are sent."
             )
+        if has_letters(self.dataset) and {"prompt", "labels"}.isdisjoint(used):
+            remarks.append("the prompt uses neither `prompt` nor `labels`, so no sample's choices are shown.")
         return remarks
 
     def probes(self, catalog: Catalog, spec: ModelSpec) -> list[Subject]:

@@ -24,6 +24,7 @@ MAX_EXAMPLES = 200
 _ROLES = ("user", "assistant")
 _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
 _PIECE_END = re.compile(r"""[\n:："“”「」]|(?<!\w)['‘]|['’](?!\w)""")
+_MARK = re.compile(r"(?<![\w.])([a-z]|\d+) ?[).:、）\]] *\Z")
 _TELLING_WORDS = 4
 
 StoredPrompt = Mapping[str, Any]
@@ -108,8 +109,8 @@ def words_asked(messages: Sequence[Message]) -> str:
     return "\n".join([messages[-1].content, *(own.content for own in messages if own.role == "system")])
 
 
-def require_order(prompt: StoredPrompt, values: Mapping[str, Any], name: str) -> None:
-    """A reply names the entries of this list by their place, so a template that sorts them would have it misread.
+def require_order(prompt: StoredPrompt, values: Mapping[str, Any], name: str, marks: Sequence[str]) -> None:
+    """A reply names the entries of this list by their `marks`, so a template may not sort them or give others.
 
     The template is run with a tag on each entry, which no other text has and which outlasts a change of case.
     """
@@ -119,15 +120,23 @@ def require_order(prompt: StoredPrompt, values: Mapping[str, Any], name: str) ->
     lists = values[name] if is_nested else [values[name]]
     tagged = [[f"{entry} qz{which}x{n}zq" for n, entry in enumerate(own)] for which, own in enumerate(lists)]
     try:
-        text = words_asked(prompted(prompt, {**values, name: tagged if is_nested else tagged[0]}))
+        text = words_asked(prompted(prompt, {**values, name: tagged if is_nested else tagged[0]})).lower()
     except PromptError:
         # It looks the entries up, as for a translation.
         return
     for which, own in enumerate(lists):
-        places = "".join(f"<{n}>" for n in re.findall(rf"qz{which}x(\d+)zq", text.lower()))
+        places = "".join(f"<{n}>" for n in re.findall(rf"qz{which}x(\d+)zq", text))
         rest = re.findall(r"\d+", places.replace("".join(f"<{n}>" for n in range(len(own))), ""))
         if rest != sorted(rest, key=int):
             raise PromptError(f"it lists `{name}` in another order than it is given them.")
+        shown = {
+            (found[1], mark.lower())
+            for entry, mark in zip(tagged[which], marks, strict=False)
+            if (found := _MARK.search(text.partition(entry.lower())[0][-9:])) and entry.lower() in text
+        }
+        if len(dict(shown)) > 1 and any(one != other for one, other in shown):
+            wanted = ", ".join(marks[:3])
+            raise PromptError(f"it has to mark `{name}` {wanted} and so on, as replies are read by those.")
 
 
 def refuse_as_example(prompt: StoredPrompt, words: Iterable[str]) -> None:

@@ -94,6 +94,11 @@ def uses_clip(setup: Setup) -> bool:
     return bool(setup["modalities"] != ["text"])
 
 
+def without_text_hash(variant: str) -> str:
+    """The variant that differs only by having the first text of its prompt."""
+    return re.sub(r"(,prompt=[\w.-]+)@\w+", r"\1", variant)
+
+
 def variant_name(setup: Setup, usual_platform: str | None = None, is_first_text: bool = True) -> str:
     """Such as `text+video,frames=4,constrained`, `shuffled`, or a judge's or reader's name.
 

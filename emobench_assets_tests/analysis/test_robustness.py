@@ -8,7 +8,9 @@ import pytest
 import scipy
 
 from emobench_assets import compare, evaluate
+from emobench_assets.analysis.compare import split_results
 from emobench_assets.analysis.robustness import compute_robustness
+from emobench_assets.analysis.who_is_ahead import who_is_ahead
 from emobench_assets.emobench_m.adding import add_emobench_m
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError
@@ -17,7 +19,7 @@ from emobench_assets.runs.evaluations import EVALUATIONS
 from emobench_assets.samples.schema import PREDICTIONS
 from emobench_assets.stats.cochran import cochrans_q
 from emobench_assets.store.catalog import Origin
-from emobench_assets_tests.analysis.results import KEYS, settings, table
+from emobench_assets_tests.analysis.results import KEYS, NO_JUDGMENTS, NO_SCORES, settings, table
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL
 
@@ -129,6 +131,17 @@ def test_the_terminal_the_report_compare_and_python_all_say_it(user, server, ske
     page = (user.folder / "report.html").read_text()
     assert sentence in page and "rewording=" not in page.partition('id="coverage"')[0]
     user.run("export", "out.json", "--model", MODEL, "--dataset", "MOSI")
+
+
+def test_setups_that_one_side_lacks_are_not_passed_over_in_silence(user, lab, server):
+    user.add_dataset()
+    lab.ask(robustness=True)
+    rows = lab.table("predictions")
+    results = split_results(rows, NO_JUDGMENTS, NO_SCORES)
+    setups = {(n,): key for n, key in enumerate(results)}
+    assert who_is_ahead(setups, dict(list(setups.items())[:3]), results).sentence() == (
+        "B is ahead in 0 of 3 setups and A in 0, on 6 samples. 4 more cannot be counted until both have been asked."
+    )
 
 
 def test_q_is_that_of_its_formula_and_null_where_nothing_varies():

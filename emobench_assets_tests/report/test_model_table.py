@@ -45,6 +45,7 @@ def filled_home(tmp_path_factory):
     ]
     labelled.append(predictions(np.arange(50) < 45, model="quick"))
     labelled.append(fail(predictions(np.arange(100) < 45, model="late"), range(50), "error"))
+    labelled.append(predictions(np.arange(100) < 45, model="later", round="second", variant="text+video"))
     labelled += [
         predictions(np.arange(20) < 20 - 9 * n, name, model=model)
         for n, model in enumerate(LONG)
@@ -57,7 +58,15 @@ def filled_home(tmp_path_factory):
             for n, model in enumerate(LONG)
             for judge, totals in (("earlier", [2] * 20), ("j", [9 - 3 * n] * 14 + [6]))
         ),
-        METRICS: table(METRICS, 1, dataset="smile", judge="j"),
+        METRICS: table(
+            METRICS,
+            2,
+            model="better",
+            dataset=["smile", "MELD"],
+            judge=["j", None],
+            metric="accuracy",
+            note=[None, "Some doubt."],
+        ),
         SCORES: pl.concat(
             scores([20, 21, 22], [[30 - 9 * n + index % 3] for index in range(12)], model=model)
             for n, model in enumerate(LONG)
@@ -126,7 +135,13 @@ def test_models_with_no_sample_in_common_are_told_so(run):
 
 def test_the_judge_that_is_set_counts_and_is_named(run):
     assert compare(*LONG)["smile"][0] == compare(*LONG[:2], datasets="LR")["a"][0] == pytest.approx(88)
-    assert "The judge of smile is j." in run(*LONG, "--format", "latex").out
+    assert "j has judged 15 of the 20 pairs." in run(*LONG, "--format", "latex").out
+
+
+def test_the_latex_says_what_differs_between_the_rows(run):
+    latex = run("base", "better", "later", "--format", "latex").out
+    assert "later has the round second, and base has initial. later has the variant text+video, and" in latex
+    assert "MELD, better: Some doubt." in latex and "better has" not in latex
 
 
 def test_a_model_named_twice_or_with_nothing_in_common_is_refused(run):

@@ -71,6 +71,9 @@ def test_every_list_in_a_template_moves_alike(user, lab, server):
     ("listing", "is_refused"),
     [
         ("{% for own in labels|sort %}{{ 'ABCD'[loop.index0] }}) {{ own|upper }} {% endfor %}", True),
+        ("{% for own in labels %}{{ 'DCBA'[loop.index0] }}) {{ own }} {% endfor %}", True),
+        ("{% for own in labels %}{{ loop.index }}. {{ own }} {% endfor %}", True),
+        ("{% for own in labels %}({{ 'abcd'[loop.index0] }}) {{ own|upper }} {% endfor %}", False),
         ("{{ prompt }} {{ labels|reverse|join(' ') }}", True),
         ("Such as {{ labels|last }}: {{ labels }} Again: {{ labels|join(' ')|lower }}", False),
         ("{% for own in labels %}{{ {'Stay': 'Bleib', 'Go': 'Geh'}[own] }} {% endfor %}", False),
@@ -79,7 +82,11 @@ def test_every_list_in_a_template_moves_alike(user, lab, server):
 def test_a_template_may_not_move_a_samples_choices_itself(user, lab, server, add, listing, is_refused):  # noqa: F811
     user.configure(models=[entry(server)], prompts={"p": {"template": "{{ text }} " + listing}})
     add([CHOICES[0], ("Stay or Go?", "Go", "Stay|Go"), CHOICES[2]], text="text", choices="c")
-    with pytest.raises(InputError, match="in another order") if is_refused else nullcontext():
+    with (
+        pytest.raises(InputError, match=r"in another order|mark `labels` A, B")
+        if is_refused
+        else nullcontext()
+    ):
         assert lab.ask(datasets=["own"], prompt="p", limit=1) == 1
 
 

@@ -92,6 +92,11 @@ def test_an_edit_is_another_variant_for_every_model_and_no_text_is_lost(prompts,
         ({"template": "{{ text }}"}, PANAS, '"text", which only datasets have'),
         ({"template": "{{ items }}"}, PANAS, "both `situation` and `items`"),
         ({"template": "{{ situation }}{{ items|sort|join(' ')|lower }}"}, PANAS, "`items` in another order"),
+        (
+            {"template": "{{ situation }}{% for i in items %} {{ loop.index0 }}. {{ i }}{% endfor %}"},
+            PANAS,
+            "1, 2, 3",
+        ),
         ({"template": "{% if false %}x{% endif %}"}, {}, "gives no text"),
         ({"template": "{{ text.upper }}"}, {}, "and not text"),
         ({"template": "{{ text.__class__.__mro__ }}"}, {}, "unsafe"),
@@ -111,6 +116,22 @@ def test_a_prompt_that_cannot_be_put_is_refused_before_any_call(prompts, lab, se
     with pytest.raises(InputError) as refusal:
         lab.ask(**{"prompt": "p"} | ({} if flags is PANAS else {"datasets": ["own"]}) | flags)
     assert said in str(refusal.value) and not server.calls
+
+
+def test_an_entrys_prompt_can_be_turned_off(user, prompts, lab, server):
+    user.configure(models=[entry(server, prompt="p")], prompts={"p": {"system": "Be brief."}})
+    user.run("run", "--dataset", "own", "--prompt", "")
+    assert user.sql(VARIANTS) == [("text", 2)]
+
+
+def test_compare_says_that_a_prompt_has_been_edited_and_takes_only_the_named_variant(prompts, user, lab):
+    for system in ("First.", "Second."):
+        prompts(p={"system": system})
+        lab.ask(datasets=["own"], prompt="p")
+        lab.ask(**PANAS, prompt="p")
+    user.run("run", "--dataset", "own", "--yes")
+    said = user.run("compare", f"{MODEL}|text", f"{MODEL}|text,prompt=p").err
+    assert "is the prompt's first text. An edited one is \"text,prompt=p@" in said
 
 
 def test_an_example_may_be_a_sample_that_the_run_does_not_ask(prompts, lab):
