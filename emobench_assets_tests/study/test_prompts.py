@@ -13,6 +13,7 @@ from emobench_assets.runs.surprises import second_purchases
 from emobench_assets.settings import load_settings
 from emobench_assets.study.templates import PromptError, render
 from emobench_assets_tests.own_data.conftest import add  # noqa: F401
+from emobench_assets_tests.support.browser import open_tab
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL
 
@@ -53,6 +54,23 @@ def test_the_request_has_the_system_message_the_examples_and_the_samples_words_u
         ("text,prompt=mine", False),
         ("text,prompt=mine", True),
     ]
+
+
+@pytest.mark.slow
+def test_the_report_shows_a_prompt_as_it_was_written(prompts, user, tmp_path):
+    prompts(
+        p={
+            "system": "<b>Brief</b>",
+            "template": "{{ text }}\nHow?",
+            "examples": [{"user": "Hi", "assistant": "glad"}],
+        }
+    )
+    user.run("run", "--dataset", "own", "--prompt", "p")
+    user.run("report", "--output", tmp_path / "shown.html")
+    with open_tab() as tab:
+        tab.page.goto((tmp_path / "shown.html").as_uri())
+        cells = tab.page.locator("#table-prompts td").all_inner_texts()
+    assert cells == ["text,prompt=p", "<b>Brief</b>", "{{ text }}\nHow?", "user: Hi\nassistant: glad"]
 
 
 @given(st.text())
