@@ -10,6 +10,7 @@ import polars as pl
 from emobench_assets.analysis.difference_rows import full_note
 from emobench_assets.analysis.evaluations import Key
 from emobench_assets.analysis.schema import ROBUSTNESS
+from emobench_assets.analysis.shared_samples import in_all
 from emobench_assets.samples.metrics import SCORED
 from emobench_assets.samples.votes import every_reply
 from emobench_assets.stats.cochran import cochrans_q
@@ -68,7 +69,7 @@ def _families(evaluations: pl.DataFrame) -> Mapping[Key, tuple[Setup, list[Key]]
 
 
 def _figures(setups: Sequence[pl.DataFrame], setup: Setup) -> Row:
-    shared = pl.Series(list(set.intersection(*(set(own["sample_id"]) for own in setups))), dtype=pl.String)
+    shared = in_all(setups, ["sample_id"])["sample_id"]
     if shared.is_empty():
         return {"n": 0}
     paired = [own.filter(pl.col("sample_id").is_in(shared.implode())).sort("sample_id") for own in setups]

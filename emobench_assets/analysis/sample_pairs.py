@@ -15,7 +15,7 @@ from emobench_assets.stats.paired import PairedTest, compare_samples
 from emobench_assets.store.table import RESULT_KEYS
 from emobench_assets.study.mixtures import mixed_clip_times
 
-_SAMPLE = ("sample_id", "content_hash")
+SAMPLE = ["sample_id", "content_hash"]
 _PAIRED = ("model", "clip", "group_id", "expected", "status", "predicted", "model_version", "sent")
 _TEXT_STEP = 1 / metrics.BEST_TOTAL
 """One point of the judge's. BLEU and ROUGE have no steps of their own, and borrow it."""
@@ -40,10 +40,10 @@ def preferring(judge: str | None, judgments: pl.DataFrame) -> pl.DataFrame:
 def pair_samples(dataset: Dataset, first: Evaluation, second: Evaluation) -> pl.DataFrame:
     """A row for each sample of the same content; the second side's columns end in _2."""
     left, right = (
-        side.replies.filter(metrics.SCORED).select(*_SAMPLE, *_PAIRED, right=metrics.CORRECT)
+        side.replies.filter(metrics.SCORED).select(*SAMPLE, *_PAIRED, right=metrics.CORRECT)
         for side in (first, second)
     )
-    pairs = left.join(right, on=_SAMPLE, suffix="_2", nulls_equal=True)
+    pairs = left.join(right, on=SAMPLE, suffix="_2", nulls_equal=True)
     if dataset.is_free_text:
         pairs = pairs.join(_pair_totals(first.scores, second.scores), on="sample_id", how="left")
     return metrics.with_groups(dataset, pairs.sort("sample_id"))
@@ -64,8 +64,8 @@ def compare_failures(pairs: pl.DataFrame) -> PairedTest:
 
 def _pair_totals(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
     """The totals of the one judge who scored most samples on both sides."""
-    left, right = (side.select(*_SAMPLE, "judge", "total").drop_nulls("total") for side in (first, second))
-    both = left.join(right, on=[*_SAMPLE, "judge"], suffix="_2", nulls_equal=True)
+    left, right = (side.select(*SAMPLE, "judge", "total").drop_nulls("total") for side in (first, second))
+    both = left.join(right, on=[*SAMPLE, "judge"], suffix="_2", nulls_equal=True)
     return both.filter(pl.col("judge").eq_missing(both["judge"].mode().min())).drop("content_hash")
 
 

@@ -8,12 +8,12 @@ from functools import partial, reduce
 import polars as pl
 
 from emobench_assets.analysis.evaluations import Evaluation, Key, Pair
+from emobench_assets.analysis.sample_pairs import SAMPLE
 from emobench_assets.emotionbench.situations import CONTROL
 from emobench_assets.errors import InputError
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import SCORED
 
-SAMPLE = ["sample_id", "content_hash"]
 _SITUATION = ["content_hash"]
 _IS_CONTROL = pl.col("situation_id") == CONTROL
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from emobench_assets.analysis.evaluations import Evaluation, Key
 from emobench_assets.analysis.robustness import Change
-from emobench_assets.analysis.shared_samples import SAMPLE, in_all
+from emobench_assets.analysis.sample_pairs import SAMPLE
+from emobench_assets.analysis.shared_samples import in_all
 from emobench_assets.samples.metrics import SCORED
 
 

@@ -89,10 +89,11 @@ class Responses(Subject):
     def check(self, catalog: Catalog, spec: ModelSpec) -> list[str]:
         if self.prompt is None:
             return []
+        setup = self.setup(spec)
         for situation, repeats in self.conditions:
             try:
                 for repeat in range(repeats):
-                    situation_question(self.setup(spec), self.questionnaire, situation, repeat)
+                    situation_question(setup, self.questionnaire, situation, repeat)
                 refuse_as_example(self.prompt, [situation.text] if situation else [])
             except PromptError as error:
                 where = f"situation {situation.situation_id}" if situation else CONTROL

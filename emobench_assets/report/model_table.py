@@ -8,7 +8,7 @@ from functools import cached_property
 from emobench_assets.analysis.compare import Difference
 from emobench_assets.analysis.evaluations import Key
 from emobench_assets.files.booktabs import Cell, booktabs
-from emobench_assets.report.wording import MISSING, count, sentences
+from emobench_assets.report.wording import count, number, sentences
 from emobench_assets.runs.comparing import Comparison
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store.table import STARTER, STARTER_NOTE, Row
@@ -30,10 +30,7 @@ class _Column:
         return [self.first.a, *(own.b if own else None for own in self.differences[1:])]
 
     def figure(self, row: int) -> str:
-        value = self.values[row]
-        return (
-            MISSING if value is None else format(value, "+.1f" if self.first.scope == "category" else ".1f")
-        )
+        return number(self.values[row], "+.1f" if self.first.scope == "category" else ".1f")
 
     def mark(self, row: int) -> str:
         own = self.differences[row]

@@ -12,7 +12,6 @@ from typing import Any
 from emobench_assets.llm.services import address
 from emobench_assets.runs.prompt_names import claim_name, is_first_text
 from emobench_assets.runs.tasks import Task
-from emobench_assets.runs.usage import Spending, spending
 from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal, Place
@@ -51,7 +50,6 @@ class Tally:
 
     total: int
     answered: int
-    bought: Spending
     failures: Sequence[StoredFailure]
     """Those of this run."""
 
@@ -156,7 +154,7 @@ class Worklist:
     def tally(self, run: str | None) -> Tally:
         failures = [failure for failure in of_kind(self.outcomes, StoredFailure) if failure.run == run]
         answered = len(of_kind(self.outcomes, StoredReply))
-        return Tally(len(self.questions), answered, spending(self.bought_by(run)), failures)
+        return Tally(len(self.questions), answered, failures)
 
     def problems(self, run: str) -> list[str]:
         by_status: dict[str, list[str]] = {}

@@ -6,7 +6,8 @@ import pytest
 
 from emobench_assets.llm.base import RunStoppedError
 from emobench_assets.media.synthetic import write_clip
-from emobench_assets.runs.worklists import reused_in
+from emobench_assets.runs.usage import spending
+from emobench_assets.runs.worklists import bought_in, reused_in
 from emobench_assets_tests.support.servers import RESET, STALL, Error, ModelServer
 from emobench_assets_tests.support.user import answer_anything
 
@@ -18,8 +19,8 @@ def test_a_worklist_tells_what_is_stored_pending_and_bought(user, lab):
     lab.server.fault = lambda call: 400 if "Line 5" in call.text else None
     assert lab.ask(max_workers=3) == 4
     (own,) = lab.lists
-    tally = own.tally(lab.run)
-    assert (tally.total, tally.answered, tally.bought.calls, reused_in([own], lab.run)) == (6, 5, 3, 2)
+    tally, bought = own.tally(lab.run), spending(bought_in([own], lab.run))
+    assert (tally.total, tally.answered, bought.calls, reused_in([own], lab.run)) == (6, 5, 3, 2)
     assert [question.item for question in own.pending.values()] == [f.item for f in tally.failures] == ["5"]
     assert [reply.item for reply in own.bought_by(first_run)] == ["0", "1"]
     assert own.problems(first_run) == []

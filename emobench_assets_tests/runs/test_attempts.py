@@ -5,7 +5,8 @@ import pytest
 from emobench_assets.llm import throttle
 from emobench_assets.runs.caps import budget_under
 from emobench_assets.runs.tasks import Cap
-from emobench_assets.runs.worklists import reused_in
+from emobench_assets.runs.usage import spending
+from emobench_assets.runs.worklists import bought_in, reused_in
 from emobench_assets.store.journal_entries import StoredAttempt, of_kind
 from emobench_assets_tests.llm.asking import KEY
 from emobench_assets_tests.llm.hosted.answers import openai
@@ -30,13 +31,8 @@ def test_a_billed_attempt_counts_in_every_total_and_never_as_a_reply(lab, server
     assert lab.sql("SELECT status, reply FROM predictions") == [("error", None), ("ok", "neutral")]
     assert lab.sql("SELECT calls, failed_calls, input_tokens, cost FROM usage") == [(1, 3, 121, dollars)]
     (own,) = lab.lists
-    tally = own.tally(lab.run)
-    assert (tally.answered, reused_in([own], lab.run), tally.bought.cost, len(own.pending)) == (
-        1,
-        0,
-        dollars,
-        1,
-    )
+    tally, bought = own.tally(lab.run), spending(bought_in([own], lab.run))
+    assert (tally.answered, reused_in([own], lab.run), bought.cost, len(own.pending)) == (1, 0, dollars, 1)
     for cap in (Cap(1), Cap(1, ((MODEL, own.place.round),))):
         with budget_under(cap, lab.journal, "run", lambda: [lab.run]) as budget:
             assert budget.spent == dollars

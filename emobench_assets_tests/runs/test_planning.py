@@ -7,6 +7,7 @@ from emobench_assets.llm.base import BatchChat, Reply
 from emobench_assets.media.synthetic import write_clip
 from emobench_assets.runs.planning import Planner
 from emobench_assets.runs.tasks import Cap, Plan
+from emobench_assets.runs.usage import spending
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.settings import load_settings
 from emobench_assets_tests.support.lab import PRICE, entry, selection
@@ -121,7 +122,7 @@ def test_a_local_model_has_one_variant_with_and_without_a_cluster(user, lab, mod
     for cluster in ({}, {"cluster": {}}):
         user.configure(**WATCHER, **cluster)
         lab.ask(modalities=modalities, frames=1)
-        bought += [(own.variant, own.tally(lab.run).bought.calls) for own in lab.lists]
+        bought += [(own.variant, spending(own.bought_by(lab.run)).calls) for own in lab.lists]
     assert bought == [("text+video,frames=1", 2), ("text+video,frames=1", 0)]
 
 

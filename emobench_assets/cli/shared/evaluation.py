@@ -107,11 +107,11 @@ def print_forecast(catalog: Catalog, plan: Plan, verbose: bool = False) -> int:
 
 def _print_first_requests(lines: Sequence[Forecast]) -> None:
     """One for each variant of each model."""
-    firsts = {(line.task.label, line.variant): line for line in reversed(lines) if line.first}
-    for line in (
-        line for line in lines if firsts.get((line.task.label, line.variant)) is line and line.first
-    ):
-        assert line.first
+    shown = set()
+    for line in lines:
+        if not line.first or (line.task.label, line.variant) in shown:
+            continue
+        shown.add((line.task.label, line.variant))
         parts = [f"First request to {line.task.label}, variant {line.variant}, on {line.place.subject}:"]
         parts += [f"[{message.role}]\n{message.content}" for message in line.first.messages]
         if line.first.clip:
