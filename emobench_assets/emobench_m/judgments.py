@@ -12,7 +12,7 @@ from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.schema import JUDGMENTS
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Entries, Place
+from emobench_assets.store.journal import Entries, Place, keyed_place
 from emobench_assets.store.journal_entries import JUDGE, Outcome, StoredPlan, StoredReply, of_kind, outcomes
 from emobench_assets.store.table import RESULT_KEYS, Row
 from emobench_assets.study.questions import Question
@@ -61,10 +61,10 @@ def compute_judgments(
             continue
         entries = judge_replies.get(place, ())
         setups = [*(plan.setup for plan in of_kind(entries, StoredPlan)), *filter(None, [judge])]
-        known = outcomes(entries)
+        known, in_keys = outcomes(entries), keyed_place(place, entries)
         rows += [
             {name: row[name] for name in (*RESULT_KEYS, "dataset", "sample_id", "clip", "content_hash")}
-            | {"judge": judge_name, **_verdict(place, setup, row, known)}
+            | {"judge": judge_name, **_verdict(in_keys, setup, row, known)}
             for judge_name, setup in {variant_name(setup): setup for setup in setups}.items()
             for row in own.iter_rows(named=True)
             if row["status"] not in OUR_FAILURES

@@ -21,7 +21,7 @@ from emobench_assets.emotionbench.situations import (
 from emobench_assets.emotionbench.study import situation_item, situation_question
 from emobench_assets.llm.status import OK, reasoning_text
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Entries, Place
+from emobench_assets.store.journal import Entries, Place, keyed_place
 from emobench_assets.store.journal_entries import (
     Entry,
     StoredImport,
@@ -66,7 +66,7 @@ def _situations(runs: Sequence[StoredPlan], materials: Materials) -> list[Situat
 def _asked_rows(
     place: Place, entries: Sequence[Entry], materials: Materials, runs: Sequence[StoredPlan]
 ) -> Iterator[Row]:
-    plan, known = runs[-1], outcomes(entries)
+    plan, known, in_keys = runs[-1], outcomes(entries), keyed_place(place, entries)
     questionnaire = materials.questionnaire(plan.edition, place.subject)
     if questionnaire is None:
         return
@@ -83,7 +83,7 @@ def _asked_rows(
             except PromptError:
                 # The questionnaire has changed since the variant was asked.
                 continue
-            if (found := known.get(question.key(place, plan.setup))) is None:
+            if (found := known.get(question.key(in_keys, plan.setup))) is None:
                 continue
             row = {**shared, "repeat": repeat, "item_order": found.item_order, **found.columns}
             if isinstance(found, StoredReply):

@@ -7,7 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
-from emobench_assets.store.journal import Entries, Place
+from emobench_assets.store.journal import Entries, Place, keyed_place
 from emobench_assets.store.journal_entries import StoredPlan, is_probe, plans
 from emobench_assets.store.table import RESULT, RESULT_KEYS, SUBJECT, Column, Row, Table, flag, integer, text
 from emobench_assets.study.mixtures import ORIGINS, origins
@@ -74,7 +74,7 @@ def compute_evaluations(
             row = rows.setdefault(keys, {**dict(zip(_KEYS, keys, strict=True)), **unreached})
             row |= {
                 "platform": runs[-1].setup["platform"],
-                "model_id": runs[-1].model_id or place.model,
+                "model_id": runs[-1].model_id or keyed_place(place, entries).model,
                 "settings": json.dumps(runs[-1].setup, sort_keys=True),
                 "versions": json.dumps(runs[-1].versions, sort_keys=True),
                 "planned": max(row["planned"], planned(place, runs)),

@@ -37,8 +37,5 @@ def judge_pairs(home: Home, judge: JudgeSpec, pairs: Sequence[tuple[str, str]]) 
     ask_task(home, task, platform, uuid.uuid4().hex, progress=partial(progress, show_bar=True))
     done = Worklist(catalog, task, subject)
     known = {outcome.key: outcome for outcome in done.outcomes}
-    keys = (
-        question.key(done.place, done.setup)
-        for question in subject.questions(catalog, done.place, done.setup)
-    )
+    keys = map(done.key, subject.questions(catalog, done.place, done.setup))
     return [{criterion: known[next(keys)] for criterion in CRITERIA} for _ in pairs]

@@ -16,7 +16,7 @@ from emobench_assets.runs.studies import known_datasets, taken_names
 from emobench_assets.samples.datasets import OWN
 from emobench_assets.store.catalog import REMOVED, Catalog
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, Place, keyed_place
 from emobench_assets.store.journal_entries import MODEL, Entry, StoredPlan, StoredReply, of_kind, plans
 from emobench_assets.store.snapshot import query
 from emobench_assets.store.stored_form import from_stored
@@ -84,7 +84,9 @@ def _sources_needed(home: Home, place: Place, entries: Sequence[Entry]) -> list[
     elsewhere = {situation_item(situation) for situation in (None, *placebo_situations(), *from_files)}
     replies = of_kind(entries, StoredReply)
     is_built_in = place.subject == materials.PANAS and all(
-        _answers_the_built_in(place, reply, runs) for reply in replies if reply.item == CONTROL
+        _answers_the_built_in(keyed_place(place, runs), reply, runs)
+        for reply in replies
+        if reply.item == CONTROL
     )
     needed = [] if is_built_in else [place.subject]
     if any(reply.item not in elsewhere for reply in replies):

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 from emobench_assets.llm.prices import cost
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.journal import Entries, Place
-from emobench_assets.store.journal_entries import Entry, Purchase, StoredPlan, StoredReply, of_kind, purchases
+from emobench_assets.store.journal_entries import (
+    MODEL,
+    Entry,
+    Purchase,
+    StoredPlan,
+    StoredReply,
+    of_kind,
+    purchases,
+)
 from emobench_assets.store.table import RESULT, SUBJECT, Row, Table, integer, number, text
 
 if TYPE_CHECKING:
@@ -77,6 +85,8 @@ def _rows(place: Place, entries: Sequence[Entry], prices: Prices) -> Iterator[Ro
     platforms = {plan.variant: plan.setup["platform"] for plan in of_kind(entries, StoredPlan)}
     groups = defaultdict(list)
     for call in purchases(entries):
+        if call.role == MODEL and call.called_model != place.model:
+            call = replace(call, called_model=place.model)  # It has been renamed since.
         # A price in emobench.yaml corrects the one that was noted when the call was made.
         if priced := prices.get((call.called_model, platforms.get(call.variant, ""))):
             call = replace(call, cost=cost(priced, call.input_tokens, call.output_tokens))

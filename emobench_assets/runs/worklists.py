@@ -14,7 +14,7 @@ from emobench_assets.runs.prompt_names import claim_name, is_first_text
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, Place, keyed_place
 from emobench_assets.store.journal_entries import (
     JUDGE,
     MODEL,
@@ -64,14 +64,16 @@ class Worklist:
         entries = (read or self._journal.read)(self.place, subject.role)
         self._plans, self._known = of_kind(entries, StoredPlan), outcomes(entries)
         self._attempts = of_kind(entries, StoredAttempt)
+        self._in_keys = keyed_place(self.place, entries)
         setup = subject.setup(task.spec)
         alike = [plan.setup for plan in self._plans if is_same_setup(plan.setup, setup)]
         # The stored one, whose keys the replies have: 1 and 1.0 are equal, but hash differently.
         self.setup = next((own for own in alike if own == setup), alike[-1] if alike else setup)
-        keyed = (
-            (q.key(self.place, self.setup), q) for q in subject.questions(catalog, self.place, self.setup)
-        )
+        keyed = ((self.key(q), q) for q in subject.questions(catalog, self.place, self.setup))
         self.questions = {key: q for key, q in keyed if not q.is_held or self._is_stored(key)}
+
+    def key(self, question: Question) -> str:
+        return question.key(self._in_keys, self.setup)
 
     @cached_property
     def variant(self) -> str:
@@ -129,6 +131,7 @@ class Worklist:
             "edition": self.subject.edition,
             "run": run,
             "model_id": self.task.spec.model_id,
+            "keyed_as": None if self._in_keys == self.place else self._in_keys.model,
         }
         return StoredPlan(**own, setup=self.setup, versions=versions, **self.subject.plan_fields())
 
@@ -181,7 +184,7 @@ class Worklist:
         keys, places = {}, Counter[tuple[str, int]]()
         for question in self.subject.questions(catalog, self.place, setup):
             places[alike := (question.item, question.repeat or 0)] += 1
-            keys[*alike, places[alike]] = question.key(self.place, setup)
+            keys[*alike, places[alike]] = question.key(self._in_keys, setup)
         return keys
 
     def _is_stored(self, key: str) -> bool:

@@ -18,7 +18,7 @@ from emobench_assets.samples.second_reader import BY_RULES, UNREAD, second_readi
 from emobench_assets.samples.votes import majority
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Entries, Journal, Place
+from emobench_assets.store.journal import Entries, Journal, Place, keyed_place
 from emobench_assets.store.journal_entries import (
     Entry,
     Outcome,
@@ -46,11 +46,11 @@ def compute_predictions(
 ) -> pl.DataFrame:
     rows = []
     for place, entries in replies.items():
-        dataset, readings = datasets[place.subject], outcomes(reader_replies.get(place, ()))
+        dataset, of_reader = datasets[place.subject], reader_replies.get(place, ())
         editions = annotations.filter(dataset=dataset.name).rows_by_key("edition", named=True)
-        read_again = partial(second_reading, place, reader=reader, known=readings) if reader else None
+        read_again = second_readings(place, of_reader, reader)
         for row in (
-            *_asked_rows(place, entries, dataset, editions, read_again),
+            *_asked_rows(keyed_place(place, entries), entries, dataset, editions, read_again),
             *_imported_rows(entries, dataset, editions),
         ):
             if not dataset.is_free_text and row["status"] not in OUR_FAILURES:
@@ -59,6 +59,11 @@ def compute_predictions(
                 row["dataset_size"] = max(row["dataset_size"], dataset.size)
             rows.append(row | {"model": place.model, "round": place.round, "dataset": dataset.name})
     return PREDICTIONS.frame(rows)
+
+
+def second_readings(place: Place, of_reader: Sequence[Entry], reader: Setup | None) -> _ReadAgain | None:
+    keyed, known = keyed_place(place, of_reader), outcomes(of_reader)
+    return partial(second_reading, keyed, reader=reader, known=known) if reader else None
 
 
 def predictions_at(catalog: Catalog, place: Place, dataset: Dataset) -> pl.DataFrame:

@@ -19,7 +19,8 @@ from emobench_assets.files.text import read_text
 from emobench_assets.files.writing import write_json, write_text
 from emobench_assets.store.digests import slug
 
-FORMAT = 1
+FIRST_FORMAT, FORMAT = 1, 2
+"""A home keeps the first until it holds something that a release of that format would misread."""
 _EXPORTED = "EMOBENCH_FROM_DOTENV"
 _exported_here: set[str] = set()
 
@@ -75,7 +76,20 @@ class Home:
             if not self.settings.exists():
                 write_text(self.settings, _SETTINGS_TEMPLATE)
             self.inbox.mkdir(exist_ok=True)
-            write_json(marker, {"format": FORMAT})
+            write_json(marker, {"format": FIRST_FORMAT})
+        if (found := self._format()) > FORMAT:
+            raise InputError(
+                f"{self.root} has format {found}, and this emobench reads up to {FORMAT}. Upgrade emobench."
+            )
+
+    def raise_format(self, needed: int) -> None:
+        """Before writing what only this format has."""
+        self.prepare()
+        if self._format() < needed:
+            write_json(self.root / "format.json", {"format": needed})
+
+    def _format(self) -> int:
+        marker = self.root / "format.json"
         try:
             content = json.loads(marker.read_bytes())
         except ValueError:
@@ -86,10 +100,7 @@ class Home:
                 f"{marker} names no format version. Restore it from your backup, or delete it if no later"
                 " release than this one has written to the home."
             )
-        if found > FORMAT:
-            raise InputError(
-                f"{self.root} has format {found}, and this emobench reads up to {FORMAT}. Upgrade emobench."
-            )
+        return found
 
     def relative(self, path: Path) -> str:
         """A path as it is stored: from the home where it lies inside, so that the home can move."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import shutil
 import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -43,6 +43,12 @@ class Place(NamedTuple):
 
 
 Entries = Mapping[Place, Sequence[Entry]]
+
+
+def keyed_place(place: Place, entries: Iterable[Entry]) -> Place:
+    """The place as the keys of these entries name it: a renamed model's keys keep its earlier name."""
+    names = (plan.keyed_as for plan in of_kind(entries, StoredPlan) if plan.keyed_as)
+    return place._replace(model=next(names, place.model))
 
 
 def now() -> str:

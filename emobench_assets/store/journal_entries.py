@@ -1,15 +1,20 @@
-"""The kinds of journal entry, as format 1 stores them. docs/storage.md says what their fields mean."""
+"""The kinds of journal entry, as they are stored. docs/storage.md says what their fields mean."""
 
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from emobench_assets.store.home import FIRST_FORMAT
 from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set, to_stored
 from emobench_assets.store.table import Row
 
 MODEL, JUDGE, READER = ROLES = "model", "judge", "reader"
 """The roles in which a model is called."""
+BATCH = "batch"
+"""In place of a role, for the entries about batches. They have files of their own, and no table reads them."""
+TRY = "try"
+"""In the `sent` of a reply that --redo has bought: 2 for a second try, and so on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +34,10 @@ class StoredPlan(_OfRun):
     situation_source: str | None = stored_if_set("source")
     situations: list[Row] | None = stored_if_set("situations")
     robustness: bool | None = stored_if_set("robustness")
+    draw_seed: int | None = stored_if_set("draw_seed")
+    """Set if the run asked in the order of a seeded draw."""
+    keyed_as: str | None = stored_if_set("keyed_as")
+    """The model's name in this place's keys, once it has been renamed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +48,9 @@ class _Call(_OfRun):
     item_order: list[int] | None = stored_if_set("order")
     called_model: str = stored_as("called")
     address: str | None = stored_as("address")
+    batch: str | None = stored_if_set("batch")
+    try_number: int | None = stored_if_set("try")
+    """From 2 on, for a call that is to take the place of an earlier reply."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,18 +81,29 @@ class StoredAttempt(Purchase):
 @dataclass(frozen=True, kw_only=True)
 class StoredReply(Purchase):
     @property
+    def tries(self) -> int:
+        return self.try_number or 1
+
+    @property
     def columns(self) -> Row:
         """What `predictions` and `responses` both say about a call."""
         return {
             "reply": self.text,
             "error": self.reason if self.stop == "blocked" or not self.text.strip() else None,
             "stop_reason": self.stop,
-            "sent": json.dumps(self.sent, sort_keys=True),
+            "sent": json.dumps(self.sent | ({TRY: self.tries} if self.tries > 1 else {}), sort_keys=True),
             "input_tokens": self.input_tokens,
             "output_tokens": self.output_tokens,
             "latency": self.latency,
             "model_version": self.model_version,
         }
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredCopy(StoredReply):
+    """Another variant's reply. It was not bought again, so it counts in no cost."""
+
+    copied_from: str = stored_as("copied_from")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,8 +124,37 @@ class StoredImport:
     role = MODEL
 
 
+@dataclass(frozen=True, kw_only=True)
+class StoredBatch:
+    """The intent to create a batch, with all that is needed to store its replies."""
+
+    name: str = stored_as("batch")
+    called_role: str = stored_as("called_role")
+    variant: str = stored_as("variant")
+    edition: str = stored_as("edition")
+    run: str = stored_as("run")
+    began: str = stored_as("began")
+    spec: dict[str, Any] = stored_as("spec")
+    settings: dict[str, Any] = stored_as("settings")
+    estimate: float | None = stored_as("estimate")
+    uploads: list[str] = stored_as("uploads")
+    requests: list[Row] = stored_as("requests")
+    role = BATCH
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredBatchState:
+    name: str = stored_as("batch")
+    edition: str = stored_as("edition")
+    id: str | None = stored_as("id")
+    """The provider's; None if the batch was never created."""
+    ending: str | None = stored_as("ending")
+    """Set once all that it gave is in the journal."""
+    role = BATCH
+
+
 Outcome = StoredReply | StoredFailure
-Entry = StoredPlan | Outcome | StoredAttempt | StoredImport
+Entry = StoredPlan | Outcome | StoredAttempt | StoredImport | StoredBatch | StoredBatchState
 E = TypeVar("E", bound=Entry)
 
 _KINDS: dict[str, type[Entry]] = {
@@ -111,6 +163,9 @@ _KINDS: dict[str, type[Entry]] = {
     "attempt": StoredAttempt,
     "failure": StoredFailure,
     "import": StoredImport,
+    "copy": StoredCopy,
+    "batch": StoredBatch,
+    "batch_state": StoredBatchState,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
@@ -123,21 +178,34 @@ def decode(stored: Mapping[str, Any]) -> Entry:
     return from_stored(_KINDS[stored["kind"]], stored)
 
 
+def format_of(entry: Entry) -> int:
+    """The first format whose releases read the entry rightly."""
+    is_new = isinstance(entry, StoredCopy | StoredBatch | StoredBatchState) or any(
+        getattr(entry, name, None) for name in ("keyed_as", "batch", "try_number")
+    )
+    return 2 if is_new else FIRST_FORMAT
+
+
 def of_kind(entries: Iterable[Entry], kind: type[E]) -> list[E]:
     return [entry for entry in entries if isinstance(entry, kind)]
 
 
 def purchases(entries: Iterable[Entry]) -> list[Purchase]:
-    return [entry for entry in entries if isinstance(entry, Purchase)]
+    return [entry for entry in entries if isinstance(entry, Purchase) and not isinstance(entry, StoredCopy)]
 
 
 def outcomes(entries: Iterable[Entry]) -> dict[str, Outcome]:
-    """For each key its reply or, until there is one, its latest failure."""
+    """For each key the first reply of its highest try or, until there is one, its latest failure."""
     found: dict[str, Outcome] = {}
     for entry in entries:
-        if isinstance(entry, Outcome) and not isinstance(found.get(entry.key), StoredReply):
+        if isinstance(entry, Outcome) and (not (had := tries(found.get(entry.key))) or tries(entry) > had):
             found[entry.key] = entry
     return found
+
+
+def tries(outcome: Outcome | None) -> int:
+    """0 without a reply."""
+    return outcome.tries if isinstance(outcome, StoredReply) else 0
 
 
 def is_probe(runs: Iterable[StoredPlan]) -> bool:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from emobench_assets.store.damage import report_damage
-from emobench_assets.store.journal_entries import JUDGE, MODEL, READER, Entry, decode
+from emobench_assets.store.journal_entries import BATCH, JUDGE, MODEL, READER, Entry, decode
 from emobench_assets.store.journal_folders import visible_names
 
-ENDINGS = {MODEL: ".jsonl", JUDGE: "-judge.jsonl", READER: "-reader.jsonl"}
-_NAME = re.compile(rf"(\d{{6,}})-([0-9a-f]{{8}})(?:-({JUDGE}|{READER}))?.*\.jsonl")
+ENDINGS = {MODEL: ".jsonl", JUDGE: "-judge.jsonl", READER: "-reader.jsonl", BATCH: "-batch.jsonl"}
+_NAME = re.compile(rf"(\d{{6,}})-([0-9a-f]{{8}})(?:-({JUDGE}|{READER}|{BATCH}))?.*\.jsonl")
 _LINE_START = b'{"kind":"'
 
 
