@@ -18,7 +18,7 @@ BUILT_IN = {
     "openai": "emobench_assets.llm.hosted.openai_api:OpenAIChat",
     "anthropic": "emobench_assets.llm.hosted.anthropic_api:AnthropicChat",
     "gemini": "emobench_assets.llm.hosted.gemini_api:GeminiChat",
-    "deepinfra": "emobench_assets.llm.hosted.openai_api:CompatibleChat",
+    "deepinfra": "emobench_assets.llm.hosted.openai_api:DeepInfraChat",
     "togetherai": "emobench_assets.llm.hosted.openai_api:CompatibleChat",
     "openkey": "emobench_assets.llm.hosted.openai_api:OpenKeyChat",
     "local": "emobench_assets.llm.local.chat:LocalChat",

@@ -12,68 +12,31 @@ import struct
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from urllib.parse import unquote
 
+from emobench_assets_tests.support.batch_servers import Batches
 from emobench_assets_tests.support.wire_formats import (
+    QUOTA,
+    RESET,
+    STALL,
     Anthropic,
+    Call,
+    Error,
     Gemini,
     OpenAI,
+    Raw,
     RejectedError,
     encode,
     require,
 )
 
 
-@dataclass(frozen=True)
-class Raw:
-    """An answer sent as it stands; `body` is bytes or a JSON value."""
-
-    status: int
-    body: object
-    headers: dict = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Error:
-    """An error in the format of the service that was called."""
-
-    status: int
-    message: str = "Something went wrong."
-    headers: dict = field(default_factory=dict)
-
-
-RESET = "reset"
-STALL = "stall"
-QUOTA = "quota"
-
-
-@dataclass
-class Call:
-    """One request for a reply. `attempt` counts the calls with this text, from 1."""
-
-    service: str
-    model: str
-    path: str
-    body: dict
-    headers: dict
-    arrived: float = field(default_factory=time.time)
-    attempt: int = 0
-    answered: float | None = None
-    texts: list = field(default_factory=list)
-    pictures: list = field(default_factory=list)
-    sounds: list = field(default_factory=list)
-    videos: list = field(default_factory=list)
-
-    @property
-    def text(self):
-        return "\n".join(self.texts)
-
-
 @dataclass
 class Upload:
     data: bytes = b""
     state: str = "PROCESSING"
+    is_requests: bool = False
 
 
 class ModelServer:
@@ -82,6 +45,7 @@ class ModelServer:
     `fault(call)` may return Error, Raw, RESET, STALL, QUOTA or a bare status instead of None.
     `key` and `models`, if given, are the only ones accepted. A `reasoning` model rejects `temperature`
     and `max_tokens`, and a `text_only` one rejects media. All can be changed while it runs.
+    `batches` has the batch APIs, and the ways to steer them.
     """
 
     def __init__(
@@ -100,6 +64,7 @@ class ModelServer:
         self.calls = []
         self.most_in_flight = 0
         self.files, self.uploads, self.processed_state = {}, 0, "ACTIVE"
+        self.batches = Batches(self)
         self.closing = threading.Event()
         self._in_flight = 0
         self._attempts = {}
@@ -141,25 +106,31 @@ class ModelServer:
                 return Raw(200, {"answered": len(calls), "first": first, "last": last})
             if path == "/v1/models":
                 return Raw(200, wire.listing(self.models or []))
+            if (answer := self.batches.respond(wire, method, path, target, headers, data)) is not None:
+                return answer
             if "/files" in path:
-                return self._file(method, path, headers, data)
+                return self.file(method, path, headers, data)
             if path.startswith("/v1/models/") and path.endswith(":generateContent"):
                 model = path.removeprefix("/v1/models/").removesuffix(":generateContent")
-                return self._reply(Gemini, Call("gemini", model, target, json.loads(data), headers))
+                return self.reply(Gemini, Call("gemini", model, target, json.loads(data), headers))
             require(
                 path == {OpenAI: "/v1/chat/completions", Anthropic: "/v1/messages"}.get(wire),
                 "Not Found",
                 404,
             )
             body = json.loads(data)
-            return self._reply(wire, Call(wire.name, body["model"], target, body, headers))
+            return self.reply(wire, Call(wire.name, body["model"], target, body, headers))
         except RejectedError as error:
             return Raw(error.status, wire.error(error.status, error.message, **error.fields))
 
-    def _reply(self, wire, call):
+    def check_key(self, wire, headers):
+        if self.key is not None and wire.key(headers) != self.key:
+            raise wire.bad_key(wire.key(headers))
+
+    def reply(self, wire, call):
         self.calls.append(call)
-        if self.key is not None and wire.key(call.headers) != self.key:
-            raise wire.bad_key(wire.key(call.headers))
+        if not call.batch:
+            self.check_key(wire, call.headers)
         if self.models is not None and call.model not in self.models:
             raise wire.unknown_model(call.model)
         wire.read(call, self)
@@ -177,7 +148,7 @@ class ModelServer:
                 return Raw(fault.status, wire.error(fault.status, fault.message), fault.headers)
             if fault is not None:
                 return fault
-            if self.latency:
+            if self.latency and not call.batch:
                 time.sleep(self.latency)
             reply = Raw(200, wire.reply(call.model, self.answer(call.text)))
             call.answered = time.time()
@@ -186,12 +157,16 @@ class ModelServer:
             with self._lock:
                 self._in_flight -= 1
 
-    def _file(self, method, path, headers, data):
-        """Gemini's resumable upload. A file is PROCESSING until it has been asked after."""
+    def file(self, method, path, headers, data):
+        """Gemini's resumable upload. A clip is PROCESSING until it has been asked after."""
         command = headers.get("x-goog-upload-command", "")
         if command == "start":
             name = json.loads(data)["file"]["name"]
-            self.files[name] = Upload()
+            require(name not in self.files, f"{name} already exists.", 409)
+            is_requests = "jsonl" in headers["x-goog-upload-header-content-type"]
+            self.files[name] = Upload(
+                state="ACTIVE" if is_requests else "PROCESSING", is_requests=is_requests
+            )
             self.uploads += 1
             return Raw(200, {}, {"X-Goog-Upload-URL": f"{self.root}/upload/{name}"})
         name = path[path.index("files/") :]
@@ -249,7 +224,7 @@ class _Connection(socketserver.StreamRequestHandler):
         fields = {"Content-Type": "application/json", "Content-Length": len(body), **answer.headers}
         head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
         self.wfile.write(f"HTTP/1.1 {answer.status} -\r\n{head}\r\n".encode() + body)
-        return headers.get("connection") != "close"
+        return "close" not in (headers.get("connection"), answer.headers.get("Connection"))
 
 
 if __name__ == "__main__":

@@ -4,12 +4,64 @@ import base64
 import io
 import json
 import re
+import time
 import wave
+from dataclasses import dataclass, field
 
 from PIL import Image
 
 INPUT_TOKENS = 100
 OUTPUT_TOKENS = 10
+
+
+@dataclass(frozen=True)
+class Raw:
+    """An answer sent as it stands; `body` is bytes or a JSON value."""
+
+    status: int
+    body: object
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Error:
+    """An error in the format of the service that was called."""
+
+    status: int
+    message: str = "Something went wrong."
+    headers: dict = field(default_factory=dict)
+
+
+RESET = "reset"
+STALL = "stall"
+QUOTA = "quota"
+
+
+@dataclass
+class Call:
+    """One request for a reply. `attempt` counts the calls with this text, from 1.
+
+    A line of a batch has the `batch`, and its own `request_id`.
+    """
+
+    service: str
+    model: str
+    path: str
+    body: dict
+    headers: dict
+    arrived: float = field(default_factory=time.time)
+    attempt: int = 0
+    batch: object = field(default=None, repr=False)
+    request_id: str | None = None
+    answered: float | None = None
+    texts: list = field(default_factory=list)
+    pictures: list = field(default_factory=list)
+    sounds: list = field(default_factory=list)
+    videos: list = field(default_factory=list)
+
+    @property
+    def text(self):
+        return "\n".join(self.texts)
 
 
 class RejectedError(Exception):

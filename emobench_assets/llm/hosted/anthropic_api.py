@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from emobench_assets.errors import InputError
 from emobench_assets.llm.base import CallError, Message, Reply, Request
 from emobench_assets.llm.hosted.answers import Answer, Count, Detail, Said, last, read_answer
+from emobench_assets.llm.hosted.batch_service import BatchService
 from emobench_assets.llm.hosted.blocks import Content, split_content
 from emobench_assets.llm.hosted.bodies import merged
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
@@ -46,7 +47,7 @@ class _Event(BaseModel):
     usage: Detail[dict[str, Any]] = None
 
 
-class _Message(Answer):
+class AnthropicMessage(Answer):
     content: Detail[Content] = None
     stop_reason: Detail[str] = None
     model: Detail[str] = None
@@ -85,6 +86,7 @@ class _Message(Answer):
 
 
 class AnthropicChat(HostedChat):
+    takes_batches = True
     default_max_tokens = 8192  # The service requires a limit, and thinking counts against it.
     efforts = ("none", "low", "medium", "high", "xhigh", "max")
     prompt_fields = ("model", "messages", "system")
@@ -94,13 +96,18 @@ class AnthropicChat(HostedChat):
         from anthropic import Anthropic
 
         super().__init__(model_name, spec=spec)
-        self._client = Anthropic(
+        self.client = Anthropic(
             api_key=self.key,
             base_url=self.address.removesuffix("/v1"),
             max_retries=0,
             timeout=self.http.timeout,
             http_client=self.http,
         )
+
+    def batch_service(self) -> BatchService:
+        from emobench_assets.llm.hosted.anthropic_batches import AnthropicBatches
+
+        return AnthropicBatches(self)
 
     @classmethod
     def check(cls, spec: ModelSpec) -> None:
@@ -127,19 +134,20 @@ class AnthropicChat(HostedChat):
 
     def send(self, request: Request, settings: Settings) -> Reply:
         # The SDK's plain post: messages.create takes no temperature, and does not check the reply.
-        answer = self._client.post("/v1/messages", cast_to=bytes, content=self._body(request, settings))
-        return read_answer(_Message, answer.decode(errors="replace"), self.address)
+        body = self.body(request, settings, self.spec.extra_body)
+        answer = self.client.post("/v1/messages", cast_to=bytes, content=body)
+        return read_answer(AnthropicMessage, answer.decode(errors="replace"), self.address)
 
-    def _body(self, request: Request, settings: Settings) -> bytes:
+    def body(self, request: Request, settings: Settings, extra_body: Mapping[str, Any]) -> bytes:
         messages = [_message(message) for message in request.messages if message.role != "system"]
         body: dict[str, Any] = {"model": self.model_name, "messages": messages}
         body |= self.fields(settings, request.schema)
         if system := "\n\n".join(message.content for message in request.messages if message.role == "system"):
             body["system"] = system
-        return json_body(merged(body, self.spec.extra_body))
+        return json_body(merged(body, extra_body))
 
     def list_models(self) -> list[str]:
-        return [model.id for model in self._client.models.list(limit=1000, timeout=SIDE_CALL_SECONDS).data]
+        return [model.id for model in self.client.models.list(limit=1000, timeout=SIDE_CALL_SECONDS).data]
 
 
 def _message(message: Message) -> dict[str, Any]:

@@ -47,6 +47,14 @@ class Found:
 class NotCreatedError(CallError):
     """The provider has certainly made no batch."""
 
+    is_passing: bool = False
+    """Whether trying again soon may help."""
+    retry_after: float | None = None
+
+
+class ResultsGoneError(CallError):
+    """The provider knows the batch, and no longer has its results."""
+
 
 class ExpiredError(CallError):
     """The batch ran out of time before this request's turn."""

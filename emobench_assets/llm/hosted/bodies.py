@@ -13,18 +13,30 @@ def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
     return {**body, **extra, **{name: merged(body[name], extra[name]) for name in shared}}
 
 
+def unstreamed(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in ("stream", "stream_options")}
+
+
+def respelled(extra: Mapping[str, Any], body: Mapping[str, Any]) -> dict[str, Any]:
+    """`extra` with the spelling of `body` for the fields that both have, as Gemini's SDK merges them."""
+    spellings = {_spelling(name): name for name in body}
+    fields = {spellings.get(_spelling(name), name): value for name, value in extra.items()}
+    shared = (name for name in fields if isinstance(body.get(name), dict) and isinstance(fields[name], dict))
+    return fields | {name: respelled(fields[name], body[name]) for name in shared}
+
+
+def _spelling(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
 def clash(body: Mapping[str, Any], extra: Mapping[str, Any]) -> str | None:
     """The path of a field in `extra` that would replace one of `body`. Gemini takes topP for top_p."""
-
-    def spelling(name: str) -> str:
-        return name.replace("_", "").lower()
-
-    own = {spelling(name): value for name, value in body.items()}
+    own = {_spelling(name): value for name, value in body.items()}
     for name, value in extra.items():
-        if spelling(name) not in own:
+        if _spelling(name) not in own:
             continue
-        if not (isinstance(value, dict) and isinstance(own[spelling(name)], dict)):
+        if not (isinstance(value, dict) and isinstance(own[_spelling(name)], dict)):
             return name
-        if inner := clash(own[spelling(name)], value):
+        if inner := clash(own[_spelling(name)], value):
             return f"{name}.{inner}"
     return None

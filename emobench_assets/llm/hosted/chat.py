@@ -22,6 +22,7 @@ from emobench_assets.llm.base import (
     TransientError,
     UnreachableError,
 )
+from emobench_assets.llm.hosted.batch_service import BatchService
 from emobench_assets.llm.hosted.bodies import SOUND_IN_VIDEO, clash
 from emobench_assets.llm.hosted.faults import ServiceError
 from emobench_assets.llm.proxies import proxy_advice
@@ -113,6 +114,22 @@ class HostedChat(LLMChat, ABC):
     @abstractmethod
     def list_models(self) -> list[str]: ...
 
+    def batch_service(self) -> BatchService:
+        """Of a platform that `takes_batches`. It uses this chat's connection, and so ends with `close`."""
+        raise InputError(f"{self.spec.name}: {self.spec.platform} takes no batches. Leave out --batch.")
+
+    @classmethod
+    def batch_settings(cls, spec: ModelSpec, sent: Mapping[str, Any]) -> Settings:
+        """The settings that the service took, going by the `sent` of one of its replies. Never streamed."""
+        settings = {}
+        for first_name, value in cls._named_settings(spec).items():
+            name: str | None = first_name
+            while name and name in cls.fallbacks and name not in sent:
+                name = cls.fallbacks[name]
+            if name:
+                settings[name] = value
+        return settings
+
     @classmethod
     def check(cls, spec: ModelSpec) -> None:
         refuse_settings(spec, "precision")
@@ -164,7 +181,7 @@ class HostedChat(LLMChat, ABC):
         has_media = any(message.media for message in request.messages)
         while True:
             try:
-                with self._sdk_errors():
+                with self.sdk_errors():
                     reply = self.send(request, settings)
                 break
             except DoubtfulReplyError as error:
@@ -172,9 +189,9 @@ class HostedChat(LLMChat, ABC):
             except ServiceError as error:
                 name = next((name for name in settings if name in self.fallbacks and error.names(name)), None)
                 if name is None and error.kind in ("blocked", "flagged"):
-                    return _blocked(error, settings)
+                    return blocked(error, settings)
                 if name is None and not self._wants_stream(error, settings):
-                    meaning = self._meaning(error, has_media)
+                    meaning = self.meaning(error, has_media)
                     meaning.billed = error.billed
                     raise meaning from None
                 objections.append(error.message)
@@ -194,7 +211,7 @@ class HostedChat(LLMChat, ABC):
         self.http.close()
 
     @contextmanager
-    def _sdk_errors(self) -> Iterator[None]:
+    def sdk_errors(self) -> Iterator[None]:
         import httpx2
 
         try:
@@ -211,7 +228,7 @@ class HostedChat(LLMChat, ABC):
                 raise TransientError(f"the connection to {self.address} broke: {cause}.") from None
             raise
 
-    def _meaning(self, error: ServiceError, has_media: bool) -> CallError | RunStoppedError:
+    def meaning(self, error: ServiceError, has_media: bool) -> CallError | RunStoppedError:
         match error.kind:
             case "key":
                 names = " or ".join(services.key_variables(self.spec))
@@ -273,7 +290,7 @@ class HostedChat(LLMChat, ABC):
         )
 
 
-def _blocked(error: ServiceError, settings: Settings) -> Reply:
+def blocked(error: ServiceError, settings: Settings) -> Reply:
     billed = error.billed or Reply("")
     if billed.input_tokens is None and not (billed.text or billed.reasoning):
         billed = replace(billed, input_tokens=0, output_tokens=0, cost=0.0)

@@ -4,16 +4,17 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from emobench_assets.llm.base import Message, Reply, Request, TransientError, VideoForm
 from emobench_assets.llm.hosted.answers import NO_CAUSE_GIVEN, Answer, Count, Detail, Said, last, read_answer
+from emobench_assets.llm.hosted.batch_service import BatchService
 from emobench_assets.llm.hosted.blocks import Content, split_content
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
 from emobench_assets.llm.hosted.faults import ServiceError
@@ -21,12 +22,17 @@ from emobench_assets.llm.hosted.payloads import Payload, payloads
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import MediaError, Video
 
+if TYPE_CHECKING:
+    from google.genai.types import File
+
 logger = logging.getLogger(__name__)
 
 INLINE_BYTES = (20_000_000 - 100_000) * 3 // 4
 """What fits in a 20 MB request once it is base64, with room for the prompt."""
 HIGHEST_FPS = 24.0
 POLL_SECONDS = 1.0
+
+Uploader = Callable[[Payload], "File"]
 
 
 class _Wire(BaseModel):
@@ -63,7 +69,7 @@ class _Usage(_Wire):
     prompt_tokens_details: list[_Share] = []
 
 
-class _Response(_Wire, Answer):
+class GeminiResponse(_Wire, Answer):
     candidates: Detail[list[_Candidate]] = []
     prompt_feedback: Detail[_Feedback] = None
     usage_metadata: Detail[_Usage] = None
@@ -115,6 +121,7 @@ class _Response(_Wire, Answer):
 
 class GeminiChat(HostedChat):
     takes = ("text", "video", "audio")
+    takes_batches = True
     efforts = ("none", "minimal", "low", "medium", "high", "xhigh")
     prompt_fields = ("model", "contents", "systemInstruction")
     max_tokens_name = "max_output_tokens"
@@ -133,8 +140,14 @@ class GeminiChat(HostedChat):
             retry_options=types.HttpRetryOptions(attempts=1),
             httpx_client=self.http,
         )
-        self._client = Client(vertexai=False, api_key=self.key, http_options=options)
+        self.client = Client(vertexai=False, api_key=self.key, http_options=options)
+        self.api_root = self.address if has_version else f"{self.address}/v1beta"
         self._uploads: set[str] = set()
+
+    def batch_service(self) -> BatchService:
+        from emobench_assets.llm.hosted.gemini_batches import GeminiBatches
+
+        return GeminiBatches(self)
 
     @classmethod
     def video_form(cls, spec: ModelSpec) -> VideoForm:
@@ -155,12 +168,11 @@ class GeminiChat(HostedChat):
     def send(self, request: Request, settings: Settings) -> Reply:
         from google.genai import errors, types
 
-        system = "\n\n".join(message.content for message in request.messages if message.role == "system")
         config = types.GenerateContentConfig.model_validate(
             {
                 **self.fields(settings, request.schema)["generation_config"],
                 "http_options": {"extra_body": self.spec.extra_body} if self.spec.extra_body else None,
-                "system_instruction": system or None,
+                "system_instruction": system_text(request) or None,
                 "automatic_function_calling": {"disable": True},
                 "automatic_continuation": False,
                 "should_return_http_response": True,
@@ -169,35 +181,37 @@ class GeminiChat(HostedChat):
         sent: dict[str, Any] = {}
         try:
             with ExitStack() as cleanup:
-                contents: Any = [
-                    self._content(m, sent, cleanup) for m in request.messages if m.role != "system"
-                ]
-                answer = self._client.models.generate_content(
+                contents: Any = self.contents(request, sent, lambda clip: self.upload(clip, cleanup))
+                answer = self.client.models.generate_content(
                     model=self.model_name, contents=contents, config=config
                 ).sdk_http_response
         except errors.APIError as error:
             raise ServiceError(error.code, json.dumps(error.details), error.response.headers) from None
-        return replace(read_answer(_Response, (answer and answer.body) or "", self.address), sent=sent)
+        return replace(read_answer(GeminiResponse, (answer and answer.body) or "", self.address), sent=sent)
 
     def list_models(self) -> list[str]:
         timeout = int(SIDE_CALL_SECONDS * 1000)
-        models = self._client.models.list(config={"page_size": 1000, "http_options": {"timeout": timeout}})
+        models = self.client.models.list(config={"page_size": 1000, "http_options": {"timeout": timeout}})
         return [model.name.removeprefix("models/") for model in models.page if model.name]
 
     def close(self) -> None:
         # Left by requests that an interrupt cut short, or by a deletion that failed.
-        left = [name for name in sorted(self._uploads) if not self._delete(name)]
+        left = [name for name in sorted(self._uploads) if not self.delete(name)]
         if left:
             logger.warning("Gemini keeps these uploads for 48 hours, as deleting failed: %s", ", ".join(left))
         super().close()
 
-    def _content(self, message: Message, sent: dict[str, Any], cleanup: ExitStack) -> dict[str, Any]:
+    def contents(self, request: Request, sent: dict[str, Any], upload: Uploader) -> list[dict[str, Any]]:
+        """Notes in `sent` how the clip goes."""
+        return [self._content(m, sent, upload) for m in request.messages if m.role != "system"]
+
+    def _content(self, message: Message, sent: dict[str, Any], upload: Uploader) -> dict[str, Any]:
         parts = []
         for part in message.media:
             (payload,) = payloads(part)
             sent["uploaded"] = payload.size > INLINE_BYTES
             block: dict[str, Any] = (
-                {"file_data": {"file_uri": self._upload(payload, cleanup), "mime_type": payload.mime_type}}
+                {"file_data": {"file_uri": upload(payload).uri, "mime_type": payload.mime_type}}
                 if sent["uploaded"]
                 else {"inline_data": {"data": payload.data, "mime_type": payload.mime_type}}
             )
@@ -209,12 +223,12 @@ class GeminiChat(HostedChat):
         role = "model" if message.role == "assistant" else "user"
         return {"role": role, "parts": [*parts, {"text": message.content}]}
 
-    def _upload(self, payload: Payload, cleanup: ExitStack) -> str | None:
+    def upload(self, payload: Payload, cleanup: ExitStack, name: str = "") -> "File":
         # Named here, so that it can be deleted even if the answer to the upload is lost.
-        name = f"files/emobench-{uuid.uuid4().hex[:24]}"
+        name = name or f"files/emobench-{uuid.uuid4().hex[:24]}"
         self._uploads.add(name)
-        cleanup.callback(lambda: self._delete(name))
-        files = self._client.files
+        cleanup.callback(lambda: self.delete(name))
+        files = self.client.files
         with payload.open() as stream:
             file = files.upload(file=stream, config={"name": name, "mime_type": payload.mime_type})
         self._uploads.discard(name)
@@ -229,11 +243,15 @@ class GeminiChat(HostedChat):
                 raise TransientError(f"Gemini was still processing the clip after {self.spec.timeout:g} s.")
             time.sleep(POLL_SECONDS)
             file = files.get(name=name)
-        return file.uri
+        return file
 
-    def _delete(self, name: str) -> bool:
+    def keep(self, names: Collection[str]) -> None:
+        """Spare these uploads at `close`."""
+        self._uploads.difference_update(names)
+
+    def delete(self, name: str) -> bool:
         try:
-            self._client.files.delete(
+            self.client.files.delete(
                 name=name, config={"http_options": {"timeout": int(SIDE_CALL_SECONDS * 1000)}}
             )
         except Exception as error:  # A reply that is paid for must not be lost to this.
@@ -242,3 +260,7 @@ class GeminiChat(HostedChat):
                 return False
         self._uploads.discard(name)
         return True
+
+
+def system_text(request: Request) -> str:
+    return "\n\n".join(message.content for message in request.messages if message.role == "system")

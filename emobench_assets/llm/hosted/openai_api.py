@@ -2,18 +2,22 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import BaseModel
 
 from emobench_assets.llm.base import Message, Reply, Request, StopReason, VideoForm
 from emobench_assets.llm.hosted.answers import Answer, Count, Detail, Said, last, read_answer
+from emobench_assets.llm.hosted.batch_service import BatchService
 from emobench_assets.llm.hosted.blocks import Content, all_text, split_content
 from emobench_assets.llm.hosted.bodies import SOUND_IN_VIDEO, merged
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
 from emobench_assets.llm.hosted.payloads import Payload, json_body, payloads
 from emobench_assets.llm.spec import Modality, ModelSpec
 from emobench_assets.media.parts import Video
+
+if TYPE_CHECKING:
+    from openai import OpenAI
 
 
 class _Message(BaseModel):
@@ -56,7 +60,7 @@ class _Usage(BaseModel):
         return max(self.completion_tokens or 0, self.total_tokens - self.prompt_tokens)
 
 
-class _Completion(Answer):
+class Completion(Answer):
     choices: Detail[list[_Choice]] = None
     model: Detail[str] = None
     usage: Detail[_Usage] = None
@@ -124,16 +128,16 @@ class CompatibleChat(HostedChat):
         return {**settings, **({"response_format": form} if schema else {})}
 
     def send(self, request: Request, settings: Settings) -> Reply:
-        answer = self._post("/chat/completions", self._body(request, settings))
-        return read_answer(_Completion, answer.decode(errors="replace"), self.address)
+        answer = self._post("/chat/completions", self.body(request, settings, self.spec.extra_body))
+        return read_answer(Completion, answer.decode(errors="replace"), self.address)
 
-    def _body(self, request: Request, settings: Settings) -> bytes:
+    def body(self, request: Request, settings: Settings, extra_body: Mapping[str, Any]) -> bytes:
         body = {"model": self.model_name, "messages": [_message(m) for m in request.messages]}
         fields = self.fields(settings, request.schema)
         # Only with a track: vLLM fails when it is told to use the sound of a clip that has none.
         if any(isinstance(part, Video) and part.has_sound for m in request.messages for part in m.media):
             fields |= SOUND_IN_VIDEO
-        return json_body(merged(body | fields, self.spec.extra_body))
+        return json_body(merged(body | fields, extra_body))
 
     def list_models(self) -> list[str]:
         listing = json.loads(self._get("/models"))
@@ -142,32 +146,24 @@ class CompatibleChat(HostedChat):
 
     def _post(self, path: str, body: bytes) -> bytes:
         return (
-            self.http.post(self._url(path), content=body, headers=self._headers()).raise_for_status().content
+            self.http.post(self._url(path), content=body, headers=self.headers()).raise_for_status().content
         )
 
     def _get(self, path: str) -> bytes:
-        answer = self.http.get(self._url(path), headers=self._headers(), timeout=SIDE_CALL_SECONDS)
+        answer = self.http.get(self._url(path), headers=self.headers(), timeout=SIDE_CALL_SECONDS)
         return answer.raise_for_status().content
 
     def _url(self, path: str) -> str:
         return self.address.rstrip("/") + path
 
-    def _headers(self) -> dict[str, str]:
+    def headers(self) -> dict[str, str]:
         key = {"Authorization": f"Bearer {self.key}"} if self.key else {}
         return {"Accept": "application/json", "Content-Type": "application/json", **key}
 
-
-class OpenAIChat(CompatibleChat):
-    """Through the SDK, which adds the account's organisation, project and headers from the environment."""
-
-    takes = ("text", "video", "audio")
-    takes_settings = ("constrained", "top_p", "reasoning_effort", "extra_body")
-
-    def __init__(self, model_name: str, *, spec: ModelSpec) -> None:
+    def sdk_client(self) -> "OpenAI":
         from openai import OpenAI
 
-        super().__init__(model_name, spec=spec)
-        self._client = OpenAI(
+        return OpenAI(
             api_key=self.key or "none",
             admin_api_key="",
             base_url=self.address,
@@ -176,13 +172,39 @@ class OpenAIChat(CompatibleChat):
             http_client=self.http,
         )
 
+
+class DeepInfraChat(CompatibleChat):
+    takes_batches = True
+
+    def batch_service(self) -> BatchService:
+        from emobench_assets.llm.hosted.openai_batches import OpenAIBatches
+
+        return OpenAIBatches(self, is_openai=False)
+
+
+class OpenAIChat(CompatibleChat):
+    """Through the SDK, which adds the account's organisation, project and headers from the environment."""
+
+    takes = ("text", "video", "audio")
+    takes_settings = ("constrained", "top_p", "reasoning_effort", "extra_body")
+    takes_batches = True
+
+    def __init__(self, model_name: str, *, spec: ModelSpec) -> None:
+        super().__init__(model_name, spec=spec)
+        self._client = self.sdk_client()
+
+    def batch_service(self) -> BatchService:
+        from emobench_assets.llm.hosted.openai_batches import OpenAIBatches
+
+        return OpenAIBatches(self, is_openai=True)
+
     def _post(self, path: str, body: bytes) -> bytes:
         # The SDK's plain post: chat.completions.create would check each frame's type and not the reply's.
-        return self._client.post(path, cast_to=bytes, content=body, options={"headers": self._headers()})
+        return self._client.post(path, cast_to=bytes, content=body, options={"headers": self.headers()})
 
     def _get(self, path: str) -> bytes:
         return self._client.get(
-            path, cast_to=bytes, options={"headers": self._headers(), "timeout": SIDE_CALL_SECONDS}
+            path, cast_to=bytes, options={"headers": self.headers(), "timeout": SIDE_CALL_SECONDS}
         )
 
 

@@ -54,6 +54,11 @@ def json_body(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
+def json_body_with(fields: dict[str, str], name: str, body: bytes) -> bytes:
+    """An object of the fields and, under `name`, a body that is encoded already."""
+    return b'%s,"%s":%s}' % (json_body(fields)[:-1], name.encode(), body)
+
+
 def with_jpegs(frames: Frames) -> Frames:
     return replace(frames, images=(), jpegs=tuple(map(jpeg, frames.images)))
 
