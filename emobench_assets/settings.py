@@ -14,6 +14,7 @@ from pydantic import (
     Field,
     PrivateAttr,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 
@@ -32,10 +33,11 @@ from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.store.names import check_name
 from emobench_assets.study.prompts import Prompt, StoredPrompt
+from emobench_assets.study.selection import Selection
 
 MAX_SETTINGS_BYTES = 2**20
 
-SENSOR_NAMES = ("home_partitions", "stale_tables", "inbox", "alerts")
+SENSOR_NAMES = ("home_partitions", "stale_tables", "inbox", "alerts", "open_batches")
 
 _SECRET_IN_ADDRESS = re.compile(
     r"^(?:\w+://)?[^/?]*@|[?&][^=&]*(?:key|token|secret|sig|auth|pass|code)[^=&]*=", re.I
@@ -95,9 +97,21 @@ class Schedule(_Block):
     questionnaires: tuple[str, ...] = ()
     edition: Literal["official", "custom", "starter"] | None = None
     limit: int | None = Field(None, ge=1)
+    sample: Any = None
     repeat: int | None = Field(None, ge=1)
     robustness: bool = False
     max_cost: float | None = Field(None, gt=0, allow_inf_nan=False)
+    batch: bool | None = None
+    no_wait: bool = False
+
+    @field_validator("sample")
+    @classmethod
+    def _drawable(cls, size: object, given: ValidationInfo) -> object:
+        try:
+            Selection(sample=size, limit=given.data.get("limit")).check()
+        except InputError as error:
+            raise ValueError(str(error).replace("--", "").rstrip(".")) from None
+        return size
 
     @field_validator("timezone")
     @classmethod

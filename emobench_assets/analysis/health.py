@@ -38,7 +38,7 @@ class Finding:
         return f"{self.model}, {self.subject} ({self.round}, {self.variant}): {self.detail}"
 
 
-_ASK_AGAIN = "Run it again, without --limit. Where a call failed, the `error` column says why."
+_ASK_AGAIN = "Run it again, without --limit or --sample. Where a call failed, the `error` column says why."
 _READ_REPLIES = (
     "Read the replies whose status is not ok. Raise --max-tokens if they are truncated;"
     " --constrained makes a model keep to the format."

@@ -25,21 +25,19 @@ from emobench_assets.llm.in_memory import (
 )
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.report.webhook import announce_drift
-from emobench_assets.runs.asking import ask_task
-from emobench_assets.runs.caps import budget_under
+from emobench_assets.runs.carrying_out import carry_out
 from emobench_assets.runs.commands import check_before_paying, make_plan
 from emobench_assets.runs.forecast import with_stored_explanations
 from emobench_assets.runs.progress import plain_bar
 from emobench_assets.runs.stranded import require_journal
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.runs.surprises import second_purchases
-from emobench_assets.runs.tasks import Plan, Task
+from emobench_assets.runs.tasks import Plan, with_peers
 from emobench_assets.runs.usage import spending
-from emobench_assets.runs.worklists import Worklist, bought_in, reused_in, worklists
+from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in, worklists
 from emobench_assets.settings import Settings, load_settings, validated
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal
 from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.store.snapshot import connect
 from emobench_assets.study.selection import Selection
@@ -74,6 +72,8 @@ class Result:
     """A sentence for each kind of sample that failed, and that no score counts."""
     votes: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
     robustness: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    in_batches: int = 0
+    """The requests that open batches hold, and that no score counts yet."""
 
 
 def evaluate(
@@ -124,11 +124,11 @@ def evaluate(
 
 def _carry_out(home: Home, settings: Settings, plan: Plan) -> Result:
     run, lists, stops = str(uuid.uuid4()), list[Worklist](), list[str]()
-    for task in plan.with_reviewers:
+    for task in Plan(with_peers(plan.tasks)).with_reviewers:
         if task.role == JUDGE:
             task = with_stored_explanations(Catalog(home), task)
         try:
-            _ask(home, settings, task, run)
+            carry_out(home, settings, task, run, plain_bar)
         except (EmobenchError, OSError) as error:
             stops.append(f"{task.label}: {describe(error).removeprefix(f'{task.spec.name}: ')}")
         lists += worklists(Catalog(home), task)
@@ -140,15 +140,9 @@ def _carry_out(home: Home, settings: Settings, plan: Plan) -> Result:
     problems = [problem for own in lists for problem in own.problems(run)]
     if stops or (problems and not any(own.tally(run).answered for own in lists)):
         raise EmobenchError("\n".join(stops or problems))
-    if not problems:
+    if not problems and not in_batches(lists):
         announce_drift(home, {task.model for task in plan.tasks})
     return _result(home, lists, run, problems)
-
-
-def _ask(home: Home, settings: Settings, task: Task, run: str) -> None:
-    cap = None if task.is_local else task.cap
-    with budget_under(cap, Journal(home), run, lambda: [run], task.places) as budget:
-        ask_task(home, task, settings.platform_of(task.spec, home), run, budget, plain_bar)
 
 
 def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[str]) -> Result:
@@ -180,5 +174,10 @@ def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[
         }
     spent = spending(bought_in(lists, run))
     return Result(
-        **frames, new_replies=spent.calls, reused_replies=reused, cost=spent.cost, problems=problems
+        **frames,
+        new_replies=spent.calls,
+        reused_replies=reused,
+        cost=spent.cost,
+        problems=problems,
+        in_batches=in_batches(lists),
     )

@@ -31,6 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     what("--edition", choices=EDITIONS, help="default: the edition added last")
     what("--limit", type=int, metavar="N", help="only the first N samples of each dataset, or situations")
+    what("--sample", metavar="N|P%", help="a seeded, stratified draw of each dataset and of the situations")
+    what(
+        "--redo",
+        nargs="+",
+        action="extend",
+        type=str.lower,
+        metavar="STATUS",
+        help="ask again for the replies with these statuses, such as truncated, and for no others",
+    )
     what(
         "--robustness",
         action="store_true",
@@ -45,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     variant("--votes", type=int, metavar="N", help="ask each sample N times, and take the commonest label")
     variant("--shuffle", **switch, help="shuffle the items (default: unless --control or --emotion)")
-    variant("--seed", type=int, metavar="N", help="of the item orders (default: 0)")
+    variant("--seed", type=int, metavar="N", help="of the item orders and of --sample (default: 0)")
 
     feelings = parser.add_argument_group("questionnaires").add_argument
     feelings("--control", action="store_true", help="only control responses; also writes a result file")
@@ -71,12 +80,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="print the calls still to make and their cost, and call nothing",
     )
     cost("--max-cost", type=float, metavar="DOLLARS", help="stop when this run has spent so much")
+    cost("--batch", **switch, help="use the provider's batch API: cheaper, and it may take a day")
+    cost(
+        "--no-wait", action="store_true", help="end once the batches are submitted; the same command collects"
+    )
+    cost(
+        "--cancel-batches",
+        action="store_true",
+        help="cancel the open batches, and keep what they have finished",
+    )
     add_yes(parser, "buying what the round holds under other settings")
     add_verbose(parser, "show Dagster's log or, with --dry-run, each variant's first request")
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.shared import condition_files, evaluation
+    from emobench_assets.cli.shared import condition_files, evaluation, forecasts
     from emobench_assets.llm.spec import ModelSpec
     from emobench_assets.runs.commands import make_plan
     from emobench_assets.settings import validated
@@ -91,6 +109,10 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(
             "--output-name names the file that --control or --emotion writes. See `emobench export`."
         )
+    if args.cancel_batches:
+        from emobench_assets.cli.shared.batches import cancel_batches
+
+        return cancel_batches(Home.open(), selection, args)
     home = Home.locate()
     if home.root.exists() or not args.dry_run:
         home.prepare()
@@ -106,5 +128,5 @@ def main(args: argparse.Namespace) -> int:
         )
         plan = condition_files.holding(plan, files)
         if args.dry_run:
-            return evaluation.print_forecast(catalog, plan, args.verbose)
+            return forecasts.print_forecast(catalog, plan, args.verbose)
     return evaluation.evaluate(home, selection, plan, args.verbose, files, args.yes)

@@ -28,6 +28,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.store.fingerprint import is_fresh, warn_if_behind
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
+    from emobench_assets.store.open_batches import all_open_batches
     from emobench_assets.store.snapshot import query
     from emobench_assets.study.variants import IMPORTED
 
@@ -54,7 +55,21 @@ def main(args: argparse.Namespace) -> int:
     started = {row[0] for row in rows}
     waiting = [m for m in settings.model_names if m not in started and args.model in (None, m)]
     rows += [(model, latest[model], "", "", "", "not started", 0, None, 0, 0) for model in waiting]
+    batches = all_open_batches(journal, args.model)
+    in_batches = {
+        (*own.place[:2], own.intent.variant, own.intent.edition, own.place.subject) for own in batches
+    }
+    rows = [(*row[:5], "in batch", *row[6:]) if row[:5] in in_batches else row for row in rows]
     print_table(frame.columns, rows, args.format)
+    if batches:
+        from emobench_assets.cli.shared.batches import print_batches
+
+        if args.format == "table":
+            print_batches(batches)
+        log.info(
+            "%d batches are open. Their command collects them; `emobench run --cancel-batches` cancels them.",
+            len(batches),
+        )
     if any(row[3] == STARTER for row in rows):
         log.info(STARTER_NOTE)
     if args.model is None and any(len(journal.rounds(model)) > 1 for model in models):

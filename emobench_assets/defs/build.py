@@ -20,9 +20,15 @@ def build_definitions(home: Home) -> dg.Definitions:
         from emobench_assets.defs.cluster.executor import cluster_executor as executor
     return dg.Definitions(
         assets=ASSETS,
-        jobs=[calls.evaluate, jobs.import_inbox, *jobs.REFRESH_JOBS],
+        jobs=[calls.evaluate, jobs.import_inbox, jobs.collect_batches, *jobs.REFRESH_JOBS],
         schedules=[build_schedule(home, entry) for entry in settings.schedules],
-        sensors=[sensors.home_partitions, sensors.stale_tables, sensors.inbox, sensors.alerts],
+        sensors=[
+            sensors.home_partitions,
+            sensors.stale_tables,
+            sensors.inbox,
+            sensors.alerts,
+            sensors.open_batches,
+        ],
         resources=resources(),
         # Set here and not on the jobs, because backfills bypass named jobs.
         executor=executor,

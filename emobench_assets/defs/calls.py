@@ -20,11 +20,11 @@ from emobench_assets.defs.partitions import register_partitions
 from emobench_assets.defs.refresh import fresh_rows
 from emobench_assets.errors import EmobenchError, describe
 from emobench_assets.runs.asking import notice_clips
-from emobench_assets.runs.caps import budget_under
+from emobench_assets.runs.carrying_out import CapSpentError
 from emobench_assets.runs.planning import Partition, Planner
 from emobench_assets.runs.studies import add_starter_if_chosen
 from emobench_assets.runs.surprises import remarks, second_purchases
-from emobench_assets.runs.tasks import Plan, Task
+from emobench_assets.runs.tasks import Plan, Task, with_peers
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal
@@ -63,11 +63,11 @@ def _planner(context: Any, **fixed: Any) -> Planner:
 
 def fan_out(context: Any, tasks: Sequence[Task]) -> Iterator[dg.DynamicOutput[Task]]:
     tasks = [
-        replace(task, variants=[t for t in tasks if t.model == task.model and t is not task])
-        for task in tasks
+        replace(joined, variants=[t for t in tasks if t.model == task.model and t is not task])
+        for task, joined in zip(tasks, with_peers(tasks), strict=True)
     ]
     if context.resources.settings.load().cluster:
-        tasks = [part for task in tasks for part in task.by_subject()]
+        tasks = [part for task in tasks for part in ([task] if task.needs_peers else task.by_subject())]
     for number, task in enumerate(tasks):
         label = "".join(c if c.isascii() and c.isalnum() else "_" for c in task.model)[:40]
         route = _route(_kind(task), sorted(set(map(_kind, task.reviewers))))
@@ -174,7 +174,7 @@ def evaluate() -> None:
 
 def _ask(context: dg.OpExecutionContext, kind: str, task: Task) -> list[str]:
     """Raises if the task stopped. Else it returns a sentence for each kind of sample that failed."""
-    home, run, budget = context.resources.home, context.run_id, None
+    home, run = context.resources.home, context.run_id
     backfill = context.run.tags.get(_BACKFILL_TAG)
 
     def sharing_the_cap() -> list[str]:
@@ -188,18 +188,16 @@ def _ask(context: dg.OpExecutionContext, kind: str, task: Task) -> list[str]:
     try:
         if context.run.parent_run_id:
             # A run that is executed again has its parent's plan.
-            task = _planner(context).mended(task)
+            mended = _planner(context).mended
+            task = replace(mended(task), peers=[own for own in map(mended, task.peers) if not own.refusal])
         if task.refusal:
             raise task.refusal
-        with budget_under(
-            None if task.is_local else task.cap, Journal(home), backfill or run, sharing_the_cap, task.places
-        ) as budget:
-            getattr(context.resources, kind).ask(context.resources.settings, task, run, budget)
+        getattr(context.resources, kind).ask(
+            context.resources.settings, task, run, backfill or run, sharing_the_cap
+        )
     except (EmobenchError, OSError) as error:
         cause = describe(error).removeprefix(f"{task.spec.name}: ")
-        raise _failure(
-            context, f"{task.label}: {cause}", bool(budget and budget.spent >= budget.limit)
-        ) from None
+        raise _failure(context, f"{task.label}: {cause}", isinstance(error, CapSpentError)) from None
     finally:
         lists = [] if task.refusal else worklists(Catalog(home), task)
         register_partitions(context.instance, home, context.resources.settings.load())

@@ -4,8 +4,12 @@ import dagster as dg
 
 from emobench_assets.defs.refresh import JOBS
 from emobench_assets.defs.table_asset import TABLE_ASSETS
-from emobench_assets.errors import InputError
+from emobench_assets.errors import EmobenchError, InputError
+from emobench_assets.llm.base import TransientError
+from emobench_assets.runs.collecting import collect
 from emobench_assets.runs.inbox import finished_files, import_dropped
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.open_batches import all_open_batches
 
 
 def _selection(partitions: dg.PartitionsDefinition | None) -> dg.AssetSelection:
@@ -37,3 +41,21 @@ def import_finished_files(context: dg.OpExecutionContext) -> None:
 @dg.job(executor_def=dg.in_process_executor, description="Import the finished files in the home's inbox/.")
 def import_inbox() -> None:
     import_finished_files()
+
+
+@dg.op(required_resource_keys={"home"})
+def collect_ended_batches(context: dg.OpExecutionContext) -> None:
+    journal, problems = Journal(context.resources.home), []
+    for batch in all_open_batches(journal):
+        try:
+            if not journal.is_busy(batch.place):
+                collect(journal, batch, context.run_id)
+        except (EmobenchError, TransientError) as error:
+            problems.append(str(error))
+    if problems:
+        raise dg.Failure("\n".join(problems), allow_retries=False)
+
+
+@dg.job(executor_def=dg.in_process_executor, description="Store the replies of the batches that have ended.")
+def collect_batches() -> None:
+    collect_ended_batches()

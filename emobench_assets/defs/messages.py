@@ -8,16 +8,21 @@ _SWITCHES = (
     "shuffle",
     "constrained",
     "placebo",
+    "batch",
+    "no_wait",
     "judge_only",
     "trust_remote_code",
     "sound_in_video",
 )
+_ONLY_FLAGS = ("cancel-batches", "yes")
 
 
 def for_the_ui(message: str) -> str:
     """With each of `run`'s flags written as the setting of the launchpad and of emobench.yaml."""
 
     def setting(found: re.Match[str]) -> str:
+        if found[1] in _ONLY_FLAGS:
+            return found[0]
         name = found[1].replace("-", "_")
         value = found[2] or (" true" if name in _SWITCHES else "")
         return f"`{_LISTS.get(name, name)}{value and ':'}{' [text]' if value == ' text' else value}`"

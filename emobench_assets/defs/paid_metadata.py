@@ -103,7 +103,9 @@ def asked(home: Home, lists: Sequence[Worklist], run: str) -> dict[str, Any]:
     """Of one partition, which has a list for each variant."""
     catalog = Catalog(home)
     whole = [
-        Worklist(catalog, own.task, replace(own.subject, limit=None)) if own.subject.limit else own
+        Worklist(catalog, own.task, replace(own.subject, limit=None, draw=None))
+        if own.subject.limit or own.subject.draw
+        else own
         for own in lists
     ]
     tallies = [own.tally(run) for own in whole]

@@ -1,6 +1,6 @@
 """Resources: the home, its settings, the models, and the IO manager that loads the tables' inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +12,7 @@ from pydantic import Field
 from emobench_assets.defs.code_versions import code_version
 from emobench_assets.defs.instance import claim_run
 from emobench_assets.defs.table_asset import Load, loader
-from emobench_assets.llm.prices import Budget
-from emobench_assets.runs.asking import ask_task
+from emobench_assets.runs.carrying_out import carry_out
 from emobench_assets.runs.progress import progress
 from emobench_assets.runs.tasks import Task
 from emobench_assets.samples.bertscore import BertScorer
@@ -78,10 +77,17 @@ class Models(dg.ConfigurableResource[Any]):
         """The settings that take the place of those in each model's entry."""
         return self.model_dump(exclude_none=True, exclude={"show_bar"})
 
-    def ask(self, file: SettingsFile, task: Task, run: str, budget: Budget | None) -> None:
+    def ask(
+        self,
+        file: SettingsFile,
+        task: Task,
+        run: str,
+        payer: str,
+        runs_of_payer: Callable[[], Collection[str]],
+    ) -> None:
         """Holds the task's model, its connections or its weights, until it has been asked."""
-        platform = file.load().platform_of(task.spec, file.home)
-        ask_task(file.home, task, platform, run, budget, partial(progress, show_bar=self.show_bar))
+        show = partial(progress, show_bar=self.show_bar)
+        carry_out(file.home, file.load(), task, run, show, payer, runs_of_payer)
 
 
 class ApiModels(Models):

@@ -81,9 +81,7 @@ def _request(
         models=[model],
         round=tags[ROUND_TAG],
         cap_is_for_round=True,
-        **schedule.model_dump(
-            include={"datasets", "questionnaires", "edition", "limit", "repeat", "robustness", "max_cost"}
-        ),
+        **schedule.model_dump(include=Selection.model_fields.keys() - {"models"}),
     )
     config = {"resources": {"selection": {"config": selection.model_dump(exclude_defaults=True)}}}
     return dg.RunRequest(run_key=f"{tick_name} {model}", run_config=config, tags=tags)

@@ -6,13 +6,16 @@ import dagster as dg
 
 from emobench_assets.defs.inputs import Sources
 from emobench_assets.defs.instance import REFRESH_TAG, UNFINISHED, fail_dead_runs, step_failures
-from emobench_assets.defs.jobs import REFRESH_JOBS, import_inbox
+from emobench_assets.defs.jobs import REFRESH_JOBS, collect_batches, import_inbox
 from emobench_assets.defs.partitions import register_partitions
 from emobench_assets.defs.published import report_is_stale
 from emobench_assets.defs.refresh import Refresh, Stale, find_stale, plan_refreshes, wrongly_failed
 from emobench_assets.defs.schedules import MODEL_TAG, ROUND_TAG, SCHEDULE_TAG
 from emobench_assets.defs.table_asset import making_tables
+from emobench_assets.errors import EmobenchError
+from emobench_assets.llm.base import CallError
 from emobench_assets.report.webhook import announce_drift, is_posted, post_once, webhook
+from emobench_assets.runs.collecting import has_ended
 from emobench_assets.runs.inbox import finished_files
 from emobench_assets.settings import load_settings
 from emobench_assets.store import database
@@ -20,8 +23,11 @@ from emobench_assets.store.digests import digest
 from emobench_assets.store.fingerprint import SOURCE, fingerprint, is_fresh, mark_fresh, source_on_disk
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
+from emobench_assets.store.open_batches import all_open_batches
 
 _INTERVAL = 10
+_BATCH_INTERVAL = 60
+_SECONDS_TO_LOOK = 30
 _SECONDS_BEFORE_RETRY = 900
 _ON = dg.DefaultSensorStatus.RUNNING
 _RECENT_FAILURES = 50
@@ -85,6 +91,31 @@ def inbox(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
     return dg.RunRequest()
 
 
+@dg.sensor(job=collect_batches, minimum_interval_seconds=_BATCH_INTERVAL, default_status=_ON)
+def open_batches(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+    """Collects the batches that have ended. It submits nothing."""
+    journal, instance = Journal(Home.open()), context.instance
+    if not (batches := all_open_batches(journal)):
+        return dg.SkipReason("No batch is open.")
+    for last in instance.get_run_records(dg.RunsFilter(job_name=collect_batches.name), limit=1):
+        if not last.dagster_run.is_finished:
+            return dg.SkipReason("Batches are being collected.")
+        if (
+            last.dagster_run.is_failure
+            and time.time() - last.create_timestamp.timestamp() < _SECONDS_BEFORE_RETRY
+        ):
+            return dg.SkipReason("Collecting has failed. It is tried again within 15 minutes.")
+    problems, deadline = [], time.monotonic() + _SECONDS_TO_LOOK
+    for batch in batches:
+        try:
+            # A tick has a minute, so with many batches the run looks at the rest.
+            if time.monotonic() > deadline or has_ended(journal, batch):
+                return dg.RunRequest()
+        except (EmobenchError, CallError) as error:
+            problems.append(f"{batch}: {error}")
+    return dg.SkipReason(" ".join([f"{len(batches)} batches are open.", *problems[:1]]))
+
+
 @dg.sensor(minimum_interval_seconds=_INTERVAL, default_status=_ON)
 def alerts(context: dg.SensorEvaluationContext) -> None:
     """Posts to the webhook, once each: a round in which a model changed, and a scheduled run that failed."""
@@ -97,6 +128,7 @@ def alerts(context: dg.SensorEvaluationContext) -> None:
         unfinished = {
             *(part.model for part in stale.get("drift", ())),
             *(run.tags.get(MODEL_TAG) for run in running),
+            *(batch.place.model for batch in all_open_batches(Journal(home))),
         }
         announce_drift(home, set(Journal(home).models()) - unfinished)
     failed = dg.RunsFilter(job_name="evaluate", statuses=[dg.DagsterRunStatus.FAILURE])

@@ -45,9 +45,8 @@ class Explanations(Review):
         return replace(self, pairs=tuple((row["predicted"], row["expected"]) for row in rows))
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
-        return (
-            judge_question(place, setup, criterion, *pair) for pair in self.pairs for criterion in CRITERIA
-        )
+        pairs = self.part(self.pairs, lambda pair: (pair[1],))
+        return (judge_question(place, setup, criterion, *pair) for pair in pairs for criterion in CRITERIA)
 
 
 def compute_judgments(

@@ -27,12 +27,14 @@ from emobench_assets.store.journal_entries import (
     StoredImport,
     StoredPlan,
     StoredReply,
+    is_drawn,
     of_kind,
     outcomes,
     plans,
 )
 from emobench_assets.store.stored_form import from_stored
 from emobench_assets.store.table import Row
+from emobench_assets.study.mixtures import DRAWN
 from emobench_assets.study.templates import PromptError
 from emobench_assets.study.variants import IMPORTED, keyed_settings
 
@@ -77,6 +79,7 @@ def _asked_rows(
             repeats[entry.item].add(entry.repeat or 0)
     for situation in _situations(runs, materials):
         shared = _shared_columns(place, plan.variant, plan.edition, situation, questionnaire.key)
+        shared[DRAWN.name] = is_drawn(runs) or None
         for repeat in sorted(repeats[situation_item(situation)]):
             try:
                 question = situation_question(plan.setup, questionnaire, situation, repeat)

@@ -16,6 +16,7 @@ from emobench_assets.store.table import (
     number,
     text,
 )
+from emobench_assets.study.mixtures import DRAWN
 
 _BY_ROUND = ("model", "round", "questionnaire")
 _QUESTIONNAIRE = text("questionnaire", "The questionnaire's code, such as PANAS.")
@@ -76,6 +77,7 @@ RESPONSES = Table(
         REASONING,
     ),
     _BY_ROUND,
+    private=(DRAWN,),
 )
 
 SCORES = Table(

@@ -1,14 +1,17 @@
 """Questionnaires as a study: which ones a selection means, and what a model is asked about each."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from emobench_assets.emotionbench import prompts
+from emobench_assets.emotionbench.factors import PLACEBO
 from emobench_assets.emotionbench.materials import BENCHMARK, PANAS, Materials
 from emobench_assets.emotionbench.questionnaires import Questionnaire
+from emobench_assets.emotionbench.reading import read_response
 from emobench_assets.emotionbench.situations import (
     CONTROL,
     Situation,
@@ -21,8 +24,10 @@ from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Place
+from emobench_assets.store.journal_entries import StoredReply
 from emobench_assets.store.stored_form import to_stored
 from emobench_assets.store.table import OFFICIAL
+from emobench_assets.study.draws import interleaved
 from emobench_assets.study.prompts import refuse_as_example, variables_of
 from emobench_assets.study.questions import Question
 from emobench_assets.study.selection import Selection
@@ -65,9 +70,12 @@ class Responses(Subject):
         """Control and each situation, with the number of responses."""
         placebo = placebo_situations() if self.selection.placebo else []
         is_control_only = self.selection.control and self.selection.emotion is None
-        situations = [*self.targets[: self.limit], *placebo[: None if is_control_only else self.limit]]
+        situations = [*self.asked(self.targets), *(placebo if is_control_only else self.asked(placebo))]
         repeats = self.selection.target_responses
         return [(None, self.selection.control_responses), *((situation, repeats) for situation in situations)]
+
+    def asked(self, situations: Sequence[Situation]) -> Sequence[Situation]:
+        return self.part(situations, lambda own: (own.emotion, own.factor_id, situation_item(own)))
 
     @property
     def is_whole_protocol(self) -> bool:
@@ -78,13 +86,29 @@ class Responses(Subject):
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
         form, held = prompts.reply_form(self.questionnaire), set(self.selection.held)
+        for situation, repeat in self._in_order():
+            is_held = bool(held) and held_name(place, situation, repeat) in held
+            # A run checks the situations that it asks. One beyond its limit may not fit the prompt.
+            with suppress(PromptError):
+                question = situation_question(setup, self.questionnaire, situation, repeat)
+                yield replace(question, form=form, is_held=is_held)
+
+    def _in_order(self) -> list[tuple[Situation | None, int]]:
+        """In a draw, control and placebo responses are spread among the others: a run may stop anywhere."""
+        kinds = defaultdict[bool | None, list[tuple[Situation | None, int]]](list)
         for situation, repeats in self.conditions:
-            for repeat in range(repeats):
-                is_held = bool(held) and held_name(place, situation, repeat) in held
-                # A run checks the situations that it asks. One beyond its limit may not fit the prompt.
-                with suppress(PromptError):
-                    question = situation_question(setup, self.questionnaire, situation, repeat)
-                    yield replace(question, form=form, is_held=is_held)
+            kinds[situation.emotion == PLACEBO if situation else None] += [
+                (situation, n) for n in range(repeats)
+            ]
+        lists = list(kinds.values())
+        return interleaved(lists) if self.draw else [response for own in lists for response in own]
+
+    def status_reader(
+        self, catalog: Catalog, place: Place, setup: Setup, reader: Setup | None
+    ) -> Callable[[StoredReply], str]:
+        return lambda own: read_response(self.questionnaire, tuple(own.item_order or ()), own.text, own.stop)[
+            0
+        ]
 
     def check(self, catalog: Catalog, spec: ModelSpec) -> list[str]:
         if self.prompt is None:
@@ -103,7 +127,7 @@ class Responses(Subject):
         return []
 
     def plan_fields(self) -> dict[str, Any]:
-        return {
+        return super().plan_fields() | {
             "repeats": {
                 situation_item(situation): repeats for situation, repeats in self.conditions if repeats
             },
@@ -143,7 +167,9 @@ class QuestionnaireStudy:
             raise NoDataError(name, BENCHMARK, edition)
         from_file = self._from_file(selection.situation_source, edition)
         targets = self._targets(from_file or self._materials.situations(edition), selection)
-        return Responses(name, edition, selection.limit, questionnaire, selection, targets, from_file)
+        return Responses(
+            name, edition, selection.limit, questionnaire, selection, targets, from_file, draw=selection.draw
+        )
 
     def _edition(self, selection: Selection) -> str:
         return selection.edition or self._default_edition

@@ -37,7 +37,9 @@ class Doubt:
 
 
 class Backlog:
-    def __init__(self, requests: Iterable[Request], workers: int) -> None:
+    def __init__(self, requests: Iterable[Request], workers: int, keeps_order: bool = False) -> None:
+        """An order that is a draw's is kept: the next request is as good a probe as any."""
+        self._keeps_order = keeps_order
         self.taken = 0
         self._latest_answered = 0
         self._waiting = deque(requests)
@@ -56,7 +58,9 @@ class Backlog:
         with self._lock:
             if not self._waiting:
                 return None
-            index = self._random.randrange(len(self._waiting)) if self._doubting else 0
+            index = (
+                self._random.randrange(len(self._waiting)) if self._doubting and not self._keeps_order else 0
+            )
             request = self._waiting[index]
             del self._waiting[index]
             self.taken += 1

@@ -180,6 +180,8 @@ class LLMChat:
 
     takes: ClassVar[tuple[Modality, ...]] = ("text",)
     """The modalities that can be sent."""
+    takes_batches: ClassVar[bool] = False
+    """Whether its provider has a batch API."""
     takes_jpegs: ClassVar[bool] = False
     """Whether frames come as `jpegs` in place of `images`, which take ten times the memory."""
     takes_settings: ClassVar[tuple[str, ...]] = ()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from emobench_assets.llm.base import Reply, Request
+from emobench_assets.llm.base import Form, Reply, Request
 from emobench_assets.llm.status import visible_text
 
 logger = logging.getLogger(__name__)
@@ -34,6 +34,10 @@ def least_media_tokens(sent: Mapping[str, Any]) -> float:
     return frames + sound + (_CLIP_TOKENS if "video" in sent else 0)
 
 
+def prompt_bytes(request: Request) -> int:
+    return sum(len(message.content.encode(errors="replace")) for message in request.messages)
+
+
 class Watch:
     """Records the signs in each reply of a run, and warns once of each kind. It makes no call."""
 
@@ -46,9 +50,10 @@ class Watch:
         self._with_media = self._too_few = 0
         self._example = ""
 
-    def checked(self, request: Request, reply: Reply, media: Mapping[str, Any]) -> Reply:
+    def checked(self, form: Form | None, length: int, reply: Reply, media: Mapping[str, Any]) -> Reply:
+        """`length` is the request's `prompt_bytes`."""
         with self._lock:
-            signs = self._form_signs(request, reply) | self._media_signs(request, reply, media)
+            signs = self._form_signs(form, reply) | self._media_signs(length, reply, media)
         return replace(reply, sent={**reply.sent, **signs}) if signs else reply
 
     def end(self) -> None:
@@ -56,10 +61,10 @@ class Watch:
         with self._lock:
             self._warn_of_media(after=1)
 
-    def _form_signs(self, request: Request, reply: Reply) -> dict[str, bool]:
-        if request.form is None:
+    def _form_signs(self, form: Form | None, reply: Reply) -> dict[str, bool]:
+        if form is None:
             return {}
-        fits = request.form.fits(visible_text(reply.text))
+        fits = form.fits(visible_text(reply.text))
         # A reply that is cut off, refused or empty says nothing about the server.
         if fits or reply.stop != "stop" or not visible_text(reply.text):
             return {"constrained": fits}
@@ -70,10 +75,9 @@ class Watch:
         )
         return {"constrained": False, OFF_FORM: True}
 
-    def _media_signs(self, request: Request, reply: Reply, media: Mapping[str, Any]) -> dict[str, bool]:
+    def _media_signs(self, length: int, reply: Reply, media: Mapping[str, Any]) -> dict[str, bool]:
         if not (reply.input_tokens and (for_media := least_media_tokens(media))):
             return {}
-        length = sum(len(message.content.encode(errors="replace")) for message in request.messages)
         self._with_media += 1
         self._counts.add(reply.input_tokens)
         self._lengths.add(length)

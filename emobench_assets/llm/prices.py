@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from emobench_assets.llm.base import Request, RunStoppedError
+from emobench_assets.llm.ignored import prompt_bytes
 from emobench_assets.llm.services import SERVICES
 from emobench_assets.llm.spec import ModelSpec
 
@@ -17,12 +18,23 @@ SOUND_TOKENS = 32 * 10
 FREE_REPLY_TOKENS = 150
 TOKENS_PER_SLOT = 10
 
+BATCH_SHARES = {"openai": 0.5, "anthropic": 0.5, "gemini": 0.5, "deepinfra": 0.8}
+"""What a request in a batch costs, as a share of the ordinary price."""
+
 
 @dataclass(frozen=True)
 class Estimate:
     input_tokens: int
     output_tokens: int
     cost: float | None
+
+
+@dataclass(frozen=True)
+class Correction:
+    """How real token counts differ from the rules of thumb."""
+
+    input_factor: float
+    more_output: float
 
 
 def cost(
@@ -73,14 +85,30 @@ def cost(
     return None
 
 
+def in_a_batch(spec: ModelSpec, dollars: float | None) -> float | None:
+    return None if dollars is None else dollars * BATCH_SHARES.get(spec.platform, 1.0)
+
+
 def has_price(spec: ModelSpec) -> bool:
     return cost(spec, 1, 1) is not None
 
 
-def estimate(spec: ModelSpec, requests: Sequence[Request]) -> Estimate:
-    """A rough forecast. It leaves out the tokens that a model spends on reasoning."""
+def correction(spec: ModelSpec, answered: Sequence[tuple[Request, int, int]]) -> Correction:
+    """From requests, each with the tokens in and out that were really counted."""
+    guesses = [_likely_tokens(spec, request) for request, _, _ in answered]
+    return Correction(
+        sum(real for _, real, _ in answered) / max(sum(guess[0] for guess in guesses), 1),
+        (sum(real for _, _, real in answered) - sum(guess[1] for guess in guesses)) / len(answered),
+    )
+
+
+def estimate(spec: ModelSpec, requests: Sequence[Request], corrected: Correction | None = None) -> Estimate:
+    """A forecast at the ordinary price. Uncorrected, it leaves out the tokens that a model spends on reasoning."""
     tokens = [_likely_tokens(spec, request) for request in requests]
     total_in, total_out, sound = (sum(row[column] for row in tokens) for column in range(3))
+    if corrected:
+        total_in = round(total_in * corrected.input_factor)
+        total_out = max(round(total_out + corrected.more_output * len(requests)), 0)
     # Priced as average requests: taken as one, they would fall in the tier for very long prompts.
     count = max(len(requests), 1)
     mean_in, mean_out, mean_sound = (math.ceil(total / count) for total in (total_in, total_out, sound))
@@ -91,9 +119,7 @@ def estimate(spec: ModelSpec, requests: Sequence[Request]) -> Estimate:
 def _likely_tokens(spec: ModelSpec, request: Request) -> tuple[int, int, int]:
     """Input, output, and the part of the input that is sound."""
     shown = (spec.modalities or ()) if request.clip else ()
-    text = (
-        sum(len(message.content.encode(errors="replace")) for message in request.messages) / BYTES_PER_TOKEN
-    )
+    text = prompt_bytes(request) / BYTES_PER_TOKEN
     frames = spec.frames * spec.frame_size**2 * FRAME_SHAPE / PIXELS_PER_TOKEN if "video" in shown else 0
     sound = SOUND_TOKENS if "audio" in shown else 0
     reply = TOKENS_PER_SLOT * len(request.form.slots) if request.form else FREE_REPLY_TOKENS
@@ -103,7 +129,9 @@ def _likely_tokens(spec: ModelSpec, request: Request) -> tuple[int, int, int]:
 class Budget:
     """A limit in dollars, which several runs and their threads may share."""
 
-    def __init__(self, limit: float, spent: float = 0.0) -> None:
+    def __init__(self, limit: float, spent: float = 0.0, payers: Sequence[str] = ()) -> None:
+        self.payers = payers
+        """The runs whose spending counts."""
         self.limit = limit
         self.spent = spent
         self._unpriced = False

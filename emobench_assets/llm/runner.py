@@ -9,6 +9,7 @@ from emobench_assets.llm.attachments import clip_fault
 from emobench_assets.llm.base import BatchChat, Failure, LLMChat, Request
 from emobench_assets.llm.batching import Batching
 from emobench_assets.llm.delivery import Delivery, OnAttempt, OnOutcome
+from emobench_assets.llm.pace import Lane
 from emobench_assets.llm.prices import Budget
 from emobench_assets.llm.registry import check_ready, make_platform
 from emobench_assets.llm.spec import ModelSpec
@@ -24,6 +25,7 @@ def ask(
     on_outcome: OnOutcome,
     budget: Budget | None = None,
     on_attempt: OnAttempt | None = None,
+    lane: Lane | None = None,
 ) -> None:
     """Give each request's reply or failure to `on_outcome`, which is called from the workers' threads.
 
@@ -40,7 +42,7 @@ def ask(
         )
     delivery = Delivery(spec, on_outcome, on_attempt, budget)
     # A platform can take minutes to start, which a run that has none of its clips is spared.
-    requests = _from_first_sendable(requests, spec, delivery)
+    requests = _from_first_sendable(requests, spec, delivery, lane)
     if not requests:
         return
     chat = make_platform(cls, spec)
@@ -48,7 +50,7 @@ def ask(
         if isinstance(chat, BatchChat):
             Batching(chat, spec, requests, delivery).run()
         else:
-            Workers(chat, spec, requests, delivery).run()
+            Workers(chat, spec, requests, delivery, lane).run()
     finally:
         delivery.is_open = False
         try:
@@ -59,7 +61,7 @@ def ask(
 
 
 def _from_first_sendable(
-    requests: Sequence[Request], spec: ModelSpec, delivery: Delivery
+    requests: Sequence[Request], spec: ModelSpec, delivery: Delivery, lane: Lane | None
 ) -> Sequence[Request]:
     """Delivers the media errors that the requests begin with, and returns the requests after them."""
     for index, request in enumerate(requests):
@@ -67,4 +69,6 @@ def _from_first_sendable(
         if fault is None:
             return requests[index:]
         delivery.deliver(request, Failure("media_error", str(fault)))
+        if lane:
+            lane.passed(request.key)
     return ()

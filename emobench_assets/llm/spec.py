@@ -98,6 +98,7 @@ class ModelSpec(BaseModel):
     votes: int = Field(1, ge=1, le=MAX_VOTES, description="How often each sample is asked.")
 
     # Settings that change only how the work is done.
+    batch: bool = Field(False, description="Ask through the provider's batch API.")
     max_workers: int = Field(1, ge=1, le=1024)
     retries: int = Field(6, ge=0, le=100)
     timeout: float = Field(300.0, gt=0, description="Seconds of silence after which an attempt is given up.")

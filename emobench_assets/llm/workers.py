@@ -21,8 +21,9 @@ from emobench_assets.llm.base import (
     UnreachableError,
 )
 from emobench_assets.llm.delivery import Delivery
-from emobench_assets.llm.ignored import Watch
+from emobench_assets.llm.ignored import Watch, prompt_bytes
 from emobench_assets.llm.in_memory import FUNCTION
+from emobench_assets.llm.pace import Lane
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import MediaError
 
@@ -38,16 +39,22 @@ class Workers:
     """Threads that each take a request, see it through, deliver it, and only then take the next."""
 
     def __init__(
-        self, chat: LLMChat, spec: ModelSpec, requests: Sequence[Request], delivery: Delivery
+        self,
+        chat: LLMChat,
+        spec: ModelSpec,
+        requests: Sequence[Request],
+        delivery: Delivery,
+        lane: Lane | None = None,
     ) -> None:
+        self._lane = lane
         self._chat = chat
         self._spec = spec
         self._delivery = delivery
         self._count = min(spec.max_workers, len(requests))
-        self._backlog = Backlog(requests, self._count)
+        self._backlog = Backlog(requests, self._count, keeps_order=lane is not None)
         self._throttle = throttle.Throttle(self._count)
         self._watch = Watch(spec.name)
-        self._stopping = threading.Event()
+        self._stopping = lane.stopping if lane else threading.Event()
         self._causes: list[BaseException] = []
         self._warned: dict[type, object] = {}
 
@@ -79,6 +86,8 @@ class Workers:
     def _work(self, ended: threading.Event) -> None:
         try:
             while not self._stopping.is_set() and (turn := self._backlog.take()):
+                if self._lane and not self._lane.wait_for_turn(turn.request.key):
+                    break
                 match self._outcome(turn):
                     case Reply() as reply:
                         self._deliver_reply(turn, reply)
@@ -86,6 +95,8 @@ class Workers:
                         self._deliver_doubt(turn, doubt)
                     case Failure() as failure:
                         self._delivery.deliver(turn.request, failure)
+                if self._lane:
+                    self._lane.passed(turn.request.key)
         except BaseException as error:
             self._halt(error)
         finally:
@@ -157,9 +168,8 @@ class Workers:
                 billed, seconds = replace(error.billed, reason=str(error)), time.monotonic() - started
                 self._keep_attempt(request, self._delivery.settle(billed, seconds, media, is_reply=False))
             raise
-        return self._watch.checked(
-            request, self._delivery.settle(reply, time.monotonic() - started, media), media
-        )
+        settled = self._delivery.settle(reply, time.monotonic() - started, media)
+        return self._watch.checked(request.form, prompt_bytes(request), settled, media)
 
     def _complete(self, request: Request) -> Reply:
         reply: object = self._chat.complete(request)

@@ -1,41 +1,46 @@
-"""Asks a model whatever the journal lacks, under the locks that keep two runs from buying one reply."""
+"""Asks models whatever the journal lacks, under the locks that keep two runs from buying one reply."""
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
-from functools import cache, partial
-from importlib.metadata import PackageNotFoundError, version
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
-from emobench_assets.files.text import well_formed
 from emobench_assets.llm.base import Failure, LLMChat, Reply, Request
+from emobench_assets.llm.pace import Lane, Pace
 from emobench_assets.llm.prices import Budget
 from emobench_assets.llm.runner import ask
-from emobench_assets.llm.services import address
+from emobench_assets.llm.workers import GRACE_SECONDS
 from emobench_assets.runs.last_settings import remember
 from emobench_assets.runs.progress import ShowProgress, progress
+from emobench_assets.runs.recording import Recorder
 from emobench_assets.runs.same_model import check_id, check_weights
 from emobench_assets.runs.tasks import Task
-from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
-from emobench_assets.runs.worklists import Worklist, worklists
+from emobench_assets.runs.worklists import worklists
 from emobench_assets.samples.annotations import notice_changed_clips
+from emobench_assets.samples.study import Samples
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import FIRST_ROUND, Journal
-from emobench_assets.store.journal_entries import MODEL, Entry, StoredAttempt, StoredFailure, StoredReply
+from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.journal_writer import JournalWriter
-from emobench_assets.study.questions import Question
 
-_LIBRARIES = "emobench dagster duckdb av openai anthropic google-genai torch transformers"
+Record = Callable[[Task, type[LLMChat]], Recorder]
 
 log = logging.getLogger(__name__)
 
 
 def notice_clips(catalog: Catalog, tasks: Iterable[Task]) -> None:
     """Before the questions are made: a clip's content is part of their keys."""
-    shown = (s for task in tasks if task.spec.modalities != ("text",) for s in task.subjects if s.has_clips)
+    shown = (
+        s
+        for task in tasks
+        if task.spec.modalities != ("text",)
+        for s in task.subjects
+        if isinstance(s, Samples) and s.has_clips
+    )
     for subject in {(subject.edition, subject.name): subject for subject in shown}.values():
-        samples = notice_changed_clips(catalog, subject.edition, subject.name)[: subject.limit]
+        samples = subject.asked(notice_changed_clips(catalog, subject.edition, subject.name))
         if missing := sum(sample.clip_hash is None for sample in samples if sample.clip):
             log.warning(
                 "%s: %d of %d samples have no clip and cannot be asked. Text as the only modality needs none.",
@@ -53,90 +58,91 @@ def ask_task(
     budget: Budget | None = None,
     progress: ShowProgress = progress,
 ) -> None:
-    """All subjects go to the runner at once, so that its workers stay busy from one to the next."""
-    journal = Journal(home)
-    with journal.lock(*task.places), ExitStack() as stack:
-        check_id(journal, task)
-        check_weights(journal, task, platform)
-        lists = worklists(Catalog(home), task)
-        if task.role == MODEL:
-            stack.callback(remember, journal, task)
-        writer = stack.enter_context(JournalWriter(journal, run, task.role))
-        recorder = _Recorder(journal, writer, lists, run)
-        label = task.spec.name if task.round == FIRST_ROUND else f"{task.spec.name}, round {task.round}"
-        with progress(label, len(recorder.requests)) as advance:
+    """One task by itself, by ordinary calls."""
+    with recording(home, [task], run) as record:
+        recorder = record(task, platform)
+        for own in recorder.lists:
+            own.warn_of_other_addresses()
+        for error in ask_together([recorder], budget, progress).values():
+            raise error
 
+
+@contextmanager
+def recording(home: Home, tasks: Sequence[Task], run: str) -> Iterator[Record]:
+    """Holds the places of tasks that have one role, and gives the function that makes each one's recorder."""
+    journal, taken = Journal(home), set[str]()
+    with journal.lock(*{place for task in tasks for place in task.places}), ExitStack() as afterwards:
+
+        def record(task: Task, platform: type[LLMChat]) -> Recorder:
+            check_id(journal, task)
+            check_weights(journal, task, platform)
+            lists = worklists(Catalog(home), task)
+            if task.role == MODEL:
+                afterwards.callback(remember, journal, task)
+            return Recorder(journal, writer, lists, platform, run, taken)
+
+        with JournalWriter(journal, run, tasks[0].role) as writer:
+            yield record
+
+
+def ask_together(
+    recorders: Sequence[Recorder], budget: Budget | None, progress: ShowProgress
+) -> dict[Recorder, Exception]:
+    """In step with each other. Gives what stopped any of them.
+
+    All of a task's subjects go to the runner at once, so that its workers stay busy from one to the next.
+    """
+    busy, stops = [own for own in recorders if own.requests], dict[Recorder, Exception]()
+    label = ", ".join(dict.fromkeys(_label(own.task) for own in busy))
+    with progress(label, sum(len(own.requests) for own in busy)) as advance:
+
+        def work(recorder: Recorder, lane: Lane | None) -> None:
             def on_outcome(request: Request, outcome: Reply | Failure) -> None:
                 recorder.record(request, outcome)
                 advance()
 
-            ask(platform, task.spec, recorder.requests, on_outcome, budget, recorder.record_attempt)
-
-
-class _Recorder:
-    """The plans are written with the first outcome, so a run refused at its first request leaves nothing."""
-
-    def __init__(self, journal: Journal, writer: JournalWriter, lists: Sequence[Worklist], run: str) -> None:
-        self._journal, self._writer, self._run = journal, writer, run
-        self._task, self._lock = lists[0].task, threading.Lock()
-        self._address = address(self._task.spec)
-        self._pending: dict[str, tuple[Worklist, Question]] = {}
-        for own in lists:
-            for key, question in own.pending.items():
-                self._pending.setdefault(key, (own, question))
-        self._unplanned = [own for own in lists if own.pending]
-        self.requests = [q.request(key, self._task.spec.constrained) for key, (_, q) in self._pending.items()]
-        for own in lists:
-            own.warn_of_other_addresses()
-            if own.lacks_plan:
-                self._write_plan(own)
-
-    def record(self, request: Request, outcome: Reply | Failure) -> None:
-        if isinstance(outcome, Failure):
-            error = well_formed(outcome.message)
-            self._append(request.key, partial(StoredFailure, status=outcome.status, error=error))
-        else:
-            self._append(request.key, partial(StoredReply, **vars(outcome)))
-
-    def record_attempt(self, request: Request, billed: Reply) -> None:
-        self._append(request.key, partial(StoredAttempt, **vars(billed)))
-
-    def _append(self, key: str, make_entry: Callable[..., Entry]) -> None:
-        own, question = self._pending[key]
-        with self._lock:
             try:
-                # This subject's first, so that its reply has a plan even if the disk is full.
-                for unplanned in sorted(self._unplanned, key=lambda other: other is not own):
-                    self._write_plan(unplanned)
-            finally:
-                # A full disk is reported by the first write that meets it; the reply must follow all the same.
-                call = {
-                    **{"role": own.subject.role, "variant": own.variant, "edition": own.subject.edition},
-                    **{"item": question.item, "repeat": question.repeat, "item_order": question.item_order},
-                    **{
-                        "run": self._run,
-                        "key": key,
-                        "called_model": self._task.spec.name,
-                        "model_id": self._task.spec.model_id,
-                        "address": self._address,
-                    },
-                }
-                self._writer.append(own.place, make_entry(**call))
+                spec, requests = recorder.task.spec, recorder.requests
+                ask(recorder.platform, spec, requests, on_outcome, budget, recorder.record_attempt, lane)
+            except Exception as error:
+                stops[recorder] = error
 
-    def _write_plan(self, own: Worklist) -> None:
-        self._unplanned = [other for other in self._unplanned if other is not own]
-        if own.subject.role == MODEL:
-            with self._journal.home.lock("platform", own.place.model):
-                if usual_platform(self._journal, own.place.model) is None:
-                    self._journal.set_note(own.place.model, USUAL_PLATFORM, self._task.spec.platform)
-        own.claim_prompt_name()
-        self._writer.append(own.place, own.plan_entry(self._run, _versions()))
+        if len(busy) == 1:
+            work(busy[0], None)
+        else:
+            _side_by_side(busy, work)
+    return stops
 
 
-@cache
-def _versions() -> dict[str, str]:
-    found = {}
-    for library in _LIBRARIES.split():
-        with suppress(PackageNotFoundError):
-            found[library] = version(library)
-    return found
+def _side_by_side(recorders: Sequence[Recorder], work: Callable[[Recorder, Lane], None]) -> None:
+    pace = Pace()
+    lanes = [
+        Lane(pace, own.ranks, {request.key for request in own.requests}, own.task.spec.max_workers)
+        for own in recorders
+    ]
+    ended = [threading.Event() for _ in lanes]
+
+    def run(recorder: Recorder, lane: Lane, end: threading.Event) -> None:
+        try:
+            work(recorder, lane)
+        finally:
+            lane.leave()
+            end.set()
+
+    try:
+        for arguments in zip(recorders, lanes, ended, strict=True):
+            threading.Thread(target=run, args=arguments, name="emobench-model", daemon=True).start()
+        for end in ended:
+            while not end.wait(0.1):
+                pass
+    except BaseException:
+        for lane in lanes:
+            lane.stopping.set()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for end in ended:
+            end.wait(max(0.0, deadline - time.monotonic()))
+        raise
+
+
+def _label(task: Task) -> str:
+    return task.spec.name if task.round == FIRST_ROUND else f"{task.spec.name}, round {task.round}"

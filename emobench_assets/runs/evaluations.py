@@ -10,7 +10,7 @@ from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
 from emobench_assets.store.journal import Entries, Place, keyed_place
 from emobench_assets.store.journal_entries import StoredPlan, is_probe, plans
 from emobench_assets.store.table import RESULT, RESULT_KEYS, SUBJECT, Column, Row, Table, flag, integer, text
-from emobench_assets.study.mixtures import ORIGINS, origins
+from emobench_assets.study.mixtures import ORIGINS, origins, second_tries
 
 EVALUATIONS = Table(
     "evaluations",
@@ -32,6 +32,7 @@ EVALUATIONS = Table(
             "robustness_only",
             "True for a rewording or label order that only --robustness has asked. The leaderboard leaves it out.",
         ),
+        integer("second_tries", "The replies that --redo has put in the place of earlier ones."),
     ),
     ("model", "round", "subject"),
     private=(flag("in_robustness", "Whether --robustness has asked for it as a rewording or label order."),),
@@ -63,7 +64,7 @@ def compute_evaluations(
     for own, given in (
         replies.select(*_KEYS, "model_version", "sent").partition_by(_KEYS, as_dict=True).items()
     ):
-        rows[own] |= origins(given)
+        rows[own] |= origins(given) | {"second_tries": second_tries(given)}
     for place, entries in journal.items():
         for (variant, edition), runs in plans(entries).items():
             keys = place.model, place.round, variant, edition, place.subject
@@ -82,7 +83,7 @@ def compute_evaluations(
                 "in_robustness": any(run.robustness for run in runs),
             }
     return EVALUATIONS.frame(
-        {"robustness_only": False}
+        {"robustness_only": False, "second_tries": 0}
         | row
         | {"round_started_at": rounds[row["model"], row["round"]].replace(tzinfo=None)}
         for row in rows.values()

@@ -6,13 +6,14 @@ import polars as pl
 
 from emobench_assets.emobench_m.judge import CRITERIA
 from emobench_assets.emobench_m.judgments import judge_question
-from emobench_assets.llm.base import Request
-from emobench_assets.llm.prices import Estimate, estimate
+from emobench_assets.llm.prices import Estimate, in_a_batch
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.runs.tasks import Plan, Task
-from emobench_assets.runs.worklists import worklists
+from emobench_assets.runs.token_counts import Estimator
+from emobench_assets.runs.worklists import Worklist, in_batches, worklists
 from emobench_assets.samples.annotations import samples_of
 from emobench_assets.samples.predictions import predictions_at
+from emobench_assets.stats.intervals import wilson
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
@@ -32,6 +33,20 @@ class Forecast:
     variant: str
     first: Question | None
     """The first still to be asked, or else the first of all."""
+    in_batches: int
+    is_counted: bool
+    """Whether the estimate rests on real token counts."""
+    margin: float | None
+    """Half the width of the interval that an accuracy of one half would have."""
+
+    @property
+    def cost(self) -> float | None:
+        """Of the run as it is planned."""
+        return self.batch_cost if self.task.spec.batch else self.estimate.cost if self.calls else 0.0
+
+    @property
+    def batch_cost(self) -> float | None:
+        return in_a_batch(self.task.spec, self.estimate.cost) if self.calls else 0.0
 
 
 def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
@@ -39,19 +54,19 @@ def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
     lines, counted = [], set[str]()
     for task in plan.with_reviewers:
         is_judge = task.role == JUDGE
-        for own in worklists(catalog, with_stored_explanations(catalog, task) if is_judge else task):
-            new = [question for key, question in own.pending.items() if key not in counted]
+        lists = worklists(catalog, with_stored_explanations(catalog, task) if is_judge else task)
+        estimator = Estimator(catalog, lists)
+        for own in lists:
+            new = [question for key, question in own.to_ask(None).items() if key not in counted]
             pending = [question for question in new if question.clip is None or question.clip.is_file()]
             counted.update(own.pending)
-            # The reply's form tells the estimate how long a reply will be; a judge may say more.
-            requests = [question.request("", is_constrained=not is_judge) for question in pending]
+            waiting = in_batches([own])
             if is_judge:
                 # The reference stands in for an explanation that the model has yet to give.
                 texts = unwritten.get(own.place, ())
-                asked = (
+                pending += [
                     judge_question(own.place, own.setup, c, text, text) for text in texts for c in CRITERIA
-                )
-                requests += [Request("", question.messages) for question in asked]
+                ]
             elif own.subject.reviewed_by == JUDGE:
                 samples = samples_of(catalog, own.subject.edition, own.subject.name)
                 references = {sample.sample_id: sample.expected for sample in samples}
@@ -59,9 +74,16 @@ def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
             label = _LABELS[task.role].format(subject=own.subject.label, by=task.spec.name)
             stored = own.tally(None).answered
             first = next(iter([*pending, *own.questions.values()]), None)
-            cost = estimate(task.spec, requests)
-            lines.append(Forecast(own.place, label, stored, len(requests), cost, task, own.variant, first))
+            cost, is_counted = estimator.estimate(own, pending), bool(pending and estimator.correction(own))
+            more = task, own.variant, first, waiting, is_counted, _margin(own)
+            lines.append(Forecast(own.place, label, stored, len(pending), cost, *more))
     return lines
+
+
+def _margin(own: Worklist) -> float | None:
+    """Of the samples that the run leaves answered."""
+    samples = {own.questions[key].item for key in (*own.pending, *(outcome.key for outcome in own.outcomes))}
+    return wilson(0.5, len(samples)).high - 0.5 if own.subject.has_labels and samples else None
 
 
 def with_stored_explanations(catalog: Catalog, task: Task) -> Task:

@@ -9,11 +9,12 @@ from typing import Any
 from emobench_assets.emobench_m.judgments import Explanations
 from emobench_assets.errors import EmobenchError, InputError, suggest
 from emobench_assets.llm.base import BatchChat
-from emobench_assets.llm.prices import has_price
+from emobench_assets.llm.prices import BATCH_SHARES, has_price
 from emobench_assets.llm.registry import check_settings, resolve_modalities
 from emobench_assets.llm.spec import MODALITIES, ModelSpec
 from emobench_assets.runs.last_settings import last_access, with_last_settings
 from emobench_assets.runs.prompting import why_skipped, with_prompts
+from emobench_assets.runs.redoing import with_second_tries
 from emobench_assets.runs.rounds import working_round
 from emobench_assets.runs.same_model import as_one_model, same_folder
 from emobench_assets.runs.studies import known_datasets, studies
@@ -29,6 +30,7 @@ from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.names import check_name
 from emobench_assets.store.table import STARTER
+from emobench_assets.study.draws import Draw
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Subject
 
@@ -48,6 +50,9 @@ class Planner:
     def __post_init__(self) -> None:
         self._home = self.catalog.home
         self._journal, self._studies = Journal(self._home), studies(self.catalog)
+        if self.selection.batch is not None:
+            overrides = self.selection.overrides | {"batch": self.selection.batch}
+            self.selection = self.selection.model_copy(update={"overrides": overrides})
 
     def plan(self, partitions: Sequence[Partition] | None = None, role: str = MODEL) -> Plan:
         """For the selection's models and subjects, or for these partitions in their place."""
@@ -59,12 +64,13 @@ class Planner:
         if self.selection.overrides.get("model_id") and len({task.model for task in plan.tasks}) > 1:
             raise InputError("--model-id is one model's id, and the run has several. Name one with --model.")
         tasks = [as_one_model(task, plan.tasks) for task in plan.tasks]
-        plan = replace(plan, tasks=tasks, names_round=self.selection.round is not None)
-        if self.selection.max_cost is None:
-            return plan
-        rounds = tuple(dict.fromkeys((task.model, task.round) for task in plan.tasks))
-        cap = Cap(self.selection.max_cost, rounds if self.selection.cap_is_for_round else None)
-        return replace(plan, tasks=[task.capped(cap) for task in plan.tasks])
+        if self.selection.redo and role == MODEL:
+            tasks = with_second_tries(tasks, self.selection.redo, self.catalog, self.settings)
+        rounds = tuple(dict.fromkeys((task.model, task.round) for task in tasks))
+        dollars = self.selection.max_cost
+        cap = None if dollars is None else Cap(dollars, rounds if self.selection.cap_is_for_round else None)
+        tasks = [task.under(cap, not self.selection.no_wait) for task in tasks]
+        return replace(plan, tasks=tasks, names_round=self.selection.round is not None)
 
     def mended(self, task: Task) -> Task:
         """A task of an earlier plan, with what has been mended in its entry since. Its variant stays."""
@@ -189,8 +195,9 @@ class Planner:
 
     def _reviewer(self, role: str, model: str, round_: str, of: Sequence[Subject]) -> Task | None:
         spec, datasets = self.settings.reviewer(role), known_datasets(self._home)
+        order = None if self.selection.max_cost is None else Draw(self.selection.seed)
         subjects = [
-            Explanations(s.name, s.edition, None)
+            Explanations(s.name, s.edition, None, draw=order)
             if role == JUDGE
             else UnreadReplies(s.name, s.edition, None, datasets[s.name])
             for s in of
@@ -254,8 +261,15 @@ class Planner:
         """With the settings that follow from its platform."""
         platform, is_local = self.settings.platform_of(task.spec, self._home), task.is_local
         overrides = self.local_overrides if is_local else self.api_overrides
+        if task.role == JUDGE and platform.takes_batches and "batch" in self.selection.overrides:
+            overrides = {**overrides, "batch": self.selection.overrides["batch"]}
         spec = validated(type(task.spec), {**task.spec.model_dump(exclude_unset=True), **overrides})
         check_settings(platform, spec)
+        if spec.batch and not (platform.takes_batches and spec.platform in BATCH_SHARES):
+            raise InputError(
+                f"{spec.name}: {spec.platform} has no batch API that emobench can use. Leave --batch out, or use"
+                f" {', '.join(BATCH_SHARES)}. `batch: true` in an entry of emobench.yaml batches that model alone."
+            )
         named = spec.modalities if any(subject.has_clips for subject in task.subjects) else ("text",)
         # A local model's files are on the workers, so on a cluster only they can check what it takes.
         if named == ("text",) or (named and is_local and self.settings.cluster):

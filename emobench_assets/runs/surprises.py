@@ -22,7 +22,8 @@ _FOR_SOME_SUBJECTS = {
     "votes": "datasets",
     "repeat": "questionnaires",
     "shuffle": "questionnaires",
-    "seed": "shuffled questionnaires",
+    "no_wait": "batches",
+    "seed": "shuffled questionnaires and --sample",
     "frames": "datasets asked with video",
     "frame_size": "datasets asked with video",
     "sound_in_video": "datasets asked with video",
@@ -52,6 +53,12 @@ def remarks(journal: Journal, settings: Settings, selection: Selection, plan: Pl
     heeded = {name for task in tasks for setup in task.setups for name in setup}
     heeded |= {"sound_in_video"} if "video_url" in heeded else set()
     heeded |= {"repeat" for task in tasks for s in task.subjects if "repeats" in s.plan_fields()}
+    heeded |= {"seed"} if selection.draw else set()
+    heeded |= {"no_wait" for task in plan.with_reviewers if task.spec.batch}
+    for judge in (task.spec for task in plan.with_reviewers if task.role == JUDGE and not task.spec.batch):
+        if selection.batch or selection.overrides.get("batch"):
+            yield f"The judge is asked by ordinary calls, as {judge.platform} has no batch API that emobench can use."
+            break
     given = selection.model_dump(exclude_defaults=True) | selection.overrides
     for name, subjects in _FOR_SOME_SUBJECTS.items():
         is_usual = name in ModelSpec.model_fields and given.get(name) == ModelSpec.model_fields[name].default
@@ -62,7 +69,7 @@ def remarks(journal: Journal, settings: Settings, selection: Selection, plan: Pl
 def second_purchases(catalog: Catalog, settings: Settings, plan: Plan) -> list[str]:
     """A sentence for each task that would buy what its round already holds in another form."""
     sentences = []
-    for task in (task for task in plan.with_reviewers if not task.refusal):
+    for task in (task for task in plan.with_reviewers if not task.refusal and task.redo is None):
         elsewhere, changed = Counter[str](), 0
         lists = [own for own in _worklists(catalog, task) if own.pending]
         for own in lists:

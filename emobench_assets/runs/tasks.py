@@ -42,6 +42,12 @@ class Task:
     """Why it cannot be asked. It fails by itself, so that it holds up no other model."""
     variants: Sequence[Task] = ()
     """The plan's other tasks for this model."""
+    peers: Sequence[Task] = ()
+    """The plan's other tasks that are asked at the same time."""
+    waits: bool = True
+    """Whether it waits for its batches."""
+    redo: Mapping[str, int] | None = None
+    """With --redo, the only keys that are asked, and the try that each is to have."""
     remarks: Sequence[str] = ()
     """What its prompt and --robustness make of its subjects, where that may come as a surprise."""
     left_in: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -63,6 +69,11 @@ class Task:
     def label(self) -> str:
         return self.model if self.spec.name == self.model else f"{self.role} {self.spec.name} on {self.model}"
 
+    @property
+    def needs_peers(self) -> bool:
+        """Under a cap the models go in step, and all batches are submitted before any is waited for."""
+        return not (self.is_local or self.refusal) and (self.cap is not None or self.spec.batch)
+
     def by_subject(self) -> list[Task]:
         names = dict.fromkeys(subject.name for subject in self.subjects)
         return [self.narrowed([own for own in self.subjects if own.name == name]) for name in names]
@@ -72,8 +83,10 @@ class Task:
         reviewers = (own.narrowed([s for s in own.subjects if s.name in names]) for own in self.reviewers)
         return replace(self, subjects=tuple(subjects), reviewers=tuple(r for r in reviewers if r.subjects))
 
-    def capped(self, cap: Cap) -> Task:
-        return replace(self, cap=cap, reviewers=tuple(own.capped(cap) for own in self.reviewers))
+    def under(self, cap: Cap | None, waits: bool) -> Task:
+        return replace(
+            self, cap=cap, waits=waits, reviewers=tuple(own.under(cap, waits) for own in self.reviewers)
+        )
 
     def judging(self, predictions: pl.DataFrame) -> Task:
         """A judge's task with the explanations among these predictions."""
@@ -96,3 +109,14 @@ class Plan:
         """A model's variants share each reviewer's task, which stands once and after them."""
         reviewers = {(own.model, own.round, own.role): own for task in self.tasks for own in task.reviewers}
         return [*self.tasks, *reviewers.values()]
+
+
+def with_peers(tasks: Sequence[Task]) -> list[Task]:
+    every = [replace(task, reviewers=()) for task in Plan(tasks).with_reviewers if task.needs_peers]
+
+    def joined(task: Task) -> Task:
+        alone = replace(task, reviewers=())
+        peers = [own for own in every if own.role == task.role and own != alone] if task.needs_peers else []
+        return replace(task, peers=peers, reviewers=tuple(map(joined, task.reviewers)))
+
+    return list(map(joined, tasks))

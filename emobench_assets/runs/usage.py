@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from emobench_assets.llm.prices import cost
+from emobench_assets.llm.prices import cost, in_a_batch
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.journal import Entries, Place
 from emobench_assets.store.journal_entries import (
@@ -39,6 +39,7 @@ USAGE = Table(
         integer(
             "failed_calls", "Attempts that were billed and gave no reply. The tokens and cost include them."
         ),
+        integer("batch_calls", "The replies among `calls` that came from a batch, at its lower price."),
     ),
     ("model", "round", "subject"),
 )
@@ -89,8 +90,10 @@ def _rows(place: Place, entries: Sequence[Entry], prices: Prices) -> Iterator[Ro
             call = replace(call, called_model=place.model)  # It has been renamed since.
         # A price in emobench.yaml corrects the one that was noted when the call was made.
         if priced := prices.get((call.called_model, platforms.get(call.variant, ""))):
-            call = replace(call, cost=cost(priced, call.input_tokens, call.output_tokens))
+            dollars = cost(priced, call.input_tokens, call.output_tokens)
+            call = replace(call, cost=in_a_batch(priced, dollars) if call.batch else dollars)
         groups[call.variant, call.edition, call.role, call.called_model].append(call)
     for keys, calls in groups.items():
-        own = dict(zip(("variant", "edition", "role", "called_model"), keys, strict=True))
+        own: Row = dict(zip(("variant", "edition", "role", "called_model"), keys, strict=True))
+        own["batch_calls"] = sum(bool(reply.batch) for reply in of_kind(calls, StoredReply))
         yield place._asdict() | own | vars(spending(calls))

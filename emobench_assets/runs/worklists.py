@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import groupby
 from operator import attrgetter
@@ -23,12 +23,16 @@ from emobench_assets.store.journal_entries import (
     Outcome,
     Purchase,
     StoredAttempt,
+    StoredCopy,
     StoredFailure,
     StoredPlan,
     StoredReply,
     of_kind,
     outcomes,
+    purchases,
+    tries,
 )
+from emobench_assets.store.open_batches import OpenBatch, open_batches
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.questions import Question
 from emobench_assets.study.subjects import Subject
@@ -64,6 +68,7 @@ class Worklist:
         entries = (read or self._journal.read)(self.place, subject.role)
         self._plans, self._known = of_kind(entries, StoredPlan), outcomes(entries)
         self._attempts = of_kind(entries, StoredAttempt)
+        self._failures = {failure.key: failure for failure in of_kind(entries, StoredFailure)}
         self._in_keys = keyed_place(self.place, entries)
         setup = subject.setup(task.spec)
         alike = [plan.setup for plan in self._plans if is_same_setup(plan.setup, setup)]
@@ -71,6 +76,10 @@ class Worklist:
         self.setup = next((own for own in alike if own == setup), alike[-1] if alike else setup)
         keyed = ((self.key(q), q) for q in subject.questions(catalog, self.place, self.setup))
         self.questions = {key: q for key, q in keyed if not q.is_held or self._is_stored(key)}
+        inherited = {} if task.redo is None else self._under_a_lower_limit(catalog)
+        self._known |= inherited
+        self.copies = of_kind(inherited.values(), StoredCopy)
+        """Those that --redo has yet to write. They already count as stored."""
 
     def key(self, question: Question) -> str:
         return question.key(self._in_keys, self.setup)
@@ -93,7 +102,27 @@ class Worklist:
 
     @property
     def pending(self) -> dict[str, Question]:
-        return {key: question for key, question in self.questions.items() if not self._is_stored(key)}
+        return {
+            key: own for key, own in self.questions.items() if tries(self._known.get(key)) < self.try_of(key)
+        }
+
+    def try_of(self, key: str) -> int:
+        """The try that the task wants a reply from; 0 if it wants none."""
+        return 1 if self.task.redo is None else self.task.redo.get(key, 0)
+
+    @cached_property
+    def batches(self) -> list[OpenBatch]:
+        """The open ones that hold some of its questions."""
+        return [
+            own for own in open_batches(self._journal, self.place) if not own.keys.isdisjoint(self.questions)
+        ]
+
+    def to_ask(self, run: str | None) -> dict[str, Question]:
+        """What is pending, is in no open batch, and has not failed in this run."""
+        taken = {key for batch in self.batches for key in batch.keys} | {
+            own.key for own in self.tally(run).failures
+        }
+        return {key: question for key, question in self.pending.items() if key not in taken}
 
     def held_by_other_variants(self, catalog: Catalog, ignored: Sequence[Setup]) -> dict[str, int]:
         """For each other variant, how many of the pending questions it has a reply to."""
@@ -148,14 +177,14 @@ class Worklist:
         is_noted = (
             any(plan.repeats == own.repeats for plan in alike) and alike[-1].situations == own.situations
         )
-        return not is_noted and any(map(self._is_stored, self.questions))
+        return bool(self.copies) or (not is_noted and any(map(self._is_stored, self.questions)))
 
     def bought_by(self, run: str | None) -> list[Purchase]:
         attempts = (attempt for attempt in self._attempts if attempt.key in self.questions)
-        return [call for call in (*of_kind(self.outcomes, StoredReply), *attempts) if call.run == run]
+        return [call for call in (*purchases(self.outcomes), *attempts) if call.run == run]
 
     def tally(self, run: str | None) -> Tally:
-        failures = [failure for failure in of_kind(self.outcomes, StoredFailure) if failure.run == run]
+        failures = [own for key in self.pending if (own := self._failures.get(key)) and own.run == run]
         answered = len(of_kind(self.outcomes, StoredReply))
         return Tally(len(self.questions), answered, failures)
 
@@ -171,13 +200,37 @@ class Worklist:
 
     def warn_of_other_addresses(self) -> None:
         here = address(self.task.spec)
-        if others := {str(r.address) for r in of_kind(self.outcomes, StoredReply) if r.address != here}:
+        if others := {
+            r.address for r in of_kind(self.outcomes, StoredReply) if r.address and r.address != here
+        }:
             log.warning(
                 "%s: reusing replies that came from another address (%s)."
                 " If that was another model, use a new round.",
                 self.subject.name,
                 ", ".join(sorted(others)),
             )
+
+    def _under_a_lower_limit(self, catalog: Catalog) -> dict[str, Outcome]:
+        """What this variant lacks, from the one that differs only by the highest lower max_tokens."""
+        limit = self.setup["max_tokens"] or 0
+        lower = [
+            plan
+            for plan in self._plans
+            if (plan.setup["max_tokens"] or limit) < limit
+            and is_same_setup(plan.setup | {"max_tokens": limit}, self.subject.setup(self.task.spec))
+        ]
+        if not lower:
+            return {}
+        start = max(lower, key=lambda plan: plan.setup["max_tokens"])
+        theirs, found = self._keys(catalog, start.setup), dict[str, Outcome]()
+        for question, key in self._keys(catalog, self.setup).items():
+            earlier = self._known.get(theirs.get(question, ""))
+            if isinstance(earlier, StoredReply) and not self._is_stored(key):
+                own: dict[str, Any] = {"key": key, "cost": 0.0, "batch": None, "copied_from": start.variant}
+                found[key] = StoredCopy(**vars(earlier) | own)
+            elif earlier and key not in self._known:
+                found[key] = replace(earlier, key=key)
+        return found
 
     def _keys(self, catalog: Catalog, setup: Setup) -> dict[tuple[str, int, int], str]:
         """Each question's key under a setup, by its item, its repeat and its place among those alike."""
@@ -204,8 +257,12 @@ def bought_in(lists: Iterable[Worklist], run: str | None) -> list[Purchase]:
     return [call for same in calls.values() for call in same]
 
 
+def in_batches(lists: Iterable[Worklist]) -> int:
+    """How many of their questions wait in open batches."""
+    return len({key for own in lists for batch in own.batches for key in batch.keys & own.pending.keys()})
+
+
 def reused_in(lists: Iterable[Worklist], run: str | None) -> int:
     """How many of their replies the run found in the journal."""
-    return len(
-        {reply.key for own in lists for reply in of_kind(own.outcomes, StoredReply) if reply.run != run}
-    )
+    replies = (reply for own in lists for reply in of_kind(own.outcomes, StoredReply))
+    return len({reply.key for reply in replies if reply.run != run or isinstance(reply, StoredCopy)})

@@ -24,12 +24,14 @@ from emobench_assets.store.journal_entries import (
     Outcome,
     StoredImport,
     StoredReply,
+    is_drawn,
     is_probe,
     of_kind,
     outcomes,
     plans,
 )
 from emobench_assets.store.table import OFFICIAL, Row
+from emobench_assets.study.mixtures import DRAWN
 from emobench_assets.study.templates import PromptError
 from emobench_assets.study.variants import IMPORTED, Setup
 
@@ -139,7 +141,7 @@ def _asked_rows(
     for (variant, edition), runs in plans(entries).items():
         samples, setup = editions.get(edition, []), runs[-1].setup
         shared = {"variant": variant, "edition": edition, "dataset_size": len(samples)}
-        shared["is_probe"] = is_probe(runs) or None
+        shared |= {"is_probe": is_probe(runs) or None, DRAWN.name: is_drawn(runs) or None}
         for sample in samples:
             try:
                 posed = pose(setup, dataset, sample)
@@ -150,14 +152,14 @@ def _asked_rows(
             if not all(key in known for key in keys):
                 continue
             own = posed.dataset if sample["choices"] else dataset
-            votes = [_reading(own, posed, known[key], read_again) for key in keys]
+            votes = [read_outcome(own, posed, known[key], read_again) for key in keys]
             row = shared | {name: sample[name] for name in _SAMPLE_COLUMNS}
             if sample["choices"] and "label_order" in setup:
                 row["choices"] = json.dumps(label_lists(own), ensure_ascii=False)
             yield row | (majority(votes) if len(votes) > 1 else votes[0])
 
 
-def _reading(dataset: Dataset, posed: Posed, entry: Outcome, read_again: _ReadAgain | None) -> Row:
+def read_outcome(dataset: Dataset, posed: Posed, entry: Outcome, read_again: _ReadAgain | None) -> Row:
     row = entry.columns
     if isinstance(entry, StoredReply):
         row["status"], row["predicted"] = read_prediction(dataset, entry.text, entry.stop, posed.prompt)

@@ -1,6 +1,6 @@
 """Labelled samples as a study: which datasets a selection means, and what a model is asked about each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import median_low
@@ -11,12 +11,13 @@ from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.samples.annotations import StoredSample, sample_sources, samples_of, source_of
 from emobench_assets.samples.datasets import EMOBENCH_M, OWN, Dataset, Datasets, find_dataset
 from emobench_assets.samples.label_order import label_lists, other_orders
+from emobench_assets.samples.predictions import read_outcome, second_readings
 from emobench_assets.samples.questions import Posed, has_letters, pose
 from emobench_assets.samples.reading import reply_form
 from emobench_assets.samples.rewordings import REWORDINGS
 from emobench_assets.store.catalog import Catalog, NoDataError
-from emobench_assets.store.journal import Place
-from emobench_assets.store.journal_entries import JUDGE, READER
+from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal_entries import JUDGE, READER, StoredReply
 from emobench_assets.store.table import CUSTOM
 from emobench_assets.study.prompts import refuse_as_example, variables_of
 from emobench_assets.study.questions import Question
@@ -67,7 +68,20 @@ class Samples(Subject):
         return dataset_setup(spec.model_copy(update={"modalities": held})) | dict(filter(None, [self.probe]))
 
     def plan_fields(self) -> dict[str, Any]:
-        return {"robustness": self.is_probe or None}
+        return super().plan_fields() | {"robustness": self.is_probe or None}
+
+    def asked(self, samples: Sequence[StoredSample]) -> Sequence[StoredSample]:
+        return self.part(samples, lambda own: (own.expected if self.has_labels else "", own.sample_id))
+
+    def status_reader(
+        self, catalog: Catalog, place: Place, setup: Setup, reader: Setup | None
+    ) -> Callable[[StoredReply], str]:
+        read_again = second_readings(place, Journal(catalog.home).read(place, READER), reader)
+        shown = {
+            sample.sample_id: (posed.dataset if sample.choices else self.dataset, posed)
+            for sample, posed in self._posed(catalog, setup, is_checked=False)
+        }
+        return lambda reply: read_outcome(*shown[reply.item], reply, read_again)["status"]
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
         usual_form = reply_form(self.dataset)
@@ -104,7 +118,7 @@ class Samples(Subject):
         self, catalog: Catalog, setup: Setup, is_checked: bool = True
     ) -> Iterator[tuple[StoredSample, Posed]]:
         """A run checks the samples that it asks. One beyond its limit may not fit the prompt, and is passed over."""
-        for sample in samples_of(catalog, self.edition, self.name)[: self.limit]:
+        for sample in self.asked(samples_of(catalog, self.edition, self.name)):
             try:
                 posed = pose(setup, self.dataset, vars(sample))
                 if is_checked and self.prompt and sample.text:
@@ -139,7 +153,7 @@ class SampleStudy:
         edition = self._edition(dataset.benchmark, selection)
         if not source_of(self._catalog, edition, name):
             raise NoDataError(name, dataset.benchmark, edition)
-        return Samples(name, edition, selection.limit, dataset)
+        return Samples(name, edition, selection.limit, dataset, draw=selection.draw)
 
     def _edition(self, benchmark: str, selection: Selection) -> str:
         """A dataset of the user's own has only one."""

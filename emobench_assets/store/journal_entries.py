@@ -135,9 +135,13 @@ class StoredBatch:
     run: str = stored_as("run")
     began: str = stored_as("began")
     spec: dict[str, Any] = stored_as("spec")
+    address: str | None = stored_as("address")
     settings: dict[str, Any] = stored_as("settings")
     estimate: float | None = stored_as("estimate")
+    payers: list[str] = stored_as("payers")
+    """The runs that share the cap under which it was made."""
     uploads: list[str] = stored_as("uploads")
+    forms: list[Row] = stored_as("forms")
     requests: list[Row] = stored_as("requests")
     role = BATCH
 
@@ -146,10 +150,12 @@ class StoredBatch:
 class StoredBatchState:
     name: str = stored_as("batch")
     edition: str = stored_as("edition")
+    run: str = stored_as("run")
     id: str | None = stored_as("id")
     """The provider's; None if the batch was never created."""
-    ending: str | None = stored_as("ending")
+    ending: str | None = stored_if_set("ending")
     """Set once all that it gave is in the journal."""
+    cost: float | None = stored_if_set("cost")
     role = BATCH
 
 
@@ -186,7 +192,7 @@ def format_of(entry: Entry) -> int:
     return 2 if is_new else FIRST_FORMAT
 
 
-def of_kind(entries: Iterable[Entry], kind: type[E]) -> list[E]:
+def of_kind(entries: Iterable[object], kind: type[E]) -> list[E]:
     return [entry for entry in entries if isinstance(entry, kind)]
 
 
@@ -211,6 +217,10 @@ def tries(outcome: Outcome | None) -> int:
 def is_probe(runs: Iterable[StoredPlan]) -> bool:
     """Whether only --robustness has asked for the variant of these runs."""
     return all(run.robustness for run in runs)
+
+
+def is_drawn(runs: Iterable[StoredPlan]) -> bool:
+    return any(run.draw_seed is not None for run in runs)
 
 
 def plans(entries: Iterable[Entry]) -> dict[tuple[str, str], list[StoredPlan]]:

@@ -59,6 +59,12 @@ class JournalWriter:
             if self._fault:
                 raise self._fault
 
+    def sync(self) -> None:
+        """Return only once what has been appended is on the disk."""
+        with self._lock:
+            for file in self._files.values():
+                os.fsync(file.fileno())
+
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:

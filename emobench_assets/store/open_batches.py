@@ -1,9 +1,10 @@
 """The batches whose replies have yet to reach the journal."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import BATCH, StoredBatch, StoredBatchState, of_kind
+from emobench_assets.store.journal_entries import BATCH, MODEL, StoredBatch, StoredBatchState, of_kind
 
 
 @dataclass(frozen=True)
@@ -13,18 +14,35 @@ class OpenBatch:
     id: str | None
     """None if a run was stopped before it heard whether the provider had created the batch."""
 
+    @cached_property
+    def keys(self) -> set[str]:
+        return {request["key"] for request in self.intent.requests}
+
+    def __str__(self) -> str:
+        whose = "" if self.intent.called_role == MODEL else f"{self.intent.called_role}'s "
+        return f"the {whose}batch {self.id or self.intent.name} of {self.place.model} on {self.place.subject}"
+
+
+def batches_at(journal: Journal, place: Place) -> list[tuple[StoredBatch, StoredBatchState | None]]:
+    """Every batch of the place, with its latest state."""
+    entries = journal.read(place, BATCH) if journal.signature(place, BATCH) else []
+    states = {own.name: own for own in of_kind(entries, StoredBatchState)}
+    return [(intent, states.get(intent.name)) for intent in of_kind(entries, StoredBatch)]
+
 
 def open_batches(journal: Journal, place: Place) -> list[OpenBatch]:
-    if not journal.signature(place, BATCH):
-        return []
-    entries = journal.read(place, BATCH)
-    states = of_kind(entries, StoredBatchState)
-    ids, ended = {own.name: own.id for own in states}, {own.name for own in states if own.ending}
     return [
-        OpenBatch(place, intent, ids.get(intent.name))
-        for intent in of_kind(entries, StoredBatch)
-        if intent.name not in ended
+        OpenBatch(place, intent, state.id if state else None)
+        for intent, state in batches_at(journal, place)
+        if not (state and state.ending)
     ]
+
+
+def still_open(journal: Journal, batch: OpenBatch) -> OpenBatch | None:
+    """As the journal has it now."""
+    return next(
+        (own for own in open_batches(journal, batch.place) if own.intent.name == batch.intent.name), None
+    )
 
 
 def all_open_batches(journal: Journal, model: str | None = None) -> list[OpenBatch]:

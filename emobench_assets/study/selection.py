@@ -7,9 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import InputError, require_name, suggest
+from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
 from emobench_assets.store.names import check_name
 from emobench_assets.store.table import EDITIONS
+from emobench_assets.study.draws import Draw
 
 CONTROL_RESPONSES = 50
 TARGET_RESPONSES = 10
@@ -25,6 +27,9 @@ class Selection(BaseModel):
         description="A new name asks everything again. Default: the latest that no schedule or import opened.",
     )
     limit: int | None = Field(None, description="Only the first N samples of a dataset, or situations.")
+    sample: Any = Field(
+        None, description='A stratified draw of each subject: a number, or a share such as "20%".'
+    )
     datasets: list[str] = Field([], description="With no questionnaires either: all datasets, and PANAS.")
     questionnaires: list[str] = Field([], description="Questionnaires, such as PANAS.")
     edition: str | None = Field(
@@ -34,6 +39,13 @@ class Selection(BaseModel):
     control_repeat: int | None = Field(None, description="Control responses, where they differ from repeat.")
     max_cost: float | None = Field(None, description="Stop after this many dollars.")
     cap_is_for_round: bool = Field(False, description="Count what earlier runs of the round spent, too.")
+    batch: bool | None = Field(
+        None, description="Use the providers' batch APIs. Default: each model's entry."
+    )
+    no_wait: bool = Field(False, description="End once the batches are submitted; a sensor collects them.")
+    redo: list[str] = Field(
+        [], description="Ask again for the replies with these statuses, and for no others."
+    )
     placebo: bool = Field(False, description="Also ask about neutral situations.")
     robustness: bool = Field(False, description="Also ask under three rewordings and three label orders.")
     control: bool = Field(False, description="Ask for control responses alone, once and in order.")
@@ -43,7 +55,7 @@ class Selection(BaseModel):
     shuffle: bool | None = Field(
         None, description="Shuffle the items. Default: unless control or emotion is set."
     )
-    seed: int = Field(0, description="The seed of the item orders.")
+    seed: int = Field(0, description="The seed of the item orders and of the draw.")
     situation_source: str | None = Field(
         None, description="A file of situations to use in place of the home's."
     )
@@ -68,6 +80,21 @@ class Selection(BaseModel):
             raise InputError(f"repeat may be at most {MAX_REPEAT:,}.")
         if self.round is not None:
             check_name(self.round, "round")
+        if self.sample is not None and self.draw and self.limit:
+            raise InputError("--limit takes the first samples, and --sample a draw. Give one of the two.")
+        for status in self.redo:
+            require_name(
+                status, (*MODEL_FAILURES, *OUR_FAILURES), f'"{status}" is no status that --redo takes.'
+            )
+        if self.redo and self.judge_only:
+            raise InputError("--redo asks a model again, and not its judge. Leave --judge-only out.")
+
+    @property
+    def draw(self) -> Draw | None:
+        """A run under a cap takes everything in a draw's order, so that it leaves a sample wherever it stops."""
+        if self.sample is not None:
+            return Draw.of(self.sample, self.seed)
+        return None if self.max_cost is None else Draw(self.seed)
 
     @property
     def one_condition(self) -> bool:

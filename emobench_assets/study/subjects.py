@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Place
-from emobench_assets.store.journal_entries import MODEL
+from emobench_assets.store.journal_entries import MODEL, StoredReply
 from emobench_assets.store.table import STARTER, Row
+from emobench_assets.study.draws import Draw
 from emobench_assets.study.prompts import StoredPrompt
 from emobench_assets.study.questions import Question
 from emobench_assets.study.selection import Selection
@@ -19,6 +20,8 @@ from emobench_assets.study.variants import Setup, reviewer_setup
 
 if TYPE_CHECKING:
     import polars as pl
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Subject(ABC):
     limit: int | None
     prompt: StoredPrompt | None = field(default=None, kw_only=True)
     """The named one that the model's entry asks for."""
+    draw: Draw | None = field(default=None, kw_only=True)
 
     asset: ClassVar[str]
     """The asset that stands for the replies."""
@@ -46,6 +50,16 @@ class Subject(ABC):
 
     @abstractmethod
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterable[Question]: ...
+
+    def part(self, items: Sequence[T], path: Callable[[T], tuple[str, ...]]) -> Sequence[T]:
+        """Those that are asked, in the order of asking. `path` is as a draw takes it."""
+        return self.draw.take(items[: self.limit], path) if self.draw else items[: self.limit]
+
+    def status_reader(
+        self, catalog: Catalog, place: Place, setup: Setup, reader: Setup | None
+    ) -> Callable[[StoredReply], str]:
+        """Gives a reply's status as the tables have it. Only a model's own replies have one."""
+        raise NotImplementedError
 
     def check(self, catalog: Catalog, spec: ModelSpec) -> Iterable[str]:
         """Raises PromptError unless each question can be put under the entry's prompt and order. Gives remarks."""
@@ -84,7 +98,7 @@ class Subject(ABC):
 
     def plan_fields(self) -> dict[str, Any]:
         """What the tables need to know of a run besides its replies."""
-        return {}
+        return {"draw_seed": self.draw.seed} if self.draw and not self.limit else {}
 
 
 @dataclass(frozen=True)

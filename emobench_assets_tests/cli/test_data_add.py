@@ -33,7 +33,7 @@ def test_replaced_samples_are_announced_with_the_replies_that_they_hide(user, la
     user.write_dataset("smile", size=2, says="Other")
     before = lab.home.catalog.read_bytes()
     with monkeypatch.context() as terminal:
-        terminal.setattr("emobench_assets.cli.shared.consent._can_be_answered", lambda: True)
+        terminal.setattr("emobench_assets.cli.shared.consent.can_be_answered", lambda: True)
         terminal.setattr("sys.stdin", io.StringIO("n\n"))
         assert "Nothing was added" in add(user, "emobench-m", "bench", status=1).err
     assert lab.home.catalog.read_bytes() == before

@@ -140,7 +140,8 @@ def _conditions(subject: Responses) -> list[tuple[str, Sequence[Situation | None
     conditions: list[tuple[str, Sequence[Situation | None], int]] = []
     if selection.control:
         conditions.append((CONTROL, [None], selection.control_responses))
-    if targets := subject.targets[: subject.limit]:
+    asked = set(subject.asked(subject.targets))
+    if targets := [situation for situation in subject.targets if situation in asked]:
         emotion = "ALL" if (selection.emotion or "").upper() == "ALL" else targets[0].emotion
         conditions.append((emotion, targets, selection.target_responses))
     return conditions

@@ -19,7 +19,7 @@ def confirm(warnings: Sequence[str], is_agreed: bool, if_not: str) -> None:
     """A script is warned and goes on."""
     for warning in warnings:
         log.warning("%s", warning)
-    if warnings and not is_agreed and _can_be_answered() and not says_yes("Go on?"):
+    if warnings and not is_agreed and can_be_answered() and not says_yes("Go on?"):
         raise EmobenchError(f"{if_not} Answer y, or give --yes.")
 
 
@@ -28,7 +28,7 @@ def says_yes(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _can_be_answered() -> bool:
+def can_be_answered() -> bool:
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
     try:

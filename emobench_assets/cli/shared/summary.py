@@ -14,7 +14,7 @@ from emobench_assets.report.robustness import robustness_sentence
 from emobench_assets.report.wording import dollars, number, sentences
 from emobench_assets.runs.studies import has_free_text, known_datasets
 from emobench_assets.runs.usage import spending
-from emobench_assets.runs.worklists import Worklist, bought_in, reused_in
+from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in
 from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import JUDGE, MODEL
@@ -69,7 +69,13 @@ def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_pr
         else ""
     )
     log.info("\n%d new replies%s; %d from the journal.", spent.calls, cost, reused_in(lists, run))
-    if asked and not has_problems:
+    if waiting := in_batches(lists):
+        log.info(
+            "%d requests wait in open batches, and no figure counts them yet. The same command collects them, as"
+            " does `emobench ui`; `emobench status` lists them.",
+            waiting,
+        )
+    elif asked and not has_problems:
         has_datasets = any(key.subject in known_datasets(home) for key in asked)
         log.info(_NEXT, _DATASET_QUERY if has_datasets else _QUESTIONNAIRE_QUERY)
 

@@ -1,0 +1,112 @@
+"""Open batches at the command line: the list in `status`, and `run --cancel-batches`."""
+
+import argparse
+import logging
+import time
+import uuid
+from collections.abc import Sequence
+from datetime import datetime
+
+from emobench_assets.cli.shared.consent import can_be_answered, says_yes
+from emobench_assets.cli.shared.output import print_table
+from emobench_assets.errors import EmobenchError, InputError, require_name
+from emobench_assets.llm.base import TransientError
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.open_batches import OpenBatch, all_open_batches
+from emobench_assets.study.selection import Selection
+
+_POLL_SECONDS = (0, 0.5, 1, 2, 4, 8, 15)
+
+log = logging.getLogger(__name__)
+
+
+def print_batches(batches: Sequence[OpenBatch]) -> None:
+    print("\nOpen batches:")
+    print_table(
+        ["model", "round", "subject", "for", "platform", "batch", "requests", "submitted (UTC)"],
+        [
+            [
+                *own.place,
+                own.intent.called_role,
+                own.intent.spec["platform"],
+                own.id or "not confirmed",
+                len(own.intent.requests),
+                f"{datetime.fromisoformat(own.intent.began):%Y-%m-%d %H:%M}",
+            ]
+            for own in batches
+        ],
+    )
+
+
+def cancel_batches(home: Home, selection: Selection, args: argparse.Namespace) -> int:
+    from emobench_assets.cli.shared.engine import refresh_tables
+
+    journal, run = Journal(home), str(uuid.uuid4())
+    if args.dry_run:
+        raise InputError("--cancel-batches has no dry run. `emobench status` lists the open batches.")
+    if not (batches := _chosen(journal, selection)):
+        print("No batch is open.")
+        return 0
+    left = [batch for batch in batches if not _cancel(journal, batch, run, args.yes)]
+    _collect_for_a_while(
+        journal, [batch for batch in batches if batch not in left], run, not selection.no_wait
+    )
+    refresh_tables(home, args.verbose)
+    still_open = len(_chosen(journal, selection))
+    print(
+        f"{len(batches) - still_open} of {len(batches)} batches are closed, and what they had finished is kept."
+    )
+    if still_open > len(left):
+        log.info("The provider is still cancelling the others. This command, or the next run, collects them.")
+    return 1 if left else 0
+
+
+def _chosen(journal: Journal, selection: Selection) -> list[OpenBatch]:
+    from emobench_assets.runs.studies import studies
+    from emobench_assets.store.catalog import Catalog
+
+    for model in selection.models:
+        require_name(model, journal.models(), f'The home has no model "{model}".')
+    is_narrowed = selection.datasets or selection.questionnaires
+    subjects = {name for study in studies(Catalog(journal.home)) for name in study.chosen(selection)}
+    return [
+        batch
+        for batch in all_open_batches(journal)
+        if batch.place.model in (selection.models or [batch.place.model])
+        and selection.round in (None, batch.place.round)
+        and (not is_narrowed or batch.place.subject in subjects)
+    ]
+
+
+def _cancel(journal: Journal, batch: OpenBatch, run: str, is_agreed: bool) -> bool:
+    from emobench_assets.runs.cancelling import cancel, give_up
+
+    try:
+        cancel(journal, batch, run)
+    except TransientError as error:
+        log.error("%s Try again later.", error)
+        return False
+    except EmobenchError as error:
+        log.warning("%s", error)
+        if not (
+            is_agreed or (can_be_answered() and says_yes("Give it up? Its replies may be paid for twice."))
+        ):
+            log.error("It stays open. With --yes it is given up, and its requests may be paid for twice.")
+            return False
+        give_up(journal, batch, run)
+        log.warning("Gave up %s. It may still run, and be billed.", batch)
+    return True
+
+
+def _collect_for_a_while(journal: Journal, batches: Sequence[OpenBatch], run: str, waits: bool) -> None:
+    from emobench_assets.runs.collecting import collect
+
+    for seconds in _POLL_SECONDS if waits else ():
+        if batches:
+            time.sleep(seconds)
+        try:
+            batches = [batch for batch in batches if not collect(journal, batch, run)]
+        except TransientError as error:
+            log.warning("%s", error)
+            return

@@ -1,0 +1,113 @@
+"""What `run --dry-run` prints."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from emobench_assets.cli.shared.output import print_lines, print_table
+from emobench_assets.cli.shared.terminal import escaped
+from emobench_assets.errors import EmobenchError
+from emobench_assets.report.wording import dollars
+from emobench_assets.runs.commands import check_before_paying
+from emobench_assets.runs.forecast import Forecast, forecast
+from emobench_assets.runs.surprises import second_purchases
+from emobench_assets.runs.tasks import Plan
+from emobench_assets.settings import load_settings
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal_entries import READER
+
+_HEADER = ["model", "round", "subject", "stored", "calls to make", "tokens in", "tokens out", "cost"]
+
+log = logging.getLogger(__name__)
+
+
+def print_forecast(catalog: Catalog, plan: Plan, verbose: bool = False) -> int:
+    lines, settings = forecast(catalog, plan), load_settings(catalog.home)
+    try:
+        check_before_paying(catalog.home, settings, plan)
+    except EmobenchError as error:
+        log.warning("Without --dry-run this would be refused. %s", error)
+    for warning in second_purchases(catalog, settings, plan):
+        log.warning("%s", warning)
+    if verbose:
+        _print_first_requests(lines)
+    _print_lines(lines)
+    print()
+    print_lines(_totals(lines, plan))
+    _explain(lines, plan)
+    return 0
+
+
+def _print_lines(lines: Sequence[Forecast]) -> None:
+    could_batch = any(line.batch_cost != line.cost for line in lines)
+    models, rows = list(dict.fromkeys(line.place.model for line in lines)), []
+
+    def row(label: str, own: Sequence[Forecast]) -> list[object]:
+        counts = ((f.stored, f.calls, f.estimate.input_tokens, f.estimate.output_tokens) for f in own)
+        costs = [_total(f.cost for f in own), *([_total(f.batch_cost for f in own)] if could_batch else [])]
+        return [*own[0].place[:2], label, *map(sum, zip(*counts, strict=True)), *map(dollars, costs)]
+
+    for _, group in groupby(
+        sorted(lines, key=lambda f: models.index(f.place.model)), lambda f: f.place.model
+    ):
+        own = list(group)
+        rows += [[*row(f.label, [f]), "" if f.margin is None else f"±{100 * f.margin:.1f}"] for f in own]
+        if len(own) > 1:
+            rows.append([*row("subtotal", own), ""])
+    print_table([*_HEADER, *(["with --batch"] if could_batch else []), "95% interval"], rows)
+
+
+def _total(costs: Iterable[float | None]) -> float | None:
+    listed = list(costs)
+    return None if None in listed else sum(filter(None, listed))
+
+
+def _totals(lines: Sequence[Forecast], plan: Plan) -> Iterable[str]:
+    priced = [line for line in lines if line.calls and line.cost is not None]
+    unpriced = ", ".join(dict.fromkeys(f.task.spec.name for f in lines if f.cost is None))
+    cost, in_batches = sum(f.cost or 0.0 for f in priced), sum(f.batch_cost or 0.0 for f in priced)
+    total = f"about {dollars(cost)}"
+    if in_batches != cost:
+        total += f", or {dollars(in_batches)} with --batch"
+    elif any(line.task.spec.batch for line in priced):
+        total += " at the batch price"
+    if unpriced:
+        total = f"{total}, without {unpriced}, whose cost is unknown" if priced else "the cost is unknown"
+    yield f"{sum(line.calls for line in lines)} calls to make; {total}. Nothing was called."
+    if waiting := sum(line.in_batches for line in lines):
+        yield f"{waiting:,} more wait in open batches."
+    if (cap := plan.tasks[0].cap if plan.tasks else None) and cost > cap.dollars:
+        yield f"--max-cost would stop the run after about {cap.dollars / cost:.0%} of them."
+
+
+def _explain(lines: Sequence[Forecast], plan: Plan) -> None:
+    counted = list(dict.fromkeys(f.task.spec.name for f in lines if f.calls and f.is_counted))
+    if counted:
+        log.info("Tokens are forecast from the real counts of stored replies for %s.", ", ".join(counted))
+    if any(line.calls and not line.is_counted for line in lines):
+        log.info(
+            "%s are estimated from the prompts' length and the frame settings; reasoning is not counted.",
+            "The other tokens" if counted else "Tokens",
+        )
+    if any(line.margin for line in lines):
+        log.info(
+            "The interval is accuracy's, in points, at a score of 50%. It is narrower near 0 and 100%, and wider"
+            " where the samples of one dialogue or actor are alike."
+        )
+    if any(task.role == READER for task in plan.with_reviewers):
+        log.info("The second reader also gets one call for each new reply that the rules cannot read.")
+
+
+def _print_first_requests(lines: Sequence[Forecast]) -> None:
+    """One for each variant of each model."""
+    shown = set()
+    for line in lines:
+        if not line.first or (line.task.label, line.variant) in shown:
+            continue
+        shown.add((line.task.label, line.variant))
+        parts = [f"First request to {line.task.label}, variant {line.variant}, on {line.place.subject}:"]
+        parts += [f"[{message.role}]\n{message.content}" for message in line.first.messages]
+        if line.first.clip:
+            media = " and ".join(own for own in line.task.spec.modalities or () if own != "text")
+            parts.append(f"[with the {media} of {line.first.clip}]")
+        print(escaped("\n\n".join(parts), kept="\n\t") + "\n")

@@ -1,0 +1,212 @@
+"""Sees a task through beside its peers: collects open batches, asks or submits the rest under its cap, and waits.
+
+No lock is held during a wait, which may take a day. So the work goes in passes, and each reads the journal anew.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+
+from emobench_assets.errors import EmobenchError
+from emobench_assets.llm.base import RunStoppedError, TransientError
+from emobench_assets.llm.prices import Budget, in_a_batch
+from emobench_assets.llm.registry import check_ready
+from emobench_assets.runs.asking import ask_together, recording
+from emobench_assets.runs.caps import budget_under
+from emobench_assets.runs.collecting import collect
+from emobench_assets.runs.forecast import with_stored_explanations
+from emobench_assets.runs.progress import ShowProgress
+from emobench_assets.runs.recording import Recorder
+from emobench_assets.runs.submitting import ask_one, known_settings, submit
+from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.token_counts import Estimator
+from emobench_assets.runs.worklists import worklists
+from emobench_assets.settings import Settings
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import JUDGE
+from emobench_assets.store.open_batches import OpenBatch, open_batches
+
+FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.5, 60.0
+
+log = logging.getLogger(__name__)
+
+
+class CapSpentError(RunStoppedError):
+    """Asking again under the same cap would buy nothing."""
+
+
+def carry_out(
+    home: Home,
+    settings: Settings,
+    task: Task,
+    run: str,
+    progress: ShowProgress,
+    payer: str | None = None,
+    runs_of_payer: Callable[[], Collection[str]] | None = None,
+) -> None:
+    """Raises what stopped this task. What stopped a peer is met again in the peer's own turn."""
+    catalog, peers = Catalog(home), task.peers
+    if peers and not any(own.to_ask(run) or own.batches for own in worklists(catalog, task)):
+        peers = ()
+    peers = [with_stored_explanations(catalog, own) if own.role == JUDGE else own for own in peers]
+    work = _Work(home, settings, [task, *peers], run, progress)
+    work.see_through(payer or run, runs_of_payer or (lambda: [run]))
+    if error := work.stops.get(0):
+        raise error
+
+
+class _Work:
+    def __init__(
+        self, home: Home, settings: Settings, tasks: Sequence[Task], run: str, progress: ShowProgress
+    ) -> None:
+        self._home, self._settings, self._tasks, self._run, self._progress = (
+            home,
+            settings,
+            tasks,
+            run,
+            progress,
+        )
+        self._journal, self._cap = Journal(home), None if tasks[0].is_local else tasks[0].cap
+        self._is_first_pass = True
+        self.stops: dict[int, Exception] = {}
+        """By the task's place in the list."""
+
+    def see_through(self, payer: str, runs_of_payer: Callable[[], Collection[str]]) -> None:
+        self._collect()
+        while live := self._live():
+            places = list({place for task in live.values() for place in task.places})
+            with budget_under(self._cap, self._journal, payer, runs_of_payer, places) as budget:
+                goes_on = self._pass(budget)
+                if budget and budget.spent >= budget.limit and isinstance(self.stops.get(0), RunStoppedError):
+                    self.stops[0] = CapSpentError(str(self.stops[0]))
+            if not (goes_on or self._wait()):
+                break
+
+    def _live(self) -> dict[int, Task]:
+        return {number: task for number, task in enumerate(self._tasks) if number not in self.stops}
+
+    @contextmanager
+    def _stopping(self, number: int) -> Iterator[None]:
+        try:
+            yield
+        except EmobenchError as error:
+            self.stops[number] = error
+
+    def _pass(self, budget: Budget | None) -> bool:
+        """Whether another pass is to follow at once."""
+        with recording(self._home, list(self._live().values()), self._run) as record:
+            recorders: dict[Recorder, int] = {}
+            for number, task in self._live().items():
+                with self._stopping(number):
+                    own = record(task, self._settings.platform_of(task.spec, self._home))
+                    recorders |= {own: number} if own.requests else {}
+                    for worklist in own.lists if number == 0 and self._is_first_pass else ():
+                        worklist.warn_of_other_addresses()
+            self._is_first_pass = False
+            batched = {own: known_settings(own) for own in recorders if own.task.spec.batch}
+            if untried := [own for own, settings in batched.items() if settings is None]:
+                for own in untried:
+                    with self._stopping(recorders[own]):
+                        ask_one(own, budget)
+                return True
+            estimators = {own: Estimator(Catalog(self._home), own.lists) for own in recorders}
+            is_cut = bool(budget and batched and self._cut(recorders, estimators, budget))
+            for own, settings in batched.items():
+                with self._stopping(recorders[own]):
+                    if own.requests and settings is not None:
+                        check_ready(own.platform, own.task.spec)
+                        submit(own, settings, estimators[own], budget, self._progress)
+            ordinary = [own for own in recorders if own not in batched]
+            for own, error in ask_together(ordinary, budget, self._progress).items():
+                self.stops[recorders[own]] = error
+            return is_cut and any(own.requests for own in recorders) and not self._open()
+
+    def _cut(
+        self, recorders: dict[Recorder, int], estimators: dict[Recorder, Estimator], budget: Budget
+    ) -> bool:
+        """A batch cannot be stopped halfway, so every task keeps only the same first questions that the cap covers."""
+        costs = []
+        for own in recorders:
+            for request in own.requests:
+                worklist = own.list_of[request.key]
+                dollars = estimators[own].estimate(worklist, [worklist.questions[request.key]]).cost
+                share = in_a_batch(own.task.spec, dollars) if own.task.spec.batch else dollars
+                costs.append((own.ranks[request.key], share or 0.0))
+        left, beyond = budget.limit - budget.spent, None
+        for rank, alike in groupby(sorted(costs), lambda pair: pair[0]):
+            if (left := left - sum(dollars for _, dollars in alike)) < 0:
+                beyond = rank
+                break
+        if beyond is None:
+            return False
+        for own in recorders:
+            own.requests = [request for request in own.requests if own.ranks[request.key] < beyond]
+        unasked = len(costs) - sum(len(own.requests) for own in recorders)
+        if unasked < len(costs) or self._open():
+            log.warning("By its estimate, the cap of $%g leaves out %d requests.", budget.limit, unasked)
+            return True
+        self.stops |= dict.fromkeys(
+            recorders.values(),
+            CapSpentError(
+                f"the budget of ${budget.limit:g} is spent (${budget.spent:.6g} so far), as far as it covers whole"
+                " requests. Run again, with a higher --max-cost if you like, to go on."
+            ),
+        )
+        return True
+
+    def _open(self, of_all: bool = False) -> list[tuple[int, OpenBatch]]:
+        """Those of the tasks that ask in batches, or of all, each once."""
+        found = {
+            batch.intent.name: (number, batch)
+            for number, task in reversed(self._live().items())
+            for place in dict.fromkeys(task.places)
+            for batch in open_batches(self._journal, place)
+            if batch.intent.called_role == task.role and (of_all or task.spec.batch)
+        }
+        return sorted(found.values(), key=lambda own: own[1].intent.began)
+
+    def _collect(self) -> None:
+        """A run of ordinary calls goes on without a batch that it cannot reach."""
+        for number, batch in self._open(of_all=True):
+            try:
+                collect(self._journal, batch, self._run)
+            except (EmobenchError, TransientError) as error:
+                task = self._tasks[number]
+                if not task.spec.batch or (task.waits and isinstance(error, TransientError)):
+                    log.warning("%s: %s", task.spec.name, error)
+                else:
+                    self.stops[number] = (
+                        error if isinstance(error, EmobenchError) else EmobenchError(str(error))
+                    )
+
+    def _wait(self) -> bool:
+        """Until a batch has been collected or, under a cap, all have. False if there is nothing to wait for."""
+        waiting = self._open() if self._tasks[0].waits else []
+        if not waiting:
+            return False
+        log.info(
+            "Waiting for %d batches. This may be stopped: they go on, and the same command collects them.",
+            len(waiting),
+        )
+        seconds, misses, count = FIRST_POLL_SECONDS, dict[str, int](), len(waiting)
+        while waiting and (self._cap or len(waiting) == count):
+            time.sleep(seconds)
+            seconds = min(1.5 * seconds, LONGEST_POLL_SECONDS)
+            for number, batch in waiting:
+                name = batch.intent.name
+                with self._stopping(number):
+                    try:
+                        collect(self._journal, batch, self._run)
+                        misses[name] = 0
+                    except TransientError as error:
+                        misses[name] = misses.get(name, 0) + 1
+                        if misses[name] > self._tasks[number].spec.retries:
+                            raise RunStoppedError(
+                                f"{error} It stays open, and the same command collects it."
+                            ) from None
+            waiting = self._open()
+        return True

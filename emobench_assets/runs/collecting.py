@@ -1,0 +1,287 @@
+"""Brings the replies of batches that have ended into the journal. It costs nothing, and may be cut off anywhere."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from emobench_assets.errors import EmobenchError
+from emobench_assets.llm.base import (
+    CallError,
+    DoubtfulReplyError,
+    Failure,
+    Form,
+    Reply,
+    RunStoppedError,
+    Slot,
+    TransientError,
+)
+from emobench_assets.llm.delivery import Delivery
+from emobench_assets.llm.hosted.batch_service import (
+    BatchService,
+    CancelledError,
+    ExpiredError,
+    Found,
+    Progress,
+)
+from emobench_assets.llm.hosted.chat import HostedChat
+from emobench_assets.llm.ignored import Watch
+from emobench_assets.llm.prices import in_a_batch
+from emobench_assets.llm.redaction import Redactor
+from emobench_assets.llm.registry import make_platform, platform_class
+from emobench_assets.llm.services import address, check_access
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.llm.workers import DOUBT_RETRIES
+from emobench_assets.runs.recording import entry_maker
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import (
+    BATCH,
+    Entry,
+    Outcome,
+    StoredAttempt,
+    StoredBatchState,
+    StoredReply,
+    of_kind,
+    purchases,
+)
+from emobench_assets.store.journal_writer import JournalWriter
+from emobench_assets.store.open_batches import OpenBatch, batches_at, still_open
+from emobench_assets.store.table import Row
+
+BATCH_RETRIES = 2
+"""Fewer than for an ordinary call, as each may take a day."""
+SECONDS_TO_APPEAR = 5.0
+_STILL_ARRIVING = timedelta(minutes=2)
+NOT_CREATED = "not created"
+
+log = logging.getLogger(__name__)
+
+
+class InDoubtError(RunStoppedError):
+    """The provider does not show whether a batch exists."""
+
+
+@contextmanager
+def reaching(spec: ModelSpec) -> Iterator[BatchService]:
+    """What leaves the block has no key in its words."""
+    check_access(spec)
+    chat = make_platform(platform_class(spec.platform), spec)
+    assert isinstance(chat, HostedChat)
+    try:
+        with closing(chat):
+            yield chat.batch_service()
+    except (CallError, RunStoppedError) as error:
+        error.args = (Redactor(spec).message(str(error)),)
+        error.__cause__ = error.__context__ = None
+        raise
+
+
+def spec_of(batch: OpenBatch) -> ModelSpec:
+    spec = ModelSpec.model_validate(batch.intent.spec)
+    if address(spec) != batch.intent.address:
+        raise RunStoppedError(
+            f"{batch} was sent to {batch.intent.address}, and the environment now names {address(spec)}. Set the"
+            " address back to collect it."
+        )
+    return spec
+
+
+def has_ended(journal: Journal, batch: OpenBatch) -> bool:
+    """Whether `collect` has anything to do. This writes nothing."""
+    with reaching(spec_of(batch)) as service:
+        if batch.id:
+            return service.progress(batch.id).ending is not None
+        # The run that is submitting it holds the lock.
+        return not journal.is_busy(batch.place) and all(
+            own.is_certain for own in identify(journal, service, batch)
+        )
+
+
+def collect(journal: Journal, batch: OpenBatch, run: str) -> bool:
+    """Whether it is now closed. Raises TransientError where another try may help, or else an EmobenchError."""
+    with journal.lock(batch.place):
+        # Another run may have come first.
+        if not (current := still_open(journal, batch)):
+            return True
+        try:
+            with reaching(spec_of(batch)) as service:
+                return _collect(journal, service, current, run)
+        except TransientError as error:
+            raise TransientError(f"{batch} could not be looked at: {error}") from None
+        except CallError as error:
+            raise EmobenchError(
+                f"{batch} could not be collected: {error} `emobench run --cancel-batches` can give it up."
+            ) from None
+
+
+def _collect(journal: Journal, service: BatchService, batch: OpenBatch, run: str) -> bool:
+    if batch.id is None:
+        match identify(journal, service, batch):
+            case []:
+                close(journal, service, batch, run, NOT_CREATED)
+                return True
+            case [Found(id=found, is_certain=True)]:
+                batch = note_id(journal, batch, run, found)
+            case [_]:
+                # Its results will show whose it is, and until then its requests are not bought again.
+                return False
+            case several:
+                raise InDoubtError(in_doubt(batch, several))
+    progress = service.progress(str(batch.id))
+    if progress.ending is None:
+        return False
+    cost = _Collection(journal, service, batch, run).store(progress)
+    close(journal, service, batch, run, progress.ending, cost)
+    return True
+
+
+def identify(journal: Journal, service: BatchService, batch: OpenBatch) -> list[Found]:
+    """For a batch whose creation got no answer."""
+    began = datetime.fromisoformat(batch.intent.began)
+    known = {own.id for place in journal.places() for _, own in batches_at(journal, place) if own and own.id}
+    find = partial(service.find, batch.intent.name, began, len(batch.intent.requests), known)
+    if not (found := find()) and datetime.now(UTC) - began < _STILL_ARRIVING:
+        time.sleep(SECONDS_TO_APPEAR)
+        return find()
+    return found
+
+
+def in_doubt(batch: OpenBatch, found: Iterable[Found]) -> str:
+    return (
+        f"a run was stopped while it submitted {batch}, and until they end the provider does not show whether that"
+        f" is {' or '.join(own.id for own in found)}. Nothing is submitted again. Run this again when they have"
+        " ended. Or, at the risk of paying twice, give it up with `emobench run --cancel-batches`."
+    )
+
+
+def note_id(journal: Journal, batch: OpenBatch, run: str, batch_id: str) -> OpenBatch:
+    batch = replace(batch, id=batch_id)
+    _write_state(journal, batch, run)
+    return batch
+
+
+def close(
+    journal: Journal,
+    service: BatchService | None,
+    batch: OpenBatch,
+    run: str,
+    ending: str,
+    cost: float | None = 0.0,
+) -> None:
+    """From now on its unanswered requests may be bought. Needs the place's lock."""
+    _write_state(journal, batch, run, ending, cost)
+    if service:
+        service.clean_up(batch.intent.name, batch.id, batch.intent.uploads)
+
+
+def _write_state(
+    journal: Journal, batch: OpenBatch, run: str, ending: str | None = None, cost: float | None = None
+) -> None:
+    name, edition = batch.intent.name, batch.intent.edition
+    with JournalWriter(journal, run, BATCH) as writer:
+        writer.append(
+            batch.place,
+            StoredBatchState(name=name, edition=edition, run=run, id=batch.id, ending=ending, cost=cost),
+        )
+
+
+class _Collection:
+    """A request that may yet succeed gets no failure in the journal, and so is asked again at once."""
+
+    def __init__(self, journal: Journal, service: BatchService, batch: OpenBatch, run: str) -> None:
+        self._journal, self._service, self._batch, self._run = journal, service, batch, run
+        self._spec, self._intent = service.chat.spec, batch.intent
+        self._delivery, self._watch = (
+            Delivery(self._spec, lambda *_: None, None, None),
+            Watch(self._spec.name),
+        )
+        entries = journal.read(batch.place, self._intent.called_role)
+        calls = [entry for entry in entries if isinstance(entry, Outcome | StoredAttempt)]
+        self._stored = {call.key for call in calls if call.batch == self._intent.name}
+        self._attempts = Counter(attempt.key for attempt in of_kind(calls, StoredAttempt))
+        of_run = (own for own, _ in batches_at(journal, batch.place) if own.run == run)
+        self._submissions = Counter(request["key"] for own in of_run for request in own.requests)
+
+    def store(self, progress: Progress) -> float | None:
+        """Gives what the batch has cost."""
+        batch, intent = self._batch, self._intent
+        waiting = {f"{intent.name}-{number}": request for number, request in enumerate(intent.requests)}
+        with JournalWriter(self._journal, self._run, intent.called_role) as self._writer:
+            for request_id, outcome in self._service.results(str(batch.id), intent.settings):
+                if request := waiting.pop(request_id, None):
+                    self._store(request, outcome)
+            for request in waiting.values():
+                kind = CancelledError if progress.ending == "cancelled" else TransientError
+                self._store(
+                    request,
+                    kind(progress.reason or f"its batch is {progress.ending}, with no result for it."),
+                )
+        self._watch.end()
+        entries = self._journal.read(batch.place, intent.called_role)
+        bought = [call for call in purchases(entries) if call.batch == intent.name]
+        why = f" ({self._delivery.redactor.message(progress.reason).rstrip('.')})" if progress.reason else ""
+        answered = len(of_kind(bought, StoredReply))
+        log.info(
+            "Collected %s: %s%s, %d of %d answered.",
+            batch,
+            progress.ending,
+            why,
+            answered,
+            len(intent.requests),
+        )
+        costs = [call.cost for call in bought]
+        return None if None in costs else sum(filter(None, costs))
+
+    def _store(self, request: Row, outcome: Reply | CallError) -> None:
+        if request["key"] in self._stored:
+            return
+        if isinstance(outcome, DoubtfulReplyError):
+            if self._attempts[request["key"]] < min(self._spec.retries, DOUBT_RETRIES):
+                self._append(request, partial(StoredAttempt, **vars(self._settled(request, outcome.reply))))
+                return
+            outcome = outcome.reply
+        if isinstance(outcome, Reply):
+            form = None if request["form"] is None else _form(self._intent.forms[request["form"]])
+            reply = self._watch.checked(
+                form, request["bytes"], self._settled(request, outcome), request["sent"]
+            )
+            self._append(request, entry_maker(reply))
+            return
+        if outcome.billed:
+            billed = self._settled(request, replace(outcome.billed, reason=str(outcome)))
+            self._append(request, partial(StoredAttempt, **vars(billed)))
+        if not self._is_asked_again(request["key"], outcome):
+            self._append(
+                request, entry_maker(Failure("error", self._delivery.redactor.message(str(outcome))))
+            )
+
+    def _is_asked_again(self, key: str, error: CallError) -> bool:
+        """A run does not submit again what was cancelled under it."""
+        if isinstance(error, CancelledError):
+            return not self._submissions[key]
+        may_pass = isinstance(error, TransientError | ExpiredError)
+        return may_pass and self._submissions[key] <= min(self._spec.retries, BATCH_RETRIES)
+
+    def _settled(self, request: Row, reply: Reply) -> Reply:
+        settled = self._delivery.settle(reply, 0.0, request["sent"])
+        return replace(settled, latency=None, cost=in_a_batch(self._spec, settled.cost))
+
+    def _append(self, request: Row, make_entry: Callable[..., Entry]) -> None:
+        intent, spec = self._intent, self._spec
+        entry = make_entry(
+            **{"role": intent.called_role, "variant": intent.variant, "edition": intent.edition},
+            **{"called_model": spec.name, "model_id": spec.model_id, "address": intent.address},
+            **{name: request[name] for name in ("key", "item", "repeat")},
+            **{"item_order": request["order"], "try_number": request["try"]},
+            run=self._run,
+            batch=intent.name,
+        )
+        self._writer.append(self._batch.place, entry)
+
+
+def _form(stored: Row) -> Form:
+    return Form(tuple(Slot(**slot) for slot in stored["slots"]), stored["closing"])

@@ -1,0 +1,130 @@
+"""A task's requests that are still to be made, and their outcomes as journal entries."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from importlib.metadata import PackageNotFoundError, version
+
+from emobench_assets.files.text import well_formed
+from emobench_assets.llm.base import Failure, LLMChat, Reply, Request
+from emobench_assets.llm.pace import Rank
+from emobench_assets.llm.services import address
+from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
+from emobench_assets.runs.worklists import Worklist
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import MODEL, Entry, StoredAttempt, StoredFailure, StoredReply
+from emobench_assets.store.journal_writer import JournalWriter
+from emobench_assets.store.table import Row
+
+_LIBRARIES = "emobench dagster duckdb av openai anthropic google-genai torch transformers"
+
+
+class Recorder:
+    """The plans are written with the first outcome, so a run refused at its first request leaves nothing."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        writer: JournalWriter,
+        lists: Sequence[Worklist],
+        platform: type[LLMChat],
+        run: str,
+        taken: set[str],
+    ) -> None:
+        """`taken` has the keys that other recorders ask for, as variants may share them, and gains this one's."""
+        self.journal, self.lists, self.platform, self.run = journal, lists, platform, run
+        self.task, self._writer, self._lock = lists[0].task, writer, threading.Lock()
+        self.address = address(self.task.spec)
+        self.ranks = _ranks(lists)
+        self.list_of: dict[str, Worklist] = {}
+        self._unplanned = [own for own in lists if own.pending]
+        for own in lists:
+            for key in own.to_ask(run).keys() - taken:
+                self.list_of.setdefault(key, own)
+        taken.update(self.list_of)
+        keys = self.ranks if self.task.cap else dict.fromkeys(key for own in lists for key in own.questions)
+        self.requests = [
+            self.list_of[key].questions[key].request(key, self.task.spec.constrained)
+            for key in keys
+            if key in self.list_of
+        ]
+        for own in (own for own in lists if own.lacks_plan):
+            self._write_plan(own)
+            for copy in own.copies:
+                writer.append(
+                    own.place, replace(copy, variant=own.variant, edition=own.subject.edition, run=run)
+                )
+
+    def record(self, request: Request, outcome: Reply | Failure) -> None:
+        self._append(request.key, entry_maker(outcome))
+
+    def record_attempt(self, request: Request, billed: Reply) -> None:
+        self._append(request.key, partial(StoredAttempt, **vars(billed)))
+
+    def write_plans(self) -> None:
+        """For replies that another process may store."""
+        for own in self._unplanned:
+            self._write_plan(own)
+        self._writer.sync()
+
+    def about(self, key: str) -> Row:
+        """What an entry says of its question."""
+        question, number = self.list_of[key].questions[key], self.list_of[key].try_of(key)
+        return {
+            "key": key,
+            "item": question.item,
+            "repeat": question.repeat,
+            "item_order": question.item_order,
+            "try_number": number if number > 1 else None,
+        }
+
+    def _append(self, key: str, make_entry: Callable[..., Entry]) -> None:
+        own, spec = self.list_of[key], self.task.spec
+        with self._lock:
+            try:
+                # This subject's first, so that its reply has a plan even if the disk is full.
+                for unplanned in sorted(self._unplanned, key=lambda other: other is not own):
+                    self._write_plan(unplanned)
+            finally:
+                # A full disk is reported by the first write that meets it; the reply must follow all the same.
+                of_run = {"role": own.subject.role, "variant": own.variant, "edition": own.subject.edition}
+                called = {"called_model": spec.name, "model_id": spec.model_id, "address": self.address}
+                self._writer.append(
+                    own.place, make_entry(run=self.run, **of_run, **called, **self.about(key))
+                )
+
+    def _write_plan(self, own: Worklist) -> None:
+        self._unplanned = [other for other in self._unplanned if other is not own]
+        if own.subject.role == MODEL:
+            with self.journal.home.lock("platform", own.place.model):
+                if usual_platform(self.journal, own.place.model) is None:
+                    self.journal.set_note(own.place.model, USUAL_PLATFORM, self.task.spec.platform)
+        own.claim_prompt_name()
+        self._writer.append(own.place, own.plan_entry(self.run, _versions()))
+
+
+def entry_maker(outcome: Reply | Failure) -> Callable[..., Entry]:
+    """It still has to be told of the call."""
+    if isinstance(outcome, Failure):
+        return partial(StoredFailure, status=outcome.status, error=well_formed(outcome.message))
+    return partial(StoredReply, **vars(outcome))
+
+
+def _ranks(lists: Sequence[Worklist]) -> dict[str, Rank]:
+    """In the order in which every subject has come equally far."""
+    ranks: dict[str, Rank] = {}
+    for own in lists:
+        for place, key in enumerate(own.questions):
+            ranks.setdefault(key, (place / len(own.questions), own.subject.name))
+    return dict(sorted(ranks.items(), key=lambda pair: pair[1]))
+
+
+@cache
+def _versions() -> dict[str, str]:
+    found = {}
+    for library in _LIBRARIES.split():
+        with suppress(PackageNotFoundError):
+            found[library] = version(library)
+    return found

@@ -1,0 +1,73 @@
+"""--redo: which replies a plan asks again. They are fixed here, so that a run never redoes its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from emobench_assets.errors import InputError
+from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.worklists import Worklist, worklists
+from emobench_assets.settings import Settings
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal_entries import READER, Outcome, StoredCopy, StoredFailure, tries
+from emobench_assets.study.variants import reviewer_setup
+
+
+def with_second_tries(
+    tasks: Sequence[Task], statuses: Sequence[str], catalog: Catalog, settings: Settings
+) -> list[Task]:
+    """Only the replies with the fewest tries, so that the same command finishes a redo that was stopped."""
+    tasks = [replace(task, redo={}) for task in tasks]
+    lists = [[] if task.refusal else worklists(catalog, task) for task in tasks]
+    failed = [
+        [o for own in of_task for o in _with_status(own, statuses, catalog, settings)] for of_task in lists
+    ]
+    fewest = min((_tries_here(outcome) for own in failed for outcome in own if tries(outcome)), default=0)
+    return [
+        task if task.refusal else _redoing(task, own, outcomes, fewest, statuses)
+        for task, own, outcomes in zip(tasks, lists, failed, strict=True)
+    ]
+
+
+def _with_status(
+    own: Worklist, statuses: Sequence[str], catalog: Catalog, settings: Settings
+) -> list[Outcome]:
+    reader = reviewer_setup(READER, settings.reader) if settings.reader else None
+    status_of = own.subject.status_reader(catalog, own.place, own.setup, reader)
+    return [
+        outcome
+        for outcome in own.outcomes
+        if (outcome.status if isinstance(outcome, StoredFailure) else status_of(outcome)) in statuses
+    ]
+
+
+def _tries_here(outcome: Outcome) -> int:
+    """A copy has not been asked again under this variant, whatever came before."""
+    return 1 if isinstance(outcome, StoredCopy) else tries(outcome)
+
+
+def _redoing(
+    task: Task, lists: Sequence[Worklist], failed: Sequence[Outcome], fewest: int, statuses: Sequence[str]
+) -> Task:
+    if not any(own.outcomes for own in lists):
+        refusal = InputError(
+            f'{task.model} has nothing to redo: round {task.round} holds no replies to this as "{lists[0].variant}".'
+            " Give the settings of the run to be mended. With a higher --max-tokens, that run must have had a"
+            " --max-tokens of its own."
+        )
+        return replace(task, refusal=refusal)
+    again = {outcome.key: tries(outcome) + 1 for outcome in failed if _tries_here(outcome) <= fewest}
+    named, remarks = " or ".join(statuses), []
+    if not failed:
+        remarks.append(f"{task.model}: no reply is {named}, so nothing is asked again.")
+    if left := len({outcome.key for outcome in failed} - again.keys()):
+        remarks.append(
+            f"{task.model}: {left:,} replies that are {named} have had more tries than the others, and are left"
+            " until the others have had as many."
+        )
+    repeated = (o for o in failed if o.key in again and tries(o) and not isinstance(o, StoredCopy))
+    if not task.spec.temperature and any(repeated):
+        hint = " Give a higher --max-tokens." if "truncated" in statuses else ""
+        remarks.append(
+            f"{task.model}: at temperature 0 and the same settings, a second try may end alike.{hint}"
+        )
+    return replace(task, redo=again, remarks=(*task.remarks, *remarks))

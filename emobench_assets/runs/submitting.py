@@ -1,0 +1,215 @@
+"""Sends a task's requests to its provider as batches. Each is in the journal before it can exist."""
+
+import logging
+import secrets
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from emobench_assets.llm import throttle
+from emobench_assets.llm.attachments import attach
+from emobench_assets.llm.backlog import PROBES
+from emobench_assets.llm.base import CallError, Failure, Form, Reply, Request, RunStoppedError, TransientError
+from emobench_assets.llm.hosted.batch_service import BatchService, Line, NotCreatedError
+from emobench_assets.llm.hosted.chat import HostedChat, Settings
+from emobench_assets.llm.ignored import prompt_bytes
+from emobench_assets.llm.prices import Budget, in_a_batch
+from emobench_assets.llm.redaction import Redactor
+from emobench_assets.llm.runner import ask
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.media.parts import MediaError
+from emobench_assets.runs.collecting import BATCH_RETRIES, NOT_CREATED, close, identify, note_id, reaching
+from emobench_assets.runs.progress import ShowProgress
+from emobench_assets.runs.recording import Recorder
+from emobench_assets.runs.token_counts import Estimator
+from emobench_assets.runs.worklists import Worklist
+from emobench_assets.store.journal import now
+from emobench_assets.store.journal_entries import BATCH, StoredBatch, purchases
+from emobench_assets.store.journal_writer import JournalWriter
+from emobench_assets.store.open_batches import OpenBatch
+from emobench_assets.store.table import Row
+
+_DECODED_AHEAD = 8
+
+log = logging.getLogger(__name__)
+
+
+def known_settings(recorder: Recorder) -> Settings | None:
+    """Those that the service has been seen to take. One that it rejects would fail every line, hours later."""
+    assert issubclass(recorder.platform, HostedChat)
+    replies = (
+        reply for own in recorder.lists for reply in purchases(own.outcomes) if reply.stop != "blocked"
+    )
+    found = next(replies, None)
+    return recorder.platform.batch_settings(recorder.task.spec, found.sent) if found else None
+
+
+def ask_one(recorder: Recorder, budget: Budget | None) -> None:
+    """By ordinary calls, until one has a reply. Those with a clip come first, as a model may refuse clips."""
+    outcomes, spec = list[Reply | Failure](), recorder.task.spec
+
+    def on_outcome(request: Request, outcome: Reply | Failure) -> None:
+        recorder.record(request, outcome)
+        outcomes.append(outcome)
+
+    requests = sorted(recorder.requests, key=lambda own: (own.clip is None, recorder.ranks[own.key]))
+    for request in requests:
+        ask(recorder.platform, spec, [request], on_outcome, budget, recorder.record_attempt)
+        if isinstance(last := outcomes[-1], Reply) and last.stop != "blocked":
+            return
+        if sum(isinstance(own, Reply) or own.status == "error" for own in outcomes) >= PROBES:
+            cause = last.reason if isinstance(last, Reply) else last.message
+            raise RunStoppedError(
+                f"every request is failing, so no batch is made. The last: {(cause or 'blocked').rstrip('.')}."
+            )
+
+
+def submit(
+    recorder: Recorder,
+    settings: Settings,
+    estimator: Estimator,
+    budget: Budget | None,
+    progress: ShowProgress,
+) -> None:
+    """A batch holds one subject, so that one lock covers it."""
+    spec = recorder.task.spec
+    with (
+        reaching(spec) as service,
+        tempfile.TemporaryDirectory() as folder,
+        progress(f"{spec.name}, preparing batches", len(recorder.requests)) as advance,
+    ):
+        for own in recorder.lists:
+            batches = _Batches(
+                recorder, own, service, settings, Path(folder, "requests.jsonl"), estimator, budget
+            )
+            requests = [request for request in recorder.requests if recorder.list_of[request.key] is own]
+            for request, ready in _with_media(requests, service.chat):
+                try:
+                    batches.add(*ready())
+                except (MediaError, CallError) as error:
+                    status: Any = "media_error" if isinstance(error, MediaError) else "error"
+                    recorder.record(request, Failure(status, Redactor(spec).message(str(error))))
+                advance()
+            batches.send()
+
+
+def _with_media(
+    requests: Sequence[Request], chat: HostedChat
+) -> Iterator[tuple[Request, Callable[[], tuple[Request, Row]]]]:
+    form = chat.video_form(chat.spec)
+    with ThreadPoolExecutor(_DECODED_AHEAD) as pool:
+        for start in range(0, len(requests), _DECODED_AHEAD):
+            some = requests[start : start + _DECODED_AHEAD]
+            yield from [
+                (own, pool.submit(attach, own, chat.spec, form, chat.takes_jpegs).result) for own in some
+            ]
+
+
+class _Batches:
+    """One subject's. A batch is sent when the next request would take it past the provider's limits."""
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        own: Worklist,
+        service: BatchService,
+        settings: Settings,
+        path: Path,
+        estimator: Estimator,
+        budget: Budget | None,
+    ) -> None:
+        self._recorder, self._own, self._service, self._settings = recorder, own, service, settings
+        self._path, self._estimator, self._budget = path, estimator, budget
+        self._begin()
+
+    def add(self, request: Request, media: Row) -> None:
+        line, most = self._line(request), self._service.most_bytes
+        if len(line.data) >= most:
+            raise CallError(
+                f"the request has {len(line.data):,} bytes, and a batch takes {most:,}. Use fewer frames."
+            )
+        if len(self._requests) == self._service.most_requests or self._size + len(line.data) >= most:
+            self.send()
+            line = self._line(request)
+        with self._path.open("ab") as file:
+            self._size += file.write(line.data + b"\n")
+        about = self._recorder.about(request.key)
+        self._requests.append(
+            {name: about[name] for name in ("key", "item", "repeat")}
+            | {"order": about["item_order"], "try": about["try_number"], "sent": {**media, **line.sent}}
+            | {"bytes": prompt_bytes(request)}
+            | {"form": request.form and self._forms.setdefault(request.form, len(self._forms))}
+        )
+
+    def send(self) -> None:
+        if self._requests:
+            recorder = self._recorder
+            recorder.write_plans()
+            batch = OpenBatch(self._own.place, self._intent(), None)
+            with JournalWriter(recorder.journal, recorder.run, BATCH) as writer:
+                writer.append(batch.place, batch.intent)
+            if self._budget:
+                self._budget.add(batch.intent.estimate)
+            if batch_id := self._create(batch):
+                batch = note_id(recorder.journal, batch, recorder.run, batch_id)
+            log.info("Submitted %s: %d requests.", batch, len(self._requests))
+        self._begin()
+
+    def _begin(self) -> None:
+        self._name, self._size = f"emobench-{secrets.token_hex(8)}", 0
+        self._requests, self._uploads, self._forms = list[Row](), list[str](), dict[Form, int]()
+        self._path.write_bytes(b"")
+
+    def _line(self, request: Request) -> Line:
+        line = self._service.line(f"{self._name}-{len(self._requests)}", request, self._settings)
+        self._uploads += line.uploads
+        return line
+
+    def _intent(self) -> StoredBatch:
+        own, spec = self._own, self._recorder.task.spec
+        questions = [own.questions[request["key"]] for request in self._requests]
+        return StoredBatch(
+            name=self._name,
+            called_role=own.subject.role,
+            variant=own.variant,
+            edition=own.subject.edition,
+            run=self._recorder.run,
+            began=now(),
+            spec=spec.model_dump(mode="json", exclude_defaults=True, include=set(ModelSpec.model_fields)),
+            address=self._recorder.address,
+            settings=dict(self._settings),
+            estimate=in_a_batch(spec, self._estimator.estimate(own, questions).cost),
+            payers=list(self._budget.payers) if self._budget else [],
+            uploads=self._uploads,
+            forms=list(map(asdict, self._forms)),
+            requests=self._requests,
+        )
+
+    def _create(self, batch: OpenBatch) -> str | None:
+        """Its id, unless that is in doubt. It is tried again only where the provider shows that it has none."""
+        journal, spec = self._recorder.journal, self._recorder.task.spec
+        for attempt in range(min(spec.retries, BATCH_RETRIES) + 1):
+            if attempt:
+                time.sleep(throttle.delay(TransientError(""), attempt))
+            try:
+                return self._service.submit(batch.intent.name, self._path)
+            except NotCreatedError as error:
+                cause = str(error)
+                if not error.is_passing:
+                    break
+            except CallError as error:
+                cause = str(error)
+                try:
+                    found = identify(journal, self._service, batch)
+                except CallError:
+                    raise RunStoppedError(
+                        f"{batch} may or may not have been created: {cause} Run again, which looks for it first."
+                    ) from None
+                if found:
+                    return found[0].id if found[0].is_certain else None
+        close(journal, self._service, batch, self._recorder.run, NOT_CREATED)
+        raise RunStoppedError(f"no batch could be made for {batch.place.subject}: {cause}")

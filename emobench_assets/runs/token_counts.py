@@ -1,0 +1,63 @@
+"""What a task's requests will cost, by the tokens that its stored replies were really counted as."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from emobench_assets.llm.base import Request
+from emobench_assets.llm.prices import Correction, Estimate, correction, estimate
+from emobench_assets.runs.worklists import Worklist
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import JUDGE, MODEL, StoredReply, of_kind
+from emobench_assets.study.questions import Question
+
+_Counted = list[tuple[Request, int, int]]
+
+
+class Estimator:
+    """A subject's own replies count first, then an earlier round's, then those of the task's other subjects."""
+
+    def __init__(self, catalog: Catalog, lists: Sequence[Worklist]) -> None:
+        self._catalog, self._lists = catalog, lists
+        self._counted = cache(self._count)
+        self.correction = cache(self._correction)
+
+    def estimate(self, own: Worklist, questions: Sequence[Question]) -> Estimate:
+        """At the ordinary price."""
+        requests = [_request(own, question) for question in questions]
+        return estimate(own.task.spec, requests, self.correction(own) if requests else None)
+
+    def _correction(self, own: Worklist) -> Correction | None:
+        counted = self._counted(own) or [call for other in self._lists for call in self._counted(other)]
+        has_clips = any(question.clip for question in own.questions.values())
+        # How a service counts text says nothing of how it counts pictures.
+        alike = [call for call in counted if bool(call[0].clip) == has_clips]
+        found = correction(own.task.spec, alike or counted) if counted else None
+        return replace(found, input_factor=1.0) if found and not alike else found
+
+    def _count(self, own: Worklist) -> _Counted:
+        for source in self._rounds(own):
+            counted = [
+                (_request(own, source.questions[reply.key]), reply.input_tokens, reply.output_tokens)
+                for reply in of_kind(source.outcomes, StoredReply)
+                if reply.input_tokens and reply.output_tokens is not None
+            ]
+            if counted:
+                return counted
+        return []
+
+    def _rounds(self, own: Worklist) -> Iterator[Worklist]:
+        """With all of the subject, since a draw or a limit may leave out what is stored."""
+        if own.subject.role != MODEL:
+            yield own
+            return
+        journal, whole = Journal(self._catalog.home), replace(own.subject, limit=None, draw=None)
+        for name in dict.fromkeys([own.place.round, *reversed(journal.rounds(own.place.model))]):
+            if journal.signature(own.place._replace(round=name)):
+                yield Worklist(self._catalog, replace(own.task, round=name), whole)
+
+
+def _request(own: Worklist, question: Question) -> Request:
+    # The reply's form tells the estimate how long a reply will be; a judge may say more.
+    return question.request("", is_constrained=own.subject.role != JUDGE)
