@@ -34,7 +34,10 @@ COMMANDS = {
     "score": ("score", "score an EmotionBench result file, as emotionbench_eval.py does"),
     "analyze": ("analyze", "compare control and target files, as emotionbench_analyze.py does"),
     "rebuild": ("rebuild", "make every table again from the journal, with no model call"),
-    "remove": ("remove", "delete a model or one of its rounds"),
+    "rename": ("rename", "give a model another name"),
+    "remove": ("remove", "delete a model, or one of its rounds or variants"),
+    "pack": ("pack", "write replies and settings to a zip that can be published"),
+    "merge": ("merge", "add the results of a pack or of another home"),
     "doctor": ("doctor", "check the home, keys and clips, or what reaches a model"),
     "worker": ("worker", "take model calls from a queue, on one of several machines"),
 }

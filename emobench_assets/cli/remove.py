@@ -1,7 +1,8 @@
-"""Delete a model, or one of its rounds, from the journal and the tables. The replies cannot be brought back."""
+"""Delete a model, or one of its rounds or variants, from the journal and the tables. It cannot be brought back."""
 
 import argparse
 import logging
+from collections.abc import Sequence
 
 from emobench_assets.cli.shared.consent import says_yes
 from emobench_assets.cli.shared.flags import add_verbose
@@ -13,40 +14,67 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True)
     parser.add_argument("--round", help="only this round (default: all of the model's)")
+    parser.add_argument("--variant", help="only this variant, as the tables name it (default: all)")
     parser.add_argument("--yes", action="store_true", help="do not ask first")
     add_verbose(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    from emobench_assets.runs.same_model import require_no_rename
     from emobench_assets.settings import load_settings
+    from emobench_assets.sharing.guards import require_idle, require_no_batch
+    from emobench_assets.sharing.removing import plan_removal, remove_variant
+    from emobench_assets.store.catalog import Catalog
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
-    from emobench_assets.store.journal_entries import ROLES, StoredImport, StoredReply
+    from emobench_assets.store.journal_entries import StoredReply, of_kind
 
     home = Home.open()
     journal, settings = Journal(home), load_settings(home)
+    require_no_rename(journal, args.model)
     require_name(args.model, journal.models(), f'The home has no results of "{args.model}".')
     if args.round is not None:
         require_name(args.round, journal.rounds(args.model), f'{args.model} has no round "{args.round}".')
     places = [place for place in journal.places(args.model) if args.round in (None, place.round)]
-    if any(map(journal.is_busy, places)):
-        raise EmobenchError(f"A run is asking {args.model} now. Stop it, or wait until it ends.")
-    kinds = [type(entry) for place in places for role in ROLES for entry in journal.read(place, role)]
-    what = args.model if args.round is None else f"round {args.round} of {args.model}"
-    held = f"{kinds.count(StoredReply)} replies and {kinds.count(StoredImport)} imports"
-    if args.yes:
-        log.info("Deleting %s, with %s.", what, held)
-    elif not says_yes(f"Delete {what} for good, with {held}?"):
-        raise EmobenchError("Nothing was deleted. Answer y, or give --yes.")
+    require_idle(journal, places)
+    what = where = args.model if args.round is None else f"round {args.round} of {args.model}"
+    if args.variant is None:
+        _ask(what, [line.entry for place in places for line in journal.lines(place)], args.yes)
+        with journal.lock(*places):
+            require_no_batch(journal, places)
+            journal.remove(args.model, args.round)
+    else:
+        removals = plan_removal(Catalog(home), places, args.variant, where)
+        places, what = [own.place for own in removals], f'variant "{args.variant}" of {where}'
+        if probes := sorted({name for own in removals for name in own.variants} - {args.variant}):
+            log.info("The setups that --robustness added to it go with it: %s.", "; ".join(probes))
+        if kept := sum(len(of_kind(own.inherited, StoredReply)) for own in removals):
+            log.info(
+                "%d of its replies stay, with their cost, under another variant that has them too.", kept
+            )
+        _ask(what, [entry for own in removals for entry in own.deleted], args.yes)
+        remove_variant(Catalog(home), places, args.variant, where)
 
     from emobench_assets.cli.shared.engine import open_engine
     from emobench_assets.defs.paid_metadata import report_removed
 
-    journal.remove(args.model, args.round)
     with open_engine(home, args.verbose) as engine:
         engine.refresh(with_report=home.report.exists())
         report_removed(engine.instance, args.model, {place.subject for place in places}, what)
     print(f"Deleted {what}.")
-    if args.round is None and settings.entries(args.model):
+    if args.variant is not None and settings.entries(args.model):
+        log.info("If its entry in %s still has these settings, the next run will ask again.", home.settings)
+    elif args.round is None and settings.entries(args.model):
         log.info("It is still listed in %s, so a run of all models will ask it again.", home.settings)
     return 0
+
+
+def _ask(what: str, entries: Sequence[object], is_agreed: bool) -> None:
+    from emobench_assets.store.journal_entries import StoredImport, StoredReply
+
+    replies, imports = (sum(isinstance(e, kind) for e in entries) for kind in (StoredReply, StoredImport))
+    held = f"{replies} replies and {imports} imports"
+    if is_agreed:
+        log.info("Deleting %s, with %s.", what, held)
+    elif not says_yes(f"Delete {what} for good, with {held}?"):
+        raise EmobenchError("Nothing was deleted. Answer y, or give --yes.")

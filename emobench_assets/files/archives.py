@@ -44,13 +44,16 @@ def resolve_inside(root: Path, relative: str) -> Path:
     return resolved
 
 
-def unpack(zip_path: Path, into: Path) -> None:
+def unpack(zip_path: Path, into: Path, limit: int | None = None) -> None:
     """Unpack a zip's files under `into`. None arrives there unless all of them are safe and intact."""
     try:
         with _open(zip_path) as archive, reporting_write_errors(into):
             entries = _entries(archive, zip_path)
             targets = {path: resolve_inside(into, str(path)) for path in entries}
-            _check_size(sum(entry.file_size for entry in entries.values()), zip_path, into)
+            size = sum(entry.file_size for entry in entries.values())
+            if limit and size > limit:
+                raise InputError(f"{zip_path}: would unpack to more than the limit of {limit >> 20:,} MB.")
+            _check_size(size, zip_path, into)
             into.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=into) as staging:
                 staged = {path: Path(staging, str(number)) for number, path in enumerate(entries)}
@@ -73,9 +76,9 @@ def is_zip(path: Path) -> bool:
 
 
 @contextmanager
-def unpacked(archive: Path, folder: Path) -> Iterator[None]:
+def unpacked(archive: Path, folder: Path, limit: int | None = None) -> Iterator[None]:
     """An error in the block names the archive, which the user knows, in place of the folder."""
-    unpack(archive, folder)
+    unpack(archive, folder, limit)
     try:
         yield
     except InputError as error:

@@ -1,5 +1,6 @@
 """How a model was last asked, so that one which was named only on the command line can be asked again."""
 
+from collections.abc import Collection
 from typing import Any
 
 from emobench_assets.emotionbench.situations import CONTROL
@@ -8,7 +9,7 @@ from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.tasks import Task
 from emobench_assets.store.digests import slug
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import StoredPlan, of_kind
+from emobench_assets.store.journal_entries import MODEL, StoredPlan, of_kind
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.variants import VARIANT_SETTINGS
@@ -38,7 +39,30 @@ def remember(journal: Journal, task: Task) -> None:
 def last_access(journal: Journal, model: str) -> dict[str, Any]:
     """Where the model was reached; empty if it has never been asked."""
     last = _read(journal, model, _LAST_RUN)
-    return {name: last["spec"].get(name) for name in _ACCESS} if last else {}
+    return {name: last["spec"][name] for name in _ACCESS if name in last["spec"]} if last else {}
+
+
+def keep_id(journal: Journal, model: str) -> None:
+    """Before the model gets another name: the service goes on knowing it by this one."""
+    if (last := _read(journal, model, _LAST_RUN)) and not last["spec"].get("model_id"):
+        journal.set_note(model, _LAST_RUN, last | {"spec": last["spec"] | {"model_id": model}})
+
+
+def forget(journal: Journal, model: str, subjects: Collection[str], instead: StoredPlan | None) -> None:
+    """Drop the notes of these subjects, lest a backfill buy a removed variant again.
+
+    The model's own note, if it is that of such a run, takes the settings of the plan that is given `instead`.
+    """
+    last = _read(journal, model, _LAST_RUN)
+    notes = [_read(journal, model, _note_of(subject)) for subject in subjects]
+    if last and any(not note or _variant_of(note) == _variant_of(last) for note in notes):
+        if instead and instead.setup["platform"] == last["spec"].get("platform"):
+            spec = _spec_of(instead, last)
+        else:
+            spec = {} if instead else {n: v for n, v in last["spec"].items() if n not in VARIANT_SETTINGS}
+        journal.set_note(model, _LAST_RUN, last | {"spec": spec | {"model_id": last["spec"].get("model_id")}})
+    for subject in subjects:
+        journal.note_path(model, _note_of(subject)).unlink(missing_ok=True)
 
 
 def with_last_settings(journal: Journal, model: str, subject: str, selection: Selection) -> Selection:
@@ -76,7 +100,9 @@ def _from_plans(journal: Journal, model: str, subject: str) -> Any:
     """For a subject with no note, as in a home whose runs kept only the model's."""
     last = _read(journal, model, _LAST_RUN) or {"spec": {}, "edition": None}
     places = [place for place in journal.places(model) if place.subject == subject]
-    plans = [plan for place in places[-1:] for plan in of_kind(journal.read(place), StoredPlan)]
+    lines = [line for place in places[-1:] for line in journal.lines(place, [MODEL])]
+    # Somebody else's settings must not be sent with this home's key.
+    plans = of_kind((line.entry for line in lines if not line.is_merged), StoredPlan)
     plans = [plan for plan in plans if not plan.robustness]
     whole = [plan for plan in plans if plan.repeats is None or plan.repeats.keys() > {CONTROL}]
     if not plans:
@@ -85,10 +111,18 @@ def _from_plans(journal: Journal, model: str, subject: str) -> Any:
     if plan.setup["platform"] != last["spec"].get("platform"):
         # Which key goes with its address is not known, and another must not be sent there.
         return {"spec": {}, "edition": None}
-    spec = {name: value for name, value in last["spec"].items() if name not in VARIANT_SETTINGS}
-    spec |= {name: value for name, value in plan.setup.items() if name in ModelSpec.model_fields}
     return {
-        "spec": spec | ({"prompt": spec["prompt"]["name"]} if "prompt" in spec else {}),
+        "spec": _spec_of(plan, last),
         "edition": plan.edition,
         "order": {name: value for name, value in plan.setup.items() if name in _ORDER and whole},
     }
+
+
+def _spec_of(plan: StoredPlan, last: Any) -> dict[str, Any]:
+    spec = {name: value for name, value in last["spec"].items() if name not in VARIANT_SETTINGS}
+    spec |= {name: value for name, value in plan.setup.items() if name in ModelSpec.model_fields}
+    return spec | ({"prompt": spec["prompt"]["name"]} if "prompt" in spec else {})
+
+
+def _variant_of(note: Any) -> dict[str, Any]:
+    return {name: note["spec"].get(name) for name in {"platform", *VARIANT_SETTINGS} - {"model_id"}}

@@ -15,8 +15,12 @@ def is_first_text(journal: Journal, prompt: StoredPrompt) -> bool:
 
 def claim_name(journal: Journal, prompt: StoredPrompt) -> None:
     """Before the first plan with this prompt is written. The first to claim a name keeps it."""
+    claim_names(journal, {prompt["name"]: text_hash(prompt)})
+
+
+def claim_names(journal: Journal, hashes: dict[str, str]) -> None:
     with journal.home.lock("prompts"):
-        claimed = {prompt["name"]: text_hash(prompt)} | first_texts(journal)
+        claimed = hashes | first_texts(journal)
         if claimed != noted_texts(journal):
             write_json(_path(journal), claimed)
 

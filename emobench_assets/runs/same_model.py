@@ -1,16 +1,31 @@
 """One name is one model: a folder has one spelling, a variant one address, a round one id and its weights."""
 
 import os
+import re
+import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from emobench_assets.errors import InputError
 from emobench_assets.llm.base import BatchChat, LLMChat
+from emobench_assets.llm.in_memory import IN_MEMORY
 from emobench_assets.llm.services import full_url
 from emobench_assets.runs.tasks import Task
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import StoredPlan, StoredReply, of_kind
+from emobench_assets.store.journal_entries import MODEL, StoredPlan, StoredReply, of_kind
+
+_LOCAL_PATH = re.compile(r"[/~]|\\\\|\.\.[/\\]|[A-Za-z]:[/\\]")
+
+
+def is_local_path(name: str) -> bool:
+    """Whether it says where something lies on one machine."""
+    return bool(_LOCAL_PATH.match(name))
+
+
+def public_id(id_: str) -> str:
+    """As a pack gives it: of a local path, only the last name."""
+    return "folder:" + re.split(r"[/\\]", id_.rstrip("/\\"))[-1] if is_local_path(id_) else id_
 
 
 def same_folder(name: str, names: Iterable[str]) -> str | None:
@@ -49,15 +64,39 @@ def as_one_model(task: Task, tasks: Iterable[Task]) -> Task:
 
 
 def _is_same_id(one: str, other: str) -> bool:
-    return one == other or same_folder(one, [other]) is not None
+    return one in (other, public_id(other)) or same_folder(one, [other]) is not None
+
+
+def _is_of(task: Task, reply: StoredReply) -> bool:
+    """A model's replies name it as it was called then. A reviewer's lie among those of other reviewers."""
+    return task.role == MODEL or reply.called_model == task.spec.name
+
+
+def require_no_rename(journal: Journal, *models: str) -> None:
+    """Halfway through one, emobench.yaml and the journal have different names, and a run would buy it all again."""
+    for names in journal.unfinished_renames():
+        if set(names) & set(models):
+            raise InputError(
+                f"Renaming {names[0]} was stopped halfway. Finish it with `emobench rename {shlex.join(names)}`."
+            )
+
+
+def renamed_to(journal: Journal, model: str) -> str | None:
+    """The model that had this name, if none has it now."""
+    models = journal.models()
+    found = (name for name in models if any(plan.keyed_as == model for plan in journal.first_plans(name)))
+    return None if model in models else next(found, None)
 
 
 def check_id(journal: Journal, task: Task) -> None:
     """Refuse to add to a round, or to show it as this id's, if its replies are those of another."""
+    require_no_rename(journal, task.model)
     places = (place for place in journal.places(task.model) if place.round == task.round)
     replies = (reply for place in places for reply in of_kind(journal.read(place, task.role), StoredReply))
     # Every reply has passed this check, so the first stands for all.
-    first = next((reply for reply in replies if reply.called_model == task.spec.name), None)
+    first = next((reply for reply in replies if _is_of(task, reply)), None)
+    if first and task.spec.platform in IN_MEMORY and not (first.model_id or task.spec.model_id):
+        return  # Nothing is called by an id here, and the name may have changed.
     if first and not _is_same_id(stored := first.model_id or first.called_model, task.spec.id):
         raise InputError(
             f'In round {task.round}, {task.label} has replies from the id "{stored}", and "{task.spec.id}" may be'
@@ -76,7 +115,7 @@ def check_weights(journal: Journal, task: Task, platform: type[LLMChat]) -> None
         stored |= {
             reply.model_version
             for reply in of_kind(entries, StoredReply)
-            if reply.model_version and reply.variant in own and reply.called_model == task.spec.name
+            if reply.model_version and reply.variant in own and _is_of(task, reply)
         }
     if stored and (version := platform.version(task.spec)) and version not in stored:
         raise InputError(

@@ -5,10 +5,8 @@ journal/<model>/<round>/<subject>/<number>-<writer>.jsonl, with each folder's re
 
 from __future__ import annotations
 
-import shutil
-import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,6 +18,7 @@ from emobench_assets.store.digests import digest, slug
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import (
     MODEL,
+    ROLES,
     Entry,
     Purchase,
     StoredImport,
@@ -28,8 +27,23 @@ from emobench_assets.store.journal_entries import (
     of_kind,
     purchases,
 )
-from emobench_assets.store.journal_files import ENDINGS, JournalFile, files_in, lost_files
-from emobench_assets.store.journal_folders import children, find_folders, make_folder
+from emobench_assets.store.journal_files import (
+    JournalFile,
+    Line,
+    file_name,
+    files_in,
+    lost_files,
+    write_lines,
+)
+from emobench_assets.store.journal_folders import (
+    children,
+    delete_folders,
+    find_folders,
+    make_folder,
+    renaming,
+    replacing,
+    unfinished_renames,
+)
 
 FIRST_ROUND = "initial"
 
@@ -84,13 +98,22 @@ class Journal:
 
     def read(self, place: Place, role: str = MODEL) -> list[Entry]:
         """The role's entries in the order that they were written."""
+        return [line.entry for line in self.lines(place, [role])]
+
+    def lines(self, place: Place, roles: Collection[str] = ROLES) -> list[Line]:
         folders = self._folders(*place)
         files = files_in(folders)
         # A run makes a folder and a file just before it writes to them.
         if folders and (lost := lost_files(folders[0], files)) and not self.is_busy(place):
             for message in lost:
                 report_damage(message)
-        return [e for file in files if file.may_hold(role) for e in file.entries() if e.role == role]
+        return [
+            line
+            for file in files
+            if (held := list(filter(file.may_hold, roles)))
+            for line in file.lines()
+            if line.entry.role in held
+        ]
 
     def first_plans(self, model: str) -> Iterator[StoredPlan]:
         """The plan with which each of the model's own runs began on a subject, oldest round first."""
@@ -135,7 +158,31 @@ class Journal:
         for depth in (1, 2, 3):
             make_folder(self._folder(), place[:depth])
         number = max((file.number for file in files_in(self._folders(*place))), default=0) + 1
-        return self._folder(*place) / f"{number:06}-{_writer(run)}{ENDINGS[role]}"
+        return self._folder(*place) / file_name(number, _writer(run), role)
+
+    def open_round(self, model: str, round_: str, began: datetime) -> None:
+        """A round that began elsewhere, in its place among the model's."""
+        make_folder(self._folder(), [model])
+        make_folder(self._folder(), [model, round_], began)
+
+    def rewrite(self, place: Place, change: Callable[[Entry], Entry | None]) -> None:
+        """Change or drop the place's entries, all of them or none. Needs the place's lock."""
+        with replacing(self._folder(*place)) as draft:
+            number = 0
+            for file in files_in(self._folders(*place)):
+                if lines := [own._replace(entry=new) for own in file.lines() if (new := change(own.entry))]:
+                    write_lines(draft / file_name(number := number + 1, file.writer, file.mark), lines)
+
+    def renaming(self, old: str, new: str) -> AbstractContextManager[None]:
+        return renaming(self._folder(), old, new)
+
+    def unfinished_renames(self) -> list[tuple[str, str]]:
+        return unfinished_renames(self._folder())
+
+    def copies_of(self, model: str) -> list[Path]:
+        """The folders that a sync tool has made of the model's."""
+        found = (self._folders(*place[:depth]) for place in self.places(model) for depth in (1, 2, 3))
+        return sorted({folder for folders in found for folder in folders[1:]})
 
     def note(self, model: str, name: str, is_sound: Callable[[Any], object]) -> Any:
         """A small fact kept with the model, or None."""
@@ -149,14 +196,13 @@ class Journal:
     def note_path(self, model: str, name: str) -> Path:
         return self._folder(model) / f"{name}.json"
 
-    def remove(self, model: str, round_: str | None = None) -> None:
-        """Delete a model or a round. The rename makes it vanish whole, whenever the deletion is cut off."""
-        whole = round_ is None or list(self.rounds(model)) == [round_]
-        folders = self._folders(model) if round_ is None or whole else self._folders(model, round_)
-        with self.lock(*(place for place in self.places(model) if whole or place.round == round_)):
-            doomed = [folder.rename(folder.with_name(f".removed-{uuid.uuid4().hex}")) for folder in folders]
-        for folder in doomed:
-            shutil.rmtree(folder)
+    def remove(self, model: str, *within: str | None) -> None:
+        """Delete a model, one of its rounds or a subject in that, and the folders that this leaves empty."""
+        names = (model, *filter(None, within))
+        while len(names) > 1 and list(self._children(*names[:-1])) == [names[-1]]:
+            names = names[:-1]
+        with self.lock(*(place for place in self.places(model) if place[: len(names)] == names)):
+            delete_folders(self._folders(*names))
 
     def _folder(self, *names: str) -> Path:
         """Where new entries go."""

@@ -6,14 +6,31 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from emobench_assets.files.writing import atomic_path
 from emobench_assets.store.damage import report_damage
-from emobench_assets.store.journal_entries import BATCH, JUDGE, MODEL, READER, Entry, decode
+from emobench_assets.store.journal_entries import BATCH, JUDGE, MODEL, READER, Entry, decode, encode
 from emobench_assets.store.journal_folders import visible_names
 
 ENDINGS = {MODEL: ".jsonl", JUDGE: "-judge.jsonl", READER: "-reader.jsonl", BATCH: "-batch.jsonl"}
 _NAME = re.compile(rf"(\d{{6,}})-([0-9a-f]{{8}})(?:-({JUDGE}|{READER}|{BATCH}))?.*\.jsonl")
 _LINE_START = b'{"kind":"'
+
+
+class Line(NamedTuple):
+    entry: Entry
+    at: str
+    is_merged: bool = False
+    """Whether it came from a pack or another home."""
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "Line":
+        return cls(decode(stored), stored.get("at", ""), "merged" in stored)
+
+    def encoded(self) -> bytes:
+        stored = encode(self.entry) | {"at": self.at} | ({"merged": True} if self.is_merged else {})
+        return json.dumps(stored, separators=(",", ":")).encode() + b"\n"
 
 
 @dataclass(frozen=True)
@@ -33,6 +50,9 @@ class JournalFile:
             return file.read(len(_LINE_START) + 4) == _LINE_START + b"plan"
 
     def entries(self) -> Iterator[Entry]:
+        return (line.entry for line in self.lines())
+
+    def lines(self) -> Iterator[Line]:
         for copy in self.paths[1:]:
             report_damage(
                 f"{copy} is a copy of {self.paths[0]}. What both hold counts once. Keep the longer of the two,"
@@ -41,12 +61,21 @@ class JournalFile:
         # A line holds its key and its time, so two that are the same are one entry.
         seen: set[bytes] = set()
         for path in self.paths:
-            for line, entry in _lines(path):
+            for raw, line in _lines(path):
                 if len(self.paths) == 1:
-                    yield entry
-                elif (text := line.strip()) not in seen:
+                    yield line
+                elif (text := raw.strip()) not in seen:
                     seen.add(text)
-                    yield entry
+                    yield line
+
+
+def file_name(number: int, writer: str, role: str) -> str:
+    return f"{number:06}-{writer}{ENDINGS[role]}"
+
+
+def write_lines(path: Path, lines: Iterable[Line]) -> None:
+    with atomic_path(path) as draft:
+        draft.write_bytes(b"".join(line.encoded() for line in lines))
 
 
 def files_in(folders: Iterable[Path]) -> list[JournalFile]:
@@ -75,12 +104,12 @@ def lost_files(folder: Path, files: list[JournalFile]) -> list[str]:
     ]
 
 
-def _lines(path: Path) -> Iterator[tuple[bytes, Entry]]:
+def _lines(path: Path) -> Iterator[tuple[bytes, Line]]:
     damaged = []
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
-                yield line, decode(json.loads(line))
+                yield line, Line.of(json.loads(line))
             except (ValueError, KeyError, TypeError):
                 # With no newline it is a write under way, or one cut short by a kill.
                 is_cut = not line.endswith(b"\n") and _LINE_START.startswith(line[: len(_LINE_START)])

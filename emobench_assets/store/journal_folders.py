@@ -6,7 +6,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,8 @@ from emobench_assets.store.damage import report_damage
 from emobench_assets.store.digests import slug
 
 _LABEL = "name.json"
-_TICK = timedelta(microseconds=1)
+_NEXT = ".next-"
+TICK = timedelta(microseconds=1)
 
 
 class _Label(NamedTuple):
@@ -38,9 +39,16 @@ def find_folders(root: Path, names: Sequence[str]) -> list[Path]:
 
 def visible_names(folder: Path) -> list[str]:
     try:
-        return [name for name in os.listdir(folder) if not name.startswith(".")]  # noqa: PTH208
+        names = os.listdir(folder)  # noqa: PTH208
     except (FileNotFoundError, NotADirectoryError):
         return []
+    for name in [name.removeprefix(_NEXT) for name in names if name.startswith(_NEXT)]:
+        if name not in names:
+            # `replacing` is between its two steps, or was killed there.
+            with suppress(FileNotFoundError):
+                (folder / f"{_NEXT}{name}").rename(folder / name)
+            names.append(name)
+    return [name for name in names if not name.startswith(".")]
 
 
 def children(parents: Sequence[Path]) -> dict[str, datetime]:
@@ -53,19 +61,27 @@ def children(parents: Sequence[Path]) -> dict[str, datetime]:
     for label in sorted([*sound, *filter(None, recovered)]):
         if label.name not in found:
             found[label.name] = max(label.began, earliest)
-            earliest = found[label.name] + _TICK
+            earliest = found[label.name] + TICK
     return found
 
 
-def make_folder(root: Path, names: Sequence[str]) -> None:
-    """The folder appears with its name.json or not at all, and the first of two makers wins."""
+def make_folder(root: Path, names: Sequence[str], began: datetime | None = None) -> None:
+    """The folder appears with its name.json or not at all, and the first of two makers wins.
+
+    It comes after its siblings, unless it `began` at a given time.
+    """
     folder = root.joinpath(*map(slug, names))
     if folder.is_dir():
         return
-    siblings = filter(None, _labels(find_folders(root, names[:-1])).values())
-    number = max((label.number for label in siblings), default=0) + 1
+    parents = find_folders(root, names[:-1])
+    siblings = list(filter(None, _labels(parents).values()))
+    if began:
+        times = children(parents)
+        number = max((label.number for label in siblings if times[label.name] < began), default=0)
+    else:
+        number = max((label.number for label in siblings), default=0) + 1
     draft = folder.with_name(f".new-{uuid.uuid4().hex}")
-    _write_label(draft, _Label(number, datetime.now(UTC), names[-1]))
+    _write_label(draft, _Label(number, began or datetime.now(UTC), names[-1]))
     try:
         draft.rename(folder)
     except OSError:
@@ -73,6 +89,65 @@ def make_folder(root: Path, names: Sequence[str]) -> None:
         if not folder.is_dir():
             raise
     sync_folder(folder.parent)
+
+
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """A folder with only this one's name.json. If the block succeeds, it takes this one's place, whole."""
+    draft = _draft_of(folder)
+    draft.mkdir()
+    try:
+        _write_label(draft, _require_label(folder))
+        yield draft
+    except BaseException:
+        shutil.rmtree(draft)
+        raise
+    doomed = _set_aside(folder)
+    visible_names(folder.parent)
+    sync_folder(folder.parent)
+    shutil.rmtree(doomed)
+
+
+def delete_folders(folders: Sequence[Path]) -> None:
+    """The rename makes each vanish whole, whenever the deletion is cut off."""
+    for folder in folders:
+        _draft_of(folder)
+    for doomed in [_set_aside(folder) for folder in folders]:
+        shutil.rmtree(doomed)
+
+
+@contextmanager
+def renaming(root: Path, old: str, new: str) -> Iterator[None]:
+    """Move a folder to its new name. Until the block has succeeded, its name.json holds both."""
+    source, target = root / slug(old), root / slug(new)
+    if (old, new) not in unfinished_renames(root):
+        _write_label(source, _require_label(source), becomes=new)
+    if not target.exists():
+        source.rename(target)
+        sync_folder(root)
+    yield
+    _write_label(target, _require_label(target))
+
+
+def unfinished_renames(root: Path) -> list[tuple[str, str]]:
+    found = []
+    for name in visible_names(root):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            stored = json.loads((root / name / _LABEL).read_bytes())
+            found.append((stored["name"], stored["becomes"]))
+    return found
+
+
+def _draft_of(folder: Path) -> Path:
+    """Without what a killed `replacing` left there, which would appear once the folder was gone."""
+    draft = folder.with_name(f"{_NEXT}{folder.name}")
+    if draft.exists():
+        shutil.rmtree(draft)
+    return draft
+
+
+def _set_aside(folder: Path) -> Path:
+    return folder.rename(folder.with_name(f".removed-{uuid.uuid4().hex}"))
 
 
 def sync_folder(folder: Path) -> None:
@@ -94,15 +169,21 @@ def _read_label(folder: Path) -> _Label | None:
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
         stored = json.loads((folder / _LABEL).read_bytes())
         began = datetime.fromisoformat(stored["began"]).astimezone(UTC)
-        if slug(stored["name"]) in folder.name:
-            return _Label(int(stored.get("number", 0)), began, stored["name"])
+        for name in filter(None, (stored["name"], stored.get("becomes"))):
+            if slug(name) in folder.name:
+                return _Label(int(stored.get("number", 0)), began, name)
     return None
 
 
-def _write_label(folder: Path, label: _Label) -> None:
-    write_json(
-        folder / _LABEL, {"name": label.name, "began": label.began.isoformat(), "number": label.number}
-    )
+def _require_label(folder: Path) -> _Label:
+    if label := _read_label(folder):
+        return label
+    raise EmobenchError(f"{folder / _LABEL} is missing or damaged. `emobench doctor` names the remedy.")
+
+
+def _write_label(folder: Path, label: _Label, **more: str) -> None:
+    stored = {"name": label.name, "began": label.began.isoformat(), "number": label.number}
+    write_json(folder / _LABEL, stored | more)
 
 
 def _recover(folder: Path, siblings: Sequence[_Label]) -> _Label | None:

@@ -1,0 +1,36 @@
+"""Add the results of a pack, or of another home, to this one. Where the two disagree, nothing is added."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from emobench_assets.cli.shared.flags import add_verbose
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("origin", type=Path, metavar="FILE.zip|HOME", help="another home is only read")
+    add_verbose(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from emobench_assets.sharing.merging import merge
+    from emobench_assets.sharing.results import count_replies
+    from emobench_assets.store.fingerprint import is_fresh
+    from emobench_assets.store.home import Home
+
+    home = Home.locate()
+    merged = merge(home, args.origin)
+    if merged.added:
+        models = ", ".join(dict.fromkeys(place.model for place in merged.added))
+        print(f"Merged {count_replies(merged.added)} of {models}.", flush=True)
+    else:
+        print(f"Nothing to merge: this home has all of {args.origin} already.", flush=True)
+    for remark in merged.remarks:
+        log.info("%s", remark)
+    if not is_fresh(home):
+        from emobench_assets.cli.shared.engine import refresh_tables
+
+        refresh_tables(home, args.verbose, with_report=home.report.exists())
+    return 0

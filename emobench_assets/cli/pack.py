@@ -1,0 +1,46 @@
+"""Write replies, settings, tokens and costs to a zip that can be published, and merged into another home.
+
+It holds no key, address or clip, and the data's own text only as hashes.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+from emobench_assets.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE.zip")
+    parser.add_argument("--model", nargs="+", action="extend", help="only these models (default: all)")
+
+
+def main(args: argparse.Namespace) -> int:
+    from emobench_assets.sharing.pack_file import write_pack
+    from emobench_assets.sharing.publishing import publishable
+    from emobench_assets.sharing.renaming import stored_name
+    from emobench_assets.sharing.results import collect, count_replies
+    from emobench_assets.store.catalog import Catalog
+    from emobench_assets.store.home import Home
+    from emobench_assets.store.journal import Journal
+
+    if args.file.suffix.lower() != ".zip":
+        raise InputError(f"{args.file}: a pack is a zip. Give a name that ends in .zip.")
+    home = Home.open()
+    journal, catalog = Journal(home), Catalog(home)
+    models = list(dict.fromkeys(stored_name(journal, name) for name in args.model or journal.models()))
+    results, warnings = publishable(catalog, collect(catalog, models))
+    write_pack(args.file, results)
+    print(
+        f"Wrote {args.file}, with {count_replies(results.lines)} of {', '.join(results.models)}.", flush=True
+    )
+    results.warn_of_batches()
+    for warning in warnings:
+        log.warning("%s", warning)
+    log.warning(
+        "The replies are whole, and may quote the data, as may their reasoning and a service's error messages."
+        " Check that the data's licence allows that before you publish the pack."
+    )
+    return 0

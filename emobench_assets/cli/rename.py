@@ -1,0 +1,44 @@
+"""Give a model another name in the tables. It keeps its replies, its rounds and its id at the service."""
+
+import argparse
+import logging
+
+from emobench_assets.cli.shared.flags import add_verbose
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD")
+    parser.add_argument("new", metavar="NEW")
+    add_verbose(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from emobench_assets.sharing.renaming import rename_model, stored_name
+    from emobench_assets.store.home import Home
+    from emobench_assets.store.journal import Journal
+
+    home = Home.open()
+    old = stored_name(Journal(home), args.old)
+    remarks = rename_model(home, old, args.new)
+    print(f"Renamed {old} to {args.new}.", flush=True)
+    for remark in remarks:
+        log.info("%s", remark)
+
+    import dagster as dg
+
+    from emobench_assets.cli.shared.engine import open_engine
+    from emobench_assets.defs.paid_metadata import PARTITIONS
+    from emobench_assets.defs.partitions import key_of, parts_of
+
+    with open_engine(home, args.verbose) as engine:
+        # Or the UI would show the new name's partitions as never asked.
+        for asset, partitions in PARTITIONS.items():
+            for part in parts_of(partitions, engine.instance.get_materialized_partitions(dg.AssetKey(asset))):
+                if part.model == old:
+                    key = key_of(partitions, part._replace(model=args.new))
+                    event = dg.AssetMaterialization(asset, None, {"renamed from": old}, key)
+                    engine.instance.report_runless_asset_event(event)
+        engine.refresh(with_report=home.report.exists())
+    return 0

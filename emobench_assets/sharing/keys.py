@@ -1,0 +1,137 @@
+"""The questions behind a place's keys, worked out as the tables do it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import polars as pl
+
+from emobench_assets.emobench_m.judge import CRITERIA
+from emobench_assets.emobench_m.judgments import judge_question
+from emobench_assets.emotionbench.materials import Materials
+from emobench_assets.emotionbench.situations import Situation, placebo_situations
+from emobench_assets.emotionbench.study import situation_item, situation_question
+from emobench_assets.llm.status import OK
+from emobench_assets.runs.studies import known_datasets
+from emobench_assets.samples.annotations import list_annotations, sample_sources, samples_of
+from emobench_assets.samples.datasets import Dataset
+from emobench_assets.samples.predictions import compute_predictions, for_sample
+from emobench_assets.samples.questions import pose
+from emobench_assets.samples.second_reader import reader_question
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal import Place, keyed_place
+from emobench_assets.store.journal_entries import (
+    JUDGE,
+    MODEL,
+    READER,
+    ROLES,
+    Entry,
+    StoredAttempt,
+    StoredFailure,
+    StoredPlan,
+    StoredReply,
+    of_kind,
+    plans,
+)
+from emobench_assets.store.stored_form import from_stored
+from emobench_assets.study.questions import Question
+from emobench_assets.study.templates import PromptError
+
+Call = StoredReply | StoredAttempt | StoredFailure
+
+
+def of_role(entries: Sequence[Entry], role: str) -> list[Entry]:
+    return [entry for entry in entries if entry.role == role]
+
+
+def keyed_names(place: Place, entries: Sequence[Entry]) -> dict[str, str]:
+    """For each role that has been asked, the model's name in its keys."""
+    asked = {role: of_kind(of_role(entries, role), StoredPlan) for role in ROLES}
+    return {role: keyed_place(place, own).model for role, own in asked.items() if own}
+
+
+def shown_keys(catalog: Catalog, place: Place, entries: Sequence[Entry]) -> dict[str, StoredPlan]:
+    """The keys that the tables look up with this data, each with the plan of a variant that does."""
+    names = keyed_names(place, entries)
+    return {
+        question.key(place._replace(model=names[plan.role]), plan.setup): plan
+        for plan, question in _questions(catalog, place, entries)
+    }
+
+
+def replies_shown(catalog: Catalog, place: Place, entries: Sequence[Entry]) -> int:
+    own = of_role(entries, MODEL)
+    return len({reply.key for reply in of_kind(own, StoredReply)} & shown_keys(catalog, place, own).keys())
+
+
+def rekeyed(catalog: Catalog, place: Place, entries: Sequence[Entry], names: dict[str, str]) -> list[Entry]:
+    """The entries as if these roles had been asked under these names. A key of replaced data stays as it is."""
+    old = keyed_names(place, entries)
+    new = {role: name for role, name in names.items() if old.get(role, name) != name}
+    keys = {
+        question.key(place._replace(model=old[plan.role]), plan.setup): question.key(
+            place._replace(model=new[plan.role]), plan.setup
+        )
+        for plan, question in (_questions(catalog, place, entries) if new else ())
+        if plan.role in new
+    }
+
+    def changed(entry: Entry) -> Entry:
+        if isinstance(entry, StoredPlan) and entry.role in new:
+            # Where a plan has no id, the name in the keys stands for it.
+            id_ = entry.model_id or (old[MODEL] if entry.role == MODEL else None)
+            name = new[entry.role]
+            return replace(entry, keyed_as=None if name == place.model else name, model_id=id_)
+        return replace(entry, key=keys.get(entry.key, entry.key)) if isinstance(entry, Call) else entry
+
+    return list(map(changed, entries))
+
+
+def predictions_of(
+    catalog: Catalog, place: Place, dataset: Dataset, entries: Sequence[Entry]
+) -> pl.DataFrame:
+    annotations = list_annotations(catalog, [s for s in sample_sources(catalog) if s.subject == dataset.name])
+    return compute_predictions(
+        {place: of_role(entries, MODEL)}, annotations, {dataset.name: dataset}, {}, None
+    )
+
+
+def _questions(
+    catalog: Catalog, place: Place, entries: Sequence[Entry]
+) -> Iterator[tuple[StoredPlan, Question]]:
+    dataset = known_datasets(catalog.home).get(place.subject)
+    for runs in plans(of_role(entries, MODEL)).values():
+        own = _samples(catalog, dataset, runs[-1]) if dataset else _situations(catalog, place, runs, entries)
+        yield from ((runs[-1], question) for question in own)
+    judges, readers = ([runs[-1] for runs in plans(of_role(entries, r)).values()] for r in (JUDGE, READER))
+    if not (dataset and (judges or readers)):
+        return
+    for row in predictions_of(catalog, place, dataset, entries).iter_rows(named=True):
+        for plan in judges if row["status"] == OK else ():
+            for criterion in CRITERIA:
+                yield plan, judge_question(place, plan.setup, criterion, row["predicted"], row["expected"])
+        for text in row["for_reader"] or ():
+            yield from ((plan, reader_question(for_sample(dataset, row), text)) for plan in readers)
+
+
+def _samples(catalog: Catalog, dataset: Dataset, plan: StoredPlan) -> Iterator[Question]:
+    for sample in samples_of(catalog, plan.edition, dataset.name):
+        with suppress(PromptError):
+            yield from pose(plan.setup, dataset, vars(sample)).questions
+
+
+def _situations(
+    catalog: Catalog, place: Place, runs: Sequence[StoredPlan], entries: Sequence[Entry]
+) -> Iterator[Question]:
+    plan, materials, repeats = runs[-1], Materials.from_catalog(catalog), defaultdict(set)
+    questionnaire = materials.questionnaire(plan.edition, place.subject)
+    if questionnaire is None:
+        return
+    for call in (entry for entry in entries if isinstance(entry, Call)):
+        repeats[call.item].add(call.repeat or 0)
+    from_files = (from_stored(Situation, fields) for run in runs for fields in run.situations or ())
+    for situation in {None, *materials.situations(plan.edition), *placebo_situations(), *from_files}:
+        for repeat in repeats[situation_item(situation)]:
+            with suppress(PromptError):
+                yield situation_question(plan.setup, questionnaire, situation, repeat)
