@@ -5,7 +5,7 @@ from itertools import permutations
 
 import polars as pl
 
-from emobench_assets.analysis.difference_rows import correct_together, difference_row
+from emobench_assets.analysis.difference_rows import correct_together, difference_row, on_shortcuts
 from emobench_assets.analysis.evaluations import Evaluation, Key, split_evaluations
 from emobench_assets.analysis.sample_pairs import compare_metric, pair_samples
 from emobench_assets.analysis.schema import ABLATIONS, NOTHING_ARRIVED
@@ -39,6 +39,7 @@ def compute_ablations(
             if key.model in counting and _has_same_counts(results[base], results[key]):
                 note = f"{NOTHING_ARRIVED} the {' or '.join(added)}: they are those of {base.variant}."
                 test = test.noting(note)
+            test = test.noting(on_shortcuts({own.variant: results[own] for own in (base, key)}))
             own = {"base_variant": base.variant, "added": "+".join(added), "base_value": test.first}
             family = families.setdefault((key._replace(subject=""), base.variant), [])
             family.append(difference_row(key, metric, test) | own | {"dataset": key.subject})

@@ -6,7 +6,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from emobench_assets.analysis.difference_rows import correct_together, difference_row, result_row
+from emobench_assets.analysis.difference_rows import (
+    correct_together,
+    difference_row,
+    on_shortcuts,
+    result_row,
+)
 from emobench_assets.analysis.evaluations import Evaluation, Key, split_evaluations
 from emobench_assets.analysis.sample_pairs import compare_failures, compare_metric, pair_samples
 from emobench_assets.analysis.schema import DRIFT
@@ -66,7 +71,11 @@ def _against(
         for before, (previous, measure) in earlier.items():
             if before._replace(round=key.round) == key:
                 which = {"subject": key.subject, "previous_round": before.round}
-                found[key] = [row | which for row in measure(key, previous, own)]
+                said = on_shortcuts({f"Round {before.round}": previous, f"Round {key.round}": own})
+                found[key] = [
+                    row | which | {"note": " ".join(filter(None, [row["note"], said])) or None}
+                    for row in measure(key, previous, own)
+                ]
     return found
 
 

@@ -18,6 +18,7 @@ from emobench_assets.stats.corrections import holm
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import RESULT_KEYS, Row
 from emobench_assets.study.mixtures import mixtures, origins
+from emobench_assets.study.shortcuts import shortcuts
 from emobench_assets.study.variants import OF_ROBUSTNESS, Setup
 
 _MANY_FLIPS = 0.5
@@ -82,7 +83,8 @@ def _figures(setups: Sequence[pl.DataFrame], setup: Setup) -> Row:
 
 
 def _notes(paired: Sequence[pl.DataFrame], flip_share: float, setup: Setup) -> Iterator[str]:
-    yield from mixtures([origins(every_reply(pl.concat(paired)))])
+    replies = every_reply(pl.concat(paired))
+    yield from (*mixtures([origins(replies)]), *shortcuts(replies).values())
     if flip_share and setup["temperature"]:
         yield f"At temperature {setup['temperature']:g} some labels would change under one prompt too."
     elif flip_share > _MANY_FLIPS:

@@ -8,7 +8,8 @@ from emobench_assets.emotionbench.factors import FACTORS, PLACEBO
 from emobench_assets.emotionbench.schema import COMPARISONS
 from emobench_assets.llm.status import OK
 from emobench_assets.store.table import RESULT_KEYS, Row
-from emobench_assets.study.mixtures import DRAWN, departures, mixtures, on_sample, origins
+from emobench_assets.study.mixtures import departures, mixtures, origins
+from emobench_assets.study.shortcuts import ON_SAMPLE, shortcuts
 
 _KEYS = [*RESULT_KEYS, "questionnaire"]
 
@@ -18,15 +19,13 @@ def with_caveats(
 ) -> pl.DataFrame:
     """The `comparisons` table with its notes. A row that lacks a part of its scope is not reliable."""
     valid = responses.drop("reply").filter(status=OK).partition_by(_KEYS, as_dict=True)
-    asked = responses.select(*_KEYS, "sent", "situation_id", DRAWN.name).partition_by(_KEYS, as_dict=True)
+    asked = responses.select(*_KEYS, "sent", ON_SAMPLE.name).partition_by(_KEYS, as_dict=True)
     rows = []
     for keys, own in comparisons.rows_by_key(_KEYS, named=True, include_key=True).items():
-        mixed = [*mixtures([origins(valid[keys])]), *departures(asked[keys]).values()]
-        listed = situations.filter(pl.col("emotion") != PLACEBO, edition=own[0]["edition"])["situation_id"]
-        reached = listed.is_in(asked[keys]["situation_id"].implode()).sum()
-        mixed += filter(
-            None, [on_sample(asked[keys], int(reached), len(listed), "situations")] if reached else []
-        )
+        mixed = [
+            *mixtures([origins(valid[keys])]),
+            *(shortcuts(asked[keys]) | departures(asked[keys])).values(),
+        ]
         covered = {row["scope_id"] for row in own if row["scope"] == "factor"}
         whole = set(situations.filter(edition=own[0]["edition"])["factor_id"])
         # Results that were not made on the home's situations are set against the paper's.

@@ -27,14 +27,13 @@ from emobench_assets.store.journal_entries import (
     StoredImport,
     StoredPlan,
     StoredReply,
-    is_drawn,
     of_kind,
     outcomes,
     plans,
 )
 from emobench_assets.store.stored_form import from_stored
 from emobench_assets.store.table import Row
-from emobench_assets.study.mixtures import DRAWN
+from emobench_assets.study.shortcuts import on_sample
 from emobench_assets.study.templates import PromptError
 from emobench_assets.study.variants import IMPORTED, keyed_settings
 
@@ -44,7 +43,11 @@ def compute_responses(answers: Entries, materials: Materials) -> pl.DataFrame:
     for place, entries in answers.items():
         rows += _imported_rows(place, entries, materials)
         for runs in plans(entries).values():
-            rows += _asked_rows(place, entries, materials, runs)
+            asked = list(_asked_rows(place, entries, materials, runs))
+            listed = {own.situation_id for own in materials.situations(runs[-1].edition)}
+            reached = listed & {row["situation_id"] for row in asked}
+            drawn = on_sample(runs, len(reached), len(listed), "situations")
+            rows += [row | drawn for row in asked]
     return RESPONSES.frame(rows)
 
 
@@ -79,7 +82,6 @@ def _asked_rows(
             repeats[entry.item].add(entry.repeat or 0)
     for situation in _situations(runs, materials):
         shared = _shared_columns(place, plan.variant, plan.edition, situation, questionnaire.key)
-        shared[DRAWN.name] = is_drawn(runs) or None
         for repeat in sorted(repeats[situation_item(situation)]):
             try:
                 question = situation_question(plan.setup, questionnaire, situation, repeat)

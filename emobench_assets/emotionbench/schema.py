@@ -16,7 +16,7 @@ from emobench_assets.store.table import (
     number,
     text,
 )
-from emobench_assets.study.mixtures import DRAWN
+from emobench_assets.study.shortcuts import ON_SAMPLE
 
 _BY_ROUND = ("model", "round", "questionnaire")
 _QUESTIONNAIRE = text("questionnaire", "The questionnaire's code, such as PANAS.")
@@ -77,7 +77,7 @@ RESPONSES = Table(
         REASONING,
     ),
     _BY_ROUND,
-    private=(DRAWN,),
+    private=(ON_SAMPLE,),
 )
 
 SCORES = Table(

@@ -41,6 +41,11 @@ def situation_item(situation: Situation | None) -> str:
     return CONTROL if situation is None else digest(situation.factor_id, situation.text)
 
 
+def situation_path(situation: Situation) -> tuple[str, ...]:
+    """A draw is stratified by emotion, then by factor."""
+    return situation.emotion, situation.factor_id, situation_item(situation)
+
+
 def held_name(place: Place, situation: Situation | None, repeat: int) -> str:
     """How `Selection.held` names a response."""
     return digest(place, situation_item(situation), repeat)[:16]
@@ -75,7 +80,7 @@ class Responses(Subject):
         return [(None, self.selection.control_responses), *((situation, repeats) for situation in situations)]
 
     def asked(self, situations: Sequence[Situation]) -> Sequence[Situation]:
-        return self.part(situations, lambda own: (own.emotion, own.factor_id, situation_item(own)))
+        return self.part(situations, situation_path)
 
     @property
     def is_whole_protocol(self) -> bool:

@@ -14,7 +14,8 @@ from emobench_assets.samples.second_reader import BY_MODEL
 from emobench_assets.samples.votes import every_reply
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import RESULT_KEYS
-from emobench_assets.study.mixtures import DRAWN, clip_times, departures, mixtures, on_sample, origins
+from emobench_assets.study.mixtures import clip_times, departures, mixtures, origins
+from emobench_assets.study.shortcuts import shortcuts
 from emobench_assets.study.variants import Setup, variant_name
 
 _KEYS = [*RESULT_KEYS, "dataset"]
@@ -33,17 +34,15 @@ def with_caveats(
     """The `metrics` table with its notes."""
     replies = predictions.drop("reply").filter(SCORED).partition_by(_KEYS, as_dict=True)
     verdicts = judgments.partition_by(*_KEYS, "judge", as_dict=True)
-    sizes = predictions.select(*_KEYS, DRAWN.name, "dataset_size").partition_by(_KEYS, as_dict=True)
     probes, rows = set(predictions.filter(~IS_SHOWN).select(_KEYS).unique().rows()), []
     for keys, own in metrics.rows_by_key(_KEYS, named=True, include_key=True).items():
         scored = replies.get(keys, predictions.clear())
         whole = annotations.filter(dataset=own[0]["dataset"], edition=own[0]["edition"])
-        drawn = on_sample(sizes[keys], sizes[keys].height, sizes[keys]["dataset_size"][0], "samples")
-        caveats = ({"A sample": drawn} if drawn else {}) | _other_gold(scored, whole)
+        caveats = _other_gold(scored, whole)
         if not datasets[own[0]["dataset"]].is_free_text:
             caveats |= _skew(scored, whole) | (_second_readings(scored, reader) if reader else {})
         asked = every_reply(scored)
-        found, caveats = origins(asked) | clip_times(asked), departures(asked) | caveats
+        found, caveats = origins(asked) | clip_times(asked), shortcuts(asked) | departures(asked) | caveats
         found["is_probe"] = keys in probes or None
         for row in own:
             said = caveats | (_judging(verdicts[*keys, row["judge"]]) if row["judge"] else {})

@@ -24,14 +24,13 @@ from emobench_assets.store.journal_entries import (
     Outcome,
     StoredImport,
     StoredReply,
-    is_drawn,
     is_probe,
     of_kind,
     outcomes,
     plans,
 )
 from emobench_assets.store.table import OFFICIAL, Row
-from emobench_assets.study.mixtures import DRAWN
+from emobench_assets.study.shortcuts import on_sample
 from emobench_assets.study.templates import PromptError
 from emobench_assets.study.variants import IMPORTED, Setup
 
@@ -141,7 +140,7 @@ def _asked_rows(
     for (variant, edition), runs in plans(entries).items():
         samples, setup = editions.get(edition, []), runs[-1].setup
         shared = {"variant": variant, "edition": edition, "dataset_size": len(samples)}
-        shared |= {"is_probe": is_probe(runs) or None, DRAWN.name: is_drawn(runs) or None}
+        shared["is_probe"], rows = is_probe(runs) or None, []
         for sample in samples:
             try:
                 posed = pose(setup, dataset, sample)
@@ -156,7 +155,9 @@ def _asked_rows(
             row = shared | {name: sample[name] for name in _SAMPLE_COLUMNS}
             if sample["choices"] and "label_order" in setup:
                 row["choices"] = json.dumps(label_lists(own), ensure_ascii=False)
-            yield row | (majority(votes) if len(votes) > 1 else votes[0])
+            rows.append(row | (majority(votes) if len(votes) > 1 else votes[0]))
+        drawn = on_sample(runs, len(rows), len(samples), "samples")
+        yield from (row | drawn for row in rows)
 
 
 def read_outcome(dataset: Dataset, posed: Posed, entry: Outcome, read_again: _ReadAgain | None) -> Row:

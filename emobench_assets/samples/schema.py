@@ -16,7 +16,8 @@ from emobench_assets.store.table import (
     text,
     texts,
 )
-from emobench_assets.study.mixtures import CLIP_TIMES, DRAWN, ORIGINS
+from emobench_assets.study.mixtures import CLIP_TIMES, ORIGINS
+from emobench_assets.study.shortcuts import ON_SAMPLE
 
 _BY_ROUND = ("model", "round", "dataset")
 _DATASET = text("dataset", "The dataset's name, such as MELD.")
@@ -94,7 +95,7 @@ PREDICTIONS = Table(
         _CHOICES,
         text("votes", "The sample's rows of `votes`, as JSON."),
         _IS_PROBE,
-        DRAWN,
+        ON_SAMPLE,
     ),
 )
 

@@ -219,10 +219,6 @@ def is_probe(runs: Iterable[StoredPlan]) -> bool:
     return all(run.robustness for run in runs)
 
 
-def is_drawn(runs: Iterable[StoredPlan]) -> bool:
-    return any(run.draw_seed is not None for run in runs)
-
-
 def plans(entries: Iterable[Entry]) -> dict[tuple[str, str], list[StoredPlan]]:
     """The runs of each variant and edition, oldest first."""
     found: dict[tuple[str, str], list[StoredPlan]] = {}

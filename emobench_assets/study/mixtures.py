@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from emobench_assets.llm.ignored import OFF_FORM, TOO_FEW_TOKENS
 from emobench_assets.llm.local import TRUE_TIMES
-from emobench_assets.store.journal_entries import TRY
-from emobench_assets.store.table import Row, flag, texts
+from emobench_assets.store.table import Row, texts
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,7 +17,6 @@ ORIGINS = (
     texts("precisions", "The precisions in which a local model gave them."),
 )
 CLIP_TIMES = texts("clip_times", "Whether replies were marked as given a clip's true times, or not.")
-DRAWN = flag("is_drawn", "True where a run has asked in the order of a seeded draw.")
 MIXES = "Mixes"
 
 
@@ -45,34 +43,11 @@ def mixed_clip_times(first: pl.Series, second: pl.Series) -> str | None:
     return next(iter(mixtures([clip_times(shown.to_frame("sent"))])), None)
 
 
-def second_tries(replies: pl.DataFrame) -> int:
-    return (
-        replies["sent"]
-        .filter(replies["sent"].str.contains(f'"{TRY}"'))
-        .str.json_path_match(f"$.{TRY}")
-        .count()
-    )
-
-
-def on_second_tries(replies: pl.DataFrame, whose: str = "replies") -> str | None:
-    if not (count := second_tries(replies)):
-        return None
-    what = "is a second try" if count == 1 else "are second tries"
-    return f"{count:,} of {replies['sent'].count():,} {whose} {what}, asked again after the model had failed."
-
-
-def on_sample(rows: pl.DataFrame, asked: int, whole: int, what: str) -> str | None:
-    is_sample = rows[DRAWN.name].any() and asked < whole
-    return f"Rests on a sample: {asked:,} of {whole:,} {what}." if is_sample else None
-
-
 def departures(replies: pl.DataFrame) -> dict[str, str]:
     """Where the replies were not all asked as their variant says: a sentence, by a few words for it."""
     sent, found = replies["sent"].drop_nulls(), {}
     total = len(sent)
     off_form, too_few = (int(_marked(sent, mark).sum()) for mark in (OFF_FORM, TOO_FEW_TOKENS))
-    if sentence := on_second_tries(replies):
-        found[f"Second tries ({second_tries(replies):,})"] = sentence
     if off_form:
         found["Not constrained"] = f"The server did not hold {off_form:,} of {total:,} replies to the form."
     if too_few > total / 2:

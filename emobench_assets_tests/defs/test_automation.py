@@ -180,3 +180,27 @@ def test_the_tables_follow_a_change_of_judge(user, server, instance):
     assert [request.job_name for request in sensors.stale_tables.evaluate_tick(context).run_requests] == [
         "refresh_datasets"
     ]
+
+
+def test_a_schedule_submits_a_draw_and_the_sensor_collects_it(user, server, instance, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
+    schedule = {"name": "nightly", "cron": "0 3 * * *", "enabled": True}
+    user.configure(
+        models=[{"name": "a", "platform": "openai", "base_url": server.url, "modalities": ["text"]}],
+        schedules=[schedule | {"sample": 6, "batch": True, "no_wait": True}],
+    )
+    user.add_dataset(size=12)
+    server.batches.hold = True
+    assert execute(instance, tick(instance, 1), "evaluate") == [True]
+    assert sense(instance, sensors.open_batches) == []
+    server.batches.release()
+    assert execute(instance, sense(instance, sensors.open_batches), "collect_batches") == [True]
+    assert sense(instance, sensors.open_batches) == [] and len(server.calls) == 6
+    notes = Lab(server).sql("SELECT n, note FROM metrics WHERE metric = 'accuracy'")
+    assert notes == [(6, "Rests on a sample: 6 of 12 samples.")]
+
+
+def test_a_schedules_sample_is_checked_with_its_line(user, server):
+    configure(user, server, sample="a few")
+    with pytest.raises(InputError, match=r'line \d+: sample: sample cannot be "a few"'):
+        build_definitions(Home.open())

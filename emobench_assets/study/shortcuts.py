@@ -1,0 +1,36 @@
+"""What a figure has to say of the ways in which a run can save money: a sample, and second tries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from emobench_assets.store.journal_entries import TRY, StoredPlan
+from emobench_assets.store.table import text
+
+if TYPE_CHECKING:
+    import polars as pl
+
+ON_SAMPLE = text("on_sample", "A sentence, where the evaluation holds only a drawn part of its subject.")
+
+
+def on_sample(runs: Iterable[StoredPlan], asked: int, whole: int, what: str) -> dict[str, str]:
+    """The column for each row of an evaluation."""
+    is_sample = 0 < asked < whole and any(run.draw_seed is not None for run in runs)
+    return {ON_SAMPLE.name: f"Rests on a sample: {asked:,} of {whole:,} {what}."} if is_sample else {}
+
+
+def second_tries(replies: pl.DataFrame) -> int:
+    sent = replies["sent"]
+    return sent.filter(sent.str.contains(f'"{TRY}"')).str.json_path_match(f"$.{TRY}").count()
+
+
+def shortcuts(replies: pl.DataFrame) -> dict[str, str]:
+    """Of one evaluation's `responses`, or `every_reply`: sentences, by a few words for each."""
+    found = {"Rests on a sample": sentence for sentence in replies[ON_SAMPLE.name].drop_nulls().head(1)}
+    if count := second_tries(replies):
+        found[f"Second tries ({count:,})"] = (
+            f"{count:,} of {replies['sent'].count():,} replies {'is a second try' if count == 1 else 'are second tries'},"
+            " asked again only where the model had failed."
+        )
+    return found
