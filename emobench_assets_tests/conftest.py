@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import absl.logging
+import certifi
 import pytest
 from hypothesis import settings
 
@@ -52,6 +53,20 @@ def _own_environment(monkeypatch, tmp_path):
         # A command keeps its messages from the root logger, and caplog listens there.
         monkeypatch.setattr(logging.getLogger("emobench_assets"), "propagate", True)
         yield
+
+
+@pytest.fixture(scope="session")
+def _one_certificate(tmp_path_factory):
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+    (path := tmp_path_factory.mktemp("certificates") / "one.pem").write_text(first + end)
+    return path
+
+
+@pytest.fixture(autouse=True)
+def _quick_clients(request, _one_certificate, _own_environment):
+    """Each client loads the trusted certificates, which takes longer than its calls. Only slow tests download."""
+    if not request.node.get_closest_marker("slow"):
+        os.environ["SSL_CERT_FILE"] = str(_one_certificate)
 
 
 @pytest.fixture(scope="session", autouse=True)

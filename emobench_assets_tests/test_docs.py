@@ -53,7 +53,7 @@ def test_the_example_settings_load_and_the_launchpad_example_is_valid():
     config = dg.validate_run_config(
         definitions.resolve_job_def("evaluate"), yaml.safe_load(blocks("dagster.md", "yaml")[0])
     )
-    assert config["resources"]["selection"]["config"]["limit"] == 100
+    assert config["resources"]["selection"]["config"]["sample"] == 100
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

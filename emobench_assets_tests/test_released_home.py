@@ -167,3 +167,8 @@ def test_a_released_home_keeps_its_figures_replies_and_names(user):
         for command in commands:
             user.run(*command)
             assert server.calls == [], command
+        assert json.loads((user.home / "format.json").read_text()) == {"format": 1}
+
+        user.run("rename", "other", "renamed")
+        with pytest.raises(AssertionError, match="has format 2, and this emobench reads up to 1"):
+            released.run(code, [["status"]], cwd=user.folder)

@@ -27,10 +27,12 @@ def second_tries(replies: pl.DataFrame) -> int:
 
 def shortcuts(replies: pl.DataFrame) -> dict[str, str]:
     """Of one evaluation's `responses`, or `every_reply`: sentences, by a few words for each."""
-    found = {"Rests on a sample": sentence for sentence in replies[ON_SAMPLE.name].drop_nulls().head(1)}
+    found = {}
+    if drawn := replies[ON_SAMPLE.name].drop_nulls().first():
+        found["Rests on a sample"] = str(drawn)
     if count := second_tries(replies):
+        what = "is a second try" if count == 1 else "are second tries"
         found[f"Second tries ({count:,})"] = (
-            f"{count:,} of {replies['sent'].count():,} replies {'is a second try' if count == 1 else 'are second tries'},"
-            " asked again only where the model had failed."
+            f"{count:,} of {replies['sent'].count():,} replies {what}, asked again only where the model had failed."
         )
     return found

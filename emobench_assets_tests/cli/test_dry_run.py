@@ -60,3 +60,17 @@ def test_missing_clips_get_a_warning_and_no_call(user, dry_run):
     user.add_dataset(size=4)
     forecast = dry_run()
     assert "4 of 4 samples have no clip" in forecast.err and "\n0 calls to make" in forecast.out
+
+
+def test_each_model_has_a_subtotal_and_the_total_is_of_what_has_a_price(user, lab, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
+    user.configure(models=[entry(server, "paid", platform="openai", price=PRICE), entry(server, "free")])
+    for name in ("MOSI", "SIMS"):
+        user.add_dataset(name, size=10)
+    lab.ask(models=["paid"], limit=2)
+    printed = user.run("run", "--dry-run").out
+    rows = [line.split() for line in printed.splitlines()]
+    # Wilson's interval for 5 of 10 is 23.7% to 76.3%.
+    assert ["paid", "initial", "MOSI", "2", "8", "800", "80", "$0.0960", "$0.0480", "±26.3"] in rows
+    assert ["paid", "initial", "subtotal", "4", "16", "1600", "160", "$0.19", "$0.0960"] in rows
+    assert "36 calls to make; about $0.19, or $0.0960 with --batch, without free, whose cost" in printed

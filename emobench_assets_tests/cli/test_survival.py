@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 
+from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.user import MODEL, wait_for
 
 WORKERS = 4
@@ -72,6 +73,21 @@ def test_ctrl_c_stops_a_run_whose_requests_hang_and_says_how_to_resume(user, ser
     assert "the same command resumes" in output and "Traceback" not in output
     user.ask(server, *FLAGS)
     assert len(server.calls) <= SIZE + WORKERS
+
+
+@pytest.mark.slow
+def test_ctrl_c_stops_models_that_are_in_step_and_keeps_their_replies(user, server):
+    user.add_dataset(size=SIZE)
+    user.configure(models=[entry(server, name, price=PRICE) for name in "ab"])
+    release = hold_after(server, 10)
+    process = user.start("run", "--max-cost", 5)
+    wait_for(lambda: len(server.calls) > 10)
+    process.send_signal(signal.SIGINT)
+    output, _ = process.communicate(timeout=60)
+    release.set()
+    assert process.returncode == 1 and "the same command resumes" in output and "Traceback" not in output
+    user.run("run", "--max-cost", 5)
+    assert 2 * SIZE < len(server.calls) <= 2 * SIZE + 2
 
 
 def test_a_run_succeeds_while_another_process_holds_the_snapshot_open(user, server):

@@ -204,3 +204,11 @@ def test_a_schedules_sample_is_checked_with_its_line(user, server):
     configure(user, server, sample="a few")
     with pytest.raises(InputError, match=r'line \d+: sample: sample cannot be "a few"'):
         build_definitions(Home.open())
+
+
+@pytest.mark.parametrize("size", [3, "25%"])
+def test_the_launchpad_takes_a_sample_as_a_count_or_a_share(user, server, size):
+    user.configure(models=[entry(server, "a")])
+    user.add_dataset(size=12)
+    user.run("status")
+    assert materialize(["replies"], sample=size).success and len(server.calls) == 3

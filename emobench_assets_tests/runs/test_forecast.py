@@ -19,3 +19,19 @@ def test_a_forecast_counts_the_calls_that_the_run_then_makes(user, lab, server):
     assert priced.estimate.cost > 0 and unpriced.estimate.cost is None
     assert lab.ask(**flags) == 1 + 28 + 4
     assert [calls for *_, calls in lines()] == [0, 0, 0]
+
+
+def test_stored_replies_give_the_forecast_their_real_token_counts(user, lab, server):
+    user.configure(models=[entry(server, price=PRICE)])
+    for name in ("MOSI", "SIMS"):
+        user.add_dataset(name, size=10)
+
+    def tokens(**flags):
+        lines = forecast(lab.catalog, lab.plan(**flags))
+        return [(own.is_counted, own.estimate.input_tokens, own.estimate.output_tokens) for own in lines]
+
+    assert all(not is_counted and tokens_in < 300 for is_counted, tokens_in, _ in tokens())
+    lab.ask(datasets=["MOSI"], sample=3)
+    # The server counts 100 tokens in and 10 out, and the prompts are of one length.
+    assert tokens() == [(True, 700, 70), (True, 1000, 100)]
+    assert tokens(datasets=["MOSI"], round="later") == [(True, 1000, 100)]

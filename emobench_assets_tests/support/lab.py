@@ -7,10 +7,14 @@ import duckdb
 
 from emobench_assets.defs.inputs import Sources
 from emobench_assets.defs.table_asset import TABLE_ASSETS
+from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.asking import ask_task
+from emobench_assets.runs.carrying_out import carry_out
 from emobench_assets.runs.commands import make_plan
 from emobench_assets.runs.planning import Planner
+from emobench_assets.runs.progress import progress
+from emobench_assets.runs.tasks import Plan, with_peers
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.settings import load_settings, validated
 from emobench_assets.store.catalog import Catalog
@@ -65,6 +69,19 @@ class Lab:
             ask_task(self.home, task, platform, self.run, budget)
             self.lists += worklists(self.catalog, task)
         return len(self.server.calls) - before
+
+    def carry_out(self, **flags):
+        """As a run asks: with caps, batches and peers. Returns what stopped each task that was stopped."""
+        self.run, self.lists, stops = uuid.uuid4().hex, [], {}
+        for task in Plan(with_peers(self.plan(**flags).tasks)).with_reviewers:
+            if task.role == JUDGE:
+                task = task.judging(self.table("predictions"))
+            try:
+                carry_out(self.home, load_settings(self.home), task, self.run, progress)
+            except EmobenchError as error:
+                stops[task.label] = str(error)
+            self.lists += worklists(self.catalog, task)
+        return stops
 
     @property
     def problems(self):

@@ -6,7 +6,6 @@ import traceback
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
-import certifi
 import pytest
 
 from emobench_assets.errors import InputError
@@ -75,14 +74,6 @@ class Client:
 
     def find(self, known=()):
         return self.service.find(NAME, self.began, 4, known)
-
-
-@pytest.fixture(autouse=True)
-def _one_certificate(tmp_path, monkeypatch):
-    """Each client loads the trusted certificates, which takes longer than all its calls."""
-    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
-    (tmp_path / "one.pem").write_text(first + end)
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "one.pem"))
 
 
 @pytest.fixture
