@@ -15,7 +15,7 @@ FLAGS = ["--version", "--frames", "--model", "--max-workers", "--limit"]
         ("--modle", "--model"),
         ("-model", "--model"),
         ("--workers", "--max-workers"),
-        ("rename", None),
+        ("upload", None),
         ("--variant", None),
         ("--sample", None),
         ("--list", None),

@@ -8,16 +8,17 @@ from __future__ import annotations
 import argparse
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, fields
 from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared import terminal
 from emobench_assets.cli.shared.output import FORMATS, print_table
-from emobench_assets.files.markup import markdown_table
+from emobench_assets.files.markup import latex_text, markdown_table, markdown_text
 from emobench_assets.report.wording import p_value, printable
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store.table import EDITIONS
+from emobench_assets.study.shortcuts import tells_of_shortcut
 
 if TYPE_CHECKING:
     from emobench_assets.analysis.compare import Difference
@@ -83,6 +84,7 @@ def main(args: argparse.Namespace) -> int:
         print_table(header, [(*astuple(row), row.verdict) for row in differences], args.format)
     else:
         print_table(_HEADER, [_cells(row, datasets) for row in differences], args.format)
+        _print_below(_notes(differences, datasets), args.format)
     say(printable("\n".join(_conclusion(differences, found.left_out, datasets))))
     return 0
 
@@ -96,6 +98,15 @@ def _print_models(table: ModelTable, format: str) -> None:
     else:
         text = table.latex() if format == "latex" else markdown_table(table.header, table.cells(), table.best)
         terminal.write(sys.stdout, printable(text) + "\n")
+        if format == "markdown":
+            _print_below(table.caveats(), format)
+
+
+def _print_below(notes: Iterable[str], format: str) -> None:
+    """A table that is pasted into a paper takes along that it rests on a sample or on second tries."""
+    if write := {"markdown": markdown_text, "latex": latex_text}.get(format):
+        for note in filter(tells_of_shortcut, notes):
+            terminal.write(sys.stdout, f"\n{printable(write(note))}\n")
 
 
 def _describe(keys: Sequence[Key]) -> str:
@@ -124,16 +135,21 @@ def _cells(row: Difference, datasets: Datasets) -> list[str]:
     ]
 
 
+def _notes(differences: Sequence[Difference], datasets: Datasets) -> list[str]:
+    notes: dict[str, list[str]] = {}
+    for row in differences:
+        if row.note:
+            notes.setdefault(row.note, []).append(_name(row, datasets))
+    return [f"{', '.join(names)}: {note}" for note, names in notes.items()]
+
+
 def _conclusion(differences: Sequence[Difference], left_out: Sequence[str], datasets: Datasets) -> list[str]:
     verdicts: dict[str, list[str]] = {}
-    notes: dict[str, list[str]] = {}
     for row in differences:
         if row.significant:
             verdicts.setdefault(row.verdict, []).append(_name(row, datasets))
-        if row.note:
-            notes.setdefault(row.note, []).append(_name(row, datasets))
     lines = [f"{verdict} than A on {', '.join(names)}." for verdict, names in sorted(verdicts.items())]
     lines = lines or ["No difference was shown at p <= 0.05. That does not prove A and B equal."]
-    lines += [f"{', '.join(names)}: {note}" for note, names in notes.items()]
+    lines += _notes(differences, datasets)
     lines += [f"Not compared: {', '.join(left_out)}."] if left_out else []
     return [*lines, *_LEGEND]

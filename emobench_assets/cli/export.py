@@ -7,6 +7,7 @@ With --table, the file's ending chooses .csv, .parquet, .md or .tex. With --data
 from __future__ import annotations
 
 import argparse
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 _KEYS = ("model", "round", "variant", "edition")
 _PROBES = "SELECT variant FROM evaluations WHERE robustness_only AND [model, round, subject] = [?, ?, ?]"
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -107,7 +110,10 @@ def _export_responses(home: Home, args: argparse.Namespace) -> int:
 
 def _one_evaluation(home: Home, frame: pl.DataFrame, subject: str, args: argparse.Namespace) -> pl.DataFrame:
     """A result file has no place for these four columns, so it may hold only one value of each."""
+    from emobench_assets.analysis.health import NOTES
+    from emobench_assets.emotionbench.schema import COMPARISONS
     from emobench_assets.runs.evaluations import EVALUATIONS
+    from emobench_assets.samples.schema import METRICS
     from emobench_assets.store.snapshot import connect
 
     if frame.is_empty():
@@ -128,6 +134,10 @@ def _one_evaluation(home: Home, frame: pl.DataFrame, subject: str, args: argpars
         if wanted is None and len(present) > 1:
             raise InputError(f"{subject} has results of several {key}s: {', '.join(present)}. Give --{key}.")
         frame = frame if wanted is None else _only(frame, key, wanted)
+    noted = f"SELECT note FROM ({NOTES}) WHERE [model, round, variant, edition, subject] = [?, ?, ?, ?, ?]"
+    with connect(home, METRICS, COMPARISONS) as db:
+        for (note,) in db.execute(noted, [*frame.select(_KEYS).row(0), subject]).fetchall():
+            log.warning("The file has no place for this note: %s", note)
     return frame
 
 

@@ -49,7 +49,8 @@ def collect_ended_batches(context: dg.OpExecutionContext) -> None:
     for batch in all_open_batches(journal):
         try:
             if not journal.is_busy(batch.place):
-                collect(journal, batch, context.run_id)
+                # In the name of the run that sent it, which may be waiting and has to know of its failures.
+                collect(journal, batch, batch.intent.run)
         except (EmobenchError, TransientError) as error:
             problems.append(str(error))
     if problems:

@@ -41,6 +41,7 @@ from emobench_assets.runs.evaluations import EVALUATIONS, compute_evaluations
 from emobench_assets.runs.usage import USAGE, Prices, compute_usage
 from emobench_assets.samples.annotations import list_annotations
 from emobench_assets.samples.caveats import with_caveats as with_sample_caveats
+from emobench_assets.samples.caveats import with_shortcuts
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import (
     TextScorer,
@@ -109,17 +110,17 @@ def metrics(
 
 @table_asset(LABEL_METRICS, EMOBENCH_M, model_by_dataset)
 def label_metrics(predictions: Frame, datasets: Datasets) -> Frame:
-    return compute_label_metrics(predictions, datasets)
+    return with_shortcuts(compute_label_metrics(predictions, datasets), predictions)
 
 
 @table_asset(CONFUSION, EMOBENCH_M, model_by_dataset)
 def confusion(predictions: Frame, datasets: Datasets) -> Frame:
-    return compute_confusion(predictions, datasets)
+    return with_shortcuts(compute_confusion(predictions, datasets), predictions)
 
 
 @table_asset(SLICES, EMOBENCH_M, model_by_dataset)
 def slices(predictions: Frame, annotations: Frame, datasets: Datasets) -> Frame:
-    return compute_slices(predictions, annotations, datasets)
+    return with_shortcuts(compute_slices(predictions, annotations, datasets), predictions)
 
 
 @table_asset(LEADERBOARD, EMOBENCH_M, preview=previews.leaderboard)

@@ -19,7 +19,7 @@ def with_caveats(
 ) -> pl.DataFrame:
     """The `comparisons` table with its notes. A row that lacks a part of its scope is not reliable."""
     valid = responses.drop("reply").filter(status=OK).partition_by(_KEYS, as_dict=True)
-    asked = responses.select(*_KEYS, "sent", ON_SAMPLE.name).partition_by(_KEYS, as_dict=True)
+    asked = responses.select(*_KEYS, "status", "sent", ON_SAMPLE.name).partition_by(_KEYS, as_dict=True)
     rows = []
     for keys, own in comparisons.rows_by_key(_KEYS, named=True, include_key=True).items():
         mixed = [

@@ -44,11 +44,18 @@ def compute_responses(answers: Entries, materials: Materials) -> pl.DataFrame:
         rows += _imported_rows(place, entries, materials)
         for runs in plans(entries).values():
             asked = list(_asked_rows(place, entries, materials, runs))
-            listed = {own.situation_id for own in materials.situations(runs[-1].edition)}
-            reached = listed & {row["situation_id"] for row in asked}
+            listed = {(own.factor_id, own.text) for run in runs for own in _drawn_from(run, materials)}
+            reached = listed & {(row.get("factor_id"), row.get("situation")) for row in asked}
             drawn = on_sample(runs, len(reached), len(listed), "situations")
             rows += [row | drawn for row in asked]
     return RESPONSES.frame(rows)
+
+
+def _drawn_from(run: StoredPlan, materials: Materials) -> list[Situation]:
+    listed = [from_stored(Situation, own) for own in run.situations or ()] or materials.situations(
+        run.edition
+    )
+    return [own for own in listed if own.emotion in (run.draw_emotions or ())]
 
 
 def responses_planned(runs: Sequence[StoredPlan], materials: Materials) -> int:

@@ -132,7 +132,10 @@ class Responses(Subject):
         return []
 
     def plan_fields(self) -> dict[str, Any]:
-        return super().plan_fields() | {
+        drawn = super().plan_fields()
+        if drawn:
+            drawn["draw_emotions"] = sorted({situation.emotion for situation in self.targets})
+        return drawn | {
             "repeats": {
                 situation_item(situation): repeats for situation, repeats in self.conditions if repeats
             },

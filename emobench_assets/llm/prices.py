@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from emobench_assets.llm.base import Request, RunStoppedError
 from emobench_assets.llm.ignored import prompt_bytes
@@ -102,13 +103,23 @@ def correction(spec: ModelSpec, answered: Sequence[tuple[Request, int, int]]) ->
     )
 
 
-def estimate(spec: ModelSpec, requests: Sequence[Request], corrected: Correction | None = None) -> Estimate:
-    """A forecast at the ordinary price. Uncorrected, it leaves out the tokens that a model spends on reasoning."""
-    tokens = [_likely_tokens(spec, request) for request in requests]
-    total_in, total_out, sound = (sum(row[column] for row in tokens) for column in range(3))
-    if corrected:
-        total_in = round(total_in * corrected.input_factor)
-        total_out = max(round(total_out + corrected.more_output * len(requests)), 0)
+def estimate(
+    spec: ModelSpec,
+    requests: Sequence[Request],
+    corrected: Correction | None = None,
+    reply_tokens: Sequence[int | None] = (),
+) -> Estimate:
+    """A forecast at the ordinary price. Uncorrected, it leaves out the tokens that a model spends on reasoning.
+
+    `reply_tokens` has, for each request, the length to assume where more is known.
+    """
+    tokens, corrected = [_likely_tokens(spec, request) for request in requests], corrected or Correction(1, 0)
+    total_in, sound = (
+        round(sum(row[0] for row in tokens) * corrected.input_factor),
+        sum(row[2] for row in tokens),
+    )
+    lengths = (known or row[1] + corrected.more_output for row, known in zip_longest(tokens, reply_tokens))
+    total_out = max(round(sum(lengths)), 0)
     # Priced as average requests: taken as one, they would fall in the tier for very long prompts.
     count = max(len(requests), 1)
     mean_in, mean_out, mean_sound = (math.ceil(total / count) for total in (total_in, total_out, sound))

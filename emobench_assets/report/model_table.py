@@ -86,7 +86,7 @@ class ModelTable:
                     "n": None if value is None else column.first.pairs,
                 }
                 record |= {column.title: value} | {f"{column.title} {name}": beside[name] for name in beside}
-            records.append(record)
+            records.append(record | {"note": " ".join(self.caveats(self.names[row])) or None})
         return records
 
     def latex(self) -> str:
@@ -100,7 +100,7 @@ class ModelTable:
         spelled = [
             f"{codes[c.title]}: {c.title}" for c in self._columns if codes.get(c.title, c.title) != c.title
         ]
-        below = [*([f"{'; '.join(spelled)}."] if spelled else []), *self._unlike_base(), *self._caveats()]
+        below = [*([f"{'; '.join(spelled)}."] if spelled else []), *self._unlike_base(), *self.caveats()]
         return booktabs(header, rows, " ".join([*self.legend(), *below]))
 
     def legend(self) -> Iterator[str]:
@@ -122,7 +122,7 @@ class ModelTable:
             yield STARTER_NOTE
 
     def notes(self) -> Iterator[str]:
-        yield from self._caveats()
+        yield from self.caveats()
         for name, each in zip(self.names[1:], self.compared, strict=True):
             yield from (f"{key}: {own.sentence(self.names[0], name)}" for key, own in each.ahead.items())
             if each.left_out:
@@ -137,7 +137,7 @@ class ModelTable:
                     if own != base and not name.endswith((f"@{own}", f"|{own}")):
                         yield f"{name} has the {part} {own}, and {self.names[0]} has {base}."
 
-    def _caveats(self) -> Iterator[str]:
+    def caveats(self, only: str | None = None) -> Iterator[str]:
         """Each sentence of the evaluations' and the tests' notes once, with the models and subjects that have it."""
         notes = [
             (name, key.subject, self.compared[0].notes.get(key))
@@ -149,14 +149,13 @@ class ModelTable:
             for own in each.differences
         ]
         having: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-        for name, subject, note in notes:
+        for name, subject, note in (own for own in notes if only in (None, own[0])):
             for sentence in (own for own in sentences(note) if own != STARTER_NOTE):
                 having[subject, sentence][name] = None
         said: dict[str, list[str]] = defaultdict(list)
         for (subject, sentence), names in having.items():
-            said[subject if len(names) == len(self.names) else f"{subject}, {', '.join(names)}"].append(
-                sentence
-            )
+            is_of_all = only or len(names) == len(self.names)
+            said[subject if is_of_all else f"{subject}, {', '.join(names)}"].append(sentence)
         return (f"{whose}: {' '.join(own)}" for whose, own in said.items())
 
     @cached_property
@@ -171,7 +170,7 @@ class ModelTable:
             scope, subject, measure = key
             title = f"{subject} {measure}" if scope == "category" or measure == "avg_rouge" else subject
             # A dataset of the user's own may bear any name.
-            if title in (*_OF_MODEL, *(column.title for column in columns)):
+            if title in (*_OF_MODEL, "note", *(column.title for column in columns)):
                 title = f"{title} ({scope})"
             by_row = [found[key].get(row) for row in range(len(self.names))]
             columns.append(_Column(title, next(iter(found[key].values())), by_row))

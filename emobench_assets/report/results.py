@@ -161,7 +161,7 @@ class Results:
     def describe(self, row: Row) -> str:
         """The line under a model's name on its own chart."""
         own_round = f"round {row['round']} · " if self._is_needed(row, "round") else ""
-        mark = f" · {SEE_CAVEATS}" if row.get("questionnaire") and self.has_caveat(row) else ""
+        mark = f" · {SEE_CAVEATS}" if self.has_caveat(row) else ""
         return f"{row['variant']} · {own_round}{row['edition']} data{mark}"
 
     def newest_first(self, rows: Iterable[Row]) -> list[list[Row]]:

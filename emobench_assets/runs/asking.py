@@ -24,6 +24,7 @@ from emobench_assets.store.home import Home
 from emobench_assets.store.journal import FIRST_ROUND, Journal
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.journal_writer import JournalWriter
+from emobench_assets.store.withdrawals import require_no_withdrawal
 
 Record = Callable[[Task, type[LLMChat]], Recorder]
 
@@ -74,6 +75,8 @@ def recording(home: Home, tasks: Sequence[Task], run: str) -> Iterator[Record]:
     with journal.lock(*{place for task in tasks for place in task.places}), ExitStack() as afterwards:
 
         def record(task: Task, platform: type[LLMChat]) -> Recorder:
+            for place in filter(task.withdrawals.__contains__, task.places):
+                require_no_withdrawal(home, place, task.withdrawals[place])
             check_id(journal, task)
             check_weights(journal, task, platform)
             lists = worklists(Catalog(home), task)

@@ -114,7 +114,8 @@ def collect(journal: Journal, batch: OpenBatch, run: str) -> bool:
             raise TransientError(f"{batch} could not be looked at: {error}") from None
         except CallError as error:
             raise EmobenchError(
-                f"{batch} could not be collected: {error} `emobench run --cancel-batches` can give it up."
+                f"{batch} could not be collected: {error} If it stays so, `emobench run --cancel-batches` can give"
+                " it up once it is three days old."
             ) from None
 
 

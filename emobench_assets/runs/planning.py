@@ -30,6 +30,7 @@ from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.names import check_name
 from emobench_assets.store.table import STARTER
+from emobench_assets.store.withdrawals import last_withdrawal
 from emobench_assets.study.draws import Draw
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Subject
@@ -248,6 +249,7 @@ class Planner:
 
     def _task(self, model: str, round_: str, spec: ModelSpec, subjects: Sequence[Subject]) -> Task:
         task = Task(model, round_, spec, tuple(subjects))
+        task = replace(task, withdrawals={place: last_withdrawal(self._home, place) for place in task.places})
         try:
             task = replace(task, is_local=issubclass(self.settings.platform_of(spec, self._home), BatchChat))
             task = self._fitted(task)

@@ -50,6 +50,8 @@ class Task:
     """With --redo, the only keys that are asked, and the try that each is to have."""
     remarks: Sequence[str] = ()
     """What its prompt and --robustness make of its subjects, where that may come as a surprise."""
+    withdrawals: Mapping[Place, str] = field(default_factory=dict)
+    """The last at each place when it was planned."""
     left_in: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Once it has been asked and samples have failed: the run, and what went wrong in it."""
 

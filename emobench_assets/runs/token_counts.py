@@ -24,9 +24,11 @@ class Estimator:
         self.correction = cache(self._correction)
 
     def estimate(self, own: Worklist, questions: Sequence[Question]) -> Estimate:
-        """At the ordinary price."""
+        """At the ordinary price. A reply that was cut off is known to be long, and may take all of the new limit."""
         requests = [_request(own, question) for question in questions]
-        return estimate(own.task.spec, requests, self.correction(own) if requests else None)
+        cut_off = map(own.cut_off, questions)
+        longest = [own.task.spec.max_tokens or cut.output_tokens if cut else None for cut in cut_off]
+        return estimate(own.task.spec, requests, self.correction(own) if requests else None, longest)
 
     def _correction(self, own: Worklist) -> Correction | None:
         counted = self._counted(own) or [call for other in self._lists for call in self._counted(other)]

@@ -76,7 +76,8 @@ class Worklist:
         self.setup = next((own for own in alike if own == setup), alike[-1] if alike else setup)
         keyed = ((self.key(q), q) for q in subject.questions(catalog, self.place, self.setup))
         self.questions = {key: q for key, q in keyed if not q.is_held or self._is_stored(key)}
-        inherited = {} if task.redo is None else self._under_a_lower_limit(catalog)
+        self._lower = [] if task.redo is None else self._runs_under_a_lower_limit()
+        inherited = self._inherited(catalog, self._lower[-1]) if self._lower else {}
         self._known |= inherited
         self.copies = of_kind(inherited.values(), StoredCopy)
         """Those that --redo has yet to write. They already count as stored."""
@@ -109,6 +110,11 @@ class Worklist:
     def try_of(self, key: str) -> int:
         """The try that the task wants a reply from; 0 if it wants none."""
         return 1 if self.task.redo is None else self.task.redo.get(key, 0)
+
+    def cut_off(self, question: Question) -> StoredReply | None:
+        """Its stored reply, if that ran into its limit."""
+        found = self._known.get(self.key(question)) if self.task.redo else None
+        return found if isinstance(found, StoredReply) and found.stop == "length" else None
 
     @cached_property
     def batches(self) -> list[OpenBatch]:
@@ -162,7 +168,9 @@ class Worklist:
             "model_id": self.task.spec.model_id,
             "keyed_as": None if self._in_keys == self.place else self._in_keys.model,
         }
-        return StoredPlan(**own, setup=self.setup, versions=versions, **self.subject.plan_fields())
+        for drawn in (plan for plan in self._lower if plan.draw_seed is not None):
+            own |= {"draw_seed": drawn.draw_seed, "draw_emotions": drawn.draw_emotions}
+        return StoredPlan(**own | self.subject.plan_fields(), setup=self.setup, versions=versions)
 
     @property
     def lacks_plan(self) -> bool:
@@ -210,8 +218,8 @@ class Worklist:
                 ", ".join(sorted(others)),
             )
 
-    def _under_a_lower_limit(self, catalog: Catalog) -> dict[str, Outcome]:
-        """What this variant lacks, from the one that differs only by the highest lower max_tokens."""
+    def _runs_under_a_lower_limit(self) -> list[StoredPlan]:
+        """Those of the variant that differs only by the highest lower max_tokens."""
         limit = self.setup["max_tokens"] or 0
         lower = [
             plan
@@ -219,9 +227,11 @@ class Worklist:
             if (plan.setup["max_tokens"] or limit) < limit
             and is_same_setup(plan.setup | {"max_tokens": limit}, self.subject.setup(self.task.spec))
         ]
-        if not lower:
-            return {}
-        start = max(lower, key=lambda plan: plan.setup["max_tokens"])
+        highest = max((plan.setup["max_tokens"] for plan in lower), default=None)
+        return [plan for plan in lower if plan.setup["max_tokens"] == highest]
+
+    def _inherited(self, catalog: Catalog, start: StoredPlan) -> dict[str, Outcome]:
+        """What this variant lacks, from that one."""
         theirs, found = self._keys(catalog, start.setup), dict[str, Outcome]()
         for question, key in self._keys(catalog, self.setup).items():
             earlier = self._known.get(theirs.get(question, ""))

@@ -51,6 +51,15 @@ def with_caveats(
     return METRICS.frame(rows)
 
 
+def with_shortcuts(figures: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
+    """A table that breaks scores down, with its notes."""
+    replies = every_reply(predictions.drop("reply").filter(SCORED)).partition_by(_KEYS, as_dict=True)
+    notes = {keys: " ".join(shortcuts(own).values()) or None for keys, own in replies.items()}
+    return figures.with_columns(
+        note=pl.Series(map(notes.get, figures.select(_KEYS).iter_rows()), dtype=pl.String)
+    )
+
+
 def _other_gold(scored: pl.DataFrame, whole: pl.DataFrame) -> _Caveats:
     """An import keeps the gold answers that it came with, also when the dataset's are corrected later."""
     both = scored.select("sample_id", "expected").join(

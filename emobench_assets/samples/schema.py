@@ -36,6 +36,9 @@ _READ_BY = text(
     " label. NULL for an import and where there is no reply.",
 )
 _IS_PROBE = flag("is_probe", "True where only --robustness has asked for this variant.")
+_SHORTCUTS = text(
+    "note", "Where the evaluation rests on a sample or on second tries. `metrics` has its other notes."
+)
 IS_SHOWN = pl.col("is_probe").is_null()
 """Rows of `predictions` or `metrics` that are results in their own right."""
 JUDGE = text("judge", "The model that judged the explanations.")
@@ -188,6 +191,7 @@ LABEL_METRICS = Table(
         number("recall", "The share of this label's samples that were found; 0 if it has none."),
         number("f1_score", "The harmonic mean of the two."),
         integer("support", "The samples with this gold label."),
+        _SHORTCUTS,
     ),
     _BY_ROUND,
 )
@@ -204,6 +208,7 @@ SLICES = Table(
         number("accuracy", "Their share of right answers, from 0 to 1."),
         number("ci_low", "The lower end of the 95% interval."),
         number("ci_high", "The upper end of the 95% interval."),
+        _SHORTCUTS,
     ),
     _BY_ROUND,
 )
@@ -217,6 +222,7 @@ CONFUSION = Table(
         _EXPECTED,
         text("predicted", "The predicted label; NULL where the model gave none."),
         integer("n", "The number of samples."),
+        _SHORTCUTS,
     ),
     _BY_ROUND,
 )

@@ -19,7 +19,7 @@ from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
 from emobench_assets.settings import Settings, load_settings
 from emobench_assets.sharing.agreement import disagreements
 from emobench_assets.sharing.data_hashes import require_data
-from emobench_assets.sharing.guards import refusing_damage
+from emobench_assets.sharing.guards import refusing_damage, require_no_batch
 from emobench_assets.sharing.hidden_texts import restored
 from emobench_assets.sharing.keys import keyed_names, rekeyed
 from emobench_assets.sharing.lines import add_lines, new_lines
@@ -71,6 +71,7 @@ def merge(home: Home, origin: Path) -> Merged:
         with home.lock("merge"), journal.lock(*results.lines):
             # A run may have added to these places meanwhile.
             added = _to_add(journal, catalog, results, origin)
+            require_no_batch(journal, list(added))
             add_lines(journal, added, lambda: _prepare(journal, results))
     return Merged(added, remarks)
 

@@ -43,10 +43,11 @@ _SHORTEST_QUOTE = 12
 _LONGEST_COMPARED = 3000
 _PROMPTS = ("prompt", "prompts")
 _URL = r"\b[a-z][a-z0-9+.-]{1,20}://[^\s\"'<>]*[^\s\"'<>.,:;)]"
+_EMAIL = r"\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
 _IN_MESSAGES = {
     "[address]": re.compile(
         rf"{_URL}|\b\d{{1,3}}(?:\.\d{{1,3}}){{3}}\b(?::\d+)?|\[[0-9a-f]*:[0-9a-f:]+\](?::\d+)?"
-        r"|\b[a-z][\w.-]{0,253}:\d{2,5}\b|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?<=host=)['\"]?[\w.-]+['\"]?",
+        rf"|\b[a-z][\w.-]{{0,253}}:\d{{2,5}}\b|{_EMAIL}|(?<=host=)['\"]?[\w.-]+['\"]?",
         re.IGNORECASE,
     ),
     # A folder's name may hold spaces.
@@ -229,4 +230,5 @@ def _as_path(text: str) -> PurePosixPath:
 
 def _is_private(text: str) -> bool:
     """Of a setting's value. A word such as /no_think is no path."""
-    return bool(re.search(_URL, text)) or (is_local_path(text) and len(_as_path(text.lstrip("/")).parts) > 1)
+    is_address = bool(re.search(rf"{_URL}|^{_EMAIL}(?<=[a-z]{{2}})$", text))
+    return is_address or (is_local_path(text) and len(_as_path(text.lstrip("/")).parts) > 1)

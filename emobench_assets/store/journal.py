@@ -44,6 +44,7 @@ from emobench_assets.store.journal_folders import (
     replacing,
     unfinished_renames,
 )
+from emobench_assets.store.withdrawals import withdraw
 
 FIRST_ROUND = "initial"
 
@@ -167,6 +168,7 @@ class Journal:
 
     def rewrite(self, place: Place, change: Callable[[Entry], Entry | None]) -> None:
         """Change or drop the place's entries, all of them or none. Needs the place's lock."""
+        withdraw(self.home, [place], "a variant was removed")
         with replacing(self._folder(*place)) as draft:
             number = 0
             for file in files_in(self._folders(*place)):
@@ -174,6 +176,7 @@ class Journal:
                     write_lines(draft / file_name(number := number + 1, file.writer, file.mark), lines)
 
     def renaming(self, old: str, new: str) -> AbstractContextManager[None]:
+        withdraw(self.home, self.places(old), "the model was renamed")
         return renaming(self._folder(), old, new)
 
     def unfinished_renames(self) -> list[tuple[str, str]]:
@@ -201,7 +204,9 @@ class Journal:
         names = (model, *filter(None, within))
         while len(names) > 1 and list(self._children(*names[:-1])) == [names[-1]]:
             names = names[:-1]
-        with self.lock(*(place for place in self.places(model) if place[: len(names)] == names)):
+        places = [place for place in self.places(model) if place[: len(names)] == names]
+        with self.lock(*places):
+            withdraw(self.home, places, "its replies were removed")
             delete_folders(self._folders(*names))
 
     def _folder(self, *names: str) -> Path:

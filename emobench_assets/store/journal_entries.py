@@ -15,6 +15,8 @@ BATCH = "batch"
 """In place of a role, for the entries about batches. They have files of their own, and no table reads them."""
 TRY = "try"
 """In the `sent` of a reply that --redo has bought: 2 for a second try, and so on."""
+COPIED = "copied"
+"""In the `sent` of one that --redo has copied from a variant with a lower max_tokens."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,8 @@ class StoredPlan(_OfRun):
     robustness: bool | None = stored_if_set("robustness")
     draw_seed: int | None = stored_if_set("draw_seed")
     """Set if the run asked in the order of a seeded draw."""
+    draw_emotions: list[str] | None = stored_if_set("draw_emotions")
+    """Those among whose situations it drew."""
     keyed_as: str | None = stored_if_set("keyed_as")
     """The model's name in this place's keys, once it has been renamed."""
 
@@ -85,13 +89,17 @@ class StoredReply(Purchase):
         return self.try_number or 1
 
     @property
+    def marks(self) -> Row:
+        return {TRY: self.tries} if self.tries > 1 else {}
+
+    @property
     def columns(self) -> Row:
         """What `predictions` and `responses` both say about a call."""
         return {
             "reply": self.text,
             "error": self.reason if self.stop == "blocked" or not self.text.strip() else None,
             "stop_reason": self.stop,
-            "sent": json.dumps(self.sent | ({TRY: self.tries} if self.tries > 1 else {}), sort_keys=True),
+            "sent": json.dumps(self.sent | self.marks, sort_keys=True),
             "input_tokens": self.input_tokens,
             "output_tokens": self.output_tokens,
             "latency": self.latency,
@@ -104,6 +112,10 @@ class StoredCopy(StoredReply):
     """Another variant's reply. It was not bought again, so it counts in no cost."""
 
     copied_from: str = stored_as("copied_from")
+
+    @property
+    def marks(self) -> Row:
+        return super().marks | {COPIED: True}
 
 
 @dataclass(frozen=True, kw_only=True)

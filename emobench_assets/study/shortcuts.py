@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from emobench_assets.store.journal_entries import TRY, StoredPlan
+from emobench_assets.store.journal_entries import COPIED, TRY, StoredPlan
 from emobench_assets.store.table import text
 
 if TYPE_CHECKING:
@@ -35,4 +36,14 @@ def shortcuts(replies: pl.DataFrame) -> dict[str, str]:
         found[f"Second tries ({count:,})"] = (
             f"{count:,} of {replies['sent'].count():,} replies {what}, asked again only where the model had failed."
         )
+    cut_off = replies.filter(status="truncated")["sent"].str.contains(f'"{COPIED}": true').sum()
+    if cut_off:
+        found["Cut off at a lower limit"] = (
+            f"{cut_off:,} of {replies['sent'].count():,} replies {'was' if cut_off == 1 else 'were'} cut off at a lower"
+            " max_tokens, and not asked again."
+        )
     return found
+
+
+def tells_of_shortcut(note: str) -> bool:
+    return bool(re.search("Rests on a sample: |, asked again only where|cut off at a lower max_tokens", note))

@@ -2,18 +2,24 @@
 
 import json
 import os
+import shutil
 import signal
 from collections import Counter
+from types import SimpleNamespace
 
+import dagster as dg
 import pytest
 
 from emobench_assets import evaluate
+from emobench_assets.defs.jobs import collect_ended_batches
 from emobench_assets.errors import InputError
 from emobench_assets.llm import throttle
 from emobench_assets.llm.hosted.openai_batches import OpenAIBatches
 from emobench_assets.llm.registry import KEY_VARIABLES
 from emobench_assets.runs import carrying_out, collecting
+from emobench_assets.runs.cancelling import cancel
 from emobench_assets.runs.forecast import forecast
+from emobench_assets.sharing.renaming import rename_model
 from emobench_assets.store.open_batches import all_open_batches
 from emobench_assets_tests.support.batch_servers import CUT
 from emobench_assets_tests.support.lab import PRICE
@@ -294,6 +300,64 @@ def test_what_is_cancelled_under_a_waiting_run_is_not_submitted_again_by_it(at, 
     server.batches.hook = lambda now, _: server.batches.release("cancelled") if now == "before poll" else None
     lab.carry_out(batch=True)
     assert len(server.batches.all) == 1 and "4 of 9 ended in error" in lab.problems[0]
+
+
+def while_waiting(monkeypatch, *steps):
+    """One step in place of each sleep, and the last in place of all further ones."""
+    left = list(steps)
+    sleep = lambda _: (left.pop(0) if len(left) > 1 else left[0])()  # noqa: E731
+    monkeypatch.setattr(carrying_out, "time", SimpleNamespace(sleep=sleep))
+
+
+def test_a_run_that_waits_for_anothers_batches_stops_when_they_are_cancelled(at, lab, server, monkeypatch):
+    at(models="ab")
+    server.batches.hold = True
+    lab.carry_out(batch=True, no_wait=True)
+    while_waiting(
+        monkeypatch, lambda: [cancel(lab.journal, own, "c") for own in all_open_batches(lab.journal)]
+    )
+    stops = lab.carry_out(batch=True)
+    assert ["a batch was cancelled" in stops[name] for name in "ab"] == [True, True]
+    assert len(server.batches.all) == 2 and all_open_batches(lab.journal) == []
+
+
+def test_a_batch_is_not_given_up_for_want_of_a_key(at, user, lab, server, monkeypatch):
+    server.batches.hold = True
+    lab.carry_out(batch=True, no_wait=True)
+    monkeypatch.delenv("OPENAI_API_KEY")
+    assert "stays open" in user.run("run", "--cancel-batches", "--yes", status=1).err
+    assert len(all_open_batches(lab.journal)) == 1
+
+
+def test_the_retries_end_though_the_sensor_collects_first(at, lab, server, monkeypatch):
+    server.batches.endings = ["failed"] * 9
+    context = dg.build_op_context({"home": lab.home})
+    while_waiting(monkeypatch, lambda: collect_ended_batches(context))
+    lab.carry_out(batch=True)
+    assert len(server.batches.all) == 3 and "8 of 9 ended in error" in lab.problems[0]
+
+
+@pytest.mark.parametrize(
+    "take", [lambda lab: rename_model(lab.home, "a", "ours"), lambda lab: lab.journal.remove("a")]
+)
+def test_a_model_that_is_renamed_or_removed_beside_a_waiting_run_is_not_bought_again(
+    at, lab, server, monkeypatch, take
+):
+    at(models="ab")
+    server.batches.hold = True
+    steps = lambda: server.batches.end(server.batches.all[0]), lambda: take(lab), server.batches.release
+    while_waiting(monkeypatch, *steps)
+    assert list(lab.carry_out(batch=True)) == ["a"] and times_paid(server) == {1: 18}
+
+
+def test_a_merge_waits_for_an_open_batch_on_the_same_subject(at, user, lab, server):
+    lab.ask(limit=1)
+    shutil.copytree(lab.home.root, user.folder / "ours")
+    lab.ask()
+    lab.home.root.rename(user.folder / "theirs")
+    (user.folder / "ours").rename(lab.home.root)
+    lab.carry_out(batch=True, no_wait=True)
+    assert "has an open batch" in user.run("merge", "theirs", status=1).err and answered(lab) == 1
 
 
 def test_a_cap_is_kept_by_estimate_for_all_models_alike_and_while_it_is_collected(at, lab, server):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from emobench_assets.errors import InputError
+from emobench_assets.runs.forecast import forecast
 from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.servers import QUOTA, Raw
 from emobench_assets_tests.support.user import MODEL, answer_anything
@@ -41,6 +42,27 @@ def test_a_higher_limit_buys_only_what_was_truncated_and_copies_the_rest(lab):
     assert ("Second tries (2): OSA.",) in lab.sql("SELECT note FROM leaderboard")
     assert lab.ask(max_tokens=200, redo=["truncated"]) == lab.ask(max_tokens=200) == 0
     assert json.loads((lab.home.root / "format.json").read_text()) == {"format": 2}
+
+
+def test_copies_that_were_cut_off_and_not_asked_again_are_noted(lab):
+    lab.ask(max_tokens=20)
+    lab.ask(max_tokens=200, redo=["unparsed"])
+    notes = "SELECT DISTINCT note FROM metrics WHERE variant = 'text,max_tokens=200'"
+    assert lab.sql(notes) == [("2 of 10 replies were cut off at a lower max_tokens, and not asked again.",)]
+
+
+def test_the_redo_of_a_sample_is_one_too_in_every_table(lab):
+    lab.ask(max_tokens=20, sample=9)
+    lab.ask(max_tokens=200, redo=["truncated"])
+    for table in ("metrics", "label_metrics", "confusion"):
+        ((note,),) = lab.sql(f"SELECT DISTINCT note FROM {table} WHERE variant = 'text,max_tokens=200'")
+        assert note.startswith("Rests on a sample: 9 of 10 samples.") and "asked again only where" in note
+
+
+def test_a_reply_that_was_cut_off_is_forecast_to_take_the_new_limit(lab):
+    lab.ask(max_tokens=20)
+    (line,) = forecast(lab.catalog, lab.plan(max_tokens=200, redo=["truncated"]))
+    assert (line.calls, line.estimate.output_tokens) == (2, 400)
 
 
 def test_it_starts_from_the_highest_lower_limit_with_the_same_other_settings(lab, server):

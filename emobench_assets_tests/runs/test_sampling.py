@@ -48,6 +48,20 @@ def test_a_draw_of_situations_has_every_emotion_and_all_of_the_control(lab):
     assert notes == [("Rests on a sample: 8 of 16 situations.",)]
 
 
+def test_a_draw_is_counted_against_the_situations_that_it_chose_from(user, lab):
+    flags = {"models": ["a"], "edition": "starter", "questionnaires": ["PANAS"], "repeat": 1}
+    lines = [{"emotion": "Anger", "factor_id": "Anger-0", "text": f"Train {n} is late."} for n in range(5)]
+    (user.folder / "own.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    lab.ask(round="file", sample=3, situation_source="own.jsonl", **flags)
+    lab.ask(round="part", sample=1, emotion="Anger", **flags)
+    lab.carry_out(round="whole", max_cost=1, emotion="Anger", **flags)
+    assert lab.sql("SELECT DISTINCT round, on_sample FROM responses ORDER BY 1") == [
+        ("file", "Rests on a sample: 3 of 5 situations."),
+        ("part", "Rests on a sample: 1 of 2 situations."),
+        ("whole", None),
+    ]
+
+
 def test_a_limit_and_a_draw_together_are_refused(lab):
     with pytest.raises(InputError, match="one of the two"):
         lab.plan(sample=5, limit=5)
@@ -124,3 +138,6 @@ def test_the_command_stops_with_figures_that_can_be_compared(user, server):
     assert result.out.count("Rests on a sample: 6 of 30 samples.") == 3 and result.err.count("budget") == 3
     (row,) = json.loads(user.run("compare", "a", "c", "--format", "json").out)
     assert row["pairs"] == 6 and "Rests on a sample" in row["note"]
+    for models, form in [("ac", "latex"), ("ac", "markdown"), ("abc", "markdown"), ("abc", "csv")]:
+        assert "Rests on a sample" in user.run("compare", *models, "--format", form).out, form
+    assert "Rests on a sample" in user.run("export", "a.json", "--dataset", "MOSI", "--model", "a").err

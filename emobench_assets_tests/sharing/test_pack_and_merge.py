@@ -186,8 +186,9 @@ def test_a_model_named_by_a_path_is_packed_without_it(user, lab, server):
     assert other.ask(repeat=1) == 1
 
 
-def test_a_setting_with_an_address_is_found_again_in_the_settings(user, lab, server):
-    models = [entry(server, extra_body={"user": "https://guard.example/v1"})]
+@pytest.mark.parametrize("address", ["https://guard.example/v1", "lab@guard.example"])
+def test_a_setting_with_an_address_is_found_again_in_the_settings(user, lab, server, address):
+    models = [entry(server, extra_body={"user": address})]
     user.configure(models=models)
     lab.ask(limit=1)
     path, warnings = pack(lab)

@@ -54,9 +54,7 @@ def cancel_batches(home: Home, selection: Selection, args: argparse.Namespace) -
     )
     refresh_tables(home, args.verbose)
     still_open = len(_chosen(journal, selection))
-    print(
-        f"{len(batches) - still_open} of {len(batches)} batches are closed, and what they had finished is kept."
-    )
+    print(f"{len(batches) - still_open} of {len(batches)} batches are closed.")
     if still_open > len(left):
         log.info("The provider is still cancelling the others. This command, or the next run, collects them.")
     return 1 if left else 0
@@ -81,13 +79,11 @@ def _chosen(journal: Journal, selection: Selection) -> list[OpenBatch]:
 
 def _cancel(journal: Journal, batch: OpenBatch, run: str, is_agreed: bool) -> bool:
     from emobench_assets.runs.cancelling import cancel, give_up
+    from emobench_assets.runs.collecting import InDoubtError
 
     try:
         cancel(journal, batch, run)
-    except TransientError as error:
-        log.error("%s Try again later.", error)
-        return False
-    except EmobenchError as error:
+    except InDoubtError as error:
         log.warning("%s", error)
         if not (
             is_agreed or (can_be_answered() and says_yes("Give it up? Its replies may be paid for twice."))
@@ -96,6 +92,9 @@ def _cancel(journal: Journal, batch: OpenBatch, run: str, is_agreed: bool) -> bo
             return False
         give_up(journal, batch, run)
         log.warning("Gave up %s. It may still run, and be billed.", batch)
+    except EmobenchError as error:
+        log.error("%s", error)
+        return False
     return True
 
 

@@ -65,4 +65,5 @@ def _cells(row: Row) -> dict[str, str]:
         "Accuracy": interval(*_score(row)),
         "Samples": f"{row['n']:,}",
         **identity(row),
+        "Note": row["note"] or "",
     }
