@@ -40,8 +40,8 @@ class Finding:
 
 _ASK_AGAIN = "Run it again, without --limit or --sample. Where a call failed, the `error` column says why."
 _READ_REPLIES = (
-    "Read the replies whose status is not ok. Raise --max-tokens if they are truncated;"
-    " --constrained makes a model keep to the format."
+    "Read the replies whose status is not ok. Raise --max-tokens if they are truncated (with --redo truncated,"
+    " only those are bought again); --constrained makes a model keep to the format."
 )
 
 CHECKS = (

@@ -170,7 +170,13 @@ class Worklist:
         }
         for drawn in (plan for plan in self._lower if plan.draw_seed is not None):
             own |= {"draw_seed": drawn.draw_seed, "draw_emotions": drawn.draw_emotions}
-        return StoredPlan(**own | self.subject.plan_fields(), setup=self.setup, versions=versions)
+        own |= self.subject.plan_fields()
+        if self.task.redo is not None and "repeats" in own:
+            # A redo asks for no response that the runs it mends did not.
+            mended = [p.repeats or {} for p in self._plans if p in self._lower or p.setup == self.setup]
+            most = {item: max((run.get(item, 0) for run in mended), default=0) for item in own["repeats"]}
+            own["repeats"] = {item: min(n, most[item]) for item, n in own["repeats"].items() if most[item]}
+        return StoredPlan(**own, setup=self.setup, versions=versions)
 
     @property
     def lacks_plan(self) -> bool:

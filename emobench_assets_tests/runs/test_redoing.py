@@ -59,6 +59,13 @@ def test_the_redo_of_a_sample_is_one_too_in_every_table(lab):
         assert note.startswith("Rests on a sample: 9 of 10 samples.") and "asked again only where" in note
 
 
+def test_a_redo_plans_no_more_responses_than_the_run_that_it_mends(lab):
+    flags = {"edition": "starter", "questionnaires": ["PANAS"]}
+    lab.ask(max_tokens=20, sample=4, repeat=2, **flags)
+    lab.ask(max_tokens=200, redo=["truncated"], **flags)
+    assert lab.sql("SELECT planned, answered FROM evaluations") == [(10, 10), (10, 10)]
+
+
 def test_a_reply_that_was_cut_off_is_forecast_to_take_the_new_limit(lab):
     lab.ask(max_tokens=20)
     (line,) = forecast(lab.catalog, lab.plan(max_tokens=200, redo=["truncated"]))
