@@ -32,9 +32,10 @@ def main(args: argparse.Namespace) -> int:
     journal, catalog = Journal(home), Catalog(home)
     models = list(dict.fromkeys(stored_name(journal, name) for name in args.model or journal.models()))
     results, warnings = publishable(catalog, collect(catalog, models))
+    done = "Replaced" if args.file.exists() else "Wrote"
     write_pack(args.file, results)
     print(
-        f"Wrote {args.file}, with {count_replies(results.lines)} of {', '.join(results.models)}.", flush=True
+        f"{done} {args.file}, with {count_replies(results.lines)} of {', '.join(results.models)}.", flush=True
     )
     results.warn_of_batches()
     for warning in warnings:

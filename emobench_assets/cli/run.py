@@ -73,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--continuous", action="store_true", help="keep the responses that the result file already holds"
     )
 
-    cost = parser.add_argument_group("cost").add_argument
+    cost = (cost_group := parser.add_argument_group("cost")).add_argument
     cost(
         "--dry-run",
         action="store_true",
@@ -84,7 +84,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     cost(
         "--no-wait", action="store_true", help="end once the batches are submitted; the same command collects"
     )
-    cost(
+    instead = cost_group.add_mutually_exclusive_group().add_argument
+    instead(
+        "--collect-batches",
+        action="store_true",
+        help="store what has come of the open batches, and ask nothing",
+    )
+    instead(
         "--cancel-batches",
         action="store_true",
         help="cancel the open batches, and keep what they have finished",
@@ -109,10 +115,14 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(
             "--output-name names the file that --control or --emotion writes. See `emobench export`."
         )
-    if args.cancel_batches:
-        from emobench_assets.cli.shared.batches import cancel_batches
+    if args.cancel_batches or args.collect_batches:
+        from emobench_assets.cli.shared.batches import cancel_batches, collect_batches
 
-        return cancel_batches(Home.open(), selection, args)
+        if args.dry_run:
+            raise InputError(
+                "Cancelling and collecting have no dry run. `emobench status` lists the open batches."
+            )
+        return (cancel_batches if args.cancel_batches else collect_batches)(Home.open(), selection, args)
     home = Home.locate()
     if home.root.exists() or not args.dry_run:
         home.prepare()

@@ -67,7 +67,8 @@ def main(args: argparse.Namespace) -> int:
         if args.format == "table":
             print_batches(batches)
         log.info(
-            "%d batches are open. Their command collects them; `emobench run --cancel-batches` cancels them.",
+            "Open batches: %d, of which some may have ended. `emobench run --collect-batches` collects those and asks"
+            " nothing; `--cancel-batches` cancels them.",
             len(batches),
         )
     if any(row[3] == STARTER for row in rows):

@@ -4,9 +4,8 @@ import dagster as dg
 
 from emobench_assets.defs.refresh import JOBS
 from emobench_assets.defs.table_asset import TABLE_ASSETS
-from emobench_assets.errors import EmobenchError, InputError
-from emobench_assets.llm.base import TransientError
-from emobench_assets.runs.collecting import collect
+from emobench_assets.errors import InputError
+from emobench_assets.runs.collecting import collect_ended
 from emobench_assets.runs.inbox import finished_files, import_dropped
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.open_batches import all_open_batches
@@ -45,15 +44,8 @@ def import_inbox() -> None:
 
 @dg.op(required_resource_keys={"home"})
 def collect_ended_batches(context: dg.OpExecutionContext) -> None:
-    journal, problems = Journal(context.resources.home), []
-    for batch in all_open_batches(journal):
-        try:
-            if not journal.is_busy(batch.place):
-                # In the name of the run that sent it, which may be waiting and has to know of its failures.
-                collect(journal, batch, batch.intent.run)
-        except (EmobenchError, TransientError) as error:
-            problems.append(str(error))
-    if problems:
+    journal = Journal(context.resources.home)
+    if problems := collect_ended(journal, all_open_batches(journal)):
         raise dg.Failure("\n".join(problems), allow_retries=False)
 
 

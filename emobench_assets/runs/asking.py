@@ -96,7 +96,7 @@ def ask_together(
     All of a task's subjects go to the runner at once, so that its workers stay busy from one to the next.
     """
     busy, stops = [own for own in recorders if own.requests], dict[Recorder, Exception]()
-    label = ", ".join(dict.fromkeys(_label(own.task) for own in busy))
+    label = " + ".join(dict.fromkeys(_label(own.task) for own in busy))
     with progress(label, sum(len(own.requests) for own in busy)) as advance:
 
         def work(recorder: Recorder, lane: Lane | None) -> None:

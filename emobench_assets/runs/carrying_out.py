@@ -27,10 +27,13 @@ from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import JUDGE
+from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.store.open_batches import OpenBatch, open_batches
 
 FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.5, 60.0
+
+_of_peers: dict[tuple[object, ...], Exception | None] = {}
+"""How a task has ended in a peer's turn, until its own. By then a spent cap would hide a refused key."""
 
 log = logging.getLogger(__name__)
 
@@ -48,15 +51,30 @@ def carry_out(
     payer: str | None = None,
     runs_of_payer: Callable[[], Collection[str]] | None = None,
 ) -> None:
-    """Raises what stopped this task. What stopped a peer is met again in the peer's own turn."""
+    """Raises what stopped this task. What stopped a peer is raised in the peer's own turn."""
+    if _turn(task, run) in _of_peers:
+        if error := _of_peers.pop(_turn(task, run)):
+            raise error
+        return
     catalog, peers = Catalog(home), task.peers
     if peers and not any(own.to_ask(run) or own.batches for own in worklists(catalog, task)):
         peers = ()
     peers = [with_stored_explanations(catalog, own) if own.role == JUDGE else own for own in peers]
     work = _Work(home, settings, [task, *peers], run, progress)
     work.see_through(payer or run, runs_of_payer or (lambda: [run]))
+    for number, peer in enumerate(peers, 1):
+        if (error := work.stops.get(number)) and settings.cluster:
+            # Its turn may come on another worker.
+            log.warning("%s: %s", peer.label, error)
+        # A reviewer's questions may be more by its own turn.
+        if error or peer.role == MODEL:
+            _of_peers[_turn(peer, run)] = error
     if error := work.stops.get(0):
         raise error
+
+
+def _turn(task: Task, run: str) -> tuple[object, ...]:
+    return run, task.role, task.spec, *task.places
 
 
 class _Work:
@@ -81,8 +99,9 @@ class _Work:
             places = list({place for task in live.values() for place in task.places})
             with budget_under(self._cap, self._journal, payer, runs_of_payer, places) as budget:
                 goes_on = self._pass(budget)
-                if budget and budget.spent >= budget.limit and isinstance(self.stops.get(0), RunStoppedError):
-                    self.stops[0] = CapSpentError(str(self.stops[0]))
+                for number, error in self.stops.items() if budget and budget.spent >= budget.limit else ():
+                    if isinstance(error, RunStoppedError):
+                        self.stops[number] = CapSpentError(str(error))
             if not (goes_on or self._wait()):
                 break
 
@@ -104,7 +123,7 @@ class _Work:
                 with self._stopping(number):
                     own = record(task, self._settings.platform_of(task.spec, self._home))
                     recorders |= {own: number} if own.requests else {}
-                    for worklist in own.lists if number == 0 and self._is_first_pass else ():
+                    for worklist in own.lists if self._is_first_pass else ():
                         worklist.warn_of_other_addresses()
             self._is_first_pass = False
             batched = {own: known_settings(own) for own in recorders if own.task.spec.batch}
@@ -189,7 +208,7 @@ class _Work:
         if not waiting:
             return False
         log.info(
-            "Waiting for %d batches. This may be stopped: they go on, and the same command collects them.",
+            "Waiting for the open batches (%d). This may be stopped: they go on, and the same command collects them.",
             len(waiting),
         )
         seconds, misses, count = FIRST_POLL_SECONDS, dict[str, int](), len(waiting)

@@ -119,6 +119,18 @@ def collect(journal: Journal, batch: OpenBatch, run: str) -> bool:
             ) from None
 
 
+def collect_ended(journal: Journal, batches: Iterable[OpenBatch]) -> list[str]:
+    """For whoever is no run. Gives what went wrong."""
+    problems = []
+    for batch in (own for own in batches if not journal.is_busy(own.place)):
+        try:
+            # In the name of the run that sent it, which may be waiting and has to know of its failures.
+            collect(journal, batch, batch.intent.run)
+        except (EmobenchError, TransientError) as error:
+            problems.append(str(error))
+    return problems
+
+
 def _collect(journal: Journal, service: BatchService, batch: OpenBatch, run: str) -> bool:
     if batch.id is None:
         match identify(journal, service, batch):

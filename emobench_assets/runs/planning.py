@@ -1,5 +1,6 @@
 """From a selection to a plan. Bad input is refused here, and nothing is written."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from emobench_assets.runs.last_settings import last_access, with_last_settings
 from emobench_assets.runs.prompting import why_skipped, with_prompts
 from emobench_assets.runs.redoing import with_second_tries
 from emobench_assets.runs.rounds import working_round
-from emobench_assets.runs.same_model import as_one_model, same_folder
+from emobench_assets.runs.same_model import as_one_model, renamed_to, same_folder
 from emobench_assets.runs.studies import known_datasets, studies
 from emobench_assets.runs.tasks import Cap, Plan, Task
 from emobench_assets.runs.usual_platform import usual_platform
@@ -235,6 +236,12 @@ class Planner:
                 *self.settings.model_names,
                 *(m for m in self._journal.models() if last_access(self._journal, m)),
             ]
+            if renamed := renamed_to(self._journal, model):
+                raise InputError(f'"{model}" has been renamed. Give --model {shlex.quote(renamed)}.')
+            if usual := usual_platform(self._journal, model):
+                raise InputError(
+                    f'No platform is known for "{model}" here. It was asked with --platform {usual}.'
+                )
             hint = suggest(model, known) + " " if known and model not in known else ""
             raise InputError(
                 f'No platform is known for "{model}". {hint}To ask a new model, give --platform.'

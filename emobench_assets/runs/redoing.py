@@ -49,10 +49,12 @@ def _redoing(
     task: Task, lists: Sequence[Worklist], failed: Sequence[Outcome], fewest: int, statuses: Sequence[str]
 ) -> Task:
     if not any(own.outcomes for own in lists):
+        held = " and ".join(dict.fromkeys(f'"{name}"' for own in lists for name in own.variants_held))
         refusal = InputError(
-            f'{task.model} has nothing to redo: round {task.round} holds no replies to this as "{lists[0].variant}".'
-            " Give the settings of the run to be mended. With a higher --max-tokens, that run must have had a"
-            " --max-tokens of its own."
+            f'{task.model} has nothing to redo as "{lists[0].variant}": round {task.round} holds '
+            + (f"this only as {held}. " if held else "no replies to this. ")
+            + "Give the settings of the run to be mended. With a higher --max-tokens, that run must have had a"
+            " --max-tokens of its own, as a service's default is not known; without --redo, all is asked again."
         )
         return replace(task, refusal=refusal)
     again = {outcome.key: tries(outcome) + 1 for outcome in failed if _tries_here(outcome) <= fewest}

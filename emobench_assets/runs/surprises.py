@@ -67,7 +67,7 @@ def remarks(journal: Journal, settings: Settings, selection: Selection, plan: Pl
 
 
 def second_purchases(catalog: Catalog, settings: Settings, plan: Plan) -> list[str]:
-    """A sentence for each task that would buy what its round already holds in another form."""
+    """A sentence for each task that would buy what its round already holds in another form, or drop a cap."""
     sentences = []
     for task in (task for task in plan.with_reviewers if not task.refusal and task.redo is None):
         elsewhere, changed = Counter[str](), 0
@@ -93,6 +93,16 @@ def second_purchases(catalog: Catalog, settings: Settings, plan: Plan) -> list[s
                 f"{opening} this buys replies again as {variants}. For the same questions the round holds {held}."
                 " To go on with those, give their settings."
             )
+        if (
+            task.role == MODEL
+            and not task.cap
+            and any(batch.intent.payers for own in lists for batch in own.batches)
+        ):
+            more = len({key for own in worklists(catalog, task) for key in own.to_ask(None)})
+            sentences += [
+                f"{opening} its open batches were sent under --max-cost, and with no cap this also buys {more:,} more"
+                " replies. To collect them and no more, give --collect-batches."
+            ] * bool(more)
         if changed:
             what = "the explanation or its reference" if task.role == JUDGE else "their prompt or clip"
             sentences.append(f"{opening} this buys {changed:,} replies again, as {what} has changed since.")

@@ -91,6 +91,10 @@ class Worklist:
         prompt = self.subject.prompt
         return variant_name(self.setup, usual, not prompt or is_first_text(self._journal, prompt))
 
+    @property
+    def variants_held(self) -> list[str]:
+        return [plan.variant for plan in self._plans if not plan.robustness]
+
     def claim_prompt_name(self) -> None:
         if self.subject.prompt:
             claim_name(self._journal, self.subject.prompt)

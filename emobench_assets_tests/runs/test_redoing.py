@@ -89,7 +89,7 @@ def test_it_starts_from_the_highest_lower_limit_with_the_same_other_settings(lab
 
 def test_a_default_limit_is_not_known_to_be_lower(lab):
     lab.ask()
-    with pytest.raises(InputError, match=r"nothing to redo.*--max-tokens of its own"):
+    with pytest.raises(InputError, match=r'nothing to redo.*only as "text".*--max-tokens of its own'):
         lab.plan(max_tokens=200, redo=["truncated"])
 
 

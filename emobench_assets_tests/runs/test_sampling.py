@@ -109,6 +109,12 @@ def test_a_model_that_stops_or_fails_holds_up_no_other_and_no_failure_is_asked_t
     assert len(lab.problems) == 2
 
 
+def test_a_spent_cap_does_not_hide_what_stopped_a_model(lab, server):
+    server.fault = lambda call: QUOTA if call.model == "b" else None
+    stops = lab.carry_out(max_cost=5 * REPLY)
+    assert ["quota" in stops[name] for name in "abc"] == [False, True, False]
+
+
 def test_variants_in_step_buy_what_they_share_once(user, lab, server):
     user.configure(models=[entry(server, "a", price=PRICE, votes=votes) for votes in (1, 2)])
     assert lab.carry_out(max_cost=1) == {} and len(server.calls) == 60

@@ -1,4 +1,4 @@
-"""Open batches at the command line: the list in `status`, and `run --cancel-batches`."""
+"""Open batches at the command line: the list in `status`, `run --collect-batches` and `run --cancel-batches`."""
 
 import argparse
 import logging
@@ -9,11 +9,12 @@ from datetime import datetime
 
 from emobench_assets.cli.shared.consent import can_be_answered, says_yes
 from emobench_assets.cli.shared.output import print_table
-from emobench_assets.errors import EmobenchError, InputError, require_name
+from emobench_assets.errors import EmobenchError, require_name
 from emobench_assets.llm.base import TransientError
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.open_batches import OpenBatch, all_open_batches
+from emobench_assets.store.journal_entries import MODEL
+from emobench_assets.store.open_batches import OpenBatch, all_open_batches, still_open
 from emobench_assets.study.selection import Selection
 
 _POLL_SECONDS = (0, 0.5, 1, 2, 4, 8, 15)
@@ -39,12 +40,33 @@ def print_batches(batches: Sequence[OpenBatch]) -> None:
     )
 
 
+def collect_batches(home: Home, selection: Selection, args: argparse.Namespace) -> int:
+    from emobench_assets.analysis.evaluations import Key
+    from emobench_assets.cli.shared.engine import refresh_tables
+    from emobench_assets.cli.shared.summary import print_results
+    from emobench_assets.runs.collecting import collect_ended
+
+    journal = Journal(home)
+    if not (batches := _chosen(journal, selection)):
+        print("No batch is open.")
+        return 0
+    problems = collect_ended(journal, batches)
+    if closed := [own for own in batches if not still_open(journal, own)]:
+        refresh_tables(home, args.verbose)
+        asked = (own for own in closed if own.intent.called_role == MODEL)
+        print_results(
+            home, [Key(*b.place[:2], b.intent.variant, b.intent.edition, b.place.subject) for b in asked]
+        )
+    print(f"{len(closed)} of {len(batches)} batches are collected. Nothing was asked.")
+    for problem in dict.fromkeys(problems):
+        log.error("%s", problem)
+    return 1 if problems else 0
+
+
 def cancel_batches(home: Home, selection: Selection, args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.engine import refresh_tables
 
     journal, run = Journal(home), str(uuid.uuid4())
-    if args.dry_run:
-        raise InputError("--cancel-batches has no dry run. `emobench status` lists the open batches.")
     if not (batches := _chosen(journal, selection)):
         print("No batch is open.")
         return 0
@@ -53,9 +75,9 @@ def cancel_batches(home: Home, selection: Selection, args: argparse.Namespace) -
         journal, [batch for batch in batches if batch not in left], run, not selection.no_wait
     )
     refresh_tables(home, args.verbose)
-    still_open = len(_chosen(journal, selection))
-    print(f"{len(batches) - still_open} of {len(batches)} batches are closed.")
-    if still_open > len(left):
+    unended = sum(still_open(journal, batch) is not None for batch in batches)
+    print(f"{len(batches) - unended} of {len(batches)} batches are closed.")
+    if unended > len(left):
         log.info("The provider is still cancelling the others. This command, or the next run, collects them.")
     return 1 if left else 0
 

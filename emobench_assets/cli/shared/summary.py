@@ -72,7 +72,7 @@ def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_pr
     if waiting := in_batches(lists):
         log.info(
             "%d requests wait in open batches, and no figure counts them yet. The same command collects them, as"
-            " does `emobench ui`; `emobench status` lists them.",
+            " do `emobench run --collect-batches` and `emobench ui`; `emobench status` lists them.",
             waiting,
         )
     elif asked and not has_problems:
