@@ -19,6 +19,9 @@ from emobench_assets_tests.support.user import User, answer_anything
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+# Two test processes share the cores, and torch's idle threads would spin on the one that the other needs.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 # As the command does: with torch and Dagster loaded, a full collection takes a second.
 gc.set_threshold(200_000, 10, 50)
 

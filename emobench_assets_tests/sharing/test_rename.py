@@ -41,6 +41,14 @@ def test_a_renamed_model_keeps_its_replies_rounds_and_id(user, lab, server):
         lab.ask(models=["c"], model_id="c", **flags)
 
 
+def test_a_run_of_the_old_name_is_told_the_new(user, lab, server):
+    user.configure()
+    lab.ask(models=["old"], platform="openkey", base_url=server.url, modalities=["text"], limit=1)
+    rename_model(lab.home, "old", "new")
+    with pytest.raises(InputError, match="Give --model new"):
+        lab.plan(models=["old"])
+
+
 def test_a_function_goes_on_under_the_new_name(lab):
     from emobench_assets import evaluate
 

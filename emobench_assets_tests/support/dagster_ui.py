@@ -127,7 +127,7 @@ class RunningUi:
             statuses = [own["status"] for own in found["partitionBackfillsOrError"]["results"]]
             return len(statuses) == number and statuses[0] != "REQUESTED" and statuses[0]
 
-        return wait_for(ended, 400, "the backfill")
+        return wait_for(ended, 600, "the backfill")
 
     def evaluation_ends(self, number):
         """The id and status of the nth run of `evaluate`."""
