@@ -14,6 +14,7 @@ from emobench_assets.errors import is_installed
 from emobench_assets.own_data.definitions import removed_datasets
 from emobench_assets.runs.stranded import read_for_tables, require_known_subjects
 from emobench_assets.runs.studies import known_datasets, taken_names
+from emobench_assets.runs.usage import prices_in
 from emobench_assets.samples.annotations import sample_sources
 from emobench_assets.samples.bertscore import MODULES, BertScorer
 from emobench_assets.samples.study import reviewer_of
@@ -122,9 +123,7 @@ class Sources:
         )
 
     def prices(self) -> Input:
-        priced = {
-            (spec.name, spec.platform): spec for spec in reversed(self.settings.all_entries) if spec.price
-        }
+        priced = prices_in(self.settings.all_entries)
         return _whole(priced, sorted((key, repr(spec.price)) for key, spec in priced.items()))
 
     @cached_property

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib.metadata import PackageNotFoundError, version
 
 from emobench_assets.files.text import well_formed
@@ -37,7 +37,6 @@ class Recorder:
         self.journal, self.lists, self.platform, self.run = journal, lists, platform, run
         self.task, self._writer, self._lock = lists[0].task, writer, threading.Lock()
         self.address = address(self.task.spec)
-        self.ranks = _ranks(lists)
         self.list_of: dict[str, Worklist] = {}
         self._unplanned = [own for own in lists if own.pending]
         for own in lists:
@@ -56,6 +55,15 @@ class Recorder:
                 writer.append(
                     own.place, replace(copy, variant=own.variant, edition=own.subject.edition, run=run)
                 )
+
+    @cached_property
+    def ranks(self) -> dict[str, Rank]:
+        """In the order in which every subject has come equally far."""
+        ranks: dict[str, Rank] = {}
+        for own in self.lists:
+            for place, key in enumerate(own.questions):
+                ranks.setdefault(key, (place / len(own.questions), own.subject.name))
+        return dict(sorted(ranks.items(), key=lambda pair: pair[1]))
 
     def record(self, request: Request, outcome: Reply | Failure) -> None:
         self._append(request.key, entry_maker(outcome))
@@ -110,15 +118,6 @@ def entry_maker(outcome: Reply | Failure) -> Callable[..., Entry]:
     if isinstance(outcome, Failure):
         return partial(StoredFailure, status=outcome.status, error=well_formed(outcome.message))
     return partial(StoredReply, **vars(outcome))
-
-
-def _ranks(lists: Sequence[Worklist]) -> dict[str, Rank]:
-    """In the order in which every subject has come equally far."""
-    ranks: dict[str, Rank] = {}
-    for own in lists:
-        for place, key in enumerate(own.questions):
-            ranks.setdefault(key, (place / len(own.questions), own.subject.name))
-    return dict(sorted(ranks.items(), key=lambda pair: pair[1]))
 
 
 @cache

@@ -1,7 +1,7 @@
 """What a person should hear about a plan before its first call."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from emobench_assets.llm.spec import ModelSpec
@@ -93,20 +93,25 @@ def second_purchases(catalog: Catalog, settings: Settings, plan: Plan) -> list[s
                 f"{opening} this buys replies again as {variants}. For the same questions the round holds {held}."
                 " To go on with those, give their settings."
             )
-        if (
-            task.role == MODEL
-            and not task.cap
-            and any(batch.intent.payers for own in lists for batch in own.batches)
-        ):
-            more = len({key for own in worklists(catalog, task) for key in own.to_ask(None)})
-            sentences += [
+        if more := _beyond_a_dropped_cap(catalog, task, lists):
+            sentences.append(
                 f"{opening} its open batches were sent under --max-cost, and with no cap this also buys {more:,} more"
                 " replies. To collect them and no more, give --collect-batches."
-            ] * bool(more)
+            )
         if changed:
             what = "the explanation or its reference" if task.role == JUDGE else "their prompt or clip"
             sentences.append(f"{opening} this buys {changed:,} replies again, as {what} has changed since.")
     return sentences
+
+
+def _beyond_a_dropped_cap(catalog: Catalog, task: Task, lists: Sequence[Worklist]) -> int:
+    if (
+        task.role != MODEL
+        or task.cap
+        or not any(batch.intent.payers for own in lists for batch in own.batches)
+    ):
+        return 0
+    return len({key for own in worklists(catalog, task) for key in own.to_ask(None)})
 
 
 def _held_by_earlier_rounds(catalog: Catalog, settings: Settings, task: Task) -> Counter[str]:

@@ -16,6 +16,7 @@ from emobench_assets.store.journal_entries import (
     Purchase,
     StoredPlan,
     StoredReply,
+    is_purchase,
     of_kind,
     purchases,
 )
@@ -82,17 +83,32 @@ def compute_usage(journals: Iterable[Entries], prices: Prices) -> pl.DataFrame:
     )
 
 
-def _rows(place: Place, entries: Sequence[Entry], prices: Prices) -> Iterator[Row]:
+def prices_in(entries: Sequence[ModelSpec]) -> Prices:
+    return {(spec.name, spec.platform): spec for spec in reversed(entries) if spec.price}
+
+
+def repriced(place: Place, entries: Sequence[Entry], prices: Prices) -> Iterator[Entry]:
+    """A price in emobench.yaml corrects the one that was noted when the call was made."""
     platforms = {plan.variant: plan.setup["platform"] for plan in of_kind(entries, StoredPlan)}
+    for entry in entries:
+        if is_purchase(entry) and (
+            spec := prices.get((_called(place, entry), platforms.get(entry.variant, "")))
+        ):
+            dollars = cost(spec, entry.input_tokens, entry.output_tokens)
+            yield replace(entry, cost=in_a_batch(spec, dollars) if entry.batch else dollars)
+        else:
+            yield entry
+
+
+def _called(place: Place, call: Purchase) -> str:
+    """A model may have been renamed since."""
+    return place.model if call.role == MODEL else call.called_model
+
+
+def _rows(place: Place, entries: Sequence[Entry], prices: Prices) -> Iterator[Row]:
     groups = defaultdict(list)
-    for call in purchases(entries):
-        if call.role == MODEL and call.called_model != place.model:
-            call = replace(call, called_model=place.model)  # It has been renamed since.
-        # A price in emobench.yaml corrects the one that was noted when the call was made.
-        if priced := prices.get((call.called_model, platforms.get(call.variant, ""))):
-            dollars = cost(priced, call.input_tokens, call.output_tokens)
-            call = replace(call, cost=in_a_batch(priced, dollars) if call.batch else dollars)
-        groups[call.variant, call.edition, call.role, call.called_model].append(call)
+    for call in purchases(repriced(place, entries, prices)):
+        groups[call.variant, call.edition, call.role, _called(place, call)].append(call)
     for keys, calls in groups.items():
         own: Row = dict(zip(("variant", "edition", "role", "called_model"), keys, strict=True))
         own["batch_calls"] = sum(bool(reply.batch) for reply in of_kind(calls, StoredReply))

@@ -69,10 +69,15 @@ def second_readings(place: Place, of_reader: Sequence[Entry], reader: Setup | No
 
 def predictions_at(catalog: Catalog, place: Place, dataset: Dataset) -> pl.DataFrame:
     """One place's rows as the rules read them, for what cannot wait for the table."""
+    return predictions_of(catalog, place, dataset, Journal(catalog.home).read(place))
+
+
+def predictions_of(
+    catalog: Catalog, place: Place, dataset: Dataset, entries: Sequence[Entry]
+) -> pl.DataFrame:
+    """The same of a model's entries that need not be in the journal."""
     annotations = list_annotations(catalog, [s for s in sample_sources(catalog) if s.subject == dataset.name])
-    return compute_predictions(
-        {place: Journal(catalog.home).read(place)}, annotations, {dataset.name: dataset}, {}, None
-    )
+    return compute_predictions({place: entries}, annotations, {dataset.name: dataset}, {}, None)
 
 
 def for_sample(dataset: Dataset, row: Row) -> Dataset:

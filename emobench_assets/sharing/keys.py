@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-import polars as pl
-
 from emobench_assets.emobench_m.judge import CRITERIA
 from emobench_assets.emobench_m.judgments import judge_question
 from emobench_assets.emotionbench.materials import Materials
@@ -14,9 +12,9 @@ from emobench_assets.emotionbench.situations import Situation, placebo_situation
 from emobench_assets.emotionbench.study import situation_item, situation_question
 from emobench_assets.llm.status import OK
 from emobench_assets.runs.studies import known_datasets
-from emobench_assets.samples.annotations import list_annotations, sample_sources, samples_of
+from emobench_assets.samples.annotations import samples_of
 from emobench_assets.samples.datasets import Dataset
-from emobench_assets.samples.predictions import compute_predictions, for_sample
+from emobench_assets.samples.predictions import for_sample, predictions_of
 from emobench_assets.samples.questions import pose
 from emobench_assets.samples.second_reader import reader_question
 from emobench_assets.store.catalog import Catalog
@@ -88,15 +86,6 @@ def rekeyed(catalog: Catalog, place: Place, entries: Sequence[Entry], names: dic
     return list(map(changed, entries))
 
 
-def predictions_of(
-    catalog: Catalog, place: Place, dataset: Dataset, entries: Sequence[Entry]
-) -> pl.DataFrame:
-    annotations = list_annotations(catalog, [s for s in sample_sources(catalog) if s.subject == dataset.name])
-    return compute_predictions(
-        {place: of_role(entries, MODEL)}, annotations, {dataset.name: dataset}, {}, None
-    )
-
-
 def _questions(
     catalog: Catalog, place: Place, entries: Sequence[Entry]
 ) -> Iterator[tuple[StoredPlan, Question]]:
@@ -107,7 +96,7 @@ def _questions(
     judges, readers = ([runs[-1] for runs in plans(of_role(entries, r)).values()] for r in (JUDGE, READER))
     if not (dataset and (judges or readers)):
         return
-    for row in predictions_of(catalog, place, dataset, entries).iter_rows(named=True):
+    for row in predictions_of(catalog, place, dataset, of_role(entries, MODEL)).iter_rows(named=True):
         for plan in judges if row["status"] == OK else ():
             for criterion in CRITERIA:
                 yield plan, judge_question(place, plan.setup, criterion, row["predicted"], row["expected"])

@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Self
 
 from emobench_assets.errors import InputError
-from emobench_assets.llm.prices import cost, in_a_batch
 from emobench_assets.own_data.definitions import removed_datasets
 from emobench_assets.runs.prompt_names import first_texts
 from emobench_assets.runs.same_model import require_no_rename
 from emobench_assets.runs.stranded import read_for_tables
+from emobench_assets.runs.usage import prices_in, repriced
 from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.settings import Settings, load_settings
 from emobench_assets.sharing.data_hashes import DataHash, data_behind
@@ -20,11 +20,8 @@ from emobench_assets.sharing.keys import Call, keyed_names, replies_shown
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import (
-    MODEL,
     ROLES,
     Entry,
-    StoredAttempt,
-    StoredCopy,
     StoredPlan,
     StoredReply,
     of_kind,
@@ -122,16 +119,9 @@ def count_replies(lines: Mapping[Place, Sequence[Line]]) -> str:
 
 def _as_sent(settings: Settings, place: Place, entries: Sequence[Entry]) -> Iterator[Entry]:
     """With the cost that `usage` shows, which a price in emobench.yaml may have corrected."""
-    prices = {(spec.name, spec.platform): spec for spec in reversed(settings.all_entries) if spec.price}
-    platforms = {plan.variant: plan.setup["platform"] for plan in of_kind(entries, StoredPlan)}
     names = keyed_names(place, entries)
-    for entry in entries:
+    for entry in repriced(place, entries, prices_in(settings.all_entries)):
         # On every plan, since a merge that is stopped may have added only the first.
         if isinstance(entry, StoredPlan) and names[entry.role] != place.model:
             entry = replace(entry, keyed_as=names[entry.role])
-        if isinstance(entry, StoredReply | StoredAttempt) and not isinstance(entry, StoredCopy):
-            name = place.model if entry.role == MODEL else entry.called_model
-            if spec := prices.get((name, platforms.get(entry.variant, ""))):
-                dollars = cost(spec, entry.input_tokens, entry.output_tokens)
-                entry = replace(entry, cost=in_a_batch(spec, dollars) if entry.batch else dollars)
         yield replace(entry, address=None) if isinstance(entry, Call) else entry

@@ -18,7 +18,8 @@ from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.runs.stranded import read_for_tables, require_known_subjects
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.runs.usage import compute_usage
-from emobench_assets.sharing.keys import Call, predictions_of, replies_shown
+from emobench_assets.samples.predictions import predictions_of
+from emobench_assets.sharing.keys import Call, replies_shown
 from emobench_assets.sharing.results import Results
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Place

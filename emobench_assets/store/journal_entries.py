@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 from emobench_assets.store.home import FIRST_FORMAT
 from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set, to_stored
@@ -208,8 +208,12 @@ def of_kind(entries: Iterable[object], kind: type[E]) -> list[E]:
     return [entry for entry in entries if isinstance(entry, kind)]
 
 
+def is_purchase(entry: Entry) -> TypeGuard[StoredReply | StoredAttempt]:
+    return isinstance(entry, Purchase) and not isinstance(entry, StoredCopy)
+
+
 def purchases(entries: Iterable[Entry]) -> list[Purchase]:
-    return [entry for entry in entries if isinstance(entry, Purchase) and not isinstance(entry, StoredCopy)]
+    return [entry for entry in entries if is_purchase(entry)]
 
 
 def outcomes(entries: Iterable[Entry]) -> dict[str, Outcome]:

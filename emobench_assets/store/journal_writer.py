@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import threading
 from io import FileIO
@@ -12,7 +11,8 @@ from emobench_assets.errors import EmobenchError
 from emobench_assets.files.writing import atomic_path
 from emobench_assets.store.home import FIRST_FORMAT
 from emobench_assets.store.journal import Journal, Place, now
-from emobench_assets.store.journal_entries import MODEL, Entry, encode, format_of
+from emobench_assets.store.journal_entries import MODEL, Entry, format_of
+from emobench_assets.store.journal_files import Line
 from emobench_assets.store.journal_folders import sync_folder
 
 SYNC_SECONDS = 0.2
@@ -46,7 +46,7 @@ class JournalWriter:
         return self
 
     def append(self, place: Place, entry: Entry) -> None:
-        line = json.dumps({**encode(entry), "at": now()}, separators=(",", ":")).encode() + b"\n"
+        line = Line(entry, now()).encoded()
         with self._lock:
             if self._closed.is_set():
                 raise ValueError("The journal's writer is closed.")

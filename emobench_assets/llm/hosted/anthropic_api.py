@@ -10,7 +10,7 @@ from emobench_assets.llm.base import CallError, Message, Reply, Request
 from emobench_assets.llm.hosted.answers import Answer, Count, Detail, Said, last, read_answer
 from emobench_assets.llm.hosted.batch_service import BatchService
 from emobench_assets.llm.hosted.blocks import Content, split_content
-from emobench_assets.llm.hosted.bodies import merged
+from emobench_assets.llm.hosted.bodies import merged, system_text
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
 from emobench_assets.llm.hosted.payloads import json_body, payloads
 from emobench_assets.llm.spec import ModelSpec
@@ -142,7 +142,7 @@ class AnthropicChat(HostedChat):
         messages = [_message(message) for message in request.messages if message.role != "system"]
         body: dict[str, Any] = {"model": self.model_name, "messages": messages}
         body |= self.fields(settings, request.schema)
-        if system := "\n\n".join(message.content for message in request.messages if message.role == "system"):
+        if system := system_text(request):
             body["system"] = system
         return json_body(merged(body, extra_body))
 

@@ -105,10 +105,9 @@ class AnthropicBatches(ProviderBatches):
         return Progress("cancelled" if counts.canceled else "expired" if counts.expired else "completed")
 
     def _batch(self, batch_id: str) -> MessageBatch:
-        batch = self._look_up(batch_id, lambda: self.chat.client.messages.batches.retrieve(batch_id))
-        if not getattr(batch, "request_counts", None):
-            raise TransientError(f"{self.chat.address} did not say how batch {batch_id} stands.")
-        return batch
+        return self._look_up(
+            batch_id, lambda: self.chat.client.messages.batches.retrieve(batch_id), "request_counts"
+        )
 
     def _result_lines(self, batch_id: str) -> Iterator[bytes]:
         batch = self._batch(batch_id)

@@ -121,7 +121,7 @@ class ProviderBatches(BatchService):
             raise TransientError(f"{self.chat.address} did not say which batch it made.")
         return batch_id
 
-    def _look_up(self, batch_id: str, call: Callable[[], T]) -> T:
+    def _look_up(self, batch_id: str, call: Callable[[], T], state_field: str) -> T:
         def unknown(error: ServiceError) -> Exception | None:
             if error.status != 404:
                 return None
@@ -130,7 +130,10 @@ class ProviderBatches(BatchService):
                 "Use a key of the account and project that submitted it."
             )
 
-        return self._ask(call, unknown)
+        batch = self._ask(call, unknown)
+        if not getattr(batch, state_field, None):
+            raise TransientError(f"{self.chat.address} did not say how batch {batch_id} stands.")
+        return batch
 
     def _download(self, fetch: Callable[[IO[bytes]], object], least: int = 0) -> Iterator[bytes]:
         """The lines that `fetch` writes, of which the provider has counted at least `least`."""
@@ -173,5 +176,5 @@ def _not_created(cause: Exception) -> NotCreatedError:
     is_passing = isinstance(cause, TransientError)
     way_out = "Run again later." if is_passing else "Without --batch, the requests go one by one."
     error = NotCreatedError(f"no batch was made: {cause} {way_out}")
-    error.is_passing, error.retry_after = is_passing, getattr(cause, "retry_after", None)
+    error.is_passing = is_passing
     return error

@@ -49,7 +49,6 @@ class NotCreatedError(CallError):
 
     is_passing: bool = False
     """Whether trying again soon may help."""
-    retry_after: float | None = None
 
 
 class ResultsGoneError(CallError):

@@ -1,7 +1,9 @@
-"""A request's body together with the user's `extra_body`."""
+"""A request's body: its system text, and its fields together with the user's `extra_body`."""
 
 from collections.abc import Mapping
 from typing import Any
+
+from emobench_assets.llm.base import Request
 
 SOUND_IN_VIDEO = {"mm_processor_kwargs": {"use_audio_in_video": True}}
 """How vLLM is told to use a clip's own sound track."""
@@ -11,6 +13,10 @@ def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
     """An object that both have gets the fields of both."""
     shared = (name for name in extra if isinstance(body.get(name), dict) and isinstance(extra[name], dict))
     return {**body, **extra, **{name: merged(body[name], extra[name]) for name in shared}}
+
+
+def system_text(request: Request) -> str:
+    return "\n\n".join(message.content for message in request.messages if message.role == "system")
 
 
 def unstreamed(fields: Mapping[str, Any]) -> dict[str, Any]:

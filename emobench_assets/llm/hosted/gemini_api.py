@@ -16,6 +16,7 @@ from emobench_assets.llm.base import Message, Reply, Request, TransientError, Vi
 from emobench_assets.llm.hosted.answers import NO_CAUSE_GIVEN, Answer, Count, Detail, Said, last, read_answer
 from emobench_assets.llm.hosted.batch_service import BatchService
 from emobench_assets.llm.hosted.blocks import Content, split_content
+from emobench_assets.llm.hosted.bodies import system_text
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat, Settings
 from emobench_assets.llm.hosted.faults import ServiceError
 from emobench_assets.llm.hosted.payloads import Payload, payloads
@@ -260,7 +261,3 @@ class GeminiChat(HostedChat):
                 return False
         self._uploads.discard(name)
         return True
-
-
-def system_text(request: Request) -> str:
-    return "\n\n".join(message.content for message in request.messages if message.role == "system")

@@ -14,10 +14,10 @@ from emobench_assets.llm.hosted.answers import read_answer
 from emobench_assets.llm.hosted.batch_calls import ProviderBatches
 from emobench_assets.llm.hosted.batch_results import Result, part
 from emobench_assets.llm.hosted.batch_service import CancelledError, Ending, Found, Line, Progress
-from emobench_assets.llm.hosted.bodies import merged, respelled
+from emobench_assets.llm.hosted.bodies import merged, respelled, system_text
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, Settings
 from emobench_assets.llm.hosted.faults import ServiceError
-from emobench_assets.llm.hosted.gemini_api import GeminiChat, GeminiResponse, system_text
+from emobench_assets.llm.hosted.gemini_api import GeminiChat, GeminiResponse
 from emobench_assets.llm.hosted.payloads import Payload, json_body
 
 if TYPE_CHECKING:
@@ -114,10 +114,7 @@ class GeminiBatches(ProviderBatches):
         return Progress(ending, self._reason(batch_id) if ending == "failed" else None)
 
     def _job(self, batch_id: str) -> BatchJob:
-        job = self._look_up(batch_id, lambda: self.chat.client.batches.get(name=batch_id))
-        if job.state is None:
-            raise TransientError(f"{self.chat.address} did not say how batch {batch_id} stands.")
-        return job
+        return self._look_up(batch_id, lambda: self.chat.client.batches.get(name=batch_id), "state")
 
     def _reason(self, batch_id: str) -> str | None:
         """Asked for again, as the SDK drops a job's error."""

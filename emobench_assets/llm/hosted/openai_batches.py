@@ -114,10 +114,7 @@ class OpenAIBatches(ProviderBatches):
         return Progress(_ENDINGS.get(batch.status), self._redactor.message(reason) or None)
 
     def _batch(self, batch_id: str) -> Batch:
-        batch = self._look_up(batch_id, lambda: self._client.batches.retrieve(batch_id))
-        if not getattr(batch, "status", None):
-            raise TransientError(f"{self.chat.address} did not say how batch {batch_id} stands.")
-        return batch
+        return self._look_up(batch_id, lambda: self._client.batches.retrieve(batch_id), "status")
 
     def _result_lines(self, batch_id: str) -> Iterator[bytes]:
         batch = self._batch(batch_id)
