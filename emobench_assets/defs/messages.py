@@ -14,7 +14,7 @@ _SWITCHES = (
     "trust_remote_code",
     "sound_in_video",
 )
-_ONLY_FLAGS = ("cancel-batches", "yes")
+_ONLY_FLAGS = ("cancel-batches", "collect-batches", "yes")
 
 
 def for_the_ui(message: str) -> str:

@@ -322,3 +322,4 @@ def test_flags_become_settings():
         == "`control: true` `repeat: 50`, `modalities: [text]`."
     )
     assert for_the_ui("Give --max-cost or --model, not a--b.") == "Give `max_cost` or `models`, not a--b."
+    assert for_the_ui("Give --collect-batches.") == "Give --collect-batches."
