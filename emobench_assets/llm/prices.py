@@ -146,12 +146,18 @@ class Budget:
         self.limit = limit
         self.spent = spent
         self._unpriced = False
+        self._dearest: float | None = None
         self._lock = threading.Lock()
 
     def add(self, dollars: float | None) -> None:
         with self._lock:
             self.spent += dollars or 0.0
             self._unpriced |= dollars is None
+            self._dearest = max(self._dearest or 0.0, dollars or 0.0)
+
+    def outlasts(self, requests: int) -> bool:
+        """Whether something is left after so many more, each as dear as the dearest so far."""
+        return self._dearest is not None and self.spent + requests * self._dearest < self.limit
 
     def check(self) -> None:
         """Stop the run unless another request may be paid for."""

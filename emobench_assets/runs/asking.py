@@ -113,12 +113,11 @@ def ask_together(
         if len(busy) == 1:
             work(busy[0], None)
         else:
-            _side_by_side(busy, work)
+            _side_by_side(busy, work, Pace(budget))
     return stops
 
 
-def _side_by_side(recorders: Sequence[Recorder], work: Callable[[Recorder, Lane], None]) -> None:
-    pace = Pace()
+def _side_by_side(recorders: Sequence[Recorder], work: Callable[[Recorder, Lane], None], pace: Pace) -> None:
     lanes = [
         Lane(pace, own.ranks, {request.key for request in own.requests}, own.task.spec.max_workers)
         for own in recorders
