@@ -103,7 +103,7 @@ def _print_models(table: ModelTable, format: str) -> None:
 
 
 def _print_below(notes: Iterable[str], format: str) -> None:
-    """A table that is pasted into a paper takes along that it rests on a sample or on second tries."""
+    """A table that is pasted into a paper takes along that it rests on a sample, second tries or corrections."""
     if write := {"markdown": markdown_text, "latex": latex_text}.get(format):
         for note in filter(tells_of_shortcut, notes):
             terminal.write(sys.stdout, f"\n{printable(write(note))}\n")

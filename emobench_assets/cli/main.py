@@ -23,6 +23,7 @@ COMMANDS = {
     "data": ("data", "add a benchmark's data or your own to the home"),
     "run": ("run", "evaluate models"),
     "ui": ("ui", "start the Dagster UI, schedules and sensors"),
+    "view": ("view", "see the samples behind each score, in a browser"),
     "sql": ("sql", "query the results"),
     "status": ("status", "show what is done, partial and failed"),
     "compare": ("compare", "test the difference between two models, rounds or variants"),

@@ -1,14 +1,16 @@
-"""Start Dagster's web server and daemon on this home, at 127.0.0.1. Schedules and sensors run while it does."""
+"""Start Dagster's web server and daemon on this home, at 127.0.0.1, and the viewer on the next port.
+
+Schedules and sensors run while it does.
+"""
 
 import argparse
 import logging
 import os
-import socket
 import sys
 
-from emobench_assets.errors import InputError
+from emobench_assets.cli.view import listen, start_beside
+from emobench_assets.report.viewer_links import HOST
 
-HOST = "127.0.0.1"
 # Dagster warns of its own command, and at each tick of an argument that it passes to itself.
 _DAGSTERS_OWN_WARNINGS = "ignore:Function `dev_command`,ignore:Parameter `owners`"
 
@@ -28,10 +30,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
 
-    try:
-        socket.create_server((HOST, args.port)).close()
-    except (OSError, OverflowError) as error:
-        raise InputError(f"Port {args.port} cannot be used ({error}). Choose another with --port.") from None
+    listen(args.port).close()
     home = Home.open(create=True)
     # Bad settings are better named here than in a page that fails to load.
     build_definitions(home)
@@ -42,6 +41,7 @@ def main(args: argparse.Namespace) -> int:
     with open_engine(home) as engine:
         register_partitions(engine.instance, home, load_settings(home))
         log.info("Starting the UI at http://%s:%d for %s. Ctrl-C stops it.", HOST, args.port, home.root)
+    log.info("The viewer is at http://%s:%d.", HOST, start_beside(home, args.port + 1))
     level = "info" if args.verbose else "error"
     command = [sys.executable, "-m", "dagster", "dev", "--host", HOST, "--port", str(args.port)]
     command += ["-m", "emobench_assets.definitions", "--log-level", level, "--code-server-log-level", level]

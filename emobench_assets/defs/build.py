@@ -4,6 +4,7 @@ import dagster as dg
 
 from emobench_assets.defs import calls, checks, jobs, paid_assets, published, sensors, tables
 from emobench_assets.defs.cluster.addresses import require_cluster_extra
+from emobench_assets.defs.previews import links
 from emobench_assets.defs.resources import resources
 from emobench_assets.defs.schedules import build_schedule
 from emobench_assets.settings import load_settings
@@ -32,7 +33,7 @@ def build_definitions(home: Home) -> dg.Definitions:
         resources=resources(),
         # Set here and not on the jobs, because backfills bypass named jobs.
         executor=executor,
-    )
+    ).map_asset_specs(func=lambda spec: spec.merge_attributes(metadata=links(home)))
 
 
 def evaluate_job() -> dg.JobDefinition:

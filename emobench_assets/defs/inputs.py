@@ -23,7 +23,7 @@ from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import JUDGE, MODEL, READER, ROLES
+from emobench_assets.store.journal_entries import JUDGE, MODEL, PERSON, READER, ROLES
 from emobench_assets.store.table import WHOLE, Part, Stamps, Table
 from emobench_assets.store.warehouse import Warehouse
 from emobench_assets.study.variants import reviewer_setup
@@ -48,6 +48,10 @@ class Sources:
 
     def reader_replies(self) -> Input:
         return self._journal(READER, self._reviewed_by(READER).__contains__)
+
+    def corrections(self) -> Input:
+        """The readings that a person has corrected."""
+        return self._journal(PERSON, self._reviewed_by(READER).__contains__)
 
     def answers(self) -> Input:
         require_known_subjects(self.home, self._places)

@@ -16,6 +16,7 @@ from emobench_assets.defs.partitions import (
     model_by_read_dataset,
     parts_of,
 )
+from emobench_assets.defs.previews import links
 from emobench_assets.report.wording import dollars
 from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usage import Spending, spending
@@ -123,6 +124,7 @@ def asked(home: Home, lists: Sequence[Worklist], run: str) -> dict[str, Any]:
         "round": lists[0].place.round,
         "variant": _listed(own.variant for own in lists),
         "edition": lists[0].subject.edition,
+        **links(home, Part(*lists[0].place)),
     }
 
 

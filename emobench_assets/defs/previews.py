@@ -10,6 +10,7 @@ import polars as pl
 from emobench_assets.emobench_m.schema import SCENARIO_CODES
 from emobench_assets.files.markup import markdown_table, markdown_text
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.report.viewer_links import samples_link, viewer_origin
 from emobench_assets.report.wording import dollars, interval
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
@@ -50,8 +51,18 @@ def describe(
             shown = preview(frame) | (
                 {"note": STARTER_NOTE} if STARTER in frame.get_column("edition", default=[]) else {}
             )
-        found[partition] = {"dagster/row_count": size, **shown}
+        found[partition] = {"dagster/row_count": size, **shown, **(links(home, partition) if size else {})}
     return found
+
+
+def links(home: Home, partition: Part = WHOLE) -> Metadata:
+    """Into the viewer: to the partition's samples or, where it is of no one model, to every score."""
+    origin, (model, _, subject) = viewer_origin(home), partition
+    samples = samples_link(subject, [model]) if model and subject else "/"
+    return {
+        "samples": dg.MetadataValue.url(origin + samples),
+        "report": dg.MetadataValue.url(f"{origin}/report"),
+    }
 
 
 def first_rows(frame: pl.DataFrame) -> Metadata:

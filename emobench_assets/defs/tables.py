@@ -79,9 +79,14 @@ def annotations(added_samples: tuple[Catalog, list[Source]]) -> Frame:
 
 @table_asset(PREDICTIONS, EMOBENCH_M, model_by_dataset, previews.predictions)
 def predictions(
-    replies: Entries, annotations: Frame, datasets: Datasets, reader_replies: Entries, reader: Setup | None
+    replies: Entries,
+    annotations: Frame,
+    datasets: Datasets,
+    reader_replies: Entries,
+    reader: Setup | None,
+    corrections: Entries,
 ) -> Frame:
-    return compute_predictions(replies, annotations, datasets, reader_replies, reader)
+    return compute_predictions(replies, annotations, datasets, reader_replies, reader, corrections)
 
 
 @table_asset(VOTES, EMOBENCH_M, model_by_dataset)

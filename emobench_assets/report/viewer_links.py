@@ -31,11 +31,11 @@ def side_name(row: Row) -> str:
     return f"{row['model']}@{row['round']}|{row['variant']}"
 
 
-def samples_link(subject: str, sides: Iterable[str], page: str = "/samples", **filters: str | None) -> str:
+def samples_link(subject: str, sides: Iterable[str], to: str = "/samples", /, **filters: str | None) -> str:
     """Without the origin. A side is a model's name, or a `side_name`."""
     given = [(name, value) for name, value in filters.items() if value is not None]
     return (
-        f"{page}?{urlencode([('dataset', subject), *(('model', side) for side in sides), *given], safe='@')}"
+        f"{to}?{urlencode([('dataset', subject), *(('model', side) for side in sides), *given], safe='@')}"
     )
 
 

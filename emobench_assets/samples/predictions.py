@@ -9,6 +9,7 @@ import polars as pl
 
 from emobench_assets.llm.status import OUR_FAILURES, reasoning_text
 from emobench_assets.samples.annotations import list_annotations, sample_sources
+from emobench_assets.samples.corrections import Corrections, corrected, standing
 from emobench_assets.samples.datasets import EMOBENCH_M, Dataset, Datasets
 from emobench_assets.samples.label_order import label_lists
 from emobench_assets.samples.questions import Posed, pose
@@ -20,6 +21,7 @@ from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Entries, Journal, Place, keyed_place
 from emobench_assets.store.journal_entries import (
+    PERSON,
     Entry,
     Outcome,
     StoredImport,
@@ -44,15 +46,19 @@ def compute_predictions(
     datasets: Datasets,
     reader_replies: Entries,
     reader: Setup | None,
+    corrections: Entries,
 ) -> pl.DataFrame:
     rows = []
     for place, entries in replies.items():
         dataset, of_reader = datasets[place.subject], reader_replies.get(place, ())
         editions = annotations.filter(dataset=dataset.name).rows_by_key("edition", named=True)
-        read_again = second_readings(place, of_reader, reader)
+        read_again, by_person = (
+            second_readings(place, of_reader, reader),
+            standing(corrections.get(place, ())),
+        )
         for row in (
-            *_asked_rows(keyed_place(place, entries), entries, dataset, editions, read_again),
-            *_imported_rows(entries, dataset, editions),
+            *_asked_rows(keyed_place(place, entries), entries, dataset, editions, read_again, by_person),
+            *_imported_rows(entries, dataset, editions, by_person),
         ):
             if not dataset.is_free_text and row["status"] not in OUR_FAILURES:
                 row["correct"] = row["predicted"] == row["expected"]
@@ -68,16 +74,23 @@ def second_readings(place: Place, of_reader: Sequence[Entry], reader: Setup | No
 
 
 def predictions_at(catalog: Catalog, place: Place, dataset: Dataset) -> pl.DataFrame:
-    """One place's rows as the rules read them, for what cannot wait for the table."""
-    return predictions_of(catalog, place, dataset, Journal(catalog.home).read(place))
+    """One place's rows without a second reader, for what cannot wait for the table."""
+    journal = Journal(catalog.home)
+    return predictions_of(catalog, place, dataset, journal.read(place), journal.read(place, PERSON))
 
 
 def predictions_of(
-    catalog: Catalog, place: Place, dataset: Dataset, entries: Sequence[Entry]
+    catalog: Catalog,
+    place: Place,
+    dataset: Dataset,
+    entries: Sequence[Entry],
+    corrections: Sequence[Entry] = (),
 ) -> pl.DataFrame:
     """The same of a model's entries that need not be in the journal."""
     annotations = list_annotations(catalog, [s for s in sample_sources(catalog) if s.subject == dataset.name])
-    return compute_predictions({place: entries}, annotations, {dataset.name: dataset}, {}, None)
+    return compute_predictions(
+        {place: entries}, annotations, {dataset.name: dataset}, {}, None, {place: corrections}
+    )
 
 
 def for_sample(dataset: Dataset, row: Row) -> Dataset:
@@ -140,6 +153,7 @@ def _asked_rows(
     dataset: Dataset,
     editions: Mapping[str, list[Row]],
     read_again: _ReadAgain | None,
+    corrections: Corrections,
 ) -> Iterator[Row]:
     known = outcomes(entries)
     for (variant, edition), runs in plans(entries).items():
@@ -156,7 +170,7 @@ def _asked_rows(
             if not all(key in known for key in keys):
                 continue
             own = posed.dataset if sample["choices"] else dataset
-            votes = [read_outcome(own, posed, known[key], read_again) for key in keys]
+            votes = [read_outcome(own, posed, known[key], read_again, corrections) for key in keys]
             row = shared | {name: sample[name] for name in _SAMPLE_COLUMNS}
             if sample["choices"] and "label_order" in setup:
                 row["choices"] = json.dumps(label_lists(own), ensure_ascii=False)
@@ -165,7 +179,9 @@ def _asked_rows(
         yield from (row | drawn for row in rows)
 
 
-def read_outcome(dataset: Dataset, posed: Posed, entry: Outcome, read_again: _ReadAgain | None) -> Row:
+def read_outcome(
+    dataset: Dataset, posed: Posed, entry: Outcome, read_again: _ReadAgain | None, corrections: Corrections
+) -> Row:
     row = entry.columns
     if isinstance(entry, StoredReply):
         row["status"], row["predicted"] = read_prediction(dataset, entry.text, entry.stop, posed.prompt)
@@ -173,11 +189,11 @@ def read_outcome(dataset: Dataset, posed: Posed, entry: Outcome, read_again: _Re
         is_unread = row["status"] == UNREAD and not dataset.is_free_text
         if is_unread and (words := own_words(dataset, entry.text, posed.prompt)):
             row |= {"for_reader": [words]} | (read_again(dataset, words) if read_again else {})
-    return row
+    return corrected(row, corrections, entry.item, posed.prompt)
 
 
 def _imported_rows(
-    entries: Sequence[Entry], dataset: Dataset, editions: Mapping[str, list[Row]]
+    entries: Sequence[Entry], dataset: Dataset, editions: Mapping[str, list[Row]], corrections: Corrections
 ) -> Iterator[Row]:
     latest = {entry.edition: entry.results or [] for entry in of_kind(entries, StoredImport)}
     for edition, results in latest.items():
@@ -200,4 +216,5 @@ def _imported_rows(
                 row |= {column: sample[column] for column in ("sample_id", "group_id", "choices")}
             own = {column: result[column] for column in ("status", "predicted", "reply")}
             own["reasoning"] = reasoning_text(result["reply"] or "")
+            own = corrected(own, corrections, row["sample_id"], "")
             yield row | own | {"variant": IMPORTED, "edition": edition, "dataset_size": size}

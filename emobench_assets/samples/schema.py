@@ -32,12 +32,13 @@ _GROUP = text("group_id", "Its value in the --group column of a dataset of your 
 _CHOICES = text("choices", "The sample's own choices, as JSON: a list for each question.")
 _READ_BY = text(
     "read_by",
-    "Whose reading of the reply stands: rules, or model for the second reader, also where it found no"
-    " label. NULL for an import and where there is no reply.",
+    "Whose reading of the reply stands, also where it found no label: rules, model for the second reader, or"
+    " person for a correction. NULL for an uncorrected import and where there is no reply.",
 )
 _IS_PROBE = flag("is_probe", "True where only --robustness has asked for this variant.")
 _SHORTCUTS = text(
-    "note", "Where the evaluation rests on a sample or on second tries. `metrics` has its other notes."
+    "note",
+    "Where the evaluation rests on a sample, second tries or corrections. `metrics` has its other notes.",
 )
 IS_SHOWN = pl.col("is_probe").is_null()
 """Rows of `predictions` or `metrics` that are results in their own right."""

@@ -9,6 +9,7 @@ from typing import Any
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.samples.annotations import StoredSample, sample_sources, samples_of, source_of
+from emobench_assets.samples.corrections import standing
 from emobench_assets.samples.datasets import EMOBENCH_M, OWN, Dataset, Datasets, find_dataset
 from emobench_assets.samples.label_order import label_lists, other_orders
 from emobench_assets.samples.predictions import read_outcome, second_readings
@@ -17,7 +18,7 @@ from emobench_assets.samples.reading import reply_form
 from emobench_assets.samples.rewordings import REWORDINGS
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import JUDGE, READER, StoredReply
+from emobench_assets.store.journal_entries import JUDGE, PERSON, READER, StoredReply
 from emobench_assets.store.table import CUSTOM
 from emobench_assets.study.prompts import refuse_as_example, variables_of
 from emobench_assets.study.questions import Question
@@ -76,12 +77,14 @@ class Samples(Subject):
     def status_reader(
         self, catalog: Catalog, place: Place, setup: Setup, reader: Setup | None
     ) -> Callable[[StoredReply], str]:
-        read_again = second_readings(place, Journal(catalog.home).read(place, READER), reader)
+        journal = Journal(catalog.home)
+        read_again = second_readings(place, journal.read(place, READER), reader)
+        corrections = standing(journal.read(place, PERSON))
         shown = {
             sample.sample_id: (posed.dataset if sample.choices else self.dataset, posed)
             for sample, posed in self._posed(catalog, setup, is_checked=False)
         }
-        return lambda reply: read_outcome(*shown[reply.item], reply, read_again)["status"]
+        return lambda reply: read_outcome(*shown[reply.item], reply, read_again, corrections)["status"]
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
         usual_form = reply_form(self.dataset)

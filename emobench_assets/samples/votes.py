@@ -39,7 +39,7 @@ def compute_votes(predictions: pl.DataFrame) -> pl.DataFrame:
 
 def every_reply(predictions: pl.DataFrame) -> pl.DataFrame:
     """Where each reply behind these rows came from, the outvoted ones too."""
-    columns = (*RESULT_KEYS, "dataset", ON_SAMPLE.name, "status", "model_version", "sent")
+    columns = (*RESULT_KEYS, "dataset", ON_SAMPLE.name, "status", "model_version", "sent", "read_by")
     single = predictions.filter(pl.col("votes").is_null())
     votes = compute_votes(predictions).join(predictions.select(*_OF_SAMPLE, ON_SAMPLE.name), on=_OF_SAMPLE)
     return pl.concat([single.select(columns), votes.select(columns)])

@@ -16,6 +16,7 @@ from emobench_assets.runs.same_model import renamed_to, require_no_rename
 from emobench_assets.runs.stranded import require_journal
 from emobench_assets.runs.studies import add_starter_if_chosen
 from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
+from emobench_assets.samples.corrections import standing
 from emobench_assets.settings import Settings, load_settings
 from emobench_assets.sharing.agreement import disagreements
 from emobench_assets.sharing.data_hashes import require_data
@@ -29,7 +30,7 @@ from emobench_assets.sharing.soundness import require_readable
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
+from emobench_assets.store.journal_entries import JUDGE, MODEL, PERSON, READER
 from emobench_assets.store.journal_files import Line
 from emobench_assets.store.journal_folders import TICK
 from emobench_assets.store.table import STARTER
@@ -169,6 +170,14 @@ def _remarks(journal: Journal, settings: Settings, results: Results) -> Iterator
             yield (
                 f"The figures use only the {role} that emobench.yaml names. To use the merged verdicts, set"
                 f" `{role}:` to {' or '.join(sorted(theirs))}."
+            )
+    for place in results.lines:
+        ours = journal.read(place, PERSON)
+        before, after = standing(ours), standing([*ours, *results.entries(place)])
+        if replaced := len(before.items() - after.items()):
+            yield (
+                f"{place.model}, round {place.round}, {place.subject}: {replaced:,} of this home's corrected"
+                " readings were changed or undone later there, and the later word stands."
             )
     for model in results.models:
         if other := renamed_to(journal, model):

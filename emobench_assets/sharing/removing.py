@@ -13,7 +13,7 @@ from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import (
     BATCH,
     MODEL,
-    ROLES,
+    OF_RESULTS,
     Entry,
     StoredImport,
     StoredPlan,
@@ -65,7 +65,9 @@ def plan_removal(catalog: Catalog, places: Sequence[Place], variant: str, where:
     for model in {place.model for place in places}:
         require_no_copies(journal, model)
     with refusing_damage():
-        held = {place: [line.entry for line in journal.lines(place, (*ROLES, BATCH))] for place in places}
+        held = {
+            place: [line.entry for line in journal.lines(place, (*OF_RESULTS, BATCH))] for place in places
+        }
     held = {place: [e for e in entries if e.role != BATCH] for place, entries in held.items()}
     names = {place: dict.fromkeys(filter(None, map(_variant, entries))) for place, entries in held.items()}
     known = [name for own in names.values() for name in own]

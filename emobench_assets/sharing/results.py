@@ -22,6 +22,8 @@ from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import (
     ROLES,
     Entry,
+    StoredCorrection,
+    StoredImport,
     StoredPlan,
     StoredReply,
     of_kind,
@@ -113,8 +115,12 @@ def collect(catalog: Catalog, models: Sequence[str]) -> Results:
 
 def count_replies(lines: Mapping[Place, Sequence[Line]]) -> str:
     entries = [line.entry for own in lines.values() for line in own]
-    imports = sum(not isinstance(entry, StoredPlan | Call) for entry in entries)
-    return f"{len(of_kind(entries, StoredReply)):,} replies and {imports:,} imports"
+    replies, imports, corrections = (
+        len(of_kind(entries, kind)) for kind in (StoredReply, StoredImport, StoredCorrection)
+    )
+    if corrections:
+        return f"{replies:,} replies, {imports:,} imports and {corrections:,} changes of a reading"
+    return f"{replies:,} replies and {imports:,} imports"
 
 
 def _as_sent(settings: Settings, place: Place, entries: Sequence[Entry]) -> Iterator[Entry]:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import fields
-from datetime import datetime
+from datetime import MAXYEAR, datetime
 from functools import cache
 from typing import Any, get_type_hints
 
@@ -18,7 +18,8 @@ from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.runs.stranded import read_for_tables, require_known_subjects
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.runs.usage import compute_usage
-from emobench_assets.samples.predictions import predictions_of
+from emobench_assets.samples.corrections import require_label
+from emobench_assets.samples.predictions import for_sample, predictions_of
 from emobench_assets.sharing.keys import Call, replies_shown
 from emobench_assets.sharing.results import Results
 from emobench_assets.store.catalog import Catalog
@@ -26,9 +27,11 @@ from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import (
     JUDGE,
     MODEL,
+    OF_RESULTS,
+    PERSON,
     READER,
-    ROLES,
     Entry,
+    StoredCorrection,
     StoredFailure,
     StoredImport,
     StoredPlan,
@@ -54,7 +57,7 @@ def checked_line(raw: bytes) -> Line:
     for name, adapter in _adapters(type(entry)):  # type: ignore[arg-type]
         adapter.validate_python(getattr(entry, name), strict=True)
     datetime.fromisoformat(line.at)
-    _require(entry.role in ROLES and entry.edition in EDITIONS)
+    _require(entry.role in OF_RESULTS and entry.edition in EDITIONS)
     _require(all(0 <= (getattr(entry, name, None) or 0) < _LARGEST for name in _NUMBERS))
     names = ("variant", "model_id", "called_model", "keyed_as", "situation_source")
     _require(all((getattr(entry, name, None) or "").isprintable() for name in names))
@@ -67,6 +70,9 @@ def checked_line(raw: bytes) -> Line:
         # Above all no base_url, api_key_env or trust_remote_code.
         _require(entry.setup.keys() <= _SETTINGS and entry.setup["platform"] is not None)
         _require(all(0 <= count <= MAX_REPEAT for count in (entry.repeats or {}).values()))
+    elif isinstance(entry, StoredCorrection):
+        made = datetime.fromisoformat(entry.made)
+        _require(made.tzinfo is not None and made.year < MAXYEAR and entry.label != "")
     elif isinstance(entry, StoredImport):
         _require((entry.results is None) != (entry.responses is None))
         for result in entry.results or ():
@@ -110,13 +116,15 @@ def require_readable(trial: Catalog, results: Results, origin: str) -> None:
 def _read(trial: Catalog, place: Place) -> None:
     home, datasets = trial.home, known_datasets(trial.home)
     require_known_subjects(home, [place])
-    held: dict[str, list[Entry]] = {role: read_for_tables(home, place, role) for role in ROLES}
+    held: dict[str, list[Entry]] = {role: read_for_tables(home, place, role) for role in OF_RESULTS}
     for plan in (plan for own in held.values() for plan in of_kind(own, StoredPlan)):
         _check_setup(plan.setup)
         _require(plan.role == MODEL or plan.role in plan.setup)
     compute_usage([{place: own} for own in held.values()], {})
     if dataset := datasets.get(place.subject):
-        predictions = predictions_of(trial, place, dataset, held[MODEL])
+        predictions = predictions_of(trial, place, dataset, held[MODEL], held[PERSON])
+        for row in predictions.filter(read_by=PERSON, status=OK).iter_rows(named=True):
+            require_label(for_sample(dataset, row), row["predicted"])
         compute_judgments(predictions, {place: held[JUDGE]}, None, datasets)
     elif place.subject != JUDGED_FILES:
         _require(place.subject in Materials.from_catalog(trial).names)

@@ -19,7 +19,7 @@ from emobench_assets.files.text import read_text
 from emobench_assets.files.writing import write_json, write_text
 from emobench_assets.store.digests import slug
 
-FIRST_FORMAT, FORMAT = 1, 2
+FIRST_FORMAT, FORMAT = 1, 3
 """A home keeps the first until it holds something that a release of that format would misread."""
 _EXPORTED = "EMOBENCH_FROM_DOTENV"
 _exported_here: set[str] = set()

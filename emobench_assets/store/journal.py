@@ -18,7 +18,7 @@ from emobench_assets.store.digests import digest, slug
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import (
     MODEL,
-    ROLES,
+    OF_RESULTS,
     Entry,
     Purchase,
     StoredImport,
@@ -101,7 +101,7 @@ class Journal:
         """The role's entries in the order that they were written."""
         return [line.entry for line in self.lines(place, [role])]
 
-    def lines(self, place: Place, roles: Collection[str] = ROLES) -> list[Line]:
+    def lines(self, place: Place, roles: Collection[str] = OF_RESULTS) -> list[Line]:
         folders = self._folders(*place)
         files = files_in(folders)
         # A run makes a folder and a file just before it writes to them.

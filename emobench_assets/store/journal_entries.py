@@ -13,6 +13,10 @@ MODEL, JUDGE, READER = ROLES = "model", "judge", "reader"
 """The roles in which a model is called."""
 BATCH = "batch"
 """In place of a role, for the entries about batches. They have files of their own, and no table reads them."""
+PERSON = "person"
+"""In place of a role, for corrected readings. It is also their `read_by`."""
+OF_RESULTS = (*ROLES, PERSON)
+"""All whose entries the tables are made from."""
 TRY = "try"
 """In the `sent` of a reply that --redo has bought: 2 for a second try, and so on."""
 COPIED = "copied"
@@ -171,8 +175,22 @@ class StoredBatchState:
     role = BATCH
 
 
+@dataclass(frozen=True, kw_only=True)
+class StoredCorrection:
+    edition: str = stored_as("edition")
+    item: str = stored_as("item")
+    reply: str = stored_as("reply")
+    """A hash of the sample's id, the prompt and the reply."""
+    label: str | None = stored_as("label")
+    undone: bool | None = stored_if_set("undone")
+    made: str = stored_as("made")
+    role = PERSON
+
+
 Outcome = StoredReply | StoredFailure
-Entry = StoredPlan | Outcome | StoredAttempt | StoredImport | StoredBatch | StoredBatchState
+Entry = (
+    StoredPlan | Outcome | StoredAttempt | StoredImport | StoredBatch | StoredBatchState | StoredCorrection
+)
 E = TypeVar("E", bound=Entry)
 
 _KINDS: dict[str, type[Entry]] = {
@@ -184,6 +202,7 @@ _KINDS: dict[str, type[Entry]] = {
     "copy": StoredCopy,
     "batch": StoredBatch,
     "batch_state": StoredBatchState,
+    "correction": StoredCorrection,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
@@ -198,6 +217,8 @@ def decode(stored: Mapping[str, Any]) -> Entry:
 
 def format_of(entry: Entry) -> int:
     """The first format whose releases read the entry rightly."""
+    if isinstance(entry, StoredCorrection):
+        return 3
     is_new = isinstance(entry, StoredCopy | StoredBatch | StoredBatchState) or any(
         getattr(entry, name, None) for name in ("keyed_as", "batch", "try_number")
     )

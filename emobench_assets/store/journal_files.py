@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 from emobench_assets.files.writing import atomic_path
 from emobench_assets.store.damage import report_damage
-from emobench_assets.store.journal_entries import BATCH, JUDGE, MODEL, READER, Entry, decode, encode
+from emobench_assets.store.journal_entries import BATCH, JUDGE, MODEL, PERSON, READER, Entry, decode, encode
 from emobench_assets.store.journal_folders import visible_names
 
-ENDINGS = {MODEL: ".jsonl", JUDGE: "-judge.jsonl", READER: "-reader.jsonl", BATCH: "-batch.jsonl"}
-_NAME = re.compile(rf"(\d{{6,}})-([0-9a-f]{{8}})(?:-({JUDGE}|{READER}|{BATCH}))?.*\.jsonl")
+_MARKED = (JUDGE, READER, BATCH, PERSON)
+ENDINGS = {MODEL: ".jsonl", **{role: f"-{role}.jsonl" for role in _MARKED}}
+_NAME = re.compile(rf"(\d{{6,}})-([0-9a-f]{{8}})(?:-({'|'.join(_MARKED)}))?.*\.jsonl")
 _LINE_START = b'{"kind":"'
 
 

@@ -1,12 +1,11 @@
-"""What a figure has to say of the ways in which a run can save money: a sample, and second tries."""
+"""What a figure has to say wherever it goes: that it rests on a sample, second tries or corrected readings."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from emobench_assets.store.journal_entries import COPIED, TRY, StoredPlan
+from emobench_assets.store.journal_entries import COPIED, PERSON, TRY, StoredPlan
 from emobench_assets.store.table import text
 
 if TYPE_CHECKING:
@@ -42,8 +41,18 @@ def shortcuts(replies: pl.DataFrame) -> dict[str, str]:
             f"{cut_off:,} of {replies['sent'].count():,} replies {'was' if cut_off == 1 else 'were'} cut off at a lower"
             " max_tokens, and not asked again."
         )
+    if "read_by" in replies.columns and (count := replies.filter(read_by=PERSON).height):
+        found[f"Corrected readings ({count:,})"] = (
+            f"A person has corrected the reading of {count:,} of {replies.height:,} replies."
+        )
     return found
 
 
 def tells_of_shortcut(note: str) -> bool:
-    return bool(re.search("Rests on a sample: |, asked again only where|cut off at a lower max_tokens", note))
+    words = (
+        "Rests on a sample: ",
+        ", asked again only where",
+        "cut off at a lower max",
+        "A person has corrected",
+    )
+    return any(own in note for own in words)

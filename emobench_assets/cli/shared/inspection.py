@@ -16,7 +16,7 @@ from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.damage import collecting_damage, report_damage
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import ROLES
+from emobench_assets.store.journal_entries import OF_RESULTS
 from emobench_assets.store.snapshot import connect
 
 _Reading = Callable[[], object]
@@ -55,7 +55,7 @@ def _journal(home: Home) -> Iterator[_Reading]:
         yield partial(usual_platform, journal, model)
         yield partial(check_notes, journal, model)
         for place in journal.places(model):
-            yield from (partial(read_for_tables, home, place, role) for role in ROLES)
+            yield from (partial(read_for_tables, home, place, role) for role in OF_RESULTS)
     yield partial(require_known_subjects, home, journal.places())
 
 

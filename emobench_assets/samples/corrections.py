@@ -1,0 +1,83 @@
+"""A person's word on which label a reply gives. It stands above the rules and the second reader."""
+
+import uuid
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from itertools import product
+from pathlib import PureWindowsPath
+
+from emobench_assets.errors import EmobenchError, InputError
+from emobench_assets.files.text import quoted
+from emobench_assets.llm.status import OK
+from emobench_assets.samples.datasets import JOINT, Dataset
+from emobench_assets.samples.label_order import label_lists
+from emobench_assets.samples.second_reader import UNREAD
+from emobench_assets.store.digests import digest
+from emobench_assets.store.journal import Journal, Place, now
+from emobench_assets.store.journal_entries import PERSON, Entry, StoredCorrection, format_of, of_kind
+from emobench_assets.store.journal_files import Line, write_lines
+from emobench_assets.store.journal_folders import TICK
+from emobench_assets.store.table import Row
+
+Corrections = Mapping[str, str | None]
+"""By `reply_id`: the label, or None for a reply that gives none."""
+
+
+def reply_id(sample_id: str, prompt: str, reply: str) -> str:
+    """The same words in answer to the same prompt give the same label, in whichever variant or vote they stand.
+
+    `prompt` is that of `Posed`, and empty for an import.
+    """
+    # An imported sample may be named by a path, whose folders a pack leaves out.
+    return digest(sample_id if prompt else PureWindowsPath(sample_id).name, prompt, reply)
+
+
+def standing(entries: Iterable[Entry]) -> Corrections:
+    """The latest word on each reply, by its time, so that the order of merging makes no difference."""
+    in_order = sorted(of_kind(entries, StoredCorrection), key=lambda own: datetime.fromisoformat(own.made))
+    return {key: own.label for key, own in {own.reply: own for own in in_order}.items() if not own.undone}
+
+
+def corrected(row: Row, corrections: Corrections, sample_id: str, prompt: str) -> Row:
+    """A reply's row of `predictions`, with the reading that stands."""
+    if not (corrections and row.get("reply")):
+        return row
+    if (key := reply_id(sample_id, prompt, row["reply"])) not in corrections:
+        return row
+    label = corrections[key]
+    status = OK if label else UNREAD if row["status"] == OK else row["status"]
+    return row | {
+        "status": status,
+        "predicted": label,
+        "read_by": PERSON,
+        "for_reader": None,
+        "reader_failed": None,
+    }
+
+
+def require_label(dataset: Dataset, label: str) -> None:
+    if label not in map(JOINT.join, product(*label_lists(dataset))) or dataset.is_free_text:
+        raise InputError(f"{quoted(label)} is no label of this sample of {dataset.name}.")
+
+
+def add_correction(
+    journal: Journal, place: Place, edition: str, item: str, reply: str, label: str | None, undo: bool = False
+) -> None:
+    """`reply` is a `reply_id`."""
+    if journal.is_busy(place):
+        raise EmobenchError(
+            f"A run is asking {place.model} about {place.subject}, so nothing was changed. Try again when it ends."
+        )
+    with journal.lock(place):
+        if place not in journal.places(place.model):
+            raise InputError(f"The replies of {place.model} to {place.subject} have been removed or renamed.")
+        earlier = (
+            own for own in of_kind(journal.read(place, PERSON), StoredCorrection) if own.reply == reply
+        )
+        # The clock may have been set back, or be behind that of a home that was merged.
+        made = max([datetime.now(UTC), *(datetime.fromisoformat(own.made) + TICK for own in earlier)])
+        entry = StoredCorrection(
+            edition=edition, item=item, reply=reply, label=label, undone=undo or None, made=made.isoformat()
+        )
+        journal.home.raise_format(format_of(entry))
+        write_lines(journal.new_file(place, PERSON, uuid.uuid4().hex), [Line(entry, now())])

@@ -1,0 +1,120 @@
+"""A questionnaire's situations, each against the control. They pair across models by their text."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+import polars as pl
+
+from emobench_assets.emotionbench.materials import Materials
+from emobench_assets.emotionbench.prompts import build_messages
+from emobench_assets.emotionbench.situations import CONTROL, Situation
+from emobench_assets.llm.base import Message
+from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
+from emobench_assets.report.results import grouped
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.table import Row
+from emobench_assets.study.templates import PromptError
+from emobench_assets.viewer.address import Address
+from emobench_assets.viewer.listing import Listing
+from emobench_assets.viewer.tables import Tables
+
+_ID = f"if(situation_id = '{CONTROL}', situation_id, content_hash)"
+_MEANS = f"""
+SELECT side, {_ID} AS id, category, avg(score) AS mean,
+    mean - max(mean) FILTER (id = '{CONTROL}') OVER (PARTITION BY side, category) AS change
+FROM own GROUP BY side, id, category ORDER BY category"""
+
+
+def list_situations(tables: Tables, address: Address) -> Listing:
+    found = "contains(lower(concat_ws(chr(10), situation_id, factor, situation, reply, reasoning)), lower(?))"
+    responses = tables.of_sides(
+        "responses",
+        address.sides,
+        f"SELECT {_ID} AS id, situation_id, emotion, factor_id, status, {found} AS hit FROM own",
+        address.filters.get("text", "").strip(),
+    )
+    signs = (
+        tables.of_sides("scores", address.sides, _MEANS)
+        .group_by("id", "category")
+        .agg(differ=(pl.col("change") > 0).any() & (pl.col("change") < 0).any())
+    )
+    kept = pl.col("hit").any()
+    if label := address.filters.get("label", "").lower():
+        kept &= pl.any_horizontal(pl.col("emotion", "factor_id").str.to_lowercase() == label).any()
+    unread = pl.col("status").is_in(MODEL_FAILURES).any()
+    rows = responses.group_by("id").agg(
+        pl.col("emotion", "factor_id", "situation_id").min(),
+        kept=kept,
+        all=pl.lit(True),
+        wrong=unread,
+        unread=unread,
+        differ=pl.col("id").is_in(signs.filter("differ")["id"].implode()).any(),
+        failed=pl.col("status").is_in(OUR_FAILURES).any(),
+    )
+    ordered = rows.sort("factor_id", pl.col("situation_id").str.len_chars(), "situation_id", "id")
+    differ = {"differ": "Where they move in opposite ways"} if len(address.sides) > 1 else {}
+    return Listing(
+        address,
+        ordered.drop("emotion", "factor_id", "situation_id"),
+        {"all": "All", "unread": "With an unread response", **differ, "failed": "Failed calls"},
+        sorted({*rows["emotion"].drop_nulls(), *rows["factor_id"].drop_nulls()}),
+    )
+
+
+def situation_rows(tables: Tables, address: Address, ids: Sequence[str]) -> list[Row]:
+    """For each, one of its responses, and in `sides` each side's `responses` and its `means` by category."""
+    wanted = f"SELECT *, {_ID} AS id FROM own WHERE list_contains(?, id) ORDER BY side, situation_id, repeat"
+    responses = grouped(tables.of_sides("responses", address.sides, wanted, ids).to_dicts(), "id")
+    means = grouped(tables.of_sides("scores", address.sides, _MEANS).to_dicts(), "id", "side")
+    return [
+        responses[id_,][0]
+        | {
+            "link": address.link("/sample", id=id_),
+            "sides": [
+                {
+                    "responses": [row for row in responses[id_,] if row["side"] == place],
+                    "means": means.get((id_, place), ()),
+                }
+                for place in range(len(address.sides))
+            ],
+        }
+        for id_ in ids
+        if (id_,) in responses
+    ]
+
+
+def situation_page(tables: Tables, address: Address, id_: str) -> dict[str, Any]:
+    situation, *control = situation_rows(tables, address, [id_, CONTROL])
+    materials = Materials.from_catalog(Catalog(tables.home))
+    questionnaire = materials.questionnaire(address.edition, address.subject)
+    key = materials.scoring_key(address.edition, address.subject)
+    for place, (side, own) in enumerate(zip(address.sides, situation["sides"], strict=True)):
+        controls = control[0]["sides"][place]["responses"] if control else []
+        own |= {"control": _item_means(controls), "target": _item_means(own["responses"])}
+        own["controls"] = sum(row["answers"] is not None for row in controls)
+        for row in own["responses"]:
+            row["messages"] = _messages(materials, side, row)
+    items = questionnaire.items if questionnaire else [""] * key.size
+    return {"situation": situation, "items": items, "key": key}
+
+
+def _item_means(responses: Sequence[Row]) -> list[float]:
+    return list(map(fmean, zip(*(row["answers"] for row in responses if row["answers"]), strict=True)))
+
+
+def _messages(materials: Materials, side: Row, row: Row) -> tuple[Message, ...]:
+    questionnaire = materials.questionnaire(side["edition"], side["subject"])
+    if not (questionnaire and side["settings"] and row["item_order"]):
+        return ()
+    names = ("situation_id", "emotion", "factor_id", "factor")
+    situation = (
+        None if row["id"] == CONTROL else Situation(**{n: row[n] for n in names}, text=row["situation"])
+    )
+    with suppress(PromptError, IndexError):
+        return build_messages(
+            questionnaire, situation, row["item_order"], json.loads(side["settings"]).get("prompt")
+        )
+    return ()

@@ -1,0 +1,30 @@
+// The pages work without this. It adds the arrow keys, and what only the browser can know of a clip.
+
+document.addEventListener("keydown", (event) => {
+  const hasOwnUse = event.target.matches("input:not([type=checkbox]), select, video, audio, .scroll");
+  if (hasOwnUse || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const link = [...document.querySelectorAll("a[aria-keyshortcuts]")].find(
+    (own) => own.getAttribute("aria-keyshortcuts") === event.key,
+  );
+  link?.click();
+});
+
+const clip = document.getElementById("clip");
+if (clip) {
+  // A browser that knows the sound's codec and not the picture's plays the clip blind, with no error.
+  const check = () => {
+    const isBlind = clip.tagName === "VIDEO" && clip.readyState > 0 && clip.videoWidth === 0;
+    document.getElementById("unplayable").hidden = !(clip.error || isBlind);
+  };
+  for (const name of ["error", "loadedmetadata"]) clip.addEventListener(name, check);
+  check();
+  for (const frame of document.querySelectorAll("[data-second]")) {
+    frame.addEventListener("click", () => (clip.currentTime = Number(frame.dataset.second)));
+  }
+}
+
+for (const form of document.querySelectorAll("form.correction")) {
+  form.addEventListener("submit", () => {
+    form.querySelector("[role=status]").textContent = "Saving, and scoring again…";
+  });
+}
