@@ -23,6 +23,7 @@ from benchmarks.measuring import (
     timed,
 )
 from benchmarks.own_data import python, size
+from benchmarks.viewing import page_timer
 
 REFERENCE = Path(os.environ.get("EMOBENCH_REFERENCE_DIR", ROOT.parent / "shared")).resolve()
 INSPECT_AI = "inspect-ai==0.3.298"
@@ -144,20 +145,32 @@ def clips(setting: Setting) -> Sides:
     }
 
 
-def growth(setting: Setting) -> Sides:
-    """One more full text-only evaluation through an API. Goal: at least 0.5, twice the memory at most, 700 MB."""
+def _grown_homes(setting: Setting) -> dict[str, Path]:
     first = make_home(
         setting.folder / "home", write_data(setting.folder / "data", FULL_SIZES), with_situations=True
     )
     with model_server(reply=FULL_REPLY) as url:
         _run(first, "original", url, 16)
 
-    def side(models: int) -> Callable[[], Measurement]:
+    def grown(models: int) -> Path:
         home = shutil.copytree(first, setting.folder / f"home-{models}")
         timed([PYTHON, "-m", "benchmarks.homes", models], {"EMOBENCH_HOME": home})
-        return lambda: _run_on_copy(home, 16, FULL_CALLS, reply=FULL_REPLY)[0]
+        return home
 
-    return {f"a home with {models} evaluations": side(models) for models in (10, 100)}
+    return {f"a home with {models} evaluations": grown(models) for models in (10, 100)}
+
+
+def growth(setting: Setting) -> Sides:
+    """One more full text-only evaluation through an API. Goal: at least 0.5, twice the memory at most, 700 MB."""
+    return {
+        label: lambda home=home: _run_on_copy(home, 16, FULL_CALLS, reply=FULL_REPLY)[0]
+        for label, home in _grown_homes(setting).items()
+    }
+
+
+def viewer(setting: Setting) -> Sides:
+    """Fifty pages of samples from `emobench view`, each with two models side by side. Goal: at least 0.5."""
+    return {label: page_timer(setting, home) for label, home in _grown_homes(setting).items()}
 
 
 def cluster(setting: Setting) -> Sides:
@@ -169,7 +182,7 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
         *(overhead, throughput, classification, generation, panas, clips, growth, cluster),
-        *(rerun, small, rounds, size, python),
+        *(rerun, small, rounds, size, python, viewer),
     )
 }
 ON_A_GPU = ("generation", "panas", "clips")

@@ -18,6 +18,7 @@ from emobench_assets_tests.conftest import ROOT, lacking
 from emobench_assets_tests.support import released
 from emobench_assets_tests.support.servers import ModelServer
 from emobench_assets_tests.support.user import MODEL
+from emobench_assets_tests.support.viewer import Visitor
 
 ASKED = "--dataset MOSI MC-EIU smile --questionnaire PANAS --repeat 3 --limit 3 --edition starter"
 COMMANDS = [
@@ -159,6 +160,11 @@ def test_a_released_home_keeps_its_figures_replies_and_names(user):
             "Wrote 4"
         )
         assert "elsewhere" in render(read_results(Home.open()))
+        for subject in ("MOSI", "MC-EIU", "smile", "MELD", "PANAS"):
+            visitor = Visitor(Home.open())
+            assert subject in visitor.open("/").text
+            first = visitor.open("/samples", dataset=subject).links(".samples th a")[0]
+            assert subject in visitor.open(first).text
         user.run("status")
         assert_same_tables(user, tables)
         assert_same_names(names)

@@ -38,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
         from emobench_assets.viewer.app import build_app
 
         options = {"lifespan": "off", "ws": "none", "proxy_headers": False, "timeout_graceful_shutdown": 3}
-        server = uvicorn.Server(uvicorn.Config(build_app(home, _refresh), log_level="error", **options))  # type: ignore[arg-type]
+        server = uvicorn.Server(uvicorn.Config(build_app(home, refresh), log_level="error", **options))  # type: ignore[arg-type]
         if parent:
             threading.Thread(target=_stop_with, args=(int(parent), server), daemon=True).start()
         else:
@@ -67,7 +67,7 @@ def start_beside(home: Home, port: int) -> int:
         beside = {"EMOBENCH_HOME": str(home.root), _BESIDE: f"{os.getpid()} {listener.fileno()}"}
         command = [sys.executable, "-m", "emobench_assets", "view"]
         subprocess.Popen(command, env=os.environ | beside, pass_fds=[listener.fileno()])
-    return port
+    return int(port)
 
 
 def _stop_with(parent: int, server: "uvicorn.Server") -> None:
@@ -76,7 +76,7 @@ def _stop_with(parent: int, server: "uvicorn.Server") -> None:
     server.should_exit = True
 
 
-def _refresh(home: Home) -> None:
+def refresh(home: Home) -> None:
     from emobench_assets.defs import without_runs
     from emobench_assets.defs.instance import open_instance
 

@@ -34,9 +34,7 @@ def side_name(row: Row) -> str:
 def samples_link(subject: str, sides: Iterable[str], to: str = "/samples", /, **filters: str | None) -> str:
     """Without the origin. A side is a model's name, or a `side_name`."""
     given = [(name, value) for name, value in filters.items() if value is not None]
-    return (
-        f"{to}?{urlencode([('dataset', subject), *(('model', side) for side in sides), *given], safe='@')}"
-    )
+    return f"{to}?{urlencode([('dataset', subject), *(('model', side) for side in sides), *given], safe='@')}"
 
 
 def evaluation_link(row: Row, **filters: str | None) -> str:

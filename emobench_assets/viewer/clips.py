@@ -24,8 +24,7 @@ class Clip:
     mime_type: str
     is_sound: bool
     has_sound: bool
-    has_changed: bool
-    """Whether the file is no longer the one that the home last saw."""
+    hash: str | None
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,7 @@ def find_clip(home: Home, dataset: str, edition: str, sample_id: str) -> Clip:
         kind, has_sound = format_name(container), bool(container.streams.audio)
     is_sound = is_sound_file(path) or kind not in VIDEO_FORMATS
     mime_type = _SOUND_TYPES.get(kind, f"audio/{kind}") if is_sound else VIDEO_FORMATS[kind].mime_type
-    has_changed = sample.clip_hash not in (None, sample.with_clip_hash(home).clip_hash)
-    return Clip(path, mime_type, is_sound, has_sound, has_changed)
+    return Clip(path, mime_type, is_sound, has_sound, sample.with_clip_hash(home).clip_hash)
 
 
 @lru_cache(maxsize=4)
@@ -61,7 +59,7 @@ def frames_sent(clip: Clip, sides: Sequence[Row], replies: Sequence[Row | None])
     """They are not stored, but made again by the code that sent them. Raises MediaError."""
     letters: dict[tuple[int, int], list[str]] = {}
     for side, reply in zip(sides, replies, strict=True):
-        if reply and json.loads(reply["sent"] or "{}").get("frames") and not clip.has_changed:
+        if reply and json.loads(reply["sent"] or "{}").get("frames"):
             setup = json.loads(side["settings"])
             letters.setdefault((setup["frames"], setup["frame_size"]), []).append(side["letter"])
     strips = []

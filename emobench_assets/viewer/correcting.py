@@ -31,7 +31,7 @@ def correct(tables: Tables, address: Address, id_: str, form: Query) -> str:
     halves, is_undone = form.getlist("label"), "undo" in form
     label = None if is_undone or (halves and not any(halves)) else JOINT.join(halves)
     if label is not None:
-        if not all(halves):
+        if not (halves and all(halves)):
             raise InputError("Choose a label in every list, or “no label” in every list.")
         require_label(sample.dataset, label)
     place = Place(side["model"], side["round"], address.subject)

@@ -51,7 +51,9 @@ class Listing:
 
     def __post_init__(self) -> None:
         show = self.address.show
-        require_name(show, self.rows.columns[2:], f"{self.address.subject} cannot show {quoted(show)}.")
+        require_name(
+            show, self.rows.drop("id", "kept").columns, f"{self.address.subject} cannot show {quoted(show)}."
+        )
 
     @property
     def tabs(self) -> list[Tab]:

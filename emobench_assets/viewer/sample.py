@@ -115,11 +115,13 @@ def sample_page(tables: Tables, address: Address, dataset: Dataset, id_: str) ->
         if answer and answer.messages:
             prompts.setdefault(answer.messages, []).append(side["letter"])
     annotation = sample.row["sample"] or {}
-    page: dict[str, Any] = {"clip": None, "clip_fault": None, "strips": ()}
+    page: dict[str, Any] = {"clip": None, "clip_fault": None, "strips": (), "has_changed": False}
     if annotation.get("clip") or any(own["clip"] for own in sample.row["replies"] if own):
         try:
             page["clip"] = find_clip(tables.home, address.subject, address.edition, id_)
-            page["strips"] = frames_sent(page["clip"], address.sides, sample.row["replies"])
+            page["has_changed"] = annotation.get("clip_hash") not in (None, page["clip"].hash)
+            if not page["has_changed"]:
+                page["strips"] = frames_sent(page["clip"], address.sides, sample.row["replies"])
         except MediaError as error:
             page["clip_fault"] = str(error)
     return page | {

@@ -10,7 +10,7 @@ from emobench_assets.files.text import quoted
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
 from emobench_assets.report.results import grouped
 from emobench_assets.samples.datasets import JOINT, Dataset
-from emobench_assets.samples.metrics import SCORED
+from emobench_assets.samples.metrics import BEST_TOTAL, SCORED
 from emobench_assets.samples.options import label_key
 from emobench_assets.samples.slices import slice_value
 from emobench_assets.store.journal_entries import PERSON
@@ -52,6 +52,10 @@ def list_samples(tables: Tables, address: Address, dataset: Dataset) -> Listing:
     ).with_columns(
         is_corrected=(pl.col("read_by") == PERSON) | pl.col("sample_id").is_in(voted["sample_id"].implode())
     )
+    if dataset.is_free_text:
+        totals = _totals(tables, address)
+        replies = replies.join(totals, on=["side", "sample_id"], how="left")
+        replies = replies.with_columns(correct=pl.col("total") > BEST_TOTAL / 2)
     samples = tables.frame(
         f"SELECT sample_id, {in_sample} AS in_words, {'fields' if 'slice' in filters else 'NULL::VARCHAR AS fields'}"
         " FROM annotations WHERE dataset = ? AND edition = ?",
@@ -93,6 +97,9 @@ def sample_rows(tables: Tables, address: Address, ids: Sequence[str]) -> list[Ro
         [address.subject, address.edition, ids],
     )
     replies = tables.of_sides("predictions", address.sides, f"FROM own WHERE {wanted} ORDER BY side", ids)
+    replies = replies.join(
+        _totals(tables, address), on=["side", "sample_id"], how="left", maintain_order="left"
+    )
     by_id, of_sample = {row["sample_id"]: row for row in samples}, grouped(replies.to_dicts(), "sample_id")
     rows = []
     for id_ in ids:
@@ -110,6 +117,13 @@ def sample_rows(tables: Tables, address: Address, ids: Sequence[str]) -> list[Ro
     return rows
 
 
+def _totals(tables: Tables, address: Address) -> pl.DataFrame:
+    """Of the judge whom the scores rest on."""
+    judge = "SELECT judge FROM metrics WHERE dataset = ? AND metric = 'judge_score'"
+    sql = f"SELECT side, sample_id, min(total) AS total FROM own WHERE judge IN ({judge}) GROUP BY ALL"
+    return tables.of_sides("judgments", address.sides, sql, address.subject)
+
+
 def _shows(address: Address, dataset: Dataset) -> dict[str, str]:
     shows = {"all": "All", "wrong": "Wrong", "unread": "Unread"}
     if len(address.sides) > 1:
@@ -120,8 +134,10 @@ def _shows(address: Address, dataset: Dataset) -> dict[str, str]:
             "a-wrong": f"A wrong, {other} right",
         }
     shows |= {"corrected": "Corrected", "failed": "Failed calls"}
-    needs_labels = ("wrong", "a-right", "a-wrong") if dataset.is_free_text else ()
-    return {name: title for name, title in shows.items() if name not in needs_labels}
+    if dataset.is_free_text:
+        shows["wrong"] = f"Judged {BEST_TOTAL // 2} of {BEST_TOTAL} or lower"
+        return {name: title for name, title in shows.items() if not name.startswith("a-")}
+    return shows
 
 
 def _is_label(column: str, label: str) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 from emobench_assets_tests.support.browser import open_tab
 from emobench_assets_tests.support.dagster_ui import RunningUi, entry
 from emobench_assets_tests.support.user import wait_for
+from emobench_assets_tests.support.viewer import is_listening
 
 pytestmark = pytest.mark.slow
 SITUATIONS = "\n".join(
@@ -74,7 +76,19 @@ def test_one_model_can_be_chosen_then_materialize_all_completes_and_the_results_
     expect(preview(page, ui, "drift")).to_contain_text(
         re.compile(r"round second.*failure_share\s*\+1\.000 \(", re.S)
     )
+
+    page.goto(f"{ui.address}/assets/metrics?view=partitions&partition=MOSI%7Cbeta")
+    link = page.get_by_role("row", name=re.compile("^samples")).get_by_role("link").first
+    expect(link).to_have_attribute("href", re.compile(r"/samples\?dataset=MOSI&model=beta$"))
+    page.goto(samples := link.get_attribute("href"))
+    expect(page.locator(".samples tbody tr")).to_have_count(6)
+    page.goto(f"{ui.address}/assets/leaderboard")
+    page.goto(page.get_by_role("link", name=re.compile("/report$")).first.get_attribute("href"))
+    expect(page.get_by_role("heading", name="Findings")).to_be_visible()
     assert "Warning" not in ui.log.read_text()
+
+    ui.process.terminate()
+    wait_for(lambda: not is_listening(urlsplit(samples).port), what="the viewer's end")
 
 
 def test_a_refused_key_is_red_until_from_failure_asks_again_and_a_run_shows_its_cost(user, server, page):

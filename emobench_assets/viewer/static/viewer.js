@@ -1,15 +1,17 @@
-// The pages work without this. It adds the arrow keys, and what only the browser can know of a clip.
+// The pages work without this. It adds the keys, and what only the browser can know of a clip.
+
+const clip = document.getElementById("clip");
 
 document.addEventListener("keydown", (event) => {
   const hasOwnUse = event.target.matches("input:not([type=checkbox]), select, video, audio, .scroll");
   if (hasOwnUse || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (clip && event.key === "p" && !clip.error) clip.paused ? clip.play() : clip.pause();
   const link = [...document.querySelectorAll("a[aria-keyshortcuts]")].find(
     (own) => own.getAttribute("aria-keyshortcuts") === event.key,
   );
   link?.click();
 });
 
-const clip = document.getElementById("clip");
 if (clip) {
   // A browser that knows the sound's codec and not the picture's plays the clip blind, with no error.
   const check = () => {

@@ -1,0 +1,68 @@
+"""Someone who uses the viewer: through its app in this process, or its real server."""
+
+import socket
+from contextlib import contextmanager
+from threading import Thread
+
+import uvicorn
+from bs4 import BeautifulSoup
+from starlette.testclient import TestClient
+
+from emobench_assets.cli.view import listen, refresh
+from emobench_assets.viewer.app import build_app
+from emobench_assets_tests.support.user import wait_for
+
+
+class Seen:
+    """A page."""
+
+    def __init__(self, response):
+        self.response, self.html = response, BeautifulSoup(response.text, "html.parser")
+        self.text = " ".join(self.html.get_text(" ").split())
+
+    def texts(self, selector):
+        return [" ".join(found.get_text(" ").split()) for found in self.html.select(selector)]
+
+    def links(self, selector):
+        return [found["href"] for found in self.html.select(selector)]
+
+    @property
+    def ids(self):
+        return self.texts(".samples th a")
+
+
+class Visitor:
+    def __init__(self, home):
+        self.client = TestClient(build_app(home, refresh), base_url="http://127.0.0.1:3001")
+
+    def open(self, address, status=200, **query):
+        response = self.client.get(address, params=query or None)
+        assert response.status_code == status, response.text
+        return Seen(response)
+
+    def submit(self, form, status=200, headers=None, **fields):
+        hidden = {own["name"]: own["value"] for own in form.select("input[type=hidden]")}
+        response = self.client.post(form["action"], data=hidden | fields, headers=headers)
+        assert response.status_code == status, response.text
+        return Seen(response)
+
+
+@contextmanager
+def serving(home):
+    """Yields the origin."""
+    server = uvicorn.Server(
+        uvicorn.Config(build_app(home, refresh), log_config=None, lifespan="off", ws="none")
+    )
+    with listen(0) as listener:
+        (thread := Thread(target=server.run, args=([listener],))).start()
+        try:
+            wait_for(lambda: server.started)
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join()
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
