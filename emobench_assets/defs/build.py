@@ -10,17 +10,18 @@ from emobench_assets.defs.schedules import build_schedule
 from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 
-ASSETS = [*dg.load_assets_from_modules([paid_assets, tables, published]), checks.health]
+_LOADED = dg.load_assets_from_modules([paid_assets, tables, published])
+ASSETS = [*(own for own in _LOADED if isinstance(own, dg.AssetsDefinition)), checks.health]
 
 
 def build_definitions(home: Home) -> dg.Definitions:
-    settings = load_settings(home)
+    settings, to_viewer = load_settings(home), links(home)
     executor = dg.in_process_executor
     if settings.cluster:
         require_cluster_extra()
         from emobench_assets.defs.cluster.executor import cluster_executor as executor
     return dg.Definitions(
-        assets=ASSETS,
+        assets=dg.map_asset_specs(lambda spec: spec.merge_attributes(metadata=to_viewer), ASSETS),
         jobs=[calls.evaluate, jobs.import_inbox, jobs.collect_batches, *jobs.REFRESH_JOBS],
         schedules=[build_schedule(home, entry) for entry in settings.schedules],
         sensors=[
@@ -33,7 +34,7 @@ def build_definitions(home: Home) -> dg.Definitions:
         resources=resources(),
         # Set here and not on the jobs, because backfills bypass named jobs.
         executor=executor,
-    ).map_asset_specs(func=lambda spec: spec.merge_attributes(metadata=links(home)))
+    )
 
 
 def evaluate_job() -> dg.JobDefinition:

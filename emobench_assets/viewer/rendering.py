@@ -53,7 +53,6 @@ def _environment() -> jinja2.Environment:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters |= {
         own.__name__: own for own in (shortened, answer_of, verdict, count, listed, number)

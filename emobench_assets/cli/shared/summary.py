@@ -36,6 +36,7 @@ _QUESTIONNAIRE_QUERY = "scope_id, category, diff FROM comparisons"
 _NEXT = """
 Next:
   emobench sql "SELECT model, variant, %s"
+  emobench view      the samples behind each score
   emobench report    one HTML file with the findings and charts
   emobench ui        the assets and their runs in Dagster"""
 
