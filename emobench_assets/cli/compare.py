@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared import terminal
 from emobench_assets.cli.shared.output import FORMATS, print_table
-from emobench_assets.files.markup import latex_text, markdown_table, markdown_text
+from emobench_assets.files.booktabs import Cell, booktabs
+from emobench_assets.files.markup import markdown_table, markdown_text
 from emobench_assets.report.wording import p_value, printable
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store.table import EDITIONS
@@ -82,6 +83,10 @@ def main(args: argparse.Namespace) -> int:
     if args.format in ("csv", "json"):
         header = [*(field.name for field in fields(Difference)), "verdict"]
         print_table(header, [(*astuple(row), row.verdict) for row in differences], args.format)
+    elif args.format == "latex":
+        rows = [[Cell(text) for text in _cells(row, datasets)] for row in differences]
+        note = " ".join([f"A is {args.a} and B is {args.b}.", *_LEGEND, *_notes(differences, datasets)])
+        terminal.write(sys.stdout, printable(booktabs(_HEADER, rows, printable(note))) + "\n")
     else:
         print_table(_HEADER, [_cells(row, datasets) for row in differences], args.format)
         _print_below(_notes(differences, datasets), args.format)
@@ -104,9 +109,9 @@ def _print_models(table: ModelTable, format: str) -> None:
 
 def _print_below(notes: Iterable[str], format: str) -> None:
     """A table that is pasted into a paper takes along that it rests on a sample or on second tries."""
-    if write := {"markdown": markdown_text, "latex": latex_text}.get(format):
+    if format == "markdown":
         for note in filter(tells_of_shortcut, notes):
-            terminal.write(sys.stdout, f"\n{printable(write(note))}\n")
+            terminal.write(sys.stdout, f"\n{printable(markdown_text(note))}\n")
 
 
 def _describe(keys: Sequence[Key]) -> str:
