@@ -1,56 +1,116 @@
 """Write the report: one HTML file with the findings, charts and tables, which opens with no network."""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.errors import InputError
 
+if TYPE_CHECKING:
+    from emobench_assets.report.export_folder import Export
+    from emobench_assets.report.results import Results
+
+_CHARTS = "--figures DIR writes each chart as SVG, PDF and PNG."
+_TABLES = "--tables DIR writes each table as Markdown and LaTeX."
+_NOT_HTML = {
+    **dict.fromkeys((".png", ".svg", ".jpg", ".jpeg", ".gif", ".webp", ".eps", ".tif", ".tiff"), _CHARTS),
+    **dict.fromkeys((".tex", ".md", ".csv", ".tsv", ".json", ".xlsx", ".docx"), _TABLES),
+    ".pdf": f"A browser prints the report to PDF, and {_CHARTS}",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--output", "-o", type=Path, metavar="FILE", help="also write the report here")
+    parser.add_argument(
+        "--output", "-o", type=Path, metavar="FILE", help="also write the report here, as HTML"
+    )
     parser.add_argument(
         "--tables", type=Path, metavar="DIR", help="write its tables here as Markdown and LaTeX"
+    )
+    parser.add_argument(
+        "--figures", type=Path, metavar="DIR", help="write its charts here as SVG, PDF and PNG"
     )
     parser.add_argument(
         "--model",
         action="append",
         default=[],
-        help="only this model, in --output and --tables; may be repeated",
+        help="only this model, in --output, --tables and --figures; may be repeated",
     )
+    parser.add_argument("--round", help="report this round, and not each model's latest")
     add_verbose(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.engine import refresh_tables
     from emobench_assets.files.writing import write_text
-    from emobench_assets.report.page import write_report, write_tables
+    from emobench_assets.report.page import render
+    from emobench_assets.report.results import read_results
+    from emobench_assets.report.wording import count
+    from emobench_assets.store.digests import slug
     from emobench_assets.store.fingerprint import warn_if_behind
     from emobench_assets.store.home import Home
 
-    if args.model and not (args.output or args.tables):
-        raise InputError(
-            "The home's own report covers every model. With --model, give --output FILE or --tables DIR."
-        )
-    if args.output and args.output.is_dir():
-        raise InputError(f"{args.output} is a folder. Give --output a file name, such as report.html.")
-    if args.tables and args.tables.exists() and not args.tables.is_dir():
-        raise InputError(f"{args.tables} is a file. Give --tables a folder.")
+    _check(args)
     home = Home.open()
+    is_homes_own = home.is_writable and not args.model and args.round is None
+    has_folder = bool(args.tables or args.figures)
     if home.is_writable:
-        refresh_tables(home, args.verbose, with_report=not args.model)
-    elif args.output or args.tables:
+        refresh_tables(home, args.verbose, with_report=is_homes_own)
+    elif args.output or has_folder:
         warn_if_behind(home)
     else:
         raise InputError(f"{home.root} is read-only. Give --output FILE to write the report elsewhere.")
-    is_homes_own = home.is_writable and not args.model
-    if args.output and not is_homes_own:
-        write_report(home, args.output, args.model)
-    elif args.output:
-        write_text(args.output, home.report.read_bytes().decode())
-    if args.output or is_homes_own:
-        print(args.output or home.report)
-    if args.tables:
-        tables = write_tables(home, args.tables, args.model)
-        print(f"Wrote {len(tables)} tables as Markdown and LaTeX to {args.tables}")
+    results = read_results(home, args.model, args.round) if has_folder or not is_homes_own else None
+    # Every folder is checked before anything is written.
+    exports = _exports(args, results) if results and has_folder else []
+    path = args.output
+    if is_homes_own:
+        if path:
+            write_text(path, home.report.read_bytes().decode())
+        print(path or home.report)
+    elif results and (path or not has_folder):
+        path = path or home.report.with_stem(f"report-{slug(args.round)}")
+        write_text(path, render(results))
+        print(path)
+    for export, (noun, suffix, formats) in exports:
+        export.write()
+        written = sum(name.endswith(suffix) for name in export.files)
+        print(f"Wrote {count(written, noun)} as {formats} to {export.folder}")
     return 0
+
+
+def _check(args: argparse.Namespace) -> None:
+    if args.model and not (args.output or args.tables or args.figures):
+        raise InputError(
+            "The home's own report covers every model. With --model, give --output FILE, --tables DIR or --figures DIR."
+        )
+    if args.output and args.output.is_dir():
+        raise InputError(f"{args.output} is a folder. Give --output a file name, such as report.html.")
+    if args.output and (instead := _NOT_HTML.get(args.output.suffix.lower())):
+        raise InputError(
+            f"{args.output}: the report is HTML, so give --output a name such as report.html. {instead}"
+        )
+    for flag, folder in (("--tables", args.tables), ("--figures", args.figures)):
+        for path in (folder, *folder.parents) if folder else ():
+            if path == args.output or (path.exists() and not path.is_dir()):
+                raise InputError(f"{path} is a file. Give {flag} a folder.")
+
+
+def _exports(args: argparse.Namespace, results: Results) -> list[tuple[Export, tuple[str, str, str]]]:
+    """Each with what it holds, the suffix by which those are counted, and its formats."""
+    from emobench_assets.report.export_folder import Export
+    from emobench_assets.report.exports import figure_files, table_files, unlisted_tables
+    from emobench_assets.report.page import sections
+
+    content, exports = sections(results), []
+    if args.tables:
+        tables = Export(args.tables, "tables", table_files(results, content), unlisted_tables(args.tables))
+        exports.append((tables, ("table", ".md", "Markdown and LaTeX")))
+    if args.figures:
+        figures = Export(args.figures, "figures", figure_files(results, content))
+        exports.append((figures, ("chart", ".svg", "SVG, PDF and PNG")))
+    for export, _ in exports:
+        export.check()
+    return exports

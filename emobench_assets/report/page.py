@@ -1,20 +1,21 @@
-"""The report: one HTML file made from the snapshot, and its tables as files."""
+"""The report: one HTML file made from the snapshot."""
 
 import base64
 import hashlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
 import jinja2
 
-from emobench_assets.files.markup import latex_table, markdown_table, markdown_text
 from emobench_assets.files.writing import write_text
-from emobench_assets.report.blocks import Section, Table
+from emobench_assets.report.blocks import Section
 from emobench_assets.report.charts.drawing import to_svg
 from emobench_assets.report.findings import findings
+from emobench_assets.report.paper_table import for_paper
 from emobench_assets.report.results import Results, read_results
 from emobench_assets.report.sections import (
     ablations,
@@ -54,30 +55,12 @@ def write_report(home: Home, path: Path, models: Sequence[str] = ()) -> None:
     write_text(path, render(read_results(home, models)))
 
 
-def write_tables(home: Home, folder: Path, models: Sequence[str] = ()) -> list[Table]:
-    """Each of the report's tables, whole, as NAME.md and NAME.tex."""
-    results = read_results(home, models)
-    tables = [
-        block
-        for section in sections(results)
-        for block in section.blocks
-        if isinstance(block, Table) and block.rows
-    ]
-    for table in tables:
-        cells = [[printable(cell) for cell in row] for row in table.cells]
-        note = f"{table.title}. {table.note} {STARTER_NOTE if results.is_starter else ''}".strip()
-        write_text(
-            folder / f"{table.name}.md", f"{markdown_table(table.header, cells)}\n\n{markdown_text(note)}\n"
-        )
-        write_text(folder / f"{table.name}.tex", f"% {note}\n{latex_table(table.header, cells)}\n")
-    return tables
-
-
 def sections(results: Results) -> list[Section]:
     return [section for module in _SECTIONS if (section := module.section(results)).blocks]
 
 
-def render(results: Results) -> str:
+def render(results: Results, viewer: str | None = None) -> str:
+    """`viewer` is the origin of the viewer that serves the page, or "" for links relative to it; None for a file."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -87,6 +70,7 @@ def render(results: Results) -> str:
     )
     environment.filters |= {
         "svg": to_svg,
+        "for_paper": partial(for_paper, most_rows=_MOST_ROWS),
         "count": count,
         "listed": listed,
         "kind": lambda block: type(block).__name__,
@@ -102,5 +86,8 @@ def render(results: Results) -> str:
         findings=findings(results),
         sections=sections(results),
         most_rows=_MOST_ROWS,
+        round=results.round,
+        is_served=viewer is not None,
+        viewer=results.viewer_origin if viewer is None else viewer,
     )
     return printable(page)

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import duckdb
 import polars as pl
 
-from emobench_assets.analysis.health import NOTES
+from emobench_assets.analysis.compare import split_results
+from emobench_assets.analysis.evaluations import Key
+from emobench_assets.analysis.first_round import against_first
 from emobench_assets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.errors import require_name
-from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.report import queries
+from emobench_assets.report.viewer_links import viewer_origin
 from emobench_assets.runs.grown_tables import GROWN_TABLES
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.samples.datasets import Datasets
@@ -19,95 +23,20 @@ from emobench_assets.store import snapshot
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import RESULT_KEYS, STARTER, Row
 
-REPLY_LENGTH = 600
 SEE_CAVEATS = "see Caveats"
-
-_VIEWS = """
-CREATE TEMP TABLE shown AS
-    FROM included
-    QUALIFY row_number() OVER (
-        PARTITION BY model, variant, edition, subject ORDER BY answered > 0 DESC, round_started_at DESC, round DESC
-    ) = 1;
-CREATE TEMP VIEW asked AS
-    SELECT model, round, variant, edition, dataset AS subject, sample_id AS item, status, correct,
-        coalesce(reply, predicted) AS reply, expected, predicted
-    FROM predictions
-    UNION ALL BY NAME
-    SELECT model, round, variant, edition, questionnaire AS subject, situation_id AS item, status, reply
-    FROM responses;
-"""
-_INCLUDED = """
-CREATE TEMP TABLE included AS
-    WITH chosen AS (
-        FROM evaluations WHERE robustness_only IS NOT TRUE AND (len($models) = 0 OR list_contains($models, model))
-    )
-    FROM chosen WHERE edition != 'starter' OR NOT EXISTS (FROM chosen WHERE edition != 'starter')
-"""
-_OF_SHOWN = """
-FROM (SELECT *, {subject} AS subject FROM {table})
-SEMI JOIN shown USING (model, round, variant, edition, subject) ORDER BY ALL"""
-_QUERIES = {
-    "evaluations": "FROM included ORDER BY round_started_at, model, round, variant, edition, subject",
-    "shown": "FROM shown ORDER BY model, edition, variant, subject",
-    "leaderboard": """
-        FROM leaderboard SEMI JOIN shown USING (model, round, variant, edition)
-        UNION ALL FROM leaderboard WHERE source = 'published'
-        ORDER BY avg DESC NULLS LAST, model, round, variant, edition""",
-    "alignment": """
-        FROM alignment SEMI JOIN (FROM shown WHERE subject = 'PANAS') USING (model, round, variant, edition)
-        UNION ALL FROM alignment WHERE source = 'published'
-        ORDER BY category, pearson_r DESC NULLS LAST, model, round, variant, edition""",
-    "metrics": _OF_SHOWN.format(table="metrics", subject="dataset"),
-    "slices": _OF_SHOWN.format(table="slices", subject="dataset"),
-    "confusion": _OF_SHOWN.format(table="confusion", subject="dataset"),
-    "comparisons": _OF_SHOWN.format(table="comparisons", subject="questionnaire"),
-    # A pair of variants need not have been run again in the latest round of either.
-    "ablations": """
-        SELECT a.* FROM (SELECT *, dataset AS subject FROM ablations) a
-        JOIN included USING (model, round, variant, edition, subject)
-        QUALIFY rank() OVER (
-            PARTITION BY model, variant, edition, base_variant, subject ORDER BY round_started_at DESC
-        ) = 1 ORDER BY ALL""",
-    "robustness": """
-        SELECT r.* FROM (SELECT *, dataset AS subject FROM robustness) r
-        JOIN included USING (model, round, variant, edition, subject)
-        QUALIFY rank() OVER (PARTITION BY model, variant, edition, subject ORDER BY round_started_at DESC) = 1
-        ORDER BY ALL""",
-    "drift": """
-        SELECT drift.* FROM drift JOIN included USING (model, round, variant, edition, subject)
-        ORDER BY round_started_at, model, variant, edition, subject, measure""",
-    "usage": """
-        FROM usage WHERE model IN (SELECT model FROM included)
-        AND (edition != 'starter' OR 'starter' IN (SELECT edition FROM included)) ORDER BY ALL""",
-    "failures": """
-        SELECT model, round, variant, edition, subject, status, count(*) AS n
-        FROM asked WHERE status != 'ok' GROUP BY ALL ORDER BY ALL""",
-    "caveats": f"FROM ({NOTES}) SEMI JOIN shown USING (model, round, variant, edition, subject) ORDER BY ALL",
-    "sources": "FROM sources WHERE edition IN (SELECT edition FROM included) ORDER BY ALL",
-    "people": "FROM human_panas",
-}
-# Of each subject, two wrong replies, two unreadable ones and one other, spread over the data by a hash.
-_REPLIES = """
-SELECT * REPLACE (left(reply, $length + 1) AS reply),
-    CASE WHEN status != 'ok' THEN 1 WHEN NOT correct THEN 0 ELSE 2 END AS kind,
-    row_number() OVER (
-        PARTITION BY model, round, variant, edition, subject, kind ORDER BY md5(item), reply
-    ) AS place
-FROM asked SEMI JOIN shown USING (model, round, variant, edition, subject)
-WHERE reply IS NOT NULL AND NOT list_contains($ours, status)
-QUALIFY place <= if(kind = 2, 1, 2)
-ORDER BY model, round, variant, edition, place, subject, kind
-"""
 
 
 @dataclass(frozen=True)
 class Results:
-    """`evaluations` (oldest first), `drift`, `usage` and `failures` cover every round.
+    """`evaluations` (oldest first), `drift`, `usage` and `failures` cover every round, or only the chosen `round`.
 
-    The rest is cut down to `shown`: for each model, variant, edition and subject, the latest round with a reply.
+    The rest is cut down to `shown`: for each model, variant, edition and subject, the latest round that is not much
+    smaller than an earlier one.
     """
 
     datasets: Datasets
+    round: str | None
+    viewer_origin: str
     evaluations: list[Row]
     shown: list[Row]
     leaderboard: list[Row]
@@ -116,11 +45,15 @@ class Results:
     slices: list[Row]
     confusion: list[Row]
     comparisons: list[Row]
+    coverage: list[Row]
+    verdicts: list[Row]
     ablations: list[Row]
     robustness: list[Row]
     drift: list[Row]
+    since_first: list[Row]
     usage: list[Row]
     failures: list[Row]
+    mistakes: list[Row]
     caveats: list[Row]
     sources: list[Row]
     people: list[Row]
@@ -132,7 +65,7 @@ class Results:
 
     @cached_property
     def current(self) -> list[Row]:
-        """The evaluations that are shown, and later ones that have no reply."""
+        """The evaluations that are shown, and later ones that are too small to take their place."""
         began = {_series(row): row["round_started_at"] for row in self.shown}
         rows = [row for row in self.evaluations if row["round_started_at"] >= began[_series(row)]]
         return sorted(rows, key=_series)
@@ -199,18 +132,42 @@ class Results:
         return {place for place, found in values.items() if len(found) > 1}
 
 
-def read_results(home: Home, models: Sequence[str] = ()) -> Results:
-    """Of these models, or of all."""
+def read_results(home: Home, models: Sequence[str] = (), round_: str | None = None) -> Results:
+    """Of these models, or of all; of this round, or of the latest."""
+    datasets = known_datasets(home)
     with snapshot.connect(home, *GROWN_TABLES) as db:
-        known = [model for (model,) in db.execute("SELECT DISTINCT model FROM evaluations").fetchall()]
-        for model in models:
-            require_name(model, known, f'The home has no results of "{model}".')
-        db.execute(_INCLUDED, {"models": list(models)})
-        db.execute(_VIEWS)
-        params = {"length": REPLY_LENGTH, "ours": list(OUR_FAILURES)}
-        replies = pl.DataFrame(db.sql(_REPLIES, params=params)).to_dicts()
-        tables = {name: pl.DataFrame(db.sql(sql)).to_dicts() for name, sql in _QUERIES.items()}
-    return Results(known_datasets(home), replies=replies, **tables)
+        _require(
+            db.execute("SELECT DISTINCT model, round FROM evaluations ORDER BY ALL").fetchall(),
+            models,
+            round_,
+        )
+        db.execute("SET VARIABLE round = ?::VARCHAR", [round_])
+        db.execute(queries.CHOSEN, {"models": list(models)})
+        db.execute(queries.VIEWS)
+        tables = {name: pl.DataFrame(db.sql(sql)).to_dicts() for name, sql in queries.TABLES.items()}
+        since_first = _since_first(db, datasets)
+    return Results(datasets, round_, viewer_origin(home), since_first=since_first, **tables)
+
+
+def _require(known: Sequence[tuple[str, str]], models: Sequence[str], round_: str | None) -> None:
+    for model in models:
+        require_name(model, [name for name, _ in known], f'The home has no results of "{model}".')
+        if round_ is not None:
+            rounds = [own for name, own in known if name == model]
+            require_name(round_, rounds, f'"{model}" has no results in a round "{round_}".')
+    if round_ is not None:
+        require_name(round_, [own for _, own in known], f'The home has no results in a round "{round_}".')
+
+
+def _since_first(db: duckdb.DuckDBPyConnection, datasets: Datasets) -> list[Row]:
+    pairs = [
+        (Key(*keys)._replace(round=first), Key(*keys)) for *keys, first in db.sql(queries.SPANS).fetchall()
+    ]
+    if not pairs:
+        return []
+    return against_first(
+        pairs, split_results(*(pl.DataFrame(db.sql(sql)) for sql in queries.SPANNED)), datasets
+    )
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:

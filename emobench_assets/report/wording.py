@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 
 MISSING = "–"
+ONE_BY_ONE = 4
+"""Up to this many results get a sentence each; more are summed up."""
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
@@ -22,6 +24,20 @@ def interval(value: float | None, low: float | None, high: float | None, form: s
     if value is None or low is None or high is None:
         return number(value, form)
     return f"{value:{form}} ({low:{form}} to {high:{form}})"
+
+
+def movement(diff: float, low: float | None, high: float | None, up: str, down: str) -> str:
+    """Such as `falls by 12.0 (8.1 to 15.9)`, with the verbs `up` and `down`."""
+    if diff > 0:
+        return f"{up} by {interval(diff, low, high)}"
+    return f"{down} by {interval(-diff, high and -high, low and -low)}"
+
+
+def shortened(text: str, most: int) -> str:
+    """Without its middle, since an answer stands at the start or at the end."""
+    if len(text) <= most + 40:
+        return text
+    return f"{text[: most // 2]} [… {len(text) - most:,} characters …] {text[-(most // 2) :]}"
 
 
 def points(share: float | None) -> float | None:

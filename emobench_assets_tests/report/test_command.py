@@ -1,6 +1,7 @@
 """`emobench report`, from a run and an import to the files."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -34,8 +35,14 @@ def test_report_with_its_copy_and_tables(user, server):
 
     assert "other_50%" not in (user.folder / "one.html").read_text()
     assert "other_50%" in (user.home / "report.html").read_text()
-    user.run("report", "--model", MODEL, "--tables", "own")
-    assert "SD (MUSTARD)" not in (user.folder / "own/scenarios.md").read_text()
+    user.run(
+        "report", "--model", "other_50%", "--round", "initial", "--tables", "tables", "--figures", "tables"
+    )
+    assert "OSA (MOSI)" not in (user.folder / "tables/scenarios.md").read_text()
+    assert not (user.folder / "tables/cost.md").exists() and (user.folder / "tables/scenarios.png").exists()
+    of_round = Path(user.run("report", "--round", "initial").out.strip())
+    assert "· round initial ·" in of_round.read_text() and page == (user.home / "report.html").read_text()
+    assert 'Did you mean "initial"?' in user.run("report", "--round", "initail", status=2).err
     assert "other_50%" in user.run("report", "--model", "other_5", "--output", "one.html", status=2).err
 
 
@@ -46,6 +53,8 @@ def test_report_with_its_copy_and_tables(user, server):
         (["--model", "a"], "--output FILE"),
         (["--output", "."], "a file name"),
         (["--tables", "taken"], "a folder"),
+        (["--figures", "taken/charts"], "a folder"),
+        (["--output", "chart.PNG"], "--figures DIR"),
     ],
 )
 def test_mistakes_name_the_way_out(user, args, way_out):

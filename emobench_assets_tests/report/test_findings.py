@@ -2,8 +2,8 @@
 
 import pytest
 
-from emobench_assets.report.findings import findings
 from emobench_assets.report.results import read_results
+from emobench_assets_tests.report.reading import figures_of, findings_of, tables_of
 from emobench_assets_tests.report.simulated import Simulation
 
 
@@ -13,9 +13,7 @@ def simulation(tmp_path):
 
 
 def said(simulation):
-    return {
-        finding.topic: " ".join(finding.sentences) for finding in findings(read_results(simulation.publish()))
-    }
+    return findings_of(read_results(simulation.publish()))
 
 
 @pytest.mark.parametrize(("rival", "is_clear"), [(0.75, False), (0.25, True)])
@@ -69,7 +67,7 @@ def test_the_latest_round_hides_no_subject_of_an_earlier_one(simulation):
     assert "scores 20.0" not in found["Reading emotion"]
     assert "a (round a-all-failed) on 0% of MOSI" in found["Gaps"] and "40 calls failed" in found["Gaps"]
     assert "Shown from an earlier round" in found["Gaps"]
-    assert "a in round m-second (MOSI" in found["Drift"]
+    assert "a in round m-second: MOSI accuracy rose by 70.0" in found["Drift"]
 
 
 def test_changes_placebo_and_likeness(simulation):
@@ -102,3 +100,24 @@ def test_what_video_adds(simulation):
     simulation.dataset("a", right=0.75, variant="text+video")
 
     assert "adding video to text moves a on MOSI by +50.0" in said(simulation)["Video and sound"]
+
+
+def test_likeness_names_the_closest_model_when_the_best_correlated_is_far_off(simulation):
+    simulation.panas("loud", gain=3.0, noise=0.1)
+    simulation.panas("near", gain=1.0, noise=3)
+
+    text = said(simulation)["Likeness to people"]
+
+    assert "loud correlates best" in text
+    assert "By mean error it is the farthest from people of the 2: the closest is near" in text
+
+
+def test_a_factor_that_cannot_be_tested_is_not_called_unchanged(simulation):
+    simulation.panas("a", situations=2)
+    results = read_results(simulation.publish())
+    figure, rows = figures_of(results)["factors"], tables_of(results)["factors"].rows
+
+    assert list(figure.key_of(figure.plots).values()) == ["model, could not be tested", "people"]
+    assert "72 could not be tested" in findings_of(results)["Reported feeling"]
+    assert {row["Clear"] for row in rows} == {"not tested"}
+    assert (rows[0]["Scope"], rows[0]["Factor"]) == ("Anger-0", "Facing Self-Opinioned People")

@@ -7,18 +7,16 @@ import pytest
 
 from emobench_assets.report.blocks import Figure, Table
 from emobench_assets.report.charts.drawing import to_svg
-from emobench_assets.report.charts.intervals import DOT, Column, Intervals, Line, Point
-from emobench_assets.report.page import sections, write_report
+from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point
+from emobench_assets.report.charts.symbols import DOT
+from emobench_assets.report.page import write_report
 from emobench_assets.report.results import read_results
+from emobench_assets_tests.report.reading import blocks
 from emobench_assets_tests.report.simulated import Simulation
 from emobench_assets_tests.support.browser import DESKTOP, PHONE, open_tab
 
 NAME = "<script>a()</script>"
 REPLY = '</blockquote><script>b()</script><img src="x" onerror="c()">\x00{{ 7 * 7 }} ' + "long" * 300
-
-
-def blocks(results, kind):
-    return [block for section in sections(results) for block in section.blocks if isinstance(block, kind)]
 
 
 @pytest.mark.slow
@@ -89,10 +87,10 @@ def test_thirty_models_draw_a_bounded_number_of_charts_and_lose_no_row(tmp_path)
     figures, tables = blocks(results, Figure), {table.name: table for table in blocks(results, Table)}
 
     assert max(len(figure.panels) for figure in figures) == 30
-    assert re.findall(r"\d+ newest of \d+", " ".join(f.caption for f in figures)) == [
-        "30 newest of 60",
-        "6 newest of 30",
-    ]
+    assert re.findall(r"\d+ newest of \d+", " ".join(f.caption for f in figures)) == ["6 newest of 30"]
+    (matrices,) = (figure for figure in figures if figure.name == "confusion")
+    drawn = [panel.title.split(": ") for panel in matrices.panels]
+    assert len({model for model, _ in drawn}) == 30 and len({dataset for _, dataset in drawn}) == 1
     assert len(tables["scenarios"].rows) == 60 and len(tables["factors"].rows) == 30 * 36 * 2
 
 

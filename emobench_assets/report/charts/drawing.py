@@ -4,22 +4,21 @@ import json
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import altair as alt
 import vl_convert
 
+from emobench_assets.report.charts.symbols import FAINT, GREY, INK, Symbol
 from emobench_assets.report.wording import printable
 
-PANEL, WIDE = 350, 1090
-"""Widths in pixels: a panel fits a phone, and three stand side by side on a desktop."""
+PANEL, PAGE, WIDE = 350, 700, 1090
+"""Widths in pixels: a panel fits a phone, two fit a printed page, and three stand side by side on a desktop."""
 
-# From Okabe and Ito's palette. Shape or text always says what colour says.
-BLUE, ORANGE, INK, GREY, FAINT = "#0072b2", "#d55e00", "#1c2430", "#5f6b7a", "#e6e9ee"
-
-_FONT = "Arial, Helvetica, Liberation Sans, sans-serif"
+FONT = "Arial, Helvetica, Liberation Sans, sans-serif"
 _CONFIG = {
-    "font": _FONT,
+    "font": FONT,
     "aria": False,
     "background": "transparent",
     "padding": 3,
@@ -42,11 +41,25 @@ _CONFIG = {
 _EMPTY_PATH = re.compile(r'<path class="(?:back|fore)ground"[^>]*/>')
 
 
-class Plot(Protocol):
+class Drawing(Protocol):
     def chart(self) -> alt.TopLevelMixin: ...
 
 
-def to_svg(plot: Plot) -> str:
+class Plot(Drawing, Protocol):
+    @property
+    def symbols(self) -> set[Symbol]: ...
+
+
+@dataclass(frozen=True)
+class Panel:
+    plot: Plot
+    title: str = ""
+    detail: str = ""
+    name: str = ""
+    """What its exported files are called after, beside its title."""
+
+
+def to_svg(plot: Drawing) -> str:
     """Vega escapes all text in it. Text reaches Vega only as data, never inside an expression."""
     spec = plot.chart().to_dict(validate=False) | {"config": _CONFIG}
     return _EMPTY_PATH.sub("", vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
@@ -57,9 +70,29 @@ def layer(rows: Sequence[Mapping[str, Any]]) -> alt.Chart:
     return alt.Chart({"values": json.dumps(rows), "format": {"type": "json"}})
 
 
-def pixels(field: str) -> dict[str, Any]:
+def symbol_marks(rows: Sequence[Mapping[str, Any]]) -> alt.Chart:
+    """Each row has a `Symbol.mark`. The caller encodes their places."""
+    chart: alt.Chart = (
+        layer(rows)
+        .mark_point(opacity=1, strokeWidth=1.3)
+        .encode(
+            stroke=alt.Stroke("colour:N", scale=None),
+            fill=alt.Fill("fill:N", scale=None),
+            shape=alt.Shape("shape:N", scale=None),
+            size=alt.Size("size:Q", scale=None),
+        )
+    )
+    return chart
+
+
+# Altair takes ten times as long over a channel that is given as a dict, which is what `alt.value` makes.
+def x_pixels(field: str) -> alt.X:
     """A channel whose values are places on the page."""
-    return {"field": field, "type": "quantitative", "scale": None, "axis": None}
+    return alt.X(f"{field}:Q", scale=None, axis=None)
+
+
+def y_pixels(field: str) -> alt.Y:
+    return alt.Y(f"{field}:Q", scale=None, axis=None)
 
 
 def wrapped(text: str, width: int, lines: int = 2) -> list[str]:

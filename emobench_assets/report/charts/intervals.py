@@ -1,47 +1,27 @@
 """Labelled lines of points with their intervals, in one or more columns."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import altair as alt
 
 from emobench_assets.report.charts.drawing import (
-    BLUE,
-    FAINT,
-    GREY,
-    INK,
-    ORANGE,
+    PAGE,
     PANEL,
     layer,
-    pixels,
+    symbol_marks,
     wrapped,
+    y_pixels,
 )
+from emobench_assets.report.charts.symbols import BLUE, DASHES, FAINT, GREY, Symbol
 
 _TEXT_LINE, _GAP, _PIXELS_A_LETTER = 12, 16, 5.5
 _TALL = 420
 """From this height the scale is given again at the foot."""
-
-
-@dataclass(frozen=True)
-class Symbol:
-    """`name` is its class in the page's key. `shift` moves it down, clear of the line's main interval."""
-
-    name: str
-    shape: str
-    colour: str
-    filled: bool = True
-    size: int = 46
-    shift: int = 0
-
-
-DOT = Symbol("dot", "circle", BLUE)
-RING = Symbol("ring", "circle", BLUE, filled=False, size=36)
-SQUARE = Symbol("square", "square", GREY, size=30)
-BOX = Symbol("box", "square", INK, filled=False, size=28, shift=7)
-DIAMOND = Symbol("diamond", "diamond", ORANGE, size=62)
-TICK = Symbol("tick", "M0,-1V1", INK, size=130)
-CROSS = Symbol("cross", "M-1,-1L1,1M-1,1L1,-1", GREY, size=36)
+_SHEET = 740
+"""The tallest chart that fits a printed page with its headings and caption."""
 _CUT_OFF = (Symbol("", "M1,-1L0,0L1,1", BLUE, False), Symbol("", "M-1,-1L0,0L-1,1", BLUE, False))
 
 
@@ -78,13 +58,38 @@ class Intervals:
     columns: Sequence[Column]
     width: int = PANEL
 
+    @property
+    def symbols(self) -> set[Symbol]:
+        points = (
+            point for line in self.lines for own in self.columns for point in line.points.get(own.title, ())
+        )
+        rules = {DASHES for column in self.columns if column.rule is not None}
+        return {point.symbol for point in points if point.value is not None} | rules
+
+    def on_paper(self) -> Self:
+        return replace(self, width=PAGE)
+
+    def printed(self) -> list[Self]:
+        """In even parts that each fit a page."""
+        whole = self.on_paper()
+        parts = math.ceil(whole._lay_out(whole._label_width)[2] / _SHEET)
+        step = math.ceil(len(self.lines) / parts)
+        return [
+            replace(whole, lines=self.lines[start : start + step])
+            for start in range(0, len(self.lines), step)
+        ]
+
+    @property
+    def _label_width(self) -> int:
+        return {PANEL: 132, PAGE: 190}.get(self.width, 250)
+
     def chart(self) -> alt.HConcatChart:
-        label_width = 132 if self.width == PANEL else 250
+        label_width = self._label_width
         texts, middles, height = self._lay_out(label_width)
         labels = [
             layer([text for text in texts if text["kind"] == kind])
-            .mark_text(align="left", baseline="top", **style)
-            .encode(x=alt.value(0), y=pixels("y"), text="text:N")
+            .mark_text(align="left", baseline="top", x=0, **style)
+            .encode(y=y_pixels("y"), text="text:N")
             for kind, style in _text_styles(label_width, self.width).items()
         ]
         width = (self.width - label_width - 14) // len(self.columns) - _GAP
@@ -106,7 +111,7 @@ class Intervals:
                 top += _TEXT_LINE + 9
             kind, room = ("own", letters - 2) if line.stands_out else ("label", letters)
             parts = [(kind, part) for part in wrapped(line.label, room, 3)]
-            parts += [("detail", part) for part in wrapped(line.detail, letters + 2, 3) if part]
+            parts += [("detail", part) for part in wrapped(line.detail, letters + 2, 4) if part]
             texts += [
                 {"kind": kind, "text": text, "y": top + 3 + _TEXT_LINE * number}
                 for number, (kind, text) in enumerate(parts)
@@ -141,21 +146,12 @@ class Intervals:
             alt.layer(
                 layer([{"y": y} for y in middles])
                 .mark_rule(color=FAINT, strokeWidth=0.6)
-                .encode(y=pixels("y")),
+                .encode(y=y_pixels("y")),
                 *(rule.mark_rule(color=GREY, strokeDash=[3, 3]).encode(x=x("value", axis)) for axis in axes),
                 layer([mark for mark in marks if mark["low"] is not None])
                 .mark_rule(strokeWidth=1.5)
-                .encode(x=x("low"), x2="high:Q", y=pixels("y"), stroke=colour),
-                layer(marks)
-                .mark_point(opacity=1, strokeWidth=1.3)
-                .encode(
-                    x=x("value"),
-                    y=pixels("y"),
-                    stroke=colour,
-                    fill=alt.Fill("fill:N", scale=None),
-                    shape=alt.Shape("shape:N", scale=None),
-                    size=alt.Size("size:Q", scale=None),
-                ),
+                .encode(x=x("low"), x2="high:Q", y=y_pixels("y"), stroke=colour),
+                symbol_marks(marks).encode(x=x("value"), y=y_pixels("y")),
             )
             .resolve_axis(x="independent")
             .properties(width=width, height=height)
@@ -189,15 +185,6 @@ def _marks(point: Point, middle: float, domain: tuple[float, float]) -> list[dic
             (head, end, None, None) for head, end, cut in zip(_CUT_OFF, domain, beyond, strict=True) if cut
         ]
     return [
-        {
-            "value": value,
-            "low": low,
-            "high": high,
-            "y": middle + point.symbol.shift,
-            "shape": symbol.shape,
-            "size": symbol.size,
-            "colour": point.symbol.colour,
-            "fill": symbol.colour if symbol.filled else "white",
-        }
+        symbol.mark | {"value": value, "low": low, "high": high, "y": middle + point.symbol.shift}
         for symbol, value, low, high in drawn
     ]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import altair as alt
 
-from emobench_assets.report.charts.drawing import BLUE, FAINT, GREY, INK, PANEL, layer, pixels, wrapped
+from emobench_assets.report.charts.drawing import PANEL, layer, wrapped, x_pixels, y_pixels
+from emobench_assets.report.charts.symbols import BLUE, FAINT, GREY, INK, Symbol
 
 _LABELS, _ROW, _WIDEST = 112, 25, 60
 
@@ -18,6 +19,10 @@ class Matrix:
     counts: Mapping[tuple[str, str], int]
     gold: Sequence[str]
     predicted: Sequence[str]
+
+    @property
+    def symbols(self) -> set[Symbol]:
+        return set()
 
     def chart(self) -> alt.TopLevelMixin:
         step = min((PANEL - _LABELS - 10) // len(self.predicted), _WIDEST)
@@ -48,30 +53,32 @@ class Matrix:
             {"text": wrapped(label, 18, 1)[0], "x": _LABELS + step * (across + 0.5)}
             for across, label in enumerate(self.predicted)
         ]
-        shade = alt.Scale(domain=[0, 1], range=["white", BLUE], interpolate="rgb")
         return alt.layer(
             layer(cells)
-            .mark_rect(cornerRadius=2)
+            .mark_rect(cornerRadius=2, fill=BLUE)
             .encode(
-                x=pixels("x"),
+                x=x_pixels("x"),
                 x2="x2:Q",
-                y=pixels("y"),
+                y=y_pixels("y"),
                 y2="y2:Q",
-                fill=alt.Fill("share:Q", scale=shade, legend=None),
+                fillOpacity=alt.FillOpacity("share:Q", scale=None),
                 stroke=alt.Stroke("edge:N", scale=None),
             ),
             layer(cells)
             .mark_text(fontSize=10)
             .encode(
-                x=pixels("centre"), y=pixels("middle"), text="count:N", color=alt.Color("ink:N", scale=None)
+                x=x_pixels("centre"),
+                y=y_pixels("middle"),
+                text="count:N",
+                color=alt.Color("ink:N", scale=None),
             ),
             layer(rows)
-            .mark_text(align="right", limit=_LABELS - 4)
-            .encode(x=alt.value(_LABELS - 6), y=pixels("y"), text="text:N"),
+            .mark_text(align="right", limit=_LABELS - 4, x=_LABELS - 6)
+            .encode(y=y_pixels("y"), text="text:N"),
             layer(columns)
-            .mark_text(align="left", angle=270, limit=96)
-            .encode(x=pixels("x"), y=alt.value(-5), text="text:N"),
+            .mark_text(align="left", angle=270, limit=96, y=-5)
+            .encode(x=x_pixels("x"), text="text:N"),
             layer([{"text": "predicted →\ngold ↓"}])
-            .mark_text(align="right", color=GREY, lineBreak="\n")
-            .encode(x=alt.value(_LABELS - 6), y=alt.value(-24), text="text:N"),
+            .mark_text(align="right", color=GREY, lineBreak="\n", x=_LABELS - 6, y=-24)
+            .encode(text="text:N"),
         ).properties(width=PANEL - 6, height=_ROW * len(self.gold))

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 
 import altair as alt
 
-from emobench_assets.report.charts.drawing import BLUE, GREY, ORANGE, PANEL, layer, wrapped
+from emobench_assets.report.charts.drawing import PANEL, layer, symbol_marks, wrapped
+from emobench_assets.report.charts.symbols import BLUE, DASHES, DOT, FALL, GREY, RISE, Symbol
 
 _HEIGHT = 130
 
@@ -22,6 +23,10 @@ class Step:
     high: float | None
     changed: bool
 
+    @property
+    def symbol(self) -> Symbol:
+        return (RISE if self.after > self.before else FALL) if self.changed else DOT
+
 
 @dataclass(frozen=True)
 class Rounds:
@@ -29,6 +34,10 @@ class Rounds:
     steps: Sequence[Step]
     new_versions: Collection[int]
     title: str
+
+    @property
+    def symbols(self) -> set[Symbol]:
+        return {DOT, *(step.symbol for step in self.steps), *([DASHES] if self.new_versions else [])}
 
     def chart(self) -> alt.TopLevelMixin:
         scale = alt.Scale(domain=[-0.7, len(self.names) - 0.4], nice=False, zero=False)
@@ -41,8 +50,7 @@ class Rounds:
             return alt.Y(f"{name}:Q", scale=alt.Scale(zero=False, padding=16), axis=axis)
 
         steps = layer([asdict(step) for step in self.steps])
-        ends = steps.encode(x=x("end"), y=y("after"))
-        changed = ends.transform_filter(alt.datum.changed)
+        ends = symbol_marks([asdict(step) | step.symbol.mark for step in self.steps])
         names = [{"at": at, "text": wrapped(name, 18, 1)[0]} for at, name in enumerate(self.names)]
         return alt.layer(
             layer([{"at": at} for at in self.new_versions])
@@ -53,9 +61,8 @@ class Rounds:
             ),
             steps.mark_rule(color=BLUE, strokeWidth=1.5).encode(x=x("end"), y=y("low"), y2="high:Q"),
             steps.mark_circle(color=BLUE, opacity=1, size=24).encode(x=x("start"), y=y("before")),
-            ends.mark_circle(color=BLUE, opacity=1, size=50),
-            changed.mark_point(shape="triangle-up", color=ORANGE, filled=True, opacity=1, size=220),
+            ends.encode(x=x("end"), y=y("after")),
             layer(names)
-            .mark_text(align="right", angle=315, fontSize=10, color=GREY)
-            .encode(x=x("at"), y=alt.value(_HEIGHT + 7), text="text:N"),
+            .mark_text(align="right", angle=315, y=_HEIGHT + 7, fontSize=10, color=GREY)
+            .encode(x=x("at"), text="text:N"),
         ).properties(width=PANEL - 60, height=_HEIGHT)

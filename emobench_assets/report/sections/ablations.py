@@ -1,14 +1,24 @@
 """What video and sound add."""
 
-from emobench_assets.report.blocks import Figure, Hint, Panel, Section, Table
-from emobench_assets.report.charts.intervals import DOT, RING, Column, Intervals, Line, Point, span
+from emobench_assets.report.blocks import Figure, Hint, Section, Table
+from emobench_assets.report.charts.drawing import Panel
+from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point, span
+from emobench_assets.report.charts.symbols import (
+    DOT,
+    RING,
+    UNTESTED,
+)
 from emobench_assets.report.results import Results, identity
 from emobench_assets.report.wording import interval, number, p_value, points
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import Row
 
 _GAIN = "Points gained"
-_KEY = {DOT.name: "a clear difference, with 95% interval", RING.name: "no clear difference"}
+_KEY = {
+    DOT: "a clear difference, with 95% interval",
+    RING: "no clear difference",
+    UNTESTED: "too few to test",
+}
 _MOST_PANELS = 9
 
 
@@ -28,7 +38,9 @@ def section(results: Results) -> Section:
     caption = (
         "Both variants are scored on the same samples. A filled dot passes the paired test at 0.05, corrected"
     )
-    figure = Figure("Gain over fewer modalities", f"{caption} across the datasets.{left_out}", panels, _KEY)
+    figure = Figure(
+        "ablations", "Gain over fewer modalities", f"{caption} across the datasets.{left_out}", panels, _KEY
+    )
     return Section("ablations", title, [figure, _table(results.ablations)])
 
 
@@ -41,7 +53,7 @@ def differs(row: Row) -> bool:
 
 
 def _line(row: Row) -> Line:
-    point = Point(DOT if differs(row) else RING, *gain(row))
+    point = Point(UNTESTED if row["p"] is None else DOT if differs(row) else RING, *gain(row))
     return Line(row["dataset"], {_GAIN: [point]}, group=f"Adding {row['added']} to {row['base_variant']}")
 
 
@@ -63,5 +75,11 @@ def _table(rows: list[Row]) -> Table:
         for row in rows
     ]
     return Table(
-        "ablations", "Ablations", cells, "Scores from 0 to 100 on the paired samples, with 95% intervals."
+        "ablations",
+        "Ablations",
+        cells,
+        "Scores from 0 to 100 on the paired samples, with 95% intervals.",
+        keys=("Dataset",),
+        heading=("Model",),
+        short=("Added", "To", "Gain", "Corrected p"),
     )

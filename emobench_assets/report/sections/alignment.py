@@ -1,12 +1,18 @@
 """How closely a model's changes follow people's: part of the section on people."""
 
 from emobench_assets.emotionbench.factors import ALL_FACTORS
-from emobench_assets.report.blocks import Block, Figure, Panel, Table
-from emobench_assets.report.charts.drawing import WIDE
-from emobench_assets.report.charts.intervals import DOT, RING, SQUARE, Column, Intervals, Line, Point
+from emobench_assets.report.blocks import Block, Figure, Table
+from emobench_assets.report.charts.drawing import WIDE, Panel
+from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point
+from emobench_assets.report.charts.symbols import (
+    DASHES,
+    DOT,
+    RING,
+    SQUARE,
+)
 from emobench_assets.report.results import Results, grouped, identity
 from emobench_assets.report.sections.leaderboard import score
-from emobench_assets.report.wording import interval, number
+from emobench_assets.report.wording import interval, number, sentences
 from emobench_assets.store.table import RESULT_KEYS, Row
 
 CREDIT = (
@@ -17,10 +23,10 @@ AFFECTS = ("Negative Affect", "Positive Affect")
 
 _MEASURES = {"pearson_r": "correlation", "mae": "mean error"}
 _KEY = {
-    DOT.name: "measured here, with 95% interval",
-    RING.name: "not all 36 factors",
-    SQUARE.name: "published",
-    "dashes": "ceiling",
+    DOT: "measured here, with 95% interval",
+    RING: "not all 36 factors",
+    SQUARE: "published",
+    DASHES: "ceiling",
 }
 _MOST_MEASURED = 40
 
@@ -50,6 +56,7 @@ def _figure(results: Results) -> Figure:
         f" correlation. In order of the correlation for Negative Affect. {CREDIT}{left_out}"
     )
     return Figure(
+        "alignment",
         "Alignment with people, over the factors",
         caption,
         [Panel(Intervals(lines, columns)) for columns in (correlations, errors)],
@@ -80,6 +87,7 @@ def _line(results: Results, rows: list[Row]) -> Line:
 
 
 def _table(rows: list[Row]) -> Table:
+    in_order = sorted(rows, key=lambda row: (row["edition"], row["category"]))
     cells = [
         {
             "Model": row["model"],
@@ -93,6 +101,26 @@ def _table(rows: list[Row]) -> Table:
             **identity(row),
             "Note": row["note"] or "",
         }
-        for row in sorted(rows, key=lambda row: (row["edition"], row["category"]))
+        for row in in_order
     ]
-    return Table("alignment", "Alignment", cells, f"With 95% intervals. {CREDIT}")
+    note = "With 95% intervals, over the factors. A higher correlation and a lower mean error are closer to people."
+    short = Table(
+        "alignment",
+        "Alignment",
+        [_short_row(own) for own in grouped(in_order, "source", *RESULT_KEYS).values()],
+        "r is the correlation with people over the factors, with its 95% interval, and error the mean distance in"
+        f" points, for Negative (NA) and Positive Affect (PA). {CREDIT}",
+    )
+    return Table("alignment", "Alignment", cells, f"{note} {CREDIT}", heading=("Category",), short_form=short)
+
+
+def _short_row(rows: list[Row]) -> dict[str, str]:
+    """Both affects on one line, so that the published models and one's own fit a page."""
+    cells = {"Source": rows[0]["source"], **identity(rows[0])}
+    for row in rows:
+        affect = f"{row['category'][0]}A"
+        cells |= {
+            f"{affect} r": interval(*score(row, "pearson_r"), ".2f"),
+            f"{affect} error": number(row["mae"]),
+        }
+    return cells | {"Note": " ".join(sentences(*(row["note"] for row in rows)))}

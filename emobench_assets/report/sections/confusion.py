@@ -1,46 +1,70 @@
 """Which labels a model takes for which."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from emobench_assets.report.blocks import Figure, Hint, Panel, Section
+from emobench_assets.report.blocks import Figure, Hint, Section
+from emobench_assets.report.charts.drawing import Panel
 from emobench_assets.report.charts.matrix import Matrix
-from emobench_assets.report.results import Results, grouped, left_out
+from emobench_assets.report.results import Results, grouped
 from emobench_assets.samples.datasets import JOINT, Choice, Classification, Joint
 from emobench_assets.store.table import Row
 
 _NO_LABEL, _OTHER = "(no label)", "(other)"
-_MOST_MATRICES, _MOST_LABELS = 30, 9
+_MOST_MATRICES, _MOST_LABELS = 42, 9
 
 
 def section(results: Results) -> Section:
     title = "Confusion matrices"
     if not results.confusion:
         return Section("confusion", title, [Hint("No labels have been predicted.")])
-    panels = [panel for rows in results.newest_first(results.confusion) for panel in _panels(results, rows)]
+    order = _hardest_first(results.confusion)
+    by_model: dict[str, list[tuple[int, Panel]]] = defaultdict(list)
+    for rows in results.newest_first(results.confusion):
+        by_model[rows[0]["model"]] += ((order.index(name), panel) for name, panel in _panels(results, rows))
+    # Every model gets as many, and where it can on the same datasets, so that they stand side by side.
+    total, most = sum(map(len, by_model.values())), max(map(len, by_model.values()))
+    while most > 1 and sum(min(len(own), most) for own in by_model.values()) > _MOST_MATRICES:
+        most -= 1
+    chosen = [pair for own in by_model.values() for pair in sorted(own, key=lambda pair: pair[0])[:most]]
+    chosen.sort(key=lambda pair: (pair[0], pair[1].title.endswith(", intent"), pair[1].title))
     caption = (
         "Each row is a gold label with its number of samples. A cell counts predictions, and is shaded by its"
         " share of the row; the outlined cells are right."
-    ) + left_out(_MOST_MATRICES, len(panels), "newest")
-    return Section(
-        "confusion", title, [Figure("Gold labels against predictions", caption, panels[:_MOST_MATRICES])]
     )
+    lead = "The datasets with the largest share of mistakes come first."
+    if len(chosen) < total:
+        lead += (
+            f" {len(chosen)} of {total} matrices are drawn, up to {most} for each model;"
+            " “emobench report --model NAME --output FILE” draws more of one model's."
+        )
+    panels = [panel for _, panel in chosen]
+    figure = Figure("confusion", "Gold labels against predictions", caption, panels, is_exported_apart=True)
+    return Section("confusion", title, [figure], lead)
 
 
-def _panels(results: Results, rows: list[Row]) -> Iterator[Panel]:
-    by_dataset = grouped(rows, "dataset")
-    for dataset in results.datasets.values():
-        if not (own := by_dataset.get((dataset.name,))):
-            continue
+def _hardest_first(rows: list[Row]) -> list[str]:
+    right = {
+        name: sum(row["n"] for row in own if row["expected"] == row["predicted"])
+        / sum(row["n"] for row in own)
+        for (name,), own in grouped(rows, "dataset").items()
+    }
+    return sorted(right, key=lambda name: (right[name], name))
+
+
+def _panels(results: Results, rows: list[Row]) -> Iterator[tuple[str, Panel]]:
+    """Each with its dataset's name."""
+    for (name,), own in grouped(rows, "dataset").items():
+        task = results.datasets[name].task if name in results.datasets else None
         matrices = {}
-        if isinstance(dataset.task, Classification | Choice):
-            matrices[""] = _matrix(own, dataset.task.labels)
-        elif isinstance(dataset.task, Joint):
+        if isinstance(task, Classification | Choice):
+            matrices[""] = _matrix(own, task.labels)
+        elif isinstance(task, Joint):
             # 56 by 56 cells could not be read.
-            matrices[", emotion"] = _matrix([_half(row, 0) for row in own], dataset.task.emotions)
-            matrices[", intent"] = _matrix([_half(row, -1) for row in own], dataset.task.intents)
+            matrices[", emotion"] = _matrix([_half(row, 0) for row in own], task.emotions)
+            matrices[", intent"] = _matrix([_half(row, -1) for row in own], task.intents)
         for part, matrix in matrices.items():
-            yield Panel(matrix, f"{own[0]['model']}: {dataset.name}{part}", results.describe(own[0]))
+            yield name, Panel(matrix, f"{own[0]['model']}: {name}{part}", results.describe(own[0]))
 
 
 def _half(row: Row, which: int) -> Row:

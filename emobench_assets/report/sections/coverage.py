@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from emobench_assets.emobench_m.leaderboard import rounded_down
 from emobench_assets.report.blocks import Hint, Section, Table
+from emobench_assets.report.completeness import Judging, progress
 from emobench_assets.report.results import Results, evaluation, grouped, identity
 from emobench_assets.report.wording import dollars
 from emobench_assets.store.journal_entries import JUDGE, READER
@@ -49,9 +50,37 @@ def _coverage(results: Results) -> Table:
             ),
             **identity(row),
         }
-        for row in sorted(results.current, key=lambda row: row["answered"] >= row["planned"])
+        for row in results.current
     ]
-    return Table("coverage", "Coverage and failures", rows, "Unfinished ones first.", len(rows) > _OPEN_UP_TO)
+    done = progress(results)
+    for row in results.shown:
+        own = done.get((*evaluation(row), row["subject"]))
+        if own and own.judging and own.judging.calls:
+            rows.append(_judge_cells(row, own.judging))
+    rows.sort(key=lambda row: (row["Coverage"] == "100%", row["Model"]))
+    return Table(
+        "coverage",
+        "Coverage and failures",
+        rows,
+        "Unfinished ones first.",
+        len(rows) > _OPEN_UP_TO,
+        keys=("Subject",),
+        heading=("Model",),
+        short=("Answered", "Unreadable", "Failed calls"),
+    )
+
+
+def _judge_cells(row: Row, judging: Judging) -> dict[str, str]:
+    answered = judging.calls - judging.unanswered
+    return {
+        "Model": row["model"],
+        "Subject": f"{row['subject']}: calls to the judge, {judging.judge}",
+        "Answered": f"{answered:,} of {judging.calls:,}",
+        "Coverage": rounded_down(answered, judging.calls),
+        "Unreadable": f"{judging.unreadable:,}",
+        "Failed calls": f"{judging.unanswered:,} failed or not made" if judging.unanswered else "0",
+        **identity(row),
+    }
 
 
 def _cost(results: Results) -> Table | Hint:
@@ -77,7 +106,8 @@ def _cost(results: Results) -> Table | Hint:
             results.usage, "model", "round", "role", "called_model"
         ).items()
     ]
-    note = "US dollars, for every round. A cost is unknown, not 0, where the model has no price."
+    rounds = "every round" if results.round is None else f"round {results.round}"
+    note = f"US dollars, for {rounds}. A cost is unknown, not 0, where the model has no price."
     if not results.is_starter:
         note += " Imports and runs on starter data are not counted."
-    return Table("cost", "Cost", rows, note, len(rows) > _OPEN_UP_TO)
+    return Table("cost", "Cost", rows, note, len(rows) > _OPEN_UP_TO, keys=("Model", "Round"))

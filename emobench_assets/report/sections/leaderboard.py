@@ -1,22 +1,24 @@
 """EmoBench-M's average and dimensions, beside the published ones."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.leaderboard import AVERAGE, DIMENSIONS
 from emobench_assets.emobench_m.schema import SCENARIO_CODES
-from emobench_assets.report.blocks import Block, Figure, Hint, Panel, Section, Table
-from emobench_assets.report.charts.drawing import WIDE
-from emobench_assets.report.charts.intervals import (
+from emobench_assets.report.blocks import Block, Figure, Hint, Section, Table
+from emobench_assets.report.charts.drawing import WIDE, Panel
+from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point
+from emobench_assets.report.charts.symbols import (
     DIAMOND,
     DOT,
     RING,
     SQUARE,
     TICK,
-    Column,
-    Intervals,
-    Line,
-    Point,
 )
-from emobench_assets.report.results import Results, grouped, identity
-from emobench_assets.report.wording import interval
+from emobench_assets.report.completeness import Standing, standings
+from emobench_assets.report.results import Results, evaluation, grouped, identity
+from emobench_assets.report.wording import interval, listed
 from emobench_assets.store.table import OFFICIAL, Row
 
 CREDIT = "Published figures: Hu et al., “EmoBench-M”, arXiv 2502.04424 v3, and its website."
@@ -24,18 +26,21 @@ CREDIT = "Published figures: Hu et al., “EmoBench-M”, arXiv 2502.04424 v3, a
 _TITLES = {AVERAGE: "Average", **{dimension: dimension.upper() for dimension in DIMENSIONS}}
 _BASELINES = {"Human": DIAMOND, "Random": TICK}
 _KEY = {
-    DOT.name: "measured here, with 95% interval",
-    RING.name: "partly run",
-    SQUARE.name: "published",
-    DIAMOND.name: "Human",
-    TICK.name: "Random",
+    DOT: "measured here, with 95% interval",
+    RING: "on a part of the samples",
+    SQUARE: "published",
+    DIAMOND: "Human",
+    TICK: "Random",
 }
 _OFFICIAL = "Official data"
 _MOST_MEASURED = 60
+_COLUMNS = [Column(title, (0, 100)) for title in _TITLES.values()]
+_Standings = Mapping[tuple[Any, ...], Standing]
 
 
 def section(results: Results) -> Section:
     measured = [row for row in results.leaderboard if row["source"] == "measured"]
+    standing = standings(results)
     blocks: list[Block] = []
     if not measured:
         blocks.append(Hint("No model has been run on EmoBench-M."))
@@ -43,9 +48,9 @@ def section(results: Results) -> Section:
         if all(row[AVERAGE] is None for row in measured):
             text = "No model here has an average yet: it needs all 13 scenarios, and a judge for LR."
             blocks.append(Hint(text, "emobench run --model NAME"))
-        blocks.append(_figure(results, measured))
+        blocks += _figures(results, measured, standing)
     for (edition,), rows in sorted(grouped(results.leaderboard, "edition").items()):
-        blocks.append(_table(edition, rows))
+        blocks.append(_table(edition, rows, standing))
     lead = (
         "EmoBench-M asks a model to read emotion in a clip; scores run from 0 to 100. The average is the mean of"
         " three dimensions: foundational emotion recognition (FER), conversational emotion understanding (CEU)"
@@ -58,61 +63,128 @@ def score(row: Row, name: str) -> tuple[float | None, float | None, float | None
     return row[name], row[f"{name}_low"], row[f"{name}_high"]
 
 
-def _figure(results: Results, measured: list[Row]) -> Figure:
-    with_dimension = [row for row in measured if any(row[name] is not None for name in _TITLES)]
-    groups, left_out = results.newest(with_dimension, _MOST_MEASURED)
-    drawn = [row for (row,) in groups]
+def judged_by(rows: Iterable[Row]) -> str:
+    judges = listed(row["judge"] for row in rows if row["judge"])
+    return f" Free text was judged here by {judges}." if judges else ""
+
+
+def _figures(results: Results, measured: list[Row], standing: _Standings) -> Iterator[Figure]:
+    """An incomplete result has a chart apart, since any place among the ranked ones would read as a rank."""
+    complete = [row for row in measured if standing[evaluation(row)].is_whole(None)]
+    drawn, left_out = _newest(results, complete)
     rows = [row for row in results.leaderboard if row["source"] == "published" or row in drawn]
-    lines = sorted(
-        (_line(results, row) for row in rows), key=lambda line: (line.group == _OFFICIAL, line.group)
+    lines = _by_edition(
+        _published_line(row)
+        if row["source"] == "published"
+        else _line(results, row, standing[evaluation(row)])
+        for row in rows
     )
-    columns = [Column(title, (0, 100)) for title in _TITLES.values()]
-    lacks_average = any(row[AVERAGE] is None for row in drawn)
-    on_a_phone = [columns[:2], columns[2:]] if lacks_average else [columns[:1]]
-    return Figure(
-        "Average and dimensions",
-        f"{CREDIT} They have no intervals, and their LR was judged by Qwen2.5-72B-Instruct.{left_out}",
-        [Panel(Intervals(lines, some)) for some in on_a_phone],
+    caption = f"{CREDIT} They have no intervals, and their LR was judged by Qwen2.5-72B-Instruct."
+    ranked = Figure(
+        "leaderboard",
+        "Average and dimensions" if complete else "Published averages and dimensions",
+        f"{caption}{judged_by(drawn)}{left_out}",
+        [Panel(Intervals(lines, _COLUMNS[:1]))],
         _KEY,
-        wide=Intervals(lines, columns, WIDE),
+        wide=Intervals(lines, _COLUMNS, WIDE),
+    )
+    others = [
+        row for row in measured if row not in complete and any(row[name] is not None for name in _TITLES)
+    ]
+    figures = [ranked, *([_unranked_figure(results, others, standing)] if others else [])]
+    yield from figures if complete else reversed(figures)
+
+
+def _unranked_figure(results: Results, rows: list[Row], standing: _Standings) -> Figure:
+    drawn, left_out = _newest(results, rows)
+    baselines = [
+        row for row in results.leaderboard if row["source"] == "published" and row["model"] in _BASELINES
+    ]
+    lines = _by_edition(_line(results, row, standing[evaluation(row)], baselines) for row in drawn)
+    caption = (
+        "In order of name. A dimension needs all of its datasets, and the average all 13 and a judge for LR."
+        f" Human and Random are on the official sample. {CREDIT}{left_out}"
+    )
+    panels = [Panel(Intervals(lines, some)) for some in (_COLUMNS[:2], _COLUMNS[2:])]
+    title = "Incomplete results, which have no rank"
+    return Figure("leaderboard_unranked", title, caption, panels, _KEY, wide=Intervals(lines, _COLUMNS, WIDE))
+
+
+def _newest(results: Results, rows: list[Row]) -> tuple[list[Row], str]:
+    groups, left_out = results.newest(rows, _MOST_MEASURED)
+    return [row for (row,) in groups], left_out
+
+
+def _by_edition(lines: Iterable[Line]) -> list[Line]:
+    return sorted(lines, key=lambda line: (line.group == _OFFICIAL, line.group))
+
+
+def _published_line(row: Row) -> Line:
+    symbol = _BASELINES.get(row["model"], SQUARE)
+    return Line(
+        row["model"], {title: [Point(symbol, row[name])] for name, title in _TITLES.items()}, group=_OFFICIAL
     )
 
 
-def _line(results: Results, row: Row) -> Line:
-    if row["source"] == "published":
-        symbol, detail = _BASELINES.get(row["model"], SQUARE), ""
-    else:
-        symbol = RING if row["partial"] else DOT
-        detail = ", ".join(
-            filter(None, [results.detail(row, always="variant"), row["partial"] and "partly run"])
-        )
-    points = {title: [Point(symbol, *score(row, name))] for name, title in _TITLES.items()}
-    own_data = f"{row['edition'].capitalize()} data: not comparable"
-    group = _OFFICIAL if row["edition"] == OFFICIAL else own_data
-    return Line(row["model"], points, detail, group, stands_out=row["source"] == "measured")
+def _line(results: Results, row: Row, standing: Standing, baselines: Iterable[Row] = ()) -> Line:
+    points = {
+        title: [
+            *(Point(_BASELINES[own["model"]], own[name]) for own in baselines),
+            Point(DOT if standing.is_whole(None if name == AVERAGE else title) else RING, *score(row, name)),
+        ]
+        for name, title in _TITLES.items()
+        if row[name] is not None
+    }
+    detail = ", ".join(filter(None, [results.detail(row, always="variant"), standing.label]))
+    group = _OFFICIAL if row["edition"] == OFFICIAL else f"{row['edition'].capitalize()} data: not comparable"
+    return Line(row["model"], points, detail, group, stands_out=True)
 
 
-def _table(edition: str, rows: list[Row]) -> Table:
+def _table(edition: str, rows: list[Row], standing: _Standings) -> Table:
     # The stored ranks count earlier rounds too, which are not shown.
     ranks = [row["rank"] for row in rows if row["rank"] is not None]
     names = [name for name in (*_TITLES, *SCENARIO_CODES) if any(row[name] is not None for row in rows)]
-    cells = [
-        {
+
+    def cells(row: Row) -> dict[str, str]:
+        own = standing.get(evaluation(row))
+        reason = own.reason if own else ""
+        shares = own.partly_run if own else {}
+        rank = "" if row["rank"] is None else str(1 + sum(rank < row["rank"] for rank in ranks))
+        return {
             "Model": row["model"],
-            "Rank": "" if row["rank"] is None else str(1 + sum(rank < row["rank"] for rank in ranks)),
+            "Rank": "none" if reason else rank,
             "Source": row["source"],
             **{_TITLES.get(name, name.upper()): interval(*score(row, name)) for name in names},
-            "Partly run": row["partial"] or "",
+            "Partly run": ", ".join(f"{DATASETS[name].code} {share}" for name, share in shares.items()),
             "Judge": row["judge"] or "",
             **identity(row),
             # The credit is under the table, once.
-            "Note": (row["note"] or "").rpartition("its website.")[2].strip(),
+            "Note": " ".join(
+                [reason and f"No rank: {reason}.", (row["note"] or "").rpartition("its website.")[2]]
+            ).strip(),
         }
-        for row in rows
-    ]
+
+    listing = list(map(cells, rows))
+    ordered = [own for own in listing if own["Rank"] != "none"]
+    ordered += sorted((own for own in listing if own["Rank"] == "none"), key=lambda own: own["Model"])
     is_official = edition == OFFICIAL
-    note = "Scores from 0 to 100, with 95% intervals. Ranks ignore the intervals and leave partial runs out. "
-    note += CREDIT if is_official else "Not the official sample: do not rank these against published figures."
+    note = "Scores from 0 to 100, with 95% intervals. Ranks ignore the intervals."
+    if any(own["Rank"] == "none" for own in listing):
+        note += " Incomplete results have no rank, and come last in order of name."
+    note += judged_by(row for row in rows if row["source"] == "measured")
+    note += (
+        f" {CREDIT}"
+        if is_official
+        else " Not the official sample: do not rank these against published figures."
+    )
+    dimensions = [name.upper() for name in DIMENSIONS]
+    has_dimension = any(name in names for name in DIMENSIONS)
     return Table(
-        f"leaderboard_{edition}", f"Leaderboard, {edition} data", cells, note, is_official or len(rows) > 10
+        f"leaderboard_{edition}",
+        f"Leaderboard, {edition} data",
+        ordered,
+        note,
+        is_official or len(rows) > 10,
+        short=("Rank", "Average", *dimensions) if has_dimension else [name.upper() for name in names],
+        bare=dimensions,
     )

@@ -1,18 +1,15 @@
 """EmotionBench: how situations move a model, against how they move people."""
 
 from emobench_assets.emotionbench.factors import ALL_FACTORS
-from emobench_assets.report.blocks import Block, Figure, Hint, Panel, Section, Table
-from emobench_assets.report.charts.drawing import WIDE
-from emobench_assets.report.charts.intervals import (
+from emobench_assets.report.blocks import Block, Figure, Hint, Section, Table
+from emobench_assets.report.charts.drawing import WIDE, Panel
+from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point, span
+from emobench_assets.report.charts.symbols import (
     BOX,
     DIAMOND,
     DOT,
     RING,
-    Column,
-    Intervals,
-    Line,
-    Point,
-    span,
+    UNTESTED,
 )
 from emobench_assets.report.results import Results, evaluation, grouped, identity
 from emobench_assets.report.sections import alignment
@@ -23,9 +20,10 @@ from emobench_assets.store.table import RESULT_KEYS, Row
 
 _CHANGE = "Change from control"
 _KEY = {
-    DOT.name: "model, with 95% interval",
-    RING.name: "model, no clear change",
-    DIAMOND.name: "people",
+    DOT: "model, with 95% interval",
+    RING: "model, no clear change",
+    UNTESTED: "model, could not be tested",
+    DIAMOND: "people",
 }
 _FILLED = "A filled dot passes the situation-level test at 0.05, corrected for false discoveries."
 _MOST_PROFILES, _MOST_EVALUATIONS = 6, 40
@@ -80,7 +78,8 @@ def _changes(results: Results) -> list[Row]:
 
 
 def _points(row: Row) -> list[Point]:
-    symbol = BOX if row["scope"] == "placebo" else DOT if has_moved(row) else RING
+    verdict = DOT if has_moved(row) else RING if is_tested(row) else UNTESTED
+    symbol = BOX if row["scope"] == "placebo" else verdict
     return [Point(DIAMOND, row["people"]), Point(symbol, row["diff"], row["ci_low"], row["ci_high"])]
 
 
@@ -108,6 +107,7 @@ def _factor_figure(results: Results, rows: list[Row]) -> Figure:
         panels.append(Panel(Intervals(lines, columns), own[0]["model"], results.describe(own[0])))
     caption = f"Points on scales that run from 10 to 50. {_FILLED} An arrowhead is an interval that runs on."
     return Figure(
+        "factors",
         "PANAS: change from control, for each factor",
         f"{caption} {CREDIT}{left_out}",
         panels,
@@ -126,10 +126,11 @@ def _overall_figure(results: Results, totals: list[Row]) -> Figure:
         is_crowded = len({evaluation(row) for row in rows}) > _MOST_PROFILES
         parts = grouped(rows, "category").values() if is_crowded else [rows]
         panels += [_overall_panel(results, part) for part in parts]
-    has_placebo = any(row["scope"] == "placebo" for row in totals)
-    key = _KEY | ({BOX.name: "placebo: neutral situations"} if has_placebo else {})
+    key = _KEY | {BOX: "placebo: neutral situations"}
     caption = f"Over all the situations that were asked, in each questionnaire's own points. {_FILLED}"
-    return Figure("Every questionnaire, and the placebo", f"{caption} {CREDIT}{left_out}", panels, key)
+    return Figure(
+        "changes", "Every questionnaire, and the placebo", f"{caption} {CREDIT}{left_out}", panels, key
+    )
 
 
 def _overall_panel(results: Results, rows: list[Row]) -> Panel:
@@ -155,8 +156,10 @@ def _table(name: str, title: str, rows: list[Row]) -> Table:
             "Questionnaire": row["questionnaire"],
             "Category": row["category"],
             "Scope": row["scope_id"],
+            "Factor": row["factor"] or "",
             "Change": interval(row["diff"], row["ci_low"], row["ci_high"], "+.2f"),
             "People": number(row["people"], "+.2f"),
+            "Clear": "yes" if has_moved(row) else "no" if is_tested(row) else "not tested",
             "Situations": str(row["situations"]),
             "p, by situation": p_value(row["p_situation"]),
             "Corrected": p_value(row["q_situation"]),
@@ -168,5 +171,19 @@ def _table(name: str, title: str, rows: list[Row]) -> Table:
         }
         for row in rows
     ]
-    note = "Changes from control, with 95% intervals. The paper's p counts repeats of a situation as independent."
-    return Table(name, title, cells, f"{note} {CREDIT}")
+    note = (
+        "Changes from control, with 95% intervals. A clear one passes the situation-level test at 0.05, corrected for"
+        " false discoveries; the paper's p counts repeats of a situation as independent."
+    )
+    by_factor = any(row["factor"] for row in rows)
+    keys = ["Factor"] if by_factor else ["Category", "Scope"]
+    heading = ["Model", "Questionnaire", *(["Category"] if by_factor else [])]
+    return Table(
+        name,
+        title,
+        cells,
+        f"{note} {CREDIT}",
+        keys=keys,
+        heading=heading,
+        short=("Change", "People", "Clear"),
+    )

@@ -19,7 +19,16 @@ _NOTE = (
 def section(results: Results) -> Section:
     """It has no blocks, and so is left out, where --robustness has not been run."""
     rows = list(map(_cells, results.robustness))
-    table = Table("robustness", "Range over the setups", rows, _NOTE, len(rows) > _OPEN_UP_TO)
+    table = Table(
+        "robustness",
+        "Range over the setups",
+        rows,
+        _NOTE,
+        len(rows) > _OPEN_UP_TO,
+        keys=("Dataset",),
+        heading=("Model",),
+        short=("Lowest", "Highest", "Labels that change", "Sensitive"),
+    )
     return Section("robustness", "Other wordings", [table] if rows else [], _LEAD)
 
 
@@ -31,7 +40,7 @@ def _cells(row: Row) -> dict[str, str]:
         "Highest": number(points(row["high"])),
         "Labels that change": number(row["flip_share"], ".0%"),
         "p": p_value(row["p"]),
-        "Sensitive": "yes" if row["sensitive"] else "no clear sign",
+        "Sensitive": "yes" if row["sensitive"] else "no clear sign" if row["n"] else "not tested",
         "Setups": str(row["setups"]),
         "Samples": f"{row['n']:,}",
         **identity(row),

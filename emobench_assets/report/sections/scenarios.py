@@ -1,21 +1,18 @@
 """Each dataset's score, against Human and chance."""
 
-from emobench_assets.emobench_m.leaderboard import rounded_down
-from emobench_assets.report.blocks import Figure, Hint, Panel, Section, Table
-from emobench_assets.report.charts.drawing import PANEL, WIDE
-from emobench_assets.report.charts.intervals import (
+from emobench_assets.report.blocks import Figure, Hint, Section, Table
+from emobench_assets.report.charts.drawing import PANEL, WIDE, Panel
+from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point
+from emobench_assets.report.charts.symbols import (
     CROSS,
     DIAMOND,
     DOT,
     RING,
     TICK,
-    Column,
-    Intervals,
-    Line,
-    Point,
 )
+from emobench_assets.report.completeness import progress
 from emobench_assets.report.results import SEE_CAVEATS, Results, evaluation, grouped, identity
-from emobench_assets.report.sections.leaderboard import CREDIT
+from emobench_assets.report.sections.leaderboard import CREDIT, judged_by
 from emobench_assets.report.wording import interval, number, points
 from emobench_assets.samples.datasets import Dataset
 from emobench_assets.samples.metrics import headline_metric
@@ -23,12 +20,13 @@ from emobench_assets.store.table import OFFICIAL, Row
 
 _COLUMN = Column("Score", (0, 100))
 _KEY = {
-    DOT.name: "model, with 95% interval",
-    RING.name: "partly run",
-    DIAMOND.name: "Human",
-    TICK.name: "chance",
-    CROSS.name: "always the most common label",
+    DOT: "model, with 95% interval",
+    RING: "model, on a part of the samples",
+    DIAMOND: "Human",
+    TICK: "chance",
+    CROSS: "always the most common label",
 }
+_TABLE, _SCALE = "Scores by scenario", "From 0 to 100, with 95% intervals."
 _MOST_EVALUATIONS = 40
 
 
@@ -51,53 +49,49 @@ def section(results: Results) -> Section:
         caption += "Human was measured on the official sample, so for other data it is only a landmark. "
     has_human = any(row["human"] is not None for row in scores)
     figure = Figure(
+        "scenarios",
         "Scores against Human and chance" if has_human else "Scores against chance",
         caption + (CREDIT if has_human else "") + left_out,
         panels,
-        {name: meaning for name, meaning in _KEY.items() if has_human or name != DIAMOND.name},
-        wide=_model_panel(results, evaluations[0], WIDE).plot if len(evaluations) == 1 else None,
+        _KEY,
+        wide=_model_plot(evaluations[0], WIDE) if len(evaluations) == 1 else None,
         unfolded=6 if by_model else 3,
     )
     return Section("scenarios", "Scenarios", [figure, _table(results, scores)])
 
 
 def scenario_scores(results: Results) -> list[Row]:
-    """Each headline metric in points and the datasets' order, with `human`, `partial`, `code` and `dimension`."""
-    board = {evaluation(row): row for row in results.leaderboard if row["source"] == "measured"}
+    """Headline metrics in points and the datasets' order, with `human`, `partial`, `judged`, `code` and `dimension`."""
+    done = progress(results)
     human = next((row for row in results.leaderboard if row["round"] is None and row["model"] == "Human"), {})
     by_metric = grouped(results.metrics, "dataset", "metric")
-    sizes = {
-        (*evaluation(row), row["dataset"]): row["n"] for row in results.metrics if row["metric"] == "coverage"
-    }
     scores = []
     for dataset in results.datasets.values():
         for row in by_metric.get((dataset.name, headline_metric(dataset)), ()):
-            partial = board.get(evaluation(row), {}).get("partial") or ""
-            shares = dict(part.split() for part in partial.split(", ") if part)
-            own: Row = {
-                name: points(row[name]) for name in ("value", "ci_low", "ci_high", "chance", "majority")
-            }
-            if dataset.dimension:
-                own |= {"human": human.get(dataset.code.lower()), "partial": shares.get(dataset.code)}
-            else:
-                size = sizes[*evaluation(row), dataset.name]
-                own |= {"human": None, "partial": rounded_down(row["n"], size) if row["n"] < size else None}
+            if row["value"] is None:
+                continue
+            own = done[*evaluation(row), dataset.name]
             scores.append(
                 row
-                | own
+                | {name: points(row[name]) for name in ("value", "ci_low", "ci_high", "chance", "majority")}
+                | {"partial": own.partly_run, "judged": own.unjudged and own.unjudged.label}
+                | {"human": human.get(dataset.code.lower()) if dataset.dimension else None}
                 | {"title": _title(dataset), "code": dataset.code, "dimension": dataset.dimension or ""}
             )
-    return [row for row in scores if row["value"] is not None]
+    return scores
 
 
 def _title(dataset: Dataset) -> str:
     return f"{dataset.code} · {dataset.name}" if dataset.dimension else dataset.name
 
 
-def _model_panel(results: Results, rows: list[Row], width: int = PANEL) -> Panel:
+def _model_plot(rows: list[Row], width: int = PANEL) -> Intervals:
     lines = [_line(row, row["title"], SEE_CAVEATS if row["note"] else "", row["dimension"]) for row in rows]
-    first = rows[0]
-    return Panel(Intervals(lines, [_COLUMN], width), first["model"], results.describe(first))
+    return Intervals(lines, [_COLUMN], width)
+
+
+def _model_panel(results: Results, rows: list[Row]) -> Panel:
+    return Panel(_model_plot(rows), rows[0]["model"], results.describe(rows[0]))
 
 
 def _scenario_panel(results: Results, rows: list[Row]) -> Panel:
@@ -114,9 +108,9 @@ def _line(row: Row, label: str, detail: str, group: str) -> Line:
         Point(TICK, row["chance"]),
         Point(CROSS, row["majority"]),
         Point(DIAMOND, row["human"]),
-        Point(RING if row["partial"] else DOT, row["value"], row["ci_low"], row["ci_high"]),
+        Point(RING if row["partial"] or row["judged"] else DOT, row["value"], row["ci_low"], row["ci_high"]),
     ]
-    detail = ", ".join(filter(None, [detail, row["partial"] and f"{row['partial']} run"]))
+    detail = ", ".join(filter(None, [detail, row["partial"] and f"{row['partial']} run", row["judged"]]))
     return Line(label, {_COLUMN.title: marks}, detail, group)
 
 
@@ -136,6 +130,7 @@ def _table(results: Results, scores: list[Row]) -> Table:
             "Score": interval(row["value"], row["ci_low"], row["ci_high"]),
             "Samples": f"{row['n']:,}",
             "Partly run": row["partial"] or "",
+            "Partly judged": row["judged"] or "",
             "Chance": number(row["chance"]),
             "Most common": number(row["majority"]),
             "Human": number(row["human"]) if row["dimension"] else "",
@@ -150,6 +145,16 @@ def _table(results: Results, scores: list[Row]) -> Table:
         }
         for row in scores
     ]
-    note = "From 0 to 100, with 95% intervals. “Answered only” leaves out replies with no label, as the paper does."
+    note = f"{_SCALE} “Answered only” leaves out replies with no label, as the paper does."
     human = f" Human is on the official sample. {CREDIT}" if any(row["Human"] for row in rows) else ""
-    return Table("scenarios", "Scores by scenario", rows, note + human)
+    credits, keys = judged_by(scores) + human, ("Model", "Scenario")
+    short_rows = [cells | {"Note": _with_gaps(row)} for cells, row in zip(rows, scores, strict=True)]
+    short = Table(
+        "scenarios", _TABLE, short_rows, _SCALE + credits, keys=keys, short=("Score", "Chance", "Human")
+    )
+    return Table("scenarios", _TABLE, rows, note + credits, keys=keys, short_form=short)
+
+
+def _with_gaps(row: Row) -> str:
+    gaps = [row["partial"] and f"Only {row['partial']} run.", row["judged"] and f"Only {row['judged']}."]
+    return " ".join(filter(None, [*gaps, row["note"]]))

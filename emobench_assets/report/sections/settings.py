@@ -47,7 +47,9 @@ def section(results: Results) -> Section:
     prompts = {tuple(cells.items()): cells for own in sorted(used) for cells in _prompt_rows(*own)}
     tables = {"Settings": runs, "Prompts": list(prompts.values()), "Data": sources, "Software": software}
     blocks = [
-        Table(name.lower(), name, rows, folded=len(rows) > _OPEN_UP_TO)
+        Table(
+            name.lower(), name, rows, folded=len(rows) > _OPEN_UP_TO, keys=list(rows[0])[:1] if rows else ()
+        )
         for name, rows in tables.items()
         if rows or name != "Prompts"
     ]

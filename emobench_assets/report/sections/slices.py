@@ -1,7 +1,11 @@
 """Accuracy for each value of the columns that a dataset is sliced by."""
 
-from emobench_assets.report.blocks import Block, Figure, Panel, Section, Table
-from emobench_assets.report.charts.intervals import DOT, Column, Intervals, Line, Point
+from emobench_assets.report.blocks import Block, Figure, Section, Table
+from emobench_assets.report.charts.drawing import Panel
+from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point
+from emobench_assets.report.charts.symbols import (
+    DOT,
+)
 from emobench_assets.report.results import Results, grouped, identity, left_out
 from emobench_assets.report.wording import count, interval, points
 from emobench_assets.store.table import Row
@@ -24,14 +28,23 @@ def section(results: Results) -> Section:
     if any(len(rows) > _MOST_VALUES for rows in groups):
         caption += f" A chart has the {_MOST_VALUES} values with the most samples."
     panels = [_panel(results, rows) for rows in groups[:_MOST_PANELS]]
-    key = {DOT.name: "model, with 95% interval"}
+    key = {DOT: "model, with 95% interval"}
     blocks: list[Block] = [
-        Figure("Accuracy by slice", caption + left_out(_MOST_PANELS, len(groups), "newest"), panels, key),
+        Figure(
+            "slices",
+            "Accuracy by slice",
+            caption + left_out(_MOST_PANELS, len(groups), "newest"),
+            panels,
+            key,
+            is_exported_apart=True,
+        ),
         Table(
             "slices",
             "Scores by slice",
             list(map(_cells, results.slices)),
             "From 0 to 100, with 95% intervals.",
+            keys=("Dataset",),
+            heading=("Model",),
         ),
     ]
     return Section("slices", "Slices", blocks if groups else [])

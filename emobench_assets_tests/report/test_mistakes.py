@@ -1,0 +1,58 @@
+"""The report shows why a model fails, and where to see the rest."""
+
+import html
+import re
+from collections import Counter
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from emobench_assets.report.blocks import Quotes
+from emobench_assets.report.page import render
+from emobench_assets.report.results import read_results
+from emobench_assets_tests.report.reading import blocks
+from emobench_assets_tests.report.simulated import Simulation
+
+THOUGHT = (
+    "<think>" + "The tone could mean many things. " * 100 + "So it is rage.</think>\nFinal answer: anger"
+)
+
+
+@pytest.fixture(scope="module")
+def simulation(tmp_path_factory):
+    simulation = Simulation(tmp_path_factory.mktemp("mistakes") / "home")
+    simulation.dataset("thinks & errs", "MELD", 0.6, 500, unreadable=40, reply=THOUGHT)
+    simulation.publish()
+    return simulation
+
+
+def test_counts_commonest_mistakes_and_whole_answers(simulation):
+    ((group,),) = (own.groups for own in blocks(read_results(simulation.home), Quotes))
+    read = [row for row in simulation.rows["predictions"] if row["status"] == "ok" and not row["correct"]]
+    mistakes = Counter((row["expected"], row["predicted"]) for row in read)
+    named = re.findall(r"(\w+) taken for (\w+) \((\d+)\)", group.summary)
+
+    assert "500 replies: 160 wrong and 40 unreadable" in group.summary
+    assert "Shown: 3 of the 160 wrong and 2 of the 40 unreadable." in group.summary
+    assert [mistakes[gold, given] for gold, given, _ in named] == [int(n) for *_, n in named]
+    assert [int(n) for *_, n in named] == [n for _, n in mistakes.most_common(3)]
+    assert [quote.verdict for quote in group.quotes] == ["wrong"] * 3 + ["unparsed"] * 2 + ["right"]
+    for quote in group.quotes:
+        assert quote.text == "Final answer: anger" and quote.reasoning.endswith("So it is rage.")
+        assert quote.words == f"Words of sample {quote.about.split()[1]}."
+
+
+@pytest.mark.parametrize(("viewer", "origin"), [(None, "127.0.0.1:3001"), ("", "")])
+def test_links_lead_to_the_viewer(simulation, viewer, origin):
+    page = render(read_results(simulation.home), viewer)
+    link = urlsplit(html.unescape(re.search(r'href="([^"]*)">the wrong ones', page)[1]))
+
+    assert (link.netloc, link.path) == (origin, "/samples")
+    assert parse_qs(link.query) == {
+        "dataset": ["MELD"],
+        "model": ["thinks & errs@initial|text"],
+        "edition": ["custom"],
+        "show": ["wrong"],
+    }
+    assert ("emobench view" in page) == (viewer is None)
+    assert ('href="/"' in page.partition("</header>")[0]) == (viewer == "")

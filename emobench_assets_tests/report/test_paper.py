@@ -1,0 +1,120 @@
+"""The report on paper: printed from a browser, and as tables and figures for LaTeX."""
+
+import io
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+from pypdf import PdfReader
+
+from emobench_assets.report.blocks import Section
+from emobench_assets.report.exports import figure_files, table_files
+from emobench_assets.report.page import render, sections
+from emobench_assets.report.results import read_results
+from emobench_assets_tests.conftest import lacking
+from emobench_assets_tests.report.reading import figures_of, tables_of
+from emobench_assets_tests.report.simulated import Simulation
+from emobench_assets_tests.support.browser import PHONE, open_tab
+
+MODEL, ODD = "Ψυχή-7B", ["通义-7B", "千问-7B", r"(a)_50% \input{x} --ą😀" + "-with-no-end" * 6]
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    simulation = Simulation(tmp_path_factory.mktemp("paper") / "home")
+    simulation.benchmark(MODEL, 0.5, size=10, edition="official")
+    simulation.panas(MODEL)
+    for name in ODD:
+        simulation.dataset(name, "smile", size=4, edition="official")
+    return read_results(simulation.publish())
+
+
+def squeezed(text):
+    return "".join(text.split())
+
+
+@pytest.mark.slow
+def test_in_a_browser_it_prints_whole_reads_in_the_dark_and_keeps_names_in_view(results, tmp_path):
+    (tmp_path / "report.html").write_text(render(results))
+    with open_tab() as tab:
+        page = tab.page
+        page.goto((tmp_path / "report.html").as_uri())
+        pages = [squeezed(own.extract_text()) for own in PdfReader(io.BytesIO(page.pdf(format="A4"))).pages]
+
+        label = page.locator("#leaderboard .wide .screen text", has_text="Gemini-3.0-Pro")
+        tools, brightness = page.context.new_cdp_session(page), []
+        for scheme, is_forced in (("dark", False), ("light", True)):
+            page.emulate_media(color_scheme=scheme)
+            tools.send("Emulation.setAutoDarkModeOverride", {"enabled": is_forced})
+            brightness.append(np.asarray(Image.open(io.BytesIO(label.screenshot())).convert("L")))
+
+        page.set_viewport_size({"width": PHONE, "height": 800})
+        page.evaluate("document.querySelector('#leaderboard details').open = true")
+        page.evaluate("document.querySelector('#leaderboard .scroll').scrollLeft = 2000")
+        name, rank = (page.locator("#table-leaderboard_official td").nth(n).bounding_box() for n in (0, 1))
+
+    assert all(np.median(own) < 50 and own.max() > 170 for own in brightness)
+    assert rank["x"] < 0 < name["x"] < name["x"] + name["width"] < PHONE / 2
+
+    assert all(len(text) > 100 for text in pages)
+    (chart,) = (text for text in pages if "Averageanddimensions" in text)
+    assert all(part in chart for part in ("Human", "Gemini-3.0-Pro", "Random", "SCEA", "Huetal."))
+    (profile,) = (text for text in pages if "PANAS:changefromcontrol" in text)
+    assert "FacingSelf-OpinionedPeople" in profile
+    # Human's published row, to its last column, and every figure of every row. The table is folded on the screen.
+    printed = "".join(pages)
+    board = printed[printed.index("Leaderboard,officialdata") : printed.index("ScoresagainstHuman")]
+    assert "Human73.062.084.472.7" in board
+    for row in tables_of(results)["leaderboard_official"].rows[: -len(ODD)]:
+        assert board.count(squeezed(row["Model"])) >= board.count("Leaderboard,officialdata")
+        assert all(squeezed(row[column]) in board for column in ("Average", "SOER", "MPDER", "LR"))
+
+
+@pytest.mark.parametrize("size", ["10pt", "12pt"])
+def test_every_latex_table_fits_an_article_and_shows_its_credit(results, tmp_path, size):
+    if not shutil.which("pdflatex"):
+        lacking("pdflatex is not installed")
+    files = {
+        name: text for name, text in table_files(results, sections(results)).items() if name.endswith(".tex")
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_bytes(text)
+    # A paper written against the release may lack booktabs, and may scale a table to its line.
+    package = r"\usepackage{booktabs}" if size == "12pt" else ""
+    body = "".join(rf"\input{{{name}}}\clearpage" for name in files) + r"\noindent\mbox{\input{cost}\unskip}"
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass[{size}]{{article}}{package}\begin{{document}}{body}\end{{document}}"
+    )
+
+    done = subprocess.run(
+        ["pdflatex", "-interaction=nonstopmode", "paper.tex"], cwd=tmp_path, capture_output=True
+    )
+
+    log = done.stdout.decode(errors="replace")
+    assert done.returncode == 0 and "Overfull" not in log, log
+    assert {"leaderboard_official.tex", "leaderboard_official_full.tex", "alignment.tex"} <= files.keys()
+    text = squeezed("".join(page.extract_text() for page in PdfReader(tmp_path / "paper.pdf").pages))
+    assert "Huetal." in text and "Huangetal." in text and "Human73.062.084.472.7" in text
+    assert squeezed(f"Edition: custom for {MODEL[:3]}") in text
+    assert "[U+901A][U+4E49]-7B" in text and "[U+5343][U+95EE]-7B" in text and "Ψυχ" in text
+
+
+def test_a_figure_holds_its_title_key_and_credit_in_each_format(results):
+    figure = figures_of(results)["leaderboard"]
+
+    files = figure_files(results, [Section("leaderboard", "Leaderboard", [figure])])
+
+    assert sorted(files) == ["leaderboard.pdf", "leaderboard.png", "leaderboard.svg"]
+    svg = ElementTree.fromstring(files["leaderboard.svg"])
+    (page,) = PdfReader(io.BytesIO(files["leaderboard.pdf"])).pages
+    for text in ("".join(svg.itertext()), page.extract_text()):
+        for part in ("Average and dimensions", "measured here, with 95% interval", "Hu et al.", MODEL):
+            assert squeezed(part) in squeezed(text)
+    picture = Image.open(io.BytesIO(files["leaderboard.png"]))
+    assert (
+        picture.width == 3 * int(svg.attrib["width"])
+        and picture.convert("RGBA").getpixel((0, 0)) == (255,) * 4
+    )

@@ -1,0 +1,92 @@
+"""Which round the report shows, and what it says of change over rounds."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from emobench_assets.errors import InputError
+from emobench_assets.report.charts.symbols import FALL, RISE
+from emobench_assets.report.results import read_results
+from emobench_assets_tests.report.reading import figures_of, findings_of, tables_of
+from emobench_assets_tests.report.simulated import Simulation
+
+SIZE = 500
+SLIDE = {"may": (0.66, 0), "june": (0.60, 140), "july": (0.54, 280)}
+"""Each round's accuracy, and how far its right answers have moved: enough to hide each single step."""
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    simulation = Simulation(tmp_path_factory.mktemp("rounds") / "home")
+    simulation.dataset("sliding", "MELD", 1, SIZE, asked=5, round="trial")
+    for name, (right, shift) in SLIDE.items():
+        simulation.dataset("sliding", "MELD", right, SIZE, shift=shift, round=name)
+        simulation.dataset("sliding", "MUSTARD", 0.7, round=name)
+    simulation.dataset("sliding", "MELD", 1, SIZE, asked=5, round="check")
+    simulation.dataset("broken", "MOSI", 0.9, round="may")
+    simulation.dataset("broken", "MOSI", 0.2, round="june")
+    return simulation.publish()
+
+
+def test_a_slow_fall_is_found_against_the_first_full_round(home):
+    results = read_results(home, ["sliding"])
+    found = findings_of(results)
+    first, last = (
+        np.roll(np.arange(SIZE) < right * SIZE, shift) for right, shift in (SLIDE["may"], SLIDE["july"])
+    )
+    (row,) = (row for row in results.since_first if row["changed"])
+
+    assert not any(row["changed"] for row in results.drift)
+    assert "MELD accuracy fell by 12.0 (" in found["Since the first round"]
+    assert "from 66.0 in round may to 54.0 in round july" in found["Since the first round"]
+    assert "No change was found" not in found["Drift"]
+    # The smaller p of the round's two tests is doubled.
+    assert row["p"] == pytest.approx(2 * stats.ttest_rel(1.0 * first, 1.0 * last).pvalue, rel=0.05)
+
+
+def test_a_fall_has_its_size_and_points_down(home):
+    results = read_results(home, ["broken"])
+    symbols = figures_of(results)["drift"].panels[0].plot.symbols
+
+    assert "broken in round june: MOSI accuracy fell by 70.0 (" in findings_of(results)["Drift"]
+    assert FALL in symbols and RISE not in symbols and FALL.shape == "triangle-down"
+    assert results.since_first == []
+
+
+def test_a_small_check_does_not_replace_the_full_result(home):
+    results = read_results(home, ["sliding"])
+    found = findings_of(results)
+
+    assert [(row["Round"], row["Samples"]) for row in tables_of(results)["scenarios"].rows] == [
+        ("july", "500"),
+        ("july", "40"),
+    ]
+    assert "scores 54.0" in found["Reading emotion"] and "scores 100.0" not in found["Reading emotion"]
+    assert "(round check) on MELD has 5 replies, where round july has 500" in found["Gaps"]
+
+
+def test_a_chosen_round_is_shown_alone(home):
+    results = read_results(home, round_="june")
+    tables = tables_of(results)
+
+    assert {
+        row["Round"] for name in ("scenarios", "drift", "cost", "coverage") for row in tables[name].rows
+    } == {"june"}
+    assert [row["Score"][:4] for row in tables["scenarios"].rows] == ["20.0", "60.0", "70.0"]
+    assert "In round june, 580 replies" in findings_of(results)["Cost"]
+    with pytest.raises(
+        InputError, match=r'"broken" has no results in a round "check"\. Choose from: june, may'
+    ):
+        read_results(home, ["broken"], "check")
+
+
+def test_a_questionnaire_is_set_against_its_first_round_too(tmp_path):
+    simulation = Simulation(tmp_path / "home")
+    for name, gain in (("1", 1.0), ("2", 1.5), ("3", 2.0)):
+        simulation.panas("a", gain, noise=0.1, situations=3, round=name)
+    simulation.panas("a", 5, situations=1, round="check")
+    results = read_results(simulation.publish())
+
+    assert {row["round"] for row in results.comparisons} == {"3"}
+    change = {row["measure"]: row for row in results.since_first if row["round"] == "3"}["Negative Affect"]
+    assert change["changed"] and change["value"] == pytest.approx(2 * change["previous_value"], rel=0.02)
