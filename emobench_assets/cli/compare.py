@@ -79,14 +79,15 @@ def main(args: argparse.Namespace) -> int:
         _print_models(table, args.format)
         say(printable("\n".join([*table.legend(), *table.notes()])))
         return 0
-    say("A: {}\nB: {}".format(*map(_describe, zip(*found.pairs, strict=True))))
+    described = list(map(_describe, zip(*found.pairs, strict=True)))
+    say("A: {}\nB: {}".format(*described))
     if args.format in ("csv", "json"):
         header = [*(field.name for field in fields(Difference)), "verdict"]
         print_table(header, [(*astuple(row), row.verdict) for row in differences], args.format)
     elif args.format == "latex":
         rows = [[Cell(text) for text in _cells(row, datasets)] for row in differences]
-        note = " ".join([f"A is {args.a} and B is {args.b}.", *_LEGEND, *_notes(differences, datasets)])
-        terminal.write(sys.stdout, printable(booktabs(_HEADER, rows, printable(note))) + "\n")
+        note = " ".join(["A: {}. B: {}.".format(*described), *_LEGEND, *_notes(differences, datasets)])
+        terminal.write(sys.stdout, printable(booktabs(_HEADER, rows, note)) + "\n")
     else:
         print_table(_HEADER, [_cells(row, datasets) for row in differences], args.format)
         _print_below(_notes(differences, datasets), args.format)

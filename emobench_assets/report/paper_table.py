@@ -128,8 +128,8 @@ class _Identity:
             if having:
                 *rarer, commonest = sorted(having, key=lambda value: len(having[value]))
                 said = [f"{value} for {listed(having[value], len(by_model))}" for value in rarer]
-                is_of_all = len(having[commonest]) == len(by_model)
-                yield f"{name}: {'; '.join([*said, commonest if is_of_all else f'otherwise {commonest}'])}."
+                rest = "" if len(having[commonest]) == len(by_model) else " where no other is named"
+                yield f"{name}: {'; '.join([*said, commonest + rest])}."
 
 
 def _letters() -> Iterator[str]:

@@ -38,7 +38,7 @@ def gaps(results: Results) -> Iterator[str]:
         yield f"For {'each of ' * (len(names) > 1)}{listed(names)}, {clause}."
     if rest := [name for names in list(unjudged.values())[ONE_BY_ONE:] for name in names]:
         yield f"The judge has not finished with {listed(rest)} either."
-    if unjudged:
+    if any(own.unjudged.judge is None or own.unjudged.unanswered for own in done.values() if own.unjudged):
         yield "With a judge set in emobench.yaml, “emobench run --model NAME --judge-only” makes the missing calls."
     if failed := sum(row["failed"] for row in results.current):
         yield f"{count(failed, 'call')} failed on our side; no score counts them."
