@@ -101,8 +101,9 @@ def _check(args: argparse.Namespace) -> None:
 def _exports(args: argparse.Namespace, results: Results) -> list[tuple[Export, tuple[str, str, str]]]:
     """Each with what it holds, the suffix by which those are counted, and its formats."""
     from emobench_assets.report.export_folder import Export
-    from emobench_assets.report.exports import figure_files, table_files, unlisted_tables
+    from emobench_assets.report.exports import figure_files, table_files
     from emobench_assets.report.page import sections
+    from emobench_assets.report.released_tables import unlisted_tables
 
     content, exports = sections(results), []
     if args.tables:

@@ -1,6 +1,7 @@
 """Text in any script as LaTeX that compiles with pdfLaTeX, XeLaTeX and LuaLaTeX, with no package or special font."""
 
 import unicodedata
+from functools import cache
 
 from emobench_assets.files.markup import latex_text
 
@@ -33,11 +34,13 @@ _LAST_LATIN = "\u017f"
 _NUMBER_WIDTH = 4.4
 
 
+@cache
 def typeset(text: str) -> str:
     escaped = latex_text(unicodedata.normalize("NFC", text)).replace("--", "-{}-")
     return "".join(map(_character, escaped))
 
 
+@cache
 def width(text: str) -> float:
     """In ems, never less than in Computer Modern or Times."""
 

@@ -24,7 +24,7 @@ class Export:
     """Tables and figures have a list each, so that they can share a folder."""
     files: Mapping[str, bytes]
     unlisted: Collection[Path] = ()
-    """Files that are known to be an export's in another way."""
+    """Files that are known to be an export's, in a folder that has no list yet."""
 
     def check(self) -> None:
         taken = [
@@ -70,7 +70,7 @@ class Export:
     @cached_property
     def _listed(self) -> dict[str, list[str]]:
         found = read_replaceable(self._list, _is_list, "The files of the earlier export count as yours.")
-        return (found or {}) | {path.name: [_hash_of(path)] for path in self.unlisted}
+        return found or {path.name: [_hash_of(path)] for path in self.unlisted}
 
     def _is_exported(self, path: Path) -> bool:
         return path.is_file() and _hash_of(path) in self._listed.get(path.name, ())

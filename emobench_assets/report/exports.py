@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import vl_convert
 
@@ -20,9 +19,6 @@ from emobench_assets.store.digests import digest
 from emobench_assets.store.table import STARTER_NOTE
 
 _SIDE_BY_SIDE, _PNG_SCALE, _LONGEST_STEM = 3, 3, 90
-_RELEASED_TEX = re.compile(
-    r"% (.*)\n\\begin\{tabular\}\{l+\}\n\\hline\n(.* \\\\\n\\hline\n(?:.* \\\\\n)+)\\hline\n\\end\{tabular\}\n"
-)
 
 log = logging.getLogger(__name__)
 
@@ -41,25 +37,6 @@ def table_files(results: Results, sections: Sequence[Section]) -> dict[str, byte
         if short != full:
             files[f"{table.name}_full.tex"] = full.latex(table.title)
     return {name: well_formed(f"{text}\n").encode() for name, text in files.items()}
-
-
-def unlisted_tables(folder: Path) -> list[Path]:
-    """The tables of release 0.1, which kept no list of them: pairs in its form that still say the same."""
-    found = []
-    for tex in folder.glob("*.tex"):
-        if not (tex.is_file() and (md := tex.with_suffix(".md")).is_file()):
-            continue
-        latex = _RELEASED_TEX.fullmatch(tex.read_text("utf-8", "replace"))
-        rows, _, note = md.read_text("utf-8", "replace").partition("\n\n")
-        if latex and note == f"{markdown_text(latex[1])}\n" and _words(rows) == _words(latex[2]):
-            found += [tex, md]
-    return found
-
-
-def _words(table: str) -> list[str]:
-    """Without the escapes and rules that the release wrote."""
-    escapes = r"\\(?:hline|text(?:backslash|ascii\w+|less|greater|bar))|&(?:amp|lt|gt);"
-    return re.findall(r"[^\W_]+", re.sub(escapes, " ", table))
 
 
 def figure_files(results: Results, sections: Sequence[Section]) -> dict[str, bytes]:
@@ -126,6 +103,5 @@ def _sheets(results: Results, figure: Figure) -> Iterator[tuple[str, Sheet]]:
 
 
 def _stem(figure: Figure, panel: Panel) -> str:
-    return "-".join([figure.name, *re.findall("[a-z0-9]+", f"{panel.title} {panel.name}".lower())])[
-        :_LONGEST_STEM
-    ]
+    words = re.findall("[a-z0-9]+", f"{panel.title} {panel.name}".lower())
+    return "-".join([figure.name, *words])[:_LONGEST_STEM]

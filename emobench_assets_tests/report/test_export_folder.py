@@ -4,7 +4,7 @@ import pytest
 
 from emobench_assets.errors import InputError
 from emobench_assets.report.export_folder import Export
-from emobench_assets.report.exports import unlisted_tables
+from emobench_assets.report.released_tables import unlisted_tables
 
 RELEASED = {
     ".md": "| Model | Cost |\n| --- | --- |\n| a | 1.50 |\n\nCost. US dollars.\n",
@@ -44,12 +44,14 @@ def test_a_file_in_the_way_stops_the_export_before_it_writes(tmp_path):
 
 
 def test_the_releases_tables_are_replaced_unless_edited(tmp_path):
-    for stem in ("cost", "drift", "edited"):
+    for stem in ("cost", "drift", "data", "cost_backup"):
         for suffix, text in RELEASED.items():
             (tmp_path / f"{stem}{suffix}").write_text(text)
-    (tmp_path / "edited.tex").write_text(RELEASED[".tex"].replace("a & 1.50", r"a & \textbf{1.50}"))
+    (tmp_path / "data.tex").write_text(RELEASED[".tex"].replace("a & 1.50", r"a & \textbf{1.50}"))
 
     Export(tmp_path, "tables", {"cost.md": b"new", "cost.tex": b"new"}, unlisted_tables(tmp_path)).write()
 
-    assert sorted(contents(tmp_path)) == ["cost.md", "cost.tex", "edited.md", "edited.tex"]
+    assert sorted(contents(tmp_path)) == [
+        f"{stem}{suffix}" for stem in ("cost", "cost_backup", "data") for suffix in RELEASED
+    ]
     assert contents(tmp_path)["cost.tex"] == "new"

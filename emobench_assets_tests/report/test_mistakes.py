@@ -3,6 +3,7 @@
 import html
 import re
 from collections import Counter
+from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from emobench_assets.report.blocks import Quotes
 from emobench_assets.report.page import render
 from emobench_assets.report.results import read_results
+from emobench_assets.samples.datasets import OWN
 from emobench_assets_tests.report.reading import blocks
 from emobench_assets_tests.report.simulated import Simulation
 
@@ -40,6 +42,14 @@ def test_counts_commonest_mistakes_and_whole_answers(simulation):
     for quote in group.quotes:
         assert quote.text == "Final answer: anger" and quote.reasoning.endswith("So it is rage.")
         assert quote.words == f"Words of sample {quote.about.split()[1]}."
+
+
+def test_the_words_of_a_users_own_dataset_stay_out(simulation):
+    results = read_results(simulation.home)
+    own = replace(results, datasets={"MELD": replace(results.datasets["MELD"], benchmark=OWN)})
+
+    assert "Words of sample" in repr(blocks(results, Quotes))
+    assert "Words of sample" not in repr(blocks(own, Quotes))
 
 
 @pytest.mark.parametrize(("viewer", "origin"), [(None, "127.0.0.1:3001"), ("", "")])

@@ -3,6 +3,7 @@
 import io
 import shutil
 import subprocess
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -102,12 +103,15 @@ def test_every_latex_table_fits_an_article_and_shows_its_credit(results, tmp_pat
     assert "[U+901A][U+4E49]-7B" in text and "[U+5343][U+95EE]-7B" in text and "Ψυχ" in text
 
 
-def test_a_figure_holds_its_title_key_and_credit_in_each_format(results):
+def test_a_figure_holds_its_title_key_and_credit_in_each_format(results, caplog):
     figure = figures_of(results)["leaderboard"]
+    # No font has a character that Unicode has not assigned.
+    figure = replace(figure, caption=f"{figure.caption} \u0379")
 
     files = figure_files(results, [Section("leaderboard", "Leaderboard", [figure])])
 
     assert sorted(files) == ["leaderboard.pdf", "leaderboard.png", "leaderboard.svg"]
+    assert "No installed font has \u0379, so" in caplog.text
     svg = ElementTree.fromstring(files["leaderboard.svg"])
     (page,) = PdfReader(io.BytesIO(files["leaderboard.pdf"])).pages
     for text in ("".join(svg.itertext()), page.extract_text()):

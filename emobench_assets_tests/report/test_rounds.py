@@ -1,5 +1,8 @@
 """Which round the report shows, and what it says of change over rounds."""
 
+import shutil
+
+import duckdb
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,6 +10,7 @@ from scipy import stats
 from emobench_assets.errors import InputError
 from emobench_assets.report.charts.symbols import FALL, RISE
 from emobench_assets.report.results import read_results
+from emobench_assets.store.home import Home
 from emobench_assets_tests.report.reading import figures_of, findings_of, tables_of
 from emobench_assets_tests.report.simulated import Simulation
 
@@ -42,6 +46,18 @@ def test_a_slow_fall_is_found_against_the_first_full_round(home):
     assert "No change was found" not in found["Drift"]
     # The smaller p of the round's two tests is doubled.
     assert row["p"] == pytest.approx(2 * stats.ttest_rel(1.0 * first, 1.0 * last).pvalue, rel=0.05)
+
+
+def test_so_it_is_in_a_snapshot_that_lacks_the_newer_columns(home, tmp_path):
+    old = Home(tmp_path)
+    shutil.copyfile(home.snapshot, old.snapshot)
+    newer = {"predictions": ("group_id", "reasoning"), "responses": ("reasoning",), "annotations": ("text",)}
+    with duckdb.connect(old.snapshot) as db:
+        for table, columns in newer.items():
+            for column in columns:
+                db.execute(f"ALTER TABLE {table} DROP {column}")
+
+    assert "MELD accuracy fell by 12.0" in findings_of(read_results(old))["Since the first round"]
 
 
 def test_a_fall_has_its_size_and_points_down(home):
