@@ -41,7 +41,7 @@ def main(args: argparse.Namespace) -> int:
     with open_engine(home) as engine:
         register_partitions(engine.instance, home, load_settings(home))
         log.info("Starting the UI at http://%s:%d for %s. Ctrl-C stops it.", HOST, args.port, home.root)
-    log.info("The viewer is at http://%s:%d.", HOST, start_beside(home, args.port + 1))
+    log.info("The viewer is at http://%s:%d.", HOST, start_beside(home, args.port and args.port + 1))
     level = "info" if args.verbose else "error"
     command = [sys.executable, "-m", "dagster", "dev", "--host", HOST, "--port", str(args.port)]
     command += ["-m", "emobench_assets.definitions", "--log-level", level, "--code-server-log-level", level]

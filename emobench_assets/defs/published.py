@@ -6,6 +6,7 @@ from emobench_assets.defs import tables
 from emobench_assets.defs.code_versions import code_version
 from emobench_assets.defs.table_asset import TABLE_ASSETS, making_tables
 from emobench_assets.files.writing import write_text
+from emobench_assets.report.viewer_links import viewer_origin
 from emobench_assets.store.damage import read_marker
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
@@ -52,4 +53,4 @@ def report_is_stale(home: Home) -> bool:
 
 
 def _report_stamp(home: Home) -> str:
-    return digest(_REPORT_VERSION, Warehouse(home).published_state())
+    return digest(_REPORT_VERSION, Warehouse(home).published_state(), viewer_origin(home))

@@ -125,7 +125,7 @@ def read_results(
 
 
 def write_results(path: Path | str, dataset: Dataset, predictions: pl.DataFrame) -> None:
-    """One evaluation's rows of `predictions`, with further keys so that an import loses nothing."""
+    """One evaluation's rows of `predictions`, with further keys so that an import loses no answer."""
     write_records(path, (_as_record(row, dataset) for row in predictions.iter_rows(named=True)))
 
 

@@ -7,10 +7,10 @@ from itertools import product
 from pathlib import PureWindowsPath
 
 from emobench_assets.errors import EmobenchError, InputError
-from emobench_assets.files.text import quoted
 from emobench_assets.llm.status import OK
 from emobench_assets.samples.datasets import JOINT, Dataset
 from emobench_assets.samples.label_order import label_lists
+from emobench_assets.samples.options import label_key
 from emobench_assets.samples.second_reader import UNREAD
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal, Place, now
@@ -20,16 +20,19 @@ from emobench_assets.store.journal_folders import TICK
 from emobench_assets.store.table import Row
 
 Corrections = Mapping[str, str | None]
-"""By `reply_id`: the label, or None for a reply that gives none."""
+"""By a reply's id: the label, or None for a reply that gives none."""
 
 
-def reply_id(sample_id: str, prompt: str, reply: str) -> str:
-    """The same words in answer to the same prompt give the same label, in whichever variant or vote they stand.
+def asked_reply_id(sample_id: str, prompt: str, reply: str) -> str:
+    """The same words in answer to the same prompt give the same label, in whichever variant or vote they stand."""
+    return digest(sample_id, prompt, reply)
 
-    `prompt` is that of `Posed`, and empty for an import.
-    """
-    # An imported sample may be named by a path, whose folders a pack leaves out.
-    return digest(sample_id if prompt else PureWindowsPath(sample_id).name, prompt, reply)
+
+def imported_reply_id(edition: str, position: int, result: Row) -> str:
+    """Of the record itself, which may come to match another sample. A pack leaves out its clip's folders."""
+    return digest(
+        edition, result["sample_id"] or position, PureWindowsPath(result["clip"]).name, result["reply"]
+    )
 
 
 def standing(entries: Iterable[Entry]) -> Corrections:
@@ -38,13 +41,14 @@ def standing(entries: Iterable[Entry]) -> Corrections:
     return {key: own.label for key, own in {own.reply: own for own in in_order}.items() if not own.undone}
 
 
-def corrected(row: Row, corrections: Corrections, sample_id: str, prompt: str) -> Row:
-    """A reply's row of `predictions`, with the reading that stands."""
-    if not (corrections and row.get("reply")):
+def corrected(row: Row, dataset: Dataset, corrections: Corrections, key: str) -> Row:
+    """A reply's row of `predictions`, with the reading that stands. A label that the data has lost does not."""
+    row = row | {"reply_ids": [key]}
+    if key not in corrections:
         return row
-    if (key := reply_id(sample_id, prompt, row["reply"])) not in corrections:
+    said = corrections[key]
+    if (label := said and as_label(dataset, said)) is None and said:
         return row
-    label = corrections[key]
     status = OK if label else UNREAD if row["status"] == OK else row["status"]
     return row | {
         "status": status,
@@ -55,15 +59,16 @@ def corrected(row: Row, corrections: Corrections, sample_id: str, prompt: str) -
     }
 
 
-def require_label(dataset: Dataset, label: str) -> None:
-    if label not in map(JOINT.join, product(*label_lists(dataset))) or dataset.is_free_text:
-        raise InputError(f"{quoted(label)} is no label of this sample of {dataset.name}.")
+def as_label(dataset: Dataset, words: str) -> str | None:
+    """As the dataset spells it now."""
+    labels = map(JOINT.join, product(*label_lists(dataset)))
+    return next((label for label in labels if label and label_key(label) == label_key(words)), None)
 
 
 def add_correction(
     journal: Journal, place: Place, edition: str, item: str, reply: str, label: str | None, undo: bool = False
 ) -> None:
-    """`reply` is a `reply_id`."""
+    """`reply` is one of a prediction's `reply_ids`."""
     if journal.is_busy(place):
         raise EmobenchError(
             f"A run is asking {place.model} about {place.subject}, so nothing was changed. Try again when it ends."

@@ -9,7 +9,13 @@ import polars as pl
 
 from emobench_assets.llm.status import OUR_FAILURES, reasoning_text
 from emobench_assets.samples.annotations import list_annotations, sample_sources
-from emobench_assets.samples.corrections import Corrections, corrected, standing
+from emobench_assets.samples.corrections import (
+    Corrections,
+    asked_reply_id,
+    corrected,
+    imported_reply_id,
+    standing,
+)
 from emobench_assets.samples.datasets import EMOBENCH_M, Dataset, Datasets
 from emobench_assets.samples.label_order import label_lists
 from emobench_assets.samples.questions import Posed, pose
@@ -182,14 +188,17 @@ def _asked_rows(
 def read_outcome(
     dataset: Dataset, posed: Posed, entry: Outcome, read_again: _ReadAgain | None, corrections: Corrections
 ) -> Row:
-    row = entry.columns
+    row = entry.columns | {"reply_ids": [None]}
     if isinstance(entry, StoredReply):
         row["status"], row["predicted"] = read_prediction(dataset, entry.text, entry.stop, posed.prompt)
         row |= {"read_by": BY_RULES, "reasoning": reasoning_text(entry.text, entry.reasoning)}
         is_unread = row["status"] == UNREAD and not dataset.is_free_text
         if is_unread and (words := own_words(dataset, entry.text, posed.prompt)):
             row |= {"for_reader": [words]} | (read_again(dataset, words) if read_again else {})
-    return corrected(row, corrections, entry.item, posed.prompt)
+        row = corrected(
+            row, dataset, corrections, asked_reply_id(posed.questions[0].item, posed.prompt, entry.text)
+        )
+    return row
 
 
 def _imported_rows(
@@ -201,7 +210,7 @@ def _imported_rows(
         matches = match_samples(results, samples, dataset.benchmark != EMOBENCH_M)
         size = len(samples) + matches.count(None) if any(matches) else len(results)
         uses = Counter(result["clip"] for result in results)
-        for result, sample in zip(results, matches, strict=True):
+        for position, (result, sample) in enumerate(zip(results, matches, strict=True)):
             clip, expected = result["clip"], result["expected"]
             name = clip if clip and uses[clip] == 1 else f"{clip}#{result['sample_id']}"
             row = {
@@ -216,5 +225,6 @@ def _imported_rows(
                 row |= {column: sample[column] for column in ("sample_id", "group_id", "choices")}
             own = {column: result[column] for column in ("status", "predicted", "reply")}
             own["reasoning"] = reasoning_text(result["reply"] or "")
-            own = corrected(own, corrections, row["sample_id"], "")
+            asked = for_sample(dataset, sample) if sample and corrections else dataset
+            own = corrected(own, asked, corrections, imported_reply_id(edition, position, result))
             yield row | own | {"variant": IMPORTED, "edition": edition, "dataset_size": size}

@@ -98,6 +98,7 @@ PREDICTIONS = Table(
         flag("reader_failed", "True where the second reader's reply was no reading."),
         _CHOICES,
         text("votes", "The sample's rows of `votes`, as JSON."),
+        texts("reply_ids", "For each vote, what a correction calls its reply."),
         _IS_PROBE,
         ON_SAMPLE,
     ),

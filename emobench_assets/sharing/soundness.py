@@ -18,8 +18,7 @@ from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.runs.stranded import read_for_tables, require_known_subjects
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.runs.usage import compute_usage
-from emobench_assets.samples.corrections import require_label
-from emobench_assets.samples.predictions import for_sample, predictions_of
+from emobench_assets.samples.predictions import predictions_of
 from emobench_assets.sharing.keys import Call, replies_shown
 from emobench_assets.sharing.results import Results
 from emobench_assets.store.catalog import Catalog
@@ -123,8 +122,6 @@ def _read(trial: Catalog, place: Place) -> None:
     compute_usage([{place: own} for own in held.values()], {})
     if dataset := datasets.get(place.subject):
         predictions = predictions_of(trial, place, dataset, held[MODEL], held[PERSON])
-        for row in predictions.filter(read_by=PERSON, status=OK).iter_rows(named=True):
-            require_label(for_sample(dataset, row), row["predicted"])
         compute_judgments(predictions, {place: held[JUDGE]}, None, datasets)
     elif place.subject != JUDGED_FILES:
         _require(place.subject in Materials.from_catalog(trial).names)

@@ -180,7 +180,7 @@ class StoredCorrection:
     edition: str = stored_as("edition")
     item: str = stored_as("item")
     reply: str = stored_as("reply")
-    """A hash of the sample's id, the prompt and the reply."""
+    """A hash of the reply's text and of what it answers."""
     label: str | None = stored_as("label")
     undone: bool | None = stored_if_set("undone")
     made: str = stored_as("made")

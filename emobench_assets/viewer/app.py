@@ -68,9 +68,9 @@ class _Viewer:
 
     def results(self, request: Request) -> Response:
         if not self._home.snapshot.exists():
-            return self._page("results", groups=[], is_behind=(self._home.root / "journal").is_dir())
+            return self._page("results", groups=[])
         with open_tables(self._home) as tables:
-            return self._page("results", **results_page(tables), is_behind=not is_fresh(self._home))
+            return self._page("results", **results_page(tables))
 
     def samples(self, request: Request) -> Response:
         if not request.query_params.get("dataset"):
@@ -139,14 +139,17 @@ class _Viewer:
             message = describe(error)
         else:
             status, message = 500, f"The tables cannot be read: {error}\n`emobench rebuild` makes them again."
-        return HTMLResponse(render("problem", home=self._home, message=message), status)
+        return HTMLResponse(render("problem", home=self._home, is_behind=False, message=message), status)
 
     def _correct(self, query: QueryParams, form: QueryParams) -> Response:
         id_ = query.get("id", "")
         with self._writing:
             with open_tables(self._home) as tables:
                 address = read_address(tables, query)
-                letter = correct(tables, address, id_, form)
+            side = next((own for own in address.sides if own["name"] == form.get("side")), None)
+            if side is None or address.dataset is None:
+                raise InputError("The form names no reply whose reading can be corrected.")
+            correct(self._home, address.dataset, side, id_, form)
             try:
                 self._refresh(self._home)
             except (EmobenchError, OSError) as error:
@@ -154,10 +157,12 @@ class _Viewer:
                     f"The change is saved, but the scores do not show it yet: {describe(error)}\nOnce that is mended,"
                     " `emobench status` brings them up to date."
                 ) from error
-        return RedirectResponse(f"{address.link('/sample', id=id_)}#side-{letter}", 303)
+        return RedirectResponse(f"{address.link('/sample', id=id_)}#side-{side['letter']}", 303)
 
     def _page(self, template: str, **values: Any) -> Response:
-        return HTMLResponse(render(template, home=self._home, **values))
+        home = self._home
+        is_behind = not is_fresh(home) if home.snapshot.exists() else (home.root / "journal").is_dir()
+        return HTMLResponse(render(template, home=home, is_behind=is_behind, **values))
 
 
 def _look_up(tables: Tables, request: Request) -> tuple[Address, Listing, dict[str, Any]]:

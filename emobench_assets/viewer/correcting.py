@@ -1,39 +1,50 @@
 """Carries out the form that corrects a reading, or undoes that."""
 
+import json
+
 from emobench_assets.errors import InputError
-from emobench_assets.samples.corrections import add_correction, require_label
-from emobench_assets.samples.datasets import JOINT
+from emobench_assets.files.text import quoted
+from emobench_assets.samples.corrections import add_correction, as_label, standing
+from emobench_assets.samples.datasets import JOINT, Dataset
+from emobench_assets.samples.predictions import for_sample, predictions_of
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.digests import digest
+from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.viewer.address import Address, Query
-from emobench_assets.viewer.sample import read_sample
-from emobench_assets.viewer.sample_list import list_samples
-from emobench_assets.viewer.tables import Tables
+from emobench_assets.store.journal_entries import PERSON
+from emobench_assets.store.table import Row
+from emobench_assets.viewer.address import Query
 
 
-def correct(tables: Tables, address: Address, id_: str, form: Query) -> str:
-    """Writes to the journal. Returns the side's letter."""
-    if address.dataset is None:
-        raise InputError("Only the reading of a label can be corrected.")
-    list_samples(tables, address, address.dataset).around(id_)
-    sample = read_sample(tables, address, address.dataset, id_)
-    for side, answer in zip(address.sides, sample.answers, strict=True):
-        # The form names the reply that was on the page, which a second try may have replaced since.
-        if (
-            answer
-            and side["name"] == form.get("side")
-            and form.get("reply", "") in (own.id for own in answer.replies)
-        ):
-            break
-    else:
-        raise InputError(
-            "That reply is no longer in the tables, so nothing was changed. Load the sample again."
-        )
-    halves, is_undone = form.getlist("label"), "undo" in form
-    label = None if is_undone or (halves and not any(halves)) else JOINT.join(halves)
-    if label is not None:
-        if not (halves and all(halves)):
-            raise InputError("Choose a label in every list, or “no label” in every list.")
-        require_label(sample.dataset, label)
-    place = Place(side["model"], side["round"], address.subject)
-    add_correction(Journal(tables.home), place, address.edition, id_, form["reply"], label, is_undone)
-    return str(side["letter"])
+def correct(home: Home, dataset: Dataset, side: Row, id_: str, form: Query) -> None:
+    """Writes to the journal, unless the reading would stay as it is."""
+    journal, place = Journal(home), Place(side["model"], side["round"], dataset.name)
+    uncorrected = predictions_of(Catalog(home), place, dataset, journal.read(place))
+    rows = uncorrected.filter(variant=side["variant"], edition=side["edition"], sample_id=id_)
+    # The form names the reply that was on the page, which a second try may have replaced since.
+    found = [
+        (row, key, vote["predicted"])
+        for row in rows.iter_rows(named=True)
+        for key, vote in zip(row["reply_ids"], json.loads(row["votes"] or "[]") or [row], strict=True)
+        if key and digest(vote["reply"]) == form.get("reply")
+    ]
+    if not found:
+        raise InputError("That reply is no longer there, so nothing was changed. Load the sample again.")
+    (row, key, by_rules), earlier = found[0], standing(journal.read(place, PERSON))
+    label = None if "undo" in form else _chosen(for_sample(dataset, row), form.getlist("label"))
+    if key in earlier and ("undo" in form or (label and label == by_rules)):
+        add_correction(journal, place, side["edition"], id_, key, None, undo=True)
+    elif "undo" not in form and label != earlier.get(
+        key, as_label(for_sample(dataset, row), form.get("was", ""))
+    ):
+        add_correction(journal, place, side["edition"], id_, key, label)
+
+
+def _chosen(dataset: Dataset, halves: list[str]) -> str | None:
+    if halves and not any(halves):
+        return None
+    if not (halves and all(halves)):
+        raise InputError("Choose a label in every list, or “no label” in every list.")
+    if label := as_label(dataset, JOINT.join(halves)):
+        return label
+    raise InputError(f"{quoted(JOINT.join(halves))} is no label of this sample of {dataset.name}.")

@@ -9,12 +9,12 @@ from typing import Any
 from emobench_assets.llm.base import Message
 from emobench_assets.media.parts import MediaError
 from emobench_assets.report.results import grouped
-from emobench_assets.samples.corrections import reply_id
 from emobench_assets.samples.datasets import JOINT, Dataset
 from emobench_assets.samples.label_order import Labels, label_lists
 from emobench_assets.samples.predictions import for_sample
 from emobench_assets.samples.questions import Posed, pose
 from emobench_assets.samples.reading import read_prediction
+from emobench_assets.store.digests import digest
 from emobench_assets.store.journal_entries import PERSON
 from emobench_assets.store.table import Row
 from emobench_assets.study.templates import PromptError
@@ -29,7 +29,7 @@ class Reply:
     row: Row
     """Of `predictions`, or of `votes`."""
     id: str | None
-    """None unless its reading can be corrected."""
+    """A hash of its text; None unless its reading can be corrected."""
     by_rules: str | None = None
     """What the rules make of one that a person has corrected."""
 
@@ -81,8 +81,7 @@ def read_sample(tables: Tables, address: Address, dataset: Dataset, id_: str) ->
             answers.append(None)
             continue
         posed = _posed(side, dataset, row["sample"])
-        is_open = bool(label_lists(own)) and (posed is not None or side["settings"] is None)
-        replies = [_reply(reply, own, posed, is_open) for reply in votes.get((place,), [prediction])]
+        replies = [_reply(reply, own, posed) for reply in votes.get((place,), [prediction])]
         messages = posed.questions[0].messages if posed else ()
         answers.append(
             Answer(
@@ -99,20 +98,20 @@ def _posed(side: Row, dataset: Dataset, sample: Row | None) -> Posed | None:
     return None
 
 
-def _reply(row: Row, dataset: Dataset, posed: Posed | None, is_open: bool) -> Reply:
-    if not (is_open and (row["reply"] or "").strip()):
+def _reply(row: Row, dataset: Dataset, posed: Posed | None) -> Reply:
+    if not (label_lists(dataset) and (row["reply"] or "").strip()):
         return Reply(row, None)
     by_rules = None
     if posed and row["read_by"] == PERSON:
         shown = dataset if dataset.has_one_label_set else posed.dataset
         by_rules = read_prediction(shown, row["reply"], row["stop_reason"], posed.prompt)[1] or "no label"
-    return Reply(row, reply_id(row["sample_id"], posed.prompt if posed else "", row["reply"]), by_rules)
+    return Reply(row, digest(row["reply"]), by_rules)
 
 
 def sample_page(tables: Tables, address: Address, dataset: Dataset, id_: str) -> dict[str, Any]:
     sample, prompts = read_sample(tables, address, dataset, id_), dict[tuple[Message, ...], list[str]]()
     for side, answer in zip(address.sides, sample.answers, strict=True):
-        if answer and answer.messages:
+        if answer and answer.messages and answer.prediction["status"] != "media_error":
             prompts.setdefault(answer.messages, []).append(side["letter"])
     annotation = sample.row["sample"] or {}
     page: dict[str, Any] = {"clip": None, "clip_fault": None, "strips": (), "has_changed": False}

@@ -9,7 +9,7 @@ from emobench_assets.errors import require_name
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
 from emobench_assets.report.results import grouped
-from emobench_assets.samples.datasets import JOINT, Dataset
+from emobench_assets.samples.datasets import JOINT, Dataset, Joint
 from emobench_assets.samples.metrics import BEST_TOTAL, SCORED
 from emobench_assets.samples.options import label_key
 from emobench_assets.samples.slices import slice_value
@@ -74,7 +74,7 @@ def list_samples(tables: Tables, address: Address, dataset: Dataset) -> Listing:
     )
     kept = pl.col("hit") | pl.col("in_words")
     for name, column in (("label", "expected"), ("predicted", "predicted")):
-        kept &= _is_label(column, filters[name]) if name in filters else True
+        kept &= _is_label(column, filters[name], isinstance(dataset.task, Joint)) if name in filters else True
     if "slice" in filters:
         kept &= pl.lit(_in_slice(rows["fields"], dataset, filters["slice"], filters.get("value", "")))
     labels = (
@@ -140,11 +140,11 @@ def _shows(address: Address, dataset: Dataset) -> dict[str, str]:
     return shows
 
 
-def _is_label(column: str, label: str) -> pl.Expr:
+def _is_label(column: str, label: str, is_joint: bool) -> pl.Expr:
     own = pl.col(column)
-    if label.endswith(JOINT + ANY):
+    if is_joint and label.endswith(JOINT + ANY):
         return own.str.starts_with(label.removesuffix(ANY))
-    if label.startswith(ANY + JOINT):
+    if is_joint and label.startswith(ANY + JOINT):
         return own.str.ends_with(label.removeprefix(ANY))
     return own.str.to_lowercase() == label.lower()
 

@@ -8,11 +8,10 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from emobench_assets.emotionbench.schema import RESPONSES
 from emobench_assets.runs.grown_tables import GROWN_TABLES
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.samples.datasets import Datasets
-from emobench_assets.samples.schema import ANNOTATIONS, VOTES
+from emobench_assets.samples.schema import VOTES
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import connect
 from emobench_assets.store.table import RESULT_KEYS, Row
@@ -46,5 +45,5 @@ class Tables:
 
 @contextmanager
 def open_tables(home: Home) -> Iterator[Tables]:
-    with connect(home, *dict.fromkeys((*GROWN_TABLES, ANNOTATIONS, VOTES, RESPONSES))) as db:
+    with connect(home, *GROWN_TABLES, VOTES) as db:
         yield Tables(home, known_datasets(home), db)

@@ -83,12 +83,13 @@ def test_one_model_can_be_chosen_then_materialize_all_completes_and_the_results_
     page.goto(samples := link.get_attribute("href"))
     expect(page.locator(".samples tbody tr")).to_have_count(6)
     page.goto(f"{ui.address}/assets/leaderboard")
-    page.goto(page.get_by_role("link", name=re.compile("/report$")).first.get_attribute("href"))
+    port = urlsplit(samples).port
+    page.goto(page.locator(f'a[href$=":{port}/report"]').first.get_attribute("href"))
     expect(page.get_by_role("heading", name="Findings")).to_be_visible()
     assert "Warning" not in ui.log.read_text()
 
     ui.process.terminate()
-    wait_for(lambda: not is_listening(urlsplit(samples).port), what="the viewer's end")
+    wait_for(lambda: not is_listening(port), what="the viewer's end")
 
 
 def test_a_refused_key_is_red_until_from_failure_asks_again_and_a_run_shows_its_cost(user, server, page):

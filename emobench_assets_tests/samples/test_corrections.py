@@ -4,13 +4,15 @@ from unittest import mock
 
 import pytest
 
-from emobench_assets.errors import InputError
+from emobench_assets.own_data.adding import add_dataset
+from emobench_assets.own_data.reading import Columns
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.samples import corrections
-from emobench_assets.samples.corrections import add_correction, reply_id
+from emobench_assets.samples.corrections import add_correction
 from emobench_assets.sharing.merging import merge
 from emobench_assets.sharing.removing import remove_variant
 from emobench_assets.sharing.renaming import rename_model
+from emobench_assets.store.journal import Place
 from emobench_assets_tests.sharing.homes import move_to, pack, rows, save
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL
@@ -34,11 +36,14 @@ def lab(lab, user):
     return lab
 
 
-def correct(lab, number, label, **undo):
-    key = reply_id(
-        str(number), f"Line {number} of MOSI. One of: neutral, positive, negative.", REPLIES[number]
-    )
-    add_correction(lab.journal, lab.journal.places()[0], "custom", str(number), key, label, **undo)
+def correct(lab, id_, label, model=MODEL, **undo):
+    (row,) = lab.table("predictions").filter(model=model, sample_id=str(id_)).to_dicts()
+    place = Place(model, row["round"], row["dataset"])
+    add_correction(lab.journal, place, "custom", str(id_), row["reply_ids"][0], label, **undo)
+
+
+def add_own(lab, records, **columns):
+    add_dataset(lab.catalog, "own", save("own.jsonl", records), Columns(label="mood", **columns))
 
 
 def test_the_latest_word_stands_whatever_the_clock_says_and_every_breakdown_tells_of_it(lab):
@@ -86,28 +91,13 @@ def test_it_holds_for_the_same_reply_in_another_variant_but_not_for_another_repl
 
 
 def test_corrections_travel_in_a_pack_and_the_later_of_two_stands_in_both_homes(user, lab, server):
-    record = {
-        "video": "/data/run/x.mp4",
-        "expected_value": "positive",
-        "predicted_value": "",
-        "reply": "Glad.",
-    }
-    import_files(lab.home, [save("theirs.jsonl", [record])], ImportOptions("imported", "MOSI"))
-    add_correction(
-        lab.journal,
-        lab.journal.places("imported")[0],
-        "custom",
-        record["video"],
-        reply_id(record["video"], "", "Glad."),
-        "positive",
-    )
     correct(lab, 1, "positive")
     path, _ = pack(lab)
     other = move_to(user, server, "other")
     user.add_dataset(size=3)
     merge(other.home, path)
     assert rows(other, "metrics") == rows(lab, "metrics")
-    assert other.sql("SELECT count(*) FROM predictions WHERE read_by = 'person' AND correct") == [(2,)]
+    assert other.sql("SELECT count(*) FROM predictions WHERE read_by = 'person' AND correct") == [(1,)]
 
     correct(other, 2, "neutral")
     correct(lab, 2, "negative")
@@ -116,14 +106,38 @@ def test_corrections_travel_in_a_pack_and_the_later_of_two_stands_in_both_homes(
         (remark,) = merge(home, origin).remarks
         assert "1 of this home's corrected readings" in remark
     assert lab.sql(ROWS) == other.sql(ROWS)
-    assert lab.sql(ROWS)[2:] == [("unparsed", None, "rules"), ("ok", "negative", "person")]
+    assert lab.sql(ROWS)[1:] == [("unparsed", None, "rules"), ("ok", "negative", "person")]
 
 
-def test_a_pack_whose_correction_is_no_label_is_refused(user, lab, server):
-    correct(lab, 1, "elated")
-    path, _ = pack(lab)
-    other = move_to(user, server, "other")
+def test_that_of_an_import_stays_with_its_one_record_in_a_pack_and_once_the_data_is_added(user, lab, server):
+    first = move_to(user, server, "first")
+    clips = ("/data/videos/MOSI/clip1.mp4", "/data/videos/other/clip1.mp4")
+    same = {"expected_value": "positive", "predicted_value": "", "reply": "Glad."}
+    import_files(
+        first.home, [save("r.jsonl", [same | {"video": c} for c in clips])], ImportOptions(MODEL, "MOSI")
+    )
+    correct(first, clips[0], "positive")
+    second = move_to(user, server, "second")
     user.add_dataset(size=3)
-    with pytest.raises(InputError, match="no table can be made"):
-        merge(other.home, path)
-    assert other.journal.models() == []
+    merge(second.home, pack(first)[0])
+    corrected = "SELECT sample_id FROM predictions WHERE read_by = 'person' AND correct"
+    assert (first.sql(corrected), second.sql(corrected)) == ([(clips[0],)], [("1",)])
+
+
+def test_it_follows_a_labels_spelling_and_an_id_like_a_path_and_lapses_with_its_label(user, lab, server):
+    def home(name, *labels):
+        own = move_to(user, server, name, prompts={"bare": {"template": "{{ text }}"}})
+        add_own(
+            own,
+            [{"id": f"/calls/{n}.wav", "text": f"Line {n}", "mood": mood} for n, mood in enumerate(labels)],
+        )
+        return own
+
+    first = home("first", "Angry", "Calm")
+    first.ask(datasets=["own"], prompt="bare")
+    correct(first, "/calls/1.wav", "Calm")
+    for labels, found in ((("angry", "calm"), [("calm", True)]), (("angry", "glad"), [])):
+        first, second = home("first", *labels), home(labels[1], *labels)
+        merge(second.home, pack(first)[0])
+        for own in (first, second):
+            assert own.sql("SELECT predicted, correct FROM predictions WHERE read_by = 'person'") == found

@@ -2,8 +2,14 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from starlette.datastructures import QueryParams
 
+from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.samples.corrections import standing
+from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal_entries import PERSON
+from emobench_assets.viewer.correcting import correct
 from emobench_assets_tests.support.viewer import Visitor
 from emobench_assets_tests.viewer.conftest import A, B
 
@@ -36,13 +42,33 @@ def test_a_correction_of_a_joint_label_or_a_vote_moves_the_score_and_survives_a_
     [
         ("MOSI", {"label": "elated"}, '"elated" is no label'),
         ("MOSI", {}, "Choose a label"),
-        ("MOSI", {"label": "positive", "reply": "0" * 32}, "no longer in the tables"),
+        ("MOSI", {"label": "positive", "reply": "0" * 32}, "no longer there"),
         ("MC-EIU", {"label": ["sad", ""]}, "in every list"),
     ],
 )
 def test_a_wrong_form_changes_nothing(visitor, made, dataset, fields, words):
     assert words in visitor.submit(form_of(visitor, "1", dataset), 400, **fields).text
     assert not list(made.home.root.glob("journal/**/*-person.jsonl"))
+
+
+def test_only_a_reading_that_differs_from_that_of_the_rules_counts_as_corrected(own_home):
+    journal, place = Journal(own_home), Place(A, "initial", "MOSI")
+    side = {"model": A, "round": "initial", "variant": "text", "edition": "custom"}
+    for label, entries, found in (
+        ("neutral", 0, []),
+        ("", 1, [None]),
+        ("", 1, [None]),
+        ("NEUTRAL\r\n", 2, []),
+    ):
+        correct(
+            own_home,
+            DATASETS["MOSI"],
+            side,
+            "0",
+            QueryParams(reply=digest("neutral"), was="neutral", label=label),
+        )
+        assert len(written := journal.read(place, PERSON)) == entries
+        assert list(standing(written).values()) == found
 
 
 def test_it_does_not_wait_for_a_run_and_tells_of_tables_that_cannot_be_made(user, own_home):
@@ -54,5 +80,6 @@ def test_it_does_not_wait_for_a_run_and_tells_of_tables_that_cannot_be_made(user
         )
     own_home.settings.write_text("models: [")
     assert "The change is saved, but" in visitor.submit(form, 503, label="positive").text
-    assert "may be behind" in visitor.open("/").text
+    for address in ("/", "/samples?dataset=MOSI", form["action"]):
+        assert "may be behind" in visitor.open(address).text
     assert form_of(visitor, "0", "smile") is None
