@@ -70,7 +70,7 @@ class _Viewer:
         if not self._home.snapshot.exists():
             return self._page("results", groups=[])
         with open_tables(self._home) as tables:
-            return self._page("results", **results_page(tables))
+            return self._page("results", **results_page(tables, request.query_params.get("sort", "")))
 
     def samples(self, request: Request) -> Response:
         if not request.query_params.get("dataset"):

@@ -33,7 +33,7 @@ class Figure:
     @classmethod
     def of(cls, measure: str, values: Sequence[float | None], form: str = ".1f") -> "Figure":
         value, low, high = (number(own, form) for own in values)
-        return cls(measure, value, "" if None in values else f"{low} to {high}")
+        return cls(measure, value, f"{low} to {high}" if None not in values else value and "no interval")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,12 @@ class Score:
     """How much has been answered, unless all has."""
     notes: Sequence[str]
     link: str
+
+    @property
+    def place(self) -> tuple[bool, int, float]:
+        """Of a dataset's score: whole ones come before partial ones, then each measure apart, then the highest."""
+        figure = self.figures[0]
+        return bool(self.part), list(_METRICS.values()).index(figure.measure), -float(figure.value)
 
 
 def scores_of(tables: Tables, evaluations: Sequence[Row], subject: str | None = None) -> list[Score]:
@@ -69,8 +75,11 @@ def _figure(row: Row, is_share: bool) -> Figure:
     return Figure.of(row["measure"], values, "+.1f")
 
 
-def results_page(tables: Tables) -> dict[str, Any]:
-    """A table for each edition and kind of subject, with a row for each model, round and variant."""
+def results_page(tables: Tables, sort: str) -> dict[str, Any]:
+    """A table for each edition and kind of subject, with a row for each model, round and variant.
+
+    The rows are in order of name, or of their scores on the dataset `sort`.
+    """
     rows = tables.rows("FROM evaluations ORDER BY lower(model), model, round_started_at DESC, variant")
     for row, score in zip(rows, scores_of(tables, rows), strict=True):
         row |= {
@@ -92,4 +101,10 @@ def results_page(tables: Tables) -> dict[str, Any]:
         for own in grouped(rows, "edition", "is_dataset", "is_probe").values()
     ]
     groups.sort(key=lambda own: (own["is_probe"], not own["is_dataset"], EDITIONS.index(own["edition"])))
-    return {"groups": groups}
+    for group in (own for own in groups if own["is_dataset"]):
+        group["rows"].sort(key=lambda row: _place(row["scores"].get(sort)))
+    return {"groups": groups, "sort": sort}
+
+
+def _place(score: Score | None) -> tuple[float, ...]:
+    return (0, *score.place) if score and score.figures else (1,)

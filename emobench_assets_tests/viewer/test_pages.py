@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from emobench_assets.store.home import Home
+from emobench_assets_tests.report.simulated import Simulation
 from emobench_assets_tests.support.clips import number_of
 from emobench_assets_tests.support.viewer import Visitor
 from emobench_assets_tests.viewer.conftest import SCRIPT, TICKETS, A, B
@@ -23,6 +24,18 @@ def test_the_first_page_has_every_evaluation_and_each_score_leads_to_its_samples
         assert samples.texts(".score b") == [figure.text for figure in cell.select("b")]
     assert "50.0 18.8 to 81.2" in page.text  # Wilson's interval for 3 of 6.
     assert "5 of 6" in page.text
+
+
+def test_the_first_page_sorts_by_a_score_with_partial_results_last(tmp_path):
+    made = Simulation(tmp_path)
+    made.dataset("a", "MELD")
+    made.dataset("b", right=0.9, asked=10)
+    made.dataset("c", right=0.05)
+    made.dataset("d", right=0.4)
+    page = (visitor := Visitor(made.publish())).open("/")
+    assert page.texts(".model") == list("abcd")
+    page = visitor.open(page.links(".results thead a")[0])
+    assert (page.texts("[aria-sort]"), page.texts(".model")) == (["MOSI ↓"], list("dcba"))
 
 
 @pytest.mark.parametrize(
