@@ -1,7 +1,7 @@
 """A round against the model's first. A slow drift can pass every test of a round against the one before."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from emobench_assets.analysis.difference_rows import correct_together, difference_row
 from emobench_assets.analysis.evaluations import Evaluation, Key, Pair
@@ -13,18 +13,29 @@ from emobench_assets.stats.paired import ALPHA, PairedTest
 from emobench_assets.store.table import Row
 
 
-def against_first(pairs: Iterable[Pair], results: Mapping[Key, Evaluation], datasets: Datasets) -> list[Row]:
+def against_first(
+    pairs: Iterable[Pair],
+    results: Mapping[Key, Evaluation],
+    datasets: Datasets,
+    notes: Mapping[Key, Sequence[str]],
+) -> list[Row]:
     """Rows like those of `drift`, for each pair of a first round and a later one.
 
     Only a dataset's score and a questionnaire's categories are tested, and p is corrected across a later round's tests.
+    `notes` has the sentences on each evaluation's own figures.
     """
     families: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for first, later in pairs:
         if first not in results or later not in results:
             continue
         which = {"subject": later.subject, "previous_round": first.round}
+        said = dict.fromkeys(
+            f"Round {key.round}: {own}" for key in (first, later) for own in notes.get(key, ())
+        )
         families[later.model, later.round] += [
-            difference_row(later, measure, test) | which | {"previous_value": test.first}
+            difference_row(later, measure, test.noting(" ".join(said) or None))
+            | which
+            | {"previous_value": test.first}
             for measure, test in _tests(datasets.get(later.subject), results[first], results[later]).items()
         ]
     rows = (row for family in families.values() for row in correct_together(family))

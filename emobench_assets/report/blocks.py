@@ -23,6 +23,8 @@ class Figure:
     """Panels past this many are folded away."""
     is_exported_apart: bool = False
     """Whether each panel gets files of its own."""
+    left_out: str = ""
+    """A sentence, where there are more results than it draws."""
 
     def key_of(self, plots: Sequence[Plot]) -> dict[Symbol, str]:
         """Without the symbols that these plots do not draw."""

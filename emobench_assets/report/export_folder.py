@@ -51,17 +51,21 @@ class Export:
         for name, content in self.files.items():
             with atomic_path(self.folder / name) as temporary:
                 temporary.write_bytes(content)
+        removed = []
         for path in sorted(self.folder.iterdir()):
             if path.name in self.files or path.name not in self._listed:
                 continue
             if self._is_exported(path):
                 with reporting_write_errors(path):
                     path.unlink()
+                removed.append(path.name)
             else:
                 log.warning(
                     "%s is from an earlier export. It was changed since, so it is kept as it is.", path
                 )
         write_json(self._list, hashes)
+        if removed:
+            log.info("Removed from %s what only the earlier export had: %s.", self.folder, listed(removed))
 
     @property
     def _list(self) -> Path:

@@ -41,7 +41,12 @@ def table_files(results: Results, sections: Sequence[Section]) -> dict[str, byte
 
 def figure_files(results: Results, sections: Sequence[Section]) -> dict[str, bytes]:
     files = {}
-    for figure in (block for own in sections for block in own.blocks if isinstance(block, Figure)):
+    figures = [block for own in sections for block in own.blocks if isinstance(block, Figure)]
+    if partial := [figure.name for figure in figures if figure.left_out]:
+        log.warning(
+            "There are too many results to draw all in %s. --model chooses among them.", listed(partial, 12)
+        )
+    for figure in figures:
         for stem, sheet in _sheets(results, figure):
             svg = sheet.svg()
             files[f"{stem}.svg"] = svg.encode()
@@ -77,6 +82,7 @@ def _sheets(results: Results, figure: Figure) -> Iterator[tuple[str, Sheet]]:
     def sheet(panels: Sequence[Panel]) -> Sheet:
         said = [
             figure.caption,
+            not figure.is_exported_apart and figure.left_out,
             results.round is not None and f"Round {results.round}.",
             results.is_starter and STARTER_NOTE,
             SEE_CAVEATS in repr(panels)

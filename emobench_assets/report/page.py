@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -50,9 +49,8 @@ _SECTIONS = (
 _MOST_ROWS = 500
 
 
-def write_report(home: Home, path: Path, models: Sequence[str] = ()) -> None:
-    """Of these models, or of all."""
-    write_text(path, render(read_results(home, models)))
+def write_report(home: Home, path: Path) -> None:
+    write_text(path, render(read_results(home)))
 
 
 def sections(results: Results) -> list[Section]:

@@ -110,6 +110,8 @@ class _Identity:
         for row, name in product(rows, columns):
             if row[name]:
                 self._values[name][row["Model"]].add(row[name])
+        self._unknown = {name for row, name in product(rows, columns) if not row[name]}
+        """Published rows have no variant or round."""
 
     def name(self, row: _Row) -> str:
         detail = ", ".join(
@@ -129,7 +131,8 @@ class _Identity:
                 *rarer, commonest = sorted(having, key=lambda value: len(having[value]))
                 said = [f"{value} for {listed(having[value], len(by_model))}" for value in rarer]
                 rest = "" if len(having[commonest]) == len(by_model) else " where no other is named"
-                yield f"{name}: {'; '.join([*said, commonest + rest])}."
+                whose = " of the measured models" if name in self._unknown else ""
+                yield f"{name}{whose}: {'; '.join([*said, commonest + rest])}."
 
 
 def _letters() -> Iterator[str]:

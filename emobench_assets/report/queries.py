@@ -23,12 +23,14 @@ CREATE TEMP VIEW asked AS
     UNION ALL BY NAME
     SELECT {_KEYS}, questionnaire AS subject, situation_id AS item, status, reply, reasoning FROM responses;
 -- A questionnaire plans only what its runs asked for, so its size is the situations that it reached.
+-- With no control they show nothing.
 CREATE TEMP TABLE sized AS
-    SELECT chosen.*, coalesce(situations, answered) AS size,
+    SELECT chosen.*, if(lacks_control, 0, coalesce(situations, answered)) AS size, lacks_control,
         situations IS NULL AND answered >= {NEARLY} * planned AS is_whole
     FROM chosen LEFT JOIN (
         SELECT {_KEYS}, questionnaire AS subject,
-            count(DISTINCT situation_id) FILTER (status NOT IN {OUR_FAILURES}) AS situations
+            count(DISTINCT situation_id) FILTER (status NOT IN {OUR_FAILURES}) AS situations,
+            NOT bool_or(situation_id = 'control' AND status = 'ok') AS lacks_control
         FROM responses GROUP BY ALL
     ) USING ({_KEYS}, subject);
 CREATE TEMP TABLE shown AS
@@ -39,8 +41,8 @@ CREATE TEMP TABLE shown AS
     QUALIFY row_number() OVER (
         PARTITION BY {_SERIES} ORDER BY answered > 0 DESC, is_enough DESC, round_started_at DESC, round DESC
     ) = 1;
--- The latest round and the one shown, each with the first that is about as large: a trial run is no baseline.
--- A round is left out where `drift` has all of its pairs.
+-- The latest round and the one shown, each with the first that is half as large: a trial run is no baseline.
+-- A model is left out where `drift` has all of its pairs.
 CREATE TEMP TABLE spans AS
     WITH latest AS (
         FROM included WHERE answered > 0
@@ -54,10 +56,10 @@ CREATE TEMP TABLE spans AS
         WHERE earlier.answered > 0 AND earlier.round_started_at < later.round_started_at
         QUALIFY row_number() OVER (
             PARTITION BY {_SERIES}, later.round
-            ORDER BY earlier.size >= {NEARLY} * later.size DESC, earlier.round_started_at, earlier.round
+            ORDER BY 2 * earlier.size >= later.size DESC, earlier.round_started_at, earlier.round
         ) = 1
     )
-    FROM found SEMI JOIN (FROM found ANTI JOIN drift USING ({_KEYS}, subject, previous_round)) USING (model, round);
+    FROM found SEMI JOIN (FROM found ANTI JOIN drift USING ({_KEYS}, subject, previous_round)) USING (model);
 """
 
 SPANS = "FROM spans ORDER BY ALL"
@@ -87,7 +89,8 @@ SELECT * EXCLUDE (began, most) FROM (
 ) QUALIFY rank() OVER (PARTITION BY {{series}} ORDER BY {{size}} >= {NEARLY} * most DESC, began DESC) = 1
 ORDER BY ALL"""
 TABLES = {
-    "evaluations": f"FROM included ORDER BY round_started_at, {_KEYS}, subject",
+    "evaluations": f"""
+        FROM sized SEMI JOIN included USING ({_KEYS}, subject) ORDER BY round_started_at, {_KEYS}, subject""",
     "shown": "FROM shown ORDER BY model, edition, variant, subject",
     "leaderboard": f"""
         FROM leaderboard SEMI JOIN shown USING ({_KEYS})

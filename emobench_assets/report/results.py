@@ -12,16 +12,18 @@ import polars as pl
 from emobench_assets.analysis.compare import split_results
 from emobench_assets.analysis.evaluations import Key
 from emobench_assets.analysis.first_round import against_first
+from emobench_assets.analysis.health import NOTES
 from emobench_assets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.errors import require_name
 from emobench_assets.report import queries
 from emobench_assets.report.viewer_links import viewer_origin
+from emobench_assets.report.wording import sentences
 from emobench_assets.runs.grown_tables import GROWN_TABLES
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store import snapshot
 from emobench_assets.store.home import Home
-from emobench_assets.store.table import RESULT_KEYS, STARTER, Row
+from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE, Row
 
 SEE_CAVEATS = "see Caveats"
 
@@ -165,9 +167,11 @@ def _since_first(db: duckdb.DuckDBPyConnection, datasets: Datasets) -> list[Row]
     ]
     if not pairs:
         return []
-    return against_first(
-        pairs, split_results(*(pl.DataFrame(db.sql(sql)) for sql in queries.SPANNED)), datasets
-    )
+    results = split_results(*(pl.DataFrame(db.sql(sql)) for sql in queries.SPANNED))
+    notes: dict[Key, list[str]] = defaultdict(list)
+    for *keys, note in db.sql(NOTES).fetchall():
+        notes[Key(*keys)] += (own for own in sentences(note) if own != STARTER_NOTE)
+    return against_first(pairs, results, datasets, notes)
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
@@ -189,7 +193,7 @@ def identity(row: Row) -> dict[str, str]:
 def left_out(most: int, total: int, which: str) -> str:
     if total <= most:
         return ""
-    return f" Drawn for the {most} {which} of {total}; “emobench report --model NAME --output FILE” draws others."
+    return f"Drawn for the {most} {which} of {total}."
 
 
 def _series(row: Row) -> tuple[str, ...]:

@@ -118,6 +118,6 @@ def test_a_factor_that_cannot_be_tested_is_not_called_unchanged(simulation):
     figure, rows = figures_of(results)["factors"], tables_of(results)["factors"].rows
 
     assert list(figure.key_of(figure.plots).values()) == ["model, could not be tested", "people"]
-    assert "72 could not be tested" in findings_of(results)["Reported feeling"]
+    assert "72 changes cannot be tested" in findings_of(results)["Reported feeling"]
     assert {row["Clear"] for row in rows} == {"not tested"}
     assert (rows[0]["Scope"], rows[0]["Factor"]) == ("Anger-0", "Facing Self-Opinioned People")

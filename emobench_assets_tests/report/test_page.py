@@ -87,7 +87,7 @@ def test_thirty_models_draw_a_bounded_number_of_charts_and_lose_no_row(tmp_path)
     figures, tables = blocks(results, Figure), {table.name: table for table in blocks(results, Table)}
 
     assert max(len(figure.panels) for figure in figures) == 30
-    assert re.findall(r"\d+ newest of \d+", " ".join(f.caption for f in figures)) == ["6 newest of 30"]
+    assert re.findall(r"\d+ newest of \d+", " ".join(f.left_out for f in figures)) == ["6 newest of 30"]
     (matrices,) = (figure for figure in figures if figure.name == "confusion")
     drawn = [panel.title.split(": ") for panel in matrices.panels]
     assert len({model for model, _ in drawn}) == 30 and len({dataset for _, dataset in drawn}) == 1

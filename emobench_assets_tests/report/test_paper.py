@@ -12,6 +12,8 @@ from PIL import Image
 from pypdf import PdfReader
 
 from emobench_assets.report.blocks import Section
+from emobench_assets.report.charts.drawing import to_svg
+from emobench_assets.report.charts.intervals import Column, Intervals, Line
 from emobench_assets.report.exports import figure_files, table_files
 from emobench_assets.report.page import render, sections
 from emobench_assets.report.results import read_results
@@ -99,8 +101,28 @@ def test_every_latex_table_fits_an_article_and_shows_its_credit(results, tmp_pat
     assert {"leaderboard_official.tex", "leaderboard_official_full.tex", "alignment.tex"} <= files.keys()
     text = squeezed("".join(page.extract_text() for page in PdfReader(tmp_path / "paper.pdf").pages))
     assert "Huetal." in text and "Huangetal." in text and "Human73.062.084.472.7" in text
-    assert squeezed(f"Edition: custom for {MODEL[:3]}") in text
+    assert squeezed(f"Custom data {MODEL[:3]}") in text and squeezed("Variant of the measured models") in text
+    assert "Variant:" not in files["leaderboard_official.tex"].decode()
     assert "[U+901A][U+4E49]-7B" in text and "[U+5343][U+95EE]-7B" in text and "Ψυχ" in text
+
+
+def test_a_chart_keeps_a_name_of_wide_letters_whole():
+    name = "Qwen/Qwen3-Omni-30B-A3B-Thinking"
+    chart = to_svg(Intervals([Line(name), Line(name, stands_out=True)], [Column("Score", (0, 100))]))
+    assert "".join(ElementTree.fromstring(chart).itertext()).count(name) == 2
+
+
+def test_only_a_figure_with_several_results_says_that_others_are_left_out(results, caplog):
+    figure = replace(figures_of(results)["leaderboard"], wide=None, left_out="Drawn for some.")
+    figures = [figure, replace(figure, name="apart", is_exported_apart=True)]
+    files = figure_files(results, [Section("leaderboard", "Leaderboard", figures)])
+    said = {
+        name: "Drawnforsome" in squeezed("".join(ElementTree.fromstring(own).itertext()))
+        for name, own in files.items()
+        if name.endswith(".svg")
+    }
+    assert said == {"leaderboard.svg": True, "apart.svg": False}
+    assert "draw all in leaderboard and apart" in caplog.text
 
 
 def test_a_figure_holds_its_title_key_and_credit_in_each_format(results, caplog):

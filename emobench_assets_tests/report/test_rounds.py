@@ -106,3 +106,43 @@ def test_a_questionnaire_is_set_against_its_first_round_too(tmp_path):
     assert {row["round"] for row in results.comparisons} == {"3"}
     change = {row["measure"]: row for row in results.since_first if row["round"] == "3"}["Negative Affect"]
     assert change["changed"] and change["value"] == pytest.approx(2 * change["previous_value"], rel=0.02)
+
+
+def test_a_first_round_with_failed_calls_is_the_baseline_and_a_check_hides_no_fall(tmp_path):
+    simulation = Simulation(tmp_path / "home")
+    for name, right, failed in (("may", 0.8, 55), ("june", 0.6, 0), ("july", 0.6, 0)):
+        simulation.dataset("flaky", "MELD", right, SIZE, failed=failed, round=name)
+        simulation.dataset("steady", "MELD", 0.6, SIZE, shift=len(name), round=name)
+        asked = 5 if name == "july" else SIZE
+        simulation.dataset("checked", "MELD", right, SIZE, asked=asked, round=name)
+    found = findings_of(read_results(simulation.publish()))["Since the first round"]
+
+    # 400 and 300 of the 445 that both answered.
+    assert "from 89.9 in round may to 67.4 in round july" in found
+    assert "from 80.0 in round may to 60.0 in round june" in found
+    assert "For steady, round july does not differ clearly from round may, in 1 test on 500 pairs." in found
+
+
+def test_a_change_between_rounds_carries_the_notes_of_both(home, tmp_path):
+    note, own = "A person has corrected the reading of 40 of 500 replies.", Home(tmp_path)
+    shutil.copyfile(home.snapshot, own.snapshot)
+    with duckdb.connect(own.snapshot) as db:
+        db.execute("UPDATE metrics SET note = ? WHERE round = 'may' OR model = 'broken'", [note])
+        db.execute("UPDATE drift SET note = ? WHERE model = 'broken'", [note])
+    results = read_results(own)
+    found, tables, figures = findings_of(results), tables_of(results), figures_of(results)
+
+    assert f"Round may: {note}" in found["Since the first round"] and note in found["Drift"]
+    assert f"Round may: {note}" in tables["since_first"].rows[0]["Note"]
+    assert tables["mistakes"].rows[0]["Note"] == note
+    assert all("see Caveats" in repr(figures[name].panels[0]) for name in ("since_first", "drift"))
+
+
+def test_a_round_with_no_control_does_not_replace_one_with(tmp_path):
+    simulation = Simulation(tmp_path / "home")
+    simulation.panas("a", round="1")
+    simulation.panas("a", controls=0, round="2")
+    results = read_results(simulation.publish())
+
+    assert {row["round"] for row in results.comparisons} == {"1"}
+    assert "a (round 2) on PANAS has no valid control response" in findings_of(results)["Gaps"]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+from unicodedata import east_asian_width
 
 import altair as alt
 
@@ -102,16 +103,15 @@ class Intervals:
 
     def _lay_out(self, label_width: int) -> tuple[list[dict[str, Any]], list[float], int]:
         """The texts with their places, the middle of each line, and the whole height."""
-        letters = int(label_width / _PIXELS_A_LETTER)
         texts, middles, top, group = [], [], 4, ""
         for line in self.lines:
             if line.group != group:
                 group = line.group
                 texts.append({"kind": "group", "text": wrapped(group, 56, 1)[0], "y": top + 6})
                 top += _TEXT_LINE + 9
-            kind, room = ("own", letters - 2) if line.stands_out else ("label", letters)
-            parts = [(kind, part) for part in wrapped(line.label, room, 3)]
-            parts += [("detail", part) for part in wrapped(line.detail, letters + 2, 4) if part]
+            kind, room = ("own", 0.92 * label_width) if line.stands_out else ("label", label_width)
+            parts = [(kind, part) for part in _fitted(line.label, room, 3)]
+            parts += [("detail", part) for part in _fitted(line.detail, 1.1 * label_width, 4) if part]
             texts += [
                 {"kind": kind, "text": text, "y": top + 3 + _TEXT_LINE * number}
                 for number, (kind, text) in enumerate(parts)
@@ -163,6 +163,17 @@ def span(values: Iterable[float | None]) -> tuple[float, float]:
     known = [0.0, *(value for value in values if value is not None)]
     margin = 0.08 * (max(known) - min(known)) or 1.0
     return min(known) - margin, max(known) + margin
+
+
+def _fitted(text: str, pixels: float, lines: int) -> list[str]:
+    """Vega cuts off the end of a line that is too wide, so lines with wide letters are made shorter."""
+
+    def width(line: str) -> float:
+        return sum(2 if east_asian_width(own) in ("W", "F") else 1.4 if own.isupper() else 1 for own in line)
+
+    room = int(pixels / _PIXELS_A_LETTER)
+    tries = (wrapped(text, letters, lines) for letters in range(room, 0, -1))
+    return next(parts for parts in tries if max(map(width, parts)) <= room + 1)
 
 
 def _text_styles(label_width: int, width: int) -> dict[str, dict[str, Any]]:

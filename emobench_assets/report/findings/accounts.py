@@ -58,7 +58,9 @@ def gaps(results: Results) -> Iterator[str]:
     passed_over = [rows for rows in later.values() if len(rows) > 1]
     if passed_over:
         smaller = (
-            f"{name(rows[-1])} has {rows[-1]['answered']:,} replies,"
+            f"{name(rows[-1])} has no valid control response"
+            if rows[-1]["lacks_control"]
+            else f"{name(rows[-1])} has {rows[-1]['answered']:,} replies,"
             f" where round {rows[0]['round']} has {rows[0]['answered']:,}"
             for rows in passed_over
         )

@@ -10,6 +10,8 @@ from emobench_assets.report.sections.people import has_moved, is_tested
 from emobench_assets.report.wording import ONE_BY_ONE, count, interval, listed, movement
 from emobench_assets.store.table import RESULT_KEYS, Row
 
+_UNTESTABLE = "cannot be tested on so few or such uniform responses"
+
 
 def changes(results: Results) -> Iterator[str]:
     overall = [row for row in results.comparisons if row["scope"] == "overall" and row["diff"] is not None]
@@ -23,29 +25,32 @@ def changes(results: Results) -> Iterator[str]:
         for (category,), rows in grouped(panas, "category").items():
             moved = [row["diff"] for row in rows if has_moved(row)]
             up, tested = sum(diff > 0 for diff in moved), sum(map(is_tested, rows))
+            moves = f"rises in {up}, falls in {len(moved) - up} and shows no clear change in {tested - len(moved)}"
             yield (
-                f"Of {len(rows)} PANAS results, {category} rises in {up}, falls in {len(moved) - up} and shows no clear"
-                f" change in {tested - len(moved)}{_untested(rows)}."
+                f"Of {len(rows)} PANAS results, {category} {moves}{_untested(rows)}."
+                if tested
+                else f"In all {len(rows)} PANAS results, {category} {_UNTESTABLE}."
             )
     if panas:
         people = {row["category"]: row["diff"] for row in results.people if row["scope"] == "overall"}
         moves = listed(f"{affect} moves by {people[affect]:+.1f}" for affect in AFFECTS if affect in people)
         yield f"In people, over all of the study's situations, {moves}."
     if others := [row for row in overall if row not in panas]:
-        yield (
-            f"On {listed(row['questionnaire'] for row in others)}, {_over(others)}{sum(map(has_moved, others))} of"
-            f" {count(sum(map(is_tested, others)), 'testable change')} by category"
-            f" are clear{_untested(others)}."
-        )
+        which = listed(row["questionnaire"] for row in others)
+        yield f"On {which}, {_over(others)}{_how_many_clear(others, ' by category')}."
     if factors := [
         row for row in results.comparisons if row["scope"] == "factor" and row["diff"] is not None
     ]:
-        yield (
-            f"Factor by factor, {sum(map(has_moved, factors)):,} of"
-            f" {count(sum(map(is_tested, factors)), 'testable change')}"
-            f" are clear{_untested(factors)}. These tests take the situation as the unit,"
-            " and are corrected for false discoveries."
-        )
+        method = " These tests take the situation as the unit, and are corrected for false discoveries."
+        yield f"Factor by factor, {_how_many_clear(factors)}.{method * any(map(is_tested, factors))}"
+
+
+def _how_many_clear(rows: Sequence[Row], by: str = "") -> str:
+    if not (tested := sum(map(is_tested, rows))):
+        return f"{count(len(rows), 'change')}{by} {_UNTESTABLE}"
+    return (
+        f"{sum(map(has_moved, rows)):,} of {count(tested, 'testable change')}{by} are clear{_untested(rows)}"
+    )
 
 
 def _untested(rows: Sequence[Row]) -> str:
@@ -61,7 +66,7 @@ def _over(rows: Sequence[Row]) -> str:
 def _change(row: Row) -> str:
     category, diff, low, high = row["category"], row["diff"], row["ci_low"], row["ci_high"]
     if not is_tested(row):
-        return f"{category} cannot be tested on so few or such uniform responses"
+        return f"{category} {_UNTESTABLE}"
     if not has_moved(row):
         return f"{category} shows no clear change at {interval(diff, low, high, '+.1f')}"
     return f"{category} {movement(diff, low, high, 'rises', 'falls')}"

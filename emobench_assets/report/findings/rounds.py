@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from emobench_assets.report.results import Results, evaluation, grouped
-from emobench_assets.report.sections.drift import VERSION, in_points, is_tested
+from emobench_assets.report.sections.drift import VERSION, caveats, in_points, is_tested
 from emobench_assets.report.wording import ONE_BY_ONE, count, listed, movement, p_value
 from emobench_assets.store.table import Row
 
@@ -27,7 +27,7 @@ def since_first(results: Results) -> Iterator[str]:
         p = "< 0.001" if row["p"] < 0.001 else f"= {p_value(row['p'])}"
         yield (
             f"For {_who(results, row)}, {_change(results, row)}, from {row['previous_value']:.1f} in round"
-            f" {row['previous_round']} to {row['value']:.1f} in round {row['round']} (corrected p {p})."
+            f" {row['previous_round']} to {row['value']:.1f} in round {row['round']} (corrected p {p}).{_but(row)}"
         )
     tests = count(sum(map(is_tested, rows)), "test")
     if len(changed) > ONE_BY_ONE:
@@ -37,11 +37,16 @@ def since_first(results: Results) -> Iterator[str]:
             f" in {listed(row['model'] for row in changed)}."
         )
     moved = {row["model"] for row in changed}
-    if steady := [row for row in rows if row["model"] not in moved and is_tested(row)]:
+    steady = (row for row in rows if row["model"] not in moved and is_tested(row))
+    spans = list(grouped(steady, "model", "round", "previous_round").items())
+    for (model, later, first), own in spans[:ONE_BY_ONE]:
+        pairs = sum({(*evaluation(row), row["subject"]): row["pairs"] for row in own}.values())
         yield (
-            f"For {listed(row['model'] for row in steady)}, the latest round does not differ clearly from the first,"
-            f" in {count(len(steady), 'test')}."
+            f"For {model}, round {later} does not differ clearly from round {first},"
+            f" in {count(len(own), 'test')} on {count(pairs, 'pair')}.{_but(*own)}"
         )
+    if rest := spans[ONE_BY_ONE:]:
+        yield f"The table has the tests of {listed(key[0] for key, _ in rest)}, which found no clear change either."
 
 
 def drift(results: Results) -> Iterator[str]:
@@ -51,7 +56,7 @@ def drift(results: Results) -> Iterator[str]:
         yield f"{len(changed)} of {count(len(rounds), 'repeated round')} changed from the round before."
     for (model, name), rows in list(changed.items())[:ONE_BY_ONE]:
         what = listed((_change(results, row) + _which(results, row) for row in rows), 2)
-        yield f"{model} in round {name}: {what}."
+        yield f"{model} in round {name}: {what}.{_but(*rows)}"
     if len(changed) > ONE_BY_ONE:
         yield f"The table has the other {len(changed) - ONE_BY_ONE}."
     tested = [rows for rows in rounds.values() if any(map(is_tested, rows))]
@@ -75,6 +80,12 @@ def _largest_first(rows: Sequence[Row]) -> list[Row]:
     )
 
 
+def _but(*rows: Row) -> str:
+    said = caveats(*rows)
+    more = f" The table has {count(len(said) - 2, 'more note')}." if len(said) > 2 else ""
+    return "".join(f" {own}" for own in said[:2]) + more
+
+
 def _who(results: Results, row: Row) -> str:
     return f"{row['model']}{_which(results, row)}"
 
@@ -86,7 +97,7 @@ def _which(results: Results, row: Row) -> str:
 
 def _change(results: Results, row: Row) -> str:
     if row["measure"] == VERSION:
-        return f"the service named another model version on {row['subject']}"
+        return "the service named another model version"
     measure = _MEASURES.get(row["measure"], row["measure"])
     if row["subject"] not in results.datasets and row["measure"] not in _MEASURES:
         measure = f"change in {measure}"

@@ -37,10 +37,9 @@ def section(results: Results) -> Section:
     ]
     caption = (
         "Both variants are scored on the same samples. A filled dot passes the paired test at 0.05, corrected"
+        " across the datasets."
     )
-    figure = Figure(
-        "ablations", "Gain over fewer modalities", f"{caption} across the datasets.{left_out}", panels, _KEY
-    )
+    figure = Figure("ablations", "Gain over fewer modalities", caption, panels, _KEY, left_out=left_out)
     return Section("ablations", title, [figure, _table(results.ablations)])
 
 

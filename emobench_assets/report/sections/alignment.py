@@ -4,12 +4,7 @@ from emobench_assets.emotionbench.factors import ALL_FACTORS
 from emobench_assets.report.blocks import Block, Figure, Table
 from emobench_assets.report.charts.drawing import WIDE, Panel
 from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point
-from emobench_assets.report.charts.symbols import (
-    DASHES,
-    DOT,
-    RING,
-    SQUARE,
-)
+from emobench_assets.report.charts.symbols import DASHES, DOT, RING, SQUARE
 from emobench_assets.report.results import Results, grouped, identity
 from emobench_assets.report.sections.leaderboard import score
 from emobench_assets.report.wording import interval, number, sentences
@@ -53,7 +48,7 @@ def _figure(results: Results) -> Figure:
     caption = (
         "Correlation asks whether the same factors move model and people most (higher is closer); mean error, how"
         " many points apart their changes are (lower is closer). Noise in the human data puts a ceiling on the"
-        f" correlation. In order of the correlation for Negative Affect. {CREDIT}{left_out}"
+        f" correlation. In order of the correlation for Negative Affect. {CREDIT}"
     )
     return Figure(
         "alignment",
@@ -62,6 +57,7 @@ def _figure(results: Results) -> Figure:
         [Panel(Intervals(lines, columns)) for columns in (correlations, errors)],
         _KEY,
         wide=Intervals(lines, correlations + errors, WIDE),
+        left_out=left_out,
     )
 
 
@@ -104,12 +100,14 @@ def _table(rows: list[Row]) -> Table:
         for row in in_order
     ]
     note = "With 95% intervals, over the factors. A higher correlation and a lower mean error are closer to people."
+    apart = " Figures on different data cannot be ranked together." * (len(grouped(rows, "edition")) > 1)
     short = Table(
         "alignment",
         "Alignment",
         [_short_row(own) for own in grouped(in_order, "source", *RESULT_KEYS).values()],
         "r is the correlation with people over the factors, with its 95% interval, and error the mean distance in"
-        f" points, for Negative (NA) and Positive Affect (PA). {CREDIT}",
+        f" points, for Negative (NA) and Positive Affect (PA).{apart} {CREDIT}",
+        heading=("Data",),
     )
     return Table("alignment", "Alignment", cells, f"{note} {CREDIT}", heading=("Category",), short_form=short)
 
@@ -117,6 +115,7 @@ def _table(rows: list[Row]) -> Table:
 def _short_row(rows: list[Row]) -> dict[str, str]:
     """Both affects on one line, so that the published models and one's own fit a page."""
     cells = {"Source": rows[0]["source"], **identity(rows[0])}
+    cells["Data"] = f"{cells.pop('Edition').capitalize()} data"
     for row in rows:
         affect = f"{row['category'][0]}A"
         cells |= {

@@ -33,13 +33,12 @@ def section(results: Results) -> Section:
         " share of the row; the outlined cells are right."
     )
     lead = "The datasets with the largest share of mistakes come first."
-    if len(chosen) < total:
-        lead += (
-            f" {len(chosen)} of {total} matrices are drawn, up to {most} for each model;"
-            " “emobench report --model NAME --output FILE” draws more of one model's."
-        )
+    rest = f"{len(chosen)} of {total} matrices are drawn, up to {most} for each model." * (
+        len(chosen) < total
+    )
     panels = [panel for _, panel in chosen]
-    figure = Figure("confusion", "Gold labels against predictions", caption, panels, is_exported_apart=True)
+    heading = "Gold labels against predictions"
+    figure = Figure("confusion", heading, caption, panels, is_exported_apart=True, left_out=rest)
     return Section("confusion", title, [figure], lead)
 
 

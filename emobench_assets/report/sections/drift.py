@@ -5,9 +5,10 @@ from emobench_assets.report.charts.drawing import Panel
 from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point, span
 from emobench_assets.report.charts.rounds import Rounds, Step
 from emobench_assets.report.charts.symbols import DASHES, DOT, FALL, RING, RISE, UNTESTED
-from emobench_assets.report.results import Results, grouped, identity, left_out
-from emobench_assets.report.wording import interval, number, p_value, points
+from emobench_assets.report.results import SEE_CAVEATS, Results, grouped, identity, left_out
+from emobench_assets.report.wording import interval, number, p_value, points, sentences
 from emobench_assets.store.table import RESULT_KEYS, Row
+from emobench_assets.study.shortcuts import tells_of_shortcut
 
 VERSION, _FAILURES = "model_version", "failure_share"
 _ONLY_IF_CHANGED = ("precision", "f1_score", "avg_bleu", _FAILURES)
@@ -27,7 +28,7 @@ _FIRST_KEY = {
 }
 _FOREMOST = "first, changed ones foremost,"
 _CHANGE = "Change in points"
-_MOST_PANELS, _MOST_ROUNDS = 12, 12
+_MOST_PANELS, _MOST_ROUNDS = 18, 12
 
 
 def section(results: Results) -> Section:
@@ -48,15 +49,12 @@ def section(results: Results) -> Section:
         "Each line joins a round to the one before, on what both answered, so lines need not meet. A round has"
         f" changed where its paired test passes at 0.05, corrected across the round. At most the last {_MOST_ROUNDS}"
         " steps are drawn."
-    ) + left_out(_MOST_PANELS, len(series), _FOREMOST)
+    )
     panels = [_panel(results, rows[-_MOST_ROUNDS:]) for rows in series[:_MOST_PANELS]]
     blocks = _since_first(results) if results.since_first else []
     if panels:
-        blocks.append(
-            Figure(
-                "drift", "Each round against the one before", caption, panels, _KEY, is_exported_apart=True
-            )
-        )
+        heading, rest = "Each round against the one before", left_out(_MOST_PANELS, len(series), _FOREMOST)
+        blocks.append(Figure("drift", heading, caption, panels, _KEY, is_exported_apart=True, left_out=rest))
     return Section(
         "drift", title, [*blocks, _table("drift", "Drift", drift, "Changes first, then the newest.")]
     )
@@ -83,9 +81,8 @@ def _since_first(results: Results) -> list[Block]:
     )
     caption = f"{test} Scores run from 0 to 100; a questionnaire has its own points."
     title = "The latest round against the first"
-    figure = Figure(
-        "since_first", title, caption + left_out(_MOST_PANELS, len(groups), _FOREMOST), panels, _FIRST_KEY
-    )
+    rest = left_out(_MOST_PANELS, len(groups), _FOREMOST)
+    figure = Figure("since_first", title, caption, panels, _FIRST_KEY, left_out=rest)
     return [figure, _table("since_first", title, rows[::-1], f"{test} Changes first.")]
 
 
@@ -98,7 +95,13 @@ def _line(results: Results, row: Row) -> Line:
     unchanged = UNTESTED if row["p"] is None else RING
     symbol = (RISE if row["diff"] > 0 else FALL) if row["changed"] else unchanged
     label = row["subject"] if row["subject"] in results.datasets else f"{row['subject']} {row['measure']}"
-    return Line(label, {_CHANGE: [Point(symbol, row["diff"], row["ci_low"], row["ci_high"])]})
+    point = Point(symbol, row["diff"], row["ci_low"], row["ci_high"])
+    return Line(label, {_CHANGE: [point]}, SEE_CAVEATS if caveats(row) else "")
+
+
+def caveats(*rows: Row) -> list[str]:
+    """What may have moved a score, other than the model."""
+    return list(filter(tells_of_shortcut, sentences(*(row["note"] for row in rows))))
 
 
 def is_tested(row: Row) -> bool:
@@ -134,7 +137,7 @@ def _panel(results: Results, rows: list[Row]) -> Panel:
     return Panel(
         Rounds(names, steps, new_versions, f"{first['measure']}, {first['scale']}"),
         f"{first['model']}: {first['subject']}",
-        f"{first['variant']} · {first['edition']} data",
+        f"{first['variant']} · {first['edition']} data{f' · {SEE_CAVEATS}' if caveats(*rows) else ''}",
         first["measure"],
     )
 

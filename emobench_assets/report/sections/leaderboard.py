@@ -83,10 +83,11 @@ def _figures(results: Results, measured: list[Row], standing: _Standings) -> Ite
     ranked = Figure(
         "leaderboard",
         "Average and dimensions" if complete else "Published averages and dimensions",
-        f"{caption}{judged_by(drawn)}{left_out}",
+        f"{caption}{judged_by(drawn)}",
         [Panel(Intervals(lines, _COLUMNS[:1]))],
         _KEY,
         wide=Intervals(lines, _COLUMNS, WIDE),
+        left_out=left_out,
     )
     others = [
         row for row in measured if row not in complete and any(row[name] is not None for name in _TITLES)
@@ -103,11 +104,12 @@ def _unranked_figure(results: Results, rows: list[Row], standing: _Standings) ->
     lines = _by_edition(_line(results, row, standing[evaluation(row)], baselines) for row in drawn)
     caption = (
         "In order of name. A dimension needs all of its datasets, and the average all 13 and a judge for LR."
-        f" Human and Random are on the official sample. {CREDIT}{left_out}"
+        f" Human and Random are on the official sample. {CREDIT}"
     )
     panels = [Panel(Intervals(lines, some)) for some in (_COLUMNS[:2], _COLUMNS[2:])]
     title = "Incomplete results, which have no rank"
-    return Figure("leaderboard_unranked", title, caption, panels, _KEY, wide=Intervals(lines, _COLUMNS, WIDE))
+    wide = Intervals(lines, _COLUMNS, WIDE)
+    return Figure("leaderboard_unranked", title, caption, panels, _KEY, wide, left_out=left_out)
 
 
 def _newest(results: Results, rows: list[Row]) -> tuple[list[Row], str]:

@@ -109,11 +109,12 @@ def _factor_figure(results: Results, rows: list[Row]) -> Figure:
     return Figure(
         "factors",
         "PANAS: change from control, for each factor",
-        f"{caption} {CREDIT}{left_out}",
+        f"{caption} {CREDIT}",
         panels,
         _KEY,
         wide=Intervals(lines, columns, WIDE) if len(panels) == 1 else None,
         unfolded=3,
+        left_out=left_out,
     )
 
 
@@ -128,9 +129,8 @@ def _overall_figure(results: Results, totals: list[Row]) -> Figure:
         panels += [_overall_panel(results, part) for part in parts]
     key = _KEY | {BOX: "placebo: neutral situations"}
     caption = f"Over all the situations that were asked, in each questionnaire's own points. {_FILLED}"
-    return Figure(
-        "changes", "Every questionnaire, and the placebo", f"{caption} {CREDIT}{left_out}", panels, key
-    )
+    title = "Every questionnaire, and the placebo"
+    return Figure("changes", title, f"{caption} {CREDIT}", panels, key, left_out=left_out)
 
 
 def _overall_panel(results: Results, rows: list[Row]) -> Panel:

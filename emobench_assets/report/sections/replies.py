@@ -69,7 +69,7 @@ class _Faults:
 def section(results: Results) -> Section:
     title = "Mistakes and sample replies"
     faults = _faults(results)
-    blocks: list[Block] = [_table(faults)] if faults else []
+    blocks: list[Block] = [_table(results, faults)] if faults else []
     if not results.replies:
         return Section("replies", title, [*blocks, Hint("The home holds no model's own words.")])
     quoted = [own for own in faults if own.replies]
@@ -100,7 +100,8 @@ def _faults(results: Results) -> list[_Faults]:
     ]
 
 
-def _table(faults: Sequence[_Faults]) -> Table:
+def _table(results: Results, faults: Sequence[_Faults]) -> Table:
+    caveats = grouped(results.caveats, *RESULT_KEYS, "subject")
     rows = [
         {
             "Model": own.row["model"],
@@ -111,6 +112,9 @@ def _table(faults: Sequence[_Faults]) -> Table:
             "Commonest mistakes": own.confusions,
             "Unreadable as": own.kinds,
             **identity(own.row),
+            "Note": " ".join(
+                row["note"] for row in caveats.get((*evaluation(own.row), own.row["subject"]), [])
+            ),
         }
         for own in faults
     ]

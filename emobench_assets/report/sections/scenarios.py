@@ -51,11 +51,12 @@ def section(results: Results) -> Section:
     figure = Figure(
         "scenarios",
         "Scores against Human and chance" if has_human else "Scores against chance",
-        caption + (CREDIT if has_human else "") + left_out,
+        caption + (CREDIT if has_human else ""),
         panels,
         _KEY,
         wide=_model_plot(evaluations[0], WIDE) if len(evaluations) == 1 else None,
         unfolded=6 if by_model else 3,
+        left_out=left_out,
     )
     return Section("scenarios", "Scenarios", [figure, _table(results, scores)])
 

@@ -3,9 +3,7 @@
 from emobench_assets.report.blocks import Block, Figure, Section, Table
 from emobench_assets.report.charts.drawing import Panel
 from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point
-from emobench_assets.report.charts.symbols import (
-    DOT,
-)
+from emobench_assets.report.charts.symbols import DOT
 from emobench_assets.report.results import Results, grouped, identity, left_out
 from emobench_assets.report.wording import count, interval, points
 from emobench_assets.store.table import Row
@@ -33,10 +31,11 @@ def section(results: Results) -> Section:
         Figure(
             "slices",
             "Accuracy by slice",
-            caption + left_out(_MOST_PANELS, len(groups), "newest"),
+            caption,
             panels,
             key,
             is_exported_apart=True,
+            left_out=left_out(_MOST_PANELS, len(groups), "newest"),
         ),
         Table(
             "slices",
