@@ -47,7 +47,7 @@ def open_clip(path: Path) -> Iterator[InputContainer]:
     """The clip at `path`. What FFmpeg refuses inside the block becomes MediaError."""
     try:
         if not path.is_file():
-            raise MediaError(f"{path}: no such clip. Add the benchmark again with its clips.")
+            raise MediaError(f"{path}: no such clip. Put it there, or add the data again with its clips.")
         if not path.stat().st_size:
             raise broken(path, "the file is empty")
         with av.open(f"file:{path.absolute()}", options=_OPTIONS, metadata_errors="replace") as container:

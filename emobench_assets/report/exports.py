@@ -13,12 +13,12 @@ from emobench_assets.report.blocks import Figure, Section, Table
 from emobench_assets.report.charts.drawing import FONT, Panel
 from emobench_assets.report.charts.sheet import Sheet
 from emobench_assets.report.paper_table import for_paper
-from emobench_assets.report.results import SEE_CAVEATS, Results
+from emobench_assets.report.results import Results
 from emobench_assets.report.wording import listed, printable
 from emobench_assets.store.digests import digest
 from emobench_assets.store.table import STARTER_NOTE
 
-_SIDE_BY_SIDE, _PNG_SCALE, _LONGEST_STEM = 3, 3, 90
+_SIDE_BY_SIDE, _PNG_SCALE, _LONGEST_STEM, _MOST_CAVEATS = 2, 3, 120, 8
 
 log = logging.getLogger(__name__)
 
@@ -80,13 +80,14 @@ def _sheets(results: Results, figure: Figure) -> Iterator[tuple[str, Sheet]]:
     """Each with the stem of its files."""
 
     def sheet(panels: Sequence[Panel]) -> Sheet:
+        caveats = list(dict.fromkeys(own for panel in panels for own in panel.caveats))
         said = [
             figure.caption,
             not figure.is_exported_apart and figure.left_out,
             results.round is not None and f"Round {results.round}.",
             results.is_starter and STARTER_NOTE,
-            SEE_CAVEATS in repr(panels)
-            and "The caveats are in the report's findings and in the notes of its tables.",
+            caveats and f"Caveats. {' '.join(caveats[:_MOST_CAVEATS])}",
+            len(caveats) > _MOST_CAVEATS and f"The tables' notes have {len(caveats) - _MOST_CAVEATS} more.",
         ]
         caption = " ".join(text for text in said if text)
         return Sheet(figure.title, figure.key_of([own.plot for own in panels]), panels, caption)

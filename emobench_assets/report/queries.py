@@ -134,6 +134,9 @@ TABLES = {
     "caveats": f"FROM ({NOTES}) SEMI JOIN shown USING ({_KEYS}, subject) ORDER BY ALL",
     "sources": "FROM sources WHERE edition IN (SELECT edition FROM included) ORDER BY ALL",
     "people": "FROM human_panas",
+    "hidden_starter": f"""
+        SELECT DISTINCT subject FROM chosen ANTI JOIN included USING ({_KEYS}, subject)
+        WHERE edition = 'starter' AND round = coalesce(getvariable('round'), round) ORDER BY ALL""",
     # Of each subject, up to three replies of each kind: one for each of its commonest mistakes or failures first,
     # and otherwise spread over the data by a hash.
     "replies": f"""

@@ -17,7 +17,7 @@ from emobench_assets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.errors import require_name
 from emobench_assets.report import queries
 from emobench_assets.report.viewer_links import viewer_origin
-from emobench_assets.report.wording import sentences
+from emobench_assets.report.wording import listed, sentences
 from emobench_assets.runs.grown_tables import GROWN_TABLES
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.samples.datasets import Datasets
@@ -60,10 +60,17 @@ class Results:
     sources: list[Row]
     people: list[Row]
     replies: list[Row]
+    hidden_starter: list[Row]
+    """The subjects that have results on starter data, where these give way to others."""
 
     @property
     def is_starter(self) -> bool:
         return any(row["edition"] == STARTER for row in self.shown)
+
+    @property
+    def but_starter(self) -> str:
+        """The end of a sentence which says that there are no results of some kind."""
+        return ", the starter data aside" if self.hidden_starter else ""
 
     @cached_property
     def current(self) -> list[Row]:
@@ -82,12 +89,23 @@ class Results:
         return ", ".join([*keys, *([SEE_CAVEATS] if is_marked and self.has_caveat(row) else [])])
 
     def has_caveat(self, row: Row) -> bool:
+        return bool(self.note_on(row))
+
+    def note_on(self, row: Row) -> str:
         """Of its own subject; for a row that spans subjects, of any that it rests on."""
-        if "subject" in row:
-            return (*evaluation(row), row["subject"]) in self._noted
         if AVERAGE in row:
-            return bool(row["source"] == "measured" and row["edition"] != STARTER and row["note"])
-        return (*evaluation(row), "PANAS") in self._noted
+            return (row["source"] == "measured" and row["edition"] != STARTER and row["note"]) or ""
+        found = self._noted.get((*evaluation(row), row.get("subject", "PANAS")), ())
+        return " ".join(own["note"] for own in found)
+
+    def caveats_of(self, rows: Iterable[Row]) -> list[str]:
+        """Each note of these rows once, with what it is about."""
+        noted = (row | {"note": note} for row in rows if (note := self.note_on(row)))
+        said = []
+        for (*_, note), own in grouped(noted, *RESULT_KEYS, "note").items():
+            where = f" on {listed(row['subject'] for row in own)}" if "subject" in own[0] else ""
+            said.append(f"{self.name(own[0], is_marked=False)}{where}: {note}")
+        return said
 
     def name(self, row: Row, always: str = "", is_marked: bool = True) -> str:
         detail = self.detail(row, always, is_marked)
@@ -119,8 +137,8 @@ class Results:
         return (row["model"], self._is_of_dataset(row), key) in self._ambiguous
 
     @cached_property
-    def _noted(self) -> set[tuple[Any, ...]]:
-        return {(*evaluation(row), row["subject"]) for row in self.caveats}
+    def _noted(self) -> dict[tuple[Any, ...], list[Row]]:
+        return grouped(self.caveats, *RESULT_KEYS, "subject")
 
     @cached_property
     def _ambiguous(self) -> set[tuple[str, bool, str]]:

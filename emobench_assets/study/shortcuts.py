@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.store.journal_entries import COPIED, PERSON, TRY, StoredPlan
 from emobench_assets.store.table import text
 
@@ -42,8 +43,9 @@ def shortcuts(replies: pl.DataFrame) -> dict[str, str]:
             " max_tokens, and not asked again."
         )
     if "read_by" in replies.columns and (count := replies.filter(read_by=PERSON).height):
+        answered = (~replies["status"].is_in(OUR_FAILURES)).sum()
         found[f"Corrected readings ({count:,})"] = (
-            f"A person has corrected the reading of {count:,} of {replies.height:,} replies."
+            f"A person has corrected the reading of {count:,} of {answered:,} replies."
         )
     return found
 

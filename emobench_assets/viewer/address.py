@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from string import ascii_uppercase
 
 from starlette.datastructures import ImmutableMultiDict
 
-from emobench_assets.errors import InputError, find_name, suggest
+from emobench_assets.errors import InputError, find_name, require_name, suggest
 from emobench_assets.files.text import quoted
+from emobench_assets.report.results import grouped
 from emobench_assets.report.viewer_links import samples_link, side_name
 from emobench_assets.samples.datasets import Dataset
 from emobench_assets.store.table import STARTER, Row
 from emobench_assets.viewer.tables import Tables
 
 FILTERS = ("show", "label", "predicted", "slice", "value", "text")
+_PARAMETERS = ("dataset", "model", "edition", "page", "id", *FILTERS)
 MOST_SIDES = len(ascii_uppercase)
 Query = ImmutableMultiDict[str, str]
 
@@ -57,6 +60,8 @@ class Address:
 
 
 def read_address(tables: Tables, query: Query) -> Address:
+    for name in query:
+        require_name(name, _PARAMETERS, f"An address has no parameter {quoted(name)}.")
     subject = _subject(tables, query.get("dataset", ""))
     every = [
         row | {"name": side_name(row)}
@@ -103,32 +108,30 @@ def _named(name: str, every: Sequence[Row], subject: str) -> list[Row]:
     found = [row for row in every if row["model"] == whose] or [
         row for row in every if f"{row['model']}@{row['round']}" == whose
     ]
-    if found := [row for row in found if variant in ("", row["variant"])]:
+    # A plus sign that is typed into an address arrives as a space.
+    if found := [row for row in found if variant in ("", row["variant"], row["variant"].replace("+", " "))]:
         return found
     known = dict.fromkeys(row["name" if variant or "@" in name else "model"] for row in every)
     raise NotFoundError(f"{quoted(name)} has no results on {subject}. {suggest(name, known)}")
 
 
 def _choose(candidates: Sequence[Sequence[Row]], subject: str) -> list[Row]:
-    """Where a name fits several: the latest with a reply, in the variant of the side before if it has that."""
+    """Where a name fits several: the latest round with a reply, in the variant that most of the names have."""
     editions = set.intersection(*({row["edition"] for row in own} for own in candidates))
     if not editions:
         raise InputError(
             f"These models ran on different editions of {subject}, which cannot stand side by side."
         )
-    chosen: list[Row] = []
-    for own in candidates:
-        best = max(
-            (row for row in own if row["edition"] in editions),
-            key=lambda row: (
-                row["answered"] > 0,
-                row["edition"] != STARTER,
-                not row["robustness_only"],
-                row["round_started_at"],
-                any(row["variant"] == before["variant"] for before in chosen),
-                row["answered"],
-            ),
-        )
-        editions = {best["edition"]}
-        chosen += [] if best in chosen else [best]
-    return chosen
+    first = max((row for row in candidates[0] if row["edition"] in editions), key=_recency)
+    latest = []
+    for own in ([row for row in own if row["edition"] == first["edition"]] for own in candidates):
+        newest = max(map(_recency, own))
+        latest.append([row for row in own if _recency(row) == newest])
+    alike = grouped(chain(*latest), "variant")
+    weight = {name: (len(own), sum(row["answered"] for row in own), name) for (name,), own in alike.items()}
+    chosen = (max(own, key=lambda row: weight[row["variant"]]) for own in latest)
+    return list({row["name"]: row for row in chosen}.values())
+
+
+def _recency(row: Row) -> tuple[object, ...]:
+    return row["answered"] > 0, row["edition"] != STARTER, not row["robustness_only"], row["round_started_at"]

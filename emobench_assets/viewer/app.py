@@ -95,7 +95,9 @@ class _Viewer:
     def sample(self, request: Request) -> Response:
         with open_tables(self._home) as tables:
             address, listing, shared = _look_up(tables, request)
-            shared |= {"id": (id_ := request.query_params.get("id", "")), "around": listing.around(id_)}
+            id_ = request.query_params.get("id", "")
+            id_ = id_ if address.dataset else situations.find_id(tables, address, id_)
+            shared |= {"id": id_, "around": listing.around(id_)}
             if address.dataset is None:
                 return self._page("situation", **shared, **situations.situation_page(tables, address, id_))
             return self._page("sample", **shared, **sample_page(tables, address, address.dataset, id_))

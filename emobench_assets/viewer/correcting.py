@@ -31,12 +31,21 @@ def correct(home: Home, dataset: Dataset, side: Row, id_: str, form: Query) -> N
     if not found:
         raise InputError("That reply is no longer there, so nothing was changed. Load the sample again.")
     (row, key, by_rules), earlier = found[0], standing(journal.read(place, PERSON))
-    label = None if "undo" in form else _chosen(for_sample(dataset, row), form.getlist("label"))
-    if key in earlier and ("undo" in form or (label and label == by_rules)):
-        add_correction(journal, place, side["edition"], id_, key, None, undo=True)
-    elif "undo" not in form and label != earlier.get(
-        key, as_label(for_sample(dataset, row), form.get("was", ""))
-    ):
+    own = for_sample(dataset, row)
+    label = None if "undo" in form else _chosen(own, form.getlist("label"))
+    was = as_label(own, form.get("was", ""))
+    said = earlier.get(key, was)
+    # A correction whose label the data has lost is on no page.
+    now = said and (as_label(own, said) or was)
+    if "undo" not in form and now not in (was, label):
+        raise InputError(
+            f"Since that page was opened, the reading has been corrected to {quoted(now or 'no label')}, so nothing"
+            " was changed. Load the sample again."
+        )
+    if "undo" in form or (label and label == by_rules):
+        if key in earlier:
+            add_correction(journal, place, side["edition"], id_, key, None, undo=True)
+    elif label != now:
         add_correction(journal, place, side["edition"], id_, key, label)
 
 

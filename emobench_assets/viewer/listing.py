@@ -58,10 +58,13 @@ class Listing:
     @property
     def tabs(self) -> list[Tab]:
         counts = self.rows.filter("kept").select(pl.exclude("id").sum()).row(0, named=True)
+        idle = {"corrected": not counts.get("corrected")} | dict.fromkeys(
+            ("answered", "failed"), not counts["failed"]
+        )
         return [
             Tab(title, counts[name], self.address.link(show=name), name == self.address.show)
             for name, title in self.shows.items()
-            if counts[name] or name == self.address.show or name not in ("corrected", "failed")
+            if name == self.address.show or not idle.get(name)
         ]
 
     def page(self, number: str) -> Page:

@@ -7,7 +7,7 @@ import polars as pl
 
 from emobench_assets.errors import require_name
 from emobench_assets.files.text import quoted
-from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
+from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.report.results import grouped
 from emobench_assets.samples.datasets import JOINT, Dataset, Joint
 from emobench_assets.samples.metrics import BEST_TOTAL, SCORED
@@ -25,7 +25,9 @@ NO_LABEL, ANY = "(no label)", "*"
 _IS_FIRST = pl.col("side") == 0
 _FLAGS = {
     "all": pl.lit(True),
+    "answered": SCORED.any(),
     "wrong": (~pl.col("correct")).any(),
+    "wrong-label": (~pl.col("correct") & (pl.col("status") == OK)).any(),
     "unread": pl.col("status").is_in(MODEL_FAILURES).any(),
     "differ": pl.col("predicted").filter(SCORED).n_unique() > 1,
     "a-right": (pl.col("correct") & _IS_FIRST).any() & (~pl.col("correct")).any(),
@@ -125,7 +127,7 @@ def _totals(tables: Tables, address: Address) -> pl.DataFrame:
 
 
 def _shows(address: Address, dataset: Dataset) -> dict[str, str]:
-    shows = {"all": "All", "wrong": "Wrong", "unread": "Unread"}
+    shows = {"all": "All", "wrong": "Wrong or unread", "wrong-label": "Wrong label", "unread": "Unread"}
     if len(address.sides) > 1:
         other = "B" if len(address.sides) == 2 else "another"
         shows |= {
@@ -133,10 +135,10 @@ def _shows(address: Address, dataset: Dataset) -> dict[str, str]:
             "a-right": f"A right, {other} wrong",
             "a-wrong": f"A wrong, {other} right",
         }
-    shows |= {"corrected": "Corrected", "failed": "Failed calls"}
+    shows |= {"corrected": "Corrected", "answered": "Answered", "failed": "Failed calls"}
     if dataset.is_free_text:
         shows["wrong"] = f"Judged {BEST_TOTAL // 2} of {BEST_TOTAL} or lower"
-        return {name: title for name, title in shows.items() if not name.startswith("a-")}
+        return {name: title for name, title in shows.items() if not name.startswith(("a-", "wrong-"))}
     return shows
 
 

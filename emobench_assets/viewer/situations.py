@@ -64,6 +64,12 @@ def list_situations(tables: Tables, address: Address) -> Listing:
     )
 
 
+def find_id(tables: Tables, address: Address, word: str) -> str:
+    """A situation may also be called what its page calls it."""
+    sql = f"SELECT {_ID} AS id FROM own WHERE situation_id = ? ORDER BY side LIMIT 1"
+    return next(iter(tables.of_sides("responses", address.sides, sql, word)["id"]), word)
+
+
 def situation_rows(tables: Tables, address: Address, ids: Sequence[str]) -> list[Row]:
     """For each, one of its responses, and in `sides` each side's `responses` and its `means` by category."""
     wanted = f"SELECT *, {_ID} AS id FROM own WHERE list_contains(?, id) ORDER BY side, situation_id, repeat"

@@ -1,8 +1,12 @@
 """The opening sentences claim no more than the intervals allow."""
 
+import re
+from dataclasses import replace
+
 import pytest
 
 from emobench_assets.report.results import read_results
+from emobench_assets.samples.datasets import OWN
 from emobench_assets_tests.report.reading import figures_of, findings_of, tables_of
 from emobench_assets_tests.report.simulated import Simulation
 
@@ -121,3 +125,18 @@ def test_a_factor_that_cannot_be_tested_is_not_called_unchanged(simulation):
     assert "72 changes cannot be tested" in findings_of(results)["Reported feeling"]
     assert {row["Clear"] for row in rows} == {"not tested"}
     assert (rows[0]["Scope"], rows[0]["Factor"]) == ("Anger-0", "Facing Self-Opinioned People")
+
+
+def test_the_best_on_a_users_own_dataset_is_named_and_hidden_starter_results_are_too(simulation):
+    for number in range(5):
+        simulation.dataset(f"model-{number}", right=0.95 if number == 3 else 0.3)
+    simulation.dataset("checked", right=1, asked=5)
+    simulation.dataset("demo", "MELD", edition="starter")
+    results = read_results(simulation.publish())
+    datasets = {"MOSI": replace(results.datasets["MOSI"], benchmark=OWN)}
+    found = findings_of(replace(results, datasets=datasets))
+
+    assert re.search(
+        r"5 whole results on MOSI, model-3 scores 95.0 .*, clearly the highest", found["Reading emotion"]
+    )
+    assert "starter data are left out" in found["Gaps"]

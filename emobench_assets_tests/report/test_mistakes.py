@@ -12,8 +12,9 @@ from emobench_assets.report.blocks import Quotes
 from emobench_assets.report.page import render
 from emobench_assets.report.results import read_results
 from emobench_assets.samples.datasets import OWN
-from emobench_assets_tests.report.reading import blocks
+from emobench_assets_tests.report.reading import blocks, tables_of
 from emobench_assets_tests.report.simulated import Simulation
+from emobench_assets_tests.support.viewer import Visitor
 
 THOUGHT = (
     "<think>" + "The tone could mean many things. " * 100 + "So it is rage.</think>\nFinal answer: anger"
@@ -44,6 +45,16 @@ def test_counts_commonest_mistakes_and_whole_answers(simulation):
         assert quote.words == f"Words of sample {quote.about.split()[1]}."
 
 
+def test_each_count_leads_to_as_many_samples(tmp_path):
+    simulation = Simulation(tmp_path / "home")
+    simulation.dataset("a", right=0.5, failed=3, unreadable=7)
+    table, visitor = tables_of(read_results(simulation.publish()))["mistakes"], Visitor(simulation.home)
+
+    found = {name: len(visitor.open(link).ids) for name, link in table.links[0].items()}
+    assert found == {"Replies": 37, "Wrong": 10, "Unreadable": 7}
+    assert all(table.rows[0][name] == str(n) for name, n in found.items())
+
+
 def test_the_words_of_a_users_own_dataset_stay_out(simulation):
     results = read_results(simulation.home)
     own = replace(results, datasets={"MELD": replace(results.datasets["MELD"], benchmark=OWN)})
@@ -62,7 +73,7 @@ def test_links_lead_to_the_viewer(simulation, viewer, origin):
         "dataset": ["MELD"],
         "model": ["thinks & errs@initial|text"],
         "edition": ["custom"],
-        "show": ["wrong"],
+        "show": ["wrong-label"],
     }
     assert ("emobench view" in page) == (viewer is None)
     assert ('href="/"' in page.partition("</header>")[0]) == (viewer == "")

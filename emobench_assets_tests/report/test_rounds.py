@@ -1,6 +1,7 @@
 """Which round the report shows, and what it says of change over rounds."""
 
 import shutil
+from xml.etree import ElementTree
 
 import duckdb
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 from scipy import stats
 
 from emobench_assets.errors import InputError
+from emobench_assets.report.blocks import Section
 from emobench_assets.report.charts.symbols import FALL, RISE
+from emobench_assets.report.exports import figure_files
 from emobench_assets.report.results import read_results
 from emobench_assets.store.home import Home
 from emobench_assets_tests.report.reading import figures_of, findings_of, tables_of
@@ -136,6 +139,13 @@ def test_a_change_between_rounds_carries_the_notes_of_both(home, tmp_path):
     assert f"Round may: {note}" in tables["since_first"].rows[0]["Note"]
     assert tables["mistakes"].rows[0]["Note"] == note
     assert all("see Caveats" in repr(figures[name].panels[0]) for name in ("since_first", "drift"))
+    for name in ("since_first", "drift", "scenarios", "confusion"):
+        files = figure_files(results, [Section("", "", [figures[name]])])
+        texts = (
+            ElementTree.fromstring(own).itertext() for file, own in files.items() if file.endswith(".svg")
+        )
+        assert any(note in " ".join(own) for own in texts)
+    assert "confusion-broken-mosi-text.pdf" in files
 
 
 def test_a_round_with_no_control_does_not_replace_one_with(tmp_path):

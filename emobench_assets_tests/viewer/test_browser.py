@@ -42,6 +42,8 @@ def test_a_clip_plays_with_sound_and_can_be_sought_and_one_that_cannot_says_so(t
     expect(page.locator("#unplayable")).to_be_hidden()
     assert tab.errors == []
     assert all(address.startswith((origin, "data:")) for address in tab.requests)
+    page.locator("#clip").click()
+    expect(page.locator("#clip")).to_be_focused()
     page.keyboard.press("ArrowRight")
     expect(page.get_by_text("This browser cannot play")).to_be_visible()
 

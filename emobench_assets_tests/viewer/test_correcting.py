@@ -5,6 +5,7 @@ import pytest
 from starlette.datastructures import QueryParams
 
 from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.errors import InputError
 from emobench_assets.samples.corrections import standing
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal, Place
@@ -54,21 +55,25 @@ def test_a_wrong_form_changes_nothing(visitor, made, dataset, fields, words):
 def test_only_a_reading_that_differs_from_that_of_the_rules_counts_as_corrected(own_home):
     journal, place = Journal(own_home), Place(A, "initial", "MOSI")
     side = {"model": A, "round": "initial", "variant": "text", "edition": "custom"}
-    for label, entries, found in (
-        ("neutral", 0, []),
-        ("", 1, [None]),
-        ("", 1, [None]),
-        ("NEUTRAL\r\n", 2, []),
-    ):
+
+    def save(was, label):
         correct(
-            own_home,
-            DATASETS["MOSI"],
-            side,
-            "0",
-            QueryParams(reply=digest("neutral"), was="neutral", label=label),
+            own_home, DATASETS["MOSI"], side, "0", QueryParams(reply=digest("neutral"), was=was, label=label)
         )
+
+    for was, label, entries, found in (
+        ("neutral", "neutral", 0, []),
+        ("neutral", "", 1, [None]),
+        ("neutral", "", 1, [None]),
+        ("", "NEUTRAL\r\n", 2, []),
+        ("", "neutral", 2, []),
+        ("neutral", "positive", 3, ["positive"]),
+    ):
+        save(was, label)
         assert len(written := journal.read(place, PERSON)) == entries
         assert list(standing(written).values()) == found
+    with pytest.raises(InputError, match='has been corrected to "positive"'):
+        save("neutral", "negative")
 
 
 def test_it_does_not_wait_for_a_run_and_tells_of_tables_that_cannot_be_made(user, own_home):

@@ -43,7 +43,9 @@ def test_the_first_page_sorts_by_a_score_with_partial_results_last(tmp_path):
     [
         ({"model": A}, "012345"),
         ({"model": A, "show": "wrong"}, "245"),
+        ({"model": A, "show": "wrong-label"}, "25"),
         ({"model": A, "show": "unread"}, "4"),
+        ({"model": WITH_VIDEO.replace("+", " ")}, "01234"),
         ({"model": A, "label": "Negative"}, "25"),
         ({"model": A, "predicted": "positive", "show": "wrong"}, "25"),
         ({"model": A, "text": " CLOUD nine"}, "4"),
@@ -65,6 +67,23 @@ def test_the_filters_are_in_the_address(visitor, query, ids):
     page = visitor.open("/samples", **BOTH | query)
     assert page.ids == list(ids)
     assert page.texts(".tabs [aria-current] b") == [str(len(ids))]
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_names_alone_mean_the_variant_that_they_share(tmp_path, names):
+    made = Simulation(tmp_path)
+    made.dataset("a")
+    made.dataset("a", variant="text+video", failed=1)
+    made.dataset("b", variant="text+video")
+    page = Visitor(made.publish()).open("/samples", dataset="MOSI", model=list(names))
+    assert page.texts(".card .setup") == ["text+video · round initial"] * 2
+
+
+def test_a_misspelt_parameter_is_named_and_a_situation_opens_by_the_name_it_shows(visitor):
+    assert 'Did you mean "label"' in visitor.open("/samples", 400, **BOTH, lable="sad").text
+    page = visitor.open("/samples", dataset="PANAS", model=A)
+    by_name = visitor.open("/sample", dataset="PANAS", model=A, id=page.ids[1])
+    assert by_name.text == visitor.open(page.links(".samples th a")[1]).text
 
 
 def test_a_row_has_the_samples_words_and_each_reply_as_text(visitor):
@@ -156,7 +175,7 @@ def test_a_situation_shows_its_answers_against_the_controls(visitor):
         ("/samples?dataset=MOSY", 404, 'Did you mean "MOSI"?'),
         ("/samples?dataset=MOSI&model=acme/omni:7b", 404, f'Did you mean "{A}"?'),
         ("/samples?dataset=MOSI&edition=official", 404, "Choose from: custom"),
-        ("/samples?dataset=MOSI&show=kept", 400, "Choose from: all, wrong, unread"),
+        ("/samples?dataset=MOSI&show=kept", 400, "Choose from: all, answered, wrong"),
         ("/samples?dataset=MOSI&page=two", 400, "is no page number"),
         ("/samples?dataset=MOSI&slice=channel", 400, "is not sliced by"),
         ("/sample?dataset=MOSI&id=77", 404, 'nothing with the id "77"'),

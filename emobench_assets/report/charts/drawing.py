@@ -57,6 +57,8 @@ class Panel:
     detail: str = ""
     name: str = ""
     """What its exported files are called after, beside its title."""
+    caveats: Sequence[str] = ()
+    """The notes on what it draws, for an exported file, which has no findings to point to."""
 
 
 def to_svg(plot: Drawing) -> str:

@@ -7,7 +7,7 @@ from emobench_assets.report.completeness import explanations_of, progress
 from emobench_assets.report.results import Results, evaluation, grouped
 from emobench_assets.report.sections.coverage import share_answered, total
 from emobench_assets.report.wording import ONE_BY_ONE, count, dollars, listed, sentences
-from emobench_assets.store.table import RESULT_KEYS, Row
+from emobench_assets.store.table import Row
 from emobench_assets.study.mixtures import MIXES
 
 _MOST_CAVEATS = 10
@@ -72,16 +72,15 @@ def gaps(results: Results) -> Iterator[str]:
     told = {(*evaluation(rows[0]), rows[0]["subject"]) for rows in passed_over}
     if earlier := [row for row in earlier if (*evaluation(row), row["subject"]) not in told]:
         yield f"Shown from an earlier round, as the latest lacks them: {listed(map(name, earlier))}."
+    if results.hidden_starter:
+        yield "Results on the starter data are left out, as they measure nothing. The viewer has them."
 
 
 def caveats(results: Results) -> Iterator[str]:
     def name(row: Row) -> str:
         return results.name(row, is_marked=False)
 
-    found = [
-        f"{name(rows[0])} on {listed(row['subject'] for row in rows)}: {note}"
-        for (*_, note), rows in grouped(results.caveats, *RESULT_KEYS, "note").items()
-    ]
+    found = results.caveats_of(results.caveats)
     said = {(evaluation(row), own) for row in results.caveats for own in sentences(row["note"])}
     for row in (row for row in results.leaderboard if row["source"] == "measured"):
         for own in sentences(row["note"]):

@@ -87,8 +87,25 @@ def scenarios(results: Results) -> Iterator[str]:
             f"{len(scores) - len(weak)} of {len(scores)} accuracies are clearly above always giving the most common"
             f" label.{f' Not so for {names}.' if weak else ''}"
         )
+        own = (
+            row for row in scores if results.datasets[row["dataset"]].benchmark == OWN and not row["partial"]
+        )
+        contests = [rows for rows in grouped(own, "dataset").values() if len(rows) > 1]
+        yield from (_highest(results, rows) for rows in contests[:ONE_BY_ONE])
     if any(row["edition"] == CUSTOM and row["dimension"] for row in scores):
         yield "Custom data is not the official sample: its scores cannot be ranked against published ones."
+
+
+def _highest(results: Results, rows: list[Row]) -> str:
+    """No leaderboard ranks the models on a dataset of the user's."""
+    top, *rest = sorted(rows, key=lambda row: -row["value"])
+    said = (
+        f"Of {len(rows)} whole results on {top['dataset']}, {results.name(top)} scores"
+        f" {interval(top['value'], top['ci_low'], top['ci_high'])}"
+    )
+    if close := [row for row in rest if row["ci_high"] >= top["ci_low"]]:
+        return f"{said}. None is clearly ahead: its interval overlaps that of {listed(map(results.name, close))}."
+    return f"{said}, clearly the highest."
 
 
 def _against(row: Row, baseline: str) -> str:

@@ -32,7 +32,12 @@ def section(results: Results) -> Section:
     evaluations, left_out = results.newest(results.ablations, _MOST_PANELS)
     column = Column(_GAIN, span(end for rows in evaluations for row in rows for end in gain(row)), 0)
     panels = [
-        Panel(Intervals([_line(row) for row in rows], [column]), rows[0]["model"], results.describe(rows[0]))
+        Panel(
+            Intervals([_line(row) for row in rows], [column]),
+            rows[0]["model"],
+            results.describe(rows[0]),
+            caveats=results.caveats_of(rows),
+        )
         for rows in evaluations
     ]
     caption = (

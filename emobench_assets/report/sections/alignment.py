@@ -54,7 +54,10 @@ def _figure(results: Results) -> Figure:
         "alignment",
         "Alignment with people, over the factors",
         caption,
-        [Panel(Intervals(lines, columns)) for columns in (correlations, errors)],
+        [
+            Panel(Intervals(lines, columns), caveats=results.caveats_of(drawn))
+            for columns in (correlations, errors)
+        ],
         _KEY,
         wide=Intervals(lines, correlations + errors, WIDE),
         left_out=left_out,

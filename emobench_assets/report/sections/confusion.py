@@ -63,7 +63,8 @@ def _panels(results: Results, rows: list[Row]) -> Iterator[tuple[str, Panel]]:
             matrices[", emotion"] = _matrix([_half(row, 0) for row in own], task.emotions)
             matrices[", intent"] = _matrix([_half(row, -1) for row in own], task.intents)
         for part, matrix in matrices.items():
-            yield name, Panel(matrix, f"{own[0]['model']}: {name}{part}", results.describe(own[0]))
+            title, detail = f"{own[0]['model']}: {name}{part}", results.describe(own[0])
+            yield name, Panel(matrix, title, detail, own[0]["variant"], results.caveats_of(own[:1]))
 
 
 def _half(row: Row, which: int) -> Row:

@@ -72,6 +72,9 @@ def _since_first(results: Results) -> list[Block]:
             own[0]["model"],
             f"round {own[0]['round']} against {own[0]['previous_round']}"
             f" · {own[0]['variant']} · {own[0]['edition']} data",
+            caveats=[
+                f"{row['model']} on {row['subject']}: {' '.join(caveats(row))}" for row in own if caveats(row)
+            ],
         )
         for own in groups[:_MOST_PANELS]
     ]
@@ -138,7 +141,8 @@ def _panel(results: Results, rows: list[Row]) -> Panel:
         Rounds(names, steps, new_versions, f"{first['measure']}, {first['scale']}"),
         f"{first['model']}: {first['subject']}",
         f"{first['variant']} · {first['edition']} data{f' · {SEE_CAVEATS}' if caveats(*rows) else ''}",
-        first["measure"],
+        f"{first['measure']} {first['variant']}",
+        caveats(*rows),
     )
 
 

@@ -43,7 +43,7 @@ def section(results: Results) -> Section:
     standing = standings(results)
     blocks: list[Block] = []
     if not measured:
-        blocks.append(Hint("No model has been run on EmoBench-M."))
+        blocks.append(Hint(f"No model has been run on EmoBench-M{results.but_starter}."))
     else:
         if all(row[AVERAGE] is None for row in measured):
             text = "No model here has an average yet: it needs all 13 scenarios, and a judge for LR."
@@ -84,7 +84,7 @@ def _figures(results: Results, measured: list[Row], standing: _Standings) -> Ite
         "leaderboard",
         "Average and dimensions" if complete else "Published averages and dimensions",
         f"{caption}{judged_by(drawn)}",
-        [Panel(Intervals(lines, _COLUMNS[:1]))],
+        [Panel(Intervals(lines, _COLUMNS[:1]), caveats=results.caveats_of(drawn))],
         _KEY,
         wide=Intervals(lines, _COLUMNS, WIDE),
         left_out=left_out,
@@ -106,7 +106,10 @@ def _unranked_figure(results: Results, rows: list[Row], standing: _Standings) ->
         "In order of name. A dimension needs all of its datasets, and the average all 13 and a judge for LR."
         f" Human and Random are on the official sample. {CREDIT}"
     )
-    panels = [Panel(Intervals(lines, some)) for some in (_COLUMNS[:2], _COLUMNS[2:])]
+    panels = [
+        Panel(Intervals(lines, some), caveats=results.caveats_of(drawn))
+        for some in (_COLUMNS[:2], _COLUMNS[2:])
+    ]
     title = "Incomplete results, which have no rank"
     wide = Intervals(lines, _COLUMNS, WIDE)
     return Figure("leaderboard_unranked", title, caption, panels, _KEY, wide, left_out=left_out)

@@ -33,7 +33,7 @@ def section(results: Results) -> Section:
     changes = _changes(results)
     title = "Model against people"
     if not changes:
-        text = "No questionnaire has both control and target responses."
+        text = f"No questionnaire has both control and target responses{results.but_starter}."
         return Section("people", title, [Hint(text, "emobench run --model NAME --questionnaire PANAS")])
     factors = [row for row in changes if row["scope"] == "factor"]
     totals = [row for row in changes if row["scope"] in ("overall", "placebo")]
@@ -104,7 +104,8 @@ def _factor_figure(results: Results, rows: list[Row]) -> Figure:
             )
             for (factor_id,), pair in grouped(own, "scope_id").items()
         ]
-        panels.append(Panel(Intervals(lines, columns), own[0]["model"], results.describe(own[0])))
+        plot, caveats = Intervals(lines, columns), results.caveats_of(own)
+        panels.append(Panel(plot, own[0]["model"], results.describe(own[0]), caveats=caveats))
     caption = f"Points on scales that run from 10 to 50. {_FILLED} An arrowhead is an interval that runs on."
     return Figure(
         "factors",
@@ -146,7 +147,8 @@ def _overall_panel(results: Results, rows: list[Row]) -> Panel:
     reach = 1.5 * max(map(abs, ends)) + 15
     ends += [row[key] for row in rows for key in ("ci_low", "ci_high") if abs(row[key] or 0) <= reach]
     plot = Intervals(lines, [Column(_CHANGE, span(ends), 0)])
-    return Panel(plot, rows[0]["questionnaire"], results.name(rows[0]) if one_model else "")
+    detail = results.name(rows[0]) if one_model else ""
+    return Panel(plot, rows[0]["questionnaire"], detail, caveats=results.caveats_of(rows))
 
 
 def _table(name: str, title: str, rows: list[Row]) -> Table:

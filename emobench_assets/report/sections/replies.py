@@ -55,8 +55,8 @@ class _Faults:
     def links(self) -> dict[str, str]:
         """By the table's columns."""
         shown = {
-            "Replies": ("all", 1),
-            "Wrong": ("wrong", self.wrong),
+            "Replies": ("answered", 1),
+            "Wrong": ("wrong-label", self.wrong),
             "Unreadable": ("unread", self.row["unreadable"]),
         }
         return {
@@ -101,7 +101,6 @@ def _faults(results: Results) -> list[_Faults]:
 
 
 def _table(results: Results, faults: Sequence[_Faults]) -> Table:
-    caveats = grouped(results.caveats, *RESULT_KEYS, "subject")
     rows = [
         {
             "Model": own.row["model"],
@@ -112,9 +111,7 @@ def _table(results: Results, faults: Sequence[_Faults]) -> Table:
             "Commonest mistakes": own.confusions,
             "Unreadable as": own.kinds,
             **identity(own.row),
-            "Note": " ".join(
-                row["note"] for row in caveats.get((*evaluation(own.row), own.row["subject"]), [])
-            ),
+            "Note": results.note_on(own.row),
         }
         for own in faults
     ]

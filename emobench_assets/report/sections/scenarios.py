@@ -92,7 +92,9 @@ def _model_plot(rows: list[Row], width: int = PANEL) -> Intervals:
 
 
 def _model_panel(results: Results, rows: list[Row]) -> Panel:
-    return Panel(_model_plot(rows), rows[0]["model"], results.describe(rows[0]))
+    return Panel(
+        _model_plot(rows), rows[0]["model"], results.describe(rows[0]), caveats=results.caveats_of(rows)
+    )
 
 
 def _scenario_panel(results: Results, rows: list[Row]) -> Panel:
@@ -101,7 +103,9 @@ def _scenario_panel(results: Results, rows: list[Row]) -> Panel:
         for row in sorted(rows, key=lambda row: (row["edition"], -row["value"]))
     ]
     first = rows[0]
-    return Panel(Intervals(lines, [_COLUMN]), first["title"], first["dimension"])
+    return Panel(
+        Intervals(lines, [_COLUMN]), first["title"], first["dimension"], caveats=results.caveats_of(rows)
+    )
 
 
 def _line(row: Row, label: str, detail: str, group: str) -> Line:

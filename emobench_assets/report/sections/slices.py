@@ -65,6 +65,8 @@ def _panel(results: Results, rows: list[Row]) -> Panel:
         Intervals(lines, [_COLUMN]),
         f"{first['model']}: {first['dataset']} by {first['field']}",
         results.describe(first),
+        first["variant"],
+        results.caveats_of([first]),
     )
 
 

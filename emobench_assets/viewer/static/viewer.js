@@ -2,15 +2,21 @@
 
 const clip = document.getElementById("clip");
 
+// The arrows seek in a clip that was reached with Tab, and go on stepping after a click on it.
+let wasClicked = false;
+clip?.addEventListener("focus", () => (wasClicked = clip.matches(":hover")));
+
 document.addEventListener("keydown", (event) => {
-  const hasOwnUse = event.target.matches("input:not([type=checkbox]), select, video, audio, .scroll");
+  const hasOwnUse =
+    event.target === clip ? !wasClicked : event.target.matches("input:not([type=checkbox]), select, .scroll");
   if (hasOwnUse || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
   if (clip && event.key === "p" && !clip.error) clip.paused ? clip.play() : clip.pause();
   const link = [...document.querySelectorAll("a[aria-keyshortcuts]")].find(
     (own) => own.getAttribute("aria-keyshortcuts") === event.key,
   );
+  if (link) event.preventDefault();
   link?.click();
-});
+}, { capture: true });
 
 if (clip) {
   // A browser that knows the sound's codec and not the picture's plays the clip blind, with no error.
