@@ -24,6 +24,7 @@ from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store import snapshot
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE, Row
+from emobench_assets.study.shortcuts import tells_of_shortcut
 
 SEE_CAVEATS = "see Caveats"
 
@@ -206,6 +207,11 @@ def evaluation(row: Row) -> tuple[Any, ...]:
 def identity(row: Row) -> dict[str, str]:
     """The first cells of a table's row."""
     return {key.capitalize(): row[key] or "" for key in RESULT_KEYS}
+
+
+def caveats(*rows: Row) -> list[str]:
+    """Of differences between two evaluations: what may have moved either's score, other than the model."""
+    return list(filter(tells_of_shortcut, sentences(*(row["note"] for row in rows))))
 
 
 def left_out(most: int, total: int, which: str) -> str:

@@ -140,3 +140,14 @@ def test_the_best_on_a_users_own_dataset_is_named_and_hidden_starter_results_are
         r"5 whole results on MOSI, model-3 scores 95.0 .*, clearly the highest", found["Reading emotion"]
     )
     assert "starter data are left out" in found["Gaps"]
+
+
+def test_a_gain_carries_the_note_of_the_variant_without(simulation):
+    simulation.dataset("a", right=0.2)
+    simulation.dataset("a", right=0.9, variant="text+video")
+    results = read_results(simulation.publish())
+    note = "text: A person has corrected the reading of 4 of 40 replies."
+    results = replace(results, ablations=[row | {"note": note} for row in results.ablations])
+
+    assert findings_of(results)["Video and sound"].endswith(f"points. {note}")
+    assert figures_of(results)["ablations"].panels[0].caveats == [f"a on MOSI: {note}"]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from emobench_assets.report.results import Results, evaluation, grouped
-from emobench_assets.report.sections.drift import VERSION, caveats, in_points, is_tested
+from emobench_assets.report.results import Results, caveats, evaluation, grouped
+from emobench_assets.report.sections.drift import VERSION, in_points, is_tested
 from emobench_assets.report.wording import ONE_BY_ONE, count, listed, movement, p_value
 from emobench_assets.store.table import Row
 

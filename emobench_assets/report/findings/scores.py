@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from emobench_assets.analysis.schema import NOTHING_ARRIVED
 from emobench_assets.emobench_m.leaderboard import AVERAGE, DIMENSIONS
 from emobench_assets.report.completeness import standings
-from emobench_assets.report.results import Results, evaluation, grouped
+from emobench_assets.report.results import Results, caveats, evaluation, grouped
 from emobench_assets.report.robustness import robustness_sentence
 from emobench_assets.report.sections.ablations import differs, gain
 from emobench_assets.report.sections.leaderboard import score
@@ -125,7 +125,7 @@ def ablations(results: Results) -> Iterator[str]:
     for row in clear[:1]:
         yield (
             f"The largest: adding {row['added']} to {row['base_variant']} moves {row['model']} on {row['dataset']}"
-            f" by {interval(*gain(row), '+.1f')} points."
+            f" by {interval(*gain(row), '+.1f')} points.{''.join(f' {own}' for own in caveats(row))}"
         )
 
 

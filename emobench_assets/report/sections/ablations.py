@@ -3,12 +3,8 @@
 from emobench_assets.report.blocks import Figure, Hint, Section, Table
 from emobench_assets.report.charts.drawing import Panel
 from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point, span
-from emobench_assets.report.charts.symbols import (
-    DOT,
-    RING,
-    UNTESTED,
-)
-from emobench_assets.report.results import Results, identity
+from emobench_assets.report.charts.symbols import DOT, RING, UNTESTED
+from emobench_assets.report.results import SEE_CAVEATS, Results, caveats, identity
 from emobench_assets.report.wording import interval, number, p_value, points
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import Row
@@ -36,7 +32,10 @@ def section(results: Results) -> Section:
             Intervals([_line(row) for row in rows], [column]),
             rows[0]["model"],
             results.describe(rows[0]),
-            caveats=results.caveats_of(rows),
+            caveats=[
+                *results.caveats_of(row for row in rows if not caveats(row)),
+                *(f"{row['model']} on {row['dataset']}: {row['note']}" for row in rows if caveats(row)),
+            ],
         )
         for rows in evaluations
     ]
@@ -58,7 +57,8 @@ def differs(row: Row) -> bool:
 
 def _line(row: Row) -> Line:
     point = Point(UNTESTED if row["p"] is None else DOT if differs(row) else RING, *gain(row))
-    return Line(row["dataset"], {_GAIN: [point]}, group=f"Adding {row['added']} to {row['base_variant']}")
+    group = f"Adding {row['added']} to {row['base_variant']}"
+    return Line(row["dataset"], {_GAIN: [point]}, SEE_CAVEATS if caveats(row) else "", group)
 
 
 def _table(rows: list[Row]) -> Table:

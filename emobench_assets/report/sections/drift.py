@@ -5,10 +5,9 @@ from emobench_assets.report.charts.drawing import Panel
 from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point, span
 from emobench_assets.report.charts.rounds import Rounds, Step
 from emobench_assets.report.charts.symbols import DASHES, DOT, FALL, RING, RISE, UNTESTED
-from emobench_assets.report.results import SEE_CAVEATS, Results, grouped, identity, left_out
-from emobench_assets.report.wording import interval, number, p_value, points, sentences
+from emobench_assets.report.results import SEE_CAVEATS, Results, caveats, grouped, identity, left_out
+from emobench_assets.report.wording import interval, number, p_value, points
 from emobench_assets.store.table import RESULT_KEYS, Row
-from emobench_assets.study.shortcuts import tells_of_shortcut
 
 VERSION, _FAILURES = "model_version", "failure_share"
 _ONLY_IF_CHANGED = ("precision", "f1_score", "avg_bleu", _FAILURES)
@@ -100,11 +99,6 @@ def _line(results: Results, row: Row) -> Line:
     label = row["subject"] if row["subject"] in results.datasets else f"{row['subject']} {row['measure']}"
     point = Point(symbol, row["diff"], row["ci_low"], row["ci_high"])
     return Line(label, {_CHANGE: [point]}, SEE_CAVEATS if caveats(row) else "")
-
-
-def caveats(*rows: Row) -> list[str]:
-    """What may have moved a score, other than the model."""
-    return list(filter(tells_of_shortcut, sentences(*(row["note"] for row in rows))))
 
 
 def is_tested(row: Row) -> bool:
