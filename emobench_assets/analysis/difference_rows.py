@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from emobench_assets.analysis.evaluations import Evaluation, Key
 from emobench_assets.samples.votes import every_reply
 from emobench_assets.stats.corrections import holm
-from emobench_assets.stats.paired import PairedTest
+from emobench_assets.stats.paired import ALPHA, PairedTest
 from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE, Row
 from emobench_assets.study.shortcuts import shortcuts
 
@@ -39,6 +39,10 @@ def on_shortcuts(sides: Mapping[str, Evaluation]) -> str | None:
 
 def correct_together(rows: list[Row]) -> list[Row]:
     return [row | {"p": p} for row, p in zip(rows, holm([row.get("p") for row in rows]), strict=True)]
+
+
+def differs(row: Row) -> bool:
+    return row["p"] is not None and row["p"] <= ALPHA
 
 
 def full_note(edition: str, note: str | None) -> str | None:

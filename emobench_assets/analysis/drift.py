@@ -9,6 +9,7 @@ import polars as pl
 from emobench_assets.analysis.difference_rows import (
     correct_together,
     difference_row,
+    differs,
     on_shortcuts,
     result_row,
 )
@@ -18,7 +19,7 @@ from emobench_assets.analysis.schema import DRIFT
 from emobench_assets.analysis.situation_pairs import compare_categories, pair_responses
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import SCORED
-from emobench_assets.stats.paired import ALPHA, PairedTest
+from emobench_assets.stats.paired import PairedTest
 from emobench_assets.store.table import Row
 
 # Weighted recall is accuracy, and accuracy_answered follows from accuracy and failure_share.
@@ -48,7 +49,7 @@ def compute_drift(rounds: Iterator[RoundResults], datasets: Datasets) -> pl.Data
         # Rounds are big: let go of this one before the next is loaded.
         del earlier
     rows = correct_together([row for own in found.values() for row in own])
-    return DRIFT.frame({"changed": row["p"] is not None and row["p"] <= ALPHA} | row for row in rows)
+    return DRIFT.frame({"changed": differs(row)} | row for row in rows)
 
 
 def _split(results: RoundResults, datasets: Datasets) -> dict[Key, tuple[Evaluation, _Measure]]:

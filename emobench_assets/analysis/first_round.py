@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from emobench_assets.analysis.difference_rows import correct_together, difference_row
+from emobench_assets.analysis.difference_rows import correct_together, difference_row, differs
 from emobench_assets.analysis.evaluations import Evaluation, Key, Pair
 from emobench_assets.analysis.sample_pairs import compare_metric, pair_samples
 from emobench_assets.analysis.situation_pairs import compare_categories
 from emobench_assets.samples.datasets import Dataset, Datasets
 from emobench_assets.samples.metrics import headline_metric
-from emobench_assets.stats.paired import ALPHA, PairedTest
+from emobench_assets.stats.paired import PairedTest
 from emobench_assets.store.table import Row
 
 
@@ -39,7 +39,7 @@ def against_first(
             for measure, test in _tests(datasets.get(later.subject), results[first], results[later]).items()
         ]
     rows = (row for family in families.values() for row in correct_together(family))
-    return [row | {"changed": row["p"] is not None and row["p"] <= ALPHA} for row in rows]
+    return [row | {"changed": differs(row)} for row in rows]
 
 
 def _tests(dataset: Dataset | None, first: Evaluation, later: Evaluation) -> dict[str, PairedTest]:

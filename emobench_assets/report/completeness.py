@@ -6,7 +6,7 @@ from typing import Any
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emobench_m.judge import CRITERIA
 from emobench_assets.emobench_m.leaderboard import rounded_down
-from emobench_assets.report.results import Results, evaluation, grouped
+from emobench_assets.report.results import Results, evaluation, grouped, subject_key
 from emobench_assets.report.wording import count, listed
 from emobench_assets.store.table import RESULT_KEYS, Row
 
@@ -75,7 +75,7 @@ def progress(results: Results) -> dict[tuple[Any, ...], Progress]:
     verdicts = grouped(results.verdicts, *RESULT_KEYS, "subject")
     found = {}
     for row in results.coverage:
-        key = (*evaluation(row), row["subject"])
+        key = subject_key(row)
         if row["answered"] and (dataset := results.datasets.get(row["subject"])):
             judging = _judging(verdicts.get(key, [])) if dataset.is_free_text else None
             found[key] = Progress(row["answered"], row["size"], judging)

@@ -87,10 +87,7 @@ class Results:
             for key, word in (("variant", ""), ("round", "round "), ("edition", "edition "))
             if row[key] is not None and (key == always or self._is_needed(row, key))
         )
-        return ", ".join([*keys, *([SEE_CAVEATS] if is_marked and self.has_caveat(row) else [])])
-
-    def has_caveat(self, row: Row) -> bool:
-        return bool(self.note_on(row))
+        return ", ".join([*keys, *([SEE_CAVEATS] if is_marked and self.note_on(row) else [])])
 
     def note_on(self, row: Row) -> str:
         """Of its own subject; for a row that spans subjects, of any that it rests on."""
@@ -115,7 +112,7 @@ class Results:
     def describe(self, row: Row) -> str:
         """The line under a model's name on its own chart."""
         own_round = f"round {row['round']} · " if self._is_needed(row, "round") else ""
-        mark = f" · {SEE_CAVEATS}" if self.has_caveat(row) else ""
+        mark = f" · {SEE_CAVEATS}" if self.note_on(row) else ""
         return f"{row['variant']} · {own_round}{row['edition']} data{mark}"
 
     def newest_first(self, rows: Iterable[Row]) -> list[list[Row]]:
@@ -202,6 +199,10 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]
 
 def evaluation(row: Row) -> tuple[Any, ...]:
     return tuple(row[key] for key in RESULT_KEYS)
+
+
+def subject_key(row: Row) -> tuple[Any, ...]:
+    return *evaluation(row), row["subject"]
 
 
 def identity(row: Row) -> dict[str, str]:

@@ -54,7 +54,7 @@ def tells_of_shortcut(note: str) -> bool:
     words = (
         "Rests on a sample: ",
         ", asked again only where",
-        "cut off at a lower max",
+        "cut off at a lower max_tokens",
         "A person has corrected",
     )
     return any(own in note for own in words)

@@ -24,7 +24,7 @@ class Clip:
     mime_type: str
     is_sound: bool
     has_sound: bool
-    hash: str | None
+    sample: StoredSample
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def find_clip(home: Home, dataset: str, edition: str, sample_id: str) -> Clip:
         kind, has_sound = format_name(container), bool(container.streams.audio)
     is_sound = is_sound_file(path) or kind not in VIDEO_FORMATS
     mime_type = _SOUND_TYPES.get(kind, f"audio/{kind}") if is_sound else VIDEO_FORMATS[kind].mime_type
-    return Clip(path, mime_type, is_sound, has_sound, sample.with_clip_hash(home).clip_hash)
+    return Clip(path, mime_type, is_sound, has_sound, sample)
 
 
 @lru_cache(maxsize=4)

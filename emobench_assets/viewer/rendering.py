@@ -10,7 +10,7 @@ from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.report.wording import count, listed, number, printable
 from emobench_assets.samples.datasets import JOINT
 from emobench_assets.store.table import STARTER, STARTER_NOTE, Row
-from emobench_assets.viewer.sample_list import ANY, NO_LABEL
+from emobench_assets.viewer.sample_list import ANY
 
 _IN_A_LIST = 300
 _FAILURES = {
@@ -60,7 +60,6 @@ def _environment() -> jinja2.Environment:
     environment.filters["half"] = lambda label: label.removesuffix(JOINT + ANY).removeprefix(ANY + JOINT)
     environment.globals |= {
         "FAILURES": _FAILURES,
-        "NO_LABEL": NO_LABEL,
         "STARTER": STARTER,
         "STARTER_NOTE": STARTER_NOTE,
     }

@@ -118,7 +118,8 @@ def sample_page(tables: Tables, address: Address, dataset: Dataset, id_: str) ->
     if annotation.get("clip") or any(own["clip"] for own in sample.row["replies"] if own):
         try:
             page["clip"] = find_clip(tables.home, address.subject, address.edition, id_)
-            page["has_changed"] = annotation.get("clip_hash") not in (None, page["clip"].hash)
+            now = page["clip"].sample.with_clip_hash(tables.home).clip_hash
+            page["has_changed"] = annotation.get("clip_hash") not in (None, now)
             if not page["has_changed"]:
                 page["strips"] = frames_sent(page["clip"], address.sides, sample.row["replies"])
         except MediaError as error:

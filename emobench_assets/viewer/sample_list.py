@@ -55,8 +55,7 @@ def list_samples(tables: Tables, address: Address, dataset: Dataset) -> Listing:
         is_corrected=(pl.col("read_by") == PERSON) | pl.col("sample_id").is_in(voted["sample_id"].implode())
     )
     if dataset.is_free_text:
-        totals = _totals(tables, address)
-        replies = replies.join(totals, on=["side", "sample_id"], how="left")
+        replies = _with_totals(tables, address, replies)
         replies = replies.with_columns(correct=pl.col("total") > BEST_TOTAL / 2)
     samples = tables.frame(
         f"SELECT sample_id, {in_sample} AS in_words, {'fields' if 'slice' in filters else 'NULL::VARCHAR AS fields'}"
@@ -99,9 +98,8 @@ def sample_rows(tables: Tables, address: Address, ids: Sequence[str]) -> list[Ro
         [address.subject, address.edition, ids],
     )
     replies = tables.of_sides("predictions", address.sides, f"FROM own WHERE {wanted} ORDER BY side", ids)
-    replies = replies.join(
-        _totals(tables, address), on=["side", "sample_id"], how="left", maintain_order="left"
-    )
+    if address.dataset and address.dataset.is_free_text:
+        replies = _with_totals(tables, address, replies)
     by_id, of_sample = {row["sample_id"]: row for row in samples}, grouped(replies.to_dicts(), "sample_id")
     rows = []
     for id_ in ids:
@@ -119,11 +117,12 @@ def sample_rows(tables: Tables, address: Address, ids: Sequence[str]) -> list[Ro
     return rows
 
 
-def _totals(tables: Tables, address: Address) -> pl.DataFrame:
+def _with_totals(tables: Tables, address: Address, replies: pl.DataFrame) -> pl.DataFrame:
     """Of the judge whom the scores rest on."""
     judge = "SELECT judge FROM metrics WHERE dataset = ? AND metric = 'judge_score'"
     sql = f"SELECT side, sample_id, min(total) AS total FROM own WHERE judge IN ({judge}) GROUP BY ALL"
-    return tables.of_sides("judgments", address.sides, sql, address.subject)
+    totals = tables.of_sides("judgments", address.sides, sql, address.subject)
+    return replies.join(totals, on=["side", "sample_id"], how="left", maintain_order="left")
 
 
 def _shows(address: Address, dataset: Dataset) -> dict[str, str]:

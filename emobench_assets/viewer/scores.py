@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from emobench_assets.report.results import evaluation, grouped
+from emobench_assets.report.results import grouped, subject_key
 from emobench_assets.report.viewer_links import evaluation_link, side_name
 from emobench_assets.report.wording import number, points, sentences
 from emobench_assets.store.table import EDITIONS, RESULT_KEYS, STARTER_NOTE, Row
@@ -33,7 +33,7 @@ class Figure:
     @classmethod
     def of(cls, measure: str, values: Sequence[float | None], form: str = ".1f") -> "Figure":
         value, low, high = (number(own, form) for own in values)
-        return cls(measure, value, f"{low} to {high}" if None not in values else value and "no interval")
+        return cls(measure, value, "no interval" if None in values else f"{low} to {high}")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def scores_of(tables: Tables, evaluations: Sequence[Row], subject: str | None = 
     figures = grouped(tables.rows(_FIGURES, [list(_METRICS), subject]), *RESULT_KEYS, "subject")
     scores = []
     for row in evaluations:
-        own = figures.get((*evaluation(row), row["subject"]), [])
+        own = figures.get(subject_key(row), [])
         scores.append(
             Score(
                 [_figure(figure, row["subject"] in tables.datasets) for figure in own],

@@ -10,6 +10,7 @@ import polars as pl
 
 from emobench_assets.emotionbench.materials import Materials
 from emobench_assets.emotionbench.prompts import build_messages
+from emobench_assets.emotionbench.questionnaires import Questionnaire
 from emobench_assets.emotionbench.situations import CONTROL, Situation
 from emobench_assets.llm.base import Message
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
@@ -102,7 +103,7 @@ def situation_page(tables: Tables, address: Address, id_: str) -> dict[str, Any]
         own |= {"control": _item_means(controls), "target": _item_means(own["responses"])}
         own["controls"] = sum(row["answers"] is not None for row in controls)
         for row in own["responses"]:
-            row["messages"] = _messages(materials, side, row)
+            row["messages"] = _messages(questionnaire, side, row)
     items = questionnaire.items if questionnaire else [""] * key.size
     return {"situation": situation, "items": items, "key": key}
 
@@ -111,8 +112,7 @@ def _item_means(responses: Sequence[Row]) -> list[float]:
     return list(map(fmean, zip(*(row["answers"] for row in responses if row["answers"]), strict=True)))
 
 
-def _messages(materials: Materials, side: Row, row: Row) -> tuple[Message, ...]:
-    questionnaire = materials.questionnaire(side["edition"], side["subject"])
+def _messages(questionnaire: Questionnaire | None, side: Row, row: Row) -> tuple[Message, ...]:
     if not (questionnaire and side["settings"] and row["item_order"]):
         return ()
     names = ("situation_id", "emotion", "factor_id", "factor")

@@ -11,7 +11,7 @@ from emobench_assets.report.charts.intervals import Column, Intervals, Line, Poi
 from emobench_assets.report.charts.symbols import DOT
 from emobench_assets.report.page import write_report
 from emobench_assets.report.results import read_results
-from emobench_assets_tests.report.reading import blocks
+from emobench_assets_tests.report.reading import blocks, tables_of
 from emobench_assets_tests.report.simulated import Simulation
 from emobench_assets_tests.support.browser import DESKTOP, PHONE, open_tab
 
@@ -84,7 +84,7 @@ def test_thirty_models_draw_a_bounded_number_of_charts_and_lose_no_row(tmp_path)
         simulation.panas(f"model-{number}")
     results = read_results(simulation.publish())
 
-    figures, tables = blocks(results, Figure), {table.name: table for table in blocks(results, Table)}
+    figures, tables = blocks(results, Figure), tables_of(results)
 
     assert max(len(figure.panels) for figure in figures) == 30
     assert re.findall(r"\d+ newest of \d+", " ".join(f.left_out for f in figures)) == ["6 newest of 30"]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from emobench_assets.report.completeness import explanations_of, progress
-from emobench_assets.report.results import Results, evaluation, grouped
+from emobench_assets.report.results import Results, evaluation, grouped, subject_key
 from emobench_assets.report.sections.coverage import share_answered, total
 from emobench_assets.report.wording import ONE_BY_ONE, count, dollars, listed, sentences
 from emobench_assets.store.table import Row
@@ -22,7 +22,7 @@ def gaps(results: Results) -> Iterator[str]:
     done = progress(results)
     unfinished = defaultdict(list)
     for row in results.current:
-        own = done.get((*evaluation(row), row["subject"]))
+        own = done.get(subject_key(row))
         share = share_answered(row) if row["answered"] < row["planned"] else None
         if share := (own and own.partly_run) or share:
             unfinished[results.name(row, is_marked=False)].append(f"{share} of {row['subject']}")
@@ -30,7 +30,7 @@ def gaps(results: Results) -> Iterator[str]:
         yield f"Only partly run: {listed((f'{who} on {listed(parts)}' for who, parts in unfinished.items()), 5)}."
     unjudged = defaultdict(list)
     for row in results.shown:
-        if (own := done.get((*evaluation(row), row["subject"]))) and own.unjudged:
+        if (own := done.get(subject_key(row))) and own.unjudged:
             unjudged[own.unjudged.clause(explanations_of(row["subject"]))].append(
                 results.name(row, is_marked=False)
             )
@@ -69,23 +69,20 @@ def gaps(results: Results) -> Iterator[str]:
             " “emobench report --round ROUND” shows it."
         )
     earlier = [row for row in results.shown if row["round"] != latest[row["model"]]]
-    told = {(*evaluation(rows[0]), rows[0]["subject"]) for rows in passed_over}
-    if earlier := [row for row in earlier if (*evaluation(row), row["subject"]) not in told]:
+    told = {subject_key(rows[0]) for rows in passed_over}
+    if earlier := [row for row in earlier if subject_key(row) not in told]:
         yield f"Shown from an earlier round, as the latest lacks them: {listed(map(name, earlier))}."
     if results.hidden_starter:
         yield "Results on the starter data are left out, as they measure nothing. The viewer has them."
 
 
 def caveats(results: Results) -> Iterator[str]:
-    def name(row: Row) -> str:
-        return results.name(row, is_marked=False)
-
     found = results.caveats_of(results.caveats)
     said = {(evaluation(row), own) for row in results.caveats for own in sentences(row["note"])}
     for row in (row for row in results.leaderboard if row["source"] == "measured"):
         for own in sentences(row["note"]):
             if own.startswith(MIXES) and (evaluation(row), own) not in said:
-                found.append(f"{name(row)}, across its datasets: {own}")
+                found.append(f"{results.name(row, is_marked=False)}, across its datasets: {own}")
     yield from sorted(found, key=lambda sentence: MIXES not in sentence)[:_MOST_CAVEATS]
     if len(found) > _MOST_CAVEATS:
         yield f"The tables have {len(found) - _MOST_CAVEATS} more, in the column Note."

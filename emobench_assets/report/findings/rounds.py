@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from emobench_assets.report.results import Results, caveats, evaluation, grouped
+from emobench_assets.report.results import Results, caveats, grouped, subject_key
 from emobench_assets.report.sections.drift import VERSION, in_points, is_tested
 from emobench_assets.report.wording import ONE_BY_ONE, count, listed, movement, p_value
 from emobench_assets.store.table import Row
@@ -40,7 +40,7 @@ def since_first(results: Results) -> Iterator[str]:
     steady = (row for row in rows if row["model"] not in moved and is_tested(row))
     spans = list(grouped(steady, "model", "round", "previous_round").items())
     for (model, later, first), own in spans[:ONE_BY_ONE]:
-        pairs = sum({(*evaluation(row), row["subject"]): row["pairs"] for row in own}.values())
+        pairs = sum({subject_key(row): row["pairs"] for row in own}.values())
         yield (
             f"For {model}, round {later} does not differ clearly from round {first},"
             f" in {count(len(own), 'test')} on {count(pairs, 'pair')}.{_but(*own)}"
@@ -69,13 +69,9 @@ def drift(results: Results) -> Iterator[str]:
 def _largest_first(rows: Sequence[Row]) -> list[Row]:
     """The changed ones, without precision and F1 where they only repeat what accuracy says."""
     changed = [row for row in rows if row["changed"]]
-    told = {(*evaluation(row), row["subject"]) for row in changed if row["measure"] == "accuracy"}
+    told = {subject_key(row) for row in changed if row["measure"] == "accuracy"}
     return sorted(
-        (
-            row
-            for row in changed
-            if row["measure"] not in _LIKE_ACCURACY or (*evaluation(row), row["subject"]) not in told
-        ),
+        (row for row in changed if row["measure"] not in _LIKE_ACCURACY or subject_key(row) not in told),
         key=lambda row: -abs(row["diff"] or 0),
     )
 

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from emobench_assets.analysis.difference_rows import differs
 from emobench_assets.analysis.schema import NOTHING_ARRIVED
 from emobench_assets.emobench_m.leaderboard import AVERAGE, DIMENSIONS
 from emobench_assets.report.completeness import standings
 from emobench_assets.report.results import Results, caveats, evaluation, grouped
 from emobench_assets.report.robustness import robustness_sentence
-from emobench_assets.report.sections.ablations import differs, gain
+from emobench_assets.report.sections.ablations import gain
 from emobench_assets.report.sections.leaderboard import score
 from emobench_assets.report.sections.scenarios import scenario_scores
 from emobench_assets.report.wording import ONE_BY_ONE, count, interval, listed

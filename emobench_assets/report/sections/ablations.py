@@ -1,12 +1,12 @@
 """What video and sound add."""
 
+from emobench_assets.analysis.difference_rows import differs
 from emobench_assets.report.blocks import Figure, Hint, Section, Table
 from emobench_assets.report.charts.drawing import Panel
 from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point, span
 from emobench_assets.report.charts.symbols import DOT, RING, UNTESTED
 from emobench_assets.report.results import SEE_CAVEATS, Results, caveats, identity
 from emobench_assets.report.wording import interval, number, p_value, points
-from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import Row
 
 _GAIN = "Points gained"
@@ -49,10 +49,6 @@ def section(results: Results) -> Section:
 
 def gain(row: Row) -> tuple[float | None, float | None, float | None]:
     return points(row["diff"]), points(row["ci_low"]), points(row["ci_high"])
-
-
-def differs(row: Row) -> bool:
-    return row["p"] is not None and row["p"] <= ALPHA
 
 
 def _line(row: Row) -> Line:

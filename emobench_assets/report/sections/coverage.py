@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from emobench_assets.emobench_m.leaderboard import rounded_down
 from emobench_assets.report.blocks import Hint, Section, Table
 from emobench_assets.report.completeness import Judging, progress
-from emobench_assets.report.results import Results, evaluation, grouped, identity
+from emobench_assets.report.results import Results, grouped, identity, subject_key
 from emobench_assets.report.wording import dollars
 from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.store.table import RESULT_KEYS, Row
@@ -45,8 +45,7 @@ def _coverage(results: Results) -> Table:
             "Unreadable": f"{row['unreadable']:,}",
             "Failed calls": f"{row['failed']:,}",
             "Of which": ", ".join(
-                f"{kind['n']:,} {kind['status']}"
-                for kind in failures.get((*evaluation(row), row["subject"]), ())
+                f"{kind['n']:,} {kind['status']}" for kind in failures.get(subject_key(row), ())
             ),
             **identity(row),
         }
@@ -54,7 +53,7 @@ def _coverage(results: Results) -> Table:
     ]
     done = progress(results)
     for row in results.shown:
-        own = done.get((*evaluation(row), row["subject"]))
+        own = done.get(subject_key(row))
         if own and own.judging and own.judging.calls:
             rows.append(_judge_cells(row, own.judging))
     rows.sort(key=lambda row: (row["Coverage"] == "100%", row["Model"]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from emobench_assets.llm.reply_parts import split_reply
 from emobench_assets.llm.status import MODEL_FAILURES
 from emobench_assets.report.blocks import Block, Hint, Quote, QuoteGroup, Quotes, Section, Table
-from emobench_assets.report.results import Results, evaluation, grouped, identity
+from emobench_assets.report.results import Results, grouped, identity, subject_key
 from emobench_assets.report.viewer_links import evaluation_link
 from emobench_assets.report.wording import count, listed, shortened
 from emobench_assets.samples.datasets import OWN, Dataset
@@ -93,7 +93,7 @@ def _faults(results: Results) -> list[_Faults]:
         _Faults(
             row,
             results.datasets.get(row["subject"]),
-            *(own.get((*evaluation(row), row["subject"]), []) for own in parts),
+            *(own.get(subject_key(row), []) for own in parts),
         )
         for row in results.shown
         if row["answered"]
