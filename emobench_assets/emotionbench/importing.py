@@ -8,6 +8,7 @@ from emobench_assets.emotionbench.formats.result_files import read_results
 from emobench_assets.emotionbench.materials import Materials
 from emobench_assets.emotionbench.responses import by_situation
 from emobench_assets.emotionbench.situations import CONTROL, text_key
+from emobench_assets.files.records import FileOptions
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import StoredImport
 from emobench_assets.store.stored_form import to_stored
@@ -15,11 +16,18 @@ from emobench_assets.store.table import Row
 from emobench_assets.study.imports import Addition, ImportedFile
 
 
-def read_responses(path: Path, questionnaire: str | None, edition: str, materials: Materials) -> ImportedFile:
+def read_responses(
+    path: Path,
+    questionnaire: str | None,
+    edition: str,
+    materials: Materials,
+    options: FileOptions = FileOptions(),
+) -> ImportedFile:
     file = read_results(
         path,
         questionnaire and materials.find(questionnaire),
         lambda name: materials.scoring_key(edition, materials.find(name)),
+        options=options,
     )
     records = [
         (

@@ -1,13 +1,14 @@
-"""A Parquet file's rows, with the values that JSON has."""
+"""A Parquet file's rows, and the names of its labels."""
 
-import math
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from emobench_assets.errors import InputError
-from emobench_assets.files.grid import require_distinct
+from emobench_assets.files.grid import field_name, require_distinct
 from emobench_assets.files.limits import MAX_BYTES, MAX_CELLS, MAX_RECORDS, require_within
+from emobench_assets.files.text import well_formed
 
 _ROWS_AT_ONCE = 64
 
@@ -31,20 +32,31 @@ def parquet_rows(path: Path) -> Iterator[dict[str, Any]]:
             require_distinct(file.schema_arrow.names, str(path))
             for batch in file.iter_batches(_ROWS_AT_ONCE):
                 require_within(size := size + batch.nbytes, MAX_BYTES, "bytes once unpacked", str(path))
-                yield from map(_plain, batch.to_pylist())
+                yield from batch.to_pylist()
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{path}: a damaged or cut-off Parquet file ({error}). Write it again.") from None
 
 
-def _plain(value: Any) -> Any:
-    """Bytes, such as a clip within the file, are left out. Dates and decimals become text."""
-    match value:
-        case dict():
-            return {key: _plain(item) for key, item in value.items()}
-        case list() | tuple():
-            return list(map(_plain, value))
-        case float():
-            return value if math.isfinite(value) else None
-        case bytes() | None:
-            return None
-    return value if isinstance(value, str | int) else str(value)
+def label_names(path: Path | str, column: str) -> list[str] | None:
+    """The names of a column's codes, counted from 0, which Hugging Face stores with a ClassLabel."""
+    if not is_parquet(Path(path)):
+        return None
+    import pyarrow
+    from pyarrow.parquet import read_schema
+
+    try:
+        features = json.loads(read_schema(path).metadata[b"huggingface"])["info"]["features"]
+        (feature,) = (features[name] for name in features if field_name(name) == field_name(column))
+        # A list of labels is {"feature": ...}, or [...] in older files.
+        names = (feature[0] if isinstance(feature, list) else feature.get("feature", feature))["names"]
+    except (
+        pyarrow.ArrowException,
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ):
+        return None
+    return [well_formed(str(name)) for name in names] if isinstance(names, list) and names else None

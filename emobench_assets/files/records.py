@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress, islice
@@ -11,9 +11,12 @@ from typing import Any
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.grid import Row, field_name, parse_grid, require_distinct
-from emobench_assets.files.limits import MAX_RECORDS, require_within
+from emobench_assets.files.limits import MAX_CELLS, MAX_RECORDS, require_within
+from emobench_assets.files.options import FileOptions as FileOptions
 from emobench_assets.files.parquet import is_parquet, parquet_rows
+from emobench_assets.files.parquet import label_names as label_names
 from emobench_assets.files.text import json_values, parse_json, quoted, read_text
+from emobench_assets.files.values import plain
 
 # A CSV's title may begin with a bracket too: "[draft] Results".
 _JSON_START = re.compile(r"\s*(?:\{|\[(?![\w -]+\][^\S\n]*\w))")
@@ -27,6 +30,8 @@ class Record:
     place: str
     fields: dict[str, Any]
     original: Collection[str]
+    is_text_only: bool = False
+    """Whether it comes from a table of text, such as a CSV, which cannot tell 1 from "1" or null from "null"."""
 
     def text(self, *names: str) -> str:
         """The text under the first of `names` that has any; one of them must."""
@@ -68,12 +73,12 @@ class Record:
         return InputError(f"{self.place}: {message}")
 
 
-def read_records(path: Path | str, *, keys: Collection[str]) -> list[Record]:
+def read_records(
+    path: Path | str, *, keys: Collection[str], options: FileOptions = FileOptions()
+) -> list[Record]:
     """A file's records. `keys`, the field names that the caller knows, tell a header from a title."""
     if is_parquet(Path(path)):
-        return [
-            _record(f"{path}, row {number}", row) for number, row in enumerate(parquet_rows(Path(path)), 1)
-        ]
+        return records_of(parquet_rows(Path(path)), str(path))
     text = read_text(path)
     known = dict.fromkeys(map(field_name, keys))
     if _JSON_START.match(text):
@@ -94,9 +99,25 @@ def read_records(path: Path | str, *, keys: Collection[str]) -> list[Record]:
     # Each row is let go as its record is made, so that the two are not held at once.
     rows = (grid.pop() for _ in range(len(grid)))
     return [
-        Record(f"{path}, line {row.line}", dict(zip(fields, compress(row.cells, header), strict=True)), names)
+        Record(
+            f"{path}, line {row.line}",
+            dict(zip(fields, compress(row.cells, header), strict=True)),
+            names,
+            True,
+        )
         for row in rows
     ]
+
+
+def records_of(rows: Iterable[Mapping[Any, Any]], place: str) -> list[Record]:
+    """The records of rows that are in memory, with the values that JSON has."""
+    records, cells = [], 0
+    for number, row in enumerate(rows, 1):
+        here = f"{place}, row {number}"
+        records.append(_record(here, plain(row, here)))
+        require_within(number, MAX_RECORDS, "records", place)
+        require_within(cells := cells + len(row), MAX_CELLS, "cells", place)
+    return records
 
 
 def read_grid(path: Path | str, *, is_header: Callable[[list[str]], bool]) -> list[Row]:

@@ -74,7 +74,7 @@ def json_values(text: str, place: str) -> Iterator[tuple[int, Any]]:
         except json.JSONDecodeError as error:
             raise _syntax_error(error, place, line) from None
         except RecursionError:
-            raise _too_deep(here) from None
+            raise too_deep(here) from None
         except ValueError:
             raise InputError(f"{here}: a number has thousands of digits. Put it in quotes.") from None
         if isinstance(value, list):
@@ -137,14 +137,14 @@ def _checked(value: Any, place: str, depth: int) -> Any:
     if not isinstance(value, dict | list):
         return value
     if depth > MAX_DEPTH:
-        raise _too_deep(place)
+        raise too_deep(place)
     # In place: a copy would double the memory.
     for key, item in enumerate(value) if isinstance(value, list) else value.items():
         value[key] = _checked(item, place, depth + 1)
     return value
 
 
-def _too_deep(place: str) -> InputError:
+def too_deep(place: str) -> InputError:
     return InputError(f"{place}: nested deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
 
 

@@ -29,7 +29,7 @@ from emobench_assets.emotionbench.responses import (
 from emobench_assets.emotionbench.situations import CONTROL, Situation
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.grid import Row, field_name
-from emobench_assets.files.records import Record, is_csv, read_grid, read_records
+from emobench_assets.files.records import FileOptions, Record, is_csv, read_grid, read_records
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_jsonl, write_records
 from emobench_assets.llm.status import OUR_FAILURES
@@ -73,12 +73,16 @@ class ResultFile:
 
 
 def read_results(
-    path: Path, questionnaire: str | None, key_of: Callable[[str], ScoringKey], default: str | None = None
+    path: Path,
+    questionnaire: str | None,
+    key_of: Callable[[str], ScoringKey],
+    default: str | None = None,
+    options: FileOptions = FileOptions(),
 ) -> ResultFile:
     """A file's responses. `default` is the questionnaire where neither the caller nor the file names one."""
     path = Path(path)
     grid = _wide_grid(path)
-    records = [] if grid else read_records(path, keys=FIELDS)
+    records = [] if grid else read_records(path, keys=FIELDS, options=options)
     in_records = _only_value(records, "questionnaire", usual_name)
     model, in_name = _names_in(path, in_records or questionnaire)
     own = in_records or in_name
@@ -154,12 +158,12 @@ def with_model(
     return lines if is_shown else [{**line, "model": model} for line in lines]
 
 
-def is_result_file(path: Path) -> bool:
+def is_result_file(path: Path, options: FileOptions = FileOptions()) -> bool:
     """Whether a file has the shape of EmotionBench's results, sound or not."""
     try:
         if _wide_grid(Path(path)):
             return True
-        records = read_records(path, keys=FIELDS)
+        records = read_records(path, keys=FIELDS, options=options)
     except InputError:
         return False
     return any("situation_id" in record.fields or "responses" in record.fields for record in records)
