@@ -4,14 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from emobench_assets.api.adding import add_dataset
     from emobench_assets.api.evaluating import Result, evaluate
     from emobench_assets.api.reading import compare, query
     from emobench_assets.errors import EmobenchError, InputError
 
-__all__ = ["EmobenchError", "InputError", "Result", "compare", "evaluate", "query"]
+__all__ = ["EmobenchError", "InputError", "Result", "add_dataset", "compare", "evaluate", "query"]
 
 # Imported when first used, since every command imports this package and Dagster takes seconds.
 _MODULES = {
+    "add_dataset": "api.adding",
     **dict.fromkeys(("evaluate", "Result"), "api.evaluating"),
     **dict.fromkeys(("compare", "query"), "api.reading"),
     **dict.fromkeys(("EmobenchError", "InputError"), "errors"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from types import UnionType
 
 from emobench_assets.errors import EmobenchError, InputError, describe
 
@@ -18,6 +19,12 @@ def as_list(names: str | Iterable[str] | None) -> list[str]:
     for name in (name for name in listed if not isinstance(name, str)):
         raise InputError(f"A name must be text, not {type(name).__name__}.")
     return listed
+
+
+def require_types(kind: type | UnionType, wanted: str, /, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, kind):
+            raise InputError(f"{name} must be {wanted}, not {type(value).__name__}.")
 
 
 @contextmanager

@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "path",
         nargs="?",
         type=Path,
-        help="a benchmark's folder or zip, which is downloaded without it; for a dataset, a CSV, JSON, JSON lines"
-        " or Parquet file",
+        help="a benchmark's folder or zip, which is downloaded without it; for a dataset, a CSV, JSON, JSON lines,"
+        " Parquet or Excel file",
     )
     add.add_argument(
         "--append",

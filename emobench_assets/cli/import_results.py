@@ -1,4 +1,4 @@
-"""Bring results made elsewhere into the tables: eval.py's three inputs, EmotionBench's JSONL or its wide CSV."""
+"""Bring results made elsewhere into the tables: eval.py's inputs, EmotionBench's, or any file of predictions."""
 
 import argparse
 import logging
@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from emobench_assets.cli.shared.consent import add_yes, confirm
-from emobench_assets.cli.shared.flags import add_verbose
+from emobench_assets.cli.shared.flags import add_file_options, add_verbose, file_options
 
 log = logging.getLogger(__name__)
 
@@ -19,11 +19,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     subject.add_argument("--questionnaire", help="needed where the file does not show it")
     parser.add_argument("--round", help="default: the model's latest")
     parser.add_argument("--edition", choices=("official", "custom"), default="custom", help="default: custom")
+    parser.add_argument(
+        "--id", metavar="COLUMN", help="in someone else's file: each sample's id, or its clip"
+    )
+    parser.add_argument("--prediction", metavar="COLUMN", help="in someone else's file: the model's answer")
+    add_file_options(parser)
     add_yes(parser, "replacing results that were imported earlier")
     add_verbose(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    from emobench_assets.emobench_m.result_files import ResultColumns
     from emobench_assets.runs.importing import ImportOptions, import_files
     from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
@@ -31,7 +37,10 @@ def main(args: argparse.Namespace) -> int:
 
     home = Home.open(create=True)
     has_judge = load_settings(home).judge is not None
-    options = ImportOptions(args.model, args.dataset, args.questionnaire, args.round, args.edition)
+    columns = ResultColumns(args.id, args.prediction)
+    options = ImportOptions(
+        args.model, args.dataset, args.questionnaire, args.round, args.edition, columns, file_options(args)
+    )
     done = import_files(
         home, args.files, options, partial(confirm, is_agreed=args.yes, if_not="Nothing was imported.")
     )

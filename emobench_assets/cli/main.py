@@ -12,10 +12,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from emobench_assets.cli.shared import terminal
-from emobench_assets.cli.shared.consent import command_with
+from emobench_assets.cli.shared.consent import NEGATIVE, command_with
 from emobench_assets.errors import ConsentError, EmobenchError, InputError, describe, is_interruption, suggest
 from emobench_assets.store import damage
 
@@ -49,6 +49,11 @@ log = logging.getLogger("emobench_assets")
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        # Before Python 3.14, argparse takes any word that starts with "-" for a flag, unless all of it is a number.
+        self._negative_number_matcher = NEGATIVE
+
     def error(self, message: str) -> NoReturn:
         if wrong := re.search(r"invalid choice: '(.*?)' \(choose from (.*)\)", message):
             choices = [choice.strip("' ") for choice in wrong[2].split(",")]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emobench_assets.emobench_m.datasets import DATASETS, datasets_named_in
-from emobench_assets.errors import InputError
-from emobench_assets.files.records import Record, read_records, require_field
+from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.emobench_m.file_dataset import datasets_pointed_to, stated_dataset
+from emobench_assets.errors import InputError, suggest
+from emobench_assets.files.grid import field_name
+from emobench_assets.files.records import FileOptions, Record, read_records, require_field
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_records
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
@@ -23,7 +25,7 @@ from emobench_assets.samples.datasets import (
     Generation,
     Joint,
 )
-from emobench_assets.samples.gold import read_gold, require_gold
+from emobench_assets.samples.gold import is_missing, read_gold, require_gold
 
 if TYPE_CHECKING:
     import polars as pl
@@ -34,28 +36,29 @@ class Format:
     """A file's keys. `expected` and `predicted` have one for each half of the answer."""
 
     task: type[Classification | Joint | Generation]
+    answers: str
     clip: str
     expected: tuple[str, ...]
     predicted: tuple[str, ...]
 
 
-CLASSIFICATION = Format(Classification, "video", ("expected_value",), ("predicted_value",))
+CLASSIFICATION = Format(Classification, "single labels", "video", ("expected_value",), ("predicted_value",))
 EMOTION_AND_INTENT = Format(
-    Joint, "modal_path", ("expected_emotion", "expected_intent"), ("predicted_emotion", "predicted_intent")
+    Joint,
+    "pairs of labels",
+    "modal_path",
+    ("expected_emotion", "expected_intent"),
+    ("predicted_emotion", "predicted_intent"),
 )
-GENERATION = Format(Generation, "video", ("reference",), ("prediction",))
+GENERATION = Format(Generation, "free text", "video", ("reference",), ("prediction",))
 
 _FORMATS: dict[type, Format] = {form.task: form for form in (CLASSIFICATION, EMOTION_AND_INTENT, GENERATION)}
 _CLIP_KEYS = ("video", "modal_path")
 # The judge's script calls the reference "expected".
 _REFERENCE_KEYS = ("reference", "expected")
 _KEYS = (*_CLIP_KEYS, "expected", *(key for f in _FORMATS.values() for key in (*f.expected, *f.predicted)))
-# The second field of a RAVDESS name is 01 for speech and 02 for song.
-_CLIP_NAMES = {
-    "RAVDSS_speech": re.compile(r"\d\d-01(?:-\d\d){5}"),
-    "RAVDSS_song": re.compile(r"\d\d-02(?:-\d\d){5}"),
-    "MELD": re.compile(r"dia\d+_utt\d+"),
-}
+_BETWEEN_HALVES = re.compile(r"[+,;/|]")
+_NAME_THE_COLUMN = "name the column of predictions with --prediction"
 
 
 @dataclass(frozen=True)
@@ -76,8 +79,20 @@ class ResultFile:
     results: list[Result]
 
 
-FindGold = Callable[[Dataset, list[Result]], list[str | None]]
-"""Each result's gold answer, where it is known from elsewhere."""
+@dataclass(frozen=True)
+class ResultColumns:
+    """Those of someone else's file. Each is named after its flag."""
+
+    id: str | None = None
+    prediction: str | None = None
+
+    @property
+    def named(self) -> dict[str, str]:
+        return {flag: name for flag, name in vars(self).items() if name is not None}
+
+
+Match = Callable[[Dataset, Sequence[Record], list[Result]], list[tuple[Result, Dataset]]]
+"""Each result with what its sample in the home adds to it, and the dataset with that sample's choices."""
 
 
 def read_as_given(path: Path | str, form: Format) -> list[Result]:
@@ -95,33 +110,36 @@ def read_as_given(path: Path | str, form: Format) -> list[Result]:
 def read_results(
     path: Path | str,
     dataset: Dataset | None,
-    find_gold: FindGold | None = None,
+    match: Match | None = None,
     datasets: Datasets = DATASETS,
+    columns: ResultColumns = ResultColumns(),
+    options: FileOptions = FileOptions(),
 ) -> ResultFile:
     """A file of any format, checked against its dataset, which is inferred where that is beyond doubt."""
-    records = _records(path)
-    form = _format_of(records, dataset)
-    results = _results(records, form)
-    stated = _stated_dataset(records, datasets)
+    records = _records(path, list(columns.named.values()), options)
+    if columns.named:
+        _require_columns(path, records, columns)
+        dataset = dataset or _only_dataset(Path(path), records, columns, datasets)
+        records = [_in_format(record, columns, _format_for(dataset)) for record in records]
+    stated = stated_dataset(records, datasets)
     if dataset and stated and stated.name != dataset.name:
         raise InputError(f"{path}: its records are from {stated.name}, not {dataset.name}. Check --dataset.")
-    dataset = dataset or stated or _infer_dataset(Path(path), form, results)
+    dataset = dataset or stated
+    form = _format_of(records, dataset)
     if dataset and _format_for(dataset) is not form:
-        wanted = ", ".join(map(quoted, _format_for(dataset).predicted))
-        raise InputError(
-            f"{path}: no {wanted}, which results for {dataset.name} have. Rename the field, or check --dataset."
-        )
+        raise _other_kind(path, form, dataset)
+    results = _results(records, form, f" Or {_NAME_THE_COLUMN}.")
+    dataset = dataset or _infer_dataset(Path(path), form, results, datasets)
     _require_distinct_samples(records, results, form)
-    lacking = [place for place, result in enumerate(results) if not result.expected]
-    known = find_gold(dataset, results) if lacking and dataset and find_gold else None
-    for place in lacking:
-        if known and (gold := known[place]):
-            results[place] = replace(results[place], expected=gold)
-        else:
+    matched = match(dataset, records, results) if dataset and match else [(own, dataset) for own in results]
+    for record, (result, _) in zip(records, matched, strict=True):
+        if not result.expected:
             _require_gold_keys(
-                records[place], form, " Or add its annotation with `emobench data add`." if known else ""
+                record, form, " Or add its annotation with `emobench data add`." * bool(dataset and match)
             )
-    return ResultFile(dataset, [_checked(*pair, dataset) for pair in zip(records, results, strict=True)])
+    return ResultFile(
+        dataset, [_checked(record, *pair) for record, pair in zip(records, matched, strict=True)]
+    )
 
 
 def write_results(path: Path | str, dataset: Dataset, predictions: pl.DataFrame) -> None:
@@ -156,11 +174,52 @@ def _halves(keys: tuple[str, ...], answer: str | None) -> dict[str, str | None]:
     return dict(zip(keys, answer.split(JOINT, len(keys) - 1), strict=True))
 
 
-def _records(path: Path | str) -> list[Record]:
-    records = read_records(path, keys=_KEYS)
+def _records(
+    path: Path | str, named: Sequence[str] = (), options: FileOptions = FileOptions()
+) -> list[Record]:
+    records = read_records(path, keys=(*named, *_KEYS), options=options)
     if not records:
         raise InputError(f"{path}: no records. Check that the file was written in full.")
     return records
+
+
+def _require_columns(path: Path | str, records: list[Record], columns: ResultColumns) -> None:
+    written = {field: name for own in records for field, name in zip(own.fields, own.original, strict=True)}
+    for flag, name in columns.named.items():
+        if field_name(name) not in written:
+            raise InputError(
+                f"{path}: no column {quoted(name)}, which --{flag} names. {suggest(name, written.values())}"
+            )
+    if columns.id and columns.prediction and field_name(columns.id) == field_name(columns.prediction):
+        raise InputError("--id and --prediction name one column. Give each its own.")
+    if not (columns.id or written.keys() & {"id", *_CLIP_KEYS}):
+        raise InputError(
+            f"{path}: name the column of the samples' ids or clips with --id. It has: {', '.join(written.values())}."
+        )
+
+
+def _in_format(record: Record, columns: ResultColumns, form: Format) -> Record:
+    """Its id, prediction and gold answer alone. In someone else's file, "status" or "video" may mean anything."""
+    usual = (
+        *form.expected,
+        *(() if columns.id else ("id", *_CLIP_KEYS)),
+        *(() if columns.prediction else form.predicted),
+    )
+    named = {field_name(name) for name in columns.named.values()}
+    fields = {key: record.fields[key] for key in usual if key in record.fields and key not in named}
+    if columns.id:
+        fields["id"] = record.text(columns.id)
+    if columns.prediction:
+        answer = record.optional_text(columns.prediction)
+        is_pair = form is EMOTION_AND_INTENT and answer and not is_missing(answer)
+        halves = _BETWEEN_HALVES.split(answer or "") if is_pair else [answer] * len(form.predicted)
+        if len(halves) != len(form.predicted):
+            raise record.error(
+                f"{quoted(str(answer))} in {quoted(columns.prediction)} is no emotion and intent."
+                ' Write "happy + wishing", or leave it blank.'
+            )
+        fields |= zip(form.predicted, halves, strict=True)
+    return Record(record.place, fields, tuple(fields))
 
 
 def _format_of(records: list[Record], dataset: Dataset | None) -> Format:
@@ -171,21 +230,28 @@ def _format_of(records: list[Record], dataset: Dataset | None) -> Format:
         return forms[0]
     if dataset:
         return _format_for(dataset)
-    require_field(records, *(form.predicted[0] for form in _FORMATS.values()))
+    _require_field(records, [form.predicted[0] for form in _FORMATS.values()], f" Or {_NAME_THE_COLUMN}.")
     raise records[0].error("has the keys of more than one result format. Say which with --dataset.")
 
 
-def _results(records: list[Record], form: Format) -> list[Result]:
+def _other_kind(path: Path | str, form: Format, dataset: Dataset, why: str = "") -> InputError:
+    wanted = _format_for(dataset)
+    return InputError(
+        f"{path}: no {', '.join(map(quoted, wanted.predicted))}, which results for {dataset.name} have{why}."
+        f" Its columns are those of {form.answers}, and not of {wanted.answers}. Either {_NAME_THE_COLUMN},"
+        " or give the right --dataset."
+    )
+
+
+def _results(records: list[Record], form: Format, other_way: str = "") -> list[Result]:
     for key in form.predicted:
-        require_field(records, key)
+        _require_field(records, [key], other_way)
     return [_result(record, form) for record in records]
 
 
 def _result(record: Record, form: Format) -> Result:
     expected, predicted = _explanations(record) if form is GENERATION else _labels(record, form)
-    status = str(record.fields.get("status")).strip().lower()
-    agrees = status == OK if predicted else status in MODEL_FAILURES + OUR_FAILURES
-    reply = record.fields.get("reply")
+    reply, status = record.fields.get("reply"), _status(record, predicted)
     # A CSV cannot tell an empty reply from none, and only a model that failed has an empty one.
     has_reply = isinstance(reply, str) and (reply or status in MODEL_FAILURES)
     return Result(
@@ -193,9 +259,15 @@ def _result(record: Record, form: Format) -> Result:
         expected=expected,
         predicted=predicted,
         sample_id=(record.optional_text("id") or "").strip() or None,
-        status=status if agrees else None,
+        status=status,
         reply=reply if has_reply else None,
     )
+
+
+def _status(record: Record, predicted: str | None) -> str | None:
+    status = str(record.fields.get("status")).strip().lower()
+    agrees = status == OK if predicted else status in MODEL_FAILURES + OUR_FAILURES
+    return status if agrees else None
 
 
 def _labels(record: Record, form: Format) -> tuple[str, str | None]:
@@ -211,36 +283,43 @@ def _explanations(record: Record) -> tuple[str, str | None]:
 
 
 def _require_gold_keys(record: Record, form: Format, other_way: str = "") -> None:
+    _require_field([record], _REFERENCE_KEYS if form is GENERATION else form.expected[:1], other_way)
+
+
+def _require_field(records: list[Record], names: Sequence[str], other_way: str) -> None:
     try:
-        require_field([record], *(_REFERENCE_KEYS if form is GENERATION else form.expected[:1]))
+        require_field(records, *names)
     except InputError as error:
         raise InputError(f"{error}{other_way}") from None
 
 
-def _stated_dataset(records: list[Record], datasets: Datasets) -> Dataset | None:
-    by_name = {name.lower(): dataset for name, dataset in datasets.items()}
-    stated = None
-    for record in records:
-        own = by_name.get(str(record.fields.get("dataset")).strip().lower())
-        if own and stated and own != stated:
-            raise record.error(f"from {own.name}, after records from {stated.name}. Give each its own file.")
-        stated = stated or own
-    return stated
+def _infer_dataset(path: Path, form: Format, results: list[Result], datasets: Datasets) -> Dataset | None:
+    """The only one of its format that the clips and the file's name point to, or else EmoBench-M's only one."""
+    named = datasets_pointed_to(path, [result.clip for result in results], datasets)
+    fitting = [dataset for dataset in named or DATASETS.values() if _format_for(dataset) is form]
+    if not fitting:
+        raise _other_kind(path, form, named[0], " (its name or its clips point to that dataset)")
+    is_in_doubt = not named and form is GENERATION and not _may_explain_laughter(results, datasets)
+    return fitting[0] if len(fitting) == 1 and not is_in_doubt else None
 
 
-def _infer_dataset(path: Path, form: Format, results: list[Result]) -> Dataset | None:
-    """The only dataset of its task, or the only one that the clips and the file's name point to."""
-    fitting = {dataset for dataset in DATASETS.values() if isinstance(dataset.task, form.task)}
-    if len(fitting) > 1:
-        named = {dataset for result in results for dataset in _datasets_of_clip(result.clip)}
-        fitting &= named.union(datasets_named_in(path.stem))
-    return fitting.pop() if len(fitting) == 1 else None
+def _may_explain_laughter(results: list[Result], datasets: Datasets) -> bool:
+    """People also call a label "prediction", and its gold answer "reference"."""
+    answers = {result.expected or result.predicted or "" for result in results} - {""}
+    labelled = (dataset for dataset in datasets.values() if dataset.has_one_label_set and answers)
+    are_labels = any(all(read_gold(dataset, answer) for answer in answers) for dataset in labelled)
+    return all(result.clip for result in results) and not are_labels
 
 
-def _datasets_of_clip(clip: str) -> list[Dataset]:
-    folder, _, name = clip.replace("\\", "/").rpartition("/")
-    by_name = [DATASETS[key] for key, pattern in _CLIP_NAMES.items() if pattern.match(name)]
-    return by_name + datasets_named_in(folder)
+def _only_dataset(path: Path, records: list[Record], columns: ResultColumns, datasets: Datasets) -> Dataset:
+    clips = [record.optional_text(*([columns.id] if columns.id else _CLIP_KEYS)) or "" for record in records]
+    if len(named := datasets_pointed_to(path, clips, datasets)) != 1:
+        raise no_dataset(path)
+    return named[0]
+
+
+def no_dataset(path: Path) -> InputError:
+    return InputError(f"{path}: it does not show which dataset it is from. Give --dataset.")
 
 
 def _require_distinct_samples(records: list[Record], results: list[Result], form: Format) -> None:
@@ -258,11 +337,17 @@ def _require_distinct_samples(records: list[Record], results: list[Result], form
 
 def _checked(record: Record, result: Result, dataset: Dataset | None) -> Result:
     if dataset is None or isinstance(dataset.task, Generation):
+        # Our own export says where a model really answered "null".
+        if is_missing(result.predicted or "") and result.status != OK:
+            return replace(result, predicted=None, status=_status(record, None))
         return replace(result, predicted=result.predicted or None)
     expected = require_gold(record, dataset, result.expected)
     # Both sides take the same spelling, or "yes" for a gold "yes" would become wrong.
     predicted = expected if result.predicted == result.expected else result.predicted
+    label = None
     # A gold pair may have other words around it; in a prediction they may be "not" or "or".
     if predicted and isinstance(dataset.task, Classification | Choice):
-        predicted = read_gold(dataset, predicted) or predicted
-    return replace(result, expected=expected, predicted=predicted)
+        label = read_gold(dataset, predicted)
+    if predicted and not label and any(map(is_missing, predicted.split(JOINT))):
+        return replace(result, expected=expected, predicted=None, status=_status(record, None))
+    return replace(result, expected=expected, predicted=label or predicted)

@@ -1,4 +1,4 @@
-"""Bringing a file of the user's own into the home. Everything is read and checked before anything changes."""
+"""Bringing a table of the user's own into the home. Everything is read and checked before anything changes."""
 
 import logging
 from collections import Counter, defaultdict
@@ -9,14 +9,17 @@ from pathlib import Path
 from emobench_assets.errors import InputError
 from emobench_assets.files.grid import field_name
 from emobench_assets.files.limits import LimitError
-from emobench_assets.files.text import quoted
+from emobench_assets.files.text import quoted, well_formed
 from emobench_assets.llm.spec import MODALITIES, Modality
 from emobench_assets.media.parts import is_sound_file
 from emobench_assets.own_data.definitions import CHOICES, FREE_TEXT, LABELS, Definition, definition_of
+from emobench_assets.own_data.label_list import GivenLabels, LabelList
+from emobench_assets.own_data.labels import GoldColumn, read_labels
 from emobench_assets.own_data.prompts import prompt_for
-from emobench_assets.own_data.reading import Columns, read_samples
+from emobench_assets.own_data.reading import Columns, Table, read_samples, read_table
 from emobench_assets.samples.annotations import StoredSample, appended, located, samples_of
 from emobench_assets.samples.datasets import OWN
+from emobench_assets.samples.gold import as_known_ids, first_few, gold_key, is_number
 from emobench_assets.samples.options import commonest_spellings, label_key
 from emobench_assets.samples.slices import slice_value
 from emobench_assets.store.catalog import Catalog, Origin, Source
@@ -26,8 +29,6 @@ from emobench_assets.store.table import CUSTOM
 
 MAX_LISTED_CHARACTERS = 500_000_000
 MAX_SLICE_VALUES = 10_000
-_MOST_SHOWN = 5
-_NO_VALUE = ("nan", "null", "na", "n/a", "#n/a", "<na>")
 
 log = logging.getLogger(__name__)
 
@@ -35,15 +36,15 @@ log = logging.getLogger(__name__)
 def add_dataset(
     catalog: Catalog,
     name: str,
-    path: Path,
+    data: Path | Table,
     columns: Columns,
     question: str | None = None,
     free_text: bool = False,
     append: bool = False,
+    labels: GivenLabels | None = None,
 ) -> Source:
-    if free_text and columns.choices:
-        raise InputError("--free-text and --choices exclude each other. Leave one out.")
-    kind = FREE_TEXT if free_text else CHOICES if columns.choices else LABELS
+    kind = _kind(columns, free_text, labels)
+    table = data if isinstance(data, Table) else read_table(data, columns)
     source, earlier = catalog.find(OWN, CUSTOM, name), samples_of(catalog, CUSTOM, name)
     known = definition_of(source) if source else None
     before = known if append else None
@@ -54,45 +55,77 @@ def add_dataset(
     if before:
         columns = replace(columns, group=columns.group or before.group)
     # In another batch of samples, a clip's name may be another clip's.
-    samples = located(read_samples(path, columns), [] if append else earlier, catalog.home)
-    slices = [name.strip() for name in columns.slice]
+    samples = located(read_samples(table, columns, free_text), [] if append else earlier, catalog.home)
+    kept = earlier if before else []
+    question, slices = question and well_formed(question).strip(), [name.strip() for name in columns.slice]
+    listed = None
     if kind == LABELS:
-        written = {sample.expected for sample in samples}
-        # Another spelling would change every prompt, and so buy every reply again.
-        kept = [label for label in (known.labels if known else ()) if append or label in written]
-        samples = _in_one_spelling(samples, kept)
-    samples = _with_ids(samples, earlier if before else [])
+        column = GoldColumn(columns.label, table.records, [s.expected for s in samples], table.label_names)
+        answers, listed = read_labels(column, labels, before, question)
+        spelled = _spellings(answers, listed, known.labels if known else (), append)
+        if lacking := sorted({own.expected for own in kept if gold_key(own.expected) not in spelled}):
+            raise InputError(
+                f"{name} has samples of {first_few(map(quoted, lacking))}. List those in --labels too."
+            )
+        samples = [
+            replace(s, expected=spelled[gold_key(own)]) for s, own in zip(samples, answers, strict=True)
+        ]
+        kept = [replace(sample, expected=spelled[gold_key(sample.expected)]) for sample in kept]
+        listed = listed and listed.spelled_as(spelled)
+    samples = _with_known_ids(samples, earlier) if samples[0].sample_id else _with_ids(samples, kept)
     if before:
-        samples = appended([replace(sample, prompt="") for sample in earlier], samples, f"{path}: {name}")
+        samples = appended([replace(own, prompt="") for own in kept], samples, f"{table.place}: {name}")
         question, slices = question or before.question, [*before.slices, *slices]
+    offered = listed.names if listed else {sample.expected for sample in samples if kind == LABELS}
     definition = Definition(
         kind=kind,
-        labels=sorted({sample.expected for sample in samples}, key=_label_order) if kind == LABELS else [],
-        question=question and question.strip(),
+        labels=sorted(offered, key=_label_order),
+        question=question,
         modalities=_modalities(samples),
         group=columns.group,
         slices=list({field_name(own): own for own in slices}.values()),
+        listed=listed.names if listed else None,
+        codes=listed.codes or None if listed else None,
     )
-    _check(path, samples, definition)
+    _check(table.place, samples, definition)
     if known:
         _warn_of_new_labels(name, known, definition)
     content = [to_stored(replace(sample, prompt=prompt_for(sample, definition))) for sample in samples]
-    origin = Origin(str(path.resolve()))
     return catalog.add(
-        OWN, CUSTOM, {name: (content, len(content))}, origin, definition=to_stored(definition)
+        OWN, CUSTOM, {name: (content, len(content))}, Origin(table.origin), definition=to_stored(definition)
     )[0]
+
+
+def _kind(columns: Columns, free_text: bool, labels: GivenLabels | None) -> str:
+    given = {"--labels": labels is not None, "--free-text": free_text, "--choices": columns.choices}
+    if len(flags := [flag for flag, is_given in given.items() if is_given]) > 1:
+        raise InputError(
+            f"{' and '.join(flags)} exclude each other: each is another kind of answer. Keep one."
+        )
+    return FREE_TEXT if free_text else CHOICES if columns.choices else LABELS
+
+
+def _with_known_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> list[StoredSample]:
+    ids = as_known_ids([sample.sample_id for sample in samples], [sample.sample_id for sample in earlier])
+    return [
+        own if own.sample_id == new else replace(own, sample_id=new)
+        for own, new in zip(samples, ids, strict=True)
+    ]
 
 
 def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> list[StoredSample]:
     """Where the file has none. Ids that follow from the content keep the replies when rows are sorted or added."""
 
     def whole(sample: StoredSample) -> str:
-        return digest(
-            sample.text, sample.clip, sample.clip_hash, sample.choices, sample.expected, sample.fields
+        # As text, since a CSV has "31" where JSON has 31.
+        fields = sample.fields or {}
+        cells = sorted(
+            (field_name(name), gold_key(text))
+            for name in fields
+            if (text := slice_value({name: fields[name]}, name))
         )
+        return digest(sample.text, sample.clip, sample.clip_hash, sample.choices, sample.expected, cells)
 
-    if samples[0].sample_id:
-        return samples
     there, taken, uses = defaultdict(list), {sample.sample_id for sample in earlier}, Counter[str]()
     for sample in reversed(earlier):
         there[whole(sample)].append(sample.sample_id)
@@ -109,15 +142,29 @@ def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> l
     return [replace(sample, sample_id=id_of(sample)) for sample in samples]
 
 
-def _in_one_spelling(samples: list[StoredSample], known: Sequence[str]) -> list[StoredSample]:
-    """Each label as the dataset already has it, or else as it is most often spelled."""
-    written = [sample.expected for sample in samples]
-    chosen = commonest_spellings(written) | {label_key(label): label for label in known}
-    changed = sorted(label for label in set(written) if label != chosen[label_key(label)])
-    merged = [f"{quoted(label)} as {quoted(chosen[label_key(label)])}" for label in changed]
-    if merged:
-        log.warning("Labels that differ only in case or spaces are one label. Read %s.", _first_few(merged))
-    return [replace(sample, expected=chosen[label_key(sample.expected)]) for sample in samples]
+def _spellings(
+    answers: Sequence[str], listed: LabelList | None, known: Sequence[str], append: bool
+) -> dict[str, str]:
+    """Each label by its key: as the dataset already has it, else as it is listed or most often spelled."""
+    written = set(answers)
+    if listed:
+        chosen = {gold_key(name): name for name in listed.names}
+    else:
+        plain = {label: gold_key(label) for label in written if _is_value(label)}
+        usual = commonest_spellings(plain.get(answer, answer) for answer in answers)
+        chosen = {gold_key(label): label for label in (*(known if append else ()), *usual.values())}
+    # Another spelling would change every prompt, and so buy every reply again.
+    kept = (label for label in known if append or listed or label in written or _is_value(label))
+    chosen |= {gold_key(label): label for label in kept if gold_key(label) in chosen}
+    if changed := sorted(own for own in written if own != chosen[gold_key(own)] and not _is_value(own)):
+        merged = (f"{quoted(label)} as {quoted(chosen[gold_key(label)])}" for label in changed)
+        log.warning("Labels that differ only in case or spaces are one label. Read %s.", first_few(merged))
+    return chosen
+
+
+def _is_value(label: str) -> bool:
+    """Each format spells numbers and booleans in its own way."""
+    return is_number(label) or gold_key(label) in ("true", "false")
 
 
 def _label_order(label: str) -> tuple[float, str]:
@@ -139,39 +186,25 @@ def _modalities(samples: Sequence[StoredSample]) -> list[Modality]:
 def _warn_of_new_labels(name: str, old: Definition, new: Definition) -> None:
     """A mistyped label would go unnoticed."""
     if old.labels and (added := sorted({*new.labels} - {*old.labels})):
-        log.warning("Labels that %s did not have: %s.", name, _first_few(list(map(quoted, added))))
+        log.warning("Labels that %s did not have: %s.", name, first_few(map(quoted, added)))
 
 
-def _first_few(items: Sequence[str]) -> str:
-    more = [f"and {len(items) - _MOST_SHOWN} more"] if len(items) > _MOST_SHOWN else []
-    return "; ".join([*items[:_MOST_SHOWN], *more])
-
-
-def _check(path: Path, samples: Sequence[StoredSample], definition: Definition) -> None:
+def _check(place: str, samples: Sequence[StoredSample], definition: Definition) -> None:
     labels = definition.labels
     way_out = "If the column holds reference answers and not classes, give --free-text."
     if len(samples) * sum(len(label) + 3 for label in labels) > MAX_LISTED_CHARACTERS:
         raise LimitError(
-            f"{path}: listing its {len(labels):,} labels in {len(samples):,} prompts would take more than the limit"
+            f"{place}: listing its {len(labels):,} labels in {len(samples):,} prompts would take more than the limit"
             f" of {MAX_LISTED_CHARACTERS:,} characters. {way_out}"
         )
     for name in definition.slices:
         if len({slice_value(sample.fields or {}, name) for sample in samples}) > MAX_SLICE_VALUES:
             raise LimitError(
-                f"{path}: {quoted(name)} has more than the limit of {MAX_SLICE_VALUES:,} values. Slice by another."
+                f"{place}: {quoted(name)} has more than the limit of {MAX_SLICE_VALUES:,} values. Slice by another."
             )
-    numbers = [order for order, _ in map(_label_order, labels) if order != float("inf")]
-    if len(set(numbers)) < len(numbers):
-        log.warning(
-            "Some labels are one number written in two ways, as 1 and 1.0 are. They count as different."
-        )
-    for label in (label for label in labels if label_key(label) in _NO_VALUE):
-        log.warning(
-            "%s counts as a label. If it stands for a missing one, remove those records.", quoted(label)
-        )
     if len(labels) == 1:
         log.warning("Every sample has the label %s, so the prompt offers no other.", quoted(labels[0]))
-    elif len(labels) > max(len(samples) / 2, 20):
+    elif not definition.listed and len(labels) > max(len(samples) / 2, 20):
         log.warning(
             "%d labels for %d samples: each prompt lists them all. %s", len(labels), len(samples), way_out
         )

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from emobench_assets.llm.spec import Modality
+from emobench_assets.own_data.label_list import LabelList
 from emobench_assets.samples.datasets import OWN, Choice, Dataset, Datasets, Generation, Task
 from emobench_assets.store.catalog import REMOVED, Catalog, Source
 from emobench_assets.store.home import Home
-from emobench_assets.store.stored_form import from_stored, stored_as
+from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set
 
 LABELS, CHOICES, FREE_TEXT = "labels", "choices", "free text"
 
@@ -17,12 +18,20 @@ class Definition:
     kind: str = stored_as("kind")
     """LABELS, CHOICES or FREE_TEXT."""
     labels: list[str] = stored_as("labels")
+    """In the prompt's order."""
     question: str | None = stored_as("question")
     """The user's, in place of the default one."""
     modalities: list[Modality] = stored_as("modalities")
     slices: list[str] = stored_as("slices")
     group: str | None = stored_as("group", None)
     """The column, which appended samples need too."""
+    listed: list[str] | None = stored_if_set("listed")
+    """The labels in the order of --labels, or of the file's own names."""
+    codes: dict[str, str] | None = stored_if_set("codes")
+
+    @property
+    def label_list(self) -> LabelList | None:
+        return LabelList(self.listed, self.codes or {}) if self.listed else None
 
     @property
     def task(self) -> Task:

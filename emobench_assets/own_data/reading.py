@@ -1,4 +1,4 @@
-"""A file of the user's own as samples. Every record is checked; the prompts are made later."""
+"""A table of the user's own as samples. Every record is checked; the prompts are made later."""
 
 import ast
 import json
@@ -12,9 +12,10 @@ from typing import Any
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.archives import resolve_inside
 from emobench_assets.files.grid import field_name
-from emobench_assets.files.records import Record, read_records, require_distinct_ids
+from emobench_assets.files.records import FileOptions, Record, label_names, read_records, require_distinct_ids
 from emobench_assets.files.text import parse_json, quoted, well_formed
 from emobench_assets.samples.annotations import StoredSample
+from emobench_assets.samples.gold import gold_key, is_missing
 from emobench_assets.samples.options import label_key
 
 _USUAL = ("text", "clip", "id")
@@ -39,16 +40,32 @@ class Columns:
         return [*single, *(("slice", name) for name in self.slice)]
 
 
-def read_samples(path: Path, columns: Columns) -> list[StoredSample]:
-    """Their paths are absolute, their labels as the file spells them, and their ids empty if it has none."""
-    records = read_records(path, keys=[name for _, name in columns.named])
-    if not records:
-        raise InputError(f"{path}: no samples. Check that the file was written in full.")
-    columns, root = _found(path, records, columns), path.absolute().parent
+@dataclass(frozen=True)
+class Table:
+    place: str
+    origin: str
+    root: Path
+    """Clips are found from here, and must lie within it."""
+    records: list[Record]
+    label_names: list[str] | None = None
+    """Its own names for the codes in the label column."""
+
+
+def read_table(path: Path, columns: Columns, options: FileOptions = FileOptions()) -> Table:
+    records = read_records(path, keys=[name for _, name in columns.named], options=options)
+    names = label_names(path, columns.label)
+    return Table(str(path), str(path.resolve()), path.absolute().parent, records, names)
+
+
+def read_samples(table: Table, columns: Columns, free_text: bool) -> list[StoredSample]:
+    """Their paths are absolute, their labels as the table spells them, and their ids empty if it has none."""
+    if not (records := table.records):
+        raise InputError(f"{table.place}: no samples. Check that it was written in full.")
+    columns = _found(table.place, records, columns)
     used = list(filter(None, (columns.label, columns.text, columns.clip, columns.id, columns.choices)))
     kept = set(map(field_name, columns.slice))
     used = [name for name in used if field_name(name) not in kept]
-    samples = [_sample(record, columns, root, record.others(used)) for record in records]
+    samples = [_sample(record, columns, table.root, record.others(used), free_text) for record in records]
     if columns.id:
         require_distinct_ids(records, [sample.sample_id for sample in samples])
     return samples
@@ -58,10 +75,10 @@ def gold_choice(record: Record, column: str, choices: Sequence[str]) -> str:
     """The choice that the column gives, by its text or its letter."""
     label = record.text(column).strip()
     by_letter = dict(zip(ascii_lowercase, choices, strict=False))
-    by_text = {label_key(choice): choice for choice in reversed(choices)}
-    if found := label if label in choices else (by_letter | by_text).get(label_key(label)):
+    by_text = {gold_key(choice): choice for choice in reversed(choices)}
+    if found := label if label in choices else (by_letter | by_text).get(gold_key(label)):
         return found
-    why = " A number could count from 0 or from 1." if label.isdigit() else ""
+    why = " A number could count from 0 or from 1." if gold_key(label).isdigit() else ""
     raise record.error(
         f"{quoted(label)} in {quoted(column)} is none of this sample's choices.{why} Give the choice's text or letter."
     )
@@ -93,7 +110,7 @@ def _parsed_list(text: str, place: str) -> Any:
         raise
 
 
-def _found(path: Path, records: Sequence[Record], columns: Columns) -> Columns:
+def _found(place: str, records: Sequence[Record], columns: Columns) -> Columns:
     """With the usual names for the columns that no flag gives. Refused if one is missing."""
     written = {
         field: name for record in records for field, name in zip(record.fields, record.original, strict=False)
@@ -101,7 +118,7 @@ def _found(path: Path, records: Sequence[Record], columns: Columns) -> Columns:
     for flag, name in columns.named:
         if field_name(name) not in written:
             raise InputError(
-                f"{path}: no column {quoted(name)}, which --{flag} names. {suggest(name, written.values())}"
+                f"{place}: no column {quoted(name)}, which --{flag} names. {suggest(name, written.values())}"
             )
     free = written.keys() - {
         field_name(name) for flag, name in columns.named if flag not in ("group", "slice")
@@ -112,14 +129,16 @@ def _found(path: Path, records: Sequence[Record], columns: Columns) -> Columns:
     columns = replace(columns, **{flag: name for flag, name in usual.items() if not getattr(columns, flag)})
     if not (columns.text or columns.clip):
         raise InputError(
-            f"{path}: say what the model is shown, with --text or --clip. The columns: {', '.join(written.values())}."
+            f"{place}: say what the model is shown, with --text or --clip. The columns: {', '.join(written.values())}."
         )
     if columns.text and field_name(columns.text) == field_name(columns.label):
         raise InputError("--text and --label name one column, so the prompt would hold the answer.")
     return columns
 
 
-def _sample(record: Record, columns: Columns, root: Path, fields: dict[str, Any]) -> StoredSample:
+def _sample(
+    record: Record, columns: Columns, root: Path, fields: dict[str, Any], free_text: bool
+) -> StoredSample:
     text, clip, group = (
         (record.optional_text(name) or "").strip() if name else ""
         for name in (columns.text, columns.clip, columns.group)
@@ -136,13 +155,24 @@ def _sample(record: Record, columns: Columns, root: Path, fields: dict[str, Any]
         clip=clip,
         expected=gold_choice(record, columns.label, choices)
         if choices
-        else record.text(columns.label).strip(),
+        else _gold(record, columns.label, free_text),
         path=_clip_path(record, clip, root) if clip else "",
         text=text or None,
         choices=[choices] if choices else None,
         group=label_key(group) or None,
         fields=fields or None,
     )
+
+
+def _gold(record: Record, column: str, free_text: bool) -> str:
+    """A list is given as a cell would hold it, so that every format meets the same rules for labels."""
+    if not free_text and isinstance(value := record.fields.get(field_name(column)), list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    if is_missing(answer := record.text(column).strip()) and free_text:
+        raise record.error(
+            f"{quoted(answer)} in {quoted(column)} stands for a missing answer. Fill it in, or remove the record."
+        )
+    return answer
 
 
 def _clip_path(record: Record, clip: str, root: Path) -> str:

@@ -1,6 +1,10 @@
 """Reads an annotation's gold answer. Unlike a reply, it must be a label exactly, however it is wrapped."""
 
 import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
+from functools import lru_cache
 from itertools import product
 
 from emobench_assets.files.records import Record
@@ -8,9 +12,56 @@ from emobench_assets.files.text import quoted
 from emobench_assets.samples.datasets import JOINT, Choice, Classification, Dataset, Joint
 from emobench_assets.samples.options import label_key, letters_of
 
-_TRUTH = {"yes": "true", "1": "true", "1.0": "true", "no": "false", "0": "false", "0.0": "false"}
+_TRUTH = {"yes": "true", "1": "true", "no": "false", "0": "false"}
 _WRAPPED = re.compile(r"""\{\s*['"][\w ]+['"]\s*:\s*['"]?([\w -]+)['"]?\s*\}""")
 _EMOTION = re.compile(r"emotion(?: label)?\W+(\w+)")
+_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,2})?", re.ASCII)
+_CODE = re.compile(r"(?:-|(?:label|class)[ _-]?)?\d+", re.ASCII)
+_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
+# As R, pandas, databases and spreadsheets write it. "None" is a common label for no emotion.
+_MISSING = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null"))
+_MOST_SHOWN = 5
+
+
+@lru_cache(maxsize=4096)
+def gold_key(answer: str) -> str:
+    """Answers with one key are one label. A number's key is its plainest spelling: "1" for "+01.0"."""
+    key = label_key(answer)
+    if not _NUMBER.fullmatch(key):
+        return key
+    digits = format(Decimal(key.replace("\N{MINUS SIGN}", "-")) or Decimal(0), "f")
+    return digits.rstrip("0").removesuffix(".") if "." in digits else digits
+
+
+def is_number(answer: str) -> bool:
+    return bool(_NUMBER.fullmatch(gold_key(answer)))
+
+
+def is_code(answer: str) -> bool:
+    """Whether it numbers a class and does not name it: 0, -1, LABEL_2."""
+    return bool(_CODE.fullmatch(gold_key(answer)))
+
+
+def is_missing(answer: str) -> bool:
+    return gold_key(answer) in _MISSING
+
+
+def as_known_ids(ids: Sequence[str], known: Collection[str]) -> list[str]:
+    """Each id as `known` spells it, where one of the two became a float. "007" is not "7", nor "1.10" "1.1"."""
+
+    def whole(own: str) -> str:
+        return found[1] if (found := _WHOLE_FLOAT.fullmatch(own)) else own
+
+    given, uses = Counter(map(whole, set(ids))), Counter(map(whole, known))
+    spelled = {key: own for own in known if uses[key := whole(own)] == given[key] == 1}
+    return [spelled.get(whole(own), own) for own in ids]
+
+
+def first_few(items: Iterable[str]) -> str:
+    """Labels or ids, as a message lists them."""
+    shown = list(items)
+    more = f" and {len(shown) - _MOST_SHOWN:,} more" if len(shown) > _MOST_SHOWN else ""
+    return ", ".join(shown[:_MOST_SHOWN]) + more
 
 
 def read_gold(dataset: Dataset, text: str) -> str | None:
@@ -20,12 +71,13 @@ def read_gold(dataset: Dataset, text: str) -> str | None:
         case Classification(labels):
             wrapped = _WRAPPED.fullmatch(words)
             label = (wrapped[1] if wrapped else words).removesuffix(".")
-            label = _TRUTH.get(label, label)
+            label = _TRUTH.get(gold_key(label), label)
             return label if label in labels else None
         case Joint() as task:
             return _read_pair(task, words)
         case Choice(options) as task if options:
-            return _read_options(task, text)
+            by_spelling, by_key = _spellings(task)
+            return by_spelling.get(label_key(text)) or by_key.get(gold_key(text))
         case _:
             return text.strip()
 
@@ -37,20 +89,23 @@ def require_gold(record: Record, dataset: Dataset, text: str) -> str:
     match dataset.task:
         case Joint(emotions, intents):
             advice = f"Give an emotion ({', '.join(emotions)}) and an intent ({', '.join(intents)})."
-        case Classification() | Choice() as task:
-            advice = f"Use one of: {', '.join(task.labels)}."
+        case Choice(options):
+            advice = f"Use one of: {JOINT.join(map(', '.join, options))}."
+        case Classification(labels):
+            advice = f"Use one of: {', '.join(labels)}."
     raise record.error(f"{quoted(text)} is no gold label of {dataset.name}. {advice}")
 
 
-def _read_options(task: Choice, text: str) -> str | None:
-    """One option for each question, by its text or by the letter that the prompt gives it."""
+@lru_cache(maxsize=4)
+def _spellings(task: Choice) -> tuple[dict[str, str], dict[str, str]]:
+    """One option for each question, by its text or its letter in the prompt: as spelled, and by `gold_key`."""
     spellings = [
         [*zip(letters_of(own) if task.by_sample else "", own, strict=False), *zip(own, own, strict=True)]
         for own in task.options
     ]
     answers = (zip(*parts, strict=True) for parts in product(*spellings))
     found = {label_key(JOINT.join(written)): JOINT.join(meant) for written, meant in answers}
-    return found.get(label_key(text))
+    return found, {gold_key(written): meant for written, meant in found.items()}
 
 
 def _read_pair(task: Joint, words: str) -> str | None:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import argparse
 import logging
-from functools import partial
 from typing import Any
 
-from emobench_assets.cli.shared.data_changes import announce, print_samples, refresh
+from emobench_assets.cli.shared.data_changes import confirmation, print_samples, refresh
 from emobench_assets.errors import InputError
 
 NAMES = ("emobench-m", "emotionbench", "emobench-acl")
@@ -35,10 +34,11 @@ def add(args: argparse.Namespace) -> int:
     from emobench_assets.emotionbench.adding import add_emotionbench
     from emobench_assets.files.downloads import TERMS, fetch_benchmark
     from emobench_assets.own_data.emobench_acl import add_emobench_acl
+    from emobench_assets.runs.data_changes import asking_catalog
     from emobench_assets.runs.studies import taken_names
     from emobench_assets.samples.datasets import EMOBENCH_ACL, EMOBENCH_M
     from emobench_assets.settings import load_settings
-    from emobench_assets.store.catalog import Catalog, Origin
+    from emobench_assets.store.catalog import Origin
     from emobench_assets.store.home import Home
     from emobench_assets.store.table import CUSTOM, OFFICIAL
 
@@ -55,7 +55,7 @@ def add(args: argparse.Namespace) -> int:
         download = fetch_benchmark(args.benchmark, home.root / "cache" / "downloads", not args.no_clips)
         path, origin = download.path, Origin(download.url, download.revision, download.sha256)
     edition = args.edition or (CUSTOM if args.path else OFFICIAL)
-    catalog = Catalog(home, partial(announce, args))
+    catalog = asking_catalog(home, args.append, confirmation(args))
     if adder := {EMOBENCH_M: add_emobench_m, EMOBENCH_ACL: add_emobench_acl}.get(args.benchmark):
         sources = adder(catalog, path, edition, origin, args.append)
         print_samples(catalog, sources)

@@ -1,10 +1,25 @@
 """Flags that several commands share."""
 
 import argparse
+from typing import Any
+
+from emobench_assets.files.options import FileOptions
 
 
 def add_verbose(parser: argparse.ArgumentParser, help: str = "show Dagster's log") -> None:
     parser.add_argument("--verbose", "-v", action="store_true", help=help)
+
+
+def add_file_options(group: Any) -> None:
+    group.add_argument("--encoding", metavar="NAME", help="a text file's, such as gbk (default: detected)")
+    group.add_argument("--sheet", metavar="NAME", help="a workbook's (default: its only one)")
+    group.add_argument(
+        "--no-header", action="store_true", help="the first row is data; the columns are 1, 2, ..."
+    )
+
+
+def file_options(args: argparse.Namespace) -> FileOptions:
+    return FileOptions(args.encoding, args.sheet, args.no_header)
 
 
 def words(text: str) -> list[str]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 import logging
-from functools import partial
 from typing import Any
 
 from emobench_assets.cli.shared.consent import says_yes
-from emobench_assets.cli.shared.data_changes import announce, print_samples, refresh
+from emobench_assets.cli.shared.data_changes import confirmation, print_samples, refresh
+from emobench_assets.cli.shared.flags import add_file_options, file_options
 from emobench_assets.errors import EmobenchError, InputError, find_name
 
 _COLUMNS = {
@@ -19,7 +19,7 @@ _COLUMNS = {
     "choices": 'each sample\'s own choices, as ["a", "b"] or a|b',
     "group": "what samples share, such as a speaker; intervals then allow for it",
 }
-FLAGS = ("name", *_COLUMNS, "slice", "question", "free_text")
+FLAGS = ("name", *_COLUMNS, "slice", "question", "free_text", "labels", "encoding", "sheet", "no_header")
 _MOST_LABELS_SHOWN = 20
 
 log = logging.getLogger(__name__)
@@ -43,16 +43,22 @@ def add_arguments(group: Any) -> None:
     group.add_argument(
         "--free-text", action="store_true", help="the label is a reference answer, and not a class"
     )
+    group.add_argument(
+        "--labels",
+        metavar="NAME",
+        nargs="+",
+        action="extend",
+        help="all the labels, into which the codes 0, 1, ... count; or CODE=NAME for any codes",
+    )
+    add_file_options(group)
 
 
 def add(args: argparse.Namespace) -> int:
-    from emobench_assets.files.text import quoted, well_formed
-    from emobench_assets.own_data.adding import add_dataset
+    from emobench_assets.files.text import quoted
     from emobench_assets.own_data.definitions import definition_of
-    from emobench_assets.own_data.reading import Columns
-    from emobench_assets.runs.studies import own_name
+    from emobench_assets.own_data.reading import Columns, read_table
+    from emobench_assets.runs.data_changes import add_own_dataset
     from emobench_assets.samples.annotations import samples_of
-    from emobench_assets.settings import load_settings
     from emobench_assets.store.catalog import Catalog
     from emobench_assets.store.home import Home
 
@@ -62,16 +68,23 @@ def add(args: argparse.Namespace) -> int:
             f"Give {' and '.join(missing)}, as in: emobench data add dataset FILE --name NAME --label COLUMN"
         )
     home = Home.open(create=True)
-    load_settings(home, adding=[args.name])
-    catalog = Catalog(home, partial(announce, args))
     columns = Columns(**{flag: getattr(args, flag) for flag in (*_COLUMNS, "slice")})
-    question = args.question and well_formed(args.question)
-    source = add_dataset(
-        catalog, own_name(catalog, args.name), args.path, columns, question, args.free_text, args.append
+    source = add_own_dataset(
+        home,
+        args.name,
+        read_table(args.path, columns, file_options(args)),
+        columns,
+        question=args.question,
+        free_text=args.free_text,
+        labels=args.labels,
+        append=args.append,
+        confirm=confirmation(args),
     )
+    catalog = Catalog(home)
     print_samples(catalog, [source])
-    if (definition := definition_of(source)) and (labels := definition.labels):
-        shown = ", ".join(map(quoted, labels[:_MOST_LABELS_SHOWN]))
+    if (definition := definition_of(source)) and (labels := definition.listed or definition.labels):
+        codes = {name: f" for {code}" for code, name in (definition.codes or {}).items()}
+        shown = ", ".join(quoted(label) + codes.get(label, "") for label in labels[:_MOST_LABELS_SHOWN])
         print(f"{len(labels):,} labels: {shown}{', ...' if len(labels) > _MOST_LABELS_SHOWN else ''}")
     if len(prompt := samples_of(catalog, source.edition, source.subject)[0].prompt) < 2000:
         log.info(
