@@ -69,6 +69,12 @@ def unpack(zip_path: Path, into: Path, limit: int | None = None) -> None:
         ) from None
 
 
+def unpacked_pieces(archive: zipfile.ZipFile, place: str) -> Iterator[bytes]:
+    """A zip's content, with the checks of `unpack` on each entry. One that understates its size is damaged."""
+    for entry in _entries(archive, Path(place)).values():
+        yield from _chunks(archive, entry)
+
+
 def is_zip(path: Path) -> bool:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give the benchmark's folder or zip.")

@@ -1,38 +1,68 @@
-"""CSV text to a rectangle of cells, whatever its separator and whatever stands above its header."""
+"""The rows of a CSV or a sheet as a rectangle of cells, whatever stands above its header."""
 
-import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.formulas import unguard
-from emobench_assets.files.limits import (
-    MAX_CELL_LENGTH,
-    MAX_CELLS,
-    MAX_COLUMNS,
-    MAX_RECORDS,
-    LimitError,
-    require_within,
-)
+from emobench_assets.files.limits import MAX_CELLS, MAX_COLUMNS, MAX_RECORDS, require_within
+from emobench_assets.files.options import flag_hint
 from emobench_assets.files.text import quoted
 
-SEPARATORS = ",;\t"
 HEADER_WITHIN = 20
-
-_SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
-_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
-# Several times as fast, where it will do.
-_LF_LINE = re.compile(r".++\n?|\n")
 
 
 @dataclass(frozen=True, slots=True)
+class Source:
+    """A file or sheet, as messages name it. A sheet has no separator."""
+
+    place: str
+    separator: str = ""
+
+
+@dataclass(slots=True)
 class Row:
-    """A row's cells, and the line of the file on which it starts."""
+    """A row's cells, and its number in a sheet or the line of a file on which it starts."""
 
     line: int
     cells: list[str]
+    source: Source
+
+    @property
+    def place(self) -> str:
+        return f"{self.source.place}, {'line' if self.source.separator else 'row'} {self.line}"
+
+
+@dataclass(frozen=True)
+class HeaderSearch:
+    """The header is the row near the top that has the highest `fit`; `wanted` describes it to the user."""
+
+    fit: Callable[[list[str]], int]
+    wanted: str
+
+    def candidates(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for row in islice(rows, HEADER_WITHIN):
+            yield row
+            # Ranking rows of very many cells would take longer than reading the file.
+            if len(row.cells) * HEADER_WITHIN > MAX_COLUMNS and self.fit(row.cells):
+                break
+
+    def rank(self, row: Row) -> tuple[int, bool, int, int]:
+        names = [_trim(unguard(cell)).strip('"') for cell in row.cells]
+        width = sum(map(bool, names))
+        margin = next((n for n, name in enumerate(names) if name), 0)
+        return self.fit(names[margin:]) if width else 0, width > 1, -row.line, width
+
+    def require_fit(self, row: Row) -> Row:
+        if self.rank(row)[0]:
+            return row
+        found = ", ".join(quoted(cell) for cell in row.cells[:8])
+        raise InputError(
+            f"{row.source.place}: no header row {self.wanted} ({row.place.rpartition(', ')[2]} has: {found}). "
+            f"Name the columns in the first row, or call them 1, 2, ... with {flag_hint('--no-header')}."
+        )
 
 
 def field_name(name: str) -> str:
@@ -51,153 +81,85 @@ def require_distinct(names: Iterable[str], place: str) -> None:
         seen[field] = name
 
 
-def parse_grid(text: str, place: str, fit: Callable[[list[str]], int], wanted: str) -> list[Row]:
-    """The header, trimmed, and the rows under it, all of its width.
-
-    The header is the row near the top that has the highest `fit`; `wanted` describes it to the user.
-    """
-    csv.field_size_limit(MAX_CELL_LENGTH)
-    text = _plain_line_ends(text)
-    separators = SEPARATORS
-    if named := _SEPARATOR_LINE.match(text):
-        separators, text = named[1], text[named.end() :]
-    separator, header = _find_header(text, place, separators, fit, wanted)
-    # Only a header typed as "a, b, c" shows that the space after a separator is not part of the text.
-    spaced = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:] if cell)
-
-    def rows() -> Iterator[Row]:
-        return (row for row in _rows(text, place, separator, spaced=spaced) if row.line >= header.line)
-
-    # Counting the rows takes a fraction of the time that keeping them does.
-    width = len(_names(next(rows())))
-    most = min(MAX_RECORDS, MAX_CELLS // max(width, 1))
-    if text.count("\n") + text.count("\r") > most:
-        height = sum(1 for _ in islice(rows(), 1, most + 2))
-        require_within(height * width, MAX_CELLS, "cells", place)
-        require_within(height, MAX_RECORDS, "records", place)
-    return _rectangle(rows(), place, separator)
+def numbered_header(width: int, source: Source) -> Row:
+    """Stands above the first row of a table that has no header."""
+    return Row(0, [str(number) for number in range(1, width + 1)], source)
 
 
-def _names(header: Row) -> list[str]:
+def rectangle(header: Row, rows: Callable[[], Iterable[Row]], at_most: int) -> list[Row]:
+    """The header, trimmed, and the rows under it, all of its width. `rows` gives `at_most` rows, none empty."""
     names = [_trim(unguard(cell)) for cell in header.cells]
     while names and not names[-1]:
         names.pop()
-    return names
+    width, source = len(names), header.source
+    _require_readable_size((row for row in rows() if row.line > header.line), at_most, width, source)
+    require_distinct(filter(None, names), header.place)
+    fields = list(map(field_name, names))
+    named = set(filter(None, fields))
+    # Where a record could spell the header, as with one column or pandas' 0 and 1, it is a record.
+    may_repeat = width > 1 and not all(map(str.isdigit, named))
+    titles, grid = [], [Row(header.line, names, source)]
+    for row in rows():
+        if row.line <= header.line:
+            titles.append(row)
+            continue
+        if len(row.cells) != width:
+            _require_no_extra_cell(row, grid[0])
+        cells = [unguard(cell) if "'" in cell else cell for cell in row.cells[:width]]
+        cells += [""] * (width - len(cells))
+        # Files joined with `cat` repeat their header, which is no record.
+        if not (may_repeat and _has_the_names(cells, named)):
+            grid.append(Row(row.line, cells, source))
+        elif list(map(field_name, cells)) != fields:
+            raise InputError(
+                f"{row.place}: a second header has its columns in another order than the first. "
+                "Put them in one order, or keep the files apart."
+            )
+    for title in titles[:-1]:
+        _require_title(title, grid)
+    margin = next((n for n in range(width) if any(row.cells[n].strip() for row in grid)), 0)
+    return [Row(row.line, row.cells[margin:], source) for row in grid] if margin else grid
 
 
 def _trim(name: str) -> str:
     return name.strip().strip("\ufeff\u200b").strip()
 
 
-def _plain_line_ends(text: str) -> str:
-    """Undo a conversion of the whole file to CRLF or CR, which also changed the breaks inside cells."""
-    if "\n" not in text:
-        return text.replace("\r", "\n")
-    return text.replace("\r\n", "\n") if text.count("\n") == text.count("\r\n") else text
+def _require_readable_size(rows: Iterator[Row], at_most: int, width: int, source: Source) -> None:
+    """Counting the rows takes a fraction of the time that keeping them does."""
+    most = min(MAX_RECORDS, MAX_CELLS // max(width, 1))
+    if at_most > most:
+        height = sum(1 for _ in islice(rows, most + 1))
+        require_within(height * width, MAX_CELLS, "cells", source.place)
+        require_within(height, MAX_RECORDS, "records", source.place)
 
 
-def _rows(text: str, place: str, separator: str, *, spaced: bool = False) -> Iterator[Row]:
-    """The rows that are not empty."""
-    reader = csv.reader(
-        _lines(text, place, separator), delimiter=separator, skipinitialspace=spaced, strict=True
-    )
-    line = 1
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield Row(line, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise LimitError(
-                f"{place}, line {line}: a cell is longer than the limit of {MAX_CELL_LENGTH:,} characters. "
-                "Shorten it, or close the quote that it begins with."
-            ) from None
-        raise InputError(
-            f"{place}, line {line}: a quote is not closed, or text follows a closing quote. "
-            'Put the whole cell in quotes, and write each quote inside it twice ("").'
-        ) from None
-
-
-def _lines(text: str, place: str, separator: str) -> Iterator[str]:
-    mark = re.escape(separator)
-    too_wide = re.compile(rf'(?:(?:[^"{mark}]++|"[^"]*+")*+{mark}){{{MAX_COLUMNS}}}+')
-    for line in _split_lines(text):
-        if len(line) >= MAX_COLUMNS and line.count(separator) >= MAX_COLUMNS and too_wide.match(line):
-            raise LimitError(f"{place}: more than the limit of {MAX_COLUMNS:,} columns. Split the file.")
-        yield line
-
-
-def _split_lines(text: str) -> Iterator[str]:
-    """StringIO would hold the text a second time, at four bytes a character."""
-    return (found[0] for found in (_LINE if "\r" in text else _LF_LINE).finditer(text))
-
-
-def _find_header(
-    text: str, place: str, separators: str, fit: Callable[[list[str]], int], wanted: str
-) -> tuple[str, Row]:
-    faults: list[InputError] = []
-
-    def tops() -> Iterator[tuple[str, Row]]:
-        for separator in separators:
-            try:
-                for row in islice(_rows(text, place, separator), HEADER_WITHIN):
-                    yield separator, row
-                    # Ranking rows of very many cells would take longer than reading the file.
-                    if len(row.cells) * HEADER_WITHIN > MAX_COLUMNS and fit(row.cells):
-                        break
-            except InputError as fault:
-                # Its traceback would keep the line in memory.
-                faults.append(type(fault)(str(fault)))
-
-    def rank(top: tuple[str, Row]) -> tuple[int, bool, int, int]:
-        names = [_trim(unguard(cell)).strip('"') for cell in top[1].cells]
-        while names and not names[0]:
-            del names[0]
-        width = sum(map(bool, names))
-        return fit(names) if names else 0, width > 1, -top[1].line, width
-
-    best = max(tops(), key=rank, default=None)
-    if best is None:
-        raise faults[0] if faults else InputError(f"{place}: the file is empty.")
-    if not rank(best)[0]:
-        if too_much := [fault for fault in faults if isinstance(fault, LimitError)]:
-            raise too_much[0]
-        if len(faults) == len(separators):
-            raise faults[0]
-        found = ", ".join(quoted(cell) for cell in best[1].cells[:8])
-        raise InputError(
-            f"{place}: no header row {wanted} (line {best[1].line} has: {found}). "
-            "Name the columns in the first row, separated by commas, semicolons or tabs."
+def _require_no_extra_cell(row: Row, header: Row) -> None:
+    width, separator = len(header.cells), row.source.separator
+    if extra := next((cell for cell in row.cells[width:] if cell.strip()), None):
+        whose, add = (
+            ("the header's", "Name its column") if header.line else ("most rows'", "Give each row that cell")
         )
-    return best
+        other = f"put quotes around a cell that holds {quoted(separator)}" if separator else "clear the cell"
+        raise InputError(
+            f"{row.place}: {quoted(extra)} lies beyond {whose} {width} columns. {add}, or {other}."
+        )
 
 
-def _rectangle(rows: Iterator[Row], place: str, separator: str) -> list[Row]:
-    header = next(rows)
-    names = _names(header)
-    require_distinct(filter(None, names), f"{place}, line {header.line}")
-    width = len(names)
-    fields = list(map(field_name, names))
-    named = set(filter(None, fields))
-    grid = [Row(header.line, names)]
-    for row in rows:
-        if extra := next((cell for cell in row.cells[width:] if cell.strip()), None):
-            raise InputError(
-                f"{place}, line {row.line}: {quoted(extra)} lies beyond the header's {width} columns. "
-                f"Name its column, or put quotes around a cell that holds {quoted(separator)}."
-            )
-        cells = [unguard(cell) for cell in row.cells[:width]] + [""] * (width - len(row.cells))
-        # Files joined with `cat` repeat their header, which is no record.
-        if width == 1 or not _has_the_names(cells, named):
-            grid.append(Row(row.line, cells))
-        elif list(map(field_name, cells)) != fields:
-            raise InputError(
-                f"{place}, line {row.line}: a second header has its columns in another order than line "
-                f"{header.line}. Put them in one order, or keep the files apart."
-            )
-    margin = next((n for n in range(width) if any(row.cells[n].strip() for row in grid)), 0)
-    return [Row(row.line, row.cells[margin:]) for row in grid] if margin else grid
+def _require_title(row: Row, grid: list[Row]) -> None:
+    """A row above the header is a record if it fills every named column, one of them as a record does."""
+    header, *records = grid[:1000]
+    cells = chain(row.cells, [""] * len(header.cells))
+    filled = {n: cell for n, (name, cell) in enumerate(zip(header.cells, cells, strict=False)) if name}
+    if (
+        len(filled) > 1
+        and all(map(str.strip, filled.values()))
+        and any(record.cells[n] == cell for record in records for n, cell in filled.items())
+    ):
+        raise InputError(
+            f"{row.place}: this looks like a record, but stands above the header ({header.place.rpartition(', ')[2]}). "
+            f"Move the header to the top, or, if there is none, give {flag_hint('--no-header')}."
+        )
 
 
 def _has_the_names(cells: list[str], fields: set[str]) -> bool:

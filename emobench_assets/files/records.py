@@ -1,7 +1,6 @@
-"""The one reader of records: a JSON array, JSON lines, CSV or Parquet, told apart by content."""
+"""The one reader of records: JSON, JSON lines, CSV, an Excel workbook or Parquet, told apart by content."""
 
 import difflib
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,17 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from emobench_assets.errors import InputError
-from emobench_assets.files.grid import Row, field_name, parse_grid, require_distinct
+from emobench_assets.files.delimited import csv_grid
+from emobench_assets.files.formats import Content, read_content
+from emobench_assets.files.grid import HeaderSearch, Row, field_name, require_distinct
+from emobench_assets.files.json_tables import table_in
 from emobench_assets.files.limits import MAX_CELLS, MAX_RECORDS, require_within
+from emobench_assets.files.nesting import nested_paths, nesting_message
 from emobench_assets.files.options import FileOptions as FileOptions
-from emobench_assets.files.parquet import is_parquet, parquet_rows
 from emobench_assets.files.parquet import label_names as label_names
-from emobench_assets.files.text import json_values, parse_json, quoted, read_text
+from emobench_assets.files.parquet import parquet_rows
+from emobench_assets.files.text import json_values, parse_json, quoted
 from emobench_assets.files.values import plain
-
-# A CSV's title may begin with a bracket too: "[draft] Results".
-_JSON_START = re.compile(r"\s*(?:\{|\[(?![\w -]+\][^\S\n]*\w))")
-_NOT_DATA_START = re.compile(r"\s*(```|(?:(?://|#|/\*)[^\n]*\n\s*)++(?=[\[{]))")
+from emobench_assets.files.workbooks import sheet_grid
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,20 +77,23 @@ def read_records(
     path: Path | str, *, keys: Collection[str], options: FileOptions = FileOptions()
 ) -> list[Record]:
     """A file's records. `keys`, the field names that the caller knows, tell a header from a title."""
-    if is_parquet(Path(path)):
-        return records_of(parquet_rows(Path(path)), str(path))
-    text = read_text(path)
-    known = dict.fromkeys(map(field_name, keys))
-    if _JSON_START.match(text):
-        return _json_records(text, str(path), known)
-    if _NOT_DATA_START.match(text):
-        raise InputError(f"{path}: a code fence or a comment stands before the data. Remove it.")
+    place, known = str(path), dict.fromkeys(map(field_name, keys))
+    content = read_content(path, options)
+    if content.format == "parquet":
+        return _require_flat(records_of(parquet_rows(Path(path)), place), known, place)
+    if content.format == "json":
+        return _json_records(content.text, place, known)
+
+    numbers = {name for name in known if name.isdigit()}
 
     def fit(cells: list[str]) -> int:
-        return len(known.keys() & map(field_name, cells)) if known else 1
+        found = known.keys() & map(field_name, cells)
+        # A cell that holds 1 does not make its row a header, unless the row is the 0, 1, ... of pandas.
+        is_from_pandas = numbers <= found and all(cell == str(n) for n, cell in enumerate(cells))
+        return len(found if is_from_pandas else found - numbers) if known else 1
 
-    grid = parse_grid(text, str(path), fit, "with any of " + ", ".join(map(quoted, known)))
-    del text
+    grid = _grid(content, place, options, HeaderSearch(fit, "with any of " + ", ".join(map(quoted, known))))
+    del content
     grid.reverse()
     header = grid.pop().cells
     # A column with no name, such as the index that pandas writes, is no field.
@@ -100,7 +103,7 @@ def read_records(
     rows = (grid.pop() for _ in range(len(grid)))
     return [
         Record(
-            f"{path}, line {row.line}",
+            row.place,
             dict(zip(fields, compress(row.cells, header), strict=True)),
             names,
             True,
@@ -120,15 +123,17 @@ def records_of(rows: Iterable[Mapping[Any, Any]], place: str) -> list[Record]:
     return records
 
 
-def read_grid(path: Path | str, *, is_header: Callable[[list[str]], bool]) -> list[Row]:
-    """A CSV's header and the rows under it, all of one width, without title and empty rows."""
-    return parse_grid(read_text(path), str(path), is_header, "of the expected kind")
+def read_grid(
+    path: Path | str, *, is_header: Callable[[list[str]], bool], options: FileOptions = FileOptions()
+) -> list[Row]:
+    """The header of a CSV or sheet and the rows under it, all of one width, without title and empty rows."""
+    search = HeaderSearch(is_header, "of the expected kind")
+    return _grid(read_content(path, options), str(path), options, search)
 
 
-def is_csv(path: Path | str) -> bool:
-    """Whether a text file would be read as CSV and not as JSON."""
-    text = read_text(path)
-    return not (_JSON_START.match(text) or _NOT_DATA_START.match(text))
+def is_csv(path: Path | str, options: FileOptions = FileOptions()) -> bool:
+    """Whether a file is a CSV, or a workbook, whose sheet is read as one."""
+    return read_content(path, options).format in ("csv", "workbook")
 
 
 def require_field(records: Sequence[Record], *names: str) -> None:
@@ -146,22 +151,39 @@ def require_distinct_ids(records: Sequence[Record], ids: Sequence[str]) -> None:
             raise record.error(f"the id {quoted(own)} is also that of {place}. Give each its own.")
 
 
+def _grid(content: Content, place: str, options: FileOptions, search: HeaderSearch) -> list[Row]:
+    wanted = None if options.no_header else search
+    if content.format == "workbook":
+        return sheet_grid(content.zipped, place, options.sheet, wanted)
+    return csv_grid(content.text, place, wanted)
+
+
 def _json_records(text: str, place: str, known: Collection[str]) -> list[Record]:
     values = list(islice(json_values(text, place), MAX_RECORDS + 1))
     require_within(len(values), MAX_RECORDS, "records", place)
-    if len(values) == 1 and (items := _array(values[0][1], known)) is not None:
+    if len(values) == 1 and (table := table_in(values[0][1], known, place)):
+        prefix, items = table
         require_within(len(items), MAX_RECORDS, "records", place)
-        return [_record(f"{place}, record {number}", item) for number, item in enumerate(items, 1)]
-    return [_record(f"{place}, line {line}", value) for line, value in values]
+        records = [_record(f"{place}, record {number}", item) for number, item in enumerate(items, 1)]
+        return _require_flat(records, known, place, prefix)
+    return _require_flat([_record(f"{place}, line {line}", value) for line, value in values], known, place)
 
 
-def _array(value: Any, known: Collection[str]) -> list[Any] | None:
-    """The records of an array, also where it is wrapped as in {"results": [...]}."""
-    if isinstance(value, dict) and not any(field_name(key) in known for key in value):
-        lists = [item for item in value.values() if isinstance(item, list)]
-        if len(lists) == 1 and all(isinstance(item, dict) for item in lists[0]):
-            return lists[0]
-    return value if isinstance(value, list) else None
+def _require_flat(
+    records: list[Record], known: Collection[str], place: str, prefix: str = ""
+) -> list[Record]:
+    """Refuse records that have the known fields only further down.
+
+    `known` may list alternatives, so one that is nested proves nothing while some are at the top and others nowhere.
+    """
+    absent = set(known)
+    paths = nested_paths((record.fields for record in records), absent, prefix)
+    for record in records if paths else ():
+        absent.difference_update(record.fields)
+    paths = {path: field for path, field in paths.items() if field in absent}
+    if paths and (absent >= set(known) - {"id"} or absent == set(paths.values())):
+        raise InputError(f"{place}: {nesting_message(paths)}")
+    return records
 
 
 def _record(place: str, value: Any) -> Record:
@@ -189,6 +211,8 @@ def _missing(record: Record, names: Sequence[str]) -> InputError:
     written = dict(zip(record.fields, record.original, strict=False))
     found = ", ".join(map(quoted, list(written.values())[:12])) or "nothing"
     wanted = field_name(names[0])
+    if paths := nested_paths([record.fields], set(map(field_name, names))):
+        return record.error(nesting_message(paths))
     # An abbreviation or a typo. A looser match would offer "expected_value" for "predicted_value".
     near = [field for field in written if len(field) > 2 and wanted.startswith(field)]
     near += difflib.get_close_matches(wanted, written, n=1, cutoff=0.85)

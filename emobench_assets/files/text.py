@@ -28,6 +28,10 @@ _GAP = re.compile(r"[\s\ufeff]*")
 
 def read_text(path: Path | str) -> str:
     """The file's text in whichever encoding it was saved, with its line ends as they are."""
+    return decode(read_bytes(path), str(path))
+
+
+def read_bytes(path: Path | str) -> bytes:
     try:
         with Path(path).open("rb") as file:
             too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
@@ -41,7 +45,7 @@ def read_text(path: Path | str) -> str:
     # A pipe has no size until it is read.
     if too_large or len(data) > MAX_BYTES:
         raise LimitError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB. Split the file.")
-    return decode(data, str(path))
+    return data
 
 
 def read_json(path: Path | str) -> Any:

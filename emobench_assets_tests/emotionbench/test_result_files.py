@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 from dataclasses import replace
 
@@ -17,8 +19,10 @@ from emobench_assets.emotionbench.formats.result_files import (
 from emobench_assets.emotionbench.keys import KEYS
 from emobench_assets.emotionbench.situations import Situation, match_situation, text_key
 from emobench_assets.errors import InputError
+from emobench_assets.files.records import FileOptions
 from emobench_assets.files.writing import write_jsonl
 from emobench_assets_tests.emotionbench.makers import questionnaire, responses_frame, situation
+from emobench_assets_tests.files.saving import as_workbook
 
 ALL_KEYS = {**KEYS, "Q": questionnaire(low=0, high=3).key}
 WIDE = '''\
@@ -40,6 +44,7 @@ def read(path, name=None):
     "save",
     [
         str.encode,
+        lambda text: as_workbook(Results=csv.reader(io.StringIO(text))),
         lambda text: text.replace("\n", ",Remarks\n").encode(),
         lambda text: text.replace(",", ";").replace(".0", ",0").replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: ("My results\n\n" + text.replace(",", "\t")).encode("utf-16"),
@@ -57,6 +62,23 @@ def test_a_wide_file_is_unshuffled_however_it_was_saved(tmp_path, save):
         Response(None, 2, None),
         Response(situation(2, 'He says "no"'), 0, None),
     ]
+
+
+def test_a_sheet_or_an_encoding_can_be_named_but_the_header_is_needed(tmp_path):
+    path = tmp_path / "m-Q-testing"
+    for content, options in [
+        (as_workbook(Notes=[["n"]], Run=csv.reader(io.StringIO(WIDE))), FileOptions(sheet="run")),
+        (WIDE.encode("cp500"), FileOptions(encoding="cp500")),
+    ]:
+        path.write_bytes(content)
+        assert is_result_file(path, options)
+        assert read_results(path, "Q", ALL_KEYS.__getitem__, options=options).responses[0].answers == [
+            0,
+            1,
+            2,
+        ]
+    with pytest.raises(InputError, match="--no-header does not apply to questionnaire responses"):
+        read_results(path, "Q", ALL_KEYS.__getitem__, options=FileOptions(no_header=True))
 
 
 @pytest.mark.parametrize(

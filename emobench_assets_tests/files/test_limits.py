@@ -5,7 +5,7 @@ import json
 import pytest
 
 from emobench_assets.errors import InputError
-from emobench_assets.files import grid, records, text
+from emobench_assets.files import delimited, grid, records, text
 from emobench_assets.files.records import read_records
 
 LIMITS = {"MAX_RECORDS": 4, "MAX_COLUMNS": 6, "MAX_CELLS": 12, "MAX_CELL_LENGTH": 30, "MAX_JSON_VALUES": 20}
@@ -13,7 +13,7 @@ LIMITS = {"MAX_RECORDS": 4, "MAX_COLUMNS": 6, "MAX_CELLS": 12, "MAX_CELL_LENGTH"
 
 @pytest.fixture
 def read(tmp_path, monkeypatch):
-    for module in (grid, records, text):
+    for module in (delimited, grid, records, text):
         for name in LIMITS.keys() & vars(module):
             monkeypatch.setattr(module, name, LIMITS[name])
     monkeypatch.setattr(text, "_PIECE", 7)

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from emobench_assets.errors import InputError
 from emobench_assets.files import grid
-from emobench_assets.files.records import is_csv, read_grid, read_records, require_field
+from emobench_assets.files.records import FileOptions, is_csv, read_grid, read_records, require_field
 
 KEYS = ("video", "expected_value", "predicted_value")
 ENCODINGS = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 SPELLINGS = st.sampled_from(
     [str, str.upper, lambda key: f" {key.title()} ", lambda key: key.replace("_", " ")]
 )
-CELLS = st.lists(st.sampled_from([*'ab1 ,;\t"\n{[\\', "café ", "it’s"]), max_size=8).map("".join)
+CELLS = st.lists(st.sampled_from([*'ab1 ,;|\t"\n{[\\', "café ", "it’s"]), max_size=8).map("".join)
 ROWS = st.lists(st.tuples(CELLS.map("{}.mp4".format), CELLS, CELLS), min_size=1, max_size=5)
 
 
@@ -29,7 +29,8 @@ def _in_a_scratch_folder(tmp_path_factory):
 
 def read(text, encoding="utf-8"):
     Path("x").write_bytes(text.encode(encoding))
-    return read_records(Path("x"), keys=KEYS)
+    # A few random letters are too little to tell one code page from another.
+    return read_records(Path("x"), keys=KEYS, options=FileOptions(encoding if encoding == "cp1252" else None))
 
 
 def fields(text):
@@ -38,7 +39,7 @@ def fields(text):
 
 @st.composite
 def saved_as_csv(draw, header, rows):
-    separator = draw(st.sampled_from(",;\t"))
+    separator = draw(st.sampled_from(",;\t|"))
     titles = draw(
         st.sampled_from([[], [["Results, run 2; final"], []], [["[draft] Results"], ["Video", "720p"]]])
     )
@@ -47,7 +48,9 @@ def saved_as_csv(draw, header, rows):
     ragged = draw(st.booleans())
     buffer = io.StringIO()
     buffer.write(draw(st.sampled_from(["", f"sep={separator}\n"])))
-    quoting = draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+    # Only a quoted header tells a cell whose lines all have a row's width from rows with bare quotes.
+    looks_like_rows = any("\n" in cell for row in rows for cell in row if separator in "".join(row))
+    quoting = csv.QUOTE_ALL if looks_like_rows else draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
     writer = csv.writer(buffer, delimiter=separator, quoting=quoting, lineterminator="\n")
     writer.writerows([*titles, left + header + right])
     for row in rows:
@@ -128,7 +131,7 @@ def test_places():
         ("video,text,\na,yes, really\n", 'line 2: " really" lies beyond the header\'s 2 columns'),
         ("a.mp4,happy,sad\n", r'no header row with any of "video".*line 1 has: "a.mp4", "happy"'),
         ("video,a,b\n1,2,3\nvideo,b,a\n4,6,5\n", "line 3: a second header has its columns in another order"),
-        ("a|\x1b[2J\n", r'"a\|\\x1b\[2J"'),
+        ("é \x1b[2J\n", r'"é \\x1b\[2J"'),
         ('[{"video": 1}, null]', "record 2: this is null"),
         ('{"video": 1}\n{"video": ', "line 2, column 11: .* ends too soon"),
         ("```csv\nvideo\na\n```", "a code fence"),

@@ -34,7 +34,7 @@ def read_wide(path: Path, grid: list[Row], name: str, key: ScoringKey) -> list[R
     header, *rows = grid
     columns = {int(found[1]): n for n, title in enumerate(header.cells) if (found := _ORDER.fullmatch(title))}
     if not columns:
-        raise InputError(f'{path}, line {header.line}: no "order-0" column. Add it, with each row\'s item.')
+        raise InputError(f'{header.place}: no "order-0" column. Add it, with each row\'s item.')
     # The row of prompts and situations is empty, and so is dropped, in some files of control responses.
     has_prompts = bool(rows) and whole_number(rows[0].cells[min(columns.values())]) is None
     texts = rows.pop(0).cells if has_prompts else [""] * len(header.cells)
@@ -42,7 +42,7 @@ def read_wide(path: Path, grid: list[Row], name: str, key: ScoringKey) -> list[R
         raise InputError(
             f"{path}: {len(rows)} rows of items, but {name} has {key.size}. Check the questionnaire's name."
         )
-    orders = {number: _read_order(path, rows, column, number) for number, column in columns.items()}
+    orders = {number: _read_order(rows, column, number) for number, column in columns.items()}
     responses = []
     for column, title in enumerate(header.cells):
         found = _RESPONSE.fullmatch(title)
@@ -50,7 +50,7 @@ def read_wide(path: Path, grid: list[Row], name: str, key: ScoringKey) -> list[R
         is_remarks = not found and all(whole_number(value) is None for value in values)
         if is_remarks or _HOLDS_NO_ANSWERS.fullmatch(title):
             continue
-        place = f"{path}, line {header.line}, column {quoted(title)}"
+        place = f"{header.place}, column {quoted(title)}"
         factor = split_factor_id(found["factor"]) if found and found["factor"] else None
         if not found or (found["factor"] and not factor):
             raise InputError(
@@ -88,13 +88,13 @@ def write_wide(path: Path, responses: Sequence[Response], prompt: str, items: Se
     write_csv(path, list(map(str, header)), rows)
 
 
-def _read_order(path: Path, rows: list[Row], column: int, number: int) -> list[int]:
+def _read_order(rows: list[Row], column: int, number: int) -> list[int]:
     order: list[int] = []
     for row in rows:
         item = whole_number(row.cells[column])
         if item is None or not 1 <= item <= len(rows) or item in order:
             raise InputError(
-                f'{path}, line {row.line}: "order-{number}" is {quoted(row.cells[column])}.'
+                f'{row.place}: "order-{number}" is {quoted(row.cells[column])}.'
                 f" The column must hold each number from 1 to {len(rows)} once."
             )
         order.append(item)

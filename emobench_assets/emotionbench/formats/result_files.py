@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -81,7 +81,8 @@ def read_results(
 ) -> ResultFile:
     """A file's responses. `default` is the questionnaire where neither the caller nor the file names one."""
     path = Path(path)
-    grid = _wide_grid(path)
+    options.require_only("encoding", "sheet", place=str(path), kind="questionnaire responses")
+    grid = _wide_grid(path, options)
     records = [] if grid else read_records(path, keys=FIELDS, options=options)
     in_records = _only_value(records, "questionnaire", usual_name)
     model, in_name = _names_in(path, in_records or questionnaire)
@@ -160,8 +161,10 @@ def with_model(
 
 def is_result_file(path: Path, options: FileOptions = FileOptions()) -> bool:
     """Whether a file has the shape of EmotionBench's results, sound or not."""
+    # So that reading it says why --no-header does not apply.
+    options = replace(options, no_header=False)
     try:
-        if _wide_grid(Path(path)):
+        if _wide_grid(Path(path), options):
             return True
         records = read_records(path, keys=FIELDS, options=options)
     except InputError:
@@ -202,11 +205,13 @@ def _in_file_name(text: str) -> str:
     return re.sub(r"[^\w.+@-]", "-", text).encode()[-_MAX_NAME_BYTES:].decode(errors="ignore")
 
 
-def _wide_grid(path: Path) -> list[Row] | None:
-    if not is_csv(path):
+def _wide_grid(path: Path, options: FileOptions) -> list[Row] | None:
+    if not is_csv(path, options):
         return None
     grid = read_grid(
-        path, is_header=lambda cells: is_wide_header(cells) or any(field_name(c) in FIELDS for c in cells)
+        path,
+        is_header=lambda cells: is_wide_header(cells) or any(field_name(c) in FIELDS for c in cells),
+        options=options,
     )
     return grid if is_wide_header(grid[0].cells) else None
 
