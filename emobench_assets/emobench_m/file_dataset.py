@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from emobench_assets.emobench_m.datasets import DATASETS, datasets_named_in
+from emobench_assets.errors import InputError
 from emobench_assets.files.records import Record
 from emobench_assets.samples.datasets import Dataset, Datasets
+from emobench_assets.samples.gold import read_gold
 
 # The second field of a RAVDESS name is 01 for speech and 02 for song.
 _CLIP_NAMES = {
@@ -38,6 +40,26 @@ def datasets_pointed_to(path: Path, clips: Iterable[str], datasets: Datasets) ->
     # The user's "meld-text" is not MELD.
     is_in_own_name = found <= {own for dataset in ending for own in datasets_named_in(dataset.name)}
     return sorted(ending if is_in_own_name else found, key=lambda dataset: dataset.name)
+
+
+def only_dataset(path: Path, clips: Iterable[str], datasets: Datasets) -> Dataset:
+    if len(named := datasets_pointed_to(path, clips, datasets)) != 1:
+        raise no_dataset(path)
+    return named[0]
+
+
+def no_dataset(path: Path) -> InputError:
+    return InputError(
+        f"{path}: it does not show which dataset it is from. Give --dataset, and --prediction if the column has"
+        " another name than that dataset's results do."
+    )
+
+
+def may_explain_laughter(clips: Iterable[str], answers: Iterable[str], datasets: Datasets) -> bool:
+    """People also call a label "prediction", and its gold answer "reference"."""
+    given = set(filter(None, answers))
+    labelled = (dataset for dataset in datasets.values() if dataset.has_one_label_set and given)
+    return all(clips) and not any(all(read_gold(dataset, own) for own in given) for dataset in labelled)
 
 
 def _datasets_of_clip(clip: str) -> list[Dataset]:

@@ -7,8 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.emobench_m.file_dataset import no_dataset
 from emobench_assets.emobench_m.matching import FindCodes, match_results
-from emobench_assets.emobench_m.result_files import ResultColumns, no_dataset, read_results
+from emobench_assets.emobench_m.result_columns import ResultColumns
+from emobench_assets.emobench_m.result_files import read_results
 from emobench_assets.files.options import FileOptions
 from emobench_assets.llm.status import OK
 from emobench_assets.samples.annotations import samples_of

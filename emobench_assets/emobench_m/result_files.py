@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emobench_m.file_dataset import datasets_pointed_to, stated_dataset
-from emobench_assets.errors import InputError, suggest
-from emobench_assets.files.grid import field_name
+from emobench_assets.emobench_m.file_dataset import (
+    datasets_pointed_to,
+    may_explain_laughter,
+    only_dataset,
+    stated_dataset,
+)
+from emobench_assets.emobench_m.result_columns import CLIP_KEYS, NAME_THE_COLUMN, ResultColumns
+from emobench_assets.errors import InputError
 from emobench_assets.files.records import FileOptions, Record, read_records, require_field
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_records
@@ -53,12 +57,10 @@ EMOTION_AND_INTENT = Format(
 GENERATION = Format(Generation, "free text", "video", ("reference",), ("prediction",))
 
 _FORMATS: dict[type, Format] = {form.task: form for form in (CLASSIFICATION, EMOTION_AND_INTENT, GENERATION)}
-_CLIP_KEYS = ("video", "modal_path")
+_USUAL_COLUMNS = ResultColumns()
 # The judge's script calls the reference "expected".
 _REFERENCE_KEYS = ("reference", "expected")
-_KEYS = (*_CLIP_KEYS, "expected", *(key for f in _FORMATS.values() for key in (*f.expected, *f.predicted)))
-_BETWEEN_HALVES = re.compile(r"[+,;/|]")
-_NAME_THE_COLUMN = "name the column of predictions with --prediction"
+_KEYS = (*CLIP_KEYS, "expected", *(key for f in _FORMATS.values() for key in (*f.expected, *f.predicted)))
 
 
 @dataclass(frozen=True)
@@ -79,18 +81,6 @@ class ResultFile:
     results: list[Result]
 
 
-@dataclass(frozen=True)
-class ResultColumns:
-    """Those of someone else's file. Each is named after its flag."""
-
-    id: str | None = None
-    prediction: str | None = None
-
-    @property
-    def named(self) -> dict[str, str]:
-        return {flag: name for flag, name in vars(self).items() if name is not None}
-
-
 Match = Callable[[Dataset, Sequence[Record], list[Result]], list[tuple[Result, Dataset]]]
 """Each result with what its sample in the home adds to it, and the dataset with that sample's choices."""
 
@@ -100,7 +90,7 @@ def read_as_given(path: Path | str, form: Format) -> list[Result]:
 
     A blank explanation is "", and an absent one None.
     """
-    records = _records(path)
+    records = _some(path, read_records(path, keys=_KEYS))
     results = _results(records, form)
     for record in records:
         _require_gold_keys(record, form)
@@ -112,15 +102,15 @@ def read_results(
     dataset: Dataset | None,
     match: Match | None = None,
     datasets: Datasets = DATASETS,
-    columns: ResultColumns = ResultColumns(),
+    columns: ResultColumns = _USUAL_COLUMNS,
     options: FileOptions = FileOptions(),
 ) -> ResultFile:
     """A file of any format, checked against its dataset, which is inferred where that is beyond doubt."""
-    records = _records(path, list(columns.named.values()), options)
+    records = _some(path, columns.read(path, _KEYS, options))
     if columns.named:
-        _require_columns(path, records, columns)
-        dataset = dataset or _only_dataset(Path(path), records, columns, datasets)
-        records = [_in_format(record, columns, _format_for(dataset)) for record in records]
+        dataset = dataset or only_dataset(Path(path), map(columns.clip_or_id, records), datasets)
+        form = _format_for(dataset)
+        records = [columns.renamed(record, form.expected, form.predicted) for record in records]
     stated = stated_dataset(records, datasets)
     if dataset and stated and stated.name != dataset.name:
         raise InputError(f"{path}: its records are from {stated.name}, not {dataset.name}. Check --dataset.")
@@ -128,7 +118,7 @@ def read_results(
     form = _format_of(records, dataset)
     if dataset and _format_for(dataset) is not form:
         raise _other_kind(path, form, dataset)
-    results = _results(records, form, f" Or {_NAME_THE_COLUMN}.")
+    results = _results(records, form, f" Or {NAME_THE_COLUMN}.")
     dataset = dataset or _infer_dataset(Path(path), form, results, datasets)
     _require_distinct_samples(records, results, form)
     matched = match(dataset, records, results) if dataset and match else [(own, dataset) for own in results]
@@ -174,52 +164,10 @@ def _halves(keys: tuple[str, ...], answer: str | None) -> dict[str, str | None]:
     return dict(zip(keys, answer.split(JOINT, len(keys) - 1), strict=True))
 
 
-def _records(
-    path: Path | str, named: Sequence[str] = (), options: FileOptions = FileOptions()
-) -> list[Record]:
-    records = read_records(path, keys=(*named, *_KEYS), options=options)
+def _some(path: Path | str, records: list[Record]) -> list[Record]:
     if not records:
         raise InputError(f"{path}: no records. Check that the file was written in full.")
     return records
-
-
-def _require_columns(path: Path | str, records: list[Record], columns: ResultColumns) -> None:
-    written = {field: name for own in records for field, name in zip(own.fields, own.original, strict=True)}
-    for flag, name in columns.named.items():
-        if field_name(name) not in written:
-            raise InputError(
-                f"{path}: no column {quoted(name)}, which --{flag} names. {suggest(name, written.values())}"
-            )
-    if columns.id and columns.prediction and field_name(columns.id) == field_name(columns.prediction):
-        raise InputError("--id and --prediction name one column. Give each its own.")
-    if not (columns.id or written.keys() & {"id", *_CLIP_KEYS}):
-        raise InputError(
-            f"{path}: name the column of the samples' ids or clips with --id. It has: {', '.join(written.values())}."
-        )
-
-
-def _in_format(record: Record, columns: ResultColumns, form: Format) -> Record:
-    """Its id, prediction and gold answer alone. In someone else's file, "status" or "video" may mean anything."""
-    usual = (
-        *form.expected,
-        *(() if columns.id else ("id", *_CLIP_KEYS)),
-        *(() if columns.prediction else form.predicted),
-    )
-    named = {field_name(name) for name in columns.named.values()}
-    fields = {key: record.fields[key] for key in usual if key in record.fields and key not in named}
-    if columns.id:
-        fields["id"] = record.text(columns.id)
-    if columns.prediction:
-        answer = record.optional_text(columns.prediction)
-        is_pair = form is EMOTION_AND_INTENT and answer and not is_missing(answer)
-        halves = _BETWEEN_HALVES.split(answer or "") if is_pair else [answer] * len(form.predicted)
-        if len(halves) != len(form.predicted):
-            raise record.error(
-                f"{quoted(str(answer))} in {quoted(columns.prediction)} is no emotion and intent."
-                ' Write "happy + wishing", or leave it blank.'
-            )
-        fields |= zip(form.predicted, halves, strict=True)
-    return Record(record.place, fields, tuple(fields))
 
 
 def _format_of(records: list[Record], dataset: Dataset | None) -> Format:
@@ -230,7 +178,7 @@ def _format_of(records: list[Record], dataset: Dataset | None) -> Format:
         return forms[0]
     if dataset:
         return _format_for(dataset)
-    _require_field(records, [form.predicted[0] for form in _FORMATS.values()], f" Or {_NAME_THE_COLUMN}.")
+    _require_field(records, [form.predicted[0] for form in _FORMATS.values()], f" Or {NAME_THE_COLUMN}.")
     raise records[0].error("has the keys of more than one result format. Say which with --dataset.")
 
 
@@ -238,7 +186,7 @@ def _other_kind(path: Path | str, form: Format, dataset: Dataset, why: str = "")
     wanted = _format_for(dataset)
     return InputError(
         f"{path}: no {', '.join(map(quoted, wanted.predicted))}, which results for {dataset.name} have{why}."
-        f" Its columns are those of {form.answers}, and not of {wanted.answers}. Either {_NAME_THE_COLUMN},"
+        f" Its columns are those of {form.answers}, and not of {wanted.answers}. Either {NAME_THE_COLUMN},"
         " or give the right --dataset."
     )
 
@@ -255,7 +203,7 @@ def _result(record: Record, form: Format) -> Result:
     # A CSV cannot tell an empty reply from none, and only a model that failed has an empty one.
     has_reply = isinstance(reply, str) and (reply or status in MODEL_FAILURES)
     return Result(
-        clip=(record.optional_text(form.clip, *_CLIP_KEYS) or "").strip(),
+        clip=(record.optional_text(form.clip, *CLIP_KEYS) or "").strip(),
         expected=expected,
         predicted=predicted,
         sample_id=(record.optional_text("id") or "").strip() or None,
@@ -295,38 +243,21 @@ def _require_field(records: list[Record], names: Sequence[str], other_way: str) 
 
 def _infer_dataset(path: Path, form: Format, results: list[Result], datasets: Datasets) -> Dataset | None:
     """The only one of its format that the clips and the file's name point to, or else EmoBench-M's only one."""
-    named = datasets_pointed_to(path, [result.clip for result in results], datasets)
+    clips = [result.clip for result in results]
+    named = datasets_pointed_to(path, clips, datasets)
     fitting = [dataset for dataset in named or DATASETS.values() if _format_for(dataset) is form]
     if not fitting:
         raise _other_kind(path, form, named[0], " (its name or its clips point to that dataset)")
-    is_in_doubt = not named and form is GENERATION and not _may_explain_laughter(results, datasets)
+    answers = (result.expected or result.predicted or "" for result in results)
+    is_in_doubt = not named and form is GENERATION and not may_explain_laughter(clips, answers, datasets)
     return fitting[0] if len(fitting) == 1 and not is_in_doubt else None
-
-
-def _may_explain_laughter(results: list[Result], datasets: Datasets) -> bool:
-    """People also call a label "prediction", and its gold answer "reference"."""
-    answers = {result.expected or result.predicted or "" for result in results} - {""}
-    labelled = (dataset for dataset in datasets.values() if dataset.has_one_label_set and answers)
-    are_labels = any(all(read_gold(dataset, answer) for answer in answers) for dataset in labelled)
-    return all(result.clip for result in results) and not are_labels
-
-
-def _only_dataset(path: Path, records: list[Record], columns: ResultColumns, datasets: Datasets) -> Dataset:
-    clips = [record.optional_text(*([columns.id] if columns.id else _CLIP_KEYS)) or "" for record in records]
-    if len(named := datasets_pointed_to(path, clips, datasets)) != 1:
-        raise no_dataset(path)
-    return named[0]
-
-
-def no_dataset(path: Path) -> InputError:
-    return InputError(f"{path}: it does not show which dataset it is from. Give --dataset.")
 
 
 def _require_distinct_samples(records: list[Record], results: list[Result], form: Format) -> None:
     places: dict[tuple[str, str], str] = {}
     for record, result in zip(records, results, strict=True):
         key = (
-            ("id", result.sample_id) if result.sample_id else (form.clip, record.text(form.clip, *_CLIP_KEYS))
+            ("id", result.sample_id) if result.sample_id else (form.clip, record.text(form.clip, *CLIP_KEYS))
         )
         if places.setdefault(key, record.place) != record.place:
             first = places[key].rpartition(", ")[2]

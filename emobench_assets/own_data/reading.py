@@ -9,13 +9,13 @@ from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
-from emobench_assets.errors import InputError, suggest
+from emobench_assets.errors import InputError
 from emobench_assets.files.archives import resolve_inside
 from emobench_assets.files.grid import field_name
 from emobench_assets.files.records import FileOptions, Record, label_names, read_records, require_distinct_ids
 from emobench_assets.files.text import parse_json, quoted, well_formed
 from emobench_assets.samples.annotations import StoredSample
-from emobench_assets.samples.gold import gold_key, is_missing
+from emobench_assets.samples.gold import gold_key, is_missing, require_columns
 from emobench_assets.samples.options import label_key
 
 _USUAL = ("text", "clip", "id")
@@ -112,14 +112,7 @@ def _parsed_list(text: str, place: str) -> Any:
 
 def _found(place: str, records: Sequence[Record], columns: Columns) -> Columns:
     """With the usual names for the columns that no flag gives. Refused if one is missing."""
-    written = {
-        field: name for record in records for field, name in zip(record.fields, record.original, strict=False)
-    }
-    for flag, name in columns.named:
-        if field_name(name) not in written:
-            raise InputError(
-                f"{place}: no column {quoted(name)}, which --{flag} names. {suggest(name, written.values())}"
-            )
+    written = require_columns(place, records, columns.named)
     free = written.keys() - {
         field_name(name) for flag, name in columns.named if flag not in ("group", "slice")
     }

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from emobench_assets.emobench_m.importing import read_predictions
-from emobench_assets.emobench_m.result_files import ResultColumns
+from emobench_assets.emobench_m.result_columns import ResultColumns
 from emobench_assets.emotionbench.formats.result_files import is_result_file
 from emobench_assets.emotionbench.importing import read_responses
 from emobench_assets.emotionbench.materials import Materials

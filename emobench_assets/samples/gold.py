@@ -1,4 +1,4 @@
-"""Reads an annotation's gold answer. Unlike a reply, it must be a label exactly, however it is wrapped."""
+"""Gold answers and ids as files hold them. Unlike a reply, an answer must be a label exactly, however it is wrapped."""
 
 import re
 from collections import Counter
@@ -7,6 +7,8 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import product
 
+from emobench_assets.errors import InputError, suggest
+from emobench_assets.files.grid import field_name
 from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted
 from emobench_assets.samples.datasets import JOINT, Choice, Classification, Dataset, Joint
@@ -55,6 +57,19 @@ def as_known_ids(ids: Sequence[str], known: Collection[str]) -> list[str]:
     given, uses = Counter(map(whole, set(ids))), Counter(map(whole, known))
     spelled = {key: own for own in known if uses[key := whole(own)] == given[key] == 1}
     return [spelled.get(whole(own), own) for own in ids]
+
+
+def require_columns(
+    place: str, records: Sequence[Record], named: Iterable[tuple[str, str]]
+) -> dict[str, str]:
+    """Refuse a flag that names no column. Returns each field's name as it is written."""
+    written = {field: name for own in records for field, name in zip(own.fields, own.original, strict=False)}
+    for flag, name in named:
+        if field_name(name) not in written:
+            raise InputError(
+                f"{place}: no column {quoted(name)}, which --{flag} names. {suggest(name, written.values())}"
+            )
+    return written
 
 
 def first_few(items: Iterable[str]) -> str:
