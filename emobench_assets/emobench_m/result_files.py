@@ -256,8 +256,10 @@ def _infer_dataset(path: Path, form: Format, results: list[Result], datasets: Da
 def _require_distinct_samples(records: list[Record], results: list[Result], form: Format) -> None:
     places: dict[tuple[str, str], str] = {}
     for record, result in zip(records, results, strict=True):
+        is_by_id = result.sample_id or record.fields.keys().isdisjoint(CLIP_KEYS)
+        clip_keys = dict.fromkeys((form.clip, *CLIP_KEYS))
         key = (
-            ("id", result.sample_id) if result.sample_id else (form.clip, record.text(form.clip, *CLIP_KEYS))
+            ("id", record.text("id", form.clip).strip()) if is_by_id else (form.clip, record.text(*clip_keys))
         )
         if places.setdefault(key, record.place) != record.place:
             first = places[key].rpartition(", ")[2]

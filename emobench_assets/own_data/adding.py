@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,11 +19,13 @@ from emobench_assets.own_data.prompts import prompt_for
 from emobench_assets.own_data.reading import Columns, Table, read_samples, read_table
 from emobench_assets.samples.annotations import StoredSample, appended, located, samples_of
 from emobench_assets.samples.datasets import OWN
-from emobench_assets.samples.gold import as_known_ids, first_few, gold_key, is_number
-from emobench_assets.samples.options import commonest_spellings, label_key
+from emobench_assets.samples.gold import as_known_ids, first_few, gold_key, is_number, whole_id
+from emobench_assets.samples.options import label_key
 from emobench_assets.samples.slices import slice_value
 from emobench_assets.store.catalog import Catalog, Origin, Source
 from emobench_assets.store.digests import digest
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal_entries import StoredReply, of_kind
 from emobench_assets.store.stored_form import to_stored
 from emobench_assets.store.table import CUSTOM
 
@@ -72,8 +74,14 @@ def add_dataset(
         ]
         kept = [replace(sample, expected=spelled[gold_key(sample.expected)]) for sample in kept]
         listed = listed and listed.spelled_as(spelled)
-    samples = _with_known_ids(samples, earlier) if samples[0].sample_id else _with_ids(samples, kept)
+    samples = (
+        _with_known_ids(samples, _known_ids(catalog, name, earlier))
+        if samples[0].sample_id
+        else _with_ids(samples, kept)
+    )
     if before:
+        groups = as_known_ids([own.group or "" for own in samples], {own.group or "" for own in kept})
+        samples = [replace(own, group=group or None) for own, group in zip(samples, groups, strict=True)]
         samples = appended([replace(own, prompt="") for own in kept], samples, f"{table.place}: {name}")
         question, slices = question or before.question, [*before.slices, *slices]
     offered = listed.names if listed else {sample.expected for sample in samples if kind == LABELS}
@@ -105,8 +113,21 @@ def _kind(columns: Columns, free_text: bool, labels: GivenLabels | None) -> str:
     return FREE_TEXT if free_text else CHOICES if columns.choices else LABELS
 
 
-def _with_known_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> list[StoredSample]:
-    ids = as_known_ids([sample.sample_id for sample in samples], [sample.sample_id for sample in earlier])
+def _known_ids(catalog: Catalog, name: str, earlier: Sequence[StoredSample]) -> set[str]:
+    """Those of a removed dataset are still in its replies."""
+    journal = Journal(catalog.home)
+    entries = (journal.read(place) for place in journal.places() if place.subject == name)
+    return {own.sample_id for own in earlier} or {
+        r.item for own in entries for r in of_kind(own, StoredReply)
+    }
+
+
+def _with_known_ids(samples: list[StoredSample], known: Collection[str]) -> list[StoredSample]:
+    """A column of whole numbers has the same ids whether or not it was saved as floats."""
+    ids = [sample.sample_id for sample in samples]
+    plain = list(map(whole_id, ids))
+    is_whole = len(set(plain)) == len(ids) and all(own.removeprefix("-").isdecimal() for own in plain)
+    ids = as_known_ids(plain if is_whole else ids, known)
     return [
         own if own.sample_id == new else replace(own, sample_id=new)
         for own, new in zip(samples, ids, strict=True)
@@ -120,7 +141,7 @@ def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> l
         # As text, since a CSV has "31" where JSON has 31.
         fields = sample.fields or {}
         cells = sorted(
-            (field_name(name), gold_key(text))
+            (field_name(name), whole_id(text))
             for name in fields
             if (text := slice_value({name: fields[name]}, name))
         )
@@ -151,14 +172,18 @@ def _spellings(
         chosen = {gold_key(name): name for name in listed.names}
     else:
         plain = {label: gold_key(label) for label in written if _is_value(label)}
-        usual = commonest_spellings(plain.get(answer, answer) for answer in answers)
-        chosen = {gold_key(label): label for label in (*(known if append else ()), *usual.values())}
+        uses = Counter(plain.get(answer, answer) for answer in answers)
+        usual = sorted(uses, key=lambda label: (uses[label], label_key(label) == gold_key(label), label))
+        chosen = {gold_key(label): label for label in (*(known if append else ()), *usual)}
     # Another spelling would change every prompt, and so buy every reply again.
-    kept = (label for label in known if append or listed or label in written or _is_value(label))
-    chosen |= {gold_key(label): label for label in kept if gold_key(label) in chosen}
+    kept = [label for label in known if append or listed or label in written or _is_value(label)]
+    chosen |= {gold_key(label): label for label in reversed(kept) if gold_key(label) in chosen}
     if changed := sorted(own for own in written if own != chosen[gold_key(own)] and not _is_value(own)):
         merged = (f"{quoted(label)} as {quoted(chosen[gold_key(label)])}" for label in changed)
-        log.warning("Labels that differ only in case or spaces are one label. Read %s.", first_few(merged))
+        log.warning(
+            "Labels that differ only in case, spaces or a full stop are one label. Read %s.",
+            first_few(merged),
+        )
     return chosen
 
 

@@ -10,6 +10,7 @@ from emobench_assets.files.text import quoted
 from emobench_assets.own_data.definitions import Definition
 from emobench_assets.own_data.label_list import GivenLabels, LabelList, label_list
 from emobench_assets.samples.gold import first_few, gold_key, is_code, is_missing, is_number
+from emobench_assets.samples.options import label_key
 
 _SET = re.compile(
     r"""^[\[({] ?['"\[{\])}]"""  # ['joy'], []
@@ -17,7 +18,7 @@ _SET = re.compile(
     r"""|\w ?[;；|] ?\w|\w,\w|['"], ?['"]"""
 )
 # These also stand in the names of classes: "anger, mild", "happy/excited", "very sad".
-_COMMA, _JOINER = re.compile(r" ?[,，、] ?"), re.compile(r" ?[/+&] ?| ")
+_COMMA, _JOINER = re.compile(r" ?[,、] ?"), re.compile(r" ?[/+&] ?| ")
 _MISSING = "stands for a missing label. Fill it in, or remove the record."
 _LIST_THEM = "list all the labels with --labels"
 
@@ -136,7 +137,7 @@ def _problem(answer: str, labels: Collection[str], openings: Collection[str]) ->
             "seems to be a rating, and a sample can only have a class. Turn the ratings into named classes. If each"
             f" value is a class, {_LIST_THEM}."
         )
-    if _is_set(key, labels, openings):
+    if _SET.search(label_key(answer)) or _has_labels_as_parts(key, labels, openings):
         return (
             "seems to be a set of several labels, and a sample can have only one. Keep one for each record. If it is"
             f" one label, {_LIST_THEM}; if it is a reference answer, give --free-text."
@@ -144,11 +145,11 @@ def _problem(answer: str, labels: Collection[str], openings: Collection[str]) ->
     return None
 
 
-def _is_set(key: str, labels: Collection[str], openings: Collection[str]) -> bool:
+def _has_labels_as_parts(key: str, labels: Collection[str], openings: Collection[str]) -> bool:
     def are_labels(parts: Iterable[str]) -> bool:
         return all(part in labels or is_number(part) for part in parts)
 
     first, *rest = _COMMA.split(key)
     if rest and (first in labels or are_labels(rest) or any(part in openings for part in rest)):
         return True
-    return bool(_SET.search(key)) or (len(joined := _JOINER.split(key)) > 1 and are_labels(joined))
+    return len(joined := _JOINER.split(key)) > 1 and are_labels(joined)

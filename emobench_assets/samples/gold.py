@@ -1,6 +1,7 @@
 """Gold answers and ids as files hold them. Unlike a reply, an answer must be a label exactly, however it is wrapped."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
@@ -19,6 +20,7 @@ _WRAPPED = re.compile(r"""\{\s*['"][\w ]+['"]\s*:\s*['"]?([\w -]+)['"]?\s*\}""")
 _EMOTION = re.compile(r"emotion(?: label)?\W+(\w+)")
 _NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,2})?", re.ASCII)
 _CODE = re.compile(r"(?:-|(?:label|class)[ _-]?)?\d+", re.ASCII)
+_FULL_STOP = re.compile(r"(?<=\w)[.。]$")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
 # As R, pandas, databases and spreadsheets write it. "None" is a common label for no emotion.
 _MISSING = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null"))
@@ -28,7 +30,7 @@ _MOST_SHOWN = 5
 @lru_cache(maxsize=4096)
 def gold_key(answer: str) -> str:
     """Answers with one key are one label. A number's key is its plainest spelling: "1" for "+01.0"."""
-    key = label_key(answer)
+    key = _FULL_STOP.sub("", label_key(unicodedata.normalize("NFKC", answer)))
     if not _NUMBER.fullmatch(key):
         return key
     digits = format(Decimal(key.replace("\N{MINUS SIGN}", "-")) or Decimal(0), "f")
@@ -48,15 +50,16 @@ def is_missing(answer: str) -> bool:
     return gold_key(answer) in _MISSING
 
 
+def whole_id(own: str) -> str:
+    """The id before a table made a float of it."""
+    return found[1] if (found := _WHOLE_FLOAT.fullmatch(own)) else own
+
+
 def as_known_ids(ids: Sequence[str], known: Collection[str]) -> list[str]:
     """Each id as `known` spells it, where one of the two became a float. "007" is not "7", nor "1.10" "1.1"."""
-
-    def whole(own: str) -> str:
-        return found[1] if (found := _WHOLE_FLOAT.fullmatch(own)) else own
-
-    given, uses = Counter(map(whole, set(ids))), Counter(map(whole, known))
-    spelled = {key: own for own in known if uses[key := whole(own)] == given[key] == 1}
-    return [spelled.get(whole(own), own) for own in ids]
+    given, uses = Counter(map(whole_id, set(ids))), Counter(map(whole_id, known))
+    spelled = {key: own for own in known if uses[key := whole_id(own)] == given[key] == 1}
+    return [spelled.get(whole_id(own), own) for own in ids]
 
 
 def require_columns(

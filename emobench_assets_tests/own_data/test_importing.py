@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 from sklearn.metrics import f1_score
 
+from emobench_assets.store.home import Home
+from emobench_assets_tests.files.saving import as_workbook
 from emobench_assets_tests.own_data.conftest import add_file, write_csv
 from emobench_assets_tests.support.user import MODEL
+from emobench_assets_tests.support.viewer import Visitor
 
 CHOICES = [("id", "text", "label", "c"), (1, "a", "Go", "Stay|Go"), (2, "b", "Run", "Run|N/A")]
 PAIRS = ("expected_emotion", "expected_intent", "predicted_emotion", "predicted_intent")
@@ -171,6 +174,20 @@ def test_a_built_in_datasets_sample_is_named_by_its_id_or_its_clip(
     ]
 
 
+def test_the_flags_for_files_reach_the_reader_and_the_command_that_was_meant(user, lab, bring):
+    samples = [("id", "text", "label"), (1.0, "a", 0.0), (2.0, "b", 1.0)]
+    (book := Path("both.xlsx")).write_bytes(as_workbook(samples=samples, guesses=[(1, 1), (2, 1)]))
+    add_file(user, book, "--sheet", "samples", "--labels", "рад", "зол")
+    flags = ("--dataset", "own", "--no-header", "--id", "1", "--prediction", "2")
+    bring(book, "--sheet", "guesses", *flags)
+    assert results(lab) == [("1", "зол", "ok", False), ("2", "зол", "ok", True)]
+    Path("r.txt").write_text("1,рад\n", "koi8-r")
+    command = ("import", "r.txt", "--model", "other", "--encoding", "koi8-r", *flags)
+    assert f"emobench {' '.join(command)} --yes" in user.run(*command, status=2).err
+    user.run(*command, "--yes")
+    assert results(lab) == [("1", "рад", "ok", True)]
+
+
 def test_a_questionnaires_file_has_no_such_columns(bring):
     (path := Path("m_PANAS_control.jsonl")).write_text('{"situation_id": "control", "responses": []}')
     for flags in ((), ("--questionnaire", "PANAS")):
@@ -186,6 +203,10 @@ def test_a_label_that_no_sample_has_goes_through_every_table_and_to_another_home
     user.run("import", "out.csv", "--model", "copy")
     user.run("report")
     assert "copy: own" in (user.home / "report.html").read_text()
+    visitor = Visitor(Home.open())
+    evaluation = visitor.open(next(link for link in visitor.open("/").links("a") if "dataset=own" in link))
+    assert "75.0" in evaluation.text and "love" in evaluation.text
+    assert "pride" in visitor.open(evaluation.links(".samples th a")[0]).text
     user.run("pack", "pack.zip")
     user.home = user.folder / "other"
     monkeypatch.setenv("EMOBENCH_HOME", str(user.home))

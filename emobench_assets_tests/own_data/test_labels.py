@@ -137,6 +137,35 @@ def test_a_number_or_a_boolean_is_one_label_however_it_is_written(user):
     assert stored("typed") == stored("json")
 
 
+def test_a_full_stop_or_wide_letters_make_no_other_label(user):
+    add_file(user, ["joy.", "joy", "ｊｏｙ", "愤怒，轻微"])
+    assert gold() == ["joy", "joy", "joy", "愤怒，轻微"]
+    assert "seems to be a code" in add_file(user, ["０", "１"], status=2).err
+
+
+def test_ids_that_were_saved_as_floats_keep_their_replies_even_after_removal(user, lab):
+    def add(*ids):
+        add_file(
+            user,
+            [("id", "text", "label"), *((own, f"Line {n}", "joy") for n, own in enumerate(ids))],
+            "--yes",
+        )
+        return [sample.sample_id for sample in stored()]
+
+    assert add("5.0", "6.0") == ["5", "6"]
+    assert add("1.0", "2.0", "x") == ["1.0", "2.0", "x"]
+    lab.ask(datasets=["own"])
+    assert add(1, 2, "x") == ["1.0", "2.0", "x"]
+    user.run("data", "remove", "own", "--yes")
+    assert (add("1.0", "2.0"), lab.ask(datasets=["own"])) == (["1.0", "2.0"], 0)
+
+
+def test_an_appended_group_that_became_a_float_is_the_same_group(user):
+    add_file(user, [("text", "label", "who"), ("a", "joy", 7)], "--group", "who")
+    add_file(user, [("text", "label", "who"), ("b", "joy", 7.0), ("c", "joy", "007")], "--append")
+    assert [sample.group for sample in stored()] == ["7", "7", "007"]
+
+
 def test_every_spelling_of_a_number_has_its_key_and_no_other_numbers():
     chance = random.Random(0)
     for _ in range(2000):
