@@ -64,12 +64,16 @@ def has_bare_quotes(text: str, header: Row, *, spaced: bool) -> bool:
 def _spans_rows(text: str, start: int, end: int, header: Row) -> bool:
     """Whether the lines that a quoted cell touches are as wide as rows: the first, the last and most others."""
     separator = header.source.separator
-    line_end = text.find("\n", end)
-    lines = text[text.rfind("\n", 0, start) + 1 : line_end if line_end >= 0 else None]
-    # A comma before a space is a sentence's.
-    prose = "\n\n" if separator in MAY_BE_BARE else separator + " "
-    widths = [line.count(separator) - line.count(prose) + 1 for line in split_lines(lines) if line.strip()]
-    return widths[0] == widths[-1] == mode(widths) == len(header.cells) > 1
+
+    def width(line: str) -> int:
+        # A comma before a space is a sentence's.
+        return 1 + line.count(separator) - (0 if separator in MAY_BE_BARE else line.count(separator + " "))
+
+    before, rest = text[text.rfind("\n", 0, start) + 1 : start], _LINE.match(text, end)
+    after = rest[0] if rest else ""
+    widths = [width(line) for line in split_lines(before + text[start:end] + after) if line.strip()]
+    # Rows may all end before the header does.
+    return 1 < widths[0] == widths[-1] == mode(widths) in (len(header.cells), width(before + after))
 
 
 def _quotes_alike(text: str, start: int, separator: str) -> bool:

@@ -69,6 +69,7 @@ def test_needless_quotes_that_a_program_wrote_are_taken_off(text, fields_in):
             "line 3: a quote opens here and closes on line 4",
         ),
         ('label\ttext\njoy\t5" tall\njoy\t"two\nlines"\n', "line 4: .* not quoted throughout"),
+        ('text,label,note\n"opens,joy\ncloses",fear\n', "line 2: a quote opens here"),
         ('text\tlabel\n"a ""b"""\tjoy\n"cut of', "line 3: .* not quoted throughout"),
         (
             "first,joy\ntext,label\nsecond,joy\n",

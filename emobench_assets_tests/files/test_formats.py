@@ -100,6 +100,7 @@ def test_a_named_encoding_is_used(fields_in):
         (b"\0\0\0 ftypisom", {}, "a video clip"),
         (b"version https://git-lfs.github.com/spec/v1\n", {}, "Git LFS pointer"),
         (random.Random(0).randbytes(5000), {}, "binary data"),
+        (b"text,label\n\x01\x02\x03,joy\n", {}, "binary data.*--encoding"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

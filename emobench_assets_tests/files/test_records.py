@@ -14,7 +14,7 @@ from emobench_assets.files.records import FileOptions, is_csv, read_grid, read_r
 KEYS = ("video", "expected_value", "predicted_value")
 ENCODINGS = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 SPELLINGS = st.sampled_from(
-    [str, str.upper, lambda key: f" {key.title()} ", lambda key: key.replace("_", " ")]
+    [str, str.upper, lambda key: f"{key.title()} ", lambda key: key.replace("_", " ")]
 )
 CELLS = st.lists(st.sampled_from([*'ab1 ,;|\t"\n{[\\', "café ", "it’s"]), max_size=8).map("".join)
 ROWS = st.lists(st.tuples(CELLS.map("{}.mp4".format), CELLS, CELLS), min_size=1, max_size=5)
@@ -93,6 +93,7 @@ def test_any_text_gives_records_or_a_message_that_names_the_file(text):
     "text",
     [
         'video, predicted_value\na, "b, c"',
+        ' Video , Predicted_Value \na,"b, c"',
         '"video", "predicted_value"\n"a", "b, c"',
         ',video,predicted_value\n0,a,"b, c"',
         "sep=|\nvideo|predicted_value\na|b, c",

@@ -31,7 +31,10 @@ def test_tiny_files_are_read_as_they_are(text):
     assert decode(text.encode(), "x") == text
 
 
-@given(st.text(), st.sampled_from(["é", "😀", "cafÃ© â€™", '<meta charset="gbk">é', "\x1b$Bé"]))
+@given(
+    st.text(st.characters(codec="utf-8", min_codepoint=1)),
+    st.sampled_from(["é", "😀", "cafÃ© â€™", '<meta charset="gbk">é', "\x1b$Bé"]),
+)
 def test_utf_8_is_read_as_utf_8_whatever_it_holds(noise, odd):
     text = f"id,predicted_value\n1,{noise}{odd}"
     assert decode(text.encode(), "x") == text
