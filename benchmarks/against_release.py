@@ -23,6 +23,7 @@ from benchmarks.measuring import (
 )
 
 RELEASE = "0a5407a"
+WITH_TWO_READERS = "d0cbada"
 DATASET_SIZE = 500
 ROUND_SIZE = 100
 FEW_ROUNDS, MANY_ROUNDS = 3, 30
@@ -105,14 +106,46 @@ def rounds(setting: Setting) -> Sides:
     return sides
 
 
+def reading(setting: Setting) -> Sides:
+    """Reading 10,000 ordinary replies to MELD's labels, CPU time. Goal: no longer."""
+    return _readers(setting, "built-in")
+
+
+def own_reading(setting: Setting) -> Sides:
+    """The same replies, where the labels are a user's own. Goal: no longer."""
+    return _readers(setting, "own")
+
+
+def long_replies(setting: Setting) -> Sides:
+    """Reading five million characters as replies of two lengths, CPU time. Goal: the same time."""
+    return {
+        f"{length:,} characters each": partial(_read, ROOT, "own", 5_000_000 // length, length)
+        for length in (5_000, 50_000)
+    }
+
+
+def _readers(setting: Setting, task: str) -> Sides:
+    sources = {WITH_TWO_READERS: _checkout(WITH_TWO_READERS, setting.folder), "today": ROOT}
+    return {name: partial(_read, source, task, 10_000) for name, source in sources.items()}
+
+
+def _read(source: Path, *words: object) -> Measurement:
+    script = [PYTHON, ROOT.resolve() / "benchmarks/replies.py", *words]
+    return Measurement(timed(script, {"PYTHONPATH": source.resolve()}).printed)
+
+
+def _checkout(commit: str, folder: Path) -> Path:
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder / commit, filter="data")
+    return folder / commit
+
+
 def _versions(folder: Path) -> list[Version]:
     """The release and today's code, each compiled, and with the same data added to its home."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder / "release", filter="data")
     data = write_data(folder / "data", dict.fromkeys(FOUR_DATASETS, DATASET_SIZE))
     versions = [
-        Version(RELEASE, folder / "release", folder / "home-release"),
+        Version(RELEASE, _checkout(RELEASE, folder), folder / "home-release"),
         Version("today", ROOT.resolve(), folder / "home-today"),
     ]
     for version in versions:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from benchmarks.against_release import rerun, rounds, small
+from benchmarks.against_release import long_replies, own_reading, reading, rerun, rounds, small
 from benchmarks.homes import FOUR_DATASETS, FULL_CALLS, FULL_REPLY, FULL_SIZES, make_home, write_data
 from benchmarks.measuring import (
     EMOBENCH,
@@ -182,7 +182,7 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
         *(overhead, throughput, classification, generation, panas, clips, growth, cluster),
-        *(rerun, small, rounds, size, python, viewer),
+        *(rerun, small, rounds, size, python, viewer, reading, own_reading, long_replies),
     )
 }
 ON_A_GPU = ("generation", "panas", "clips")

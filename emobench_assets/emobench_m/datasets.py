@@ -1,7 +1,9 @@
 """EmoBench-M's 13 datasets, as rows."""
 
 import re
+from dataclasses import replace
 
+from emobench_assets.emobench_m.synonyms import synonyms_for
 from emobench_assets.samples.datasets import Classification, Dataset, Generation, Joint
 
 _SONG = Classification(("neutral", "calm", "happy", "sad", "angry", "fearful"))
@@ -27,7 +29,7 @@ _YOUTUBE_VIDEO = r"(?:^|/)([\w-]{11})(?:/|_|\$_\$)\d+\.\w+$"
 _SOURCE_VIDEO = r"(?:^|/)([a-z]+\d*_\d{4})(?:/|_|\$_\$)\d+\.\w+$"
 
 DATASETS = {
-    dataset.name: dataset
+    dataset.name: replace(dataset, synonyms=synonyms_for(dataset.name))
     for dataset in (
         Dataset("RAVDSS_song", "SOER", "FER", _SONG, 500, _ACTOR),
         Dataset("RAVDSS_speech", "SPER", "FER", _SPEECH, 500, _ACTOR),

@@ -18,18 +18,15 @@ def decode(data: bytes, place: str, encoding: str | None = None) -> str:
 
     # All of the bytes, since the first that is not ASCII may be the last.
     name = (
-        encoding
-        or detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding=None)[
-            "encoding"
-        ]
+        encoding or detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     )
-    if name is None:
-        raise InputError(f"{place}: binary data, or text in no encoding that can be recognised. {_ADVICE}")
     try:
         return data.decode(name).lstrip("\ufeff")
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
-        raise InputError(f"{place}, line {line}: bytes that are not {name}. {_ADVICE}") from None
+        raise InputError(
+            f"{place}, line {line}: binary data, or text that is not {name}. {_ADVICE}"
+        ) from None
     except (LookupError, ValueError):
         raise InputError(
             f"{place}: {name!r} is not a text encoding. Give --encoding one such as utf-8, gbk or cp1252."

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from emobench_assets.errors import find_name
@@ -12,6 +12,8 @@ EMOBENCH_M, EMOBENCH_ACL, OWN = BENCHMARKS = ("emobench-m", "emobench-acl", "own
 """The names under which the catalog keeps labelled samples."""
 JOINT = " + "
 """Joins the halves of a joint label: "happy + neutral"."""
+Synonyms = tuple[tuple[str, ...], ...]
+"""Groups of words that mean the same. Each word of a group stands for the label that is among them."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Joint:
 
 @dataclass(frozen=True)
 class Choice:
-    """One of the options that the prompt lists. They may be any words, so no synonym stands for one."""
+    """One of the options that the prompt lists. They may be any words."""
 
     options: tuple[tuple[str, ...], ...] = ()
     """Those of each question. Empty where each sample has its own."""
@@ -72,6 +74,7 @@ class Dataset:
     """The media that its samples have, and text unless some have none."""
     slices: tuple[str, ...] = ()
     """The fields by whose values accuracy is broken down."""
+    synonyms: Synonyms = field(default=(), compare=False, repr=False)
 
     @property
     def title(self) -> str:

@@ -1,9 +1,9 @@
-"""Reduces a reply to what can be its answer. Every pattern is anchored or bounded, so the time is linear."""
+"""Reduces a reply to the model's own words, in one spelling. Every pattern is bounded, so the time is linear."""
 
 import re
 import unicodedata
-
-from emobench_assets.samples.label_words import ASKED, TOPIC_ADJECTIVES, TOPIC_NOUNS
+from collections import defaultdict
+from collections.abc import Callable
 
 _CHARACTERS = str.maketrans(
     {"‘": "'", "’": "'", "_": " ", "。": ".", "、": ",", "—": " - ", "–": " - "}
@@ -17,77 +17,36 @@ _CHARACTERS = str.maketrans(
         )
     )
 )
-_SAYS = r"(?:says?|said|saying|phrase|line|words|statement|sentence|asks?|asking|shouts?|exclaims?|uttering)"
-_QUOTATION = re.compile(r""""[^"\n]{1,300}"|(?<![a-z0-9])'(?:[^'\n]|(?<=\w)'(?=[a-z])){1,300}+'""")
-_SPEECH = re.compile(r"[!?…]|(?:\w+\W+){2}\w|[^\W\da-z]{5}")
-_FIELD_OR_LINE = re.compile(r"""(?:\A|['"][ ]?[:=]|[\n\[{]|['"],) ?\Z""")
-_CLAUSE = r"(?<![^.!?\n:}])"
-_IN_SENTENCE = r"[^.!?\n]"
-_BUT = r"\b(?:but|however|yet|actually|on reflection)\b|但|其实|实际上"
-_SUPPOSES = (
-    r"(?:if|had) (?:s?he|they|there|the|his|her|their|it|this|you(?! (?:need|want|insist|require|force)))\b"
+# Each pattern comes after a text without which it cannot match, since most replies need none of them.
+_Rewrites = tuple[tuple[str, re.Pattern[str], str], ...]
+_MARKUP: _Rewrites = (
+    ("\\", re.compile(r"\\(?:text|textbf|mathrm)\{([^{}]{0,80})\}"), r"\1"),
+    ("\\", re.compile(r"\\boxed\{([^{}]{0,80})\}"), r"\nfinal answer: \1\n"),
+    ("<", re.compile(r"<\|begin of box\|>([^<>]{0,80})<\|end of box\|>"), r"\nfinal answer: \1\n"),
+    ("<", re.compile(r"</?(?:video|image|b|i|s|em|strong)>"), ""),
+    ("<", re.compile(r"<(\w{1,20})>([^<>]{1,80})</\1>"), r"\n\1: \2\n"),
+    ("<", re.compile(r"<(?:p|br ?/?)>"), "\n"),
+    ("\\", re.compile(r"\\n"), "\n"),
+    ("<", re.compile(r"<[|/][^<>\n]{1,30}>|<(?:eos|end of \w+)>"), ""),
+    ("\\", re.compile(r"\\"), ""),
+    ("", re.compile(r"[^\S\n](?:[^\S\n]+|(?<! ))"), " "),
+    ("\n", re.compile(r" \n\s*|\n\s+"), "\n"),
 )
-_AT_FIRST = r"\b(?:at first|first (?:thought|impression)|initial guess|initially|on the surface|usually)\b|表面上|看似"
-
-
-def _compiled(*rewrites: tuple[str, str]) -> list[tuple[re.Pattern[str], str]]:
-    return [(re.compile(pattern), replacement) for pattern, replacement in rewrites]
-
-
-_MARKUP = _compiled(
-    (r"\\(?:text|textbf|mathrm)\{([^{}]{0,80})\}", r"\1"),
-    (r"\\boxed\{([^{}]{0,80})\}", r"\nfinal answer: \1\n"),
-    (r"<\|begin of box\|>([^<>]{0,80})<\|end of box\|>", r"\nfinal answer: \1\n"),
-    (r"</?(?:video|image|b|i|s|em|strong)>", ""),
-    (r"<(\w{1,20})>([^<>]{1,80})</\1>", r"\n\1: \2\n"),
-    (r"\\n|<(?:p|br ?/?)>", "\n"),
-    (r"\\|<[|/][^<>\n]{1,30}>|<(?:eos|end of \w+)>", ""),
-    (r"[^\S\n]{2,}|[^\S\n ]", " "),
-    (r" \n\s*|\n\s+", "\n"),
-    # "Sarcasm" as a heading is a key, and "Sarcastic:" before a sentence is a verdict.
-    (rf"# ({TOPIC_NOUNS})\n", r"\1:\n"),
-    (rf"(?m)^((?:not )?(?:{TOPIC_ADJECTIVES})): (?!yes|no|true|false|if)(?=(?:\S{{1,30}} ){{3}})", r"\1\n"),
+_WORDING: _Rewrites = (
+    ("<", re.compile(r"<(\w{1,20}) \w{1,20}=[^<>\n]{1,80}>"), r"\n\1: "),
+    ("can", re.compile(r"can(?:'t| not)\b"), "cannot"),
+    ("n't", re.compile(r"n't\b"), " not"),
+    ("'s ", re.compile(r"\b(it|that|he|she|there)'s "), r"\1 is "),
+    ("-", re.compile(r"-(?<=[a-z]-)(?=[a-z])"), " "),
+    ("e.g", re.compile(r"\be\.g\.,?"), "for example"),
+    ("doubt", re.compile(r"\b(?:there is no|no|without a|without) doubt,? (?:that )?"), ""),
 )
-_WORDING = _compiled(
-    (r"#+ ?", ""),
-    (r"(?:^|\n)(?:[-•+]|\d{1,2}[.)]|\(?[a-h][.)]) ", ", "),
-    (r"can(?:'t| not)\b", "cannot"),
-    (r"n't\b", " not"),
-    (r"\bi'm\b", "i am"),
-    (r"\be\.g\.,?", "for example"),
-    (r"\b(positive|negative) \((weak|strong)\)", r"\2 \1"),
-    (r"[.\n]\s?(?=(?:or|alternatively)\b)", " or "),
-    # Another sample's words, options and examples.
-    (r"person in (?:the )?video says:[^\n{]{0,1000}", "\n"),
-    (r"(?:choose|select|pick) (?:one|from)[^.\n:]{0,80}:", "\noptions:"),
-    (r"(?:format|example)[:,]? ?\{[^{}]{0,80}\}(?=[^{]{0,400}\{)", "\n"),
-    (rf"""\b{_SAYS}(?<!\bi say)(?<!would say)(?<!'d say)[,:]? (['"])[^'"\n]{{0,80}}\1""", "says"),
-    # A yes or no to another question than the prompt's, and then every question.
-    (rf"{_CLAUSE}(?:(?!{ASKED})[^.!?\n:}}…])++(?:\?\s?(?:yes|no)\b|:\s?(?:yes|no)(?=\.?(?:\n|\Z)))", "\n"),
-    (rf"{_CLAUSE}[^.!?\n:}}]*+\?", "\n"),
-    # What would be so in another case, or once the user has said more.
-    (
-        rf"{_CLAUSE}[ (]?{_SUPPOSES}(?={_IN_SENTENCE}{{0,200}}\b(?:[wc]ould|might|can|will)\b){_IN_SENTENCE}*+",
-        "\n",
-    ),
-    (rf"(?:\bplease (?:provide|describe|share|upload)|请(?:描述|提供|上传)){_IN_SENTENCE}*+", "\n"),
-    # A first impression that the reply then turns from, and what the words say as against what they mean.
-    (
-        rf"{_CLAUSE}(?=(?:(?!{_BUT}){_IN_SENTENCE}){{0,25}}(?:{_AT_FIRST}))"
-        rf"(?:(?!{_BUT}){_IN_SENTENCE}){{1,200}}+(?=\W{{0,3}}(?:{_BUT}))",
-        "\n",
-    ),
-    (rf"{_CLAUSE} ?the (?:literal \w{{1,20}}|wording) is [^,;.!\n]*+", "\n"),
-    (
-        r"\b(the (?:statement|praise|claim|compliment|remark) is) (?:\w{1,20}ly )?(?:true|false)(?=[,;]| and)",
-        r"\1",
-    ),
-    # Remarks in brackets, and idioms.
-    (r"\((?!or\b|maybe|possibly|perhaps)(?:[^()\s]{1,30} ){2}[^()\n]{1,200}\)", ""),
-    (r"\b(?:i am|i'd be|i would be|i'll be)(?: \w{1,12})? (?:happy|afraid|positive|worried|sad)\b", ""),
-    (r"\b(?:happy to (?:help|assist)|i fear|sad to say|do not worry|not (?:only|just))\b", ""),
-    (r"\b(?:(?:no|without a|without) doubt|no (?:problem|idea)|to (?:my|no one's) surprise)\b", ""),
-)
+# Chinese has no spaces, so each of its characters is a word.
+_WORD = re.compile(r"([a-z0-9]+(?:'[a-z]+)*|[^\W_])")
+_PIECE = re.compile(r"[a-z0-9]+|[^\W_]")
+_CLAUSE = re.compile(r"\w+(?:[ '-]\w+)*")
+_NO_BREAK = ("", " ", "-")
+_LONG = 5
 
 
 def fold(text: str) -> str:
@@ -96,25 +55,67 @@ def fold(text: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """Folded, without markup or blank lines."""
-    text = fold(text)
-    for pattern, replacement in _MARKUP:
-        text = pattern.sub(replacement, text)
-    return text.strip()
+    """Folded, without markup or blank lines. A second reader's journal keys depend on this form."""
+    return _rewritten(fold(text), _MARKUP).strip()
 
 
-def without_speech(text: str) -> str:
-    """A quotation of more than a label's length is the clip's words, unless it is a field or a whole line."""
-    return _QUOTATION.sub(_unless_speech, text)
+def spelled_out(text: str) -> str:
+    """A `tidy` text without contractions and hyphens."""
+    return _rewritten(text, _WORDING)
 
 
-def plain_text(text: str) -> str:
-    """A `tidy` text without questions, asides or anything else that cannot be its answer."""
-    for pattern, replacement in _WORDING:
-        text = pattern.sub(replacement, text)
-    return text.strip(" \n,")
+def without_echoes(text: str, prompt: str, is_answer: Callable[[str], bool]) -> str:
+    """An echo runs from the start of one of the prompt's clauses to the end of one of the reply's.
+
+    Both texts are folded. An answer is no echo, although the prompt lists every label and may give examples.
+    """
+    if not _may_echo(text, prompt):
+        return text
+    own, theirs = _WORD.split(text), _WORD.split(prompt)
+    words, gaps, prompt_words = own[1::2], own[::2], theirs[1::2]
+    starts = defaultdict(list)
+    for place, gap in enumerate(theirs[:-3:2]):
+        if place == 0 or gap not in _NO_BREAK:
+            starts[prompt_words[place], prompt_words[place + 1]].append(place)
+    at = 0
+    while at < len(words) - 1:
+        places = starts.get((words[at], words[at + 1]), ())
+        length = max((_echo_length(words, gaps, at, prompt_words, place) for place in places), default=0)
+        span = slice(2 * at + 1, 2 * (at + length))
+        shortest = 2 if at == 0 or gaps[at] not in _NO_BREAK else _LONG
+        if length < shortest:
+            length = 1
+        elif not is_answer("".join(own[span])):
+            own[span] = ["…", *[""] * (2 * length - 2)]
+        at += length
+    return "".join(own)
 
 
-def _unless_speech(found: re.Match[str]) -> str:
-    before = found.string[max(0, found.start() - 5) : found.start()]
-    return "…" if _SPEECH.search(found[0]) and not _FIELD_OR_LINE.search(before) else found[0]
+def _may_echo(text: str, prompt: str) -> bool:
+    """Whether the prompt has the words with which some clause ends. It spares most replies the search."""
+    before = ["\0"]
+    for clause in _CLAUSE.findall(text):
+        words = _PIECE.findall(clause)[-_LONG:]
+        if all(map(prompt.__contains__, words if len(words) > 1 else before + words)):
+            return True
+        before = words[-1:]
+    return False
+
+
+def _echo_length(words: list[str], gaps: list[str], at: int, prompt_words: list[str], place: int) -> int:
+    length = 0
+    for step in range(min(len(words) - at, len(prompt_words) - place)):
+        if words[at + step] != prompt_words[place + step]:
+            break
+        after = gaps[at + step + 1]
+        # The prompt's words before a colon, with others after it, lead to an answer or to another sample.
+        if at + step + 1 == len(words) or (after not in _NO_BREAK and ":" not in after):
+            length = step + 1
+    return length
+
+
+def _rewritten(text: str, rewrites: _Rewrites) -> str:
+    for needed, pattern, replacement in rewrites:
+        if needed in text:
+            text = pattern.sub(replacement, text)
+    return text

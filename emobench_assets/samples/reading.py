@@ -1,25 +1,23 @@
-"""Reads the label or explanation in a model's reply. A reply that does not commit to one label has none."""
+"""Reads the label or explanation in a model's reply, and says which replies a prompt asks for."""
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from emobench_assets.llm.base import Form, Slot, StopReason
 from emobench_assets.llm.reply_parts import split_reply
 from emobench_assets.llm.status import OK, failure_status, is_refusal
-from emobench_assets.samples.answers import has_answer, read_label
-from emobench_assets.samples.choices import choice_form, read_choices, read_letter
-from emobench_assets.samples.datasets import JOINT, Choice, Classification, Dataset, Generation, Joint
-from emobench_assets.samples.echoes import own_sample, without_echoes
-from emobench_assets.samples.label_words import Vocabulary, vocabularies
-from emobench_assets.samples.plain_text import fold, plain_text, tidy, without_speech
-from emobench_assets.samples.verdicts import find_verdicts, verdict_of
+from emobench_assets.samples.datasets import JOINT, Choice, Classification, Dataset, Joint
+from emobench_assets.samples.label_order import label_lists
+from emobench_assets.samples.label_reader import Question, is_only_answers, only_label, read_labels
+from emobench_assets.samples.options import lettered_in, letters_of, options_of
+from emobench_assets.samples.plain_text import fold, tidy, without_echoes
 
-_PAIR = re.compile(
-    r"(?:(?:final )?answer:|(?:the )?emotion and intent(?::| are))?"
-    r"\W*+(\w++)(?: \(emotion\))?[^\w:]++(?:and )?(\w++)(?: \(intent\))?\W*+"
-)
 _FINISHED = re.compile(r"""(?s).*(?:[.!?\n}。！？]|: ?['"‘“][\w ]{1,40}['"’”])""")
 _SENTENCES = re.compile(r"""(?s).*(?:[.!?]['"’”)]?(?=\s|\Z)|[。！？])""")
+_ONE_FIELD = re.compile(r"""\{['"](?:emotion|label|answer)['"]: ?(?:'(?P<bare>[^']*)'|(?P<json>".*"))\}""")
+_HALVES = ("emotion|情绪|情感", "intent|intention|意图")
 
 
 def read_prediction(
@@ -28,27 +26,17 @@ def read_prediction(
     """The reply's status, and its label or explanation if that is ok. What repeats `prompt` is no label."""
     predicted = None
     if stop in ("stop", "length"):
-        text, cut = _answer(reply, stop)
-        finished = _finished_part(text, _FINISHED) if cut else text
-        match dataset.task:
-            case Generation():
-                predicted = _read_explanation(text, cut)
-            case Choice() as task:
-                predicted = read_choices(task, finished, prompt)
-            case Classification(labels):
-                found = {read_letter(labels, finished, prompt), _read_labels(dataset, text, cut, prompt)} - {
-                    None
-                }
-                predicted = found.pop() if len(found) == 1 else None
-            case Joint():
-                predicted = _read_labels(dataset, text, cut, prompt)
+        text, is_cut = _answer(reply, stop, _SENTENCES if dataset.is_free_text else _FINISHED)
+        if not dataset.is_free_text:
+            predicted = _read_label(dataset, text, prompt, is_whole=not is_cut)
+        elif re.search(r"\w", text) and not is_refusal(text):
+            predicted = text
     return (OK, predicted) if predicted else (failure_status(reply, stop), None)
 
 
 def read_stated_label(dataset: Dataset, reply: str, stop: StopReason) -> str | None:
-    """The label that a reply gives in so many words; one in its prose does not count."""
-    text, halves = _for_labels(*_answer(reply, stop)), vocabularies(dataset)
-    return _only_verdict(text, halves) or _read_halves(text, halves, is_whole=False)
+    """The label that a reply gives in so many words; a description does not count."""
+    return _read_label(dataset, _answer(reply, stop, _FINISHED)[0], "", is_whole=False)
 
 
 def own_words(dataset: Dataset, reply: str, prompt: str) -> str | None:
@@ -57,7 +45,7 @@ def own_words(dataset: Dataset, reply: str, prompt: str) -> str | None:
     if isinstance(dataset.task, Choice):
         return answer
     text = tidy(answer)
-    own = _unechoed(text, fold(prompt), vocabularies(dataset))
+    own = _unechoed(text, fold(prompt), _questions(dataset, prompt))
     if own == text:
         return answer
     return own if re.search(r"\w", own) else None
@@ -77,77 +65,61 @@ def reply_form(dataset: Dataset) -> Form | None:
             return None
 
 
-def _answer(reply: str, stop: StopReason) -> tuple[str, bool]:
-    """The reply's answer, and whether a limit on length has cut it."""
-    parts = split_reply(reply)
-    return parts.answer, stop == "length" and not parts.has_ended
-
-
-def _for_labels(text: str, cut: bool) -> str:
-    return tidy(_finished_part(text, _FINISHED) if cut else text)
-
-
-def _unechoed(text: str, prompt: str, halves: Sequence[Vocabulary]) -> str:
-    return without_echoes(text, prompt, lambda words: _is_labels(words, halves))
-
-
-def _read_explanation(text: str, cut: bool) -> str | None:
-    if cut:
-        text = _finished_part(text, _SENTENCES)
-    return None if is_refusal(text) or not re.search(r"\w", text) else text
-
-
-def _finished_part(text: str, pattern: re.Pattern[str]) -> str:
-    finished = pattern.match(text)
-    return finished[0] if finished else ""
-
-
-def _read_labels(dataset: Dataset, text: str, cut: bool, prompt: str) -> str | None:
-    text = _for_labels(text, cut)
-    halves = vocabularies(dataset)
-    if label := _only_verdict(text, halves):
-        return label
-    prompt = fold(prompt)
-    if prompt:
-        text = _unechoed(text, prompt, halves)
-    own = own_sample(text, prompt)
-    # A question that follows an answer is an invented one; before any answer it is part of the reasoning.
-    if own != text and (_only_verdict(own.strip(), halves) or any(has_answer(own, half) for half in halves)):
-        return _read_halves(own, halves, is_whole=True)
-    return _read_halves(text, halves, is_whole=not cut)
-
-
-def _is_labels(words: str, halves: Sequence[Vocabulary]) -> bool:
-    """Whether they are only labels, with or without keys, as in the prompt's options or its example."""
-    return all(
-        any(verdict_of(part, half) or half.label_of(part.strip()) for half in halves)
-        for part in words.split(",")
+def choice_form(task: Choice) -> Form:
+    """What the prompt asks for: the option or its letter, alone or in a JSON object."""
+    allowed = [tuple((task.by_sample and letters_of(own)) or own) for own in task.options]
+    if not task.keys:
+        return Form(tuple(Slot("", own) for own in allowed))
+    slots = zip(task.keys, allowed, strict=False)
+    return Form(
+        tuple(Slot(('", ' if n else "{") + f'"{key}": "', own, key) for n, (key, own) in enumerate(slots)),
+        '"}',
     )
 
 
-def _only_verdict(line: str, halves: Sequence[Vocabulary]) -> str | None:
-    if len(halves) == 1:
-        return verdict_of(line, halves[0])
-    if pair := _PAIR.fullmatch(line):
-        for words in (pair.groups(), pair.groups()[::-1]):
-            if label := _join([half.label_of(word) for half, word in zip(halves, words, strict=True)]):
-                return label
-    return None
+def _answer(reply: str, stop: StopReason, finished: re.Pattern[str]) -> tuple[str, bool]:
+    """The reply's answer as far as it is `finished`, and whether a limit on length has cut it."""
+    parts = split_reply(reply)
+    if stop != "length" or parts.has_ended:
+        return parts.answer, False
+    found = finished.match(parts.answer)
+    return found[0] if found else "", True
 
 
-def _read_halves(text: str, halves: Sequence[Vocabulary], is_whole: bool) -> str | None:
-    if len(halves) == 1 and (label := verdict_of(text, halves[0], may_be_sentence=True)):
+def _read_label(dataset: Dataset, text: str, prompt: str, is_whole: bool) -> str | None:
+    lists = label_lists(dataset)
+    if len(lists) == 1 and (exact := _unwrapped(text)) in lists[0]:
+        return exact
+    questions = _questions(dataset, prompt)
+    if len(questions) == 1 and (label := questions[0].options.exact.get(exact)):
         return label
-    text = without_speech(text)
-    plain = plain_text(text)
-    if len(halves) == 2:
-        edges = (plain, text.partition("\n")[0], text.rpartition("\n")[2])
-        pairs = {_only_verdict(line, halves) for line in edges} - {None}
-        if pairs:
-            keyed = _join([read_label(plain, [], half, is_whole=False) for half in halves])
-            return pairs.pop() if len(pairs) == 1 and keyed in (None, *pairs) else None
-    return _join([read_label(plain, find_verdicts(text, half, is_whole), half, is_whole) for half in halves])
+    text = tidy(text)
+    if len(questions) == 1 and (label := only_label(text, questions[0].options)):
+        return label
+    prompt = fold(prompt)
+    labels = questions and read_labels(_unechoed(text, prompt, questions), questions, prompt, is_whole)
+    return JOINT.join(labels) if labels else None
 
 
-def _join(labels: Sequence[str | None]) -> str | None:
-    return JOINT.join(filter(None, labels)) if all(labels) else None
+def _unwrapped(text: str) -> str:
+    """The value of a reply that is just the field that prompts ask for; else the reply."""
+    if field := _ONE_FIELD.fullmatch(text):
+        with suppress(ValueError):
+            return str(json.loads(field["json"]) if field["json"] else field["bare"])
+    return text
+
+
+def _questions(dataset: Dataset, prompt: str) -> list[Question]:
+    task, questions = dataset.task, []
+    for number, labels in enumerate(label_lists(dataset), 1):
+        is_lettered = isinstance(task, Choice) and task.by_sample
+        lettered = (
+            tuple(zip(letters_of(labels), labels, strict=False)) if is_lettered else lettered_in(prompt)
+        )
+        key = _HALVES[number - 1] if isinstance(task, Joint) else f"(?:answer|question|q|问题|答案) ?{number}"
+        questions.append(Question(options_of(labels, dataset.synonyms, lettered), key))
+    return questions
+
+
+def _unechoed(text: str, prompt: str, questions: Sequence[Question]) -> str:
+    return without_echoes(text, prompt, lambda words: is_only_answers(words, questions)) if prompt else text

@@ -7,10 +7,9 @@ from itertools import count
 
 from emobench_assets.llm.base import Form, Message, Slot
 from emobench_assets.llm.status import OK, visible_text
-from emobench_assets.samples.choices import choice_form
 from emobench_assets.samples.datasets import JOINT, Choice, Dataset, Joint
 from emobench_assets.samples.options import folded, letters_of, listed
-from emobench_assets.samples.reading import read_prediction, read_stated_label
+from emobench_assets.samples.reading import choice_form, read_prediction, read_stated_label
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import Outcome, StoredReply
 from emobench_assets.store.table import Row

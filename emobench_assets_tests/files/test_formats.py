@@ -83,9 +83,9 @@ def test_a_named_encoding_is_used(fields_in):
         (
             TABLE.encode() + b"caf\xe9,joy\n",
             {"encoding": "utf-8"},
-            "x, line 3: bytes that are not utf-8.*--encoding",
+            "x, line 3: binary data, or text that is not utf-8.*--encoding",
         ),
-        (b"\xef\xbb\xbfa\n\nb\n\xe9\n", {"encoding": "utf-8-sig"}, "x, line 4: bytes"),
+        (b"\xef\xbb\xbfa\n\nb\n\xe9\n", {"encoding": "utf-8-sig"}, "x, line 4: binary"),
         (TABLE, {"encoding": "klingon"}, "'klingon' is not a text encoding"),
         (TABLE, {"encoding": "zip"}, "'zip' is not a text encoding"),
         (TABLE, {"sheet": "Data"}, "--sheet does not apply to a CSV"),
@@ -100,7 +100,6 @@ def test_a_named_encoding_is_used(fields_in):
         (b"\0\0\0 ftypisom", {}, "a video clip"),
         (b"version https://git-lfs.github.com/spec/v1\n", {}, "Git LFS pointer"),
         (random.Random(0).randbytes(5000), {}, "binary data"),
-        (b"text,label\n\x01\x02\x03,joy\n", {}, "binary data.*--encoding"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emobench_assets.errors import EmobenchError, InputError
-from emobench_assets.files.records import FileOptions, read_records
+from emobench_assets.files.records import read_records
 from emobench_assets.files.writing import atomic_path, csv_text, write_json, write_records, write_text
 
 AWKWARD = st.text("=+-@'\t\r\n\0 \",;a1\ufeff\u2028＝")
@@ -25,9 +25,7 @@ def test_any_text_survives_writing_and_reading(tmp_path_factory, suffix, texts):
     path = tmp_path_factory.getbasetemp() / f"round-trip{suffix}"
     rows = [{"video": "videos/MELD/1.mp4", "reply": text, "again": text} for text in texts]
     write_records(path, rows)
-    # A tiny file that is full of control characters passes for binary data unless its encoding is named.
-    records = read_records(path, keys=["video"], options=FileOptions(encoding="utf-8"))
-    assert [record.fields for record in records] == rows
+    assert [record.fields for record in read_records(path, keys=["video"])] == rows
 
 
 @given(TEXTS)

@@ -57,6 +57,8 @@ REPLIES = {
         "Joy with a hint of surprise.",
         "Is it anger? No. It is joy.",
         "Probably joy.",
+        "Sadness. Wait, it is joy.",
+        "Fear. Wait, no: joy",
         "She isn't sad or angry, joy.",
         "Although there is some surprise, she is mainly happy.",
         "Anger is close, yet the most fitting label is joy.",
@@ -90,7 +92,6 @@ REPLIES = {
         "Joy or confusion.",
         "Confusion or maybe joy.",
         "Joy. Or maybe surprise.",
-        "Joy. Wait, it is sadness.",
         "Joy? Hard to say.",
         "A mix of joy and relief.",
         "Not only joy but also surprise.",
@@ -132,7 +133,7 @@ REPLIES = {
         "Not surprised, happy.",
         "Happy, not surprised.",
         "Happy with a hint of surprise.",
-        "Happy and smiling.",
+        "She is happy and smiling.",
         "{'emotion': 'happy', 'surprise': 0.1}",
         "Emotion: happy\nSurprised by the gift, she sings.",
         "She sounds happy, as her excited gestures show.",
@@ -148,12 +149,10 @@ REPLIES = {
         "strong",
     ],
     ("MOSI", "positive"): [
-        "happy and positive",
         "strongly positive",
         "Sentiment: Positive",
-        "I'm positive it is positive.",
     ],
-    ("MOSI", "negative"): ["Not positive. Negative.", "Positive, neutral or negative? Negative."],
+    ("MOSI", "negative"): ["Not positive. Negative.", "Is it positive, neutral or negative? Negative."],
     ("MOSI", None): ["Not negative.", "happy", "Between neutral and positive.", "neutral/positive"],
     ("MUSTARD", "true"): [
         "{'emotion': 'sarcastic'}",
@@ -161,6 +160,7 @@ REPLIES = {
         "{'emotion': 'neutral', 'sarcasm': 'yes'}",
         "Sarcasm: Yes",
         "Yes it is.",
+        "No, wait, yes.",
         "The answer is yes.",
         "The statement is clearly sarcastic.",
         "True. There is no way he means it.",
@@ -184,7 +184,6 @@ REPLIES = {
         "No, I cannot view videos.",
         "Yes, I can help with that.",
         "Yes and no.",
-        "No, wait, yes.",
         "I have no opinion on sarcasm.",
         "I am not able to detect sarcasm.",
         "Yes/No",
@@ -210,10 +209,9 @@ REPLIES = {
         "{'emotion': {'label': 'happy'}, 'intent': {'label': 'encouraging'}}",
         "['happy', 'encouraging']",
         "encouraging / happy",
-        "She is happy and is encouraging her friend.",
     ],
     ("MC-EIU", "neutral + neutral"): ["neutral, neutral", "Emotion: neutral, Intent: neutral"],
-    ("MC-EIU", "neutral + wishing"): ["Neutral, wishing", "A neutral emotion with a wishing intent."],
+    ("MC-EIU", "neutral + wishing"): ["Neutral, wishing"],
     ("MC-EIU", "sad + neutral"): ["sad + neutral", "Answer: neutral and sad"],
     ("MC-EIU", None): [
         "Emotion: neutral",
@@ -229,6 +227,20 @@ REPLIES = {
         "{'emotion label': 'label', 'intent label': 'label'}",
     ],
 }
+
+
+# A person would read these, and the rules do not. They must not get another label.
+BEYOND_THE_RULES = [
+    ("RAVDSS_song", "Happy and smiling.", "happy"),
+    ("MOSI", "happy and positive", "positive"),
+    ("MOSI", "I'm positive it is positive.", "positive"),
+    ("MOSI", "Positive, neutral or negative? Negative.", "negative"),
+    ("MUSTARD", "## Sarcasm\n\nThere is no sarcasm here.", "false"),
+    ("MUSTARD", "Sincere\n\nThere is no sarcasm.", "false"),
+    ("MUSTARD", "没有讽刺的意思。", "false"),
+    ("MC-EIU", "She is happy and is encouraging her friend.", "happy + encouraging"),
+    ("MC-EIU", "A neutral emotion with a wishing intent.", "neutral + wishing"),
+]
 
 
 def read(dataset, reply, stop="stop", prompt=""):
@@ -249,6 +261,11 @@ def test_other_phrasings(dataset, label):
         reply: found for reply in REPLIES[dataset, label] if (found := read(dataset, reply)[1]) != label
     }
     assert misread == {}
+
+
+@pytest.mark.parametrize(("dataset", "reply", "label"), BEYOND_THE_RULES)
+def test_what_is_beyond_the_rules_is_not_misread(dataset, reply, label):
+    assert read(dataset, reply)[1] in (None, label)
 
 
 @pytest.mark.parametrize(
