@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from emobench_assets.errors import flag_of
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.prompt_names import is_first_text
-from emobench_assets.runs.rounds import is_scheduled
+from emobench_assets.runs.rounds import is_scheduled, working_round
 from emobench_assets.runs.tasks import Plan
 from emobench_assets.samples.study import Samples
 from emobench_assets.settings import Settings
@@ -30,6 +30,8 @@ def remarks(journal: Journal, settings: Settings, selection: Selection, plan: Pl
     """Where a run may not do what was meant, at no extra cost."""
     tasks = [task for task in plan.tasks if task.role == MODEL and not task.refusal]
     for model, round_ in dict.fromkeys((t.model, t.round) for t in tasks if selection.round is None):
+        if round_ != working_round(journal, settings, model):
+            continue  # A run that is executed again stays in its own round.
         if round_ != (latest := journal.latest_round(model)):
             why = "belongs to a schedule" if is_scheduled(settings, latest) else "holds only imports"
             yield f"{model}: asking in round {round_}, as the latest, {latest}, {why}. --round names another."

@@ -8,6 +8,7 @@ import polars as pl
 
 from emobench_assets.files.grid import field_name
 from emobench_assets.samples.datasets import Datasets
+from emobench_assets.samples.gold import whole_id
 from emobench_assets.samples.metrics import SCORED, accuracy_row, with_groups
 from emobench_assets.samples.options import commonest_spellings, label_key
 from emobench_assets.samples.schema import SLICES
@@ -20,7 +21,7 @@ def slice_value(fields: Mapping[str, Any], name: str) -> str | None:
     """The field's value as text, however the file spelled its name."""
     value = next((value for key, value in fields.items() if field_name(key) == field_name(name)), None)
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-    return text.strip() or None
+    return whole_id(text.strip()) or None
 
 
 def compute_slices(predictions: pl.DataFrame, annotations: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
