@@ -22,7 +22,7 @@ def stated_dataset(records: list[Record], datasets: Datasets) -> Dataset | None:
     by_name = {name.lower(): dataset for name, dataset in datasets.items()}
     stated = None
     for record in records:
-        own = by_name.get(str(record.fields.get("dataset")).strip().lower())
+        own = by_name.get(str(record.fields.get("dataset") or "").strip().lower())
         if own and stated and own != stated:
             raise record.error(f"from {own.name}, after records from {stated.name}. Give each its own file.")
         stated = stated or own

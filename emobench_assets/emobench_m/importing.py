@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from emobench_assets.emobench_m.matching import FindCodes, match_results
 from emobench_assets.emobench_m.result_columns import ResultColumns
 from emobench_assets.emobench_m.result_files import read_results
 from emobench_assets.files.options import FileOptions
+from emobench_assets.files.parquet import label_names
 from emobench_assets.llm.status import OK
 from emobench_assets.samples.annotations import samples_of
 from emobench_assets.samples.datasets import Dataset, Datasets
+from emobench_assets.samples.gold import read_gold
 from emobench_assets.samples.predictions import match_samples
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
@@ -35,7 +37,14 @@ def read_predictions(
     columns: ResultColumns,
     options: FileOptions,
 ) -> ImportedFile:
-    match = partial(match_results, path, catalog, edition, find_codes)
+    def codes_of(dataset: Dataset, answers: Collection[str]) -> Mapping[str, str]:
+        """A Parquet file that names its codes may number the labels in another way than the dataset."""
+        names = label_names(path, columns.prediction or "predicted_value")
+        if names and dataset.has_one_label_set and all(read_gold(dataset, name) for name in names):
+            return {str(code): name for code, name in enumerate(names)}
+        return find_codes(dataset, answers)
+
+    match = partial(match_results, path, catalog, edition, codes_of)
     file = read_results(path, dataset, match, datasets, columns, options)
     dataset, results = file.dataset, file.results
     if dataset is None:

@@ -54,11 +54,17 @@ def match_results(
         (record, own) for record, (own, sample) in zip(records, found, strict=True) if not sample
     ]:
         _report_strangers(catalog, edition, dataset, samples, strangers)
+    if not any(result.predicted is not None or result.status or result.reply for result in results):
+        raise InputError(
+            f"{path}: every prediction is blank. If they are formulas, save the file with their values."
+        )
     answers = {answer for result in results for answer in (result.expected, result.predicted) if answer}
     codes = find_codes(dataset, set(map(gold_key, answers)))
 
     def named(answer: str) -> str:
-        return codes.get(gold_key(answer), answer) if codes else answer
+        # A transformers pipeline writes LABEL_0 for 0.
+        key = gold_key(answer) if codes else ""
+        return codes.get(key) or codes.get(key.removeprefix("label_"), answer)
 
     matched = [
         (
@@ -72,7 +78,7 @@ def match_results(
         for result, sample in found
     ]
     if isinstance(dataset.task, Classification | Choice):
-        _report_strays(path, dataset, records, matched)
+        _report_strays(path, dataset, records, matched, has_codes=bool(codes))
     return matched
 
 
@@ -138,7 +144,11 @@ def _report_strangers(
 
 
 def _report_strays(
-    path: Path, dataset: Dataset, records: Sequence[Record], matched: list[tuple[Result, Dataset]]
+    path: Path,
+    dataset: Dataset,
+    records: Sequence[Record],
+    matched: list[tuple[Result, Dataset]],
+    has_codes: bool,
 ) -> None:
     """Of predictions that are no label."""
     given = [
@@ -149,6 +159,12 @@ def _report_strays(
     strays = [(record, answer) for record, answer, label in given if not (label or is_missing(answer))]
     if not strays:
         return
+    # They may count from 1 where the dataset's count from 0, so that the others stand for the wrong labels.
+    for record, answer in (stray for stray in strays if has_codes and is_code(stray[1])):
+        raise record.error(
+            f"{quoted(answer)} is no code of {dataset.name}, so the file may number the labels in another way."
+            " Write the labels' names, or leave this prediction blank."
+        )
     record, first = strays[0]
     if not any(label for *_, label in given) and all(is_code(own) or is_number(own) for _, own in strays):
         way_out = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from emobench_assets.errors import InputError
-from emobench_assets.files.grid import field_name
+from emobench_assets.files.grid import NoHeaderError, field_name
 from emobench_assets.files.records import FileOptions, Record, read_records
 from emobench_assets.files.text import quoted
 from emobench_assets.samples.gold import is_missing, require_columns
@@ -31,8 +31,8 @@ class ResultColumns:
         names = list(self.named.values())
         try:
             records = read_records(path, keys=(*names, *usual), options=options)
-        except InputError as error:
-            if "no header row" not in str(error) or any(map(str.isdigit, names)):
+        except NoHeaderError as error:
+            if any(map(str.isdigit, names)):
                 raise
             if not names:
                 raise InputError(f"{error} Or {NAME_THE_COLUMN}, and that of the ids with --id.") from None

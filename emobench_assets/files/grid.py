@@ -14,6 +14,10 @@ from emobench_assets.files.text import quoted
 HEADER_WITHIN = 20
 
 
+class NoHeaderError(InputError):
+    """No row near the top has the columns that are looked for."""
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     """A file or sheet, as messages name it. A sheet has no separator."""
@@ -59,7 +63,7 @@ class HeaderSearch:
         if self.rank(row)[0]:
             return row
         found = ", ".join(quoted(cell) for cell in row.cells[:8])
-        raise InputError(
+        raise NoHeaderError(
             f"{row.source.place}: no header row {self.wanted} ({row.place.rpartition(', ')[2]} has: {found}). "
             f"Name the columns in the first row, or call them 1, 2, ... with {flag_hint('--no-header')}."
         )

@@ -31,7 +31,7 @@ def table_in(value: Any, known: Collection[str], place: str) -> tuple[str, list[
     of_records = [name for name, items in lists.items() if all(isinstance(item, dict) for item in items)]
     if len(value) == len(lists) > max(len(of_records), 1) and (outer or not of_records):
         return "", _from_lists(lists, place)
-    if not outer and len(lists) == len(of_records) == 1:
+    if not outer and len(of_records) == 1:
         return f"{of_records[0]}[].", lists[of_records[0]]
     return None
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
-from statistics import mode
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.grid import Row
@@ -45,10 +44,11 @@ def has_bare_quotes(text: str, header: Row, *, spaced: bool) -> bool:
     up_to_long_cell = re.compile(rf'(?:[^"]++|{one_line}|(?!{any_cell})")*+({any_cell}|\Z)')
     joined = None
     for found in up_to_long_cell.finditer(text, start):
-        if found[1] and _spans_rows(text, *found.span(1), header):
-            joined = joined or found
-        elif found[1] and is_sound:
+        if found[1] and is_sound and not _spans_rows(text, found[1], header):
             return False
+        joined = joined or (found if found[1] else None)
+        if separator != "\t":
+            break
     if separator in MAY_BE_BARE:
         is_needless = is_every_quote_in(cell(rf'(?! )[^"{edge}]++(?<! )'))
         return bool(joined) or (is_needless and not _quotes_alike(text, start, separator))
@@ -61,19 +61,17 @@ def has_bare_quotes(text: str, header: Row, *, spaced: bool) -> bool:
     return False
 
 
-def _spans_rows(text: str, start: int, end: int, header: Row) -> bool:
-    """Whether the lines that a quoted cell touches are as wide as rows: the first, the last and most others."""
-    separator = header.source.separator
-
-    def width(line: str) -> int:
-        # A comma before a space is a sentence's.
-        return 1 + line.count(separator) - (0 if separator in MAY_BE_BARE else line.count(separator + " "))
-
-    before, rest = text[text.rfind("\n", 0, start) + 1 : start], _LINE.match(text, end)
-    after = rest[0] if rest else ""
-    widths = [width(line) for line in split_lines(before + text[start:end] + after) if line.strip()]
-    # Rows may all end before the header does.
-    return 1 < widths[0] == widths[-1] == mode(widths) in (len(header.cells), width(before + after))
+def _spans_rows(text: str, cell: str, header: Row) -> bool:
+    """Whether a quoted cell has a separator for each of its line breaks, as joined rows would."""
+    separator, lines = header.source.separator, list(filter(str.strip, cell.split("\n")))
+    if cell.count(separator) < len(lines) - 1:
+        return False
+    # Prose has commas and spaced bars too, but does not end or begin its lines with another row's cell.
+    last, first = lines[0].split(separator)[1:][-1:], lines[-1].split(separator)[:-1][:1]
+    rows = (line.rstrip("\n").split(separator) for line in split_lines(text) if '"' not in line)
+    whole = (row for row in rows if len(row) == len(header.cells) and row[0].strip() and row[-1].strip())
+    is_unlike_prose = separator in MAY_BE_BARE and " | " not in cell
+    return is_unlike_prose or any(row[-1:] == last or row[:1] == first for row in whole)
 
 
 def _quotes_alike(text: str, start: int, separator: str) -> bool:

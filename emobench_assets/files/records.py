@@ -30,8 +30,6 @@ class Record:
     place: str
     fields: dict[str, Any]
     original: Collection[str]
-    is_text_only: bool = False
-    """Whether it comes from a table of text, such as a CSV, which cannot tell 1 from "1" or null from "null"."""
 
     def text(self, *names: str) -> str:
         """The text under the first of `names` that has any; one of them must."""
@@ -102,13 +100,7 @@ def read_records(
     # Each row is let go as its record is made, so that the two are not held at once.
     rows = (grid.pop() for _ in range(len(grid)))
     return [
-        Record(
-            row.place,
-            dict(zip(fields, compress(row.cells, header), strict=True)),
-            names,
-            True,
-        )
-        for row in rows
+        Record(row.place, dict(zip(fields, compress(row.cells, header), strict=True)), names) for row in rows
     ]
 
 

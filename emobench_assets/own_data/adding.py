@@ -19,7 +19,7 @@ from emobench_assets.own_data.prompts import prompt_for
 from emobench_assets.own_data.reading import Columns, Table, read_samples, read_table
 from emobench_assets.samples.annotations import StoredSample, appended, located, samples_of
 from emobench_assets.samples.datasets import OWN
-from emobench_assets.samples.gold import as_known_ids, first_few, gold_key, is_number, whole_id
+from emobench_assets.samples.gold import as_known_ids, first_few, gold_key, is_code, is_number, whole_id
 from emobench_assets.samples.options import label_key
 from emobench_assets.samples.slices import slice_value
 from emobench_assets.store.catalog import Catalog, Origin, Source
@@ -62,7 +62,10 @@ def add_dataset(
     question, slices = question and well_formed(question).strip(), [name.strip() for name in columns.slice]
     listed = None
     if kind == LABELS:
-        column = GoldColumn(columns.label, table.records, [s.expected for s in samples], table.label_names)
+        # A dataset that has the codes as its labels keeps them, and so its prompts, until --labels names them.
+        keeps_codes = known and labels is None and any(map(is_code, known.labels))
+        names = None if keeps_codes else table.label_names
+        column = GoldColumn(columns.label, table.records, [s.expected for s in samples], names)
         answers, listed = read_labels(column, labels, before, question)
         spelled = _spellings(answers, listed, known.labels if known else (), append)
         if lacking := sorted({own.expected for own in kept if gold_key(own.expected) not in spelled}):
@@ -194,8 +197,8 @@ def _is_value(label: str) -> bool:
 
 def _label_order(label: str) -> tuple[float, str]:
     """By number, then by alphabet: the prompt must not depend on the order of the rows."""
-    is_number = label.lstrip("+-").replace(".", "", 1).isdecimal() and label[1:2] not in ("+", "-")
-    return float(label) if is_number else float("inf"), label_key(label)
+    is_decimal = label.lstrip("+-").replace(".", "", 1).isdecimal() and label[1:2] not in ("+", "-")
+    return float(label) if is_decimal else float("inf"), label_key(label)
 
 
 def _modalities(samples: Sequence[StoredSample]) -> list[Modality]:

@@ -7,7 +7,7 @@ from typing import Self
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.text import quoted, well_formed
-from emobench_assets.samples.gold import gold_key
+from emobench_assets.samples.gold import gold_key, is_code
 
 GivenLabels = Sequence[str] | Mapping[str, str]
 """The words after --labels, or names by their codes."""
@@ -69,6 +69,10 @@ def label_list(given: GivenLabels, answers: Collection[str] = (), place: str = "
         uses = Counter(map(gold_key, words))
         for word in (word for word in words if uses[gold_key(word)] > 1):
             raise InputError(f"{place} has the {what} {quoted(word)} twice. Give each label its own.")
+    if coded and all(is_code(name) and not is_code(code) for code, name in coded):
+        raise InputError(
+            f"{place} has each name before its code. Turn them round, as in --labels 0=sad 1=joy."
+        )
     if clash := _clash(names, dict(coded)):
         raise InputError(
             f"{place} has {quoted(clash)} as one label's code and another's name, so a file could mean either."

@@ -1,5 +1,6 @@
 """A column of gold answers as labels. Codes, sets, ratings and missing values never become classes by accident."""
 
+import logging
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ _SET = re.compile(
 _COMMA, _JOINER = re.compile(r" ?[,、] ?"), re.compile(r" ?[/+&] ?| ")
 _MISSING = "stands for a missing label. Fill it in, or remove the record."
 _LIST_THEM = "list all the labels with --labels"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,11 @@ def _with_own_names(
         if gold_key(answer) == "-1" and not (renamed and "-1" in renamed.meanings):
             raise column.error(answer, _MISSING)
     if renamed and renamed.with_codes(names).codes.items() <= renamed.codes.items():
+        meant = ((old, renamed.codes.get(code, old)) for code, old in names.items())
+        if pairs := [
+            f"{quoted(old)} as {quoted(new)}" for old, new in meant if gold_key(old) != gold_key(new)
+        ]:
+            log.warning("--labels renames the file's own labels. Read %s.", first_few(pairs))
         return column, renamed
     own = label_list(names, place=f"The file's list of names for {quoted(column.name)}")
     column = replace(column, answers=[own.codes.get(gold_key(answer), answer) for answer in column.answers])
@@ -90,7 +98,7 @@ def _as_listed(column: GoldColumn, listed: LabelList) -> list[str]:
         advice = (
             "Give each label its code, as in --labels 1=ironic 2=literal. A plain list counts from 0, and only if the"
             " column has a 0."
-            if is_code(answer)
+            if is_code(answer) and len(listed.names) > 1
             else f"Correct it, or {_LIST_THEM}, with spaces between them."
         )
         problem = _problem(answer, meanings, meanings)
@@ -132,7 +140,7 @@ def _problem(answer: str, labels: Collection[str], openings: Collection[str]) ->
     key = gold_key(answer)
     if is_missing(key):
         return f"{_MISSING} If it is a label, {_LIST_THEM}."
-    if is_number(key) and not is_code(key):
+    if is_number(key.removesuffix("%")) and not is_code(key):
         return (
             "seems to be a rating, and a sample can only have a class. Turn the ratings into named classes. If each"
             f" value is a class, {_LIST_THEM}."

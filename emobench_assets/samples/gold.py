@@ -23,7 +23,7 @@ _CODE = re.compile(r"(?:-|(?:label|class)[ _-]?)?\d+", re.ASCII)
 _FULL_STOP = re.compile(r"(?<=\w)[.。]$")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
 # As R, pandas, databases and spreadsheets write it. "None" is a common label for no emotion.
-_MISSING = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null"))
+_MISSING = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null", "#value!", "#ref!", "#name?"))
 _MOST_SHOWN = 5
 
 

@@ -19,6 +19,7 @@ _MOST_FILLERS = 12
 _LONGEST_SENTENCE = 300
 _LINE = re.compile(r"(?=.)(?P<prefix>(?P<bullet>[-•+] |\d{1,2}[.)] )?[^\w\n]{0,6}).*")
 _LEAD_IN = re.compile(r"[^\n:.!?]{8,60}:")
+_NO_VERDICT = ('!"', '":', "':")  # After a label, these make it speech or a key.
 _ANOTHER_SENTENCE = re.compile(r"[.!?\n]\W*\w")
 
 
@@ -32,6 +33,9 @@ class Rank(IntEnum):
     LAST_WORD = auto()  # So the answer is anger.
     FIELD = auto()  # {"emotion": "anger"}
     FINAL = auto()  # Final answer: anger
+
+
+_IF_CONCLUDING = {Rank.DESCRIBED: Rank.STATED, Rank.STATED: Rank.CONCLUDED, Rank.VERDICT: Rank.LAST_WORD}
 
 
 class Answer(NamedTuple):
@@ -61,7 +65,7 @@ def read_labels(text: str, questions: Sequence[Question], prompt: str, is_whole:
         return _read_several(own, questions) or _read_several(text, questions)
     # A sample that follows an answer is an invented one; before any answer it is part of the reasoning.
     answer = _read(own, questions[0].options, prompt, is_whole) if own != text else None
-    if not (answer and answer.rank >= (Rank.STATED if answer.label else Rank.OFF_LIST)):
+    if not (answer and answer.rank >= Rank.CONCLUDED):
         answer = _read(text, questions[0].options, prompt, is_whole)
     return [answer.label] if answer and answer.label else None
 
@@ -76,14 +80,15 @@ def is_only_answers(words: str, questions: Sequence[Question]) -> bool:
     """Whether they are only labels, with or without keys, as in a prompt's options or its examples."""
 
     def is_answer(part: str) -> bool:
-        starts = (0, *(key.end() for key in p.KEY.finditer(part, 0, 60)))
-        return any(_whole_label(part[at:], own.options, p.FILLER) for at in starts for own in questions)
+        key = p.KEY.search(part, 0, 60)
+        value = part[key.end() :] if key and p.PLAIN_KEY.fullmatch(part, 0, key.start()) else part
+        return any(_whole_label(value, own.options) or _whole_label(part, own.options) for own in questions)
 
-    return is_answer(spelled_out(words)) or all(map(is_answer, spelled_out(words).split(",")))
+    return is_answer(spelled_out(words)) or all(map(is_answer, re.split("[,\n]", spelled_out(words))))
 
 
-def _whole_label(words: str, options: Options, filler: re.Pattern[str] = p.DECORATION) -> str | None:
-    value = _Reply(words, options).value(0, filler)
+def _whole_label(words: str, options: Options) -> str | None:
+    value = _Reply(words, options).value(0, p.DECORATION)
     return value.label if value and not words[value.end :].strip(" .,'\")]") else None
 
 
@@ -103,8 +108,10 @@ def _read(text: str, options: Options, prompt: str = "", is_whole: bool = True) 
             answer = later
         elif answer and later and later.label not in (None, answer.label):
             # "Actually" may as well go on to a reason, so it settles nothing.
-            doubted = answer._replace(label=None) if after.is_first(later.at) else answer
-            answer = later if turn["sure"] else doubted
+            if after.is_first(later.at) or later.rank >= Rank.STATED:
+                answer = later if turn["sure"] else answer._replace(label=None)
+            elif turn["sure"] and not _ANOTHER_SENTENCE.search(after.text, later.at):
+                answer = later
     return answer
 
 
@@ -119,18 +126,18 @@ def _unless_speech(quotation: re.Match[str], options: Options) -> str:
 
 def _read_several(text: str, questions: Sequence[Question]) -> list[str] | None:
     """Each answer stands after its question's key, or else they stand together at the reply's start or end."""
-    keys = "|".join(f"({question.key})" for question in questions)
-    for form in (r"""(?: label)?['"]? ?[:=]""", r" is\b|[是为]"):
-        marks = list(re.finditer(rf"(?<![a-z])(?:(?:and )?(?:the|predict) )?(?:{keys})(?:{form})", text))
-        given: list[set[str | None]] = [set() for _ in questions]
+    keys, given = "|".join(f"({question.key})" for question in questions), dict[int, set[str | None]]()
+    for form in p.KEYS_OF_SEVERAL:
+        marks, found = list(re.finditer(form.format(keys), text)), defaultdict(set)
         for mark, end in zip(marks, [*(mark.start() for mark in marks[1:]), len(text)], strict=False):
             place, section = (mark.lastindex or 1) - 1, text[mark.end() : end].rstrip(" ,'\"|")
             if answer := _read(f"answer:{section}", questions[place].options):
-                given[place].add(answer.label)
-        if any(given):
-            return _all([own.pop() if len(own) == 1 else None for own in given])
-    lines, count = re.sub(r"(?m)^(?:(?:final )?answer: ?|\d[.)] )", "", text).split("\n"), len(questions)
-    ends = [re.split(r"[,/+|]| and ", lines[0]), re.split(r"[,/+|]| and ", lines[-1])]
+                found[place].add(answer.label)
+        given = {place: labels - {None} for place, labels in found.items()} | given
+        if len(given) == len(questions):
+            return _all([own.pop() if len(own) == 1 else None for _, own in sorted(given.items())])
+    count, lines = len(questions), re.findall(r"(?m)^(?:(?:final )?answer: ?|\d[.)] )?(.*\w.*)", text) or [""]
+    ends = [re.split(r"[,;/+|]| and | - ", line) for line in (lines[0].partition(". ")[0], lines[-1])]
     rows = [_in_a_row(parts, questions) for parts in (*ends, lines[:count], lines[-count:])]
     agreed = {tuple(row) for row in rows if row}
     return list(agreed.pop()) if len(agreed) == 1 else None
@@ -164,7 +171,7 @@ class _Reply:
         answers = [*self.verdicts(), *self.keyed()]
         if all(own.rank < Rank.VERDICT for own in answers):
             answers += (own for own in self.descriptions() if self.is_whole or own.rank >= Rank.CONCLUDED)
-        answers.sort(key=lambda own: own.at)
+        answers = sorted((a for a in answers if self.is_whole or a.rank >= Rank.STATED), key=lambda a: a.at)
         # What follows a verdict is its reasons, whatever other words they have for the feeling.
         for rank, at, label in answers:
             if label and (rank >= Rank.VERDICT or (rank > Rank.IMPLIED and self.is_first(at))):
@@ -184,7 +191,7 @@ class _Reply:
         if (words := p.OTHER_VERDICT.match(text, start)) and not self.skip(start, p.FILLER)[1]:
             keyed = self.value(words.end()) if words[0].endswith(": ") else None
             if not (keyed and keyed.label and keyed.stands_alone):
-                yield Answer(Rank.OFF_LIST, start, None)
+                yield Answer(Rank.OFF_LIST if words["sure"] else Rank.DESCRIBED, start, None)
         is_numbered = "\n2. " in text and text.startswith("1. ")
         for line in _LINE.finditer(text, start):
             bullet = (
@@ -193,7 +200,12 @@ class _Reply:
             is_item = bullet and above and (line.end() < len(text) or above.startswith(bullet))
             is_under_heading, above = above.endswith(":") and above.count(" ") < 3, line[0]
             value = self.value(line.start() + len(bullet), p.DECORATION, line.end())
-            if value and value.stands_alone and not is_under_heading and not text.startswith('!"', value.end):
+            if (
+                value
+                and value.stands_alone
+                and not is_under_heading
+                and not text.startswith(_NO_VERDICT, value.end)
+            ):
                 sign = "" if p.NOTHING_MORE.match(text, value.end) else text[value.end]
                 shapes[bullet[1:] or line["prefix"], sign].append((line, value, is_item))
         for (_, sign), lines in shapes.items():
@@ -203,10 +215,11 @@ class _Reply:
                 continue
             for line, (label, end, _), is_item in lines:
                 if line.start() == start and not p.SUPPOSED.match(text, end):
-                    rank = Rank.OFF_LIST if not label else Rank.CONCLUDED if sign == ":" else Rank.VERDICT
+                    as_heading = Rank.STATED if self.is_whole else Rank.IMPLIED
+                    rank = Rank.DESCRIBED if not label else as_heading if sign == ":" else Rank.VERDICT
                     yield Answer(rank, start, None if self.is_contradicted(label, end) else label)
                 elif self.is_whole and label and not sign and not is_item:
-                    rank = Rank.VERDICT if line.end() == len(text) else Rank.STATED
+                    rank = Rank.VERDICT if line.end() == len(text) else Rank.CONCLUDED
                     is_to_itself = p.MERE_WORD.fullmatch(label) and text.endswith("?\n", 0, line.start())
                     yield Answer(Rank.IMPLIED if is_to_itself else rank, line.start(), label)
 
@@ -221,31 +234,49 @@ class _Reply:
         for key in p.KEY.finditer(self.text):
             if not (value := self.value(key.end())) or p.SUPPOSED.match(self.text, value.end):
                 continue
-            before = self.sentence_before(key.start())
+            before, colon = self.sentence_before(key.start()), key["colon"] or ""
             if not (words := p.BEFORE_KEY.search(before[-80:])) or p.NOT_CLAIMED.search(before):
                 continue
-            article, colon = p.DEFINITE.search(words[0]), key["colon"] or ""
-            is_heading = colon == "\n" or self.text.startswith(("\n-", "\n•"), key.end())
-            if is_heading and not p.NOTHING_MORE.match(self.text, value.end):
+            is_listed = self.text.startswith(("\n-", "\n•"), key.end()) or self.text.startswith(
+                ":", value.end
+            )
+            may_go_on = value.label and value.stands_alone and not is_listed
+            if (colon == "\n" or is_listed) and not (may_go_on or p.NOTHING_MORE.match(self.text, value.end)):
                 continue
-            needs_article = key["gap"] or (key["gap"] == "" and not value.label)
-            if (needs_article and not article) or (not colon and p.DENIAL.search(_clause(before))):
+            # "Option A is wrong" and "emotions are complex" name no answer.
+            if (
+                key["gap"] is not None
+                and (key["gap"] or not value.label)
+                and not re.search(r"\w $", words[0])
+            ):
                 continue
-            is_answer = key["answer"] and not (article and article["someones"])
-            is_field = colon.startswith(("'", '"')) or (colon and "{" in words[0])
-            if (key["answer"] or key["topic"]) and not key["gap"] and re.search(r"\bfinal |最终", words[0]):
-                rank = Rank.FINAL
-            elif is_field and (is_answer or value.label):
-                rank = Rank.FIELD if is_answer or key["topic"] else Rank.STATED
-            elif is_answer and p.CONCLUDING.search(before):
-                rank = Rank.LAST_WORD
-            elif is_answer or (key["topic"] and colon):
-                rank = Rank.VERDICT if value.label or (is_answer and colon) else Rank.OFF_LIST
-            elif key["topic"] or (colon and value.label):
-                rank = Rank.CONCLUDED if p.CONCLUDING.search(before) else Rank.STATED
-            else:
-                continue
-            yield Answer(rank, key.end(), value.label)
+            if (colon or not p.DENIAL.search(_clause(before))) and (
+                rank := self.rank_of_key(key, words[0], value.label)
+            ):
+                is_concluding = rank in _IF_CONCLUDING and p.CONCLUDING.search(before)
+                is_opening = (
+                    rank in (Rank.DESCRIBED, Rank.STATED) and not colon and self.is_first(key.start())
+                )
+                yield Answer(
+                    _IF_CONCLUDING[rank] if is_concluding or is_opening else rank, key.end(), value.label
+                )
+
+    def rank_of_key(self, key: re.Match[str], words: str, label: str | None) -> Rank | None:
+        """`words` stand before it. A key for something else than was asked counts only if a label follows."""
+        plain, colon, topic = p.PLAIN_KEY.fullmatch(words), key["colon"] or "", key["topic"]
+        is_field = colon.startswith(("'", '"')) or (colon and "{" in words)
+        unasked = Rank.DESCRIBED if colon and self.is_first(key.start()) else None
+        if key["hedge"] or not (plain or is_field) or (plain and plain["someones"] and not topic):
+            return Rank.IMPLIED if label else unasked
+        if not key["gap"] and re.search(r"\bfinal |最终", words) and (label or colon or not topic):
+            return Rank.FINAL
+        if not topic or topic in self.prompt or p.ASKED["positive" in self.options.names].match(topic):
+            if is_field:
+                return Rank.FIELD if label or not topic else Rank.OFF_LIST
+            if colon or not topic:
+                return Rank.VERDICT if label or (colon and not topic) else Rank.OFF_LIST
+            return Rank.STATED
+        return unasked if not label else Rank.STATED if colon else Rank.DESCRIBED
 
     def descriptions(self, only_alone: bool = False) -> list[Answer]:
         """Labels that a main clause affirms in other words."""
@@ -311,7 +342,7 @@ class _Reply:
             other = p.OTHER_VALUE.match(text, at) if filler is p.FILLER and not is_denied else None
             return Value(None, other.end()) if other else None
         label, end = names[name], at + len(name)
-        if len(name) == 1 and "a" <= name <= "z" and (mark := p.LETTER_MARK.match(text, end)):
+        if len(name) == 1 and name.isascii() and (mark := p.LETTER_MARK.match(text, end)):
             if len(spelled := self.options.name_at(text, mark.end())) > 1:
                 label, name, end = (
                     label if names[spelled] == label else None,
@@ -322,8 +353,13 @@ class _Reply:
                 end = paraphrase.end()
         if said := p.YES_OR_NO.match(text, end):
             end, is_denied = said.end(), not said["yes"]
+        if (scale := p.OUT_OF.match(text, end)) and scale[1] in names:
+            end = scale.end()
         other = p.ALTERNATIVE.match(text, end)
-        if (other and names.get(other["word"], "") != label) or self.has_rival(label, end):
+        # After a yes or a polarity, and in a description, one more word only says it again.
+        is_gloss = until == at or "positive" in names or p.MERE_WORD.fullmatch(name)
+        is_open = other and not (other["word"] and (is_gloss or names.get(other["word"]) == label))
+        if is_open or self.has_rival(label, end):
             return None if is_denied else Value(None, end)
         stands_alone = bool(p.ENDS.match(text, end) or (until == at and p.IS_RIGHT.match(text, end)))
         may_go_on = not p.MERE_WORD.fullmatch(name) or text.endswith(" a ", 0, at)

@@ -17,7 +17,7 @@ _SIGNS = str.maketrans(
 )
 _LISTED = re.compile(r"(?<![^\s,;，；:：])[(（\[]?([A-Za-z])[)）\].:：、] ?")
 _SECOND_LETTER = re.compile(r"[Bb][)）\].:：、]")
-_WITHIN_A_WORD = re.compile(r"(?<=[a-z0-9à-ӿ])(?:[a-z0-9à-ӿ]|'[a-z])|(?<=\d)[.,]\d")
+_WITHIN_A_WORD = re.compile(r"(?<=[a-z0-9à-ӿ])(?:[a-z0-9à-ӿ]|'[a-z])|(?<=\d)(?!\.0+\b)[.,]\d")
 _NEGATIONS = ("not ", "non ", "no ", "non", "不", "非")
 
 
@@ -69,7 +69,7 @@ class Options:
             name = spelled_out(tidy(words))
             whole[name].add(label)
             # A sentence is often repeated without its quotes or its full stop.
-            for shorter in (name.strip("\"' "), name.strip("\"' ").rstrip(".!?\"' ")):
+            for shorter in (name.strip("\"' "), name.strip("\"' ").rstrip(".!?)\"' ")):
                 bare[shorter].add(label)
         return {name: own.pop() if len(own) == 1 else None for name, own in (bare | whole).items() if name}
 
@@ -98,7 +98,9 @@ class Options:
 
     @cached_property
     def _initials(self) -> re.Pattern[str]:
-        return re.compile(rf"(?<![a-z0-9à-ӿ])(?<!\w')[{re.escape(''.join(sorted(self._by_initial)))}\0]")
+        return re.compile(
+            rf"(?<![a-z0-9à-ӿ])(?<!\w')(?<!\d[.,])[{re.escape(''.join(sorted(self._by_initial)))}\0]"
+        )
 
     @cached_property
     def _by_initial(self) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ _ADVERB = (
 _IS = r"(?:is|are|(?:[wc]ould|should|must|will|can|may|might)(?: \w+ly| best)? be|(?:seems|appears)(?! to (?!be)))"
 _ANSWER = (
     r"(?:answer|label|option|choice|letter|class|category|classification|prediction|verdict|rating|(?<=best )fit"
-    r"|antwort|respuesta|réponse|resposta|risposta|ответ)"
+    r"|(?<=my )pick|antwort|respuesta|réponse|resposta|risposta|ответ)"
 )
 _TOPIC = r"(?:emotions?|emotional (?:state|tone)|sentiment|feeling|mood|polarity|intent(?:ion)?|stance|cause)"
 _RESULT = r"(?:tone|score|result|output|response|conclusion|decision|assessment|judge?ment)"
@@ -34,7 +34,9 @@ _CHOOSE = (
     r"(?:cho[os]|pick|select|go(?:ing)? (?:with|for)|lean|opt|settl|recommend|classif|label|tag|categori|rat(?:e|ing)"
     r"|give|call|put|plac|mark|flag|assign|assess|identif|describ|conclud|say|answer|vote)"
 )
-_WORD = r"(?!(?:i|it|s?he|they|we|you|this|that|there|here|as|in|to|from|let|not?|based|some)\b)[a-zà-ӿ]+"
+_WORD = (
+    r"(?!(?:i|it|s?he|they|we|you|this|that|there|here|as|in|to|from|let|not?|based|some|his|her)\b)[a-zà-ӿ]+"
+)
 _NEXT_WORD = r"(?: (?!(?:is|are|was|the|an?|his|her|their|my|to|it|has)\b)[a-zà-ӿ]+)"
 _CLOSERS = r"['\")\]>】»]{0,3}+"
 
@@ -57,8 +59,8 @@ COURTESY = re.compile(
     r"|(?<=\W)(?:(?:please )?let me know|(?:i )?hope this|feel free|would you like))[^.:!?\n]{0,200}[.:!?]?"
 )
 PREAMBLE = re.compile(
-    r"(?:sure|okay|ok|certainly|of course|well|hmm+|alright|yes|no|assistant|好的|是的)[,.!:]+\s*+"
-    r"|…['\")\]}]*+[.?!:\n]\W*+"
+    r"(?:sure(?: thing)?|ok(?:ay)?|certainly|absolutely|of course|well|hm+|(?:al)?right|understood|interesting|yes|no"
+    r"|hello|hi|great|assistant|好的|是的)[,.!:]+\s*+|…['\")\]}]*+[.?!:\n]\W*+"
 )
 CORRECTION = re.compile(
     r"(?:[.!\n,;}]| -|\A) ?\(?(?:(?:but|oh|hmm|no|sorry|actually),? )?(?:(?P<sure>wait(?=[,.!:]| -| no\b| actually)"
@@ -70,9 +72,10 @@ CORRECTION = re.compile(
 # Keys: a word for the answer or for what was asked, and then a colon or "is".
 KEY = re.compile(
     rf"(?<![a-z])(?:(?P<answer>{_ANSWER}\b|答案|标签|选项|选择|类别|分类|答え|回答)"
-    rf"|(?P<topic>{_TOPIC}\b|(?:情绪|情感|感情|意图|态度)(?:倾向|极性|类别|标签|状态)?)|{_RESULT}\b|结论|判断|结果)"
+    rf"|(?P<topic>(?:{_TOPIC}|{_RESULT})\b|情绪|情感|感情|意图|态度|结论|判断|结果)(?:倾向|极性|类别|标签|状态)?)"
     r"(?:(?P<colon>(?: label| detected| conveyed| expressed)?(?: \([^()\n]{2,30}\))?['\"]?(?: ?[:=→\]】]| ->? |\n))"
-    rf"|(?P<gap>(?:,? (?!{_ELSE}|but\b|not?\b)[\w'\"…]+){{0,14}}?),? (?<!that )(?<!which )(?:{_IS}|ist|lautet|est?)\b"
+    rf"|(?P<gap>(?:,? (?!{_ELSE}|but\b|not?\b)[\w'\"…]+){{0,14}}?),? (?<!that )(?<!which )"
+    rf"(?:(?P<hedge>(?:could|might|may) be(?! (?:best )?\w+ed\b))|{_IS}|ist|lautet|est?)\b"
     r"(?! (?:\w+ly )?(?:feel|express|experienc|show|convey|try)ing\b)|(?:应该?|最?可能)?[是为は](?!否|不是))"
 )
 BEFORE_KEY = re.compile(
@@ -80,9 +83,28 @@ BEFORE_KEY = re.compile(
     rf"|(?<!your )(?=final )|所以|因此)\W{{0,6}}(?:\d\W+)?(?:(?!{_ELSE}|(?:your|that|not?|facial)\b)\w[\w']* ){{0,5}}"
     r"(?:\w{0,8}的|最终|正确|最佳|主要|整体|总体)?\Z"
 )
-DEFINITE = re.compile(r"\b(?:the|my|its|(?P<someones>his|her|their|(?:the )?\w+'s))\b(?! \w+'s)")
+PLAIN_KEY = re.compile(
+    r"\W*(?:(?:so|but|yet|and|that|think|believe|say|thus|therefore|hence|here(?:'s| is)|\d)\W+)?(?:(?:the|my|its"
+    r"|this|final|correct|right|best|most|\w+(?:able|ible|ing|ed|ate)(?<!related)|overall|primary|main|(?:pre)?dominant"
+    r"|closest|likely|true|real|actual|general|single|predict|die|la|[^ a-z]+"
+    r"|(?P<someones>his|her|their|\w+'s)) )*[^ a-z]*"
+)
+"""It is the answer that is meant, and not "a close label" or "the audio emotion"."""
+ASKED = {
+    False: re.compile("emotion|feeling|情[绪感]|感情"),
+    True: re.compile("sentiment|polarity|情[绪感]|态度"),
+}
+"""The topic that the labels are of, by whether one of them is "positive"."""
 OWN_KEY = re.compile(r"""(?:\A|[{,])\W*(?P<words>(?:\w+ ){0,2}(?P<noun>\w+))(?P<quote>['"]?): ?['"]?\Z""")
 REMARK = re.compile(rf"reason|expla|rationale|justif|confiden|note|error|analy|thought|evidence|\b{_ELSE}")
+
+KEYS_OF_SEVERAL = (
+    r"""['"][\w ]{{0,20}}?(?:{})(?: label)?['"] ?[:=]""",
+    r"(?<![a-z])(?:predict )?(?:{})(?: label|标签|的答案)?(?: ?[:=]| - |\n|(?<=\d)[.,])",
+    r"(?<![a-z])(?:and )?(?:the |their )?(?:answer to )?(?:{})"
+    r"(?:(?: (?!intent)\w+){{0,3}}? is(?: to)?\b|(?:的答案)?[是为])",
+)
+"""Where a reply answers several questions: the forms of their keys, of which the first that is there counts."""
 
 # Before a label. FILLER follows a key, and DECORATION opens a verdict.
 FILLER = re.compile(
@@ -93,11 +115,11 @@ FILLER = re.compile(
     r"|(?:described|classified|categori[sz]ed|characteri[sz]ed|label+ed|interpreted|identified) as)\b"
 )
 DECORATION = re.compile(
-    r"[^\w?…]|json\n|(?:option|choice|definitely|clearly|probably|(?:most )?likely|mostly|very|strongly|more"
+    r"[^\w?…]|json\n|(?:option|choice|definitely|clearly|probably|(?:most )?likely|mostly|very|strongly|more|somewhat"
     r"|i think|i believe|it is|that is|make that)\b|选项?|很"
 )
 ARTICLE = re.compile(
-    r"(?:a|i|no) (?!(?:is|or|and|because|since|as|on|fits|makes|it|this|s?he|the\w*)\b)\w|i'"
+    r"(?:a|i|no) (?!(?:is|or|and|because|since|as|on|given|fits|makes|it|this|s?he|the\w*)\b)\w|i'"
 )
 MERE_WORD = re.compile(r"(?i:yes|no|true|false|none|other|是的?|不是的?|没有|[-+]?[\d.]+|[a-z对對真假不否])")
 """A label that prose uses in other senses, so that it counts only where nothing goes on from it."""
@@ -105,9 +127,9 @@ MERE_WORD = re.compile(r"(?i:yes|no|true|false|none|other|是的?|不是的?|没
 # After a label. With ENDS it stands alone; with GOES_ON it still heads its phrase, unlike "a happy birthday".
 ENDS = re.compile(
     rf"{_CLOSERS}(?: ?(?:\Z|[^\w\s'\"?&+/%)\]])| ?\n| [\"']|(?<=\") to\b|(?:的|です)[,.]|[, ]?因为| over \w\b"
-    r"| (?:because|since|as|due to|given|based on|(?:rather )?than|not|detected|with an? (?:hint|touch)|\w+:)(?!\w)"
-    r"| here(?=[.,]|\Z)|(?:(?<=\byes)|(?<=\bno)) (?:it|this|s?he|they|there|the|from me|on this)\b"
-    r"|(?<=\d)(?:(?:/| out of )(?:5|7|10)| stars?)\b)"
+    r"| (?:because|since|as|due to|given|based on|(?:rather )?than|not|even|with an? (?:hint|touch)|\w+:)(?!\w)"
+    r"| detected\b| here(?=[.,]|\Z)|(?:(?<=\byes)|(?<=\bno)) (?:it?|this|s?he|they|there|the|from me|on this)\b"
+    r"|(?<=\d) stars?\b| (?:emotion|sentiment|tone)(?=[.\n]|\Z)|选?项(?![\w]))"
 )
 GOES_ON = re.compile(
     rf"{_CLOSERS}(?: (?:about|at|over|with|towards?|for|in|of|by|from|after|when|that|and|but|here|overall|regarding"
@@ -115,6 +137,7 @@ GOES_ON = re.compile(
     r"|reaction|response|view|expression|moment|experience)\b|[的地了]|起来|意味|情[绪感])"
 )
 NOTHING_MORE = re.compile(rf"(?: \([^()\n]{{1,30}}\)| detected| {_SAMPLE})?[^\w\n?:]{{0,9}}(?:\n|\Z)")
+OUT_OF = re.compile(r"(?<=\d)(?:/| out of )(5|7|10)\b")
 LETTER_MARK = re.compile(r"['\")\].:,]{0,3}+(?: -)?[ \"'(]{0,3}+")
 PARAPHRASE = re.compile(r"\)(?! (?:is|would|does|fits|seems|or|and)\b)[^.,;!?\n]{0,200}")
 YES_OR_NO = re.compile(
@@ -130,39 +153,48 @@ JOINER = re.compile(
     rf"{_CLOSERS}(?: ?\(\d+ ?%\))?(?: ?[,&+/|]\s?(?:and |but )?| (?:and|to|but)\b|\n(?:[-•]|\d[.)]) | (?=\(?\w\)))"
 )
 REJECTED = re.compile(
-    rf"{_CLOSERS}[^\w\n]{{0,3}}(?:(?P<word>wrong|incorrect|unlikely|no)(?=[).\n]|\Z)|0 ?%|not (?:present|detected)"
-    r"|i (?:can help|(?:cannot|am unable to) (?:view|watch|tell|determine|say|help|answer))|我?(?:不能|无法)判断)"
+    rf"{_CLOSERS}[^\w\n]{{0,3}}(?:(?P<word>wrong|incorrect|unlikely|no)(?=[).\n]|\Z)|0 ?%"
+    r"|i (?:can help|(?:cannot|am unable to) (?:view|watch|determine|help|answer|(?:tell|say)(?! any| that)))"
+    r"|not (?:present|detected|evident)|我?(?:不能|无法)判断)"
 )
 IS_RIGHT = re.compile(
     rf"{_CLOSERS}(?: {_ADVERB})? (?:{_IS}(?: to be)?(?: {_ADVERB})?? (?:the |my )?(?:correct|right|best|better|closest"
-    r"|main|primary|(?:pre)?dominant|answer|most (?:likely|fitting|appropriate|accurate|effective|\w+[ai]ble))\b"
+    rf"|main|primary|(?:pre)?dominant|answer|label|{_TOPIC}"
+    r"|most (?:likely|fitting|appropriate|accurate|effective|\w+[ai]ble))\b"
     r"|(?:best (?=\w+s\b)|(?=\w+s(?: [\w']+){0,4}? (?:best|most)\b))(?:fits|matches|describes|captures|makes)\b)"
+    r"|(?:选?项)?是?(?:最[合有佳恰]|正确)"
 )
 # The rest of a sentence that does not stand by its label. SUPPOSED undoes any answer, and TAKEN_BACK a description.
-SUPPOSED = re.compile(r"[^.,;!?\n(]{0,80}?(?:\b(?:if|unless|at first|initially)\b|\?)")
+SUPPOSED = re.compile(
+    r"(?:(?! (?:-|because|since|as|even) )[^.,;:!?\n(]){0,80}?(?:\b(?:if|unless|at first|initially)\b|\?)"
+)
 TAKEN_BACK = re.compile(
     r"[^.!?\n]{0,200}?(?:\b(?:if|unless|depending|but|at first|initially)\b|\?|但|吗|也可能)"
 )
 
 # An answer that is not on the list: after a key, as the reply's first words, or in its first sentence.
 OTHER_VALUE = re.compile(
-    r"(?!(?:label|answer|emotion|x+)\b)(?:(?:mix|blend|combination)(?:ture)?(?= of)"
-    rf"|(?:{_WORD}{_NEXT_WORD}{{0,2}}?|\d+|[一-鿿]{{2,4}})(?={_CLOSERS}(?:\Z| ?[^\w\s'\"?]|\n"
-    r"| (?:because|since|as|or|and|rather|with|about|at|over|for)\b)))"
+    r"(?!(?:label|answer|emotion|x+|obvious|complex|subjective|subtle|difficult|hard|tricky|straightforward)\b)"
+    rf"(?:(?:mix|blend|combination)(?:ture)?(?= of)|(?:{_WORD}{_NEXT_WORD}{{0,2}}?|\d+|[一-鿿]{{2,4}})(?={_CLOSERS}"
+    r"(?:\Z| ?[^\w\s'\"?]|\n| (?:because|since|as|or|and|rather|with|about|at|over|for|in|towards?)\b)))"
 )
 OTHER_VERDICT = re.compile(
-    r"(?![^.:,\n]{0,40}(?:analy|reason|expla|step|think|thought|summar|context|note|breakdown|question|evidence|cues"
-    rf"|observ|feedback|evaluat|interpret|meaning|situation|scenario|descri|overview|finding|facial|visual|sorry"
-    rf"|{_RESULT}|{_ANSWER}|{_SAMPLE}|分析|理由|解释)|\W*(?:the|an?|{_TOPIC})\b|[不没他她这我情])"
+    r"(?![\w #]{0,40}(?:\b(?:analysis|reasons?|reasoning|explanation|thinking|thoughts?|summary|context|notes?|cues"
+    rf"|breakdown|question|evidence|observations?|description|overview|findings|{_RESULT}|{_ANSWER}s?|{_TOPIC}"
+    rf"|{_SAMPLE})|分析|理由|解释)[^\w.]{{0,2}}[:\n(]"
+    rf"|\W*(?:the|an?|{_ADVERB}|so|hence|however|first|sorry)\b|[不没他她这我情])"
     r"(?:(?:#+|1\.|-) (?![\s\S]*\n(?:#|2\.|- ))|[^\w\s#-]{1,2} ?)?"
-    rf"(?:{_WORD}(?:,?{_NEXT_WORD}){{0,5}}{_CLOSERS}[.\n]|(?:{_WORD}{_NEXT_WORD}{{0,2}}|[一-鿿]{{2,4}}){_CLOSERS}"
-    r"(?:[.;\n/]|: | [^\w\s'\"…]|,? (?:because|since|or)\b|, (?:as|with|which|though|although|not)\b|,因为))"
+    rf"(?:(?P<sure>(?:{_WORD}{_NEXT_WORD}?|[一-鿿]{{2,4}}){_CLOSERS}(?:[.!;\n/]| [^\w\s'\"…]|,? (?:because|since|or)\b"
+    r"|, (?:as|with|which|though|although|not)\b|,因为| is the (?:main|primary|dominant|best|most)\b)"
+    r"|none of\b|not sure\.|no \w+\.)"
+    rf"|{_WORD}(?:(?:,?{_NEXT_WORD}){{0,5}}{_CLOSERS}(?:[.\n]|: | [-(])|, (?:the|s?he) ))"
 )
 OTHER_DESCRIPTION = re.compile(
-    rf"(?:[^.,\n]{{0,60}}, )?(?:{_THE_SAMPLE}(?: {_ADVERB})? (?:(?:is|are|seems|appears)(?: to be)?"
-    r"(?: feeling| expressing| experiencing)?|feels?|sounds?|looks?|express(?:es)?|conveys?|shows?|reflects?|evokes?)"
+    rf"(?!the (?:video|clip) shows)(?:[^.,\n]{{0,60}}, )?(?:{_THE_SAMPLE}(?: {_ADVERB})? (?:(?:is|are|seems|appears)"
+    r"(?: to be)? (?:feel|express|experienc)ing|(?:is|are)(?=(?: \w+)? \w+(?:ed|ic|ful|ous|ive|ent|less|oud|ly)\b)"
+    r"|(?:feel|seem|appear|sound|look|convey|show|reflect|evoke)s?|express(?:es)?)"
     rf"|i(?:'d| would)? (?:say|call (?:it|this)|{_CHOOSE}[\w' ]{{1,40}}? as)|{_THE_SAMPLE_CJK}(?:感到|显得|看起来|很))"
-    r"(?! \w+ing\b| an? (?!(?:\w+ )?(?:sense|feeling|tone|mix|blend)))"
+    r"(?!(?: to be)? \w+ing\b| an? (?!(?:\w+ )?(?:sense|feeling|tone|mix|blend)))"
 )
 
 # The words of a sentence up to a label.
@@ -175,7 +207,8 @@ CONCLUDING = re.compile(
 NOT_CLAIMED = re.compile(
     r"(?:\b(?:(?:if|unless)(?! (?:you (?:need|want|insist|require|force)|i (?:had|have|were) to|i must|forced))"
     r"|(?<!answer to )whether|suppose|at first|initial(?:ly)?|first (?:thought|impression|glance)|on the surface"
-    r"|for example|such as|format|please|(?:some|one) (?:[wc]ould|might))\b|如果|是否|表面上|看似|可能是|无法|请)"
+    r"|for example|such as|format|please|(?:some|one) (?:[wc]ould|might)|in (?:another|a different)|otherwise"
+    r")\b|\A ?with(?:out| more) |如果|是否|表面上|看似|可能是|无法|请)"
     r"(?!.*(?:\b(?:but|however|yet|therefore|hence)\b|[,;] so\b|但|所以))|\A(?!.*\b(?:not?|nor)\b).* but \Z"
 )
 CLAUSE_START = re.compile(r".*(?:[,;:|→] ?| ->? |(?<!anything )\b(?:but|yet)\b ?|但是?|而是)")
@@ -186,7 +219,7 @@ ASIDE = re.compile(
     r"|when|while|because|since|as (?:s?he|they|it|the|his|her|their)|although|though|despite|after|pretend\w*|doubt"
     r"|usually|often|also|too|mix\w*|blend\w*|combin\w+|between|either|resembl\w+|similar|close to|may|might|possibly"
     r"|could(?! (?:best )?be (?:classified|considered|described|categori))|(?:hint|touch|trace|element|undertone)s?"
-    rf"|mentions?|discuss\w*|talk\w*|asks?|asking|tries|enough|able|unable|cannot(?! help)|{_ELSE}"
+    rf"|mentions?|discuss\w*|talk\w*|asks?|asking|tries|enough|(?:un)?able|not (?:clear|sure)|cannot|{_ELSE}"
     r"|(?:his|her|their) (?:friend|sister|brother|mother|father|boss))\b"
     r"|[让想祝劝]|希望|说(?!话)|虽然|尽管|因为|[提谈]到"
     rf"|\A\W*i\b(?!.*\b(?:think|believe|see|detect|notic|sens|find|read|consider|guess|{_CHOOSE}))"
@@ -202,7 +235,7 @@ DENIAL = re.compile(
     r"|(?:没有?|并?非(?!常)|无(?!可)|不(?![住禁由过停断仅但已得耐满知安]))\w{0,5}\Z"
 )
 UNDERSTOOD = re.compile(
-    r"\b(?:th\w+|ist?|are|would|s?he|it?|his|her|so|hence|just|\w+(?:ly|ing|nds))\b|[一-鿿]"
+    r"\b(?:th\w+|ist?|are|\w+ould|s?he|it?|his|her|so|hence|just|\w+(?:ly|ing|nds))\b|[一-鿿]"
 )
 """Words of a language whose denials DENIAL knows."""
 NO_VERB = re.compile(r"\W*(?:(?:the|an?|this) )?")

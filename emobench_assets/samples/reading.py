@@ -14,7 +14,9 @@ from emobench_assets.samples.label_reader import Question, is_only_answers, only
 from emobench_assets.samples.options import lettered_in, letters_of, options_of
 from emobench_assets.samples.plain_text import fold, tidy, without_echoes
 
-_FINISHED = re.compile(r"""(?s).*(?:[.!?\n}。！？]|: ?['"‘“][\w ]{1,40}['"’”])""")
+_FINISHED = re.compile(
+    r"""(?s).*(?:[.!?\n}。！？]|: ?['"‘“][\w ]{1,40}['"’”])|.{1,60}?(?=,? because|(?:,| -) (?:the|as|it|s?he)\b)"""
+)
 _SENTENCES = re.compile(r"""(?s).*(?:[.!?]['"’”)]?(?=\s|\Z)|[。！？])""")
 _ONE_FIELD = re.compile(r"""\{['"](?:emotion|label|answer)['"]: ?(?:'(?P<bare>[^']*)'|(?P<json>".*"))\}""")
 _HALVES = ("emotion|情绪|情感", "intent|intention|意图")
@@ -91,8 +93,11 @@ def _read_label(dataset: Dataset, text: str, prompt: str, is_whole: bool) -> str
     if len(lists) == 1 and (exact := _unwrapped(text)) in lists[0]:
         return exact
     questions = _questions(dataset, prompt)
-    if len(questions) == 1 and (label := questions[0].options.exact.get(exact)):
-        return label
+    if len(questions) == 1:
+        # A letter, alone or with its choice.
+        named = set(map(questions[0].options.exact.get, exact.split(") ", 1)))
+        if len(named) == 1 and (label := named.pop()):
+            return label
     text = tidy(text)
     if len(questions) == 1 and (label := only_label(text, questions[0].options)):
         return label

@@ -57,6 +57,21 @@ def test_needless_quotes_that_a_program_wrote_are_taken_off(text, fields_in):
     assert values(fields_in(text)) == [["a, b", "1"], ["c", "2"]]
 
 
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize(
+    "cell", ["I paid 1{0}000\nand got nothing", "Dear Bob{0}\nThanks{0}Ann", "你好{0}朋友\n我很高兴"]
+)
+def test_a_quoted_cell_may_hold_separators_and_line_breaks(separator, cell, fields_in):
+    cell = cell.format(separator)
+    text = f'text{separator}label\nfine{separator}joy\n"{cell}"{separator}anger\n'
+    assert values(fields_in(text)) == [["fine", "joy"], [cell, "anger"]]
+
+
+def test_a_spaced_bar_in_a_quoted_cell_is_text(fields_in):
+    text = 'label|text\njoy|"Great show\nMusic | Art"\nsad|no\n'
+    assert values(fields_in(text)) == [["joy", "Great show\nMusic | Art"], ["sad", "no"]]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -69,7 +84,10 @@ def test_needless_quotes_that_a_program_wrote_are_taken_off(text, fields_in):
             "line 3: a quote opens here and closes on line 4",
         ),
         ('label\ttext\njoy\t5" tall\njoy\t"two\nlines"\n', "line 4: .* not quoted throughout"),
-        ('text,label,note\n"opens,joy\ncloses",fear\n', "line 2: a quote opens here"),
+        (
+            'text\tlabel\tnote\n"opens\tjoy\nfine\tsad\tx\ncloses"\tanger\ty\n',
+            "line 2: .* not quoted throughout",
+        ),
         ('text\tlabel\n"a ""b"""\tjoy\n"cut of', "line 3: .* not quoted throughout"),
         (
             "first,joy\ntext,label\nsecond,joy\n",

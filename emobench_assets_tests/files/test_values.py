@@ -28,7 +28,7 @@ def test_rows_in_memory_get_the_values_of_json():
     assert json.dumps([record.fields for record in records]) == json.dumps(
         [{"0": plain} for _, plain in cases]
     )
-    assert (records[2].place, records[2].is_text_only) == ("data, row 3", False)
+    assert records[2].place == "data, row 3"
 
 
 def test_bad_rows_in_memory_are_refused():

@@ -23,7 +23,6 @@ def test_titles_gaps_and_margins_are_passed_over(records_in):
     records = records_in(as_workbook(Empty=[], Data=[["Study 2"], [], header, first, [None, " "], second]))
     assert [record.fields for record in records] == FIELDS
     assert records[1].place == 'x, sheet "Data", row 6'
-    assert records[1].is_text_only
 
 
 def test_cells_are_the_text_that_a_csv_has(fields_in):

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import f1_score
 
@@ -38,6 +40,27 @@ def test_a_files_codes_are_read_as_the_names(user, lab, bring):
         ("2", "ironic", "ok", False),
         ("3", None, "empty", False),
     ]
+
+
+def test_codes_that_may_mean_other_labels_are_not_taken_for_the_datasets(user, lab, bring):
+    add_file(user, [0, 1], "--labels", "neg", "pos")
+    header = ("id", "predicted_value")
+    assert '"2" is no code of own' in bring([header, (1, 1), (2, 2)], "--dataset", "own", status=2)
+    assert "every prediction is blank" in bring([header, (1, ""), (2, "")], "--dataset", "own", status=2)
+    bring([header, (1, "LABEL_0"), (2, "LABEL_1")], "--dataset", "own")
+    assert [row[-1] for row in results(lab)] == [True, True]
+    metadata = {"huggingface": json.dumps({"info": {"features": {"pred": {"names": ["pos", "neg"]}}}})}
+    pq.write_table(pa.table({"id": [1, 2], "pred": [1, 0]}).replace_schema_metadata(metadata), "r.parquet")
+    bring(Path("r.parquet"), "--dataset", "own", "--prediction", "pred")
+    assert [row[1] for row in results(lab)] == ["neg", "pos"]
+
+
+def test_a_slice_is_one_whether_its_number_was_saved_as_a_float(user, lab, bring):
+    add_file(
+        user, [("id", "text", "label", "n"), (1, "a", "joy", "1"), (2, "b", "sad", "1.0")], "--slice", "n"
+    )
+    bring([("id", "predicted_value"), (1, "joy"), (2, "joy")], "--dataset", "own")
+    assert lab.sql("SELECT value, n, accuracy FROM slices") == [("1", 2, 0.5)]
 
 
 def test_codes_count_into_a_list_and_are_refused_without_one(user, lab, bring):

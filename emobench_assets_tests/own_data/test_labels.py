@@ -211,6 +211,25 @@ def test_a_hub_files_own_names_need_no_flag(user):
     assert "seems to be a code" in add_file(user, from_the_hub([0, 1], ["LABEL_0", "LABEL_1"]), status=2).err
 
 
+def test_a_hub_file_is_renamed_aloud_and_a_dataset_of_its_codes_keeps_them(user):
+    path = from_the_hub([0, 1], ["pos", "neg"])
+    assert 'Read "pos" as "bad", "neg" as "good"' in add_file(user, path, "--labels", "bad", "good").err
+    add_file(user, [("text", "label"), ("a", 0), ("b", 1)], "--question", "0 or 1?", name="coded")
+    add_file(user, path, "--append", name="coded")
+    assert (offered("coded"), gold("coded")) == (["0", "1"], ["0", "1", "0", "1"])
+
+
+def test_names_before_their_codes_and_shares_are_refused(user):
+    assert "Turn them round" in add_file(user, [0, 1], "--labels", "sad=0", "joy=1", status=2).err
+    assert "a rating" in add_file(user, ["20%", "35%"], status=2).err
+    assert "missing label" in add_file(user, ["joy", "#VALUE!"], status=2).err
+
+
+def test_a_guessed_code_page_is_named(user):
+    Path("gbk.csv").write_bytes("text,label\n我今天很开心,joy\n这个电影太糟糕了,anger\n".encode("gbk"))
+    assert "gbk.csv: read as GB18030" in add_file(user, Path("gbk.csv")).err
+
+
 def test_appending_keeps_the_list_and_its_codes(user):
     def append(label, *flags, status=0):
         return add_file(

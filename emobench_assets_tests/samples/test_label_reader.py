@@ -1,4 +1,4 @@
-"""One reader for every dataset. own_replies.jsonl is model-written and model-labelled, without sight of the rules."""
+"""One reader for every dataset. The replies beside this file are model-written and model-labelled."""
 
 import json
 import random
@@ -46,11 +46,13 @@ def users(labels, **task):
 
 
 def read_case(case):
+    if "dataset" in case:
+        return read_prediction(DATASETS[case["dataset"]], case["reply"], case.get("stop", "stop"))[1]
     labels, choices = case.get("labels", []), case.get("choices")
     definition = Definition(CHOICES if choices else LABELS, labels, None, ["text"], [])
     sample = StoredSample("1", "", "", "", "", text="Some text.", choices=choices and [choices])
     own = users(choices or labels, by_sample=bool(choices))
-    return read_prediction(own, case["reply"], "stop", prompt_for(sample, definition))[1]
+    return read_prediction(own, case["reply"], case.get("stop", "stop"), prompt_for(sample, definition))[1]
 
 
 def test_the_reference_cases_through_a_users_datasets(user, reference):
@@ -80,6 +82,12 @@ def test_at_most_two_in_a_hundred_are_unread_and_two_in_a_thousand_misread():
     misread = [pair for pair in wrong if pair[1] is not None]
     assert len(misread) <= 0.002 * len(cases), misread
     assert len(wrong) - len(misread) <= 0.02 * len(cases), wrong
+
+
+def test_replies_that_were_written_to_mislead_the_rules():
+    assert [
+        case for case in lines_of(HERE / "reviewed_replies.jsonl") if read_case(case) != case["label"]
+    ] == []
 
 
 @pytest.mark.parametrize("name", SINGLE)
