@@ -20,7 +20,7 @@ _LONGEST_SENTENCE = 300
 _LINE = re.compile(r"(?=.)(?P<prefix>(?P<bullet>[-•+] |\d{1,2}[.)] )?[^\w\n]{0,6}).*")
 _LEAD_IN = re.compile(r"[^\n:.!?]{8,60}:")
 _NO_VERDICT = ('!"', '":', "':")  # After a label, these make it speech or a key.
-_ANOTHER_SENTENCE = re.compile(r"[.!?\n]\W*\w")
+_ANOTHER_SENTENCE = re.compile(r"[.!?\n]\W{0,9}\w")
 
 
 class Rank(IntEnum):
@@ -35,7 +35,7 @@ class Rank(IntEnum):
     FINAL = auto()  # Final answer: anger
 
 
-_IF_CONCLUDING = {Rank.DESCRIBED: Rank.STATED, Rank.STATED: Rank.CONCLUDED, Rank.VERDICT: Rank.LAST_WORD}
+_IF_FIRST_OR_LAST = {Rank.DESCRIBED: Rank.STATED, Rank.STATED: Rank.CONCLUDED, Rank.VERDICT: Rank.LAST_WORD}
 
 
 class Answer(NamedTuple):
@@ -94,7 +94,9 @@ def _whole_label(words: str, options: Options) -> str | None:
 
 def _read(text: str, options: Options, prompt: str = "", is_whole: bool = True) -> Answer | None:
     """What follows a correction replaces what came before it, if it answers."""
-    text = p.COURTESY.sub("", p.QUOTATION.sub(lambda found: _unless_speech(found, options), text)).strip()
+    if '"' in text or "'" in text or "says: " in text:
+        text = p.QUOTATION.sub(lambda found: _unless_speech(found, options), text)
+    text = p.COURTESY.sub("", text).strip()
     turns = list(p.CORRECTION.finditer(text))
     ends = [*(turn.start() + 1 for turn in turns), len(text)]
     answer = _Reply(text[: ends[0]], options, prompt, is_whole).answer()
@@ -169,7 +171,12 @@ class _Reply:
 
     def answer(self) -> Answer | None:
         answers = [*self.verdicts(), *self.keyed()]
-        if all(own.rank < Rank.VERDICT for own in answers):
+        # Descriptions are slow to read, and cannot outweigh a verdict, nor add to a conclusion that they repeat.
+        concluded = {own.label for own in answers if own.rank == Rank.CONCLUDED and own.label}
+        named = (self.options.names[name] for _, name in self.options.names_in(self.text))
+        if all(own.rank < Rank.VERDICT for own in answers) and not (
+            concluded and concluded.issuperset(named)
+        ):
             answers += (own for own in self.descriptions() if self.is_whole or own.rank >= Rank.CONCLUDED)
         answers = sorted((a for a in answers if self.is_whole or a.rank >= Rank.STATED), key=lambda a: a.at)
         # What follows a verdict is its reasons, whatever other words they have for the feeling.
@@ -188,24 +195,19 @@ class _Reply:
     def verdicts(self) -> Iterator[Answer]:
         """A label that opens the reply or has a line to itself."""
         text, start, shapes, above = self.text, self.start, defaultdict(list), ""
-        if (words := p.OTHER_VERDICT.match(text, start)) and not self.skip(start, p.FILLER)[1]:
+        if not self.skip(start, p.FILLER)[1] and (words := p.OTHER_VERDICT.match(text, start)):
             keyed = self.value(words.end()) if words[0].endswith(": ") else None
             if not (keyed and keyed.label and keyed.stands_alone):
                 yield Answer(Rank.OFF_LIST if words["sure"] else Rank.DESCRIBED, start, None)
-        is_numbered = "\n2. " in text and text.startswith("1. ")
+        is_numbered = text.startswith("1. ") and "\n2. " in text
         for line in _LINE.finditer(text, start):
-            bullet = (
-                line["bullet"] or "" if is_numbered or not self.options.name_at(text, line.start()) else ""
-            )
+            bullet = line["bullet"] or ""
+            if bullet and not is_numbered and self.options.name_at(text, line.start()):
+                bullet = ""
             is_item = bullet and above and (line.end() < len(text) or above.startswith(bullet))
-            is_under_heading, above = above.endswith(":") and above.count(" ") < 3, line[0]
-            value = self.value(line.start() + len(bullet), p.DECORATION, line.end())
-            if (
-                value
-                and value.stands_alone
-                and not is_under_heading
-                and not text.startswith(_NO_VERDICT, value.end)
-            ):
+            is_under_key, above = above.endswith(":") and above.count(" ") < 3, line[0]
+            value = None if is_under_key else self.value(line.start() + len(bullet), p.DECORATION, line.end())
+            if value and value.stands_alone and not text.startswith(_NO_VERDICT, value.end):
                 sign = "" if p.NOTHING_MORE.match(text, value.end) else text[value.end]
                 shapes[bullet[1:] or line["prefix"], sign].append((line, value, is_item))
         for (_, sign), lines in shapes.items():
@@ -231,35 +233,27 @@ class _Reply:
 
     def keyed(self) -> Iterator[Answer]:
         """A field, "Answer: ..." or "the emotion is ..."."""
-        for key in p.KEY.finditer(self.text):
-            if not (value := self.value(key.end())) or p.SUPPOSED.match(self.text, value.end):
+        text = self.text
+        for key in p.KEY.finditer(text):
+            if not (value := self.value(key.end())) or p.SUPPOSED.match(text, value.end):
                 continue
-            before, colon = self.sentence_before(key.start()), key["colon"] or ""
+            before, colon, gap = self.sentence_before(key.start()), key["colon"], key["gap"]
             if not (words := p.BEFORE_KEY.search(before[-80:])) or p.NOT_CLAIMED.search(before):
                 continue
-            is_listed = self.text.startswith(("\n-", "\n•"), key.end()) or self.text.startswith(
-                ":", value.end
-            )
-            may_go_on = value.label and value.stands_alone and not is_listed
-            if (colon == "\n" or is_listed) and not (may_go_on or p.NOTHING_MORE.match(self.text, value.end)):
+            # A heading may be followed by a list of the options, or by prose.
+            is_list = text.startswith(("\n-", "\n•"), key.end()) or text.startswith(":", value.end)
+            is_prose = colon == "\n" and not (value.label and value.stands_alone)
+            if (is_list or is_prose) and not p.NOTHING_MORE.match(text, value.end):
                 continue
             # "Option A is wrong" and "emotions are complex" name no answer.
-            if (
-                key["gap"] is not None
-                and (key["gap"] or not value.label)
-                and not re.search(r"\w $", words[0])
-            ):
+            needs_article = gap or (gap == "" and not value.label)
+            is_denied = not colon and p.DENIAL.search(_clause(before))
+            if is_denied or (needs_article and not re.search(r"\w $", words[0])):
                 continue
-            if (colon or not p.DENIAL.search(_clause(before))) and (
-                rank := self.rank_of_key(key, words[0], value.label)
-            ):
-                is_concluding = rank in _IF_CONCLUDING and p.CONCLUDING.search(before)
-                is_opening = (
-                    rank in (Rank.DESCRIBED, Rank.STATED) and not colon and self.is_first(key.start())
-                )
-                yield Answer(
-                    _IF_CONCLUDING[rank] if is_concluding or is_opening else rank, key.end(), value.label
-                )
+            if rank := self.rank_of_key(key, words[0], value.label):
+                opens = rank < Rank.VERDICT and not colon and self.is_first(key.start())
+                rank = _IF_FIRST_OR_LAST.get(rank, rank) if opens or p.CONCLUDING.search(before) else rank
+                yield Answer(rank, key.end(), value.label)
 
     def rank_of_key(self, key: re.Match[str], words: str, label: str | None) -> Rank | None:
         """`words` stand before it. A key for something else than was asked counts only if a label follows."""
@@ -287,7 +281,7 @@ class _Reply:
             is_listed = at <= listed_until and before.strip()
             listed_until = at + len(name) + len(", and ") if value and not value.label else -1
             if value and value.label and not is_listed and (value.stands_alone or not only_alone):
-                rank = self.rank_of(at, name, before, value)
+                rank = self.rank_of_description(at, name, before, value)
                 found += [Answer(rank, at, value.label)] if rank else []
         # A step of the reasoning may begin with "so" too.
         found[:-1] = [a._replace(rank=Rank.DESCRIBED) if a.rank == Rank.STATED else a for a in found[:-1]]
@@ -296,7 +290,7 @@ class _Reply:
         other = self.value(lead.end()) if lead and not (found and self.is_first(found[0].at)) else None
         return [Answer(Rank.DESCRIBED, 0, None), *found] if other and not other.label else found
 
-    def rank_of(self, at: int, name: str, before: str, value: Value) -> Rank | None:
+    def rank_of_description(self, at: int, name: str, before: str, value: Value) -> Rank | None:
         """How firmly the sentence `before` a name gives it as the answer."""
         text, clause = self.text, _clause(before)
         is_denial = value.label in self.options.opposites.values()
@@ -313,14 +307,10 @@ class _Reply:
             return None
         if key and key["quote"] and value.stands_alone:
             return Rank.STATED
-        if not p.NO_VERB.fullmatch(clause):
-            is_said = bool(p.UNDERSTOOD.search(before))
-        else:
-            is_said = (
-                value.stands_alone
-                if re.search(r"[^\W\d]", before)
-                else bool(p.NOTHING_MORE.match(text, value.end))
-            )
+        # With no verb before it, the label may be what the sentence speaks of.
+        opens = not re.search(r"[^\W\d]", before)
+        is_bare = p.NOTHING_MORE.match(text, value.end) if opens else value.stands_alone
+        is_said = is_bare if p.NO_VERB.fullmatch(clause) else p.UNDERSTOOD.search(before)
         if not is_said or p.ASIDE.search(clause) or p.TAKEN_BACK.match(text, value.end):
             return None
         if is_mere and not p.LEADS_TO_MERE_WORD.search(clause):
@@ -344,11 +334,8 @@ class _Reply:
         label, end = names[name], at + len(name)
         if len(name) == 1 and name.isascii() and (mark := p.LETTER_MARK.match(text, end)):
             if len(spelled := self.options.name_at(text, mark.end())) > 1:
-                label, name, end = (
-                    label if names[spelled] == label else None,
-                    spelled,
-                    mark.end() + len(spelled),
-                )
+                label = label if names[spelled] == label else None
+                name, end = spelled, mark.end() + len(spelled)
             elif paraphrase := p.PARAPHRASE.match(text, end):
                 end = paraphrase.end()
         if said := p.YES_OR_NO.match(text, end):
@@ -393,8 +380,8 @@ class _Reply:
         return any(after.match(self.text, at + len(name)) for after in (p.ENDS, p.JOINER, p.ALTERNATIVE))
 
     def sentence_before(self, at: int) -> str:
-        low = max(0, at - _LONGEST_SENTENCE)
-        return self.text[max(low, *(self.text.rfind(mark, low, at) + 1 for mark in ".!?\n")) : at]
+        near = self.text[max(0, at - _LONGEST_SENTENCE) : at]
+        return near[max(map(near.rfind, ".!?\n")) + 1 :]
 
     def is_first(self, at: int) -> bool:
         return at - len(self.sentence_before(at)) <= self.start

@@ -54,7 +54,7 @@ NEW_SENTENCE = re.compile(
     r"""(?<=[.!?]['"]) (?:th(?:e|is|at|ey|us|ere\w*)|it|s?he|so|hence|i|overall|answer)\b"""
 )
 COURTESY = re.compile(
-    r"(?:\A|(?<=[.!?\n]) ?)(?:(?:sure, )?(?:i(?:'d| would| am|'m) (?:be )?)?(?:happy|glad|love) to (?:help|assist)"
+    r"(?<![^.!?\n]) ?(?:(?:sure, )?(?:i(?:'d| would| am|'m) (?:be )?)?(?:happy|glad|love) to (?:help|assist)"
     r"|(?:that is a )?(?:great|good) question|thank(?:s| you) for sharing"
     r"|(?<=\W)(?:(?:please )?let me know|(?:i )?hope this|feel free|would you like))[^.:!?\n]{0,200}[.:!?]?"
 )
@@ -71,7 +71,7 @@ CORRECTION = re.compile(
 
 # Keys: a word for the answer or for what was asked, and then a colon or "is".
 KEY = re.compile(
-    rf"(?<![a-z])(?:(?P<answer>{_ANSWER}\b|答案|标签|选项|选择|类别|分类|答え|回答)"
+    rf"(?<![a-z])(?=\w)(?:(?P<answer>{_ANSWER}\b|答案|标签|选项|选择|类别|分类|答え|回答)"
     rf"|(?P<topic>(?:{_TOPIC}|{_RESULT})\b|情绪|情感|感情|意图|态度|结论|判断|结果)(?:倾向|极性|类别|标签|状态)?)"
     r"(?:(?P<colon>(?: label| detected| conveyed| expressed)?(?: \([^()\n]{2,30}\))?['\"]?(?: ?[:=→\]】]| ->? |\n))"
     rf"|(?P<gap>(?:,? (?!{_ELSE}|but\b|not?\b)[\w'\"…]+){{0,14}}?),? (?<!that )(?<!which )"

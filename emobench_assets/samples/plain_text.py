@@ -29,7 +29,8 @@ _MARKUP: _Rewrites = (
     ("\\", re.compile(r"\\n"), "\n"),
     ("<", re.compile(r"<[|/][^<>\n]{1,30}>|<(?:eos|end of \w+)>"), ""),
     ("\\", re.compile(r"\\"), ""),
-    ("", re.compile(r"[^\S\n](?:[^\S\n]+|(?<! ))"), " "),
+    ("", re.compile(r"[^\S\n ]"), " "),
+    ("  ", re.compile(r" {2,}"), " "),
     ("\n", re.compile(r" \n\s*|\n\s+"), "\n"),
 )
 _WORDING: _Rewrites = (

@@ -116,13 +116,11 @@ def _unwrapped(text: str) -> str:
 
 def _questions(dataset: Dataset, prompt: str) -> list[Question]:
     task, questions = dataset.task, []
+    is_lettered = isinstance(task, Choice) and task.by_sample
     for number, labels in enumerate(label_lists(dataset), 1):
-        is_lettered = isinstance(task, Choice) and task.by_sample
-        lettered = (
-            tuple(zip(letters_of(labels), labels, strict=False)) if is_lettered else lettered_in(prompt)
-        )
+        lettered = zip(letters_of(labels), labels, strict=False) if is_lettered else lettered_in(prompt)
         key = _HALVES[number - 1] if isinstance(task, Joint) else f"(?:answer|question|q|问题|答案) ?{number}"
-        questions.append(Question(options_of(labels, dataset.synonyms, lettered), key))
+        questions.append(Question(options_of(labels, dataset.synonyms, tuple(lettered)), key))
     return questions
 
 
