@@ -248,7 +248,7 @@ class _Reply:
             # "Option A is wrong" and "emotions are complex" name no answer.
             needs_article = gap or (gap == "" and not value.label)
             is_denied = not colon and p.DENIAL.search(_clause(before))
-            if is_denied or (needs_article and not re.search(r"\w $", words[0])):
+            if is_denied or (needs_article and not p.DEFINITE.search(words[0])):
                 continue
             if rank := self.rank_of_key(key, words[0], value.label):
                 opens = rank < Rank.VERDICT and not colon and self.is_first(key.start())
@@ -294,12 +294,12 @@ class _Reply:
         """How firmly the sentence `before` a name gives it as the answer."""
         text, clause = self.text, _clause(before)
         is_denial = value.label in self.options.opposites.values()
-        if p.NOT_CLAIMED.search(before) or (p.INCIDENTAL.search(clause[-20:]) and not is_denial):
+        if p.NOT_CLAIMED.search(before) or (p.ONE_OF_SEVERAL.search(clause[-20:]) and not is_denial):
             return None
         if text.startswith(("':", '":'), at + len(name)):
             return Rank.FIELD if p.YES_OR_NO.match(text, at + len(name)) else None
-        is_choice = p.CHOOSING.search(clause)
-        if p.IS_RIGHT.match(text, value.end) or (is_choice and value.stands_alone):
+        is_choice, link = p.CHOOSING.search(clause), p.LINK.search(clause[-80:])
+        if (link and p.IS_RIGHT.match(text, value.end)) or (is_choice and value.stands_alone):
             return None if p.SUPPOSED.match(text, value.end) else Rank.CONCLUDED
         is_mere, key = p.MERE_WORD.fullmatch(name), p.OWN_KEY.search(before)
         # A yes or no under a key of the model's own may answer another question than the prompt's.
@@ -307,20 +307,18 @@ class _Reply:
             return None
         if key and key["quote"] and value.stands_alone:
             return Rank.STATED
-        # With no verb before it, the label may be what the sentence speaks of.
-        opens = not re.search(r"[^\W\d]", before)
-        is_bare = p.NOTHING_MORE.match(text, value.end) if opens else value.stands_alone
-        is_said = is_bare if p.NO_VERB.fullmatch(clause) else p.UNDERSTOOD.search(before)
+        # A label that opens a clause may be what the clause speaks of.
+        opens, is_first_word = not clause.strip(" '\"("), not re.search(r"[^\W\d]", before)
+        is_bare = p.NOTHING_MORE.match(text, value.end) if is_first_word else value.stands_alone
+        is_said = is_bare if opens or is_first_word else link or is_denial
         if not is_said or p.ASIDE.search(clause) or p.TAKEN_BACK.match(text, value.end):
-            return None
-        if is_mere and not p.LEADS_TO_MERE_WORD.search(clause):
             return None
         if is_choice or p.CONCLUDING.search(before):
             return Rank.STATED
         is_at_an_end = self.is_first(at) or not _ANOTHER_SENTENCE.search(text, value.end, value.end + 200)
         if p.OF_THE_SAMPLE.match(clause):
             return Rank.DESCRIBED if is_at_an_end else None if is_mere else Rank.IMPLIED
-        return Rank.IMPLIED if is_at_an_end and not (is_mere and len(name) > 1 and clause.strip()) else None
+        return Rank.IMPLIED if is_at_an_end and not (is_mere and len(name) > 1 and not opens) else None
 
     def value(
         self, at: int, filler: re.Pattern[str] = p.FILLER, until: int | None = None, is_denied: bool = False

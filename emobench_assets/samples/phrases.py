@@ -37,7 +37,7 @@ _CHOOSE = (
 _WORD = (
     r"(?!(?:i|it|s?he|they|we|you|this|that|there|here|as|in|to|from|let|not?|based|some|his|her)\b)[a-zà-ӿ]+"
 )
-_NEXT_WORD = r"(?: (?!(?:is|are|was|the|an?|his|her|their|my|to|it|has)\b)[a-zà-ӿ]+)"
+_NEXT_WORD = r"(?: (?!(?:is|are|was|the|an?|his|her|their|my|to|it|has|would)\b)[a-zà-ӿ]+)"
 _CLOSERS = r"['\")\]>】»]{0,3}+"
 
 # The reply as a whole.
@@ -55,7 +55,8 @@ NEW_SENTENCE = re.compile(
 )
 COURTESY = re.compile(
     r"(?<![^.!?\n]) ?(?:(?:sure, )?(?:i(?:'d| would| am|'m) (?:be )?)?(?:happy|glad|love) to (?:help|assist)"
-    r"|(?:that is a )?(?:great|good) question|thank(?:s| you) for sharing"
+    r"|(?:that is a )?(?:great|good) question|it is a (?:shame|pity) that|thank(?:s| you) for sharing"
+    r"|(?:sure, )?i can help"
     r"|(?<=\W)(?:(?:please )?let me know|(?:i )?hope this|feel free|would you like))[^.:!?\n]{0,200}[.:!?]?"
 )
 PREAMBLE = re.compile(
@@ -95,6 +96,7 @@ ASKED = {
     True: re.compile("sentiment|polarity|情[绪感]|态度"),
 }
 """The topic that the labels are of, by whether one of them is "positive"."""
+DEFINITE = re.compile(r"\b(?:the|my|his|her|their|its|this)\b|'s")
 OWN_KEY = re.compile(r"""(?:\A|[{,])\W*(?P<words>(?:\w+ ){0,2}(?P<noun>\w+))(?P<quote>['"]?): ?['"]?\Z""")
 REMARK = re.compile(rf"reason|expla|rationale|justif|confiden|note|error|analy|thought|evidence|\b{_ELSE}")
 
@@ -109,8 +111,8 @@ KEYS_OF_SEVERAL = (
 # Before a label. FILLER follows a key, and DECORATION opens a verdict.
 FILLER = re.compile(
     r"(?P<denies>(?:not|no|never|anything but|far from) |并?(?:不是?|非(?!常)|没有?))|[ \n\"'(\[{<:=>→#|【«•,]|[-+] "
-    rf"|(?:\w+ ){{0,2}}(?:{_ANSWER}|{_TOPIC}|value)['\"]? ?:|json\n|[a-h]\) |\d[.)] |选项?|很|非常|十分|比较|明显的?"
-    r"|(?:(?!no |not |little )\w+ ){0,2}(?:sense|feeling|tone|emotion|state|expression) of "
+    rf"|(?:\w+ ){{0,2}}(?:{_ANSWER}|{_TOPIC}|value|name)['\"]? ?:|json\n|[a-h]\) |\d[.)] |选项?|很|非常|十分"
+    r"|(?:(?!no |not |little )\w+ ){0,2}(?:sense|feeling|tone|emotion|state|expression) of |比较|明显的?"
     rf"|(?:{_ADVERB}|an?|the|one of|that of|strong|clear|deep|option|choice|label|letter|to be|be|considered"
     r"|(?:described|classified|categori[sz]ed|characteri[sz]ed|label+ed|interpreted|identified) as)\b"
 )
@@ -126,10 +128,11 @@ MERE_WORD = re.compile(r"(?i:yes|no|true|false|none|other|是的?|不是的?|没
 
 # After a label. With ENDS it stands alone; with GOES_ON it still heads its phrase, unlike "a happy birthday".
 ENDS = re.compile(
+    r"(?! \([^()]{1,40}\) (?!because|since|as\b)[a-z])"
     rf"{_CLOSERS}(?: ?(?:\Z|[^\w\s'\"?&+/%)\]])| ?\n| [\"']|(?<=\") to\b|(?:的|です)[,.]|[, ]?因为| over \w\b"
     r"| (?:because|since|as|due to|given|based on|(?:rather )?than|not|even|with an? (?:hint|touch)|\w+:)(?!\w)"
-    r"| detected\b| here(?=[.,]|\Z)|(?:(?<=\byes)|(?<=\bno)) (?:it?|this|s?he|they|there|the|from me|on this)\b"
-    r"|(?<=\d) stars?\b| (?:emotion|sentiment|tone)(?=[.\n]|\Z)|选?项(?![\w]))"
+    r"|(?:(?<=\byes)|(?<=\bno)) (?:it?|this|s?he|they|there|the|from me|on this)\b"
+    r"|(?<=\d) stars?\b| detected\b| (?:emotion|sentiment|tone|here|overall)(?=[.,\n]|\Z)|选?项(?![\w]))"
 )
 GOES_ON = re.compile(
     rf"{_CLOSERS}(?: (?:about|at|over|with|towards?|for|in|of|by|from|after|when|that|and|but|here|overall|regarding"
@@ -139,7 +142,7 @@ GOES_ON = re.compile(
 NOTHING_MORE = re.compile(rf"(?: \([^()\n]{{1,30}}\)| detected| {_SAMPLE})?[^\w\n?:]{{0,9}}(?:\n|\Z)")
 OUT_OF = re.compile(r"(?<=\d)(?:/| out of )(5|7|10)\b")
 LETTER_MARK = re.compile(r"['\")\].:,]{0,3}+(?: -)?[ \"'(]{0,3}+")
-PARAPHRASE = re.compile(r"\)(?! (?:is|would|does|fits|seems|or|and)\b)[^.,;!?\n]{0,200}")
+PARAPHRASE = re.compile(r"\)(?! (?:\w+s|\w+ould|can(?:not)?|may|might|or|and)\b)[^.,;!?\n]{0,200}")
 YES_OR_NO = re.compile(
     r"""(?: detected)?['"]? ?[:=] ?['"]?(?:(?P<yes>yes|true|是)|no|false|none|否|(?P<number>\d+\.?\d*))"""
     r"""(?=['"]?(?:[.,}\n]|\Z))"""
@@ -219,28 +222,28 @@ ASIDE = re.compile(
     r"|when|while|because|since|as (?:s?he|they|it|the|his|her|their)|although|though|despite|after|pretend\w*|doubt"
     r"|usually|often|also|too|mix\w*|blend\w*|combin\w+|between|either|resembl\w+|similar|close to|may|might|possibly"
     r"|could(?! (?:best )?be (?:classified|considered|described|categori))|(?:hint|touch|trace|element|undertone)s?"
-    rf"|mentions?|discuss\w*|talk\w*|asks?|asking|tries|enough|(?:un)?able|not (?:clear|sure)|cannot|{_ELSE}"
+    rf"|mentions?|discuss\w*|talk\w*|asks?|asking|tries|enough|(?:un)?able|not (?:clear|sure|just|only)|cannot|{_ELSE}"
     r"|(?:his|her|their) (?:friend|sister|brother|mother|father|boss))\b"
     r"|[让想祝劝]|希望|说(?!话)|虽然|尽管|因为|[提谈]到"
     rf"|\A\W*i\b(?!.*\b(?:think|believe|see|detect|notic|sens|find|read|consider|guess|{_CHOOSE}))"
 )
-INCIDENTAL = re.compile(
-    r"(?:\b(?:his|her|their|my|your|about|(?<!opt )(?<!go )for|in|(?<!to )(?<!i[ns] )(?<!shows )(?<!fits )the"
-    r"|n?or(?: \w+)?|and|than|instead of|some|little|less|a bit of|words?|says|out of|lacks?(?: of)?|without|non)"
-    r"|'s|/) ?['\"(]?\Z|(?:或者?|还是|和|又)\w{0,2}\Z"
+ONE_OF_SEVERAL = re.compile(
+    r"(?:\b(?:n?or(?: \w+)?|and|than|(?:instead|out) of)|/) ?['\"(]?\Z|(?:或|还是|和|又)\w{0,3}\Z"
 )
+LINK = re.compile(
+    r"(?:\b(?:is|are|be|been|being|ist|has|up|as|like|with|by|towards?|under|(?:into|in|is|shows|fits) the|in(?= an? )"
+    r"|so|hence|daher|in fact|(?:points?|leans?|related|belongs?) to|stems? from|makes? (?:it|this)|level|statement"
+    r"|(?:seem|sound|look|appear|feel|express|convey|show|indicat|suggest|reflect|signal|exhibit|display|demonstrat"
+    rf"|experienc|contain|carri|evok|reveal|radiat|voic|tak|detect|see|leav|deserv|fit|consider|think|{_CHOOSE})\w{{0,3}}"
+    rf"|(?:sense|{_TOPIC}|sign|symptom|case|example|form|tone|state|expression|one|full|indicative|label)s? of"
+    rf"|{_ANSWER}) |\A\W*)(?:(?:{_ADVERB}|almost|an?|any|not?|that|strong|clear|deep|intense|genuine|real"
+    r"|pure|obvious|mild|slight|such|the (?:label|option)) )*['\"(]?\Z|[぀-鿿]['\"(]?\Z"
+)
+"""What makes a label the thing that a clause says, and not just one of its words, as in "the past tense"."""
 DENIAL = re.compile(
-    r"\b(?:not(?! only| just)|no|never|cannot|neither|nobody|nothing|excludes?|rules? out|eliminates?|hardly"
+    r"\b(?:not|no|never|cannot|neither|nobody|nothing|excludes?|rules? out|eliminates?|hardly"
     r"|rather than|anything but|far from|nicht|keine?)\b(?!.* and )"
     r"|(?:没有?|并?非(?!常)|无(?!可)|不(?![住禁由过停断仅但已得耐满知安]))\w{0,5}\Z"
 )
-UNDERSTOOD = re.compile(
-    r"\b(?:th\w+|ist?|are|\w+ould|s?he|it?|his|her|so|hence|just|\w+(?:ly|ing|nds))\b|[一-鿿]"
-)
-"""Words of a language whose denials DENIAL knows."""
-NO_VERB = re.compile(r"\W*(?:(?:the|an?|this) )?")
 OF_THE_SAMPLE = re.compile(rf"{_THE_SAMPLE} |\W*{_THE_SAMPLE_CJK}")
 CHOOSING = re.compile(rf"\b(?:i|we)(?:'\w+)? (?:\w+ ){{0,3}}{_CHOOSE}|选")
-LEADS_TO_MERE_WORD = re.compile(
-    rf"(?:\A|\b(?:is|be|as|so|an?|with|under|towards?|level|statement|feel|{_ANSWER}|{_CHOOSE}e?)|[选是为])[ '\"(]*\Z"
-)

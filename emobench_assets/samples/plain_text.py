@@ -20,7 +20,7 @@ _CHARACTERS = str.maketrans(
 # Each pattern comes after a text without which it cannot match, since most replies need none of them.
 _Rewrites = tuple[tuple[str, re.Pattern[str], str], ...]
 _MARKUP: _Rewrites = (
-    ("\\", re.compile(r"\\(?:text|textbf|mathrm)\{([^{}]{0,80})\}"), r"\1"),
+    ("\\", re.compile(r"\\(?:text|math)\w{0,4}\{([^{}]{0,80})\}"), r"\1"),
     ("\\", re.compile(r"\\boxed\{([^{}]{0,80})\}"), r"\nfinal answer: \1\n"),
     ("<", re.compile(r"<\|begin of box\|>([^<>]{0,80})<\|end of box\|>"), r"\nfinal answer: \1\n"),
     ("<", re.compile(r"</?(?:video|image|b|i|s|em|strong)>"), ""),
