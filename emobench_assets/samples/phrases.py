@@ -232,7 +232,8 @@ ONE_OF_SEVERAL = re.compile(
 )
 LINK = re.compile(
     r"(?:\b(?:is|are|be|been|being|ist|has|up|as|like|with|by|towards?|under|(?:into|in|is|shows|fits) the|in(?= an? )"
-    r"|so|hence|daher|in fact|(?:points?|leans?|related|belongs?) to|stems? from|makes? (?:it|this)|level|statement"
+    r"|so|hence|daher|in fact|(?:points?|leans?|related|belongs?|is) to|(?:stem|suffer)\w* from|makes? (?:it|this)"
+    r"|should|level|statement"
     r"|(?:seem|sound|look|appear|feel|express|convey|show|indicat|suggest|reflect|signal|exhibit|display|demonstrat"
     rf"|experienc|contain|carri|evok|reveal|radiat|voic|tak|detect|see|leav|deserv|fit|consider|think|{_CHOOSE})\w{{0,3}}"
     rf"|(?:sense|{_TOPIC}|sign|symptom|case|example|form|tone|state|expression|one|full|indicative|label)s? of"
