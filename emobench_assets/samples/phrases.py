@@ -32,7 +32,7 @@ _THE_SAMPLE = (
 _THE_SAMPLE_CJK = r"(?:说话[人者]|作者|用户|[他她]|这[句段条]?[话评]?论?)(?![的想让])"
 _CHOOSE = (
     r"(?:cho[os]|pick|select|go(?:ing)? (?:with|for)|lean|opt|settl|recommend|classif|label|tag|categori|rat(?:e|ing)"
-    r"|give|call|put|plac|mark|flag|assign|assess|identif|describ|conclud|say|answer|vote)"
+    r"|give|call|put|fil|plac|mark|flag|assign|assess|identif|describ|conclud|say|answer|vote)"
 )
 _WORD = (
     r"(?!(?:i|it|s?he|they|we|you|this|that|there|here|as|in|to|from|let|not?|based|some|his|her)\b)[a-zà-ӿ]+"
@@ -67,7 +67,7 @@ CORRECTION = re.compile(
     r"(?:[.!\n,;}]| -|\A) ?\(?(?:(?:but|oh|hmm|no|sorry|actually),? )?(?:(?P<sure>wait(?=[,.!:]| -| no\b| actually)"
     r"|correction|on second thoughts?|on reflection|i meant?\b|oops|等等|更正)|actually"
     r"|(?P<regrets>scratch that|that is (?:wrong|not right)|i (?:misread|was wrong|take that back)|my mistake))"
-    r"(?P<retracts>\W{0,3}(?:no(?=[,.:!]| -)|that is (?:wrong|not right)|不对))?"
+    r"(?P<retracts>\W{0,3}(?:no(?=[,.:!]| -)|that is (?:wrong|not right)|i (?:missed|overlooked|misread)|不对))?"
 )
 
 # Keys: a word for the answer or for what was asked, and then a colon or "is".
@@ -121,7 +121,8 @@ DECORATION = re.compile(
     r"|i think|i believe|it is|that is|make that)\b|选项?|很"
 )
 ARTICLE = re.compile(
-    r"(?:a|i|no) (?!(?:is|or|and|because|since|as|on|given|fits|makes|it|this|s?he|the\w*)\b)\w|i'"
+    r"(?<!option )(?<!choice )(?:a|i|no) "
+    r"(?!(?:is|or|and|because|since|as|on|given|fits|makes|it|this|s?he|the\w*)\b)\w|i'"
 )
 MERE_WORD = re.compile(r"(?i:yes|no|true|false|none|other|是的?|不是的?|没有|[-+]?[\d.]+|[a-z对對真假不否])")
 """A label that prose uses in other senses, so that it counts only where nothing goes on from it."""
@@ -130,7 +131,7 @@ MERE_WORD = re.compile(r"(?i:yes|no|true|false|none|other|是的?|不是的?|没
 ENDS = re.compile(
     r"(?! \([^()]{1,40}\) (?!because|since|as\b)[a-z])"
     rf"{_CLOSERS}(?: ?(?:\Z|[^\w\s'\"?&+/%)\]])| ?\n| [\"']|(?<=\") to\b|(?:的|です)[,.]|[, ]?因为| over \w\b"
-    r"| (?:because|since|as|due to|given|based on|(?:rather )?than|not|even|with an? (?:hint|touch)|\w+:)(?!\w)"
+    r"| (?:because|since|as|due to|given|based on|(?:rather |more )?than|not|even|with an? (?:hint|touch)|\w+:)(?!\w)"
     r"|(?:(?<=\byes)|(?<=\bno)) (?:it?|this|s?he|they|there|the|from me|on this)\b"
     r"|(?<=\d) stars?\b| detected\b| (?:emotion|sentiment|tone|here|overall)(?=[.,\n]|\Z)|选?项(?![\w]))"
 )
@@ -233,9 +234,10 @@ ONE_OF_SEVERAL = re.compile(
 LINK = re.compile(
     r"(?:\b(?:is|are|be|been|being|ist|has|up|as|like|with|by|towards?|under|(?:into|in|is|shows|fits) the|in(?= an? )"
     r"|so|hence|daher|in fact|(?:points?|leans?|related|belongs?|is) to|(?:stem|suffer)\w* from|makes? (?:it|this)"
-    r"|should|level|statement"
+    r"|should|we get|level|statement"
     r"|(?:seem|sound|look|appear|feel|express|convey|show|indicat|suggest|reflect|signal|exhibit|display|demonstrat"
-    rf"|experienc|contain|carri|evok|reveal|radiat|voic|tak|detect|see|leav|deserv|fit|consider|think|{_CHOOSE})\w{{0,3}}"
+    rf"|experienc|contain|carri|evok|reveal|radiat|voic|tak|detect|see|leav|deserv|fit|consider|think|believ|mean"
+    rf"|{_CHOOSE})\w{{0,3}}"
     rf"|(?:sense|{_TOPIC}|sign|symptom|case|example|form|tone|state|expression|one|full|indicative|label)s? of"
     rf"|{_ANSWER}) |\A\W*)(?:(?:{_ADVERB}|almost|an?|any|not?|that|strong|clear|deep|intense|genuine|real"
     r"|pure|obvious|mild|slight|such|the (?:label|option)) )*['\"(]?\Z|[぀-鿿]['\"(]?\Z"

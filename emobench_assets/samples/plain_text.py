@@ -20,7 +20,7 @@ _CHARACTERS = str.maketrans(
 # Each pattern comes after a text without which it cannot match, since most replies need none of them.
 _Rewrites = tuple[tuple[str, re.Pattern[str], str], ...]
 _MARKUP: _Rewrites = (
-    ("\\", re.compile(r"\\(?:text|math)\w{0,4}\{([^{}]{0,80})\}"), r"\1"),
+    ("\\", re.compile(r"\\(?!boxed)[a-z]{2,12}\{([^{}]{0,80})\}(?!\{)"), r"\1"),
     ("\\", re.compile(r"\\boxed\{([^{}]{0,80})\}"), r"\nfinal answer: \1\n"),
     ("<", re.compile(r"<\|begin of box\|>([^<>]{0,80})<\|end of box\|>"), r"\nfinal answer: \1\n"),
     ("<", re.compile(r"</?(?:video|image|b|i|s|em|strong)>"), ""),
@@ -35,6 +35,11 @@ _MARKUP: _Rewrites = (
 )
 _WORDING: _Rewrites = (
     ("<", re.compile(r"<(\w{1,20}) \w{1,20}=[^<>\n]{1,80}>"), r"\n\1: "),
+    # A table of two columns holds fields.
+    ("|", re.compile(r"(?m)^\|[^|\n]*+\|[^|\n]*+\|\n\|[-:| ]*+$\n?"), ""),
+    ("|", re.compile(r"(?m)^\| ([^|\n]{1,40}) \| ([^|\n]*) \|$"), r"\1: \2"),
+    (" )", re.compile(r"(?<=\() | (?=\))"), ""),
+    ("…", re.compile(r'"?…[.!?]"(?= is )'), "…"),  # What is left of a quotation that was an echo.
     ("can", re.compile(r"can(?:'t| not)\b"), "cannot"),
     ("n't", re.compile(r"n't\b"), " not"),
     ("'s ", re.compile(r"\b(it|that|he|she|there)'s "), r"\1 is "),
@@ -61,7 +66,7 @@ def tidy(text: str) -> str:
 
 
 def spelled_out(text: str) -> str:
-    """A `tidy` text without contractions and hyphens."""
+    """A `tidy` text without contractions and hyphens, and with the rest of its markup as fields."""
     return _rewritten(text, _WORDING)
 
 

@@ -118,6 +118,11 @@ def test_synonyms_are_the_only_difference():
     ]
 
 
+def test_a_reply_may_quote_the_sample_within_its_answer():
+    prompt, reply = 'Text: "Why so glum?" Name it.', 'The sentiment of the text "Why so glum?" is neutral.'
+    assert read_prediction(users(("neutral", "positive")), reply, "stop", prompt)[1] == "neutral"
+
+
 def test_a_reply_may_answer_in_the_words_of_the_prompts_example():
     prompt = "Q: He won.\nA: He smiles. So the answer is joy.\n\nQ: She won.\nA:"
     assert (
