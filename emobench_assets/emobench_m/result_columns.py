@@ -7,7 +7,8 @@ from pathlib import Path
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.grid import NoHeaderError, field_name
-from emobench_assets.files.records import FileOptions, Record, read_records
+from emobench_assets.files.options import FileOptions
+from emobench_assets.files.records import Record, read_records
 from emobench_assets.files.text import quoted
 from emobench_assets.samples.gold import is_missing, require_columns
 

@@ -16,7 +16,8 @@ from emobench_assets.emobench_m.file_dataset import (
 )
 from emobench_assets.emobench_m.result_columns import CLIP_KEYS, NAME_THE_COLUMN, ResultColumns
 from emobench_assets.errors import InputError
-from emobench_assets.files.records import FileOptions, Record, read_records, require_field
+from emobench_assets.files.options import FileOptions
+from emobench_assets.files.records import Record, read_records, require_field
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_records
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES

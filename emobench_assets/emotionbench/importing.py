@@ -8,7 +8,7 @@ from emobench_assets.emotionbench.formats.result_files import read_results
 from emobench_assets.emotionbench.materials import Materials
 from emobench_assets.emotionbench.responses import by_situation
 from emobench_assets.emotionbench.situations import CONTROL, text_key
-from emobench_assets.files.records import FileOptions
+from emobench_assets.files.options import FileOptions
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import StoredImport
 from emobench_assets.store.stored_form import to_stored

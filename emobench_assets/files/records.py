@@ -15,8 +15,7 @@ from emobench_assets.files.grid import HeaderSearch, Row, field_name, require_di
 from emobench_assets.files.json_tables import table_in
 from emobench_assets.files.limits import MAX_CELLS, MAX_RECORDS, require_within
 from emobench_assets.files.nesting import nested_paths, nesting_message
-from emobench_assets.files.options import FileOptions as FileOptions
-from emobench_assets.files.parquet import label_names as label_names
+from emobench_assets.files.options import FileOptions
 from emobench_assets.files.parquet import parquet_rows
 from emobench_assets.files.text import json_values, parse_json, quoted
 from emobench_assets.files.values import plain

@@ -12,7 +12,9 @@ from typing import Any
 from emobench_assets.errors import InputError
 from emobench_assets.files.archives import resolve_inside
 from emobench_assets.files.grid import field_name
-from emobench_assets.files.records import FileOptions, Record, label_names, read_records, require_distinct_ids
+from emobench_assets.files.options import FileOptions
+from emobench_assets.files.parquet import label_names
+from emobench_assets.files.records import Record, read_records, require_distinct_ids
 from emobench_assets.files.text import parse_json, quoted, well_formed
 from emobench_assets.samples.annotations import StoredSample
 from emobench_assets.samples.gold import gold_key, is_missing, require_columns

@@ -19,7 +19,7 @@ from emobench_assets.emotionbench.formats.result_files import (
 from emobench_assets.emotionbench.keys import KEYS
 from emobench_assets.emotionbench.situations import Situation, match_situation, text_key
 from emobench_assets.errors import InputError
-from emobench_assets.files.records import FileOptions
+from emobench_assets.files.options import FileOptions
 from emobench_assets.files.writing import write_jsonl
 from emobench_assets_tests.emotionbench.makers import questionnaire, responses_frame, situation
 from emobench_assets_tests.files.saving import as_workbook

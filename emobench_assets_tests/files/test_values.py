@@ -9,7 +9,8 @@ import pytest
 from pyarrow.parquet import write_table
 
 from emobench_assets.errors import InputError
-from emobench_assets.files.records import label_names, records_of
+from emobench_assets.files.parquet import label_names
+from emobench_assets.files.records import records_of
 
 
 def test_rows_in_memory_get_the_values_of_json():

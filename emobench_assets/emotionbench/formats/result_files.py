@@ -29,7 +29,8 @@ from emobench_assets.emotionbench.responses import (
 from emobench_assets.emotionbench.situations import CONTROL, Situation
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.grid import Row, field_name
-from emobench_assets.files.records import FileOptions, Record, is_csv, read_grid, read_records
+from emobench_assets.files.options import FileOptions
+from emobench_assets.files.records import Record, is_csv, read_grid, read_records
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_jsonl, write_records
 from emobench_assets.llm.status import OUR_FAILURES
