@@ -62,15 +62,16 @@ def has_bare_quotes(text: str, header: Row, *, spaced: bool) -> bool:
 
 
 def _spans_rows(text: str, cell: str, header: Row) -> bool:
-    """Whether a quoted cell has a separator for each of its line breaks, as joined rows would."""
+    """Whether a quoted cell has separators for each of its line breaks, as joined rows would."""
     separator, lines = header.source.separator, list(filter(str.strip, cell.split("\n")))
-    if cell.count(separator) < len(lines) - 1:
+    each = 1 if separator in MAY_BE_BARE else len(header.cells) - 1
+    if cell.count(separator) < each * (len(lines) - 1):
         return False
     # Prose has commas and spaced bars too, but does not end or begin its lines with another row's cell.
     last, first = lines[0].split(separator)[1:][-1:], lines[-1].split(separator)[:-1][:1]
     rows = (line.rstrip("\n").split(separator) for line in split_lines(text) if '"' not in line)
     whole = (row for row in rows if len(row) == len(header.cells) and row[0].strip() and row[-1].strip())
-    is_unlike_prose = separator in MAY_BE_BARE and " | " not in cell
+    is_unlike_prose = separator in MAY_BE_BARE and f" {separator} " not in cell
     return is_unlike_prose or any(row[-1:] == last or row[:1] == first for row in whole)
 
 

@@ -67,6 +67,11 @@ def test_a_quoted_cell_may_hold_separators_and_line_breaks(separator, cell, fiel
     assert values(fields_in(text)) == [["fine", "joy"], [cell, "anger"]]
 
 
+def test_a_reply_that_lists_labels_on_two_lines_is_one_cell(fields_in):
+    text = 'id,label,text\n1,joy,joy\n2,joy,"fear,joy\nanger"\n'
+    assert values(fields_in(text)) == [["1", "joy", "joy"], ["2", "joy", "fear,joy\nanger"]]
+
+
 def test_a_spaced_bar_in_a_quoted_cell_is_text(fields_in):
     text = 'label|text\njoy|"Great show\nMusic | Art"\nsad|no\n'
     assert values(fields_in(text)) == [["joy", "Great show\nMusic | Art"], ["sad", "no"]]
