@@ -137,3 +137,10 @@ def test_two_servers_are_refused_only_where_they_would_share_replies(user, lab, 
     assert len(lab.plan(edition="starter", datasets=["MOSI"]).tasks) == 2
     with pytest.raises(InputError, match="for PANAS differ only in base_url"):
         lab.plan(edition="starter")
+
+
+def test_a_run_that_stays_in_its_older_round_hears_nothing_of_the_latest(user, lab):
+    user.add_dataset(size=2)
+    older = lab.plan(round="first")
+    assert (lab.ask(older), lab.ask(round="second")) == (2, 2)
+    assert list(remarks(lab.journal, load_settings(lab.home), selection(), older)) == []
