@@ -6,7 +6,7 @@ from pathlib import Path
 from emobench_assets.cli.shared import benchmarks, own_datasets
 from emobench_assets.cli.shared.consent import add_yes
 from emobench_assets.cli.shared.flags import add_verbose
-from emobench_assets.errors import InputError
+from emobench_assets.errors import InputError, flag_of
 
 _OWN = "dataset"
 _ONLY_FOR = {
@@ -59,5 +59,5 @@ def main(args: argparse.Namespace) -> int:
         return own_datasets.remove(args)
     for flag, takers in _ONLY_FOR.items():
         if getattr(args, flag) and args.benchmark not in takers:
-            raise InputError(f"--{flag.replace('_', '-')} is for {' or '.join(takers)}.")
+            raise InputError(f"{flag_of(flag)} is for {' or '.join(takers)}.")
     return (own_datasets.add if args.benchmark == _OWN else benchmarks.add)(args)

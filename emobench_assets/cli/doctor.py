@@ -15,7 +15,7 @@ from typing import Any
 
 from emobench_assets.cli.shared.model_flags import add_model_settings, given
 from emobench_assets.cli.shared.terminal import escaped
-from emobench_assets.errors import EmobenchError, InputError, is_installed
+from emobench_assets.errors import EmobenchError, InputError, flag_of, is_installed
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.damage import collecting_damage
 from emobench_assets.store.fingerprint import is_fresh
@@ -44,9 +44,7 @@ def main(args: argparse.Namespace) -> int:
 
     home, overrides = Home.locate(), given(args, ModelSpec)
     if overrides and args.model is None:
-        raise InputError(
-            f"--{next(iter(overrides)).replace('_', '-')} is a setting of a model. Name it with --model."
-        )
+        raise InputError(f"{flag_of(next(iter(overrides)))} is a setting of a model. Name it with --model.")
     parts = (
         [_installation(), _keys(), _home(home)]
         if args.model is None

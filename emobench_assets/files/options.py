@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from emobench_assets.errors import InputError
+from emobench_assets.errors import InputError, flag_of
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,7 @@ class FileOptions:
         """Refuse an option that would do nothing for this kind of file."""
         for name, value in vars(self).items():
             if value and name not in usable:
-                raise InputError(
-                    f"{place}: --{name.replace('_', '-')} does not apply to {kind}. Leave it out."
-                )
+                raise InputError(f"{place}: {flag_of(name)} does not apply to {kind}. Leave it out.")
 
 
 def flag_hint(flag: str) -> str:

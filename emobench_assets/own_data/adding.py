@@ -118,11 +118,11 @@ def _kind(columns: Columns, free_text: bool, labels: GivenLabels | None) -> str:
 
 def _known_ids(catalog: Catalog, name: str, earlier: Sequence[StoredSample]) -> set[str]:
     """Those of a removed dataset are still in its replies."""
+    if earlier:
+        return {own.sample_id for own in earlier}
     journal = Journal(catalog.home)
     entries = (journal.read(place) for place in journal.places() if place.subject == name)
-    return {own.sample_id for own in earlier} or {
-        r.item for own in entries for r in of_kind(own, StoredReply)
-    }
+    return {r.item for own in entries for r in of_kind(own, StoredReply)}
 
 
 def _with_known_ids(samples: list[StoredSample], known: Collection[str]) -> list[StoredSample]:
@@ -144,9 +144,7 @@ def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> l
         # As text, since a CSV has "31" where JSON has 31.
         fields = sample.fields or {}
         cells = sorted(
-            (field_name(name), whole_id(text))
-            for name in fields
-            if (text := slice_value({name: fields[name]}, name))
+            (field_name(name), text) for name in fields if (text := slice_value({name: fields[name]}, name))
         )
         return digest(sample.text, sample.clip, sample.clip_hash, sample.choices, sample.expected, cells)
 

@@ -62,7 +62,7 @@ def read_labels(text: str, questions: Sequence[Question], prompt: str, is_whole:
     text, lead_in = spelled_out(text), _LEAD_IN.match(prompt)
     own = p.NEXT_SAMPLE.split(text.partition(lead_in[0])[0] if lead_in else text, 1)[0]
     if len(questions) > 1:
-        return _read_several(own, questions) or _read_several(text, questions)
+        return (own != text and _read_several(own, questions)) or _read_several(text, questions)
     # A sample that follows an answer is an invented one; before any answer it is part of the reasoning.
     answer = _read(own, questions[0].options, prompt, is_whole) if own != text else None
     if not (answer and answer.rank >= Rank.CONCLUDED):
@@ -81,10 +81,11 @@ def is_only_answers(words: str, questions: Sequence[Question]) -> bool:
 
     def is_answer(part: str) -> bool:
         key = p.KEY.search(part, 0, 60)
-        value = part[key.end() :] if key and p.PLAIN_KEY.fullmatch(part, 0, key.start()) else part
-        return any(_whole_label(value, own.options) or _whole_label(part, own.options) for own in questions)
+        forms = [part[key.end() :], part] if key and p.PLAIN_KEY.fullmatch(part, 0, key.start()) else [part]
+        return any(_whole_label(form, own.options) for own in questions for form in forms)
 
-    return is_answer(spelled_out(words)) or all(map(is_answer, re.split("[,\n]", spelled_out(words))))
+    words = spelled_out(words)
+    return is_answer(words) or all(map(is_answer, re.split("[,\n]", words)))
 
 
 def _whole_label(words: str, options: Options) -> str | None:
@@ -213,7 +214,8 @@ class _Reply:
         for (_, sign), lines in shapes.items():
             # Lines of one shape that open with different labels go through the options.
             if sign != "," and len({value.label for _, value, _ in lines}) > 1:
-                yield from [] if sign else [Answer(Rank.DESCRIBED, 0, None)]
+                if not sign:
+                    yield Answer(Rank.DESCRIBED, 0, None)
                 continue
             for line, (label, end, _), is_item in lines:
                 if line.start() == start and not p.SUPPOSED.match(text, end):

@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 
 def print_forecast(catalog: Catalog, plan: Plan, verbose: bool = False) -> int:
     def warn(objections: Sequence[Objection]) -> None:
+        is_agreed = any(task.is_agreed for task in plan.with_reviewers)
         for own in objections:
-            is_agreed = any(task.is_agreed for task in plan.with_reviewers)
             log.warning("%s %s", own.text, "" if is_agreed else "That needs --yes.")
 
     settings = load_settings(catalog.home)
