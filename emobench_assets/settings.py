@@ -26,7 +26,7 @@ from emobench_assets.files.text import read_text
 from emobench_assets.llm.base import LLMChat
 from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.registry import platform_class
-from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.llm.spec import ModelSpec, settings_in_key
 from emobench_assets.own_data import emobench_acl
 from emobench_assets.own_data.definitions import own_datasets, removed_datasets
 from emobench_assets.samples.datasets import find_dataset
@@ -60,9 +60,9 @@ def check_spec(spec: S) -> S:
             f"The base_url of {spec.name} holds a password or key, and addresses are recorded."
             " Put the key in the environment and name its variable in api_key_env."
         )
-    for name in ("extra_body", "chat_template_kwargs", "options"):
-        text = json.dumps(getattr(spec, name))
-        if spec.is_given(name) and (_SECRET_FIELD.search(text) or Redactor(spec).reply(text) != text):
+    for name, value in spec:
+        text = json.dumps(value) if value and isinstance(value, dict) else ""
+        if text and (_SECRET_FIELD.search(text) or Redactor(spec).reply(text) != text):
             raise InputError(
                 f"The {name} of {spec.name} holds a password or key, and settings are recorded."
                 " Put the key in the environment and name its variable in api_key_env."
@@ -71,7 +71,7 @@ def check_spec(spec: S) -> S:
 
 
 def _check_reviewer(spec: S) -> S:
-    for name in filter(spec.is_given, ("prompt", "label_order", "votes")):
+    for name in filter(spec.is_given, settings_in_key("through the question")):
         hint = ". A judge's own are under `prompts`" if name == "prompt" else ""
         raise ValueError(f"{name} is only for the entries of `models`{hint}")
     return check_spec(spec)

@@ -16,6 +16,7 @@ from typing import Any
 from emobench_assets.cli.shared.model_flags import add_model_settings, given
 from emobench_assets.cli.shared.terminal import escaped
 from emobench_assets.errors import EmobenchError, InputError, flag_of, is_installed
+from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.damage import collecting_damage
 from emobench_assets.store.fingerprint import is_fresh
@@ -36,12 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model", metavar="NAME", help="send it a generated clip, with and without each modality"
     )
-    add_model_settings(parser)
+    add_model_settings(parser, with_questions=False)
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.llm.spec import ModelSpec
-
     home, overrides = Home.locate(), given(args, ModelSpec)
     if overrides and args.model is None:
         raise InputError(f"{flag_of(next(iter(overrides)))} is a setting of a model. Name it with --model.")

@@ -48,11 +48,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what("--judge-only", action="store_true", help="only judge the explanations that exist")
 
     variant = add_model_settings(parser).add_argument
-    variant("--prompt", metavar="NAME", help="one of the `prompts` of emobench.yaml")
-    variant(
-        "--label-order", type=int, metavar="N", help="list the labels in another order (default: 0, as given)"
-    )
-    variant("--votes", type=int, metavar="N", help="ask each sample N times, and take the commonest label")
     variant("--shuffle", **switch, help="shuffle the items (default: unless --control or --emotion)")
     variant("--seed", type=int, metavar="N", help="of the item orders and of --sample (default: 0)")
 

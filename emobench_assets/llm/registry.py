@@ -11,7 +11,7 @@ from emobench_assets.errors import EmobenchError, InputError, suggest
 from emobench_assets.llm.base import BatchChat, LLMChat, VideoForm
 from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.services import SERVICES, address, check_access
-from emobench_assets.llm.spec import MODALITIES, OPTIONAL_SETTINGS, Modality, ModelSpec, refuse_settings
+from emobench_assets.llm.spec import MODALITIES, SETTINGS, Modality, ModelSpec, refuse_settings
 
 ENTRY_POINT_GROUP = "emobench.platforms"
 BUILT_IN = {
@@ -80,19 +80,24 @@ def resolve_modalities(cls: type[LLMChat], spec: ModelSpec) -> tuple[Modality, .
 
 def check_settings(cls: type[LLMChat], spec: ModelSpec) -> None:
     """Refuse a setting that would name a variant though the platform knows nothing of it."""
-    for name in OPTIONAL_SETTINGS:
+    optional = [name for name, setting in SETTINGS.items() if setting.is_optional]
+    for name in optional:
         if spec.is_given(name) and name not in cls.takes_settings:
-            takers = [own for own in BUILT_IN if name in platform_class(own).takes_settings]
+            takers = [other for other in BUILT_IN if name in platform_class(other).takes_settings]
             way_out = (
                 f"Leave it out, or use {' or '.join(takers)}."
                 if spec.platform in BUILT_IN
                 else f"Leave it out or, if {cls.__name__} honours it, list it in the class's takes_settings."
             )
             raise InputError(f"{spec.name}: {spec.platform} does not take the setting {name}. {way_out}")
-    own = [name for name in cls.takes_settings if name not in OPTIONAL_SETTINGS]
+    declared = [name for name in cls.takes_settings if name not in optional]
     for name in spec.options:
-        if name not in own:
-            hint = suggest(name, own) if own else "Options are for a class of your own that declares them."
+        if name not in declared:
+            hint = (
+                suggest(name, declared)
+                if declared
+                else "Options are for a class of your own that declares them."
+            )
             raise InputError(f'{spec.name}: {spec.platform} has no option "{name}". {hint}')
 
 

@@ -1,6 +1,11 @@
-"""A model's entry: where it is served and how it is asked."""
+"""A model's entry: where it is served and how it is asked.
+
+Each setting is declared once, as a field of ModelSpec. Its flag, its part in variant names and journal keys,
+and its place in a request all follow from the `Setting` in its annotation.
+"""
 
 import json
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
@@ -9,18 +14,32 @@ from emobench_assets.errors import InputError
 
 Modality = Literal["text", "video", "audio"]
 MODALITIES: tuple[Modality, ...] = ("text", "video", "audio")
-OPTIONAL_SETTINGS = (
-    "constrained",
-    "top_p",
-    "top_k",
-    "reasoning_effort",
-    "extra_body",
-    "chat_template_kwargs",
-    "sound_in_video",
-)
-"""Those that are refused unless the platform lists them in `takes_settings`."""
 MAX_OBJECT_CHARACTERS = 20_000
-MAX_LABEL_ORDER = MAX_VOTES = 100
+
+InKey = Literal["never", "always", "if given", "for datasets", "with video", "through the question"]
+"""When a setting is part of a request's journal key. All but "never" also name the variant.
+
+Stored keys cannot change, so a new setting must be "if given". "through the question" is for a setting that
+already shows in the messages or the repeat number: variants that send the same request then share its reply.
+"""
+
+
+@dataclass(frozen=True)
+class Setting:
+    help: str
+    metavar: str | None = None
+    in_key: InKey = "never"
+    is_optional: bool = False
+    """Refused unless the platform lists it in `takes_settings`."""
+    is_parameter: bool = False
+    """Handed to the platform under its own name, and recorded with each reply."""
+    error_words: tuple[str, ...] = ()
+    """What a service calls it when it rejects it, besides a parameter's own name."""
+
+
+def parameter(help: str, metavar: str | None = None, error_words: tuple[str, ...] = ()) -> Setting:
+    """An ordinary request setting: sent if it is given, by the platforms that list it in `takes_settings`."""
+    return Setting(help, metavar, "if given", is_optional=True, is_parameter=True, error_words=error_words)
 
 
 def _json_object(value: object) -> object:
@@ -60,57 +79,123 @@ class Price(BaseModel):
 
 
 class ModelSpec(BaseModel):
-    """One entry of `models` in emobench.yaml, or the same from the command line. It never holds a key."""
+    """One entry of `models` in emobench.yaml, or the same from the command line. It never holds a key.
+
+    Stored variant names list the settings that differ from their defaults, in the order of these fields. So
+    neither the default nor the order of a setting that names a variant may change.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str
-    model_id: str | None = Field(
-        None, min_length=1, description="What the service, the Hub or the folder calls it. Default: the name."
-    )
-    platform: str
-    base_url: str | None = None
-    api_key_env: str | None = Field(
-        None, description="The variable that holds the key, if not the usual one."
-    )
+    platform: Annotated[
+        str, Setting("openai, anthropic, gemini, deepinfra, togetherai, openkey, local, or your own")
+    ]
+    model_id: Annotated[
+        str | None, Setting("what the service, the Hub or the folder calls it (default: its name)", "ID")
+    ] = Field(None, min_length=1)
+    base_url: Annotated[str | None, Setting("the server's address; needed for openkey", "URL")] = None
+    api_key_env: Annotated[
+        str | None, Setting("the variable that holds the key, if not the usual one", "VARIABLE")
+    ] = None
     price: Price | None = None
 
     # Settings that can change an answer, and so name the variant.
-    modalities: tuple[Modality, ...] | None = Field(
-        None, description="Default: what the model and the data both have."
+    modalities: Annotated[
+        tuple[Modality, ...] | None,
+        Setting("default: what the model and the data both have", "text,video,audio", "for datasets"),
+    ] = None
+    frames: Annotated[int, Setting("frames a clip", "N", "with video")] = Field(8, ge=1, le=1024)
+    frame_size: Annotated[int, Setting("a frame's longer side", "PIXELS", "with video")] = Field(
+        512, ge=16, le=4096
     )
-    frames: int = Field(8, ge=1, le=1024)
-    frame_size: int = Field(512, ge=16, le=4096, description="The longer side of a frame, in pixels.")
-    video_url: bool = Field(False, description="Send the clip itself to an OpenAI-compatible server.")
-    sound_in_video: bool = Field(False, description="Send vLLM the clip with its sound track.")
-    temperature: float = Field(0.0, ge=0, le=2)
-    top_p: float | None = Field(None, gt=0, le=1)
-    top_k: int | None = Field(None, ge=1)
-    reasoning_effort: str | None = Field(None, pattern=r"^[a-z]{1,20}$")
-    max_tokens: int | None = Field(None, ge=1, description="Default: the platform's own.")
-    constrained: bool = False
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    extra_body: JsonObject = Field(
-        {}, description="Further fields of the request, in the service's own form."
+    video_url: Annotated[
+        bool, Setting("for openkey: send the clip itself, in place of frames", in_key="with video")
+    ] = False
+    sound_in_video: Annotated[
+        bool,
+        Setting(
+            "for openkey: send vLLM the clip with its sound track",
+            in_key="with video",
+            is_optional=True,
+            error_words=("mm_processor_kwargs", "use_audio_in_video"),
+        ),
+    ] = False
+    temperature: Annotated[float, Setting("how freely the model samples", in_key="always")] = Field(
+        0.0, ge=0, le=2
     )
-    chat_template_kwargs: JsonObject = Field({}, description="Variables of the model's chat template.")
-    options: JsonObject = Field({}, description="Settings that a platform of your own declares.")
-    prompt: str | None = Field(None, description="One of the `prompts` of emobench.yaml.")
-    label_order: int = Field(0, ge=0, le=MAX_LABEL_ORDER, description="0 is the order as given.")
-    votes: int = Field(1, ge=1, le=MAX_VOTES, description="How often each sample is asked.")
+    top_p: Annotated[
+        float | None, parameter("sample from the likeliest tokens that make up this share", "P")
+    ] = Field(None, gt=0, le=1)
+    top_k: Annotated[int | None, parameter("sample from the K likeliest tokens", "K")] = Field(None, ge=1)
+    reasoning_effort: Annotated[
+        str | None,
+        parameter(
+            "none, minimal, low, medium, high, xhigh or max",
+            "E",
+            error_words=("effort", "thinking", "thinking_level", "thinking_budget"),
+        ),
+    ] = Field(None, pattern=r"^[a-z]{1,20}$")
+    max_tokens: Annotated[int | None, Setting("a reply's greatest length", "N", "always")] = Field(None, ge=1)
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16", "float16"],
+        Setting("for local: float32, bfloat16 or float16 (default: by hardware)", in_key="always"),
+    ] = "auto"
+    constrained: Annotated[
+        bool,
+        Setting(
+            "allow only valid labels and scores",
+            in_key="always",
+            is_optional=True,
+            error_words=("response_format", "json_schema", "response_json_schema", "output_config", "schema"),
+        ),
+    ] = False
+    chat_template_kwargs: Annotated[
+        JsonObject,
+        parameter("""variables of the chat template, such as '{"enable_thinking": false}'""", "JSON"),
+    ] = {}
+    extra_body: Annotated[
+        JsonObject,
+        Setting(
+            "further fields of the request, in the service's own form", "JSON", "if given", is_optional=True
+        ),
+    ] = {}
+    options: Annotated[
+        JsonObject, Setting("settings that a platform of your own declares", "JSON", "if given")
+    ] = {}
+    prompt: Annotated[
+        str | None, Setting("one of the `prompts` of emobench.yaml", "NAME", "through the question")
+    ] = None
+    votes: Annotated[
+        int, Setting("ask each sample N times, and take the commonest label", "N", "through the question")
+    ] = Field(1, ge=1, le=100)
+    label_order: Annotated[
+        int, Setting("list the labels in another order; 0 is as given", "N", "through the question")
+    ] = Field(0, ge=0, le=100)
 
     # Settings that change only how the work is done.
-    batch: bool = Field(False, description="Ask through the provider's batch API.")
-    max_workers: int = Field(1, ge=1, le=1024)
-    retries: int = Field(6, ge=0, le=100)
-    timeout: float = Field(300.0, gt=0, description="Seconds of silence after which an attempt is given up.")
-    device: str = "auto"
-    batch_size: int | None = Field(None, ge=1)
-    trust_remote_code: bool = False
+    batch: bool = False
+    """Ask through the provider's batch API. Its flag is the selection's."""
+    max_workers: Annotated[int, Setting("requests in flight", "N")] = Field(1, ge=1, le=1024)
+    retries: Annotated[int, Setting("after a passing fault", "N")] = Field(6, ge=0, le=100)
+    timeout: Annotated[float, Setting("for one request", "SECONDS")] = Field(300.0, gt=0)
+    device: Annotated[str, Setting("for local: cuda, cuda:1, mps or cpu (default: the best there is)")] = (
+        "auto"
+    )
+    batch_size: Annotated[int | None, Setting("for local (default: chosen for the device)", "N")] = Field(
+        None, ge=1
+    )
+    trust_remote_code: Annotated[bool, Setting("for local: run code that comes with the model")] = False
 
     @property
     def id(self) -> str:
         return self.model_id or self.name
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The values that were given for the settings declared with `parameter`."""
+        given = filter(self.is_given, SETTINGS)
+        return {name: getattr(self, name) for name in given if SETTINGS[name].is_parameter}
 
     @field_validator("reasoning_effort", mode="before")
     @classmethod
@@ -122,6 +207,19 @@ class ModelSpec(BaseModel):
 
     def __hash__(self) -> int:
         return hash((self.name, self.platform))
+
+
+SETTINGS = {
+    name: setting
+    for name, field in ModelSpec.model_fields.items()
+    for setting in field.metadata
+    if isinstance(setting, Setting)
+}
+
+
+def settings_in_key(*when: InKey) -> list[str]:
+    """The names of the settings with one of these parts in a journal key, in the order of their fields."""
+    return [name for name, setting in SETTINGS.items() if setting.in_key in when]
 
 
 def refuse_settings(spec: ModelSpec, *names: str, sent: str = "") -> None:

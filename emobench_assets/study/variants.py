@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from emobench_assets.llm.spec import MODALITIES, ModelSpec
+from emobench_assets.llm.spec import MODALITIES, ModelSpec, settings_in_key
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.study.prompts import text_hash
@@ -16,54 +16,39 @@ IMPORTED = "imported"
 
 Setup = dict[str, Any]
 
-# Stored variants are named against these values, so they stay even if ModelSpec's defaults change.
+OF_ROBUSTNESS = ("rewording", "label_order")
+"""The settings that --robustness varies."""
+
+_NAMING = settings_in_key("with video", "always", "if given", "through the question")
 _UNNAMED: Setup = {
     "model_id": None,
-    "frames": 8,
-    "frame_size": 512,
-    "video_url": False,
-    "sound_in_video": False,
     "seed": 0,
-    "temperature": 0.0,
-    "top_p": None,
-    "top_k": None,
-    "reasoning_effort": None,
-    "max_tokens": None,
-    "precision": "auto",
-    "constrained": False,
-    "chat_template_kwargs": {},
-    "extra_body": {},
-    "options": {},
+    **{name: ModelSpec.model_fields[name].default for name in _NAMING if name not in OF_ROBUSTNESS},
     "prompts": {},
-    "prompt": None,
-    "votes": 1,
-    "rewording": 0,
-    "label_order": 0,
+    **dict.fromkeys(OF_ROBUSTNESS, 0),
 }
-# Format 1's keys have no place for these, so they enter a setup only when they are given.
-_IF_GIVEN = ("top_p", "top_k", "reasoning_effort", "chat_template_kwargs", "extra_body", "options")
+"""The settings in the order that a variant's name lists them, each with the value at which it is left out."""
+VARIANT_SETTINGS = {*_UNNAMED, "modalities"}
+_NOT_IN_KEYS = {"prompts", *OF_ROBUSTNESS, *settings_in_key("through the question")}
+
 _LONGEST_OBJECT_NAME = 80
 _PLAIN_FIELD = re.compile(r'\w+(?:\.\w+)+=(?:[\w.+-]+|"(?!(?:true|false|null)")[A-Za-z][\w-]*")')
 
-VARIANT_SETTINGS = {*_UNNAMED, "modalities"}
-OF_ROBUSTNESS = ("rewording", "label_order")
-"""The settings that --robustness varies."""
-_NOT_IN_KEYS = {"prompts", "prompt", "votes", *OF_ROBUSTNESS}
-
 
 def text_setup(spec: ModelSpec) -> Setup:
-    always = {"platform", "temperature", "max_tokens", "precision", "constrained"}
-    return spec.model_dump(include=always | set(filter(spec.is_given, _IF_GIVEN)))
+    given = filter(spec.is_given, settings_in_key("if given"))
+    return spec.model_dump(include={"platform", *settings_in_key("always"), *given})
 
 
 def dataset_setup(spec: ModelSpec) -> Setup:
     modalities = list(spec.modalities or ("text",))
-    video = spec.model_dump(include={"frames", "frame_size", "video_url"}) if "video" in modalities else {}
-    if video and spec.sound_in_video:
+    video = spec.model_dump(include=set(settings_in_key("with video"))) if "video" in modalities else {}
+    if video.pop("sound_in_video", False):
         # Without its sound, the clip goes as video_url sends it.
         video |= {"video_url": True} | ({"sound_in_video": True} if "audio" in modalities else {})
-    asking = spec.model_dump(include=set(filter(spec.is_given, ("label_order", "votes"))))
-    return {**text_setup(spec), "modalities": modalities, **video, **asking}
+    # The caller adds the prompt, with its text in place of its name.
+    asking = set(filter(spec.is_given, settings_in_key("through the question"))) - {"prompt"}
+    return {**text_setup(spec), "modalities": modalities, **video, **spec.model_dump(include=asking)}
 
 
 def questionnaire_setup(spec: ModelSpec, shuffle: bool, seed: int) -> Setup:
@@ -71,14 +56,14 @@ def questionnaire_setup(spec: ModelSpec, shuffle: bool, seed: int) -> Setup:
 
 
 def reviewer_setup(role: str, spec: ModelSpec) -> Setup:
-    """Its id counts, since a reviewer's verdicts are set side by side across models and rounds."""
-    own = {"model_id": spec.id} if spec.id != spec.name else {}
+    """The settings of a judge or second reader. They include its id, as its verdicts are compared across rounds."""
+    model_id = {"model_id": spec.id} if spec.id != spec.name else {}
     prompts = spec.model_dump(include={"prompts"}, exclude_none=True).get("prompts")
-    return {**text_setup(spec), role: spec.name, **own, **({"prompts": prompts} if prompts else {})}
+    return {**text_setup(spec), role: spec.name, **model_id, **({"prompts": prompts} if prompts else {})}
 
 
 def keyed_settings(setup: Setup) -> Setup:
-    """Without those that a question's messages and repeat already show, so that variants share equal questions."""
+    """The settings that enter a journal key: not those that the messages or the repeat number already show."""
     if _NOT_IN_KEYS.isdisjoint(setup):
         return setup
     return {name: value for name, value in setup.items() if name not in _NOT_IN_KEYS}
@@ -90,8 +75,8 @@ def is_same_setup(stored: Setup, setup: Setup) -> bool:
 
 def _in_order(stored: Setup) -> Setup:
     """Format 1 may hold modalities as they were typed, in any order and without the text that is always sent."""
-    own = [m for m in MODALITIES if m == "text" or m in stored.get("modalities", ())]
-    return stored | {"modalities": own} if "modalities" in stored else stored
+    ordered = [m for m in MODALITIES if m == "text" or m in stored.get("modalities", ())]
+    return stored | {"modalities": ordered} if "modalities" in stored else stored
 
 
 def differences(stored: Setup, setup: Setup) -> Setup:
@@ -105,7 +90,7 @@ def uses_clip(setup: Setup) -> bool:
 
 
 def without_text_hash(variant: str) -> str:
-    """The variant that differs only by having the first text of its prompt."""
+    """The variant's name without the hash that marks a later text of its prompt."""
     return re.sub(r"(,prompt=[\w.-]+)@\w+", r"\1", variant)
 
 

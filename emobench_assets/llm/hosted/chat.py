@@ -31,7 +31,7 @@ from emobench_assets.llm.hosted.faults import ServiceError
 from emobench_assets.llm.proxies import proxy_advice
 from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.room import NoRoomError
-from emobench_assets.llm.spec import Modality, ModelSpec, refuse_settings
+from emobench_assets.llm.spec import SETTINGS, Modality, ModelSpec, refuse_settings
 from emobench_assets.llm.throttle import SpendingRateError
 
 logger = logging.getLogger(__name__)
@@ -44,16 +44,6 @@ Settings = Mapping[str, Any]
 """What a request is sent with, by name, as a reply records it."""
 
 _attempt_timeout = ContextVar[float | None]("attempt_timeout", default=None)
-
-# How the services' errors name each setting.
-_WORDS_FOR = {
-    "top_p": ("top_p",),
-    "top_k": ("top_k",),
-    "reasoning_effort": ("reasoning_effort", "effort", "thinking", "thinking_level", "thinking_budget"),
-    "chat_template_kwargs": ("chat_template_kwargs",),
-    "constrained": ("response_format", "json_schema", "response_json_schema", "output_config", "schema"),
-    "sound_in_video": ("mm_processor_kwargs", "use_audio_in_video"),
-}
 
 
 class HostedChat(LLMChat, ABC):
@@ -162,14 +152,12 @@ class HostedChat(LLMChat, ABC):
 
     @classmethod
     def _named_settings(cls, spec: ModelSpec) -> dict[str, Any]:
-        names = ("top_p", "top_k", "reasoning_effort", "chat_template_kwargs")
-        named = {name: getattr(spec, name) for name in names if spec.is_given(name)}
         max_tokens = spec.max_tokens or cls.default_max_tokens
         temperature = cls.temperature_sent(spec)
         return (
             ({} if temperature is None else {"temperature": temperature})
             | ({cls.max_tokens_name: max_tokens} if max_tokens else {})
-            | named
+            | spec.parameters
         )
 
     @classmethod
@@ -283,14 +271,12 @@ class HostedChat(LLMChat, ABC):
         return CallError(str(error))
 
     def _rejected_setting(self, error: ServiceError) -> str | None:
-        return next(
-            (
-                setting
-                for setting, words in {**_WORDS_FOR, "extra_body": self.spec.extra_body}.items()
-                if self.spec.is_given(setting) and any(map(error.names, words))
-            ),
-            None,
-        )
+        for name in filter(self.spec.is_given, SETTINGS):
+            setting = SETTINGS[name]
+            words = [*setting.error_words, *([name] if setting.is_parameter else [])]
+            if any(map(error.names, self.spec.extra_body if name == "extra_body" else words)):
+                return name
+        return None
 
     def _nearest(self) -> str:
         try:

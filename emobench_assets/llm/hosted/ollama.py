@@ -48,7 +48,8 @@ _OPTIONS = (
     *("num_ctx", "num_keep", "num_batch", "num_gpu", "main_gpu", "num_thread", "use_mmap"),
 )
 _FIELDS = ("think", "format", "keep_alive")
-_AS_OPTIONS = {"temperature": "temperature", "top_p": "top_p", "top_k": "top_k", "max_tokens": "num_predict"}
+_AS_OPTIONS = {"temperature": "temperature", "max_tokens": "num_predict"}
+_HINTS = {"chat_template_kwargs": "To turn thinking off, use --reasoning-effort none."}
 
 
 class _Message(BaseModel):
@@ -171,12 +172,15 @@ class OllamaApi:
         return max((own.get("context_length") or 0 for own in loaded if own.get("name") in names), default=0)
 
     def _body(self, request: Request, settings: Settings) -> dict[str, Any]:
-        if self._spec.chat_template_kwargs:
-            raise _no_effect("chat_template_kwargs", "To turn thinking off, use --reasoning-effort none.")
         options = {theirs: settings[ours] for ours, theirs in _AS_OPTIONS.items() if ours in settings}
         fields: dict[str, Any] = {"format": request.schema} if request.schema else {}
-        if effort := self._spec.reasoning_effort:
-            fields["think"] = self._thinking(effort)
+        for name, value in self._spec.parameters.items():
+            if name == "reasoning_effort":
+                fields["think"] = self._thinking(value)
+            elif name in _OPTIONS:
+                options[name] = value
+            else:
+                raise _no_effect(name, _HINTS.get(name, ""))
         for name, value in _flat(self._spec.extra_body).items():
             if name not in (*_OPTIONS, *_FIELDS):
                 raise _no_effect(f"{name} in extra_body", f"It takes: {', '.join(_OPTIONS + _FIELDS)}.")
@@ -255,7 +259,9 @@ class OllamaBehindProxy:
 
     def check_settings(self) -> None:
         spec = self._chat.spec
-        idle = [name for name in ("top_k", "chat_template_kwargs") if spec.is_given(name)]
+        idle = [
+            name for name in spec.parameters if name not in (*_OPTIONS_OF_V1, "top_p", "reasoning_effort")
+        ]
         taken = (*_OPTIONS_OF_V1, "response_format", "reasoning")
         idle += [f"{name} in extra_body" for name in unstreamed(spec.extra_body) if name not in taken]
         if idle:
@@ -302,7 +308,7 @@ class OllamaBehindProxy:
 
 
 def _no_effect(setting: str, more: str) -> RunStoppedError:
-    return RunStoppedError(f"{setting} would have no effect on Ollama. Leave it out. {more}")
+    return RunStoppedError(f"{setting} would have no effect on Ollama. Leave it out. {more}".rstrip())
 
 
 def _flat(extra_body: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from math import inf
+from typing import Any
 
 from emobench_assets.llm.base import Failure, Form, Reply, Request, RunStoppedError
 from emobench_assets.llm.local import SOUND_APART, TRUE_TIMES, fast
@@ -30,7 +31,6 @@ from emobench_assets.media.parts import Frames, MediaError
 logger = logging.getLogger(__name__)
 
 DEFAULT_MAX_TOKENS = 512
-_RECORDED = ("top_p", "top_k", "reasoning_effort", "chat_template_kwargs")
 
 Outcome = tuple[Request, Reply | Failure]
 
@@ -42,9 +42,12 @@ class Engine:
         self._prompter = Prompter(processor, self._template, model.config, spec.frame_size)
         self._spec = spec
         self._version = held.version
-        self._sent = {"device": str(device), "precision": precision} | spec.model_dump(
-            include={"temperature", *filter(spec.is_given, _RECORDED)}
-        )
+        self._sent: dict[str, Any] = {
+            "device": str(device),
+            "precision": precision,
+            "temperature": spec.temperature,
+        }
+        self._sent |= spec.parameters
         if elsewhere := offloaded(getattr(model, "hf_device_map", {}), device):
             self._sent["offloaded"] = elsewhere
             where = " and the ".join("CPU" if own == "cpu" else own for own in elsewhere)
