@@ -21,7 +21,7 @@ from emobench_assets.emobench_m.judgments import by_judge, compute_judgments
 from emobench_assets.emobench_m.leaderboard import build_leaderboard
 from emobench_assets.emobench_m.schema import LEADERBOARD
 from emobench_assets.emotionbench.alignment import compute_alignment
-from emobench_assets.emotionbench.caveats import with_caveats
+from emobench_assets.emotionbench.caveats import note_comparisons
 from emobench_assets.emotionbench.comparison import compare_with_control
 from emobench_assets.emotionbench.materials import Materials, list_questionnaires, list_situations
 from emobench_assets.emotionbench.published import human_figures, published_scores
@@ -40,8 +40,7 @@ from emobench_assets.emotionbench.scoring import compute_scores
 from emobench_assets.runs.evaluations import EVALUATIONS, compute_evaluations
 from emobench_assets.runs.usage import USAGE, Prices, compute_usage
 from emobench_assets.samples.annotations import list_annotations
-from emobench_assets.samples.caveats import with_caveats as with_sample_caveats
-from emobench_assets.samples.caveats import with_shortcuts
+from emobench_assets.samples.caveats import note_breakdown, note_metrics
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import (
     TextScorer,
@@ -66,6 +65,7 @@ from emobench_assets.samples.votes import compute_votes, every_reply
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.journal import Entries
 from emobench_assets.store.sources import SOURCES, list_sources
+from emobench_assets.study.caveats import CAVEATS, list_caveats
 from emobench_assets.study.variants import Setup
 
 Frame = pl.DataFrame
@@ -110,22 +110,22 @@ def metrics(
     bertscore: TextScorer,
 ) -> Frame:
     found = compute_metrics(predictions, by_judge(judgments, judge), datasets, bertscore)
-    return with_sample_caveats(found, predictions, judgments, annotations, reader, datasets)
+    return note_metrics(found, predictions, judgments, annotations, reader, datasets)
 
 
 @table_asset(LABEL_METRICS, EMOBENCH_M, model_by_dataset)
 def label_metrics(predictions: Frame, datasets: Datasets) -> Frame:
-    return with_shortcuts(compute_label_metrics(predictions, datasets), predictions)
+    return note_breakdown(compute_label_metrics(predictions, datasets), predictions)
 
 
 @table_asset(CONFUSION, EMOBENCH_M, model_by_dataset)
 def confusion(predictions: Frame, datasets: Datasets) -> Frame:
-    return with_shortcuts(compute_confusion(predictions, datasets), predictions)
+    return note_breakdown(compute_confusion(predictions, datasets), predictions)
 
 
 @table_asset(SLICES, EMOBENCH_M, model_by_dataset)
 def slices(predictions: Frame, annotations: Frame, datasets: Datasets) -> Frame:
-    return with_shortcuts(compute_slices(predictions, annotations, datasets), predictions)
+    return note_breakdown(compute_slices(predictions, annotations, datasets), predictions)
 
 
 @table_asset(LEADERBOARD, EMOBENCH_M, preview=previews.leaderboard)
@@ -165,7 +165,7 @@ def scores(responses: Frame, questionnaires: Frame) -> Frame:
 
 @table_asset(COMPARISONS, EMOTIONBENCH, model_by_questionnaire, previews.comparisons)
 def comparisons(scores: Frame, responses: Frame, situations: Frame) -> Frame:
-    return with_caveats(compare_with_control(scores), responses, situations)
+    return note_comparisons(compare_with_control(scores), responses, situations)
 
 
 @table_asset(ALIGNMENT, EMOTIONBENCH)
@@ -220,6 +220,11 @@ def evaluations(
         responses,
     )
     return pl.concat([of_datasets, of_questionnaires])
+
+
+@table_asset(CAVEATS, OVERVIEW)
+def caveats(metrics: Frame, comparisons: Frame) -> Frame:
+    return list_caveats(metrics, comparisons)
 
 
 @table_asset(ABLATIONS, OVERVIEW)

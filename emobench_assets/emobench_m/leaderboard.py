@@ -5,7 +5,7 @@ published.csv holds the figures printed by Hu et al., "EmoBench-M", arXiv 2502.0
 
 import csv
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from statistics import fmean, multimode
 from typing import TypeVar
@@ -19,8 +19,15 @@ from emobench_assets.samples.metrics import headline_metric
 from emobench_assets.samples.schema import IS_SHOWN
 from emobench_assets.stats.intervals import Interval, percentile_interval, resample_score
 from emobench_assets.store.digests import digest
-from emobench_assets.store.table import OFFICIAL, RESULT_KEYS, STARTER, STARTER_NOTE, Row
-from emobench_assets.study.mixtures import mixtures
+from emobench_assets.store.table import OFFICIAL, RESULT_KEYS, STARTER, Row
+from emobench_assets.study.caveats import (
+    MIXTURE_KINDS,
+    Caveat,
+    caveats_in,
+    mixture_caveats,
+    noted,
+    starter_caveats,
+)
 from emobench_assets.study.variants import IMPORTED
 
 Score = TypeVar("Score")
@@ -129,7 +136,7 @@ def _with_rankings(rows: list[Row]) -> list[Row]:
             PUBLISHED if is_as_published else f"samples {row['sample_hash'][:6]}, judge {row['judge']}"
         )
         if is_as_published:
-            row["note"] = " ".join(filter(None, [row["note"], _whose_prompts(row["judge"])]))
+            row |= noted([*caveats_in(row), Caveat("remark", _whose_prompts(row["judge"]))])
     return rows
 
 
@@ -173,21 +180,26 @@ def _measured_row(keys: Row, metrics: _Metrics) -> Row:
     }
     for name, own in (scores | means | of_answered).items():
         row |= {name: 100 * own.value, f"{name}_low": 100 * own.low, f"{name}_high": 100 * own.high}
-    notes = [STARTER_NOTE] if keys["edition"] == STARTER else []
+    caveats = starter_caveats(keys["edition"])
     if unread and keys["edition"] == OFFICIAL:
-        notes.append(
+        sentence = (
             f"{UNREAD}; {unread:,} count as wrong here, except in the figures for answered replies only."
         )
-    return row | {"note": " ".join([*notes, *_caveats(headlines)]) or None}
+        caveats.append(Caveat("unread_replies", sentence, unread))
+    return row | noted([*caveats, *_scenario_caveats(headlines)])
 
 
-def _caveats(scores: Mapping[str, Row]) -> list[str]:
-    """Two scenarios that each had one version of the model may still have had two between them."""
+def _scenario_caveats(scores: Mapping[str, Row]) -> Iterator[Caveat]:
+    """Each caveat on the scores in a few words, with the scenarios that it is about."""
+    # Two scenarios that each had one version of the model may still have had two between them.
+    yield from mixture_caveats(scores.values())
     codes = defaultdict(list)
     for code, score in scores.items():
-        for caveat in score["caveats"] or ():
-            codes[caveat].append(code)
-    return [*mixtures(scores.values()), *(f"{caveat}: {', '.join(own)}." for caveat, own in codes.items())]
+        for caveat in caveats_in(score):
+            if caveat.kind not in MIXTURE_KINDS.values():
+                codes[caveat.kind, caveat.title].append(code)
+    for (kind, title), scenarios in codes.items():
+        yield Caveat(kind, f"{title}: {', '.join(scenarios)}.")
 
 
 def _published_rows() -> list[Row]:
@@ -197,14 +209,17 @@ def _published_rows() -> list[Row]:
         model = printed.pop("model")
         scores = {name.lower(): float(value) for name, value in printed.items()}
         average = aggregate(scores, fmean)[AVERAGE]
-        note = _CREDIT
+        remarks = [_CREDIT]
         if abs(average - scores[AVERAGE]) > _PRINTING_ERROR:
-            note += f" The printed average does not follow from the scenarios, which give {average:.1f}."
+            remarks.append(
+                f"The printed average does not follow from the scenarios, which give {average:.1f}."
+            )
         judge = None if model in _BASELINES else PUBLISHED_JUDGE
         rows.append(
             scores
             | {name + ANSWERED: scores[name] for name in (*DIMENSIONS, AVERAGE)}
             | {"ranking": PUBLISHED}
-            | {"model": model, "edition": OFFICIAL, "source": "published", "judge": judge, "note": note}
+            | {"model": model, "edition": OFFICIAL, "source": "published", "judge": judge}
+            | noted(Caveat("remark", remark) for remark in remarks)
         )
     return rows

@@ -3,6 +3,7 @@
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.samples.schema import JUDGE
 from emobench_assets.store.table import NOTE, RESULT, SOURCE, Table, integer, number, text
+from emobench_assets.study.caveats import NOTE_CAVEATS
 
 SCENARIO_CODES = tuple(dataset.code.lower() for dataset in DATASETS.values())
 
@@ -51,6 +52,7 @@ LEADERBOARD = Table(
                 number(f"{name}_answered_high", f"The upper end of the 95% interval of {name}_answered."),
             )
         ),
+        NOTE_CAVEATS,
     ),
     private=(
         integer("n", "The samples behind a measured row's scores."),

@@ -5,11 +5,11 @@ import math
 import numpy as np
 import polars as pl
 
-from emobench_assets.emotionbench.caveats import GAP
 from emobench_assets.emotionbench.factors import ALL_FACTORS
 from emobench_assets.emotionbench.schema import ALIGNMENT
 from emobench_assets.stats.profiles import MIN_FOR_INTERVAL, correlation, mean_absolute_error
-from emobench_assets.store.table import OFFICIAL, RESULT_KEYS, STARTER, STARTER_NOTE, Row
+from emobench_assets.store.table import OFFICIAL, RESULT_KEYS, Row
+from emobench_assets.study.caveats import Caveat, caveats_in, noted, starter_caveats
 
 # Of the human factor profile: split-half, with the Spearman-Brown correction.
 _RELIABILITY = {"Positive Affect": 0.69, "Negative Affect": 0.83}
@@ -22,23 +22,21 @@ def compute_alignment(
     """The `alignment` table: the measured models, then the published ones."""
     is_factor = pl.col("scope") == "factor"
     measured = comparisons.filter(is_factor, pl.col("questionnaire") == "PANAS", pl.col("diff").is_not_null())
-    # The overall row's note counts the refusals of all factors. How many factors there are is said below.
-    notes = comparisons.filter(scope="overall", questionnaire="PANAS").select(
-        *RESULT_KEYS, "category", note=pl.col("note").str.replace(f" ?{GAP}", "").replace("", None)
-    )
+    # The overall row's caveats count the refusals of all factors.
+    overall = comparisons.filter(scope="overall", questionnaire="PANAS")
     changes = [
-        measured.drop("note")
-        .join(notes, on=[*RESULT_KEYS, "category"], how="left")
+        measured.drop("caveats")
+        .join(overall.select(*RESULT_KEYS, "category", "caveats"), on=[*RESULT_KEYS, "category"], how="left")
         .with_columns(source=pl.lit("measured")),
-        _changes(emotionbench_published).with_columns(note=pl.lit(None, pl.String)),
+        _changes(emotionbench_published).with_columns(caveats=pl.lit(None, overall.schema["caveats"])),
     ]
     people = human_panas.filter(is_factor).select("scope_id", "category", human="diff")
     profiles = (
-        pl.concat(frame.select(*_PROFILE, "scope_id", "diff", "note") for frame in changes)
+        pl.concat(frame.select(*_PROFILE, "scope_id", "diff", "caveats") for frame in changes)
         .join(people, on=["scope_id", "category"])
         .sort(*_PROFILE, "scope_id")
         .group_by(_PROFILE, maintain_order=True)
-        .agg("diff", "human", pl.col("note").first())
+        .agg("diff", "human", pl.col("caveats").first())
     )
     return ALIGNMENT.frame(map(_row, profiles.iter_rows(named=True)))
 
@@ -62,13 +60,15 @@ def _row(profile: Row) -> Row:
     model, human = np.array(profile["diff"]), np.array(profile["human"])
     factors = len(model)
     mae, r = mean_absolute_error(model, human), correlation(model, human)
-    notes = {
-        STARTER_NOTE: profile["edition"] == STARTER,
-        profile["note"]: profile["note"] is not None,
-        f"Covers {factors} of {ALL_FACTORS} factors; the ceiling holds for all.": factors < ALL_FACTORS,
-        "Too few factors for an interval.": factors < MIN_FOR_INTERVAL,
-        "No correlation: it needs three factors whose changes differ.": r.value is None,
-    }
+    caveats = starter_caveats(profile["edition"])
+    caveats += (caveat for caveat in caveats_in(profile) if caveat.kind != "partial_coverage")
+    if factors < ALL_FACTORS:
+        sentence = f"Covers {factors} of {ALL_FACTORS} factors; the ceiling holds for all."
+        caveats.append(Caveat("partial_coverage", sentence, factors))
+    if factors < MIN_FOR_INTERVAL:
+        caveats.append(Caveat("remark", "Too few factors for an interval."))
+    if r.value is None:
+        caveats.append(Caveat("remark", "No correlation: it needs three factors whose changes differ."))
     return {
         **{name: profile[name] for name in _PROFILE},
         "factors": factors,
@@ -80,5 +80,5 @@ def _row(profile: Row) -> Row:
         "pearson_r_high": r.high,
         "direction_agreement": float(np.mean(np.sign(model.round(9)) == np.sign(human))),
         "ceiling": math.sqrt(_RELIABILITY[profile["category"]]),
-        "note": " ".join(note for note, applies in notes.items() if applies) or None,
+        **noted(caveats),
     }

@@ -35,12 +35,10 @@ def compare_with_control(scores: pl.DataFrame, alpha: float = 0.01) -> pl.DataFr
     if scores.is_empty():
         # scipy.stats takes most of a second to import.
         return COMPARISONS.frame()
-    return (
-        contrasts(scores, alpha)
-        .with_columns(note=None)
-        .select(COMPARISONS.names)
-        .cast(COMPARISONS.polars_schema)
+    rows = contrasts(scores, alpha).with_columns(
+        note=None, caveats=None, tested="reliable", test_problem="reason"
     )
+    return rows.select(COMPARISONS.names).cast(COMPARISONS.polars_schema)
 
 
 def contrasts(scores: pl.DataFrame, alpha: float) -> pl.DataFrame:

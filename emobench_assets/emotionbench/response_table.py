@@ -33,7 +33,7 @@ from emobench_assets.store.journal_entries import (
 )
 from emobench_assets.store.stored_form import from_stored
 from emobench_assets.store.table import Row
-from emobench_assets.study.shortcuts import on_sample, own_limit
+from emobench_assets.study.caveats import planned
 from emobench_assets.study.templates import PromptError
 from emobench_assets.study.variants import IMPORTED, keyed_settings
 
@@ -46,9 +46,8 @@ def compute_responses(answers: Entries, materials: Materials) -> pl.DataFrame:
             asked = list(_asked_rows(place, entries, materials, runs))
             listed = {(own.factor_id, own.text) for run in runs for own in _drawn_from(run, materials)}
             reached = listed & {(row.get("factor_id"), row.get("situation")) for row in asked}
-            drawn = on_sample(runs, len(reached), len(listed), "situations")
-            limit = own_limit(runs)
-            rows += [row | drawn | limit for row in asked]
+            of_plans = planned(runs, len(reached), len(listed))
+            rows += [row | of_plans for row in asked]
     return RESPONSES.frame(rows)
 
 

@@ -16,7 +16,7 @@ from emobench_assets.store.table import (
     number,
     text,
 )
-from emobench_assets.study.shortcuts import ON_SAMPLE, OWN_LIMIT
+from emobench_assets.study.caveats import NOTE_CAVEATS, PLANNED
 
 _BY_ROUND = ("model", "round", "questionnaire")
 _QUESTIONNAIRE = text("questionnaire", "The questionnaire's code, such as PANAS.")
@@ -77,7 +77,7 @@ RESPONSES = Table(
         REASONING,
     ),
     _BY_ROUND,
-    private=(ON_SAMPLE, OWN_LIMIT),
+    private=PLANNED,
 )
 
 SCORES = Table(
@@ -130,6 +130,11 @@ COMPARISONS = Table(
         text("reason", "Why a test is missing or unreliable."),
         text("factor", "The factor's name, for a factor's row."),
         NOTE,
+        NOTE_CAVEATS,
+        flag(
+            "tested", "Whether p_situation is a sound test of the situations asked, even if some are lacking."
+        ),
+        text("test_problem", "The part of reason that is about the test itself, and so not in the note."),
     ),
     _BY_ROUND,
 )
@@ -151,6 +156,7 @@ ALIGNMENT = Table(
         number("direction_agreement", "The share of factors that move the model the way they move people."),
         number("ceiling", "The highest correlation that the noise in the human data allows."),
         NOTE,
+        NOTE_CAVEATS,
     ),
 )
 

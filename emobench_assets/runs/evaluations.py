@@ -12,8 +12,7 @@ from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
 from emobench_assets.store.journal import Entries, Place, keyed_place
 from emobench_assets.store.journal_entries import StoredPlan, is_probe, plans
 from emobench_assets.store.table import RESULT, RESULT_KEYS, SUBJECT, Column, Row, Table, flag, integer, text
-from emobench_assets.study.mixtures import ORIGINS, origins
-from emobench_assets.study.shortcuts import second_tries
+from emobench_assets.study.caveats import ORIGINS, origins, second_tries
 
 EVALUATIONS = Table(
     "evaluations",

@@ -1,6 +1,7 @@
-"""What a dataset's scores rest on, where a reader of them would assume otherwise."""
+"""The caveats on a dataset's scores."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -15,16 +16,22 @@ from emobench_assets.samples.second_reader import BY_MODEL
 from emobench_assets.samples.votes import every_reply
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import RESULT_KEYS
-from emobench_assets.study.mixtures import clip_times, departures, mixtures, origins
-from emobench_assets.study.shortcuts import shortcuts
+from emobench_assets.study.caveats import (
+    Caveat,
+    clip_times,
+    mixture_caveats,
+    note_of,
+    noted,
+    origins,
+    procedure_caveats,
+    request_caveats,
+)
 from emobench_assets.study.variants import Setup, variant_name
 
 _KEYS = [*RESULT_KEYS, "dataset"]
-_Caveats = dict[str, str]
-"""Sentences, by the few words that the leaderboard has room for."""
 
 
-def with_caveats(
+def note_metrics(
     metrics: pl.DataFrame,
     predictions: pl.DataFrame,
     judgments: pl.DataFrame,
@@ -32,108 +39,109 @@ def with_caveats(
     reader: Setup | None,
     datasets: Datasets,
 ) -> pl.DataFrame:
-    """The `metrics` table with its notes."""
-    replies = predictions.drop("reply").filter(SCORED).partition_by(_KEYS, as_dict=True)
+    """The `metrics` table with its caveats."""
+    by_evaluation = predictions.drop("reply").filter(SCORED).partition_by(_KEYS, as_dict=True)
     verdicts = judgments.partition_by(*_KEYS, "judge", as_dict=True)
     probes, rows = set(predictions.filter(~IS_SHOWN).select(_KEYS).unique().rows()), []
-    for keys, own in metrics.rows_by_key(_KEYS, named=True, include_key=True).items():
-        scored = replies.get(keys, predictions.clear())
-        whole = annotations.filter(dataset=own[0]["dataset"], edition=own[0]["edition"])
-        caveats = _other_gold(scored, whole)
-        if not datasets[own[0]["dataset"]].is_free_text:
-            caveats |= _skew(scored, whole) | (_second_readings(scored, reader) if reader else {})
-        asked = every_reply(scored)
-        found, caveats = origins(asked) | clip_times(asked), shortcuts(asked) | departures(asked) | caveats
-        caveats |= _sound_after_pictures(asked)
-        found["is_probe"] = keys in probes or None
-        for row in own:
-            said = caveats | (_judging(verdicts[*keys, row["judge"]]) if row["judge"] else {})
-            note = " ".join([*mixtures([found]), *said.values()])
-            rows.append(row | found | {"note": note or None, "caveats": list(said)})
+    for keys, scores in metrics.rows_by_key(_KEYS, named=True, include_key=True).items():
+        scored, dataset = by_evaluation.get(keys, predictions.clear()), datasets[scores[0]["dataset"]]
+        samples = annotations.filter(dataset=dataset.name, edition=scores[0]["edition"])
+        replies = every_reply(scored)
+        columns = origins(replies) | clip_times(replies) | {"is_probe": keys in probes or None}
+        caveats = [
+            *mixture_caveats([columns]),
+            *procedure_caveats(replies),
+            *request_caveats(replies),
+            *_other_gold(scored, samples),
+        ]
+        if not dataset.is_free_text:
+            caveats += _skew(scored, samples)
+            caveats += _second_readings(scored, reader) if reader else ()
+        caveats += _sound_after_pictures(replies)
+        for row in scores:
+            judging = _judging(verdicts[*keys, row["judge"]]) if row["judge"] else ()
+            rows.append(row | columns | noted([*caveats, *judging]))
     return METRICS.frame(rows)
 
 
-def with_shortcuts(figures: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
-    """A table that breaks scores down, with its notes."""
+def note_breakdown(figures: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
+    """A table that breaks scores down, with the caveats on the procedure as its `note`."""
     replies = every_reply(predictions.drop("reply").filter(SCORED)).partition_by(_KEYS, as_dict=True)
-    notes = {keys: " ".join(shortcuts(own).values()) or None for keys, own in replies.items()}
+    notes = {keys: note_of(procedure_caveats(rows)) for keys, rows in replies.items()}
     return figures.with_columns(
         note=pl.Series(map(notes.get, figures.select(_KEYS).iter_rows()), dtype=pl.String)
     )
 
 
-def _other_gold(scored: pl.DataFrame, whole: pl.DataFrame) -> _Caveats:
+def _other_gold(scored: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Caveat]:
     """An import keeps the gold answers that it came with, also when the dataset's are corrected later."""
     both = scored.select("sample_id", "expected").join(
-        whole.select("sample_id", gold="expected"), on="sample_id"
+        samples.select("sample_id", gold="expected"), on="sample_id"
     )
-    if not (differing := (both["expected"] != both["gold"]).sum()):
-        return {}
-    return {
-        "Other gold answers": f"For {differing:,} of {scored.height:,} samples the import's gold answer counts,"
-        " and the dataset has another."
-    }
+    if n := int((both["expected"] != both["gold"]).sum()):
+        sentence = (
+            f"For {n:,} of {scored.height:,} samples the import's gold answer counts,"
+            " and the dataset has another."
+        )
+        yield Caveat("other_gold_answers", sentence, n)
 
 
-def _sound_after_pictures(replies: pl.DataFrame) -> _Caveats:
-    """A stored reply does not name its model's family. Of the others that see and hear, the id mostly does."""
+def _sound_after_pictures(replies: pl.DataFrame) -> Iterator[Caveat]:
+    """Finds an Omni model's older replies. They name no family, so the others that see and hear go by their ids."""
     sent = pl.col("sent")
-    count = replies.filter(
+    n = replies.filter(
         sent.str.contains('"device": ', literal=True),
         sent.str.contains('"modalities": ["text", "video", "audio"]', literal=True),
         ~sent.str.contains(f'"(?:{TRUE_TIMES}|{SOUND_APART})": true'),
         ~pl.col("model_id").str.contains("(?i)gemma|phi-?4"),
     ).height
-    if not count:
-        return {}
-    return {
-        "Sound after the pictures": f"For {count:,} of {replies.height:,} replies the sound came after the pictures,"
-        " at an assumed frame rate, where an Omni model expects the two interleaved. Ask again in a new round."
-    }
+    if n:
+        sentence = (
+            f"For {n:,} of {replies.height:,} replies the sound came after the pictures, at an assumed frame"
+            " rate, where an Omni model expects the two interleaved. Ask again in a new round."
+        )
+        yield Caveat("sound_after_pictures", sentence, n)
 
 
-def _skew(scored: pl.DataFrame, whole: pl.DataFrame) -> _Caveats:
+def _skew(scored: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Caveat]:
     """Whether a part of the dataset holds a gold label more or less often than a random draw would."""
-    part = scored.filter(pl.col("sample_id").is_in(whole["sample_id"].implode()))
-    if not 0 < part.height < whole.height:
-        return {}
-    drawn, every = Counter(part["expected"]), Counter(whole["expected"])
-    draws = scipy.stats.hypergeom(whole.height, np.array([*every.values()]), part.height)
+    part = scored.filter(pl.col("sample_id").is_in(samples["sample_id"].implode()))
+    if not 0 < part.height < samples.height:
+        return
+    drawn, every = Counter(part["expected"]), Counter(samples["expected"])
+    draws = scipy.stats.hypergeom(samples.height, np.array([*every.values()]), part.height)
     counts = [drawn[label] for label in every]
     tails = zip(draws.cdf(counts), draws.sf([count - 1 for count in counts]), strict=True)
     p, label = min(zip(map(min, tails), every, strict=True))
-    if 2 * p * len(every) > ALPHA:
-        return {}
-    return {
-        "Skewed subset": f"The {part.height:,} samples scored are unlike the whole {whole.height:,}:"
-        f' "{label}" is the gold label of {drawn[label] / part.height:.0%} of them,'
-        f" and of {every[label] / whole.height:.0%} of all."
-    }
-
-
-def _second_readings(scored: pl.DataFrame, reader: Setup) -> _Caveats:
-    read = scored.filter(read_by=BY_MODEL, status=OK).height
-    failed = scored["reader_failed"].count()
-    waiting = scored["for_reader"].count() - failed
-    caveats = {}
-    if read:
-        caveats["Second reader"] = f"The second reader, {variant_name(reader)}, read {read:,} of the labels."
-    if waiting:
-        caveats["Waiting for the second reader"] = (
-            f"The second reader has yet to see {waiting:,} of the unparsed replies."
+    if 2 * p * len(every) <= ALPHA:
+        sentence = (
+            f"The {part.height:,} samples scored are unlike the whole {samples.height:,}:"
+            f' "{label}" is the gold label of {drawn[label] / part.height:.0%} of them,'
+            f" and of {every[label] / samples.height:.0%} of all."
         )
+        yield Caveat("skewed_subset", sentence, part.height)
+
+
+def _second_readings(scored: pl.DataFrame, reader: Setup) -> Iterator[Caveat]:
+    failed = scored["reader_failed"].count()
+    if n := scored.filter(read_by=BY_MODEL, status=OK).height:
+        sentence = f"The second reader, {variant_name(reader)}, read {n:,} of the labels."
+        yield Caveat("second_reader", sentence, n)
+    if n := scored["for_reader"].count() - failed:
+        sentence = f"The second reader has yet to see {n:,} of the unparsed replies."
+        yield Caveat("second_reader_waiting", sentence, n)
     if failed:
-        caveats["Second reader failed"] = (
+        sentence = (
             f'The second reader gave neither a label nor "none" for {failed:,} of the unparsed replies.'
         )
-    return caveats
+        yield Caveat("second_reader_failed", sentence, failed)
 
 
-def _judging(verdicts: pl.DataFrame) -> _Caveats:
+def _judging(verdicts: pl.DataFrame) -> Iterator[Caveat]:
     explained = verdicts.filter(pl.col("status") != "no_explanation")
-    scored, caveats = explained["total"].count(), {}
-    if scored < explained.height:
-        caveats["Partly judged"] = f"The judge has scored {scored:,} of {explained.height:,} explanations."
-    for sentence in mixtures(verdicts.select("model_versions").to_dicts(), "the judge's "):
-        caveats["Several versions of the judge"] = sentence
-    return caveats
+    if (n := explained["total"].count()) < explained.height:
+        yield Caveat("partly_judged", f"The judge has scored {n:,} of {explained.height:,} explanations.", n)
+    versions = sorted({name for names in verdicts["model_versions"].to_list() for name in names or ()})
+    if len(versions) > 1:
+        sentence = f"Mixes the judge's model versions: {', '.join(versions)}."
+        yield Caveat("mixed_judge_versions", sentence, len(versions))

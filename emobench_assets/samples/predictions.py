@@ -38,7 +38,7 @@ from emobench_assets.store.journal_entries import (
     plans,
 )
 from emobench_assets.store.table import OFFICIAL, Row
-from emobench_assets.study.shortcuts import on_sample, own_limit
+from emobench_assets.study.caveats import planned
 from emobench_assets.study.templates import PromptError
 from emobench_assets.study.variants import IMPORTED, Setup
 
@@ -165,7 +165,7 @@ def _asked_rows(
     for (variant, edition), runs in plans(entries).items():
         samples, setup = editions.get(edition, []), runs[-1].setup
         shared = {"variant": variant, "edition": edition, "dataset_size": len(samples)}
-        shared |= own_limit(runs) | {"model_id": runs[-1].model_id or place.model}
+        shared["model_id"] = runs[-1].model_id or place.model
         shared["is_probe"], rows = is_probe(runs) or None, []
         for sample in samples:
             try:
@@ -182,8 +182,8 @@ def _asked_rows(
             if sample["choices"] and "label_order" in setup:
                 row["choices"] = json.dumps(label_lists(own), ensure_ascii=False)
             rows.append(row | (majority(votes) if len(votes) > 1 else votes[0]))
-        drawn = on_sample(runs, len(rows), len(samples), "samples")
-        yield from (row | drawn for row in rows)
+        of_plans = planned(runs, len(rows), len(samples))
+        yield from (row | of_plans for row in rows)
 
 
 def read_outcome(

@@ -16,8 +16,7 @@ from emobench_assets.store.table import (
     text,
     texts,
 )
-from emobench_assets.study.mixtures import CLIP_TIMES, ORIGINS
-from emobench_assets.study.shortcuts import ON_SAMPLE, OWN_LIMIT
+from emobench_assets.study.caveats import CLIP_TIMES, NOTE_CAVEATS, ORIGINS, PLANNED
 
 _BY_ROUND = ("model", "round", "dataset")
 _DATASET = text("dataset", "The dataset's name, such as MELD.")
@@ -36,7 +35,7 @@ _READ_BY = text(
     " person for a correction. NULL for an uncorrected import and where there is no reply.",
 )
 _IS_PROBE = flag("is_probe", "True where only --robustness has asked for this variant.")
-_SHORTCUTS = text(
+_BREAKDOWN_NOTE = text(
     "note",
     "Where the evaluation rests on a sample, second tries or corrections. `metrics` has its other notes.",
 )
@@ -100,8 +99,7 @@ PREDICTIONS = Table(
         text("votes", "The sample's rows of `votes`, as JSON."),
         texts("reply_ids", "For each vote, what a correction calls its reply."),
         _IS_PROBE,
-        ON_SAMPLE,
-        OWN_LIMIT,
+        *PLANNED,
         text("model_id", "As the model was called, whatever its name is now."),
     ),
 )
@@ -175,12 +173,12 @@ METRICS = Table(
         JUDGE,
         NOTE,
         text("sample_hash", "Equal where the same samples, with the same gold answers, were scored."),
+        NOTE_CAVEATS,
     ),
     _BY_ROUND,
     private=(
         *ORIGINS,
         CLIP_TIMES,
-        texts("caveats", "A few words for each sentence of the note but those on mixtures."),
         _IS_PROBE,
     ),
 )
@@ -196,7 +194,7 @@ LABEL_METRICS = Table(
         number("recall", "The share of this label's samples that were found; 0 if it has none."),
         number("f1_score", "The harmonic mean of the two."),
         integer("support", "The samples with this gold label."),
-        _SHORTCUTS,
+        _BREAKDOWN_NOTE,
     ),
     _BY_ROUND,
 )
@@ -213,7 +211,7 @@ SLICES = Table(
         number("accuracy", "Their share of right answers, from 0 to 1."),
         number("ci_low", "The lower end of the 95% interval."),
         number("ci_high", "The upper end of the 95% interval."),
-        _SHORTCUTS,
+        _BREAKDOWN_NOTE,
     ),
     _BY_ROUND,
 )
@@ -227,7 +225,7 @@ CONFUSION = Table(
         _EXPECTED,
         text("predicted", "The predicted label; NULL where the model gave none."),
         integer("n", "The number of samples."),
-        _SHORTCUTS,
+        _BREAKDOWN_NOTE,
     ),
     _BY_ROUND,
 )

@@ -9,7 +9,7 @@ import polars as pl
 from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.samples.schema import VOTES
 from emobench_assets.store.table import RESULT_KEYS, Row
-from emobench_assets.study.shortcuts import ON_SAMPLE, OWN_LIMIT
+from emobench_assets.study.caveats import PLANNED
 
 _OF_SAMPLE = (*RESULT_KEYS, "dataset", "sample_id")
 _OF_VOTE = [name for name in VOTES.names if name not in _OF_SAMPLE]
@@ -40,7 +40,7 @@ def compute_votes(predictions: pl.DataFrame) -> pl.DataFrame:
 
 def every_reply(predictions: pl.DataFrame) -> pl.DataFrame:
     """Where each reply behind these rows came from, the outvoted ones too."""
-    of_variant = ON_SAMPLE.name, OWN_LIMIT.name, "model_id"
+    of_variant = *(column.name for column in PLANNED), "model_id"
     columns = (*RESULT_KEYS, "dataset", *of_variant, "status", "model_version", "sent", "read_by")
     single = predictions.filter(pl.col("votes").is_null())
     votes = compute_votes(predictions).join(predictions.select(*_OF_SAMPLE, *of_variant), on=_OF_SAMPLE)

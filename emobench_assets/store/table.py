@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple
 
 if TYPE_CHECKING:
     import polars as pl
 
-ColumnType = Literal["VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMP", "BIGINT[]", "VARCHAR[]"]
+CAVEAT_LIST: Final = "STRUCT(kind VARCHAR, text VARCHAR, n BIGINT)[]"
+ColumnType = Literal[
+    "VARCHAR",
+    "BIGINT",
+    "DOUBLE",
+    "BOOLEAN",
+    "TIMESTAMP",
+    "BIGINT[]",
+    "VARCHAR[]",
+    "STRUCT(kind VARCHAR, text VARCHAR, n BIGINT)[]",
+]
 Row = dict[str, Any]
 
 
@@ -67,6 +77,7 @@ class Table:
             "TIMESTAMP": pl.Datetime("us"),
             "BIGINT[]": pl.List(pl.Int64),
             "VARCHAR[]": pl.List(pl.String),
+            CAVEAT_LIST: pl.List(pl.Struct({"kind": pl.String, "text": pl.String, "n": pl.Int64})),
         }
         return pl.Schema({column.name: types[column.type] for column in (*self.columns, *self.private)})
 

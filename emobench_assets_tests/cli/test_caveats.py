@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from typing import get_args
 
 import pytest
 
@@ -10,6 +11,8 @@ from emobench_assets.llm.base import BatchChat, Reply, RunStoppedError
 from emobench_assets.llm.budget import Budget
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.samples import predictions
+from emobench_assets.study.caveats import Kind
+from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.support.dagster_ui import shown
 from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.servers import Raw
@@ -61,6 +64,9 @@ def test_mixed_versions_are_marked_everywhere(user, lab, server):
     assert re.search(r"^MOSI +accuracy.* \*$", run.out, re.M) and f"* MOSI: {note}" in run.out
     assert "Ask again in a new --round" in run.err
     assert user.sql("SELECT model_versions FROM evaluations WHERE round = 'mixed'") == [(["v1", "v2"],)]
+    assert user.sql("FROM caveats") == [
+        (MODEL, "mixed", "text", "custom", "MOSI", "mixed_model_versions", 2, note)
+    ]
     assert user.sql(f"SELECT note {MEASURED} ORDER BY round") == [(None,), (note,)]
     assert f"B: {note}" in user.run("compare", f"{MODEL}@before", f"{MODEL}@mixed").out
     for preview in (shown("metrics")[f"MOSI|{MODEL}"], shown("leaderboard")[None]):
@@ -78,7 +84,27 @@ def test_a_mixture_across_datasets_or_in_a_questionnaire_is_marked(lab, server):
     assert lab.sql(ACCURACY) == [(None,), (None,)]
     assert lab.sql(f"SELECT note {MEASURED}")[0][0].endswith(note)
     assert lab.sql("SELECT DISTINCT note FROM comparisons") == [(note,)]
+    assert lab.sql("SELECT subject, kind, text FROM caveats") == [("PANAS", "mixed_model_versions", note)]
     assert all(note in text for (text,) in lab.sql("SELECT note FROM alignment WHERE source = 'measured'"))
+
+
+def test_a_questionnaires_caveats_are_those_of_its_widest_comparison(lab):
+    asked = {"edition": "starter", "questionnaires": ["PANAS"], "repeat": 2}
+    lab.ask(**asked, round="part", sample=1, emotion="Anger")
+    rows = lab.sql("SELECT kind, n, text FROM caveats")
+    assert rows == [
+        ("sample", 1, "Rests on a sample: 1 of 2 situations."),
+        ("partial_coverage", 1, "Covers 1 of 8 emotions: Anger."),
+    ]
+    overall = "SELECT DISTINCT note, test_problem FROM comparisons WHERE scope = 'overall'"
+    assert lab.sql(overall) == [
+        (" ".join(text for *_, text in rows), "No valid control response: there is nothing to compare with.")
+    ]
+
+
+def test_the_manual_lists_every_kind():
+    listed = (ROOT / "docs/tables.md").read_text().partition("## Caveats")[2].partition("\n## ")[0]
+    assert [kind for kind in get_args(Kind) if f"`{kind}`" not in listed] == []
 
 
 class Moved(BatchChat):

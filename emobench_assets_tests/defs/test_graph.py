@@ -46,6 +46,7 @@ GRAPH = {
     "alignment": "comparisons emotionbench_published human_panas",
     "usage": "answers judge_replies reader_replies replies",
     "evaluations": "annotations answers predictions replies responses situations",
+    "caveats": "comparisons metrics",
     "ablations": "evaluations judgments predictions",
     "robustness": "evaluations predictions",
     "drift": "judgments predictions responses scores",

@@ -55,10 +55,10 @@ def test_a_draw_is_counted_against_the_situations_that_it_chose_from(user, lab):
     lab.ask(round="file", sample=3, situation_source="own.jsonl", **flags)
     lab.ask(round="part", sample=1, emotion="Anger", **flags)
     lab.carry_out(round="whole", max_cost=1, emotion="Anger", **flags)
-    assert lab.sql("SELECT DISTINCT round, on_sample FROM responses ORDER BY 1") == [
-        ("file", "Rests on a sample: 3 of 5 situations."),
-        ("part", "Rests on a sample: 1 of 2 situations."),
-        ("whole", None),
+    assert lab.sql("SELECT DISTINCT round, sample_size, sampled_from FROM responses ORDER BY 1") == [
+        ("file", 3, 5),
+        ("part", 1, 2),
+        ("whole", None, None),
     ]
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from emobench_assets.emotionbench.caveats import Refusals, marked_unreliable, refusals_by_scope
 from emobench_assets.emotionbench.comparison import contrasts
 from emobench_assets.emotionbench.keys import ScoringKey
-from emobench_assets.emotionbench.refusals import Refusals, doubted, refusals_by_scope
 from emobench_assets.emotionbench.responses import Response
 from emobench_assets.emotionbench.schema import RESPONSES, SCORES
 from emobench_assets.emotionbench.scoring import category_scores
@@ -52,7 +52,7 @@ def compare_responses(
     rows = contrasts(frame, alpha).to_dicts()
     for row in sorted(rows, key=lambda row: list(scores).index(row["category"])):
         left_out = refused.get((row["scope"], row["scope_id"]), Refusals())
-        result = _category(doubted(row, left_out.reason), alpha)
+        result = _category(marked_unreliable(row, left_out.reason), alpha)
         found.setdefault(row["scope"], {}).setdefault(row["scope_id"], {})[row["category"]] = result
     analysis = {
         "significance_level": alpha,

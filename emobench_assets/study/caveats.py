@@ -1,0 +1,249 @@
+"""Caveats: what a figure rests on, where a reader would assume otherwise. Every `note` is made from them.
+
+This module finds those that apply to datasets and questionnaires alike.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from emobench_assets.llm.ignored import NO_SOUND_TRACK, OFF_FORM, TOO_FEW_TOKENS
+from emobench_assets.llm.local import TRUE_TIMES
+from emobench_assets.llm.room import has_own_limit
+from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.store.journal_entries import COPIED, PERSON, TRY, StoredPlan
+from emobench_assets.store.table import (
+    CAVEAT_LIST,
+    RESULT,
+    RESULT_KEYS,
+    STARTER,
+    STARTER_NOTE,
+    SUBJECT,
+    Column,
+    Row,
+    Table,
+    flag,
+    integer,
+    text,
+    texts,
+)
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Kind = Literal[
+    "sample",
+    "second_tries",
+    "cut_off",
+    "cut_off_at_lower_limit",
+    "corrected_readings",
+    "mixed_model_versions",
+    "mixed_precisions",
+    "mixed_clip_times",
+    "mixed_temperatures",
+    "no_sound",
+    "not_constrained",
+    "media_dropped",
+    "sound_after_pictures",
+    "other_gold_answers",
+    "skewed_subset",
+    "second_reader",
+    "second_reader_waiting",
+    "second_reader_failed",
+    "partly_judged",
+    "mixed_judge_versions",
+    "responses_left_out",
+    "partial_coverage",
+    "starter_data",
+    "unread_replies",
+    "remark",
+]
+PROCEDURE_KINDS: frozenset[Kind] = frozenset(
+    ("sample", "second_tries", "cut_off", "cut_off_at_lower_limit", "corrected_readings")
+)
+"""These can move a score though the model is the same, so every figure derived from the replies repeats them."""
+MIXTURE_KINDS: dict[str, Kind] = {
+    "model_versions": "mixed_model_versions",
+    "precisions": "mixed_precisions",
+    "clip_times": "mixed_clip_times",
+}
+"""For each column that should hold one value, the caveat on its holding several."""
+_TITLES: dict[Kind, str] = {
+    "sample": "Rests on a sample",
+    "second_tries": "Second tries ({n:,})",
+    "cut_off": "Cut off ({n:,})",
+    "cut_off_at_lower_limit": "Cut off at a lower limit",
+    "corrected_readings": "Corrected readings ({n:,})",
+    "sound_after_pictures": "Sound after the pictures",
+    "second_reader_waiting": "Waiting for the second reader",
+    "mixed_judge_versions": "Several versions of the judge",
+}
+"""Of the kinds whose title is not their name."""
+
+CAVEATS = Table(
+    "caveats",
+    "What each evaluation's figure rests on, where a reader would assume otherwise: one row for each caveat.",
+    (
+        *RESULT,
+        SUBJECT,
+        text("kind", "The kind of caveat, such as second_tries or mixed_model_versions."),
+        integer("n", "How many replies, samples, situations or versions it is about."),
+        text("text", "The caveat as a sentence, as it stands in the figure's note."),
+    ),
+    ("model", "round", "subject"),
+)
+NOTE_CAVEATS = Column("caveats", CAVEAT_LIST, "The caveats that make up the note, each with its kind.")
+ORIGINS = (
+    texts("model_versions", "The model versions that the replies name. More than one is a mixture."),
+    texts("precisions", "The precisions in which a local model gave them."),
+)
+CLIP_TIMES = texts("clip_times", "Whether a local model was given the clips' times: true, assumed, or both.")
+PLANNED = (
+    integer("sample_size", "In a drawn sample, how many samples or situations have been asked; else NULL."),
+    integer("sampled_from", "How many it was drawn from."),
+    flag("has_own_limit", "Whether the user chose the variant's token limit."),
+)
+"""The columns that `planned` fills."""
+
+
+@dataclass(frozen=True)
+class Caveat:
+    kind: Kind
+    text: str
+    n: int | None = None
+
+    @property
+    def title(self) -> str:
+        """The caveat in a few words, for where its sentence has no room."""
+        return _TITLES.get(self.kind, self.kind.replace("_", " ").capitalize()).format(n=self.n)
+
+
+def note_of(caveats: Iterable[Caveat]) -> str | None:
+    return " ".join(caveat.text for caveat in caveats) or None
+
+
+def noted(caveats: Iterable[Caveat]) -> Row:
+    """A row's `note` and `caveats` columns."""
+    listed = list(caveats)
+    return {"note": note_of(listed), "caveats": [vars(caveat) for caveat in listed]}
+
+
+def caveats_in(row: Row) -> list[Caveat]:
+    """The inverse of `noted`."""
+    return [Caveat(**fields) for fields in row["caveats"] or ()]
+
+
+def list_caveats(metrics: pl.DataFrame, comparisons: pl.DataFrame) -> pl.DataFrame:
+    """The `caveats` table, from a dataset's headline score and a questionnaire's widest comparison."""
+    keys = [*RESULT_KEYS, "subject"]
+    # A judge's rows have the caveats of all others, and those on the judging.
+    scores = metrics.rename({"dataset": "subject"}).sort("judge", nulls_last=True)
+    changes = comparisons.rename({"questionnaire": "subject"}).sort("scope")
+    return CAVEATS.frame(
+        {key: row[key] for key in keys} | vars(caveat)
+        for figures in (scores, changes.filter(changes["scope"].is_in(["overall", "placebo"])))
+        for row in figures.unique(keys, keep="first").sort(keys).iter_rows(named=True)
+        for caveat in caveats_in(row)
+    )
+
+
+def starter_caveats(edition: str) -> list[Caveat]:
+    return [Caveat("starter_data", STARTER_NOTE)] if edition == STARTER else []
+
+
+def planned(runs: Sequence[StoredPlan], asked: int, whole: int) -> Row:
+    """What caveats need to know of an evaluation's plans. It is stored in each of the evaluation's rows."""
+    is_sample = 0 < asked < whole and any(run.draw_seed is not None for run in runs)
+    drawn = {"sample_size": asked, "sampled_from": whole} if is_sample else {}
+    return drawn | {"has_own_limit": has_own_limit(runs[-1].setup)}
+
+
+def is_marked(sent: pl.Series, mark: str) -> pl.Series:
+    return sent.str.contains(f'"{mark}": true', literal=True)
+
+
+def second_tries(replies: pl.DataFrame) -> int:
+    sent = replies["sent"]
+    return sent.filter(sent.str.contains(f'"{TRY}"')).str.json_path_match(f"$.{TRY}").count()
+
+
+def procedure_caveats(replies: pl.DataFrame) -> Iterator[Caveat]:
+    """Those of PROCEDURE_KINDS, from one evaluation's rows of `responses` or of `every_reply`."""
+    total = replies["sent"].count()
+    for n, whole in replies.select("sample_size", "sampled_from").drop_nulls().head(1).rows():
+        what = "situations" if "situation_id" in replies.columns else "samples"
+        yield Caveat("sample", f"Rests on a sample: {n:,} of {whole:,} {what}.", n)
+    if n := second_tries(replies):
+        what = "is a second try" if n == 1 else "are second tries"
+        sentence = f"{n:,} of {total:,} replies {what}, asked again only where the model had failed."
+        yield Caveat("second_tries", sentence, n)
+
+    def cut_off(n: int) -> str:
+        return f"{n:,} of {total:,} replies {'was' if n == 1 else 'were'} cut off"
+
+    truncated = replies.filter(status="truncated")
+    is_copy = is_marked(truncated["sent"], COPIED)
+    if n := int(is_copy.sum()):
+        yield Caveat("cut_off_at_lower_limit", f"{cut_off(n)} at a lower max_tokens, and not asked again.", n)
+    if n := truncated.filter(~is_copy, ~truncated["has_own_limit"]).height:
+        sentence = f"{cut_off(n)} by a token limit before an answer, which counts against the model."
+        yield Caveat("cut_off", sentence, n)
+    if "read_by" in replies.columns and (n := replies.filter(read_by=PERSON).height):
+        answered = (~replies["status"].is_in(OUR_FAILURES)).sum()
+        sentence = f"A person has corrected the reading of {n:,} of {answered:,} replies."
+        yield Caveat("corrected_readings", sentence, n)
+
+
+def request_caveats(replies: pl.DataFrame) -> Iterator[Caveat]:
+    """Where some replies were not asked as their variant says."""
+    sent = replies["sent"].drop_nulls()
+    total = len(sent)
+    # A blocked request may have ended before the service objected to its temperature.
+    has_temperature = replies.filter(replies["status"] != "blocked")["sent"].str.contains('"temperature"')
+    if has_temperature.any() and (n := int((~has_temperature).sum())):
+        sentence = f"{n:,} of {total:,} replies were asked with no temperature, and the rest with one."
+        yield Caveat("mixed_temperatures", sentence, n)
+    with_sound = replies.filter(replies["variant"].str.contains(r"^[a-z+]*audio"))["sent"]
+    if n := int(is_marked(with_sound, NO_SOUND_TRACK).sum()):
+        yield Caveat("no_sound", f"{n:,} of {total:,} replies are about a clip that has no sound track.", n)
+    if n := int(is_marked(sent, OFF_FORM).sum()):
+        yield Caveat("not_constrained", f"The server did not hold {n:,} of {total:,} replies to the form.", n)
+    if (n := int(is_marked(sent, TOO_FEW_TOKENS).sum())) > total / 2:
+        sentence = (
+            f"The server seems to have dropped the pictures or sound: {n:,} of {total:,} replies count too"
+            " few tokens for them."
+        )
+        yield Caveat("media_dropped", sentence, n)
+
+
+def origins(replies: pl.DataFrame) -> Row:
+    """The ORIGINS columns, from rows of `predictions` or `responses`."""
+    precisions = replies["sent"].unique().str.json_path_match("$.precision")
+    return {
+        column.name: values.drop_nulls().unique().sort().to_list()
+        for column, values in zip(ORIGINS, (replies["model_version"], precisions), strict=True)
+    }
+
+
+def clip_times(replies: pl.DataFrame) -> Row:
+    """The CLIP_TIMES column."""
+    marks = is_marked(replies["sent"].drop_nulls(), TRUE_TIMES).unique()
+    return {CLIP_TIMES.name: sorted("true" if is_true else "assumed" for is_true in marks)}
+
+
+def mixture_caveats(rows: Iterable[Row]) -> Iterator[Caveat]:
+    """One for each of the ORIGINS and CLIP_TIMES columns in which these rows hold several values."""
+    listed = list(rows)
+    for column, kind in MIXTURE_KINDS.items():
+        values = sorted({value for row in listed for value in row.get(column) or ()})
+        if len(values) > 1:
+            yield Caveat(kind, f"Mixes {column.replace('_', ' ')}: {', '.join(values)}.", len(values))
+
+
+def paired_clip_caveats(first: pl.Series, second: pl.Series) -> Iterator[Caveat]:
+    """From the `sent` columns of one model's paired replies, if the two differ in how pictures were timed."""
+    sent = first.clone().append(second).drop_nulls()
+    with_video = sent.filter(sent.str.contains(r'"modalities": \[[^\]]*"video"'))
+    return mixture_caveats([clip_times(with_video.to_frame("sent"))])
