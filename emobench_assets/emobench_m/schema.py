@@ -53,8 +53,6 @@ LEADERBOARD = Table(
             )
         ),
         NOTE_CAVEATS,
-    ),
-    private=(
         integer("n", "The samples behind a measured row's scores."),
         text("sample_hash", "Equal where those samples are the same."),
     ),

@@ -52,10 +52,8 @@ QUESTIONNAIRES = Table(
         integer("max_score", "The highest valid answer."),
         flag("reversed", "Whether the item scores as min_score + max_score - answer."),
         text("categories", "The categories that the item counts in, separated by semicolons."),
-    ),
-    private=(
         text("definition", "On the first item: the whole questionnaire with its prompt and key, as JSON."),
-        integer("added", "Its place in the order of adding."),
+        integer("added", "The questionnaire's place in the order in which they were added."),
     ),
 )
 
@@ -75,9 +73,9 @@ RESPONSES = Table(
         _CONTENT_HASH,
         *CALL,
         REASONING,
+        *PLANNED,
     ),
     _BY_ROUND,
-    private=PLANNED,
 )
 
 SCORES = Table(

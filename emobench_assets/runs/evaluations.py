@@ -38,12 +38,10 @@ EVALUATIONS = Table(
             "True for a rewording or label order that only --robustness has asked. The leaderboard leaves it out.",
         ),
         integer("second_tries", "The replies that --redo has put in the place of earlier ones."),
-    ),
-    ("model", "round", "subject"),
-    private=(
         flag("in_robustness", "Whether --robustness has asked for it as a rewording or label order."),
         text("setup", "The settings that were asked for, which name the variant, as JSON."),
     ),
+    ("model", "round", "subject"),
 )
 
 

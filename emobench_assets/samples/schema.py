@@ -34,7 +34,7 @@ _READ_BY = text(
     "Whose reading of the reply stands, also where it found no label: rules, model for the second reader, or"
     " person for a correction. NULL for an uncorrected import and where there is no reply.",
 )
-_IS_PROBE = flag("is_probe", "True where only --robustness has asked for this variant.")
+_IS_PROBE = flag("is_probe", "True where only --robustness has asked for this variant; else NULL.")
 _BREAKDOWN_NOTE = text(
     "note",
     "Where the evaluation rests on a sample, second tries or corrections. `metrics` has its other notes.",
@@ -90,18 +90,16 @@ PREDICTIONS = Table(
         _READ_BY,
         REASONING,
         _GROUP,
-    ),
-    _BY_ROUND,
-    private=(
         texts("for_reader", "What a second reader is shown of each unparsed reply, until it has read it."),
         flag("reader_failed", "True where the second reader's reply was no reading."),
         _CHOICES,
-        text("votes", "The sample's rows of `votes`, as JSON."),
-        texts("reply_ids", "For each vote, what a correction calls its reply."),
+        text("votes", "The sample's rows of `votes`, as JSON; NULL where it was asked once."),
+        texts("reply_ids", "For each vote, the id by which a correction names its reply."),
         _IS_PROBE,
         *PLANNED,
-        text("model_id", "As the model was called, whatever its name is now."),
+        text("model_id", "What the service, the Hub or the folder calls the model; NULL for an import."),
     ),
+    _BY_ROUND,
 )
 
 VOTES = Table(
@@ -174,13 +172,11 @@ METRICS = Table(
         NOTE,
         text("sample_hash", "Equal where the same samples, with the same gold answers, were scored."),
         NOTE_CAVEATS,
-    ),
-    _BY_ROUND,
-    private=(
         *ORIGINS,
         CLIP_TIMES,
         _IS_PROBE,
     ),
+    _BY_ROUND,
 )
 
 LABEL_METRICS = Table(

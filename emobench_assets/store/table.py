@@ -53,8 +53,6 @@ class Table:
     columns: tuple[Column, ...]
     parted_by: tuple[str, ...] = ()
     """The columns that hold a part's model, round and subject. With none, the table is one part."""
-    private: tuple[Column, ...] = ()
-    """Columns that the assets downstream need, and that people who query the table do not see."""
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -63,7 +61,7 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        return [column.name for column in (*self.columns, *self.private)]
+        return [column.name for column in self.columns]
 
     @property
     def polars_schema(self) -> pl.Schema:
@@ -79,7 +77,7 @@ class Table:
             "VARCHAR[]": pl.List(pl.String),
             CAVEAT_LIST: pl.List(pl.Struct({"kind": pl.String, "text": pl.String, "n": pl.Int64})),
         }
-        return pl.Schema({column.name: types[column.type] for column in (*self.columns, *self.private)})
+        return pl.Schema({column.name: types[column.type] for column in self.columns})
 
     def frame(self, rows: Iterable[Mapping[str, Any]] = ()) -> pl.DataFrame:
         """Rows as a frame with exactly this table's columns. A column that a row leaves out is NULL."""

@@ -13,7 +13,7 @@ from emobench_assets.store.database import Database
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import literal
-from emobench_assets.store.table import Column, Part, Stamps, Table
+from emobench_assets.store.table import Part, Stamps, Table
 
 _BOOKKEEPING = """
     CREATE SCHEMA internal;
@@ -40,15 +40,12 @@ class Warehouse:
             _define(db, [table])
             db.register("new_rows", frame)
             db.register("new_stamps", new_stamps)
-            for name, columns in _copies(table).items():
-                db.execute(f"DELETE FROM {name} AS own {_where(db, table, stamps)}")
-                db.execute(
-                    f"INSERT INTO {name} SELECT {', '.join(_name(c.name) for c in columns)} FROM new_rows"
-                )
-            own, size = literal(table.name), frame.estimated_size() // len(parts)
+            db.execute(f"DELETE FROM {_name(table.name)} AS stored {_where(db, table, stamps)}")
+            db.execute(f"INSERT INTO {_name(table.name)} FROM new_rows")
+            name, size = literal(table.name), frame.estimated_size() // len(parts)
             db.execute(
-                f"""DELETE FROM internal.stamps WHERE table_name = {own} AND part IN (SELECT part FROM new_stamps);
-                INSERT INTO internal.stamps SELECT {own}, '{_layout(table)}', *, {size}
+                f"""DELETE FROM internal.stamps WHERE table_name = {name} AND part IN (SELECT part FROM new_stamps);
+                INSERT INTO internal.stamps SELECT {name}, '{_layout(table)}', *, {size}
                 FROM new_stamps WHERE stamp NOTNULL"""
             )
             # DuckDB merges small groups of rows by rewriting them all, with every earlier round's replies.
@@ -63,7 +60,7 @@ class Warehouse:
         if not parts:
             return table.frame()
         with self.database.reading() as db:
-            return pl.DataFrame(db.sql(f"FROM {list(_copies(table))[-1]} AS own {_where(db, table, parts)}"))
+            return pl.DataFrame(db.sql(f"FROM {_name(table.name)} AS stored {_where(db, table, parts)}"))
 
     def count(self, table: Table) -> Counter[Part]:
         """The number of rows in each part of a table that has been written."""
@@ -120,26 +117,21 @@ def _undefined(db: duckdb.DuckDBPyConnection, tables: Iterable[Table]) -> list[T
 # Only the schema's names and comments are written into SQL; values go as frames.
 def _define(db: duckdb.DuckDBPyConnection, tables: Iterable[Table]) -> None:
     for table in _undefined(db, tables):
-        own, public = literal(table.name), _name(table.name)
+        name, identifier = literal(table.name), _name(table.name)
+        columns = ", ".join(f"{_name(column.name)} {column.type}" for column in table.columns)
         statements = [
+            f"CREATE OR REPLACE TABLE {identifier} ({columns})",
+            # Earlier releases kept a second copy, which would hold on to the replies of a removed model.
+            f"DROP TABLE IF EXISTS internal.{_name(f'whole_{table.name}')}",
+            f"COMMENT ON TABLE {identifier} IS {literal(table.comment)}",
             *(
-                f"CREATE OR REPLACE TABLE {name} ({', '.join(f'{_name(c.name)} {c.type}' for c in columns)})"
-                for name, columns in _copies(table).items()
+                f"COMMENT ON COLUMN {identifier}.{_name(c.name)} IS {literal(c.comment)}"
+                for c in table.columns
             ),
-            f"COMMENT ON TABLE {public} IS {literal(table.comment)}",
-            *(f"COMMENT ON COLUMN {public}.{_name(c.name)} IS {literal(c.comment)}" for c in table.columns),
-            *(f"DELETE FROM internal.{book} WHERE table_name = {own}" for book in ("stamps", "layouts")),
-            f"INSERT INTO internal.layouts VALUES ({own}, '{_layout(table)}')",
+            *(f"DELETE FROM internal.{book} WHERE table_name = {name}" for book in ("stamps", "layouts")),
+            f"INSERT INTO internal.layouts VALUES ({name}, '{_layout(table)}')",
         ]
         db.execute(";".join(statements))
-
-
-def _copies(table: Table) -> dict[str, tuple[Column, ...]]:
-    """The table that people query and, if it has private columns, a second one that has those too."""
-    whole = (
-        {f"internal.{_name(f'whole_{table.name}')}": table.columns + table.private} if table.private else {}
-    )
-    return {_name(table.name): table.columns, **whole}
 
 
 def _name(identifier: str) -> str:
@@ -155,5 +147,5 @@ def _where(db: duckdb.DuckDBPyConnection, table: Table, parts: Iterable[Part]) -
         return ""
     schema = dict.fromkeys(table.parted_by, pl.String)
     db.register("wanted", pl.DataFrame(list(_values(parts)), schema=schema, orient="row"))
-    same = " AND ".join(f"wanted.{_name(column)} = own.{_name(column)}" for column in table.parted_by)
+    same = " AND ".join(f"wanted.{_name(column)} = stored.{_name(column)}" for column in table.parted_by)
     return f"WHERE EXISTS (FROM wanted WHERE {same})"

@@ -130,11 +130,10 @@ def test_each_table_is_made_from_its_declared_inputs_alone(user, server):
 
     def rows(own):
         declared = {name: inputs[name] for name in own.stamped}
-        public = [column.name for column in own.table.columns]
         return [
             row
             for _, frame in own.rows(declared, own.stamps(declared))
-            for row in frame.select(public).rows()
+            for row in frame.select(own.table.names).rows()
         ]
 
     for own in TABLE_ASSETS.values():

@@ -9,7 +9,7 @@ import pytest
 from emobench_assets.samples.schema import CONFUSION
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import connect, query
-from emobench_assets.store.table import Part, integer, text
+from emobench_assets.store.table import Part, text
 from emobench_assets.store.warehouse import Warehouse
 
 
@@ -65,11 +65,10 @@ def test_columns_go_by_name(warehouse):
     assert written(warehouse).select("expected", "predicted").rows() == [("a", "b")]
 
 
-@pytest.mark.parametrize("change", ["columns", "private"])
-def test_a_table_with_changed_columns_counts_as_empty_and_is_made_anew(warehouse, change):
+def test_a_table_with_changed_columns_counts_as_empty_and_is_made_anew(warehouse):
     warehouse.write(CONFUSION, *rows("m", "MELD", 1))
     warehouse.write(CONFUSION, *rows("m", "MOSI", 2))
-    changed = replace(CONFUSION, **{change: (*getattr(CONFUSION, change), text("added", "A new column."))})
+    changed = replace(CONFUSION, columns=(*CONFUSION.columns, text("added", "A new column.")))
     assert warehouse.stamps(changed) == [{}]
     frame, stamps = rows("m", "MELD", 3, table=changed)
     warehouse.write(changed, frame.with_columns(added=pl.lit("new")), stamps)
@@ -77,18 +76,6 @@ def test_a_table_with_changed_columns_counts_as_empty_and_is_made_anew(warehouse
     assert warehouse.stamps(changed, CONFUSION) == [stamps, {}]
     warehouse.publish([changed])
     assert query(warehouse.database.home, "SELECT n FROM confusion").rows() == [(3,)]
-
-
-def test_private_columns_reach_the_tables_downstream_but_not_the_public_table(warehouse):
-    table = replace(CONFUSION, private=(integer("hidden", "For the assets alone."),))
-    for count in (1, 2):
-        frame, stamps = rows("m", "MELD", count, table=table)
-        warehouse.write(table, frame.with_columns(hidden=10 * count), stamps)
-    warehouse.publish([table])
-    assert written(warehouse, table).select("n", "hidden").rows() == [(2, 20)]
-    public = query(warehouse.database.home, "FROM confusion")
-    assert (public.columns, public["n"].to_list()) == (CONFUSION.names, [2])
-    assert query(warehouse.database.home, "SHOW TABLES").rows() == [("confusion",)]
 
 
 @pytest.mark.parametrize(
