@@ -57,6 +57,7 @@ def main(args: argparse.Namespace) -> int:
 def _remove(
     journal: Journal, args: argparse.Namespace, where: str, what: str, unfinished: Unfinished
 ) -> None:
+    from emobench_assets.runs.usual_platform import keep_usual_platform
     from emobench_assets.sharing.guards import require_idle, require_no_batch
     from emobench_assets.sharing.removing import plan_removal, remove_variant
 
@@ -79,6 +80,8 @@ def _remove(
     _ask(what, deleted, args.yes)
     with journal.lock(*places):
         require_no_batch(journal, places)
+        # The plans that go may be all that a lost note could be made from.
+        keep_usual_platform(journal, args.model)
         unfinished.begin(*{*(unfinished.noted() or ()), *(place.subject for place in places)})
         if args.variant is None:
             journal.remove(args.model, args.round)

@@ -61,6 +61,12 @@ def atomic_path(path: Path | str) -> Iterator[Path]:
             _sync(target.parent)
 
 
+def sync_folder(folder: Path) -> None:
+    """Make a new name in the folder survive a power cut."""
+    if os.name == "posix":
+        _sync(folder)
+
+
 def write_text(path: Path | str, text: str) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(well_formed(text).encode())

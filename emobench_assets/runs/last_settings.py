@@ -7,6 +7,7 @@ from emobench_assets.emotionbench.situations import CONTROL
 from emobench_assets.llm.in_memory import IN_MEMORY
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.usual_platform import keep_usual_platform
 from emobench_assets.samples.study import Samples
 from emobench_assets.store.digests import slug
 from emobench_assets.store.journal import Journal
@@ -24,6 +25,7 @@ def remember(journal: Journal, task: Task) -> None:
     """A note for the model, and one for each subject."""
     if task.model not in journal.models() or task.spec.platform in IN_MEMORY:
         return
+    keep_usual_platform(journal, task.model)
     spec = task.spec.model_dump(mode="json", exclude_defaults=True)
     # Beside top_p, a platform may send a temperature of 0 only if it was given.
     if task.spec.top_p and "temperature" in task.spec.model_fields_set:
@@ -68,7 +70,7 @@ def forget(journal: Journal, model: str, subjects: Collection[str], instead: Sto
             spec = {} if instead else {n: v for n, v in last["spec"].items() if n not in VARIANT_SETTINGS}
         journal.set_note(model, _LAST_RUN, last | {"spec": spec | {"model_id": last["spec"].get("model_id")}})
     for subject in subjects:
-        journal.note_path(model, _note_of(subject)).unlink(missing_ok=True)
+        journal.delete_note(model, _note_of(subject))
 
 
 def with_last_settings(journal: Journal, model: str, subject: str, selection: Selection) -> Selection:

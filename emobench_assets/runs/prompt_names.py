@@ -1,11 +1,9 @@
 """Which text a prompt's name stands for, so that `prompt=NAME` is one prompt for every model of the home."""
 
-from pathlib import Path
-
-from emobench_assets.files.writing import write_json
-from emobench_assets.store.damage import read_replaceable
 from emobench_assets.store.journal import Journal
 from emobench_assets.study.prompts import StoredPrompt, text_hash
+
+_NOTE = "prompts"
 
 
 def is_first_text(journal: Journal, prompt: StoredPrompt) -> bool:
@@ -22,7 +20,7 @@ def claim_names(journal: Journal, hashes: dict[str, str]) -> None:
     with journal.home.lock("prompts"):
         claimed = hashes | first_texts(journal)
         if claimed != noted_texts(journal):
-            write_json(_path(journal), claimed)
+            journal.set_note(None, _NOTE, claimed)
 
 
 def first_texts(journal: Journal) -> dict[str, str]:
@@ -38,10 +36,5 @@ def first_texts(journal: Journal) -> dict[str, str]:
 
 
 def noted_texts(journal: Journal) -> dict[str, str] | None:
-    advice = "It is passed over, and the next run with a prompt writes it again."
-    noted: dict[str, str] | None = read_replaceable(_path(journal), lambda own: isinstance(own, dict), advice)
+    noted: dict[str, str] | None = journal.note(None, _NOTE, lambda value: isinstance(value, dict))
     return noted
-
-
-def _path(journal: Journal) -> Path:
-    return journal.home.root / "journal" / "prompts.json"

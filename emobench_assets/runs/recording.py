@@ -16,7 +16,7 @@ from emobench_assets.llm.room import room_after
 from emobench_assets.llm.services import address
 from emobench_assets.llm.spec import Modality
 from emobench_assets.runs.token_counts import Estimator
-from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
+from emobench_assets.runs.usual_platform import keep_usual_platform
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal
@@ -153,9 +153,7 @@ class Recorder:
     def _write_plan(self, own: Worklist) -> None:
         self._unplanned = [other for other in self._unplanned if other is not own]
         if own.subject.role == MODEL:
-            with self.journal.home.lock("platform", own.place.model):
-                if usual_platform(self.journal, own.place.model) is None:
-                    self.journal.set_note(own.place.model, USUAL_PLATFORM, self.task.spec.platform)
+            keep_usual_platform(self.journal, own.place.model, self.task.spec.platform)
         own.claim_prompt_name()
         self._writer.append(own.place, own.plan_entry(self.run, _versions()))
 

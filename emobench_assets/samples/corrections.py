@@ -1,6 +1,5 @@
-"""A person's word on which label a reply gives. It stands above the rules and the second reader."""
+"""Manual corrections of the label read from a reply. They override the reading rules and the second reader."""
 
-import uuid
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import product
@@ -14,9 +13,7 @@ from emobench_assets.samples.options import label_key
 from emobench_assets.samples.second_reader import UNREAD
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal, Place, now
-from emobench_assets.store.journal_entries import PERSON, Entry, StoredCorrection, format_of, of_kind
-from emobench_assets.store.journal_files import Line, write_lines
-from emobench_assets.store.journal_folders import TICK
+from emobench_assets.store.journal_entries import PERSON, TICK, Entry, Line, StoredCorrection, of_kind
 from emobench_assets.store.table import Row
 
 Corrections = Mapping[str, str | None]
@@ -24,25 +21,31 @@ Corrections = Mapping[str, str | None]
 
 
 def asked_reply_id(sample_id: str, prompt: str, reply: str) -> str:
-    """The same words in answer to the same prompt give the same label, in whichever variant or vote they stand."""
+    """A correction applies to the same text in answer to the same prompt, in every variant and vote."""
     return digest(sample_id, prompt, reply)
 
 
 def imported_reply_id(edition: str, position: int, result: Row) -> str:
-    """Of the record itself, which may come to match another sample. A pack leaves out its clip's folders."""
+    """A hash of the imported record, not of the sample that it matches now. Packs drop a clip's folders."""
     return digest(
         edition, result["sample_id"] or position, PureWindowsPath(result["clip"]).name, result["reply"]
     )
 
 
 def standing(entries: Iterable[Entry]) -> Corrections:
-    """The latest word on each reply, by its time, so that the order of merging makes no difference."""
-    in_order = sorted(of_kind(entries, StoredCorrection), key=lambda own: datetime.fromisoformat(own.made))
-    return {key: own.label for key, own in {own.reply: own for own in in_order}.items() if not own.undone}
+    """The latest correction of each reply, by its time, so that the order of merging makes no difference."""
+    in_order = sorted(
+        of_kind(entries, StoredCorrection), key=lambda stored: datetime.fromisoformat(stored.made)
+    )
+    return {
+        key: stored.label
+        for key, stored in {stored.reply: stored for stored in in_order}.items()
+        if not stored.undone
+    }
 
 
 def corrected(row: Row, dataset: Dataset, corrections: Corrections, key: str) -> Row:
-    """A reply's row of `predictions`, with the reading that stands. A label that the data has lost does not."""
+    """A row of `predictions` with its correction applied, unless the dataset no longer has that label."""
     row = row | {"reply_ids": [key]}
     if key not in corrections:
         return row
@@ -60,7 +63,7 @@ def corrected(row: Row, dataset: Dataset, corrections: Corrections, key: str) ->
 
 
 def as_label(dataset: Dataset, words: str) -> str | None:
-    """As the dataset spells it now."""
+    """The label as the dataset spells it now, or None if it has no such label."""
     labels = map(JOINT.join, product(*label_lists(dataset)))
     return next((label for label in labels if label and label_key(label) == label_key(words)), None)
 
@@ -77,12 +80,13 @@ def add_correction(
         if place not in journal.places(place.model):
             raise InputError(f"The replies of {place.model} to {place.subject} have been removed or renamed.")
         earlier = (
-            own for own in of_kind(journal.read(place, PERSON), StoredCorrection) if own.reply == reply
+            stored
+            for stored in of_kind(journal.read(place, PERSON), StoredCorrection)
+            if stored.reply == reply
         )
         # The clock may have been set back, or be behind that of a home that was merged.
-        made = max([datetime.now(UTC), *(datetime.fromisoformat(own.made) + TICK for own in earlier)])
+        made = max([datetime.now(UTC), *(datetime.fromisoformat(stored.made) + TICK for stored in earlier)])
         entry = StoredCorrection(
             edition=edition, item=item, reply=reply, label=label, undone=undo or None, made=made.isoformat()
         )
-        journal.home.raise_format(format_of(entry))
-        write_lines(journal.new_file(place, PERSON, uuid.uuid4().hex), [Line(entry, now())])
+        journal.add({place: [Line(entry, now())]})

@@ -15,8 +15,15 @@ from emobench_assets.sharing.keys import of_role
 from emobench_assets.sharing.lines import new_lines
 from emobench_assets.sharing.results import Results
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import MODEL, Entry, StoredImport, StoredPlan, StoredReply, of_kind
-from emobench_assets.store.journal_files import Line
+from emobench_assets.store.journal_entries import (
+    MODEL,
+    Entry,
+    Line,
+    StoredImport,
+    StoredPlan,
+    StoredReply,
+    of_kind,
+)
 from emobench_assets.study.variants import IMPORTED, is_same_setup
 
 _Held = dict[Place, list[Entry]]

@@ -1,7 +1,6 @@
 """Adding a pack's results, or another home's. All is tried in a scratch home before this one is touched."""
 
 import shlex
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,14 +15,14 @@ from emobench_assets.runs.same_model import renamed_to, require_no_rename
 from emobench_assets.runs.same_server import note_merged_servers
 from emobench_assets.runs.stranded import require_journal
 from emobench_assets.runs.studies import add_starter_if_chosen
-from emobench_assets.runs.usual_platform import USUAL_PLATFORM, usual_platform
+from emobench_assets.runs.usual_platform import keep_usual_platform
 from emobench_assets.settings import Settings, load_settings
 from emobench_assets.sharing.agreement import disagreements
 from emobench_assets.sharing.data_hashes import require_data
 from emobench_assets.sharing.guards import refusing_damage, require_no_batch
 from emobench_assets.sharing.hidden_texts import restored
 from emobench_assets.sharing.keys import keyed_names, rekeyed
-from emobench_assets.sharing.lines import add_lines, new_lines
+from emobench_assets.sharing.lines import new_lines
 from emobench_assets.sharing.objections import objections
 from emobench_assets.sharing.pack_file import MANIFEST, read_pack
 from emobench_assets.sharing.results import Results, collect
@@ -31,14 +30,11 @@ from emobench_assets.sharing.soundness import require_readable
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
-from emobench_assets.store.journal_files import Line
-from emobench_assets.store.journal_folders import TICK
+from emobench_assets.store.journal_entries import JUDGE, MODEL, READER, TICK, Line
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.variants import reviewer_setup, variant_name
 
-_DATA = ("format.json", "data/catalog.json", "data/contents")
 _MOST_LISTED = 5
 
 
@@ -60,13 +56,13 @@ def merge(home: Home, origin: Path, confirm: Callable[[Sequence[str]], None]) ->
     require_journal(home)
     require_no_rename(journal, *results.models)
     settings = load_settings(home)
-    with _copy_of(home.root, _DATA) as trial:
+    with _trial_home(home) as trial:
         catalog = Catalog(trial)
         _add_starter(catalog, results)
         require_data(catalog, results.data, str(origin))
         if is_pack:
             results = restored(results, catalog, settings, journal, origin)
-        add_lines(Journal(trial), results.lines)
+        Journal(trial).add(results.lines)
         require_readable(catalog, results, str(origin))
         results.warn_of_batches()
         added, agreed = _to_add(journal, catalog, results, origin)
@@ -80,46 +76,35 @@ def merge(home: Home, origin: Path, confirm: Callable[[Sequence[str]], None]) ->
             added, to_agree = _to_add(journal, catalog, results, origin)
             confirm([own for own in to_agree if own not in agreed])
             require_no_batch(journal, list(added))
-            add_lines(journal, added, lambda: _prepare(journal, results))
+            journal.add(added, lambda: _prepare(journal, results))
     return Merged(added, remarks)
 
 
 @contextmanager
-def _copy_of(root: Path, names: Sequence[str]) -> Iterator[Home]:
-    """Reading a home takes locks and mends its notes, so one that must stay as it is is read in a copy."""
+def _trial_home(home: Home) -> Iterator[Home]:
+    """A scratch home with this one's data and no results. Errors name the real home."""
+    home.stored_format()
     with tempfile.TemporaryDirectory() as folder:
-        for name in names:
-            if (root / name).is_dir():
-                _copy_folder(root / name, Path(folder, name))
-            elif (root / name).is_file():
-                Path(folder, name).parent.mkdir(exist_ok=True)
-                shutil.copyfile(root / name, Path(folder, name))
         try:
-            (copy := Home(Path(folder))).prepare()
-            yield copy
+            (trial := Home(Path(folder))).prepare()
+            Catalog(home).copy_to(trial)
+            yield trial
         except EmobenchError as error:
-            raise (
-                type(error)(str(error).replace(folder, str(root))) if folder in str(error) else error
-            ) from None
-
-
-def _copy_folder(source: Path, target: Path) -> None:
-    """Without its permissions, as the original may be read-only, and without what is still being written."""
-    target.mkdir(parents=True)
-    for path in source.iterdir():
-        if not path.name.startswith((".writing-", ".adding-", ".new-", ".removed-")):
-            (_copy_folder if path.is_dir() else shutil.copyfile)(path, target / path.name)
+            if folder not in str(error):
+                raise
+            raise type(error)(str(error).replace(folder, str(home.root))) from None
 
 
 def _read_home(root: Path) -> Results:
-    if not (root / "journal").is_dir():
+    home = Home(root)
+    if not Journal(home).path.is_dir():
         raise InputError(
             f"{root} is neither a pack nor a home with results: it has no {MANIFEST} and no journal."
         )
-    with _copy_of(root, (*_DATA, "emobench.yaml", "journal")) as copy:
-        with refusing_damage():
-            models = Journal(copy).models()
-        return collect(Catalog(copy), models)
+    home.stored_format()
+    with refusing_damage():
+        models = Journal(home).models()
+    return collect(Catalog(home), models)
 
 
 def _add_starter(catalog: Catalog, results: Results) -> None:
@@ -159,9 +144,7 @@ def _prepare(journal: Journal, results: Results) -> None:
         for name, began in _start_times(facts.rounds, journal.rounds(model)).items():
             journal.open_round(model, name, began)
         note_merged_servers(journal, model, facts.servers)
-        with journal.home.lock("platform", model):
-            if facts.platform and not usual_platform(journal, model):
-                journal.set_note(model, USUAL_PLATFORM, facts.platform)
+        keep_usual_platform(journal, model, facts.platform)
 
 
 def _start_times(theirs: Mapping[str, datetime], ours: Mapping[str, datetime]) -> dict[str, datetime]:

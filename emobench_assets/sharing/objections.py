@@ -12,8 +12,7 @@ from emobench_assets.sharing.keys import of_role
 from emobench_assets.sharing.lines import new_lines
 from emobench_assets.sharing.results import Results, servers_of
 from emobench_assets.store.journal import Journal, Place
-from emobench_assets.store.journal_entries import MODEL, StoredPlan, StoredReply, of_kind, outcomes
-from emobench_assets.store.journal_files import Line
+from emobench_assets.store.journal_entries import MODEL, Line, StoredPlan, StoredReply, of_kind, outcomes
 from emobench_assets.study.variants import keyed_settings
 
 _Lines = Mapping[Place, Sequence[Line]]

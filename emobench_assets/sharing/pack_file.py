@@ -19,8 +19,7 @@ from emobench_assets.sharing.results import ModelFacts, Results
 from emobench_assets.sharing.soundness import checked_line
 from emobench_assets.store.home import FORMAT
 from emobench_assets.store.journal import Place
-from emobench_assets.store.journal_entries import format_of
-from emobench_assets.store.journal_files import Line
+from emobench_assets.store.journal_entries import Line
 from emobench_assets.store.names import check_name
 
 PACK_FORMAT = 2
@@ -68,7 +67,7 @@ def write_pack(path: Path, results: Results) -> None:
     contents = {place: b"".join(line.encoded() for line in lines) for place, lines in results.lines.items()}
     manifest = _Manifest(
         format=2,
-        journal_format=max(format_of(line.entry) for lines in results.lines.values() for line in lines),
+        journal_format=FORMAT,
         emobench=version("emobench"),
         models=[
             _Model(

@@ -93,7 +93,7 @@ def finish_removal(journal: Journal, model: str) -> None:
     """After any removal, also one that was killed."""
     journal.finish_removing()
     if not any(journal.was_asked(model, round_) for round_ in journal.rounds(model)):
-        journal.note_path(model, USUAL_PLATFORM).unlink(missing_ok=True)
+        journal.delete_note(model, USUAL_PLATFORM)
 
 
 def holds(journal: Journal, model: str, round_: str | None, variant: str | None) -> bool:

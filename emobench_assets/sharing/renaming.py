@@ -17,7 +17,7 @@ from emobench_assets.runs.same_model import require_no_rename, same_folder
 from emobench_assets.runs.stranded import read_for_tables
 from emobench_assets.settings import Settings, load_settings
 from emobench_assets.sharing.guards import refusing_damage, require_idle, require_no_batch, require_no_copies
-from emobench_assets.sharing.lines import add_lines, new_lines
+from emobench_assets.sharing.lines import new_lines
 from emobench_assets.sharing.settings_text import renamed_in
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
@@ -118,7 +118,7 @@ def _mark_keys(journal: Journal, model: str) -> None:
             runs = of_kind((line.entry for line in lines), StoredPlan)
             if runs and not any(plan.keyed_as for plan in runs):
                 marks[place].append(lines[-1]._replace(entry=replace(runs[-1], keyed_as=model, run=run)))
-    add_lines(journal, marks)
+    journal.add(marks)
 
 
 def _keep_alerts(journal: Journal, old: str, new: str) -> None:
@@ -139,7 +139,7 @@ def _leave_judged_files(journal: Journal, old: str, new: str) -> None:
     """`emobench judge` looks for its verdicts under the judge's name."""
     for place in (place for place in journal.places(new) if place.subject == JUDGED_FILES):
         back = Place(old, place.round, place.subject)
-        add_lines(journal, {back: new_lines(journal.lines(place), journal.lines(back))})
+        journal.add({back: new_lines(journal.lines(place), journal.lines(back))})
         journal.remove(*place)
 
 

@@ -31,13 +31,13 @@ from emobench_assets.store.journal_entries import (
     MODEL,
     ROLES,
     Entry,
+    Line,
     StoredCorrection,
     StoredImport,
     StoredPlan,
     StoredReply,
     of_kind,
 )
-from emobench_assets.store.journal_files import Line
 from emobench_assets.store.open_batches import all_open_batches
 
 log = logging.getLogger(__name__)

@@ -30,13 +30,13 @@ from emobench_assets.store.journal_entries import (
     PERSON,
     READER,
     Entry,
+    Line,
     StoredCorrection,
     StoredFailure,
     StoredImport,
     StoredPlan,
     of_kind,
 )
-from emobench_assets.store.journal_files import Line
 from emobench_assets.store.table import EDITIONS
 from emobench_assets.study.prompts import Prompt
 from emobench_assets.study.selection import MAX_REPEAT

@@ -5,8 +5,9 @@ only step that changes anything, so an addition happens whole or not at all.
 """
 
 import json
+import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -170,6 +171,16 @@ class Catalog:
             self._change(lambda before: [left if s.identity == source.identity else s for s in before])
             if all(other.content != source.content for other in self.sources):
                 self._content_path(source.content).unlink(missing_ok=True)
+
+    def copy_to(self, other: Home) -> None:
+        """Give a new home the same data, without the clips."""
+        copied = Catalog(other)
+        copied._content_path("").parent.mkdir(parents=True)
+        for name in {source.content for source in self.sources}:
+            # A missing content is reported where it is needed.
+            with suppress(FileNotFoundError):
+                shutil.copyfile(self._content_path(name), copied._content_path(name))
+        copied._change(lambda _: self.sources)
 
     @contextmanager
     def changing(self) -> Iterator[None]:

@@ -10,10 +10,9 @@ from pathlib import Path
 import duckdb
 
 from emobench_assets.errors import EmobenchError, is_interruption
-from emobench_assets.files.writing import atomic_path
+from emobench_assets.files.writing import atomic_path, sync_folder
 from emobench_assets.store.damage import read_marker
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal_folders import sync_folder
 
 LOCK = "refresh"
 _connections: dict[tuple[Path, int], duckdb.DuckDBPyConnection | None] = {}

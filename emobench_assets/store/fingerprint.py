@@ -10,6 +10,7 @@ from emobench_assets.files.writing import write_text
 from emobench_assets.store.damage import read_marker
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def fingerprint(home: Home) -> str:
     try:
         journal = sorted(
             (path[start:], *state)
-            for path, *state in _files(home.root / "journal")
+            for path, *state in _files(Journal(home).path)
             if ".jsonl" in path[start:] or path.endswith("name.json")
         )
     except FileNotFoundError:

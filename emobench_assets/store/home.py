@@ -18,8 +18,8 @@ from emobench_assets.files.writing import reporting_write_errors, write_json, wr
 from emobench_assets.store.digests import slug
 from emobench_assets.store.environment import load_env, read_env
 
-FIRST_FORMAT, FORMAT = 1, 4
-"""A home keeps the first until it holds something that a release of that format would misread."""
+FORMAT = 4
+"""The version of what this release stores. It reads every earlier one."""
 
 _SETTINGS_TEMPLATE = """\
 # emobench's settings; see docs/settings.md. Keys go in the environment or in .env, never here.
@@ -64,8 +64,7 @@ class Home:
 
     def prepare(self) -> None:
         """Make the home if it is new, and refuse one that a later release has written."""
-        marker = self.root / "format.json"
-        if not marker.exists():
+        if not self._format_file.exists():
             if self.root.exists() and not self.root.is_dir():
                 raise InputError(f"{self.root} is a file. Set EMOBENCH_HOME to a folder.")
             if not self.is_writable:
@@ -75,31 +74,32 @@ class Home:
             if not self.settings.exists():
                 write_text(self.settings, _SETTINGS_TEMPLATE)
             self.inbox.mkdir(exist_ok=True)
-            write_json(marker, {"format": FIRST_FORMAT})
-        if (found := self._format()) > FORMAT:
-            raise InputError(
-                f"{self.root} has format {found}, and this emobench reads up to {FORMAT}. Upgrade emobench."
-            )
+            write_json(self._format_file, {"format": FORMAT})
+        self.stored_format()
 
-    def raise_format(self, needed: int) -> None:
-        """Before writing what only this format has."""
-        self.prepare()
-        if self._format() < needed:
-            write_json(self.root / "format.json", {"format": needed})
-
-    def _format(self) -> int:
-        marker = self.root / "format.json"
+    def stored_format(self) -> int | None:
+        """None if the home states none. Raises InputError if this release cannot read it."""
         try:
-            content = json.loads(marker.read_bytes())
+            content = json.loads(self._format_file.read_bytes())
+        except FileNotFoundError:
+            return None
         except ValueError:
             content = None
         found = content.get("format") if isinstance(content, dict) else None
         if not isinstance(found, int):
             raise InputError(
-                f"{marker} names no format version. Restore it from your backup, or delete it if no later"
-                " release than this one has written to the home."
+                f"{self._format_file} names no format version. Restore it from your backup, or delete it if no"
+                " later release than this one has written to the home."
+            )
+        if found > FORMAT:
+            raise InputError(
+                f"{self.root} has format {found}, and this emobench reads up to {FORMAT}. Upgrade emobench."
             )
         return found
+
+    @property
+    def _format_file(self) -> Path:
+        return self.root / "format.json"
 
     def relative(self, path: Path) -> str:
         """A path as it is stored: from the home where it lies inside, so that the home can move."""
@@ -140,15 +140,19 @@ class Home:
 
     @contextmanager
     def lock(self, *name: str, waiting: str | None = None) -> Iterator[None]:
-        """Hold a lock that dies with its process, and that its holder may take again.
+        """Hold a reentrant lock that dies with its process. `waiting` is logged if another process has it.
 
-        `waiting` is said if another process has it.
+        Every writer takes a lock first, so this is where an older home gets the current format.
         """
         if not self.is_writable:
             raise InputError(
                 f"{self.root} is read-only, and this command has to write there. Mend its permissions, or copy it"
                 " and set EMOBENCH_HOME to the copy."
             )
+        if self.stored_format() != FORMAT:
+            self.prepare()
+            write_json(self._format_file, {"format": FORMAT})
+        self.locks.mkdir(exist_ok=True)
         lock = FileLock(self._lock_file(name), is_singleton=True)
         try:
             lock.acquire(timeout=1)
@@ -163,7 +167,7 @@ class Home:
 
     def is_locked(self, *name: str) -> bool:
         """False in a read-only home, where a lock cannot be tried."""
-        if not self.is_writable:
+        if not (self.is_writable and self._lock_file(name).exists()):
             return False
         try:
             with FileLock(self._lock_file(name)).acquire(blocking=False):
@@ -172,12 +176,11 @@ class Home:
             return True
 
     def _lock_file(self, name: tuple[str, ...]) -> Path:
-        self.locks.mkdir(exist_ok=True)
         return self.locks / f"{slug('|'.join(name))}.lock"
 
 
 def _make_private_folder(path: Path) -> None:
-    """It will hold replies and keys. A group that the umask lets write, as on a cluster, is meant to share it."""
+    """Closed to other users, since it will hold keys. If the umask lets the group write, the group shares it."""
     with reporting_write_errors(path):
         path.mkdir(0o770, parents=True, exist_ok=True)
     # Some file systems have no permissions.

@@ -1,18 +1,20 @@
-"""The journal: every reply and every import, as JSON lines that are only ever appended to.
+"""The journal: every reply, import and correction, as JSON lines that are only ever appended to.
 
-journal/<model>/<round>/<subject>/<number>-<writer>.jsonl, with each folder's real name in its name.json.
+Reading writes nothing. Damage that can be worked around is reported, and mended by whoever next takes the lock.
 """
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from emobench_assets.files.writing import write_json
+from emobench_assets.files.writing import sync_folder, write_json
 from emobench_assets.store.damage import read_replaceable, report_damage
 from emobench_assets.store.digests import digest, slug
 from emobench_assets.store.home import Home
@@ -20,6 +22,7 @@ from emobench_assets.store.journal_entries import (
     MODEL,
     OF_RESULTS,
     Entry,
+    Line,
     Purchase,
     StoredImport,
     StoredPlan,
@@ -29,21 +32,19 @@ from emobench_assets.store.journal_entries import (
 )
 from emobench_assets.store.journal_files import (
     JournalFile,
-    Line,
-    file_name,
-    files_in,
-    lost_files,
-    write_lines,
-)
-from emobench_assets.store.journal_folders import (
     children,
     delete_folders,
+    file_name,
+    files_in,
     find_folders,
     finish_deleting,
+    lost_files,
     make_folder,
     renaming,
+    repair_folders,
     replacing,
     unfinished_renames,
+    write_lines,
 )
 from emobench_assets.store.withdrawals import withdraw
 
@@ -51,7 +52,7 @@ FIRST_ROUND = "initial"
 
 
 class Place(NamedTuple):
-    """What one lock covers and one folder holds."""
+    """One journal folder: a model's entries on one subject in one round. Each has its own lock."""
 
     model: str
     round: str
@@ -62,7 +63,7 @@ Entries = Mapping[Place, Sequence[Entry]]
 
 
 def keyed_place(place: Place, entries: Iterable[Entry]) -> Place:
-    """The place as the keys of these entries name it: a renamed model's keys keep its earlier name."""
+    """The place with the model's name as the entries' keys have it: a renamed model's keys keep its old name."""
     names = (plan.keyed_as for plan in of_kind(entries, StoredPlan) if plan.keyed_as)
     return place._replace(model=next(names, place.model))
 
@@ -75,18 +76,23 @@ def now() -> str:
 class Journal:
     home: Home
 
+    @property
+    def path(self) -> Path:
+        """For messages, and to tell whether the journal exists at all."""
+        return self.home.root / "journal"
+
     def models(self) -> list[str]:
         return list(self._children())
 
     def rounds(self, model: str) -> dict[str, datetime]:
-        """When each of the model's rounds began, in the order of opening, whatever the clock said."""
+        """Each of the model's rounds with its start time, in the order that they were opened."""
         return self._children(model)
 
     def latest_round(self, model: str) -> str:
         return next(reversed(self.rounds(model)), FIRST_ROUND)
 
     def places(self, model: str | None = None) -> list[Place]:
-        """Where the model, or any, has entries; its oldest round first."""
+        """The folders of this model, or of all models, oldest round first."""
         return [
             Place(name, round_, subject)
             for name in (self.models() if model is None else [model])
@@ -118,7 +124,7 @@ class Journal:
         ]
 
     def first_plans(self, model: str) -> Iterator[StoredPlan]:
-        """The plan with which each of the model's own runs began on a subject, oldest round first."""
+        """The first plan in each of the model's files, oldest round first. It reads one line of each."""
         files = (file for place in self.places(model) for file in self._files(place, MODEL))
         firsts = (next(file.entries(), None) for file in files if file.begins_with_plan())
         return (plan for plan in firsts if isinstance(plan, StoredPlan) and plan.role == MODEL)
@@ -129,7 +135,7 @@ class Journal:
         return next(f.paths[0] for f in files if any(r.run == run for r in of_kind(f.entries(), StoredReply)))
 
     def was_asked(self, model: str, round_: str) -> bool:
-        """Whether the round holds more of the model than imports."""
+        """Whether the model was called in this round, and not only imported."""
         places = (Place(model, round_, subject) for subject in self._children(model, round_))
         entries = (
             entry for place in places for file in self._files(place, MODEL) for entry in file.entries()
@@ -153,61 +159,112 @@ class Journal:
 
     @contextmanager
     def lock(self, *places: Place) -> Iterator[None]:
-        """Whoever writes to a place holds this, and reads the place only after taking it."""
+        """Take this before writing to the places, and read them only afterwards. It also repairs their folders."""
         with ExitStack() as locks:
             # Always in one order, or two runs could each wait for a lock that the other has.
             for place in sorted(places):
                 waiting = f"Waiting for another run that is asking {place.model} about {place.subject}."
                 locks.enter_context(self.home.lock(*place, waiting=waiting))
+                repair_folders(self.path, place)
             yield
 
     def is_busy(self, place: Place) -> bool:
         return self.home.is_locked(*place)
 
+    def repair(self) -> None:
+        """Mend all folders that reading has to work around, except those of a run under way."""
+        for place in self.places():
+            if not self.is_busy(place):
+                with self.lock(place):
+                    pass
+
+    def add(self, lines: Mapping[Place, Sequence[Line]], prepare: Callable[[], None] = lambda: None) -> None:
+        """Add finished lines, as one file for each run. Needs the places' locks.
+
+        All files are written aside first, then `prepare` is called, and then they are moved in one by one.
+        """
+        files = [
+            (place, role, run, list(group))
+            for place, of_place in lines.items()
+            for (role, run), group in groupby(
+                of_place, lambda line: (line.entry.role, str(getattr(line.entry, "run", line.at)))
+            )
+        ]
+        if not files:
+            return
+        self.path.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".adding-", dir=self.path) as staging:
+            for number, (*_, of_run) in enumerate(files):
+                write_lines(Path(staging, str(number)), of_run)
+            prepare()
+            for number, (place, role, run, _) in enumerate(files):
+                target = self.new_file(place, role, run)
+                Path(staging, str(number)).rename(target)
+                sync_folder(target.parent)
+
     def new_file(self, place: Place, role: str, run: str) -> Path:
-        """A name for a run's own file, numbered after the place's others. Needs the place's lock."""
+        """For JournalWriter: the path of the place's next file. Needs the place's lock."""
         for depth in (1, 2, 3):
-            make_folder(self._folder(), place[:depth])
+            make_folder(self.path, place[:depth])
         number = max((file.number for file in files_in(self._folders(*place))), default=0) + 1
         return self._folder(*place) / file_name(number, _writer(run), role)
 
     def open_round(self, model: str, round_: str, began: datetime) -> None:
-        """A round that began elsewhere, in its place among the model's."""
-        make_folder(self._folder(), [model])
-        make_folder(self._folder(), [model, round_], began)
+        """Add a round that began in another home, ordered among the model's rounds by its time."""
+        make_folder(self.path, [model])
+        make_folder(self.path, [model, round_], began)
 
     def rewrite(self, place: Place, change: Callable[[Entry], Entry | None]) -> None:
         """Change or drop the place's entries, all of them or none. Needs the place's lock."""
         withdraw(self.home, [place], "a variant was removed")
+        repair_folders(self.path, place)
         with replacing(self._folder(*place)) as draft:
             number = 0
             for file in files_in(self._folders(*place)):
-                if lines := [own._replace(entry=new) for own in file.lines() if (new := change(own.entry))]:
+                if lines := [old._replace(entry=new) for old in file.lines() if (new := change(old.entry))]:
                     write_lines(draft / file_name(number := number + 1, file.writer, file.mark), lines)
 
     def renaming(self, old: str, new: str) -> AbstractContextManager[None]:
         withdraw(self.home, self.places(old), "the model was renamed")
-        return renaming(self._folder(), old, new)
+        return renaming(self.path, old, new)
 
     def unfinished_renames(self) -> list[tuple[str, str]]:
-        return unfinished_renames(self._folder())
+        return unfinished_renames(self.path)
 
     def copies_of(self, model: str) -> list[Path]:
         """The folders that a sync tool has made of the model's."""
         found = (self._folders(*place[:depth]) for place in self.places(model) for depth in (1, 2, 3))
         return sorted({folder for folders in found for folder in folders[1:]})
 
-    def note(self, model: str, name: str, is_sound: Callable[[Any], object]) -> Any:
-        """A small fact kept with the model, or None."""
-        advice = f"It is passed over, and the next run of {model} with its settings writes it again."
+    def report_copies(self) -> None:
+        """Report each copy of the whole journal that holds more than it. None is read: it may be a mere backup."""
+        for copy in self.home.root.glob("*journal*/"):
+            for path in copy.glob("[!.]*/[!.]*/*/*.jsonl") if copy != self.path else ():
+                original = self.path / path.relative_to(copy)
+                if not original.exists() or original.stat().st_size < path.stat().st_size:
+                    report_damage(
+                        f"{copy} holds entries that {self.path} lacks, such as in {path}. Copy its longer and"
+                        " further files over, or move it out of the home."
+                    )
+                    break
+
+    def note(self, model: str | None, name: str, is_sound: Callable[[Any], object]) -> Any:
+        """A small JSON value kept with a model or, for None, with the journal. None if it is absent or damaged."""
+        run = f"run of {model} with its settings" if model else "run that needs it"
+        advice = f"It is passed over, and the next {run} writes it again."
         return read_replaceable(self.note_path(model, name), is_sound, advice)
 
-    def set_note(self, model: str, name: str, value: object) -> None:
-        make_folder(self._folder(), [model])
+    def set_note(self, model: str | None, name: str, value: object) -> None:
+        if model:
+            make_folder(self.path, [model])
         write_json(self.note_path(model, name), value)
 
-    def note_path(self, model: str, name: str) -> Path:
-        return self._folder(model) / f"{name}.json"
+    def delete_note(self, model: str | None, name: str) -> None:
+        self.note_path(model, name).unlink(missing_ok=True)
+
+    def note_path(self, model: str | None, name: str) -> Path:
+        """For messages."""
+        return (self._folder(model) if model else self.path) / f"{name}.json"
 
     def remove(self, model: str, *within: str | None) -> None:
         """Delete a model, one of its rounds or a subject in that, and the folders that this leaves empty."""
@@ -220,17 +277,16 @@ class Journal:
             delete_folders(self._folders(*names))
 
     def finish_removing(self) -> None:
-        finish_deleting(self._folder())
+        finish_deleting(self.path)
 
     def _folder(self, *names: str) -> Path:
         """Where new entries go."""
-        return self.home.root.joinpath("journal", *map(slug, names))
+        return self.path.joinpath(*map(slug, names))
 
     def _folders(self, *names: str) -> list[Path]:
-        return find_folders(self._folder(), names)
+        return find_folders(self.path, names)
 
     def _files(self, place: Place, role: str) -> list[JournalFile]:
-        """Other roles' files are marked, so that they leave the model's as they were."""
         return [file for file in files_in(self._folders(*place)) if file.may_hold(role)]
 
     def _children(self, *names: str) -> dict[str, datetime]:

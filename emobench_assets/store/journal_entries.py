@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeGuard, TypeVar
+from datetime import timedelta
+from typing import Any, NamedTuple, TypeGuard, TypeVar
 
-from emobench_assets.store.home import FIRST_FORMAT
 from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set, to_stored
 from emobench_assets.store.table import Row
 
@@ -17,6 +17,8 @@ PERSON = "person"
 """In place of a role, for corrected readings. It is also their `read_by`."""
 OF_RESULTS = (*ROLES, PERSON)
 """All whose entries the tables are made from."""
+TICK = timedelta(microseconds=1)
+"""The smallest difference between two stored times."""
 TRY = "try"
 """In the `sent` of a reply that --redo has bought: 2 for a second try, and so on."""
 COPIED = "copied"
@@ -222,16 +224,21 @@ def decode(stored: Mapping[str, Any]) -> Entry:
     return from_stored(_KINDS[stored["kind"]], stored)
 
 
-def format_of(entry: Entry) -> int:
-    """The first format whose releases read the entry rightly."""
-    if isinstance(entry, StoredBatch) or getattr(entry, "is_promoted", None):
-        return 4
-    if isinstance(entry, StoredCorrection):
-        return 3
-    is_new = isinstance(entry, StoredCopy | StoredBatchState) or any(
-        getattr(entry, name, None) for name in ("keyed_as", "batch", "try_number")
-    )
-    return 2 if is_new else FIRST_FORMAT
+class Line(NamedTuple):
+    """An entry as a journal file holds it, with the time at which it was written."""
+
+    entry: Entry
+    at: str
+    is_merged: bool = False
+    """Whether it came from a pack or another home."""
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "Line":
+        return cls(decode(stored), stored.get("at", ""), "merged" in stored)
+
+    def encoded(self) -> bytes:
+        stored = encode(self.entry) | {"at": self.at} | ({"merged": True} if self.is_merged else {})
+        return json.dumps(stored, separators=(",", ":")).encode() + b"\n"
 
 
 def of_kind(entries: Iterable[object], kind: type[E]) -> list[E]:

@@ -8,12 +8,9 @@ from io import FileIO
 from types import TracebackType
 
 from emobench_assets.errors import EmobenchError
-from emobench_assets.files.writing import atomic_path
-from emobench_assets.store.home import FIRST_FORMAT
+from emobench_assets.files.writing import atomic_path, sync_folder
 from emobench_assets.store.journal import Journal, Place, now
-from emobench_assets.store.journal_entries import MODEL, Entry, format_of
-from emobench_assets.store.journal_files import Line
-from emobench_assets.store.journal_folders import sync_folder
+from emobench_assets.store.journal_entries import MODEL, Entry, Line
 
 SYNC_SECONDS = 0.2
 RESERVE_BYTES = 8 * 2**20
@@ -34,7 +31,6 @@ class JournalWriter:
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._syncer = threading.Thread(target=self._sync_until_closed, daemon=True)
-        self._format = FIRST_FORMAT
         self._fault: OSError | EmobenchError | None = None
 
     def __enter__(self) -> JournalWriter:
@@ -51,11 +47,11 @@ class JournalWriter:
             if self._closed.is_set():
                 raise ValueError("The journal's writer is closed.")
             try:
-                self._write(place, line, format_of(entry))
+                self._write(place, line)
             except (OSError, EmobenchError) as error:
                 self._fault = error
                 self._reserve.unlink(missing_ok=True)
-                self._write(place, line, format_of(entry))
+                self._write(place, line)
             if self._fault:
                 raise self._fault
 
@@ -77,10 +73,7 @@ class JournalWriter:
         if self._fault and not error:
             raise self._fault
 
-    def _write(self, place: Place, line: bytes, needed_format: int) -> None:
-        if needed_format > self._format:
-            self._journal.home.raise_format(needed_format)
-            self._format = needed_format
+    def _write(self, place: Place, line: bytes) -> None:
         if place not in self._files:
             path = self._journal.new_file(place, self._role, self._run)
             self._files[place] = FileIO(path, "ab")

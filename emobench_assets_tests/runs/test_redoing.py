@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from emobench_assets.errors import InputError
@@ -41,7 +39,6 @@ def test_a_higher_limit_buys_only_what_was_truncated_and_copies_the_rest(lab):
     ]
     assert ("Second tries (2): OSA.",) in lab.sql("SELECT note FROM leaderboard")
     assert lab.ask(max_tokens=200, redo=["truncated"]) == lab.ask(max_tokens=200) == 0
-    assert json.loads((lab.home.root / "format.json").read_text()) == {"format": 2}
 
 
 def test_copies_that_were_cut_off_and_not_asked_again_are_noted(lab):

@@ -1,4 +1,3 @@
-import json
 import re
 from datetime import UTC, datetime
 from unittest import mock
@@ -49,7 +48,6 @@ def add_own(lab, records, **columns):
 def test_the_latest_word_stands_whatever_the_clock_says_and_every_breakdown_tells_of_it(lab):
     before = lab.sql(ROWS)
     correct(lab, 1, "negative")
-    assert json.loads((lab.home.root / "format.json").read_text()) == {"format": 3}
     with mock.patch.object(corrections, "datetime", wraps=datetime) as clock:
         clock.now.return_value = datetime(2001, 1, 1, tzinfo=UTC)
         correct(lab, 1, "positive")

@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 
@@ -273,7 +272,6 @@ def test_samples_second_tries_and_copies_come_along(user, lab, server):
     user.add_dataset()
     merge(other.home, pack(lab)[0])
     assert "copy" in {line["kind"] for line in stored(other)}
-    assert json.loads((other.home.root / "format.json").read_text()) == {"format": 2}
     for name in ("predictions", "metrics", "usage"):
         assert rows(other, name) == rows(lab, name)
 
@@ -383,4 +381,3 @@ def test_an_open_batch_stays_behind_with_a_warning(user, lab, server, caplog):
     merge(other.home, path)
     assert "1 open batches" in caplog.text
     assert [line["kind"] for line in stored(other)] == ["plan", "reply"]
-    assert json.loads((other.home.root / "format.json").read_text()) == {"format": 1}

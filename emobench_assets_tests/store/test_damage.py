@@ -11,7 +11,7 @@ from emobench_assets.cli.shared.inspection import find_damage
 from emobench_assets.errors import EmobenchError
 from emobench_assets.runs.last_settings import last_access
 from emobench_assets.runs.usual_platform import usual_platform
-from emobench_assets.store import journal_folders
+from emobench_assets.store import journal_files
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.fingerprint import fingerprint, is_fresh
 from emobench_assets.store.home import Home
@@ -72,7 +72,36 @@ def test_a_lost_name_is_made_again(lab, folder):
         fresh = fingerprint(lab.home)
         spoil(path, junk)
         assert fingerprint(lab.home) != fresh and is_named(lab, path)
+        assert lab.journal.places() == before and is_named(lab, path)
+        lab.journal.repair()
         assert lab.journal.places() == before and find_damage(lab.home) == []
+
+
+def test_reading_a_damaged_home_writes_nothing(lab):
+    def on_disk():
+        return {path: path.is_file() and path.read_bytes() for path in lab.home.root.rglob("*")}
+
+    places, subject = lab.journal.places(), one(lab, FOLDERS[2])
+    entries = list(map(lab.journal.read, places))
+    one(lab, "journal/acme*/platform.json").unlink()
+    one(lab, f"{FOLDERS[1]}/name.json").unlink()
+    # As a removal leaves it if it is killed between its two steps.
+    subject.rename(subject.with_name(f".next-{subject.name}"))
+    before = on_disk()
+    assert [lab.journal.read(place) for place in lab.journal.places()] == entries
+    assert usual_platform(lab.journal, MODEL) == "openkey" and len(find_damage(lab.home)) == 2
+    assert on_disk() == before
+    assert lab.ask(repeat=2) == 0
+    assert subject.is_dir() and find_damage(lab.home) == []
+
+
+def test_an_older_home_gets_the_current_format_only_when_it_is_written_to(lab):
+    def stored():
+        return json.loads(one(lab, "format.json").read_text())["format"]
+
+    assert Home.open() and lab.journal.read(Place(MODEL, "initial", "MOSI")) and stored() == 1
+    lab.ask(round="second", limit=1, repeat=1)
+    assert stored() == 4
 
 
 def test_a_name_that_cannot_be_worked_out_is_asked_for(lab):
@@ -195,7 +224,7 @@ def test_rounds_keep_the_order_of_opening_whatever_the_clock_said(lab, monkeypat
     for name, year in (("fast clock", 2090), ("slow clock", 1999), ("mended", 2030)):
         clock = type("Clock", (datetime,), {"now": lambda zone, year=year: datetime(year, 1, 1, tzinfo=zone)})
         with monkeypatch.context() as patch:
-            patch.setattr(journal_folders, "datetime", clock)
+            patch.setattr(journal_files, "datetime", clock)
             lab.ask(round=name, control=True, repeat=1)
     opened = ["initial", "fast clock", "slow clock", "mended"]
     assert list(lab.journal.rounds(MODEL)) == opened

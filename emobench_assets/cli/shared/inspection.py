@@ -1,4 +1,4 @@
-"""Reads all that the home stores, through the readers that the commands use, and gathers what they report."""
+"""Finds damage for `doctor`, by reading everything in the home with the readers that the commands use."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -48,8 +48,8 @@ def _data(home: Home) -> Iterator[_Reading]:
 
 def _journal(home: Home) -> Iterator[_Reading]:
     yield partial(require_journal, home)
-    yield partial(_copies_of_journal, home)
     journal = Journal(home)
+    yield journal.report_copies
     yield partial(noted_texts, journal)
     for model in journal.models():
         yield partial(usual_platform, journal, model)
@@ -64,20 +64,6 @@ def _derived(home: Home) -> Iterator[_Reading]:
     yield from (partial(stored_score, path) for path in home.root.glob("cache/bertscore/*/[!.]*.json"))
     yield partial(_snapshot, home)
     yield partial(_dagster, home)
-
-
-def _copies_of_journal(home: Home) -> None:
-    """No command reads one, since it may be a backup with models that were removed on purpose."""
-    journal = home.root / "journal"
-    for copy in home.root.glob("*journal*/"):
-        for path in copy.glob("[!.]*/[!.]*/*/*.jsonl") if copy != journal else ():
-            own = journal / path.relative_to(copy)
-            if not own.exists() or own.stat().st_size < path.stat().st_size:
-                report_damage(
-                    f"{copy} holds entries that {journal} lacks, such as in {path}. Copy its longer and further"
-                    " files over, or move it out of the home."
-                )
-                break
 
 
 def _snapshot(home: Home) -> None:
