@@ -192,9 +192,11 @@ class Settings(_Block):
 
     def with_platform(self, model: str, name: str, platform: type[LLMChat]) -> Self:
         """With a platform that exists only in this process, in place of the model's entries."""
-        own = self.model_copy(update={"models": tuple(spec for spec in self.models if spec.name != model)})
-        own._classes = {name: platform}
-        return own
+        changed = self.model_copy(
+            update={"models": tuple(spec for spec in self.models if spec.name != model)}
+        )
+        changed._classes = {name: platform}
+        return changed
 
     @property
     def all_entries(self) -> list[ModelSpec]:

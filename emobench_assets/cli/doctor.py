@@ -58,7 +58,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _arrivals(home: Home, model: str, overrides: dict[str, Any]) -> Iterator[Line]:
-    from emobench_assets.llm.arrival import ARRIVES, UNKNOWN, check_arrival
+    from emobench_assets.llm.media_check import ARRIVES, UNKNOWN, check_arrival
     from emobench_assets.llm.registry import check_ready, resolve_modalities
     from emobench_assets.llm.runner import ask
     from emobench_assets.report.wording import dollars

@@ -7,9 +7,9 @@ from typing import Any
 
 from emobench_assets.llm.base import Request, VideoForm
 from emobench_assets.llm.hosted.payloads import with_jpegs
-from emobench_assets.llm.ignored import NO_SOUND_TRACK
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import Frames, MediaError, Part, Sound, is_sound_file
+from emobench_assets.store.journal_entries import Mark
 
 # Workers mostly wait on the network and so may be many; each open decoder holds whole frames.
 _DECODERS = threading.Semaphore(min(os.cpu_count() or 1, 4))
@@ -60,7 +60,7 @@ def attach(
     modalities = [name for name, sent in (("text", True), ("video", video), ("audio", heard)) if sent]
     record = {"modalities": modalities, **described}
     if audio and not heard:
-        record[NO_SOUND_TRACK] = True
+        record[Mark.NO_SOUND_TRACK] = True
     *earlier, last = request.messages
     return replace(request, messages=(*earlier, replace(last, media=tuple(parts)))), record
 

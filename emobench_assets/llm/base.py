@@ -1,4 +1,4 @@
-"""What a platform is given and what it gives back."""
+"""The interface of a platform: `LLMChat`, the requests that it gets, and the replies and errors that it gives."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 StopReason = Literal["stop", "length", "refused", "blocked"]
 VideoForm = Literal["frames", "clip", "clip without sound", "clip with sound"]
-"""A "clip" is sampled as `frames` says; the last two as their server is set up to."""
+"""How a model gets a clip. With "clip" the service samples `frames` of it; with the last two the server decides."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Request:
     clip: Path | None = None
     form: Form | None = None
     max_tokens: int | None = None
-    """In place of the platform's own limit, for the second try of a reply that this has cut off."""
+    """A higher limit, for the second try of a reply that the platform's default limit cut off."""
     first_try: Reply | None = field(default=None, compare=False, repr=False)
     held: Reply | None = field(default=None, compare=False, repr=False)
     """Its reply from a run that ended before it knew whether the clip had arrived."""
@@ -102,6 +102,10 @@ class Request:
     def schema(self) -> dict[str, Any] | None:
         """The JSON schema to hold the reply to, if it is constrained."""
         return self.form.schema if self.form else None
+
+
+def prompt_bytes(request: Request) -> int:
+    return sum(len(message.content.encode(errors="replace")) for message in request.messages)
 
 
 @dataclass(frozen=True)
@@ -130,18 +134,18 @@ class Reply:
     service_tier: str | None = None
     """The tier that served it, such as "flex", in the service's word."""
     held_by: str | None = None
-    """Of an attempt that waits for a verdict on its media: the id of the check that first held it."""
+    """For an attempt that is held until its media are known to have arrived: the id of the MediaCheck."""
     is_promoted: bool | None = None
     """Whether it is already stored, and paid for, as an attempt."""
 
 
 def promoted(attempt: Reply, **marks: object) -> Reply:
-    """A stored attempt as its request's reply, with further marks in `sent`."""
+    """Turn a stored attempt into its request's reply, at no further cost. `marks` are added to `sent`."""
     return replace(attempt, cost=0.0, held_by=None, is_promoted=True, sent={**attempt.sent, **marks})
 
 
 def token_count(value: object) -> int | None:
-    """An odd count is unknown; it must not cost the reply that came with it."""
+    """None for a value that is no plausible count, so that the reply that came with it is still kept."""
     return int(value) if isinstance(value, Integral) and 0 <= int(value) < 2**31 else None
 
 
@@ -213,7 +217,7 @@ class LLMChat:
     takes_jpegs: ClassVar[bool] = False
     """Whether frames come as `jpegs` in place of `images`, which take ten times the memory."""
     takes_settings: ClassVar[tuple[str, ...]] = ()
-    """The settings that it honours beyond the usual ones: of an entry, such as top_p, or of its `options`."""
+    """The optional settings that it honours, such as top_p, and the names that it takes under `options`."""
 
     def __init__(self, model_name: str, **kwargs: Any) -> None:
         self.model_name = model_name
@@ -256,7 +260,7 @@ class LLMChat:
 
 
 class BatchChat(LLMChat):
-    """A platform that works in this process, and so schedules its own batches."""
+    """A platform that runs its model in this process, and so groups the requests itself. Not a batch API."""
 
     takes_settings: ClassVar[tuple[str, ...]] = ("constrained",)
 

@@ -26,7 +26,7 @@ class Budget:
             self.dearest = max(self.dearest or 0.0, dollars or 0.0)
 
     def outlasts(self, requests: int) -> bool:
-        """Whether something is left after so many more, each as dear as the dearest so far."""
+        """Whether money is left after this many more requests, each costing as much as the most expensive so far."""
         return self.dearest is not None and self.spent + requests * self.dearest < self.limit
 
     def check(self) -> None:

@@ -1,6 +1,8 @@
-"""Prices and redacts what a platform returns, and hands it over to be stored."""
+"""Prepares what a platform returns for storage: checks, redacts and prices it, and hands it over."""
 
 import json
+import logging
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,10 +10,14 @@ from typing import Any
 from emobench_assets.files.text import well_formed
 from emobench_assets.files.writing import json_text
 from emobench_assets.llm import prices
-from emobench_assets.llm.base import Failure, Reply, Request, token_count
+from emobench_assets.llm.base import Failure, Form, Reply, Request, token_count
 from emobench_assets.llm.budget import Budget
 from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.llm.status import visible_text
+from emobench_assets.store.journal_entries import Mark
+
+logger = logging.getLogger(__name__)
 
 OnOutcome = Callable[[Request, Reply | Failure], None]
 OnAttempt = Callable[[Request, Reply], None]
@@ -41,7 +47,7 @@ class Delivery:
         is_batched: bool = False,
         forecast: Callable[[], float | None] = lambda: None,
     ) -> Reply:
-        """The reply, or the failed attempt, as it is to be stored, with its cost taken from the budget."""
+        """The reply or failed attempt, cleaned and priced for storage. Its cost is charged to the budget."""
         # No prompt is without tokens: unless the call is known to be free, the server does not count them.
         counted = reply.input_tokens != 0 or reply.cost is not None
         reply = replace(
@@ -75,7 +81,7 @@ class Delivery:
             self._on_outcome(request, outcome)
 
     def deliver_attempt(self, request: Request, settled: Reply) -> None:
-        """Of an attempt that is not the request's reply, if it cost or said anything."""
+        """Hand over a call that is not the request's reply, if it cost or returned anything."""
         has_substance = (
             settled.cost
             or settled.input_tokens
@@ -88,3 +94,26 @@ class Delivery:
 
     def _storable(self, text: object) -> str | None:
         return well_formed(self.redactor.reply(str(text))) if text else None
+
+
+class FormCheck:
+    """Records in each reply of a run whether it was held to its form, and warns of the first that was not."""
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._warned = threading.Lock()
+
+    def checked(self, form: Form | None, reply: Reply) -> Reply:
+        if form is None:
+            return reply
+        signs: dict[str, bool] = {"constrained": form.fits(text := visible_text(reply.text))}
+        # A reply that is cut off, refused or empty says nothing about the server.
+        if not signs["constrained"] and reply.stop == "stop" and text:
+            signs[Mark.OFF_FORM] = True
+            if self._warned.acquire(blocking=False):
+                logger.warning(
+                    "%s: a reply is not in the form that was asked for, so the server seems to ignore structured"
+                    " output. Such replies are kept and read as free text, and their figures are marked.",
+                    self._model,
+                )
+        return replace(reply, sent={**reply.sent, **signs})

@@ -65,7 +65,7 @@ def loaded_platform(model: Any, processor: Any) -> type[LLMChat]:
     if not getattr(processor, "chat_template", None):
         raise InputError("processor must be the model's tokenizer or processor, with a chat template.")
 
-    from emobench_assets.llm.local.fingerprint import weights_version
+    from emobench_assets.llm.local.loading import weights_version
 
     version = cache(partial(weights_version, model))
 
@@ -84,7 +84,7 @@ def loaded_platform(model: Any, processor: Any) -> type[LLMChat]:
 
         @classmethod
         def held(cls, spec: ModelSpec) -> Any:
-            from emobench_assets.llm.local.holding import borrowed
+            from emobench_assets.llm.local.loading import borrowed
 
             return borrowed(model, processor, version())
 

@@ -1,4 +1,4 @@
-"""Keeps models that are asked at the same time in step, so that wherever they stop they have the same questions."""
+"""Keeps models that run side by side level, so that they have answered the same questions wherever a cap stops them."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ Rank = tuple[float, str]
 
 
 class Pace:
+    """What the lanes of one run share."""
+
     def __init__(self, budget: Budget | None) -> None:
         self.changed = threading.Condition()
         self.lanes: list[Lane] = []
@@ -21,17 +23,17 @@ class Pace:
 
     @property
     def has_room(self) -> bool:
-        """Near the cap all models together have no more in flight than one may, and so overshoot it no further."""
-        in_flight = sum(len(own.in_flight) for own in self.lanes)
-        is_few = in_flight < max(own.lead for own in self.lanes)
+        """Whether another request may start. Near the cap, all models together get the concurrency of one."""
+        in_flight = sum(len(lane.in_flight) for lane in self.lanes)
+        is_few = in_flight < max(lane.lead for lane in self.lanes)
         return is_few or self._budget is None or self._budget.outlasts(in_flight)
 
 
 class Lane:
-    """One model's way through the order. Its requests have to be taken in that order."""
+    """One model's progress through the shared order of questions. It must take its requests in that order."""
 
     def __init__(self, pace: Pace, ranks: Mapping[str, Rank], to_ask: Collection[str], lead: int) -> None:
-        """`ranks` has all of its questions by key, in order, also those answered before. It may be `lead` ahead."""
+        """`ranks` has all its questions in order, answered or not. It may be `lead` questions ahead of the slowest."""
         self.stopping = threading.Event()
         self._pace, self.lead = pace, lead
         self.in_flight: set[str] = set()
@@ -64,6 +66,6 @@ class Lane:
             self._pace.changed.notify_all()
 
     def _is_due(self, place: int) -> bool:
-        others = (own._unfinished for own in self._pace.lanes if own is not self)
-        slowest = min((next(iter(own.values())) for own in others if own), default=self._ranks[place])
+        others = (lane._unfinished for lane in self._pace.lanes if lane is not self)
+        slowest = min((next(iter(left.values())) for left in others if left), default=self._ranks[place])
         return self._ranks[place] <= slowest or place - bisect_left(self._ranks, slowest) < self.lead

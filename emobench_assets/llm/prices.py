@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 
-from emobench_assets.llm.base import Reply, Request
-from emobench_assets.llm.ignored import prompt_bytes
+from emobench_assets.llm.base import Reply, Request, prompt_bytes
 from emobench_assets.llm.room import ASSUMED_LIMIT, limit_in
 from emobench_assets.llm.services import SERVICES, full_url
 from emobench_assets.llm.spec import ModelSpec
@@ -132,7 +131,7 @@ def of_reply(spec: ModelSpec, reply: Reply, is_batched: bool = False) -> float |
 
 
 def at_its_limit(spec: ModelSpec, reply: Reply, prompt_tokens: int, is_batched: bool = False) -> Reply:
-    """A reply that was cut off and came without token counts is taken to cost its prompt and all of its limit."""
+    """Price a cut-off reply that came without token counts as its prompt plus its whole token limit."""
     if reply.stop != "length" or reply.input_tokens or reply.cost is not None:
         return reply
     limit = limit_in({**spec.extra_body, **reply.sent}) or ASSUMED_LIMIT
@@ -151,7 +150,7 @@ def has_price(spec: ModelSpec) -> bool:
 
 
 def correction(spec: ModelSpec, answered: Sequence[tuple[Request, int, int]]) -> Correction:
-    """From requests, each with the tokens in and out that were really counted."""
+    """Compare the rules of thumb with answered requests, each given with its real input and output tokens."""
     guesses = [_likely_tokens(spec, request) for request, _, _ in answered]
     return Correction(
         sum(real for _, real, _ in answered) / max(sum(guess[0] for guess in guesses), 1),

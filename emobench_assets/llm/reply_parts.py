@@ -98,13 +98,13 @@ def _first_turn(reply: str) -> Iterator[tuple[str, str]]:
     first = _REASONING.search(reply)
     # Some templates open the reasoning themselves, in the prompt.
     is_thinking = bool(first and first["closes"])
-    is_own, has_spoken, start, quoted_until = True, False, 0, 0
+    in_models_turn, has_spoken, start, quoted_until = True, False, 0, 0
     for mark in _MARKS.finditer(reply):
         is_model = bool(mark.lastgroup and _IS_MODEL.fullmatch(mark[mark.lastgroup]))
         # Only someone else's turn ends the model's: an explanation may quote a clip's assistant.
-        if (is_thinking and not mark["closes"]) or (is_model and is_own):
+        if (is_thinking and not mark["closes"]) or (is_model and in_models_turn):
             continue
-        if is_own and mark.lastgroup in _IN_WORDS:
+        if in_models_turn and mark.lastgroup in _IN_WORDS:
             if mark.start() >= quoted_until and _INTRODUCES.search(
                 reply, max(0, mark.start() - 9), mark.start()
             ):
@@ -114,20 +114,20 @@ def _first_turn(reply: str) -> Iterator[tuple[str, str]]:
         text = reply[start : mark.start()]
         if mark["closes"]:
             yield "thought", text
-            is_thinking, is_own = False, True
+            is_thinking, in_models_turn = False, True
         else:
-            if is_own and text.strip():
+            if in_models_turn and text.strip():
                 has_spoken = True
                 yield "said", text
             if mark["opens"]:
-                is_thinking = is_own
+                is_thinking = in_models_turn
             elif has_spoken:
                 yield "next turn", ""
                 return
             elif mark.lastgroup:
-                is_own = is_model
+                in_models_turn = is_model
         start = mark.end()
-    if is_own:
+    if in_models_turn:
         yield "unfinished" if is_thinking else "said", reply[start:]
     elif field := _FIELD_ON_ITS_LINE.search(reply, start):
         # The user's turn was echoed, and the model's has no mark.

@@ -1,4 +1,4 @@
-"""A reply that runs into a token limit which the user never chose is asked for once more, with more room."""
+"""Second tries: a reply that is cut off by a token limit that the user did not set is asked again with a higher one."""
 
 import json
 import re
@@ -8,11 +8,10 @@ from typing import Any
 
 from emobench_assets.llm.base import CallError, LLMChat, Reply, Request, promoted
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.store.journal_entries import Mark
 
 CUT_OFF = "cut off by a token limit that was not chosen"
 """The `reason` of the attempt that such a reply is stored as."""
-NO_MORE_ROOM = "no_more_room"
-"""In the `sent` of such an attempt that stands as the reply, since the service refused a higher limit."""
 LIMIT_NAME = re.compile(r"max_?(?:[a-z]+_?)?tokens|n(?:um)?_predict", re.IGNORECASE)
 GROWTH = 4
 ASSUMED_LIMIT = 4096
@@ -24,12 +23,12 @@ class NoRoomError(CallError):
 
 
 def has_own_limit(settings: Mapping[str, Any]) -> bool:
-    """Whether the user chose one, in a model's entry or a stored setup."""
+    """Whether the user set a token limit, in a model's entry or in stored settings."""
     return bool(settings.get("max_tokens") or LIMIT_NAME.search(json.dumps(settings.get("extra_body"))))
 
 
 def limit_in(sent: Mapping[str, Any]) -> int:
-    """0 if none was sent."""
+    """The token limit among these settings, or 0."""
     return max([0, *(n for name, n in sent.items() if LIMIT_NAME.fullmatch(name) and isinstance(n, int))])
 
 
@@ -41,7 +40,7 @@ def room_after(platform: type[LLMChat], spec: ModelSpec, reply: Reply) -> int | 
 
 
 def second_try(platform: type[LLMChat], spec: ModelSpec, request: Request, reply: Reply) -> Request | None:
-    """None if the reply stands, as that of a second try always does."""
+    """The request with a higher limit, or None if the reply is final. A second try is always final."""
     room = None if request.max_tokens else room_after(platform, spec, reply)
     return replace(request, max_tokens=room, first_try=reply) if room else None
 
@@ -51,4 +50,5 @@ def as_attempt(reply: Reply) -> Reply:
 
 
 def left_standing(first_try: Reply) -> Reply:
-    return promoted(replace(first_try, reason=None), **{NO_MORE_ROOM: True})
+    """The cut-off first try as the final reply, after the service has refused a higher limit."""
+    return promoted(replace(first_try, reason=None), **{Mark.NO_MORE_ROOM: True})

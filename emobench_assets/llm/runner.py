@@ -1,23 +1,26 @@
-"""Asks a platform many questions, under a budget."""
+"""Sends many requests to one platform, under a budget, and hands each outcome over to be stored."""
 
 import logging
-from collections.abc import Sequence
+import random
+import time
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from emobench_assets.errors import InputError
 from emobench_assets.llm import prices
-from emobench_assets.llm.arrival import Ask
-from emobench_assets.llm.attachments import clip_fault
-from emobench_assets.llm.base import BatchChat, Failure, LLMChat, Reply, Request
-from emobench_assets.llm.batching import Batching
+from emobench_assets.llm.attachments import attach, clip_fault
+from emobench_assets.llm.base import BatchChat, Failure, LLMChat, Reply, Request, RunStoppedError
 from emobench_assets.llm.budget import Budget
 from emobench_assets.llm.delivery import Delivery, OnAttempt, OnOutcome
-from emobench_assets.llm.media_check import MediaCheck
+from emobench_assets.llm.media_check import Ask, MediaCheck
 from emobench_assets.llm.pace import Lane
 from emobench_assets.llm.registry import check_ready, make_platform
+from emobench_assets.llm.room import as_attempt, second_try
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.llm.workers import Forecast, Workers
+from emobench_assets.llm.workers import PROBES, Forecast, Workers
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +57,7 @@ def ask(
     chat = make_platform(cls, spec)
     try:
         if isinstance(chat, BatchChat):
-            Batching(chat, spec, requests, delivery).run()
+            _InProcessRun(chat, spec, requests, delivery).run()
         else:
             _call(chat, spec, requests, delivery, budget, lane, forecast or partial(_rule_of_thumb, spec))
     finally:
@@ -75,7 +78,7 @@ def _call(
     lane: Lane | None,
     forecast: Forecast,
 ) -> None:
-    """The workers' replies reach `delivery` through the check of their media."""
+    """Ask a platform from several threads. Its replies pass through a MediaCheck on their way to `delivery`."""
 
     def ask_for(suspect: Request) -> Ask:
         def keep(_: Request, call: Reply) -> None:
@@ -125,3 +128,90 @@ def _from_first_sendable(
         if lane:
             lane.passed(request.key)
     return ()
+
+
+class _InProcessRun:
+    """Runs a BatchChat, and stops it if every request is failing.
+
+    The platform sorts its requests, so several errors in a row may be only a stretch of samples that it cannot
+    take. It is then given probes from all over the remaining work, and only failed probes stop the run.
+    """
+
+    def __init__(
+        self, chat: BatchChat, spec: ModelSpec, requests: Sequence[Request], delivery: Delivery
+    ) -> None:
+        self._chat, self._spec, self._delivery = chat, spec, delivery
+        self._unanswered = {request.key: request for request in requests}
+        self._media: dict[str, Mapping[str, Any]] = {}
+
+    def run(self) -> None:
+        patience = PROBES
+        while self._unanswered:
+            before = list(self._unanswered.values())
+            if not (error := self._until_errors(patience)):
+                if before == list(self._unanswered.values()):
+                    return
+                continue
+            if self._probes_fail():
+                cause = self._delivery.redactor.message(error.message).rstrip(".")
+                raise RunStoppedError(
+                    f"{self._spec.name}: every request is failing, such as: {cause}. "
+                    "Run again to go on when that is mended."
+                )
+            # Each new start throws away what was prepared ahead.
+            patience *= 4
+
+    def _probes_fail(self) -> bool:
+        """A probe whose clip is missing says nothing of the model, so another is drawn."""
+        errors = 0
+        while errors < PROBES and (left := list(self._unanswered.values())):
+            outcomes = list(self._outcomes(random.sample(left, min(PROBES - errors, len(left)))))
+            if any(isinstance(outcome, Reply) for outcome in outcomes):
+                return False
+            errors += sum(isinstance(outcome, Failure) and outcome.status == "error" for outcome in outcomes)
+        return True
+
+    def _until_errors(self, count: int) -> Failure | None:
+        """The last of `count` errors in a row, or None once each request has its outcome or awaits a second try."""
+        errors = 0
+        with closing(self._outcomes(list(self._unanswered.values()))) as outcomes:
+            for outcome in outcomes:
+                if isinstance(outcome, Reply):
+                    errors = 0
+                elif outcome.status == "error":
+                    errors += 1
+                    if errors >= count and len(self._unanswered) > PROBES:
+                        return outcome
+        return None
+
+    def _outcomes(self, requests: Sequence[Request]) -> Generator[Reply | Failure, None, None]:
+        """Each is yielded once it has been delivered."""
+        self._delivery.check_budget()
+        outcomes = self._chat.complete_all(requests, self._with_media)
+        try:
+            started = time.monotonic()
+            for request, outcome in outcomes:
+                media = self._media.pop(request.key, {})
+                if isinstance(outcome, Reply):
+                    outcome = self._delivery.settle(outcome, time.monotonic() - started, media)
+                self._deliver(self._unanswered.pop(request.key), outcome)
+                if self._unanswered:
+                    self._delivery.check_budget()
+                yield outcome
+                started = time.monotonic()
+        finally:
+            if isinstance(outcomes, Generator):
+                outcomes.close()
+
+    def _deliver(self, request: Request, outcome: Reply | Failure) -> None:
+        if isinstance(outcome, Reply) and (
+            again := second_try(type(self._chat), self._spec, request, outcome)
+        ):
+            self._delivery.deliver_attempt(request, as_attempt(outcome))
+            self._unanswered[request.key] = again
+        else:
+            self._delivery.deliver(request, outcome)
+
+    def _with_media(self, request: Request) -> Request:
+        ready, self._media[request.key] = attach(request, self._spec, self._chat.video_form(self._spec))
+        return ready

@@ -1,9 +1,10 @@
-"""The hosted services: where each is, and which key it takes."""
+"""The hosted services: their addresses, their keys, and the proxy in between."""
 
 import os
 import shlex
 from dataclasses import dataclass
 from urllib.parse import urlsplit, urlunsplit
+from urllib.request import getproxies, proxy_bypass
 
 from emobench_assets.errors import InputError
 from emobench_assets.llm.spec import ModelSpec
@@ -124,3 +125,16 @@ def _names_a_variable(word: str) -> bool:
 
 def _variable(name: str | None) -> str:
     return os.environ.get(name, "").strip() if name else ""
+
+
+def proxy_advice(address: str) -> str:
+    """Empty if requests to the address go straight to it. It never holds the proxy's URL or password."""
+    url, proxies = urlsplit(address), getproxies()
+    scheme = next((scheme for scheme in (url.scheme, "all") if proxies.get(scheme)), None)
+    if scheme is None or proxy_bypass(url.netloc):
+        return ""
+    names = (name for name in (f"{scheme}_proxy", f"{scheme.upper()}_PROXY") if os.environ.get(name))
+    return (
+        f"Requests go through the proxy in {next(names, 'the system settings')}. "
+        f"To leave it out, add {url.hostname} to no_proxy."
+    )

@@ -1,4 +1,4 @@
-"""A result's status, and the part of it that does not depend on what was asked."""
+"""The statuses of a reply, and why a reply with no readable answer has none. No dataset's labels are needed."""
 
 import re
 

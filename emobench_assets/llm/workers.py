@@ -1,14 +1,15 @@
-"""Asking a service from several threads: retries, and when to stop."""
+"""Asking a service from several threads: retries, suspect empty replies, and when to stop."""
 
 import logging
+import random
 import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from emobench_assets.llm import throttle
 from emobench_assets.llm.attachments import attach
-from emobench_assets.llm.backlog import LONGEST_BELIEVED_STREAK, Backlog, Doubt, Turn
 from emobench_assets.llm.base import (
     CallError,
     DoubtfulReplyError,
@@ -22,14 +23,117 @@ from emobench_assets.llm.base import (
     UnreachableError,
 )
 from emobench_assets.llm.budget import CapSpentError
-from emobench_assets.llm.delivery import Delivery
-from emobench_assets.llm.ignored import Watch
+from emobench_assets.llm.delivery import Delivery, FormCheck
 from emobench_assets.llm.in_memory import FUNCTION
 from emobench_assets.llm.pace import Lane
 from emobench_assets.llm.prices import Estimate
 from emobench_assets.llm.room import NoRoomError, as_attempt, left_standing, second_try
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import MediaError
+from emobench_assets.store.journal_entries import Mark
+
+PROBES = 8
+LONGEST_BELIEVED_STREAK = 8
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """A request that a worker has taken from the backlog. `number` counts the tickets taken so far."""
+
+    request: Request
+    is_probe: bool
+    number: int
+
+
+@dataclass(frozen=True)
+class SuspectReply:
+    """The last reply of a request that came back empty or blocked at every try, as also happens in an outage."""
+
+    request: Request
+    reply: Reply
+    since: int
+    """How many tickets had been taken when its first suspect reply came."""
+
+
+class Backlog:
+    """The requests still to be sent, and whether the service is worth asking.
+
+    Several failures in a row may mean a broken service, or only a stretch of samples that it rejects. To tell
+    which, the requests after a failure are probes, drawn from anywhere in the backlog. Only failed probes stop a run.
+
+    A suspect reply raises the same question, and a stored reply is never asked again. So each is held back until
+    the service has answered a request that was begun after it.
+    """
+
+    def __init__(self, requests: Iterable[Request], workers: int, keeps_order: bool = False) -> None:
+        """`keeps_order` is for requests that are already in random order: the next is as good a probe as any."""
+        self._keeps_order = keeps_order
+        self.taken = 0
+        self._latest_answered = 0
+        self._waiting = deque(requests)
+        self._held: list[SuspectReply] = []
+        self._workers = workers
+        self._is_probing = False
+        self._failed_probes = 0
+        self._random = random.Random(0)
+        self._lock = threading.Lock()
+
+    @property
+    def has_answered(self) -> bool:
+        return self._latest_answered > 0
+
+    def take(self) -> Ticket | None:
+        with self._lock:
+            if not self._waiting:
+                return None
+            index = (
+                self._random.randrange(len(self._waiting))
+                if self._is_probing and not self._keeps_order
+                else 0
+            )
+            request = self._waiting[index]
+            del self._waiting[index]
+            self.taken += 1
+            return Ticket(request, self._is_probing, self.taken)
+
+    def answered(self, ticket: Ticket) -> tuple[list[SuspectReply], list[SuspectReply]]:
+        """Returns the held replies that are now known to be real, and those of an outage, which are asked again."""
+        with self._lock:
+            self._is_probing, self._failed_probes = False, 0
+            self._latest_answered = max(self._latest_answered, ticket.number)
+            ended = [suspect for suspect in self._held if suspect.since < ticket.number]
+            was_outage = len(self._held) > LONGEST_BELIEVED_STREAK
+            self._held = [suspect for suspect in self._held if suspect.since >= ticket.number]
+            if not was_outage:
+                return ended, []
+            self._waiting.extendleft(suspect.request for suspect in ended)
+            return [], ended
+
+    def failed(self, ticket: Ticket) -> None:
+        with self._lock:
+            self._is_probing = True
+            self._failed_probes += ticket.is_probe
+
+    def hold(self, suspect: SuspectReply) -> bool:
+        """False if there is no need: the service has answered a later request in the meantime."""
+        with self._lock:
+            if suspect.since < self._latest_answered:
+                return False
+            self._held.append(suspect)
+            return True
+
+    def release(self) -> list[SuspectReply]:
+        """The suspect replies that are still held when the run ends."""
+        with self._lock:
+            held, self._held = self._held, []
+            return held
+
+    @property
+    def hopeless(self) -> bool:
+        # A service that has worked may be in a short outage, and is given two more waves.
+        patience = max(PROBES, 2 * self._workers) if self.has_answered else PROBES
+        return self._failed_probes >= patience and bool(self._waiting)
+
 
 logger = logging.getLogger(__name__)
 
@@ -39,14 +143,12 @@ HASTY_RETRIES = 2
 DOUBT_RETRIES = 2
 TIMEOUT_RETRIES = 2
 """Each has twice the time of the attempt before it."""
-FORECAST = "forecast"
-"""In the `sent` of an attempt that timed out: its tokens and cost are the forecast's."""
 
 Forecast = Callable[[Request], Estimate]
 
 
 class Workers:
-    """Threads that each take a request, see it through, deliver it, and only then take the next."""
+    """Threads that each take a request, retry it as needed, deliver its outcome, and only then take the next."""
 
     def __init__(
         self,
@@ -66,7 +168,7 @@ class Workers:
         self._count = min(spec.max_workers, len(requests))
         self._backlog = Backlog(requests, self._count, keeps_order=lane is not None)
         self._throttle = throttle.Throttle(self._count)
-        self._watch = Watch(spec.name)
+        self._form_check = FormCheck(spec.name)
         self._stopping = lane.stopping if lane else threading.Event()
         self._causes: list[BaseException] = []
         self._warned: dict[type, object] = {}
@@ -90,82 +192,82 @@ class Workers:
                 event.wait(max(0.0, deadline - time.monotonic()))
             raise
         finally:
-            self._end_doubts()
+            self._deliver_held()
         if self._causes:
             # A reply that could not be stored matters more than the reason why the run was already stopping.
             raise min(self._causes, key=lambda cause: isinstance(cause, RunStoppedError))
 
     def _work(self, ended: threading.Event) -> None:
         try:
-            while not self._stopping.is_set() and (turn := self._backlog.take()):
-                if self._lane and not self._lane.wait_for_turn(turn.request.key):
+            while not self._stopping.is_set() and (ticket := self._backlog.take()):
+                if self._lane and not self._lane.wait_for_turn(ticket.request.key):
                     break
-                outcome = self._outcome(turn)
+                outcome = self._outcome(ticket)
                 if isinstance(outcome, Reply) and (
-                    again := second_try(type(self._chat), self._spec, turn.request, outcome)
+                    again := second_try(type(self._chat), self._spec, ticket.request, outcome)
                 ):
-                    self._keep_attempt(turn.request, as_attempt(outcome))
-                    outcome = self._outcome(replace(turn, request=again))
+                    self._keep_attempt(ticket.request, as_attempt(outcome))
+                    outcome = self._outcome(replace(ticket, request=again))
                 match outcome:
                     case Reply() as reply:
-                        self._deliver_reply(turn, reply)
-                    case Doubt() as doubt:
-                        self._deliver_doubt(turn, doubt)
+                        self._deliver_reply(ticket, reply)
+                    case SuspectReply() as suspect:
+                        self._deliver_suspect(ticket, suspect)
                     case Failure() as failure:
-                        self._delivery.deliver(turn.request, failure)
+                        self._delivery.deliver(ticket.request, failure)
                 if self._lane:
-                    self._lane.passed(turn.request.key)
+                    self._lane.passed(ticket.request.key)
         except BaseException as error:
             self._halt(error)
         finally:
             ended.set()
 
-    def _outcome(self, turn: Turn) -> Reply | Doubt | Failure | None:
+    def _outcome(self, ticket: Ticket) -> Reply | SuspectReply | Failure | None:
         """None if the run stopped before the request had one."""
         try:
-            return self._reply(turn)
+            return self._reply(ticket)
         except MediaError as error:
             return Failure("media_error", str(error))
         except RunStoppedError as error:
             self._stop(str(error), CapSpentError if isinstance(error, CapSpentError) else RunStoppedError)
             return None
         except Exception as error:
-            if isinstance(error, NoRoomError) and turn.request.first_try:
-                return left_standing(turn.request.first_try)
+            if isinstance(error, NoRoomError) and ticket.request.first_try:
+                return left_standing(ticket.request.first_try)
             message = str(error) if isinstance(error, CallError) else f"{type(error).__name__}: {error}"
-            self._backlog.failed(turn)
+            self._backlog.failed(ticket)
             if isinstance(error, UnreachableError) and not self._backlog.has_answered:
                 self._stop(f"{message} Check the address, and that the server is running.")
             elif self._backlog.hopeless:
                 self._stop(
-                    f"every request is failing. The last: {message.rstrip('.')}. {self._advice(turn.request)}"
+                    f"every request is failing. The last: {message.rstrip('.')}. {self._advice(ticket.request)}"
                 )
             return Failure("error", message)
 
-    def _reply(self, turn: Turn) -> Reply | Doubt | None:
-        faults = doubts = timeouts = since = 0
+    def _reply(self, ticket: Ticket) -> Reply | SuspectReply | None:
+        faults = suspects = timeouts = since = 0
         timeout = 0.0
         while True:
             try:
                 with self._throttle.slot():
                     timeout = max(timeout, self._timeout)
-                    reply = self._attempt(turn.request, timeout)
+                    reply = self._attempt(ticket.request, timeout)
                 # Or a slow server would be paid twice for every request.
                 self._timeout = max(self._timeout, timeout)
                 return reply
             except DoubtfulReplyError as error:
                 since = since or self._backlog.taken
-                if doubts >= min(self._spec.retries, DOUBT_RETRIES):
-                    return Doubt(turn.request, error.reply, since)
-                self._keep_attempt(turn.request, error.reply)
-                wait, doubts = self._announce_retry(error, doubts), doubts + 1
+                if suspects >= min(self._spec.retries, DOUBT_RETRIES):
+                    return SuspectReply(ticket.request, error.reply, since)
+                self._keep_attempt(ticket.request, error.reply)
+                wait, suspects = self._announce_retry(error, suspects), suspects + 1
             except TransientError as error:
                 if error.retry_after and error.retry_after > throttle.LONGEST_RETRY_AFTER:
                     raise RunStoppedError(
                         f"the service asks for a wait of {error.retry_after / 60:.0f} minutes. {error} "
                         "Run again then."
                     ) from None
-                is_spent = faults >= self._retries(turn, error)
+                is_spent = faults >= self._retries(ticket, error)
                 if isinstance(error, TimedOutError):
                     if is_spent or timeouts >= TIMEOUT_RETRIES:
                         raise CallError(f"{error} If the server is only slow, raise --timeout.") from None
@@ -205,12 +307,12 @@ class Workers:
             if billed := self._as_forecast(request) if isinstance(error, TimedOutError) else error.billed:
                 keep(replace(billed, reason=str(error)))
             raise
-        return self._watch.checked(request.form, settled(reply, is_reply=True))
+        return self._form_check.checked(request.form, settled(reply, is_reply=True))
 
     def _as_forecast(self, request: Request) -> Reply:
         likely = self._forecast(request)
         counts = likely.input_tokens, likely.output_tokens
-        return Reply("", "stop", *counts, cost=likely.cost, sent={FORECAST: True})
+        return Reply("", "stop", *counts, cost=likely.cost, sent={Mark.FORECAST: True})
 
     def _complete(self, request: Request) -> Reply:
         reply: object = self._chat.complete(request)
@@ -228,35 +330,37 @@ class Workers:
         except Exception as error:  # A full disk is no fault of the request's, and ends the run.
             self._halt(error)
 
-    def _deliver_reply(self, turn: Turn, reply: Reply) -> None:
-        believed, void = self._backlog.answered(turn)
+    def _deliver_reply(self, ticket: Ticket, reply: Reply) -> None:
+        believed, void = self._backlog.answered(ticket)
         try:
-            self._delivery.deliver(turn.request, reply)
+            self._delivery.deliver(ticket.request, reply)
         finally:
-            for doubt in void:
-                self._keep_attempt(doubt.request, doubt.reply)
-            for doubt in believed:
-                self._delivery.deliver(doubt.request, doubt.reply)
+            for suspect in void:
+                self._keep_attempt(suspect.request, suspect.reply)
+            for suspect in believed:
+                self._delivery.deliver(suspect.request, suspect.reply)
 
-    def _deliver_doubt(self, turn: Turn, doubt: Doubt) -> None:
-        self._backlog.failed(turn)
-        if not (self._spec.retries and self._backlog.hold(doubt)):
-            self._delivery.deliver(doubt.request, doubt.reply)
+    def _deliver_suspect(self, ticket: Ticket, suspect: SuspectReply) -> None:
+        self._backlog.failed(ticket)
+        if not (self._spec.retries and self._backlog.hold(suspect)):
+            self._delivery.deliver(suspect.request, suspect.reply)
         if self._backlog.hopeless:
-            self._stop_for_streak(doubt)
+            self._stop_for_streak(suspect)
 
-    def _end_doubts(self) -> None:
+    def _deliver_held(self) -> None:
         held = self._backlog.release()
         if len(held) > LONGEST_BELIEVED_STREAK:
             self._stop_for_streak(held[-1])
-        for doubt in held:
+        for suspect in held:
             if self._stopping.is_set():
-                self._keep_attempt(doubt.request, doubt.reply)
-                self._delivery.deliver(doubt.request, Failure("error", str(DoubtfulReplyError(doubt.reply))))
+                self._keep_attempt(suspect.request, suspect.reply)
+                self._delivery.deliver(
+                    suspect.request, Failure("error", str(DoubtfulReplyError(suspect.reply)))
+                )
             else:
-                self._delivery.deliver(doubt.request, doubt.reply)
+                self._delivery.deliver(suspect.request, suspect.reply)
 
-    def _stop_for_streak(self, last: Doubt) -> None:
+    def _stop_for_streak(self, last: SuspectReply) -> None:
         way_out = (
             "None of these is scored. Run again later; if the samples themselves are the cause, "
             "--retries 0 stores such replies as they come."
@@ -265,8 +369,8 @@ class Workers:
         )
         self._stop(f"every request is failing. The last: {DoubtfulReplyError(last.reply)} {way_out}")
 
-    def _retries(self, turn: Turn, error: TransientError) -> int:
-        hasty = not self._backlog.has_answered and (turn.is_probe or isinstance(error, UnreachableError))
+    def _retries(self, ticket: Ticket, error: TransientError) -> int:
+        hasty = not self._backlog.has_answered and (ticket.is_probe or isinstance(error, UnreachableError))
         return min(self._spec.retries, HASTY_RETRIES) if hasty else self._spec.retries
 
     def _advice(self, request: Request) -> str:

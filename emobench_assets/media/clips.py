@@ -21,8 +21,8 @@ from emobench_assets.media.containers import (
     picture_stream,
     require_whole,
 )
+from emobench_assets.media.frames import sample_plainly, sample_quickly
 from emobench_assets.media.parts import Frames, MediaError, Sound, Video
-from emobench_assets.media.sampling import sample_plainly, sample_quickly
 
 MAX_SOUND_SECONDS = 120
 MAX_VIDEO_BYTES_IN_MEMORY = 20 << 20

@@ -21,16 +21,15 @@ from emobench_assets.llm.base import (
     Slot,
     TransientError,
 )
-from emobench_assets.llm.delivery import Delivery
+from emobench_assets.llm.delivery import Delivery, FormCheck
 from emobench_assets.llm.hosted.batch_service import (
     BatchService,
     CancelledError,
     ExpiredError,
     Found,
     Progress,
+    WithBatches,
 )
-from emobench_assets.llm.hosted.chat import HostedChat
-from emobench_assets.llm.ignored import Watch
 from emobench_assets.llm.prices import at_its_limit
 from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.registry import make_platform, platform_class
@@ -73,7 +72,7 @@ def reaching(spec: ModelSpec) -> Iterator[BatchService]:
     """What leaves the block has no key in its words."""
     check_access(spec)
     chat = make_platform(platform_class(spec.platform), spec)
-    assert isinstance(chat, HostedChat)
+    assert isinstance(chat, WithBatches)
     try:
         with closing(chat):
             yield chat.batch_service()
@@ -222,7 +221,7 @@ class _Collection:
         self._spec, self._intent = service.chat.spec, batch.intent
         self._delivery, self._watch = (
             Delivery(self._spec, lambda *_: None, None, None),
-            Watch(self._spec.name),
+            FormCheck(self._spec.name),
         )
         entries = journal.read(batch.place, self._intent.called_role)
         calls = [entry for entry in entries if isinstance(entry, Outcome | StoredAttempt)]

@@ -9,7 +9,6 @@ from importlib.metadata import PackageNotFoundError, version
 
 from emobench_assets.files.text import well_formed
 from emobench_assets.llm.base import Failure, LLMChat, Reply, Request
-from emobench_assets.llm.media_check import PROBED
 from emobench_assets.llm.pace import Rank
 from emobench_assets.llm.prices import Estimate
 from emobench_assets.llm.room import room_after
@@ -128,10 +127,10 @@ class Recorder:
         variants = {own.variant for own in self.lists if own.subject.has_clips}
         places = (own for own in self.journal.places(self.task.model) if own.round == self.task.round)
         found = (
-            reply.sent[PROBED]
+            reply.probed
             for place in places
             for reply in of_kind(self.journal.read(place), StoredReply)
-            if PROBED in reply.sent and reply.address == self.address and {reply.variant} == variants
+            if reply.probed and reply.address == self.address and {reply.variant} == variants
         )
         return tuple(next(found, ()))
 

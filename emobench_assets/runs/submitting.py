@@ -12,17 +12,26 @@ from typing import Any
 
 from emobench_assets.llm import throttle
 from emobench_assets.llm.attachments import attach
-from emobench_assets.llm.backlog import PROBES
-from emobench_assets.llm.base import CallError, Failure, Form, Reply, Request, RunStoppedError, TransientError
+from emobench_assets.llm.base import (
+    CallError,
+    Failure,
+    Form,
+    Reply,
+    Request,
+    RunStoppedError,
+    TransientError,
+    prompt_bytes,
+)
 from emobench_assets.llm.budget import Budget
 from emobench_assets.llm.hosted.batch_service import BatchService, Line, NotCreatedError, QueueFullError
-from emobench_assets.llm.hosted.chat import HostedChat, Settings
-from emobench_assets.llm.ignored import TOO_FEW_TOKENS, prompt_bytes
+from emobench_assets.llm.hosted.chat import HostedChat
+from emobench_assets.llm.hosted.responses import Settings
 from emobench_assets.llm.prices import in_a_batch
 from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.runner import ask
 from emobench_assets.llm.services import SERVICES, redirection
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.llm.workers import PROBES
 from emobench_assets.media.parts import MediaError
 from emobench_assets.runs.batch_queue import BatchQueue
 from emobench_assets.runs.collecting import (
@@ -70,7 +79,7 @@ def known_settings(recorder: Recorder) -> Settings | None:
         for reply in purchases(own.outcomes)
         if reply.stop != "blocked"
         and (trusts_earlier_runs or reply.run == recorder.run)
-        and not (shows_clips and (own.questions[reply.key].clip is None or TOO_FEW_TOKENS in reply.sent))
+        and not (shows_clips and (own.questions[reply.key].clip is None or reply.may_lack_media))
     )
     found = next(replies, None)
     return recorder.platform.batch_settings(recorder.task.spec, found.sent) if found else None

@@ -1,4 +1,4 @@
-"""The token without which the viewer and the Dagster UI answer nobody."""
+"""The token that the viewer and the Dagster UI require."""
 
 import os
 import secrets
@@ -13,7 +13,7 @@ TOKEN_VARIABLE = "EMOBENCH_TOKEN"
 
 
 def access_token(home: Home) -> str:
-    """The user's own or else the home's. Where none can be kept, as in a read-only home, it is a new one each time."""
+    """EMOBENCH_TOKEN, or else the home's stored token. A home that cannot store one gets a new one each time."""
     path = home.root / "token"
     if known := os.environ.get(TOKEN_VARIABLE, "").strip() or _private_text(path):
         return known

@@ -22,7 +22,7 @@ from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_
 from emobench_assets.store.table import CUSTOM, STARTER
 
 REMOVED = "removed"
-"""In place of its benchmark, marks what is left of a removed dataset: its name, which its replies still have."""
+"""The benchmark of a removed dataset's entry. The entry stays, since stored replies still have its name."""
 STARTER_ORIGIN = "emobench's model-written starter data"
 
 
@@ -63,7 +63,7 @@ class NoDataError(InputError):
 
 
 BeforeChange = Callable[["Catalog", "Catalog"], None]
-"""It is given the catalog as it is and as it would be, and may raise. Nothing has been written then."""
+"""Called with the catalog as it is and as it would be, before anything is written. It may raise."""
 
 
 class Catalog:
@@ -89,11 +89,11 @@ class Catalog:
 
     def predecessor(self, benchmark: str, edition: str, subject: str) -> Source | None:
         """The edition's source or, where it has none, the one that a run would use now."""
-        own = self.find(benchmark, edition, subject)
-        return own or self.find(benchmark, self.default_edition(benchmark), subject)
+        source = self.find(benchmark, edition, subject)
+        return source or self.find(benchmark, self.default_edition(benchmark), subject)
 
     def _to_inherit(self, benchmark: str, edition: str) -> list[Source]:
-        """What a run uses now and `edition` lacks. Only the custom edition takes another's data."""
+        """The sources of the default edition that `edition` lacks. Only the custom edition inherits."""
         if edition != CUSTOM:
             return []
         used = self.default_edition(benchmark)
@@ -144,7 +144,7 @@ class Catalog:
         ]
         inherited = self._to_inherit(benchmark, edition) if inherits else []
         new = [*(replace(s, edition=edition) for s in inherited if s.subject not in contents), *added]
-        identities = {(own, edition, source.subject) for source in new for own in (benchmark, REMOVED)}
+        identities = {(name, edition, source.subject) for source in new for name in (benchmark, REMOVED)}
 
         def with_added(before: list[Source]) -> list[Source]:
             return [*(s for s in before if s.identity not in identities), *new]
@@ -206,7 +206,7 @@ class Catalog:
         self._change(change)
 
     def _store(self, name: str) -> None:
-        """Keep a content, which takes effect once a Source names it."""
+        """Write a content to its file. It takes effect once a Source names it."""
         write_json(self._content_path(name), self._contents.pop(name))
 
     def _change(self, change: Callable[[list[Source]], list[Source]]) -> None:
@@ -238,7 +238,7 @@ class Catalog:
 
 
 class DraftCatalog(Catalog):
-    """Takes its changes in memory, and clips in a scratch folder, so that a dry run leaves the home alone."""
+    """For dry runs: keeps its changes in memory and its clips in a scratch folder."""
 
     def __init__(self, home: Home, scratch: Path) -> None:
         super().__init__(home)

@@ -1,4 +1,4 @@
-"""Damage to the home that a command can go on with. What it cannot go on with is an EmobenchError."""
+"""Warnings about damaged files that a command can work around. Other damage raises EmobenchError."""
 
 import json
 import logging
@@ -45,7 +45,7 @@ def read_replaceable(path: Path, is_sound: Callable[[Any], object], consequence:
 
 
 def read_marker(path: Path) -> str:
-    """A marker is only ever compared, so one that is absent or damaged just matches nothing."""
+    """The text of a file that is only ever compared; empty if it is absent or damaged."""
     try:
         return path.read_text(encoding="ascii")
     except (FileNotFoundError, ValueError):

@@ -69,7 +69,7 @@ class Database:
             shutil.rmtree(self.path.parent, ignore_errors=True)
 
     def publish(self) -> None:
-        """Put a copy in the snapshot's place. Who has the old one open goes on reading the old one."""
+        """Replace the snapshot with a copy. A reader that has the old one open goes on reading that."""
         with self.reading():
             self._close()
             for abandoned in self.home.root.glob(".writing-*.duckdb"):
@@ -110,7 +110,7 @@ class Database:
             self._mark.unlink(missing_ok=True)
 
     def _go_back(self) -> None:
-        """To the snapshot, if it is still our own copy. Its stamps tell which parts to make again."""
+        """After a kill, restore the file from the snapshot if that is our own copy. Stale parts are then made again."""
         for suffix in (".duckdb.wal", ".duckdb"):
             self.path.with_suffix(suffix).unlink(missing_ok=True)
         if self.is_published():

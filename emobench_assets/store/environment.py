@@ -1,4 +1,4 @@
-"""The values of `.env` files, in the environment that all threads of a program share."""
+"""Loads `.env` files into the environment, which all threads of a program share."""
 
 import io
 import os
@@ -19,7 +19,7 @@ _lock = threading.Lock()
 
 
 def load_env(home: Path) -> None:
-    """Not while an evaluation uses another home's, whose server must not be sent these keys."""
+    """Does nothing while an evaluation is using another home's values, since its server must not get these keys."""
     with _lock:
         if not _in_use:
             _export(_values(home))
@@ -55,18 +55,18 @@ def read_env(path: Path) -> dict[str, str]:
 
 
 def _export(values: dict[str, str]) -> None:
-    """The environment wins, except where it has its value from .env: the UI's runs must see a mended key."""
+    """Real variables win over .env. Those that came from .env are updated, so that UI runs see a corrected key."""
     earlier = os.environ.get(_EXPORTED, "").split()
-    own = {
+    exported = {
         name: value
         for name, value in values.items()
         if name in earlier or os.environ.get(name, value) == value
     }
     # A program may go from one home to another, which must not be sent the first one's keys.
-    for name in _exported_here.intersection(earlier) - own.keys():
+    for name in _exported_here.intersection(earlier) - exported.keys():
         os.environ.pop(name, None)
-    _exported_here.update(own.keys() - os.environ.keys())
-    if own:
-        os.environ.update({**own, _EXPORTED: " ".join(own)})
+    _exported_here.update(exported.keys() - os.environ.keys())
+    if exported:
+        os.environ.update({**exported, _EXPORTED: " ".join(exported)})
     elif _exported_here.issuperset(earlier):
         os.environ.pop(_EXPORTED, None)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import StrEnum
 from typing import Any, NamedTuple, TypeGuard, TypeVar
 
 from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set, to_stored
@@ -19,10 +20,32 @@ OF_RESULTS = (*ROLES, PERSON)
 """All whose entries the tables are made from."""
 TICK = timedelta(microseconds=1)
 """The smallest difference between two stored times."""
-TRY = "try"
-"""In the `sent` of a reply that --redo has bought: 2 for a second try, and so on."""
-COPIED = "copied"
-"""In the `sent` of one that --redo has copied from a variant with a lower max_tokens."""
+TRY, COPIED = "try", "copied"
+
+
+class Mark(StrEnum):
+    """The keys that emobench itself adds to a call's `sent`. Each is present only where it applies."""
+
+    TRY = "try"
+    """2 for a reply that --redo bought as a second try, and so on."""
+    COPIED = "copied"
+    """--redo copied the reply from a variant with a lower max_tokens."""
+    NO_MORE_ROOM = "no_more_room"
+    """A cut-off reply stands, since the service refused a higher limit."""
+    FORECAST = "forecast"
+    """The attempt timed out, so its tokens and cost are the forecast's."""
+    OFF_FORM = "off_form"
+    """The server ignored the schema of a constrained request."""
+    NO_SOUND_TRACK = "no_sound_track"
+    """Sound was asked for, and the clip has none."""
+    PROBED = "probed"
+    """The modalities that a probe showed to reach the model."""
+    TOO_FEW_TOKENS = "too_few_tokens"
+    """The token count left no room for the media. Only earlier releases wrote it."""
+    TRUE_TIMES = "true_times"
+    """A local model got the frames' true times, where earlier releases gave it fixed or rounded ones."""
+    SOUND_APART = "sound_apart"
+    """A local model got the sound after the pictures, and not interleaved with them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +88,7 @@ class _Call(_OfRun):
 
 @dataclass(frozen=True, kw_only=True)
 class Purchase(_Call):
-    """What one call to a model returned and cost."""
+    """A paid call to a model: what it returned and what it cost."""
 
     text: str = stored_as("text")
     stop: Any = stored_as("stop")
@@ -86,6 +109,15 @@ class Purchase(_Call):
     is_promoted: bool | None = stored_if_set("promoted")
     """Its tokens and cost count with the attempt that it was first stored as."""
 
+    @property
+    def probed(self) -> list[Any]:
+        """The modalities that a probe showed to reach the model."""
+        return list(self.sent.get(Mark.PROBED, ()))
+
+    @property
+    def may_lack_media(self) -> bool:
+        return Mark.TOO_FEW_TOKENS in self.sent
+
 
 @dataclass(frozen=True, kw_only=True)
 class StoredAttempt(Purchase):
@@ -100,7 +132,7 @@ class StoredReply(Purchase):
 
     @property
     def marks(self) -> Row:
-        return {TRY: self.tries} if self.tries > 1 else {}
+        return {Mark.TRY: self.tries} if self.tries > 1 else {}
 
     @property
     def columns(self) -> Row:
@@ -125,7 +157,7 @@ class StoredCopy(StoredReply):
 
     @property
     def marks(self) -> Row:
-        return super().marks | {COPIED: True}
+        return super().marks | {Mark.COPIED: True}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -263,12 +295,12 @@ def outcomes(entries: Iterable[Entry]) -> dict[str, Outcome]:
 
 
 def tries(outcome: Outcome | None) -> int:
-    """0 without a reply."""
+    """The number of the try that gave this reply, or 0 if there is no reply."""
     return outcome.tries if isinstance(outcome, StoredReply) else 0
 
 
 def is_probe(runs: Iterable[StoredPlan]) -> bool:
-    """Whether only --robustness has asked for the variant of these runs."""
+    """Whether these runs of a variant were all added by --robustness."""
     return all(run.robustness for run in runs)
 
 

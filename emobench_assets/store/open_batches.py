@@ -26,7 +26,7 @@ class OpenBatch:
 def batches_at(journal: Journal, place: Place) -> list[tuple[StoredBatch, StoredBatchState | None]]:
     """Every batch of the place, with its latest state."""
     entries = journal.read(place, BATCH) if journal.signature(place, BATCH) else []
-    states = {own.name: own for own in of_kind(entries, StoredBatchState)}
+    states = {state.name: state for state in of_kind(entries, StoredBatchState)}
     return [(intent, states.get(intent.name)) for intent in of_kind(entries, StoredBatch)]
 
 
@@ -41,7 +41,8 @@ def open_batches(journal: Journal, place: Place) -> list[OpenBatch]:
 def still_open(journal: Journal, batch: OpenBatch) -> OpenBatch | None:
     """As the journal has it now."""
     return next(
-        (own for own in open_batches(journal, batch.place) if own.intent.name == batch.intent.name), None
+        (other for other in open_batches(journal, batch.place) if other.intent.name == batch.intent.name),
+        None,
     )
 
 

@@ -32,4 +32,7 @@ def from_stored(kind: type[T], stored: Mapping[str, Any]) -> T:
 
 @cache
 def _keys(kind: Any) -> list[tuple[str, str, bool]]:
-    return [(own.name, own.metadata["key"], own.metadata["optional"]) for own in fields(kind)]
+    return [
+        (attribute.name, attribute.metadata["key"], attribute.metadata["optional"])
+        for attribute in fields(kind)
+    ]

@@ -19,7 +19,7 @@ class Unfinished:
 
     def noted(self) -> list[str] | None:
         """What `begin` was given, if this command was stopped after that."""
-        found = read_replaceable(self._path, lambda own: isinstance(own, list), "It is passed over.")
+        found = read_replaceable(self._path, lambda value: isinstance(value, list), "It is passed over.")
         return found and list(map(str, found))
 
     def begin(self, *facts: str) -> None:

@@ -1,6 +1,6 @@
-"""Word to the runs under way that someone has taken back a place's replies or batches.
+"""Tells runs under way that replies or batches have been removed, renamed or cancelled.
 
-A run holds no lock between its steps, and would take the gap for work that is still to be paid for.
+A run holds no lock between its steps, and would otherwise take the gap for work that it still has to buy.
 """
 
 import uuid
@@ -16,7 +16,7 @@ _Place = tuple[str, str, str]
 
 
 def withdraw(home: Home, places: Iterable[_Place], what: str) -> None:
-    """Before it is done. `what` goes on a sentence such as "Since this run began, ..."."""
+    """Call it before the change. `what` completes the sentence "Since this run began, ..."."""
     for place in places:
         write_text(_path(home, place), f"{uuid.uuid4().hex} {what}")
 

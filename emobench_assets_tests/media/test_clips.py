@@ -9,8 +9,8 @@ import pytest
 
 from emobench_assets.media import clips as reader
 from emobench_assets.media.clips import read_frames, read_sound, read_video
+from emobench_assets.media.frames import sample_plainly, sample_quickly
 from emobench_assets.media.parts import MediaError
-from emobench_assets.media.sampling import sample_plainly, sample_quickly
 from emobench_assets_tests.support import clips
 
 READERS = (lambda path: read_frames(path, 4, 64), read_sound, lambda path: read_video(path, sound=True))

@@ -14,7 +14,7 @@ from emobench_assets import evaluate
 from emobench_assets.defs.jobs import collect_ended_batches
 from emobench_assets.errors import InputError
 from emobench_assets.llm import throttle
-from emobench_assets.llm.hosted.openai_batches import OpenAIBatches
+from emobench_assets.llm.hosted.openai_api import OpenAIBatches
 from emobench_assets.llm.registry import KEY_VARIABLES
 from emobench_assets.runs import carrying_out, collecting
 from emobench_assets.runs.cancelling import cancel

@@ -1,5 +1,6 @@
-"""A request's body: its system text, and its fields together with the user's `extra_body`."""
+"""Building a request's JSON body, and merging the user's `extra_body` into it."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,12 +38,22 @@ def _spelling(name: str) -> str:
 
 def clash(body: Mapping[str, Any], extra: Mapping[str, Any]) -> str | None:
     """The path of a field in `extra` that would replace one of `body`. Gemini takes topP for top_p."""
-    own = {_spelling(name): value for name, value in body.items()}
+    spelled = {_spelling(name): value for name, value in body.items()}
     for name, value in extra.items():
-        if _spelling(name) not in own:
+        if _spelling(name) not in spelled:
             continue
-        if not (isinstance(value, dict) and isinstance(own[_spelling(name)], dict)):
+        if not (isinstance(value, dict) and isinstance(spelled[_spelling(name)], dict)):
             return name
-        if inner := clash(own[_spelling(name)], value):
+        if inner := clash(spelled[_spelling(name)], value):
             return f"{name}.{inner}"
     return None
+
+
+def json_body(value: object) -> bytes:
+    """Given the value itself, an SDK would hold its base64 beside the encoded body until the answer came."""
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def json_body_with(fields: dict[str, str], name: str, body: bytes) -> bytes:
+    """An object of the fields and, under `name`, a body that is encoded already."""
+    return b'%s,"%s":%s}' % (json_body(fields)[:-1], name.encode(), body)

@@ -1,4 +1,4 @@
-"""What hosted platforms share: a connection, the meaning of errors, and parameters that a model rejects."""
+"""The base class of hosted platforms: the connection, translating errors, and dropping rejected parameters."""
 
 import logging
 import math
@@ -25,12 +25,11 @@ from emobench_assets.llm.base import (
     TransientError,
     UnreachableError,
 )
-from emobench_assets.llm.hosted.batch_service import BatchService
 from emobench_assets.llm.hosted.bodies import SOUND_IN_VIDEO, clash
-from emobench_assets.llm.hosted.faults import ServiceError
-from emobench_assets.llm.proxies import proxy_advice
+from emobench_assets.llm.hosted.responses import ServiceError, Settings, blocked
 from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.room import NoRoomError
+from emobench_assets.llm.services import proxy_advice
 from emobench_assets.llm.spec import SETTINGS, Modality, ModelSpec, refuse_settings
 from emobench_assets.llm.throttle import SpendingRateError
 
@@ -40,14 +39,11 @@ CONNECT_SECONDS = 10.0
 SIDE_CALL_SECONDS = 10.0
 """For calls that a user should not be kept waiting by: listing models, deleting an upload."""
 
-Settings = Mapping[str, Any]
-"""What a request is sent with, by name, as a reply records it."""
-
 _attempt_timeout = ContextVar[float | None]("attempt_timeout", default=None)
 
 
 class HostedChat(LLMChat, ABC):
-    """A subclass translates: settings into `fields`, `send` one request, and `list_models`."""
+    """A subclass writes `fields`, `send` and `list_models`, and lists what it takes in `takes_settings`."""
 
     takes: ClassVar[tuple[Modality, ...]] = ("text", "video")
     takes_jpegs = takes_more_room = True
@@ -60,12 +56,12 @@ class HostedChat(LLMChat, ABC):
     )
     efforts: ClassVar[tuple[str, ...]] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
     prompt_fields: ClassVar[tuple[str, ...]] = ("model", "messages")
-    """Those of a request that `send` fills in."""
+    """The body's fields that `send` fills in, and `extra_body` may not set."""
     streaming: ClassVar[Settings] = {}
     """What is added for a service that answers only as a stream."""
     max_tokens_name: ClassVar[str] = "max_tokens"
     more_room_name: ClassVar[str | None] = None
-    """Where a second try's limit goes by another name, which every model of the service takes."""
+    """The name for a second try's limit, if `max_tokens_name` is not accepted by all of the service's models."""
     default_max_tokens: ClassVar[int | None] = None
     fallbacks: ClassVar[Mapping[str, str | None]] = {"temperature": None}
     """The parameters that may be renamed, or dropped (None), when the service rejects them."""
@@ -108,18 +104,14 @@ class HostedChat(LLMChat, ABC):
 
     @abstractmethod
     def send(self, request: Request, settings: Settings) -> Reply:
-        """Make one call. Raises what `read_answer` does, or the SDK's error for a status or a broken connection."""
+        """Make one call. Raises what `read_response` does, or the SDK's error for a status or a broken connection."""
 
     @abstractmethod
     def list_models(self) -> list[str]: ...
 
-    def batch_service(self) -> BatchService:
-        """Of a platform that `takes_batches`. It uses this chat's connection, and so ends with `close`."""
-        raise InputError(f"{self.spec.name}: {self.spec.platform} takes no batches. Leave out --batch.")
-
     @classmethod
     def batch_settings(cls, spec: ModelSpec, sent: Mapping[str, Any]) -> Settings:
-        """The settings that the service took, going by the `sent` of one of its replies. Never streamed."""
+        """The settings for a batch: those that the service accepted, going by the `sent` of an ordinary reply."""
         settings = {}
         for first_name, value in cls._named_settings(spec).items():
             name: str | None = first_name
@@ -142,10 +134,10 @@ class HostedChat(LLMChat, ABC):
                 f'{spec.name}: {spec.platform} has no reasoning_effort "{spec.reasoning_effort}". '
                 f"Choose from: {', '.join(cls.efforts)}."
             )
-        own = cls.fields(cls._named_settings(spec), {"type": ""} if spec.constrained else None)
+        fields = cls.fields(cls._named_settings(spec), {"type": ""} if spec.constrained else None)
         if spec.sound_in_video:
-            own |= SOUND_IN_VIDEO
-        if path := clash(own | dict.fromkeys(cls.prompt_fields), spec.extra_body):
+            fields |= SOUND_IN_VIDEO
+        if path := clash(fields | dict.fromkeys(cls.prompt_fields), spec.extra_body):
             raise InputError(
                 f"{spec.name}: extra_body sets {path}, which emobench sets too. Leave it to its own setting."
             )
@@ -167,7 +159,7 @@ class HostedChat(LLMChat, ABC):
         return cls._named_settings(spec) | {n: v for n, v in wanted.items() if n not in spec.extra_body}
 
     def _lengthen_timeout(self, call: Any) -> None:
-        """Each SDK gives a call the timeout that it was made with, and all of them send through `http`."""
+        """Give a retry its longer timeout. The SDKs fix theirs when they are made, but all send through `http`."""
         if call.method == "POST" and (seconds := _attempt_timeout.get()):
             call.extensions["timeout"] = {**call.extensions["timeout"], "read": seconds, "write": seconds}
             if "X-Server-Timeout" in call.headers:  # Gemini gives up by it.
@@ -186,7 +178,7 @@ class HostedChat(LLMChat, ABC):
         return reply
 
     def _negotiate(self, request: Request) -> Reply:
-        """Sends the request, and again without each parameter that the service rejects, or as a stream."""
+        """Send the request, and again without each parameter that the service rejects, or as a stream."""
         first = self._settings
         settings: Settings = {**first, **self.room_for(request)}
         objections: list[str] = []
@@ -205,7 +197,7 @@ class HostedChat(LLMChat, ABC):
                 if name is None and error.kind in ("blocked", "flagged"):
                     return blocked(error, settings)
                 if name is None and not self._wants_stream(error, settings):
-                    meaning = self.meaning(error, has_media)
+                    meaning = self.translate_error(error, has_media)
                     meaning.billed = error.billed
                     raise meaning from None
                 objections.append(error.message)
@@ -244,7 +236,7 @@ class HostedChat(LLMChat, ABC):
                 raise TransientError(f"the connection to {self.address} broke: {cause}.") from None
             raise
 
-    def meaning(self, error: ServiceError, has_media: bool) -> CallError | RunStoppedError:
+    def translate_error(self, error: ServiceError, has_media: bool) -> CallError | RunStoppedError:
         match error.kind:
             case "key":
                 names = " or ".join(services.key_variables(self.spec))
@@ -304,13 +296,3 @@ class HostedChat(LLMChat, ABC):
             ", ".join(f"{name}={value}" for name, value in settings.items()) or "its own defaults",
             Redactor(self.spec).message(" ".join(objections)),
         )
-
-
-def blocked(error: ServiceError, settings: Settings) -> Reply:
-    billed = error.billed or Reply("")
-    if billed.input_tokens is None and not (billed.text or billed.reasoning):
-        billed = replace(billed, input_tokens=0, output_tokens=0, cost=0.0)
-    reply = replace(billed, stop="blocked", sent=settings, reason=str(error))
-    if error.kind == "flagged":
-        raise DoubtfulReplyError(reply) from None
-    return reply

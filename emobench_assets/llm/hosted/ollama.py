@@ -14,14 +14,28 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from emobench_assets.llm.base import CallError, DoubtfulReplyError, Message, Reply, Request, RunStoppedError
-from emobench_assets.llm.hosted.answers import Answer, Count, Detail, Said, read_answer
-from emobench_assets.llm.hosted.bodies import unstreamed
-from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, Settings
-from emobench_assets.llm.hosted.faults import ServiceError
+from emobench_assets.llm.base import (
+    CallError,
+    DoubtfulReplyError,
+    Message,
+    Reply,
+    Request,
+    RunStoppedError,
+    prompt_bytes,
+)
+from emobench_assets.llm.hosted.bodies import json_body, unstreamed
+from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS
 from emobench_assets.llm.hosted.openai_api import CompatibleChat
-from emobench_assets.llm.hosted.payloads import json_body, payloads
-from emobench_assets.llm.ignored import prompt_bytes
+from emobench_assets.llm.hosted.payloads import payloads
+from emobench_assets.llm.hosted.responses import (
+    Count,
+    Lenient,
+    Output,
+    Response,
+    ServiceError,
+    Settings,
+    read_response,
+)
 from emobench_assets.media.parts import Frames, Sound, Video
 
 FINGERPRINT = re.compile(rb'"system_fingerprint":\s*"fp_ollama"')
@@ -53,14 +67,14 @@ _HINTS = {"chat_template_kwargs": "To turn thinking off, use --reasoning-effort 
 
 
 class _Message(BaseModel):
-    content: Detail[str] = None
-    thinking: Detail[str] = None
+    content: Lenient[str] = None
+    thinking: Lenient[str] = None
 
 
-class _Chat(Answer):
-    model: Detail[str] = None
-    message: Detail[_Message] = None
-    done_reason: Detail[str] = None
+class _Chat(Response):
+    model: Lenient[str] = None
+    message: Lenient[_Message] = None
+    done_reason: Lenient[str] = None
     prompt_eval_count: Count = None
     eval_count: Count = None
 
@@ -69,19 +83,19 @@ class _Chat(Answer):
         """Ollama sends no events, so these are no reply."""
         return cls()
 
-    def said(self) -> Said | None:
-        own = self.message
-        return Said(own.content or "", own.thinking or "", self.done_reason) if own else None
+    def output(self) -> Output | None:
+        message = self.message
+        return Output(message.content or "", message.thinking or "", self.done_reason) if message else None
 
-    def bill(self) -> Reply:
+    def billed(self) -> Reply:
         return Reply("", "stop", self.prompt_eval_count, self.eval_count, self.model)
 
 
 class _Model(BaseModel):
-    capabilities: Detail[list[str]] = None
-    template: Detail[str] = None
-    parameters: Detail[str] = None
-    model_info: Detail[dict[str, Any]] = None
+    capabilities: Lenient[list[str]] = None
+    template: Lenient[str] = None
+    parameters: Lenient[str] = None
+    model_info: Lenient[dict[str, Any]] = None
 
     @property
     def family(self) -> str | None:
@@ -102,7 +116,7 @@ class _Model(BaseModel):
 
 
 class OllamaApi:
-    """Another context makes Ollama load the model anew, so the context only grows, by doubling."""
+    """Ollama's own API. A change of context size reloads the model, so the context only grows, by doubling."""
 
     def __init__(self, chat: CompatibleChat) -> None:
         self._chat, self._spec, self._root = chat, chat.spec, chat.address.removesuffix("/v1")
@@ -155,7 +169,7 @@ class OllamaApi:
             if error.kind == "too long":
                 return None
             raise
-        return read_answer(_Chat, answer.content.decode(errors="replace"), chat.address)
+        return read_response(_Chat, answer.content.decode(errors="replace"), chat.address)
 
     def _context_for(self, tokens: int) -> int:
         with self._lock:
@@ -169,7 +183,9 @@ class OllamaApi:
     def _loaded_context(self) -> int:
         names = self._chat.model_name, f"{self._chat.model_name}:latest"
         loaded = self._look("/api/ps").get("models") or ()
-        return max((own.get("context_length") or 0 for own in loaded if own.get("name") in names), default=0)
+        return max(
+            (model.get("context_length") or 0 for model in loaded if model.get("name") in names), default=0
+        )
 
     def _body(self, request: Request, settings: Settings) -> dict[str, Any]:
         options = {theirs: settings[ours] for ours, theirs in _AS_OPTIONS.items() if ours in settings}
@@ -218,7 +234,7 @@ class OllamaApi:
         lost = {"video": self._model.lacks("vision"), "audio": self._model.lacks("audio")}
         if (Frames in kinds and lost["video"]) or (Sound in kinds and lost["audio"]):
             what = "pictures" if Frames in kinds and lost["video"] else "sound"
-            rest = ",".join(own for own in self._spec.modalities or () if not lost.get(own))
+            rest = ",".join(name for name in self._spec.modalities or () if not lost.get(name))
             raise RunStoppedError(
                 f"this model takes no {what}, and Ollama would drop what it cannot take. Use --modalities {rest}."
             )
@@ -250,7 +266,7 @@ class OllamaApi:
 
 
 class OllamaBehindProxy:
-    """Ollama counts a prompt after it has cut it, so every count is one that its context holds."""
+    """Ollama where only /v1 is reached. It counts a prompt after cutting it, so a long prompt measures its context."""
 
     def __init__(self, chat: CompatibleChat) -> None:
         self._chat = chat
@@ -271,7 +287,7 @@ class OllamaBehindProxy:
         """Raises unless the context has held the whole prompt, and the reply beside it."""
         *earlier, _ = request.messages
         # A turn or picture that does not fit is left out whole, so there must have been room for one more.
-        turns = [len(own.content.encode(errors="replace")) for own in earlier if own.role != "system"]
+        turns = [len(turn.content.encode(errors="replace")) for turn in earlier if turn.role != "system"]
         pictures = _pictures(request)
         prompt = (reply.input_tokens or prompt_bytes(request)) + max(turns, default=0)
         if pictures:

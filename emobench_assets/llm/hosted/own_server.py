@@ -4,17 +4,31 @@ import json
 from contextlib import suppress
 from functools import cached_property
 
-from emobench_assets.llm.base import CallError, DoubtfulReplyError, Reply, Request, RunStoppedError
-from emobench_assets.llm.hosted.chat import Settings
-from emobench_assets.llm.hosted.faults import ServiceError
+from emobench_assets.llm.base import CallError, DoubtfulReplyError, Reply, Request, RunStoppedError, VideoForm
 from emobench_assets.llm.hosted.ollama import FINGERPRINT, OllamaApi, OllamaBehindProxy
-from emobench_assets.llm.hosted.openai_api import OpenKeyChat
-from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.llm.hosted.openai_api import CompatibleChat
+from emobench_assets.llm.hosted.responses import ServiceError, Settings
+from emobench_assets.llm.spec import Modality, ModelSpec
 
 _TRUST_FLAG = "--trust-request-mm-kwargs"
 
 
-class OwnServerChat(OpenKeyChat):
+class OwnServerChat(CompatibleChat):
+    """Any OpenAI-compatible server."""
+
+    takes = ("text", "video", "audio")
+    takes_settings = (*CompatibleChat.takes_settings, "sound_in_video")
+
+    @classmethod
+    def modalities(cls, spec: ModelSpec) -> tuple[Modality, ...]:
+        return cls.takes if spec.sound_in_video else super().modalities(spec)
+
+    @classmethod
+    def video_form(cls, spec: ModelSpec) -> VideoForm:
+        if spec.sound_in_video:
+            return "clip with sound"
+        return "clip without sound" if spec.video_url else "frames"
+
     def __init__(self, model_name: str, *, spec: ModelSpec) -> None:
         super().__init__(model_name, spec=spec)
         self._ollama, self._proxied = OllamaApi(self), OllamaBehindProxy(self)
@@ -39,7 +53,7 @@ class OwnServerChat(OpenKeyChat):
         return answer
 
     def _in_place_of(self, reply: Reply, request: Request, settings: Settings) -> Reply | None:
-        """None if the model had the whole prompt and room to answer. Otherwise the reply is only an attempt."""
+        """Ask again through Ollama's own API if the reply may be to a cut prompt. None if the reply stands."""
         try:
             if not self._has_fingerprint:
                 self._check_room(reply, request.max_tokens or self.spec.max_tokens)
@@ -72,13 +86,13 @@ class OwnServerChat(OpenKeyChat):
         """The server's and the model's own, as llama-server lists them; or zeros."""
         with suppress(Exception):  # Other servers list other things, or nothing.
             models = json.loads(self._get("/models"))["data"]
-            meta = next((own for own in models if own["id"] == self.model_name), models[0])["meta"]
+            meta = next((model for model in models if model["id"] == self.model_name), models[0])["meta"]
             return int(meta["n_ctx"]), int(meta["n_ctx_train"])
         return 0, 0
 
-    def meaning(self, error: ServiceError, has_media: bool) -> CallError | RunStoppedError:
+    def translate_error(self, error: ServiceError, has_media: bool) -> CallError | RunStoppedError:
         if _TRUST_FLAG in error.message:
             return RunStoppedError(
                 f"vLLM takes sound_in_video and mm_processor_kwargs only if it is started with {_TRUST_FLAG}. {error}"
             )
-        return super().meaning(error, has_media)
+        return super().translate_error(error, has_media)

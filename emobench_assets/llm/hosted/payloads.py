@@ -1,7 +1,6 @@
 """Media as the bytes that go into a request."""
 
 import io
-import json
 import wave
 from base64 import b64encode
 from dataclasses import dataclass, replace
@@ -47,16 +46,6 @@ def payloads(part: Part) -> list[Payload]:
     if isinstance(part, Sound):
         return [Payload("audio/wav", wav(part))]
     return [Payload(part.mime_type, part.data)]
-
-
-def json_body(value: object) -> bytes:
-    """Given the value itself, an SDK would hold its base64 beside the encoded body until the answer came."""
-    return json.dumps(value, separators=(",", ":")).encode()
-
-
-def json_body_with(fields: dict[str, str], name: str, body: bytes) -> bytes:
-    """An object of the fields and, under `name`, a body that is encoded already."""
-    return b'%s,"%s":%s}' % (json_body(fields)[:-1], name.encode(), body)
 
 
 def with_jpegs(frames: Frames) -> Frames:

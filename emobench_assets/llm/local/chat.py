@@ -37,7 +37,7 @@ class LocalChat(BatchChat):
         """The model and its processor, for as long as the block lasts."""
         checkpoint = _checkpoint(spec.id)
 
-        from emobench_assets.llm.local.holding import loaded
+        from emobench_assets.llm.local.loading import loaded
 
         return loaded(checkpoint, spec)
 

@@ -44,11 +44,13 @@ class Checkpoint:
     @property
     def version(self) -> str:
         """The Hub's revision, or a hash of a folder's weights; then an adapter's."""
-        own = self.revision or f"weights-{digest(self._contents('*.safetensors', 'pytorch_model*.bin'))[:12]}"
+        base = (
+            self.revision or f"weights-{digest(self._contents('*.safetensors', 'pytorch_model*.bin'))[:12]}"
+        )
         if (adapter := self.adapter) is None:
-            return own
+            return base
         scaling = [adapter.config.get(name) for name in _ADAPTER_SCALING]
-        return f"{own}+adapter-{(adapter.revision or digest(adapter._contents('adapter_model.*'), scaling))[:12]}"
+        return f"{base}+adapter-{(adapter.revision or digest(adapter._contents('adapter_model.*'), scaling))[:12]}"
 
     @property
     def modalities(self) -> tuple[Modality, ...]:

@@ -2,31 +2,75 @@
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import inf
-from typing import Any
+from typing import Any, TypeVar
 
 from emobench_assets.llm.base import Failure, Form, Reply, Request, RunStoppedError
-from emobench_assets.llm.local import SOUND_APART, TRUE_TIMES, fast
-from emobench_assets.llm.local.batches import CAPACITY, Capacity, ahead
-from emobench_assets.llm.local.drafts import Draft, FormDraft, FreeDraft, Steps, spell_form
-from emobench_assets.llm.local.families import is_omni
-from emobench_assets.llm.local.hardware import (
-    is_device_fault,
-    is_out_of_memory,
-    offloaded,
-    release_memory,
+from emobench_assets.llm.local.decoding import (
+    FastDecoder,
+    PlainDecoder,
+    Row,
+    Sampling,
+    is_time,
+    suits_fast_decoder,
 )
-from emobench_assets.llm.local.holding import Held
-from emobench_assets.llm.local.plain import PlainDecoder
+from emobench_assets.llm.local.drafts import Draft, FormDraft, FreeDraft, Steps, Vocabulary, spell_form
+from emobench_assets.llm.local.families import is_omni
+from emobench_assets.llm.local.hardware import is_device_fault, is_out_of_memory, offloaded, release_memory
+from emobench_assets.llm.local.loading import Held
 from emobench_assets.llm.local.prompts import Prompter
-from emobench_assets.llm.local.rows import Row, Sampling, is_time
 from emobench_assets.llm.local.template import Template, template_variables
-from emobench_assets.llm.local.vocabulary import Vocabulary
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import Frames, MediaError
+from emobench_assets.store.journal_entries import Mark
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The most that a batch may hold. A single row is always let through."""
+
+    rows: int
+    tokens: float = inf
+    frames: float = inf
+
+    def holds(self, batch: Sequence[Row]) -> bool:
+        return (
+            len(batch) <= self.rows
+            and len(batch) * max(len(row.tokens) for row in batch) <= self.tokens
+            and sum(row.frames for row in batch) <= self.frames
+        )
+
+
+# A CPU gains little from more, and a kill loses the batch in progress.
+CAPACITY = {
+    "cpu": Capacity(rows=16, tokens=8_192, frames=16),
+    "mps": Capacity(rows=16, tokens=16_384, frames=64),
+    "cuda": Capacity(rows=64, tokens=65_536, frames=256),
+}
+
+
+def ahead(work: Callable[[T], U], items: Iterable[T], depth: int, threads: int) -> Generator[U, None, None]:
+    """`map`, with up to `depth` results made in other threads before they are asked for."""
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="emobench-clips")
+    waiting: deque[Future[U]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > depth:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +94,7 @@ class Engine:
         self._sent |= spec.parameters
         if elsewhere := offloaded(getattr(model, "hf_device_map", {}), device):
             self._sent["offloaded"] = elsewhere
-            where = " and the ".join("CPU" if own == "cpu" else own for own in elsewhere)
+            where = " and the ".join("CPU" if place == "cpu" else place for place in elsewhere)
             logger.warning(
                 "%s does not fit on its device. Layers are kept on the %s, which is slow.", spec.name, where
             )
@@ -61,7 +105,7 @@ class Engine:
         self._encoding = threading.Lock()
         self._vocabulary = Vocabulary(self._prompter.tokenizer, model.generation_config.eos_token_id)
         self._steps: dict[Form, Steps] = {}
-        decoder = fast.FastDecoder if fast.suits(model) else PlainDecoder
+        decoder = FastDecoder if suits_fast_decoder(model) else PlainDecoder
         self._decoder = decoder(
             model, Sampling(spec.temperature, spec.top_k, spec.top_p), self._vocabulary.pad
         )
@@ -119,9 +163,9 @@ class Engine:
         frames = sum(len(part.images) for part in parts if isinstance(part, Frames))
         sent = self._prompter.sound_cut(parts, inputs)
         if self._had_other_times and any(map(is_time, inputs)):
-            sent[TRUE_TIMES] = True
+            sent[Mark.TRUE_TIMES] = True
         if len(parts) > 1 and not inputs.get("use_audio_in_video"):
-            sent[SOUND_APART] = True
+            sent[Mark.SOUND_APART] = True
         return Row(request, tokens, inputs, frames, draft, sent)
 
     def _draft(self, request: Request, prompt_length: int) -> Draft:

@@ -45,7 +45,9 @@ def device_map(device: torch.device) -> str | None:
 
 def offloaded(placed: Mapping[str, object], device: torch.device) -> dict[str, int]:
     """How many parts of a model found no room on its device, by where they are kept."""
-    return dict(Counter(str(own) for own in placed.values() if str(own) in {"cpu", "disk"} - {device.type}))
+    return dict(
+        Counter(str(place) for place in placed.values() if str(place) in {"cpu", "disk"} - {device.type})
+    )
 
 
 def is_out_of_memory(error: BaseException) -> bool:

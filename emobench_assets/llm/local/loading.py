@@ -1,8 +1,14 @@
-"""A checkpoint's processor and weights."""
+"""Getting a model ready to answer: loaded from a checkpoint, or borrowed from a program that goes on using it."""
 
+import copy
+import hashlib
 import logging
+import re
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,7 +17,10 @@ import transformers
 from emobench_assets.errors import InputError
 from emobench_assets.llm.local.checkpoint import Checkpoint
 from emobench_assets.llm.local.families import THINKERS
-from emobench_assets.llm.local.hardware import device_map, is_out_of_memory
+from emobench_assets.llm.local.hardware import choose_device, choose_precision, device_map, is_out_of_memory
+from emobench_assets.llm.local.template import Template, template_variables
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.store.digests import digest
 
 logger = logging.getLogger(__name__)
 
@@ -117,3 +126,128 @@ def _load(auto_class: Any, checkpoint: Checkpoint, trust_remote_code: bool, **op
             first_line = str(error).strip().partition("\n")[0]
             cause = f"cannot be loaded as a chat model: {first_line}"
         raise InputError(f'Model "{checkpoint.name}" {cause}') from None
+
+
+# An Omni model's adapter may have been trained on the whole model, of which only this part is loaded.
+_THINKER = re.compile(r"\bthinker\\?\.")
+
+
+def add_adapter(model: Any, adapter: Checkpoint, tokens: int) -> None:
+    """Put a PEFT adapter on the model in place, unmerged, since bfloat16 would round small changes away.
+
+    An adapter whose weights would not all take effect is refused. `tokens` is the tokenizer's size.
+    """
+    from peft import PeftConfig, PeftModel
+
+    try:
+        config: Any = PeftConfig.from_pretrained(adapter.source, revision=adapter.revision)
+        if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+            raise ValueError(
+                "it acts on the prompt, and only adapters that change weights, such as LoRA, can be run"
+            )
+        if isinstance(targets := getattr(config, "target_modules", None), str):
+            config.target_modules = _THINKER.sub("", targets)
+        elif targets:
+            config.target_modules = {_THINKER.sub("", name) for name in targets}
+        if tokens > model.get_input_embeddings().num_embeddings:
+            model.resize_token_embeddings(tokens, mean_resizing=False)
+        report = PeftModel(model, config).load_adapter(
+            adapter.source,
+            "default",
+            torch_device="cpu",
+            key_mapping={"^thinker\\.": ""},
+            strict_adapter_check="ignore",
+            revision=adapter.revision,
+        )
+    except Exception as error:  # PEFT and the file formats raise classes of their own.
+        cause = " ".join(str(error).split())[:300].rstrip(".")
+        raise InputError(f'Adapter "{adapter.name}" cannot be put on its base model: {cause}.') from None
+    # With a resized embedding, PEFT saves a second copy of each whole module.
+    unused = (
+        name
+        for name in report.unexpected_keys
+        if not re.search(r"\.(modules_to_save|original_module)\.", name)
+    )
+    # PEFT only warns of these, and the base model would answer under the adapter's name.
+    if unfit := sorted({*report.missing_keys, *unused}):
+        raise InputError(
+            f'Adapter "{adapter.name}": {len(unfit)} of its weights do not fit its base model, such as {unfit[0]}. '
+            "Check the base's name in adapter_config.json, or merge the adapter where it was trained."
+        )
+
+
+# Two threads that borrowed one model would each give back the other's changes.
+_BORROWING = threading.Lock()
+
+
+@dataclass
+class Held:
+    model: Any
+    processor: Any
+    device: torch.device
+    precision: str
+    version: str | None = None
+
+
+@contextmanager
+def loaded(checkpoint: Checkpoint, spec: ModelSpec) -> Iterator[Held]:
+    device = choose_device(spec.device)
+    precision = choose_precision(spec.precision, device)
+    processor = load_processor(checkpoint, spec.trust_remote_code)
+    # A template's faults show before the weights have taken minutes to load.
+    Template(processor, template_variables(processor, spec), spec.id)
+    held = Held(
+        load_model(checkpoint, spec.trust_remote_code, device, precision),
+        processor,
+        device,
+        precision,
+        checkpoint.version,
+    )
+    try:
+        if checkpoint.adapter:
+            add_adapter(held.model, checkpoint.adapter, len(getattr(processor, "tokenizer", processor)))
+        yield held
+    finally:
+        del held.model
+
+
+@contextmanager
+def borrowed(whole: Any, processor: Any, version: str | None) -> Iterator[Held]:
+    """Use a program's model where it is, in evaluation mode. Each module's mode is restored afterwards."""
+    # PEFT puts a LoRA's layers into the base model itself.
+    model = (
+        whole.get_base_model()
+        if hasattr(whole, "peft_config") and hasattr(whole, "get_base_model")
+        else whole
+    )
+    if model is not whole and whole.active_peft_config.is_prompt_learning:
+        raise InputError("The adapter acts on the prompt, and only adapters that change weights can be run.")
+    model = getattr(model, "thinker", model)
+    with _BORROWING, ExitStack() as restoring:
+        for module in whole.modules():
+            restoring.callback(setattr, module, "training", module.training)
+        restoring.callback(setattr, model, "generation_config", model.generation_config)
+        whole.eval()
+        model.generation_config = plain_generation(model)
+        precision = str(model.dtype).removeprefix("torch.")
+        yield Held(model, copy.deepcopy(processor), model.device, precision, version)
+
+
+_THREADS = 4
+# What changes the effect of PEFT's layers besides their weights.
+_ADAPTER_STATE = ("active_adapters", "disable_adapters", "scaling")
+
+
+def weights_version(model: Any) -> str | None:
+    """A hash of a loaded model's weights, the same on any device. None if they are offloaded or sharded."""
+    tensors = [tensor for tensor in model.state_dict().values() if isinstance(tensor, torch.Tensor)]
+    if any(type(tensor) is not torch.Tensor or tensor.is_meta for tensor in tensors):
+        return None
+    layers = (module for module in model.modules() if hasattr(module, "adapter_layer_names"))
+    adapters = [[str(getattr(layer, name, None)) for name in _ADAPTER_STATE] for layer in layers]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return f"weights-{digest(list(pool.map(_content, tensors)), adapters)[:12]}"
+
+
+def _content(tensor: torch.Tensor) -> str:
+    return hashlib.sha256(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data).hexdigest()

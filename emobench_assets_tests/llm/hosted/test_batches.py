@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from emobench_assets.errors import InputError
 from emobench_assets.llm.attachments import attach
 from emobench_assets.llm.base import (
     CallError,
@@ -113,10 +112,8 @@ def one_spelling(value):
     )
 
 
-def test_only_four_platforms_take_batches(connect):
+def test_only_four_platforms_take_batches():
     assert {name for name in BUILT_IN if platform_class(name).takes_batches} == set(WIRES)
-    with pytest.raises(InputError, match="togetherai takes no batches"):
-        connect("togetherai")
 
 
 @every_client

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from emobench_assets.errors import InputError
 from emobench_assets.llm import throttle
 from emobench_assets.llm.base import Failure, RunStoppedError
-from emobench_assets.llm.hosted.faults import ServiceError
+from emobench_assets.llm.hosted.responses import ServiceError
 from emobench_assets_tests.llm.asking import KEY, Run, every_client, questions
 from emobench_assets_tests.support.servers import QUOTA, RESET, STALL, Error, ModelServer, Raw
 

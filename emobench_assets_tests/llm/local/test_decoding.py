@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from emobench_assets.llm.local import fast
+from emobench_assets.llm.local import decoding
 from emobench_assets_tests.llm.local import tiny
 from emobench_assets_tests.llm.local.asking import (
     LABELS,
@@ -29,7 +29,7 @@ PLAIN = [("mistral", {"sliding_window": 24}), ("gemma2", {"head_dim": 8, "slidin
 
 @pytest.mark.parametrize(
     ("model_type", "changes", "is_fast"),
-    [(name, SMALLER.get(name, {}), True) for name in fast.TEXT_TYPES] + [(*row, False) for row in PLAIN],
+    [(name, SMALLER.get(name, {}), True) for name in decoding.TEXT_TYPES] + [(*row, False) for row in PLAIN],
 )
 def test_a_batch_gives_the_replies_of_generate(tmp_path, model_type, changes, is_fast):
     model = tiny.text_model(tmp_path, model_type, **changes)
@@ -38,7 +38,7 @@ def test_a_batch_gives_the_replies_of_generate(tmp_path, model_type, changes, is
 
     replies = ask(model, requests)
 
-    assert fast.suits(reference.model) == is_fast
+    assert decoding.suits_fast_decoder(reference.model) == is_fast
     for request, reply in zip(requests, replies, strict=True):
         assert reply.input_tokens == len(reference.prompt(request))
         if request.form:

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emobench_assets.llm.base import Form, Slot
-from emobench_assets.llm.local.drafts import FormDraft, FreeDraft, spell_form
-from emobench_assets.llm.local.vocabulary import Vocabulary
+from emobench_assets.llm.local.drafts import FormDraft, FreeDraft, Vocabulary, spell_form
 from emobench_assets_tests.llm.local import tiny
 from emobench_assets_tests.llm.local.asking import LABELS, SCORES, every_reply
 

@@ -9,7 +9,7 @@ import torch
 import transformers as tf
 
 from emobench_assets.llm.base import Message, Request
-from emobench_assets.llm.local.plain import PlainDecoder
+from emobench_assets.llm.local.decoding import PlainDecoder
 from emobench_assets.media.synthetic import write_clip
 from emobench_assets_tests.llm.local.asking import LABELS, SCORES, ask, question, texts
 from emobench_assets_tests.llm.local.families import FAMILIES, ID, own_inputs, own_model, own_reply

@@ -9,7 +9,7 @@ import transformers as tf
 from emobench_assets import InputError, evaluate
 from emobench_assets.llm import runner
 from emobench_assets.llm.in_memory import loaded_platform
-from emobench_assets.llm.local.fingerprint import weights_version
+from emobench_assets.llm.local.loading import weights_version
 from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.llm.local.asking import ask, mixed_questions, question, spec_for, texts
 from emobench_assets_tests.llm.local.families import FAMILIES

@@ -9,7 +9,6 @@ import httpx2
 import pytest
 import transformers as tf
 
-from emobench_assets.llm.local import TRUE_TIMES
 from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.llm.local.asking import needs_gpu
 from emobench_assets_tests.llm.local.families import FAMILIES
@@ -59,7 +58,7 @@ def test_every_family_and_an_adapter_answer_a_clip_through_the_command(user, lla
 def forget_true_times(user):
     [path] = user.home.glob("journal/*/*/*/*.jsonl")
     entries = [json.loads(line) for line in path.read_text().splitlines()]
-    del entries[-1]["sent"][TRUE_TIMES]
+    del entries[-1]["sent"]["true_times"]
     path.write_text("".join(f"{json.dumps(entry)}\n" for entry in entries))
 
 

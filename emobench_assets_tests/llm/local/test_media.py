@@ -32,7 +32,7 @@ def test_short_and_long_prompts_with_different_clips_give_the_replies_of_batch_s
     assert max(len(call["input_ids"]) for call in model_inputs) > 2
     assert len(set(together[5:10])) > 2, "the clip must change the reply"
     assert texts(ask(model, requests, batch_size=1)) == together
-    monkeypatch.setattr("emobench_assets.llm.local.fast.MEDIA_TYPES", ())
+    monkeypatch.setattr("emobench_assets.llm.local.decoding.MEDIA_TYPES", ())
     assert texts(ask(model, requests, batch_size=1)) == together, "and `generate` must agree"
 
 

@@ -11,7 +11,7 @@ from emobench_assets.llm import runner
 from emobench_assets.llm.base import Failure, Reply, RunStoppedError
 from emobench_assets.llm.local import hardware
 from emobench_assets.llm.local.chat import LocalChat
-from emobench_assets.llm.local.rows import Sampling
+from emobench_assets.llm.local.decoding import Sampling
 from emobench_assets_tests.llm.local import tiny
 from emobench_assets_tests.llm.local.asking import LABELS, Reference, ask, question, spec_for, texts
 
