@@ -106,9 +106,10 @@ class Sources:
 
     def datasets(self) -> Input:
         known = known_datasets(self.home)
-        return Input(
-            ("subject",), {Part(subject=n): digest(repr(row)) for n, row in known.items()}, lambda _: known
-        )
+        # No table's function names the class of a task, so its code counts here.
+        versions = {kind: code_version(kind) for kind in {type(row.task) for row in known.values()}}
+        stamps = {Part(subject=n): digest(repr(row), versions[type(row.task)]) for n, row in known.items()}
+        return Input(("subject",), stamps, lambda _: known)
 
     def judge(self) -> Input:
         """The setup of the judge in emobench.yaml, or None."""

@@ -8,7 +8,6 @@ from emobench_assets.emobench_m.datasets import DATASETS, datasets_named_in
 from emobench_assets.errors import InputError
 from emobench_assets.files.records import Record
 from emobench_assets.samples.datasets import Dataset, Datasets
-from emobench_assets.samples.gold import read_gold
 
 # The second field of a RAVDESS name is 01 for speech and 02 for song.
 _CLIP_NAMES = {
@@ -59,7 +58,7 @@ def may_explain_laughter(clips: Iterable[str], answers: Iterable[str], datasets:
     """People also call a label "prediction", and its gold answer "reference"."""
     given = set(filter(None, answers))
     labelled = (dataset for dataset in datasets.values() if dataset.has_one_label_set and given)
-    return all(clips) and not any(all(read_gold(dataset, own) for own in given) for dataset in labelled)
+    return all(clips) and not any(all(dataset.task.gold(own) for own in given) for dataset in labelled)
 
 
 def _datasets_of_clip(clip: str) -> list[Dataset]:

@@ -16,7 +16,6 @@ from emobench_assets.files.parquet import label_names
 from emobench_assets.llm.status import OK
 from emobench_assets.samples.annotations import samples_of
 from emobench_assets.samples.datasets import Dataset, Datasets
-from emobench_assets.samples.gold import read_gold
 from emobench_assets.samples.predictions import match_samples
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
@@ -40,7 +39,7 @@ def read_predictions(
     def codes_of(dataset: Dataset, answers: Collection[str]) -> Mapping[str, str]:
         """A Parquet file that names its codes may number the labels in another way than the dataset."""
         names = label_names(path, columns.prediction or "predicted_value")
-        if names and dataset.has_one_label_set and all(read_gold(dataset, name) for name in names):
+        if names and dataset.has_one_label_set and all(map(dataset.task.gold, names)):
             return {str(code): name for code, name in enumerate(names)}
         return find_codes(dataset, answers)
 

@@ -10,7 +10,6 @@ from emobench_assets.files.archives import resolve_inside
 from emobench_assets.files.records import Record, read_records, require_distinct_ids
 from emobench_assets.samples.annotations import StoredSample
 from emobench_assets.samples.datasets import Dataset
-from emobench_assets.samples.gold import require_gold
 
 ANNOTATIONS_FOLDER = "benchmark_json"
 CLIPS_FOLDER = "dataset"
@@ -96,7 +95,7 @@ def _read_samples(path: Path, dataset: Dataset, root: Path) -> list[StoredSample
     for record in records:
         sample_id, clip = record.text("id").strip(), record.text("video").strip()
         clip_path = _clip_path(record, clip, dataset, root)
-        prompt, expected = _prompt(record), require_gold(record, dataset, _turn(record, "gpt"))
+        prompt, expected = _prompt(record), dataset.require_gold(record, _turn(record, "gpt"))
         fields = record.others(_KEYS) or None
         samples.append(StoredSample(sample_id, prompt, clip, expected, str(clip_path), fields=fields))
     require_distinct_ids(records, [sample.sample_id for sample in samples])

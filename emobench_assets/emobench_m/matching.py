@@ -12,7 +12,7 @@ from emobench_assets.errors import InputError
 from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted
 from emobench_assets.samples.annotations import sample_sources, samples_of
-from emobench_assets.samples.datasets import EMOBENCH_M, OWN, Choice, Classification, Dataset
+from emobench_assets.samples.datasets import EMOBENCH_M, OWN, Dataset
 from emobench_assets.samples.gold import (
     as_known_ids,
     first_few,
@@ -20,9 +20,9 @@ from emobench_assets.samples.gold import (
     is_code,
     is_missing,
     is_number,
-    read_gold,
 )
 from emobench_assets.samples.predictions import match_samples
+from emobench_assets.samples.tasks.base import JOINT
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.table import CUSTOM, Row
 
@@ -77,8 +77,7 @@ def match_results(
         )
         for result, sample in found
     ]
-    if isinstance(dataset.task, Classification | Choice):
-        _report_strays(path, dataset, records, matched, has_codes=bool(codes))
+    _report_strays(path, dataset, records, matched, has_codes=bool(codes))
     return matched
 
 
@@ -152,11 +151,15 @@ def _report_strays(
 ) -> None:
     """Of predictions that are no label."""
     given = [
-        (record, result.predicted, read_gold(own, result.predicted))
+        (record, result.predicted, own.task.imported(result.predicted))
         for record, (result, own) in zip(records, matched, strict=True)
         if result.predicted
     ]
-    strays = [(record, answer) for record, answer, label in given if not (label or is_missing(answer))]
+    strays = [
+        (record, answer)
+        for record, answer, label in given
+        if not (label or any(map(is_missing, answer.split(JOINT))))
+    ]
     if not strays:
         return
     # They may count from 1 where the dataset's count from 0, so that the others stand for the wrong labels.

@@ -21,47 +21,25 @@ from emobench_assets.files.records import Record, read_records, require_field
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_records
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
-from emobench_assets.samples.datasets import (
-    JOINT,
-    Choice,
-    Classification,
-    Dataset,
-    Datasets,
-    Generation,
-    Joint,
-)
-from emobench_assets.samples.gold import is_missing, read_gold, require_gold
+from emobench_assets.samples.datasets import Dataset, Datasets
+from emobench_assets.samples.gold import is_missing
+from emobench_assets.samples.tasks.base import JOINT, SINGLE_ANSWER, ResultFormat
+from emobench_assets.samples.tasks.generation import Generation
+from emobench_assets.samples.tasks.joint import Joint
 
 if TYPE_CHECKING:
     import polars as pl
 
-
-@dataclass(frozen=True)
-class Format:
-    """A file's keys. `expected` and `predicted` have one for each half of the answer."""
-
-    task: type[Classification | Joint | Generation]
-    answers: str
-    clip: str
-    expected: tuple[str, ...]
-    predicted: tuple[str, ...]
-
-
-CLASSIFICATION = Format(Classification, "single labels", "video", ("expected_value",), ("predicted_value",))
-EMOTION_AND_INTENT = Format(
-    Joint,
-    "pairs of labels",
-    "modal_path",
-    ("expected_emotion", "expected_intent"),
-    ("predicted_emotion", "predicted_intent"),
+Format = ResultFormat
+CLASSIFICATION, EMOTION_AND_INTENT, GENERATION = _FORMATS = (
+    SINGLE_ANSWER,
+    Joint.result_format,
+    Generation.result_format,
 )
-GENERATION = Format(Generation, "free text", "video", ("reference",), ("prediction",))
-
-_FORMATS: dict[type, Format] = {form.task: form for form in (CLASSIFICATION, EMOTION_AND_INTENT, GENERATION)}
 _USUAL_COLUMNS = ResultColumns()
 # The judge's script calls the reference "expected".
 _REFERENCE_KEYS = ("reference", "expected")
-_KEYS = (*CLIP_KEYS, "expected", *(key for f in _FORMATS.values() for key in (*f.expected, *f.predicted)))
+_KEYS = (*CLIP_KEYS, "expected", *(key for f in _FORMATS for key in (*f.expected, *f.predicted)))
 
 
 @dataclass(frozen=True)
@@ -86,7 +64,7 @@ Match = Callable[[Dataset, Sequence[Record], list[Result]], list[tuple[Result, D
 """Each result with what its sample in the home adds to it, and the dataset with that sample's choices."""
 
 
-def read_as_given(path: Path | str, form: Format) -> list[Result]:
+def read_as_given(path: Path | str, form: ResultFormat) -> list[Result]:
     """A file of a known format, tied to no dataset: any label counts, and a clip may be absent or repeated.
 
     A blank explanation is "", and an absent one None.
@@ -110,14 +88,14 @@ def read_results(
     records = _some(path, columns.read(path, _KEYS, options))
     if columns.named:
         dataset = dataset or only_dataset(Path(path), map(columns.clip_or_id, records), datasets)
-        form = _format_for(dataset)
+        form = dataset.task.result_format
         records = [columns.renamed(record, form.expected, form.predicted) for record in records]
     stated = stated_dataset(records, datasets)
     if dataset and stated and stated.name != dataset.name:
         raise InputError(f"{path}: its records are from {stated.name}, not {dataset.name}. Check --dataset.")
     dataset = dataset or stated
     form = _format_of(records, dataset)
-    if dataset and _format_for(dataset) is not form:
+    if dataset and dataset.task.result_format is not form:
         raise _other_kind(path, form, dataset)
     results = _results(records, form, f" Or {NAME_THE_COLUMN}.")
     dataset = dataset or _infer_dataset(Path(path), form, results, datasets)
@@ -138,12 +116,8 @@ def write_results(path: Path | str, dataset: Dataset, predictions: pl.DataFrame)
     write_records(path, (_as_record(row, dataset) for row in predictions.iter_rows(named=True)))
 
 
-def _format_for(dataset: Dataset) -> Format:
-    return CLASSIFICATION if isinstance(dataset.task, Choice) else _FORMATS[type(dataset.task)]
-
-
 def _as_record(row: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
-    form = _format_for(dataset)
+    form = dataset.task.result_format
     predicted = row["predicted"]
     if form is GENERATION and row["status"] in MODEL_FAILURES:
         # An empty explanation scores 0 in `eval`, as a model's failure does in `metrics`.
@@ -171,20 +145,20 @@ def _some(path: Path | str, records: list[Record]) -> list[Record]:
     return records
 
 
-def _format_of(records: list[Record], dataset: Dataset | None) -> Format:
+def _format_of(records: list[Record], dataset: Dataset | None) -> ResultFormat:
     keys = {key for record in records for key in record.fields}
-    forms = [form for form in _FORMATS.values() if keys.intersection(form.predicted)]
-    forms = forms or [form for form in _FORMATS.values() if keys.intersection(form.expected)]
+    forms = [form for form in _FORMATS if keys.intersection(form.predicted)]
+    forms = forms or [form for form in _FORMATS if keys.intersection(form.expected)]
     if len(forms) == 1:
         return forms[0]
     if dataset:
-        return _format_for(dataset)
-    _require_field(records, [form.predicted[0] for form in _FORMATS.values()], f" Or {NAME_THE_COLUMN}.")
+        return dataset.task.result_format
+    _require_field(records, [form.predicted[0] for form in _FORMATS], f" Or {NAME_THE_COLUMN}.")
     raise records[0].error("has the keys of more than one result format. Say which with --dataset.")
 
 
-def _other_kind(path: Path | str, form: Format, dataset: Dataset, why: str = "") -> InputError:
-    wanted = _format_for(dataset)
+def _other_kind(path: Path | str, form: ResultFormat, dataset: Dataset, why: str = "") -> InputError:
+    wanted = dataset.task.result_format
     return InputError(
         f"{path}: no {', '.join(map(quoted, wanted.predicted))}, which results for {dataset.name} have{why}."
         f" Its columns are those of {form.answers}, and not of {wanted.answers}. Either {NAME_THE_COLUMN},"
@@ -192,13 +166,13 @@ def _other_kind(path: Path | str, form: Format, dataset: Dataset, why: str = "")
     )
 
 
-def _results(records: list[Record], form: Format, other_way: str = "") -> list[Result]:
+def _results(records: list[Record], form: ResultFormat, other_way: str = "") -> list[Result]:
     for key in form.predicted:
         _require_field(records, [key], other_way)
     return [_result(record, form) for record in records]
 
 
-def _result(record: Record, form: Format) -> Result:
+def _result(record: Record, form: ResultFormat) -> Result:
     expected, predicted = _explanations(record) if form is GENERATION else _labels(record, form)
     reply, status = record.fields.get("reply"), _status(record, predicted)
     # A CSV cannot tell an empty reply from none, and only a model that failed has an empty one.
@@ -219,7 +193,7 @@ def _status(record: Record, predicted: str | None) -> str | None:
     return status if agrees else None
 
 
-def _labels(record: Record, form: Format) -> tuple[str, str | None]:
+def _labels(record: Record, form: ResultFormat) -> tuple[str, str | None]:
     has_gold = not record.fields.keys().isdisjoint(form.expected)
     expected = [record.text(key).strip().lower() for key in form.expected] if has_gold else []
     predicted = [(record.optional_text(key) or "").strip().lower() for key in form.predicted]
@@ -231,7 +205,7 @@ def _explanations(record: Record) -> tuple[str, str | None]:
     return record.optional_text(*_REFERENCE_KEYS) or "", record.optional_text("prediction") or blank
 
 
-def _require_gold_keys(record: Record, form: Format, other_way: str = "") -> None:
+def _require_gold_keys(record: Record, form: ResultFormat, other_way: str = "") -> None:
     _require_field([record], _REFERENCE_KEYS if form is GENERATION else form.expected[:1], other_way)
 
 
@@ -242,11 +216,13 @@ def _require_field(records: list[Record], names: Sequence[str], other_way: str) 
         raise InputError(f"{error}{other_way}") from None
 
 
-def _infer_dataset(path: Path, form: Format, results: list[Result], datasets: Datasets) -> Dataset | None:
+def _infer_dataset(
+    path: Path, form: ResultFormat, results: list[Result], datasets: Datasets
+) -> Dataset | None:
     """The only one of its format that the clips and the file's name point to, or else EmoBench-M's only one."""
     clips = [result.clip for result in results]
     named = datasets_pointed_to(path, clips, datasets)
-    fitting = [dataset for dataset in named or DATASETS.values() if _format_for(dataset) is form]
+    fitting = [dataset for dataset in named or DATASETS.values() if dataset.task.result_format is form]
     if not fitting:
         raise _other_kind(path, form, named[0], " (its name or its clips point to that dataset)")
     answers = (result.expected or result.predicted or "" for result in results)
@@ -254,7 +230,7 @@ def _infer_dataset(path: Path, form: Format, results: list[Result], datasets: Da
     return fitting[0] if len(fitting) == 1 and not is_in_doubt else None
 
 
-def _require_distinct_samples(records: list[Record], results: list[Result], form: Format) -> None:
+def _require_distinct_samples(records: list[Record], results: list[Result], form: ResultFormat) -> None:
     places: dict[tuple[str, str], str] = {}
     for record, result in zip(records, results, strict=True):
         is_by_id = result.sample_id or record.fields.keys().isdisjoint(CLIP_KEYS)
@@ -270,18 +246,15 @@ def _require_distinct_samples(records: list[Record], results: list[Result], form
 
 
 def _checked(record: Record, result: Result, dataset: Dataset | None) -> Result:
-    if dataset is None or isinstance(dataset.task, Generation):
+    if dataset is None or dataset.is_free_text:
         # Our own export says where a model really answered "null".
         if is_missing(result.predicted or "") and result.status != OK:
             return replace(result, predicted=None, status=_status(record, None))
         return replace(result, predicted=result.predicted or None)
-    expected = require_gold(record, dataset, result.expected)
+    expected = dataset.require_gold(record, result.expected)
     # Both sides take the same spelling, or "yes" for a gold "yes" would become wrong.
     predicted = expected if result.predicted == result.expected else result.predicted
-    label = None
-    # A gold pair may have other words around it; in a prediction they may be "not" or "or".
-    if predicted and isinstance(dataset.task, Classification | Choice):
-        label = read_gold(dataset, predicted)
+    label = predicted and dataset.task.imported(predicted)
     if predicted and not label and any(map(is_missing, predicted.split(JOINT))):
         return replace(result, expected=expected, predicted=None, status=_status(record, None))
     return replace(result, expected=expected, predicted=label or predicted)

@@ -9,7 +9,7 @@ from emobench_assets.emobench_m.datasets import DATASETS, clips_folder
 from emobench_assets.emobench_m.layout import ANNOTATIONS_FOLDER, CLIPS_FOLDER, VIDEO_MARKER
 from emobench_assets.files.writing import write_json, write_text
 from emobench_assets.media.synthetic import write_clip
-from emobench_assets.samples.datasets import Classification, Dataset, Joint
+from emobench_assets.samples.datasets import Dataset
 from emobench_assets.store.table import STARTER_NOTE
 
 
@@ -35,17 +35,5 @@ def write_starter(folder: Path) -> None:
 
 def _prompt(dataset: Dataset, question: str, sample: dict[str, Any]) -> str:
     transcript = f'The speaker says: "{sample["says"]}"\n' if "says" in sample else ""
-    return f"{VIDEO_MARKER}\n{transcript}{question} {_how_to_answer(dataset)}"
-
-
-def _how_to_answer(dataset: Dataset) -> str:
-    match dataset.task:
-        case Classification(labels):
-            return f"Pick one of: {', '.join(labels)}. Write only {{'emotion': 'label'}}."
-        case Joint(emotions, intents):
-            return (
-                f"Emotions: {', '.join(emotions)}. Intents: {', '.join(intents)}. "
-                "Write only {'emotion label': 'label', 'intent label': 'label'}."
-            )
-        case _:
-            return 'Answer in one sentence that begins "The audience laughed because".'
+    how = dataset.task.instructions or 'Answer in one sentence that begins "The audience laughed because".'
+    return f"{VIDEO_MARKER}\n{transcript}{question} {how}"

@@ -2,26 +2,27 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from emobench_assets.errors import InputError
+from emobench_assets.errors import InputError, flag_of
 from emobench_assets.files.grid import field_name
 from emobench_assets.files.limits import LimitError
 from emobench_assets.files.text import quoted, well_formed
 from emobench_assets.llm.spec import MODALITIES, Modality
 from emobench_assets.media.parts import is_sound_file
-from emobench_assets.own_data.definitions import CHOICES, FREE_TEXT, LABELS, Definition, definition_of
+from emobench_assets.own_data.definitions import Definition, definition_of
 from emobench_assets.own_data.label_list import GivenLabels, LabelList
 from emobench_assets.own_data.labels import GoldColumn, read_labels
-from emobench_assets.own_data.prompts import prompt_for
 from emobench_assets.own_data.reading import Columns, Table, read_samples, read_table
 from emobench_assets.samples.annotations import StoredSample, appended, located, samples_of
 from emobench_assets.samples.datasets import OWN
 from emobench_assets.samples.gold import as_known_ids, first_few, gold_key, is_code, is_number, whole_id
 from emobench_assets.samples.options import label_key
 from emobench_assets.samples.slices import slice_value
+from emobench_assets.samples.tasks import USER_TASKS
+from emobench_assets.samples.tasks.base import UserTask
 from emobench_assets.store.catalog import Catalog, Origin, Source
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal
@@ -41,27 +42,30 @@ def add_dataset(
     data: Path | Table,
     columns: Columns,
     question: str | None = None,
-    free_text: bool = False,
     append: bool = False,
     labels: GivenLabels | None = None,
+    **flags: bool | Sequence[str] | None,
 ) -> Source:
-    kind = _kind(columns, free_text, labels)
+    """`flags` are those of the other kinds of task, such as `free_text`."""
+    chosen = _chosen_kind({"labels": labels is not None, "choices": columns.choices, **flags})
+    given = flags.get(chosen.flag)
+    kind, values = chosen.kind, list(given) if isinstance(given, Sequence) else None
+    task = chosen.defined((), values or ())
     table = data if isinstance(data, Table) else read_table(data, columns)
     source, earlier = catalog.find(OWN, CUSTOM, name), samples_of(catalog, CUSTOM, name)
     known = definition_of(source) if source else None
     before = known if append else None
-    if before and before.kind != kind:
-        raise InputError(
-            f"{name} has {before.kind}, and these samples have {kind}. Add them under another --name."
-        )
+    if before and (before.kind, before.values) != (kind, values):
+        had, has = " ".join([before.kind, *(before.values or ())]), " ".join([kind, *(values or ())])
+        raise InputError(f"{name} has {had}, and these samples have {has}. Add them under another --name.")
     if before:
         columns = replace(columns, group=columns.group or before.group)
     # In another batch of samples, a clip's name may be another clip's.
-    samples = located(read_samples(table, columns, free_text), [] if append else earlier, catalog.home)
+    samples = located(read_samples(table, columns, task), [] if append else earlier, catalog.home)
     kept = earlier if before else []
     question, slices = question and well_formed(question).strip(), [name.strip() for name in columns.slice]
     listed = None
-    if kind == LABELS:
+    if task.has_one_label_set:
         # A dataset that has the codes as its labels keeps them, and so its prompts, until --labels names them.
         keeps_codes = known and labels is None and any(map(is_code, known.labels))
         names = None if keeps_codes else table.label_names
@@ -87,7 +91,7 @@ def add_dataset(
         samples = [replace(own, group=group or None) for own, group in zip(samples, groups, strict=True)]
         samples = appended([replace(own, prompt="") for own in kept], samples, f"{table.place}: {name}")
         question, slices = question or before.question, [*before.slices, *slices]
-    offered = listed.names if listed else {sample.expected for sample in samples if kind == LABELS}
+    offered = listed.names if listed else {sample.expected for sample in samples if task.has_one_label_set}
     definition = Definition(
         kind=kind,
         labels=sorted(offered, key=_label_order),
@@ -97,23 +101,23 @@ def add_dataset(
         slices=list({field_name(own): own for own in slices}.values()),
         listed=listed.names if listed else None,
         codes=listed.codes or None if listed else None,
+        values=values,
     )
     _check(table.place, samples, definition)
     if known:
         _warn_of_new_labels(name, known, definition)
-    content = [to_stored(replace(sample, prompt=prompt_for(sample, definition))) for sample in samples]
+    content = [to_stored(replace(sample, prompt=definition.prompt_for(sample))) for sample in samples]
     return catalog.add(
         OWN, CUSTOM, {name: (content, len(content))}, Origin(table.origin), definition=to_stored(definition)
     )[0]
 
 
-def _kind(columns: Columns, free_text: bool, labels: GivenLabels | None) -> str:
-    given = {"--labels": labels is not None, "--free-text": free_text, "--choices": columns.choices}
-    if len(flags := [flag for flag, is_given in given.items() if is_given]) > 1:
-        raise InputError(
-            f"{' and '.join(flags)} exclude each other: each is another kind of answer. Keep one."
-        )
-    return FREE_TEXT if free_text else CHOICES if columns.choices else LABELS
+def _chosen_kind(flags: Mapping[str, object]) -> type[UserTask]:
+    chosen = [task for task in USER_TASKS if flags.get(task.flag)]
+    if len(chosen) > 1:
+        named = " and ".join(flag_of(task.flag) for task in chosen)
+        raise InputError(f"{named} exclude each other: each is another kind of answer. Keep one.")
+    return (chosen or USER_TASKS)[0]
 
 
 def _known_ids(catalog: Catalog, name: str, earlier: Sequence[StoredSample]) -> set[str]:
@@ -234,7 +238,8 @@ def _check(place: str, samples: Sequence[StoredSample], definition: Definition) 
         log.warning(
             "%d labels for %d samples: each prompt lists them all. %s", len(labels), len(samples), way_out
         )
-    if definition.slices and definition.kind == FREE_TEXT:
+    if definition.slices and not definition.task.has_labels:
         log.warning(
-            "Free text has no accuracy, so `slices` gets no rows. The columns are in annotations.fields."
+            "%s has no accuracy, so `slices` gets no rows. The columns are in annotations.fields.",
+            definition.kind.capitalize(),
         )

@@ -1,22 +1,23 @@
 """What a dataset of the user's own asks, as the catalog keeps it."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from emobench_assets.llm.spec import Modality
 from emobench_assets.own_data.label_list import LabelList
-from emobench_assets.samples.datasets import OWN, Choice, Dataset, Datasets, Generation, Task
+from emobench_assets.samples.annotations import StoredSample
+from emobench_assets.samples.datasets import OWN, Dataset, Datasets
+from emobench_assets.samples.tasks import USER_TASKS
+from emobench_assets.samples.tasks.base import UserTask
 from emobench_assets.store.catalog import REMOVED, Catalog, Source
 from emobench_assets.store.home import Home
 from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set
-
-LABELS, CHOICES, FREE_TEXT = "labels", "choices", "free text"
 
 
 @dataclass(frozen=True)
 class Definition:
     kind: str = stored_as("kind")
-    """LABELS, CHOICES or FREE_TEXT."""
+    """The `kind` of one of the USER_TASKS."""
     labels: list[str] = stored_as("labels")
     """In the prompt's order."""
     question: str | None = stored_as("question")
@@ -28,16 +29,22 @@ class Definition:
     listed: list[str] | None = stored_if_set("listed")
     """The labels in the order of --labels, or of the file's own names."""
     codes: dict[str, str] | None = stored_if_set("codes")
+    values: list[str] | None = stored_if_set("values")
+    """Those of the flag that chose the kind, where it takes any besides labels."""
 
     @property
     def label_list(self) -> LabelList | None:
         return LabelList(self.listed, self.codes or {}) if self.listed else None
 
-    @property
-    def task(self) -> Task:
-        if self.kind == FREE_TEXT:
-            return Generation()
-        return Choice(by_sample=True) if self.kind == CHOICES else Choice((tuple(self.labels),))
+    @cached_property
+    def task(self) -> UserTask:
+        kinds = {task.kind: task for task in USER_TASKS}
+        return kinds[self.kind].defined(self.labels, self.values or ())
+
+    def prompt_for(self, sample: StoredSample) -> str:
+        task = self.task.with_lists(sample.choices) if sample.choices else self.task
+        question = self.question or task.question.format(what="clip" if sample.clip else "text")
+        return "\n\n".join(filter(None, [sample.text, question, task.instructions]))
 
 
 def definition_of(source: Source) -> Definition | None:

@@ -15,10 +15,12 @@ from emobench_assets.errors import InputError
 from emobench_assets.files.archives import is_zip, unpacked
 from emobench_assets.files.records import Record, read_records, require_distinct_ids
 from emobench_assets.files.text import quoted, read_text
-from emobench_assets.own_data.reading import gold_choice, read_choices
+from emobench_assets.own_data.reading import read_choices
 from emobench_assets.samples.annotations import StoredSample, appended, samples_of
-from emobench_assets.samples.datasets import EMOBENCH_ACL, JOINT, Choice, Dataset
+from emobench_assets.samples.datasets import EMOBENCH_ACL, Dataset
 from emobench_assets.samples.options import letters_of, listed
+from emobench_assets.samples.tasks.base import JOINT
+from emobench_assets.samples.tasks.sample_choices import SampleChoices
 from emobench_assets.store.catalog import Catalog, Origin, Source
 from emobench_assets.store.stored_form import to_stored
 
@@ -65,7 +67,7 @@ DATASETS = {
         name=name,
         code=name,
         dimension=None,
-        task=Choice(keys=tuple(part.key for part in task.parts), by_sample=True),
+        task=SampleChoices(keys=tuple(part.key for part in task.parts)),
         size=200,
         question=task.question,
         benchmark=EMOBENCH_ACL,
@@ -159,7 +161,10 @@ def _sample(task: _Task, system: str, template: str, record: Record) -> StoredSa
     def fill(place: re.Match[str]) -> str:
         return shown.get(place[1]) or record.text({"q_type": "question type"}.get(place[1], place[1]))
 
-    gold = (gold_choice(record, part.label, own) for part, own in zip(task.parts, choices, strict=True))
+    gold = (
+        SampleChoices((tuple(own),)).gold_cell(record, part.label)
+        for part, own in zip(task.parts, choices, strict=True)
+    )
     used = ("qid", "scenario", *(name for part in task.parts for name in (part.choices, part.label)))
     return StoredSample(
         sample_id=record.text("qid").strip(),

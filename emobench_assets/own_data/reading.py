@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from string import ascii_lowercase
 from typing import Any
 
 from emobench_assets.errors import InputError
@@ -17,8 +16,9 @@ from emobench_assets.files.parquet import label_names
 from emobench_assets.files.records import Record, read_records, require_distinct_ids
 from emobench_assets.files.text import parse_json, quoted, well_formed
 from emobench_assets.samples.annotations import StoredSample
-from emobench_assets.samples.gold import gold_key, is_missing, require_columns
+from emobench_assets.samples.gold import require_columns
 from emobench_assets.samples.options import label_key
+from emobench_assets.samples.tasks.base import UserTask
 
 _USUAL = ("text", "clip", "id")
 _LONGEST_PYTHON_LIST = 100_000
@@ -59,7 +59,7 @@ def read_table(path: Path, columns: Columns, options: FileOptions = FileOptions(
     return Table(str(path), str(path.resolve()), path.absolute().parent, records, names)
 
 
-def read_samples(table: Table, columns: Columns, free_text: bool) -> list[StoredSample]:
+def read_samples(table: Table, columns: Columns, task: UserTask) -> list[StoredSample]:
     """Their paths are absolute, their labels as the table spells them, and their ids empty if it has none."""
     if not (records := table.records):
         raise InputError(f"{table.place}: no samples. Check that it was written in full.")
@@ -67,23 +67,10 @@ def read_samples(table: Table, columns: Columns, free_text: bool) -> list[Stored
     used = list(filter(None, (columns.label, columns.text, columns.clip, columns.id, columns.choices)))
     kept = set(map(field_name, columns.slice))
     used = [name for name in used if field_name(name) not in kept]
-    samples = [_sample(record, columns, table.root, record.others(used), free_text) for record in records]
+    samples = [_sample(record, columns, table.root, record.others(used), task) for record in records]
     if columns.id:
         require_distinct_ids(records, [sample.sample_id for sample in samples])
     return samples
-
-
-def gold_choice(record: Record, column: str, choices: Sequence[str]) -> str:
-    """The choice that the column gives, by its text or its letter."""
-    label = record.text(column).strip()
-    by_letter = dict(zip(ascii_lowercase, choices, strict=False))
-    by_text = {gold_key(choice): choice for choice in reversed(choices)}
-    if found := label if label in choices else (by_letter | by_text).get(gold_key(label)):
-        return found
-    why = " A number could count from 0 or from 1." if gold_key(label).isdigit() else ""
-    raise record.error(
-        f"{quoted(label)} in {quoted(column)} is none of this sample's choices.{why} Give the choice's text or letter."
-    )
 
 
 def read_choices(record: Record, column: str) -> list[str]:
@@ -132,7 +119,7 @@ def _found(place: str, records: Sequence[Record], columns: Columns) -> Columns:
 
 
 def _sample(
-    record: Record, columns: Columns, root: Path, fields: dict[str, Any], free_text: bool
+    record: Record, columns: Columns, root: Path, fields: dict[str, Any], task: UserTask
 ) -> StoredSample:
     text, clip, group = (
         (record.optional_text(name) or "").strip() if name else ""
@@ -148,26 +135,13 @@ def _sample(
         sample_id=record.text(columns.id).strip() if columns.id else "",
         prompt="",
         clip=clip,
-        expected=gold_choice(record, columns.label, choices)
-        if choices
-        else _gold(record, columns.label, free_text),
+        expected=(task.with_lists([choices]) if choices else task).gold_cell(record, columns.label),
         path=_clip_path(record, clip, root) if clip else "",
         text=text or None,
         choices=[choices] if choices else None,
         group=label_key(group) or None,
         fields=fields or None,
     )
-
-
-def _gold(record: Record, column: str, free_text: bool) -> str:
-    """A list is given as a cell would hold it, so that every format meets the same rules for labels."""
-    if not free_text and isinstance(value := record.fields.get(field_name(column)), list | dict):
-        return json.dumps(value, ensure_ascii=False)
-    if is_missing(answer := record.text(column).strip()) and free_text:
-        raise record.error(
-            f"{quoted(answer)} in {quoted(column)} stands for a missing answer. Fill it in, or remove the record."
-        )
-    return answer
 
 
 def _clip_path(record: Record, clip: str, root: Path) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from emobench_assets.emotionbench.materials import SITUATIONS_SUBJECT
 from emobench_assets.errors import Confirm, InputError, Objection, as_flags
@@ -31,14 +31,14 @@ def add_own_dataset(
     columns: Columns,
     *,
     question: str | None,
-    free_text: bool,
     labels: GivenLabels | None,
     append: bool,
     confirm: Confirm,
+    **flags: bool | Sequence[str] | None,
 ) -> Source:
     load_settings(home, adding=[name])
     catalog = asking_catalog(home, append, confirm)
-    return add_dataset(catalog, own_name(catalog, name), table, columns, question, free_text, append, labels)
+    return add_dataset(catalog, own_name(catalog, name), table, columns, question, append, labels, **flags)
 
 
 def asking_catalog(home: Home, append: bool, confirm: Confirm) -> Catalog:

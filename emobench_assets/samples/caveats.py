@@ -54,7 +54,7 @@ def note_metrics(
             *request_caveats(replies),
             *_other_gold(scored, samples),
         ]
-        if not dataset.is_free_text:
+        if dataset.task.has_labels:
             caveats += _skew(scored, samples)
             caveats += _second_readings(scored, reader) if reader else ()
         caveats += _sound_after_pictures(replies)

@@ -2,57 +2,22 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 from emobench_assets.errors import find_name
+from emobench_assets.files.records import Record
+from emobench_assets.files.text import quoted
 from emobench_assets.llm.spec import MODALITIES, Modality
+from emobench_assets.samples.tasks.base import JOINT as JOINT
+from emobench_assets.samples.tasks.base import Task
+from emobench_assets.samples.tasks.choice import Choice as Choice
+from emobench_assets.samples.tasks.classification import Classification as Classification
+from emobench_assets.samples.tasks.generation import Generation as Generation
+from emobench_assets.samples.tasks.joint import Joint as Joint
 
 EMOBENCH_M, EMOBENCH_ACL, OWN = BENCHMARKS = ("emobench-m", "emobench-acl", "own")
 """The names under which the catalog keeps labelled samples."""
-JOINT = " + "
-"""Joins the halves of a joint label: "happy + neutral"."""
-Synonyms = tuple[tuple[str, ...], ...]
-"""Groups of words that mean the same. Each word of a group stands for the label that is among them."""
-
-
-@dataclass(frozen=True)
-class Classification:
-    labels: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Joint:
-    emotions: tuple[str, ...]
-    intents: tuple[str, ...]
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        """Every pair, as one label."""
-        return tuple(emotion + JOINT + intent for emotion in self.emotions for intent in self.intents)
-
-
-@dataclass(frozen=True)
-class Choice:
-    """One of the options that the prompt lists. They may be any words."""
-
-    options: tuple[tuple[str, ...], ...] = ()
-    """Those of each question. Empty where each sample has its own."""
-    keys: tuple[str, ...] = ()
-    """Each question's field, where the prompt asks for a JSON object."""
-    by_sample: bool = False
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return self.options[0] if self.options else ()
-
-
-@dataclass(frozen=True)
-class Generation:
-    """A free-text explanation."""
-
-
-Task = Classification | Joint | Choice | Generation
 
 
 @dataclass(frozen=True)
@@ -74,7 +39,6 @@ class Dataset:
     """The media that its samples have, and text unless some have none."""
     slices: tuple[str, ...] = ()
     """The fields by whose values accuracy is broken down."""
-    synonyms: Synonyms = field(default=(), compare=False, repr=False)
 
     @property
     def title(self) -> str:
@@ -86,17 +50,21 @@ class Dataset:
 
     @property
     def has_one_label_set(self) -> bool:
-        return not (self.is_free_text or (isinstance(self.task, Choice) and self.task.by_sample))
+        return self.task.has_one_label_set
 
     @property
     def is_free_text(self) -> bool:
-        return isinstance(self.task, Generation)
+        return self.task.is_free_text
 
     def with_choices(self, choices: Sequence[Sequence[str]] | None) -> Self:
         """The dataset as it is for a sample that has these choices of its own."""
-        if not (choices and isinstance(self.task, Choice)):
-            return self
-        return replace(self, task=replace(self.task, options=tuple(map(tuple, choices))))
+        return replace(self, task=self.task.with_lists(choices)) if choices else self
+
+    def require_gold(self, record: Record, text: str) -> str:
+        """The gold answer that a record's text stands for. Else an error names the record and says what to write."""
+        if (gold := self.task.gold(text)) is None:
+            raise record.error(f"{quoted(text)} is no gold label of {self.name}. {self.task.gold_advice}")
+        return gold
 
     def clip_group(self, clip: str) -> str:
         """The group that the clip's name shows; else the clip itself."""

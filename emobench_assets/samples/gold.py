@@ -6,18 +6,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import product
 
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.grid import field_name
 from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted
-from emobench_assets.samples.datasets import JOINT, Choice, Classification, Dataset, Joint
-from emobench_assets.samples.options import label_key, letters_of
+from emobench_assets.samples.options import label_key
 
-_TRUTH = {"yes": "true", "1": "true", "no": "false", "0": "false"}
-_WRAPPED = re.compile(r"""\{\s*['"][\w ]+['"]\s*:\s*['"]?([\w -]+)['"]?\s*\}""")
-_EMOTION = re.compile(r"emotion(?: label)?\W+(\w+)")
 _NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,2})?", re.ASCII)
 _CODE = re.compile(r"(?:-|(?:label|class)[ _-]?)?\d+", re.ASCII)
 _FULL_STOP = re.compile(r"(?<=\w)[.。]$")
@@ -35,6 +30,10 @@ def gold_key(answer: str) -> str:
         return key
     digits = format(Decimal(key.replace("\N{MINUS SIGN}", "-")) or Decimal(0), "f")
     return digits.rstrip("0").removesuffix(".") if "." in digits else digits
+
+
+def plain_words(answer: str) -> str:
+    return " ".join(answer.lower().replace("_", " ").split())
 
 
 def is_number(answer: str) -> bool:
@@ -80,57 +79,3 @@ def first_few(items: Iterable[str]) -> str:
     shown = list(items)
     more = f" and {len(shown) - _MOST_SHOWN:,} more" if len(shown) > _MOST_SHOWN else ""
     return ", ".join(shown[:_MOST_SHOWN]) + more
-
-
-def read_gold(dataset: Dataset, text: str) -> str | None:
-    """The gold label or reference explanation; None if it is not one of the dataset's labels."""
-    words = " ".join(text.lower().replace("_", " ").split())
-    match dataset.task:
-        case Classification(labels):
-            wrapped = _WRAPPED.fullmatch(words)
-            label = (wrapped[1] if wrapped else words).removesuffix(".")
-            label = _TRUTH.get(gold_key(label), label)
-            return label if label in labels else None
-        case Joint() as task:
-            return _read_pair(task, words)
-        case Choice(options) as task if options:
-            by_spelling, by_key = _spellings(task)
-            return by_spelling.get(label_key(text)) or by_key.get(gold_key(text))
-        case _:
-            return text.strip()
-
-
-def require_gold(record: Record, dataset: Dataset, text: str) -> str:
-    """The same, or an error that names the record and says what to write."""
-    if (gold := read_gold(dataset, text)) is not None:
-        return gold
-    match dataset.task:
-        case Joint(emotions, intents):
-            advice = f"Give an emotion ({', '.join(emotions)}) and an intent ({', '.join(intents)})."
-        case Choice(options):
-            advice = f"Use one of: {JOINT.join(map(', '.join, options))}."
-        case Classification(labels):
-            advice = f"Use one of: {', '.join(labels)}."
-    raise record.error(f"{quoted(text)} is no gold label of {dataset.name}. {advice}")
-
-
-@lru_cache(maxsize=4)
-def _spellings(task: Choice) -> tuple[dict[str, str], dict[str, str]]:
-    """One option for each question, by its text or its letter in the prompt: as spelled, and by `gold_key`."""
-    spellings = [
-        [*zip(letters_of(own) if task.by_sample else "", own, strict=False), *zip(own, own, strict=True)]
-        for own in task.options
-    ]
-    answers = (zip(*parts, strict=True) for parts in product(*spellings))
-    found = {label_key(JOINT.join(written)): JOINT.join(meant) for written, meant in answers}
-    return found, {gold_key(written): meant for written, meant in found.items()}
-
-
-def _read_pair(task: Joint, words: str) -> str | None:
-    """The emotion follows its name, or comes first. The wording around the intent is not known."""
-    emotion = _EMOTION.search(words) or re.match(r"\W*(\w+)", words)
-    if emotion is None or emotion[1] not in task.emotions:
-        return None
-    rest = re.findall(r"\w+", f"{words[: emotion.start()]} {words[emotion.end() :]}")
-    labels = [word for word in rest if word in (*task.emotions, *task.intents)]
-    return emotion[1] + JOINT + labels[0] if len(labels) == 1 and labels[0] in task.intents else None

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import count, pairwise
+from typing import TYPE_CHECKING
 
-from emobench_assets.samples.datasets import Choice, Classification, Dataset, Joint
-from emobench_assets.samples.options import letters_of, listed
+from emobench_assets.samples.tasks.base import Labels as Labels
 
-Labels = tuple[str, ...]
+if TYPE_CHECKING:
+    from emobench_assets.samples.datasets import Dataset
 
 _BETWEEN_LABELS = re.compile(
     r"[\W_]*+(?:(?:or|and|或者?|和)[\W_]*+)?(?:(?:[a-z]|\d\d?) ?[.):、）\]][\W_]*+)?", re.IGNORECASE
@@ -45,16 +46,8 @@ def permuted(labels: Sequence[str], number: int) -> Labels:
     return tuple(labels[place] for place in permutation(len(labels), number))
 
 
-def label_lists(dataset: Dataset) -> tuple[Labels, ...]:
-    """The labels of each question that a sample asks."""
-    match dataset.task:
-        case Classification(labels):
-            return (labels,)
-        case Joint(emotions, intents):
-            return emotions, intents
-        case Choice(options):
-            return options
-    return ()
+def label_lists(dataset: "Dataset") -> tuple[Labels, ...]:
+    return dataset.task.label_lists
 
 
 def as_listed(prompt: str, words: str, labels: Labels) -> Labels:
@@ -64,19 +57,12 @@ def as_listed(prompt: str, words: str, labels: Labels) -> Labels:
     return lists[-1] if lists else labels
 
 
-def reordered(prompt: str, words: str, dataset: Dataset, number: int) -> str:
-    """Each whole list of labels is permuted. Letters stay in place, and the sample's `words` as they are."""
-    for labels in label_lists(dataset):
-        if isinstance(task := dataset.task, Choice):
-            letters = letters_of(labels) if task.by_sample else ""
-            before, found, after = prompt.rpartition(listed(labels, letters))
-            if found:
-                prompt = before + listed(permuted(labels, number), letters) + after
-                continue
-        for run in reversed(_lists_in(prompt, words, labels)):
-            new = permuted([found[0] for found in run], number)
-            for old, label in reversed(list(zip(run, new, strict=True))):
-                prompt = prompt[: old.start()] + label + prompt[old.end() :]
+def with_list_permuted(prompt: str, words: str, labels: Labels, number: int) -> str:
+    """The prompt with each whole list of these labels in another order. The sample's `words` stay as they are."""
+    for run in reversed(_lists_in(prompt, words, labels)):
+        new = permuted([found[0] for found in run], number)
+        for old, label in reversed(list(zip(run, new, strict=True))):
+            prompt = prompt[: old.start()] + label + prompt[old.end() :]
     return prompt
 
 

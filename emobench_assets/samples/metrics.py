@@ -1,17 +1,16 @@
-"""A model's scores on each dataset. Its own failures count as wrong; ours are left out and lower coverage."""
+"""The metrics, and the tables of scores. A model's own failures count as wrong; ours only lower coverage."""
 
-import json
-import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
 from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.samples import schema
-from emobench_assets.samples.datasets import JOINT, Dataset, Datasets, Generation
+from emobench_assets.samples.datasets import Dataset, Datasets
 from emobench_assets.samples.text_overlap import bleu, rouge
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
@@ -23,31 +22,193 @@ from emobench_assets.stats.label_counts import (
     weighted,
     weighted_statistic,
 )
+from emobench_assets.stats.paired import PairedTest, compare_samples
 from emobench_assets.store.digests import digest
 from emobench_assets.store.table import RESULT_KEYS, Row
 
 TextScorer = Callable[[Sequence[tuple[str, str]]], list[float] | None]
 """Scores pairs of prediction and reference; None if it cannot."""
-
-OVERLAP_SCORERS: dict[str, TextScorer] = {
-    "avg_bleu": lambda pairs: [bleu(*pair) for pair in pairs],
-    "avg_rouge": lambda pairs: [rouge(*pair) for pair in pairs],
-}
-"""The text metrics that need no model."""
+Baselines = Callable[[pl.DataFrame], Mapping[str, float]]
+"""The columns `chance` and `majority` for some samples."""
 
 BEST_TOTAL = 10
 """The judge's two scores go up to 5 each."""
 SCORED = ~pl.col("status").is_in(OUR_FAILURES)
-ANSWERED = pl.col("status") == OK
 CORRECT = pl.col("predicted").eq_missing(pl.col("expected"))
 
 _KEYS = [*RESULT_KEYS, "dataset"]
 _SIDES = ["expected", "predicted"]
 
 
+@dataclass(frozen=True)
+class Scoring:
+    """What the metrics are given of one evaluation."""
+
+    samples: pl.DataFrame
+    """Its scored rows of `predictions`, each with its `group`."""
+    judgments: pl.DataFrame | None = None
+    bert: TextScorer | None = None
+
+    @cached_property
+    def label_marks(self) -> Groups:
+        expected, predicted = (self.samples[side].to_list() for side in _SIDES)
+        return Groups.of(mark_labels(expected, predicted), self.samples["group"].to_list())
+
+
+class Metric(ABC):
+    name: str
+
+    @abstractmethod
+    def rows(self, scoring: Scoring) -> Iterator[Row]:
+        """Its rows of `metrics`, without their keys."""
+
+    def compare(self, pairs: pl.DataFrame) -> PairedTest | None:
+        """A paired test of two evaluations; None if the metric has none, or too few pairs have the metric.
+
+        `pairs` has a row for each sample that both were scored on: its `expected`, `group`, `predicted` and,
+        for free text, its `judge` and their `total`. The second evaluation's columns end in _2.
+        """
+        return None
+
+
+@dataclass(frozen=True)
+class Accuracy(Metric):
+    name: str
+    baselines: Baselines
+    is_of_answered: bool = False
+    """Whether the replies with no answer are left out."""
+    is_paired: bool = False
+
+    def rows(self, scoring: Scoring) -> Iterator[Row]:
+        samples = scoring.samples.filter(status=OK) if self.is_of_answered else scoring.samples
+        yield accuracy_row(self.name, samples) | dict(self.baselines(samples) if samples.height else {})
+
+    def compare(self, pairs: pl.DataFrame) -> PairedTest | None:
+        if not self.is_paired:
+            return None
+        first, second = (pairs[side].eq_missing(pairs["expected"]) for side in ("predicted", "predicted_2"))
+        return compare_samples(first, second, pairs["group"].to_list())
+
+
+@dataclass(frozen=True)
+class WeightedScore(Metric):
+    """Precision or F1 of each label, weighted by the label's samples."""
+
+    name: str
+    baselines: Baselines
+
+    def rows(self, scoring: Scoring) -> Iterator[Row]:
+        samples = scoring.samples
+        expected, predicted = (samples[side].to_list() for side in _SIDES)
+        if samples.is_empty():
+            yield _unscored_row(self.name)
+        elif can_resample(expected):
+            estimate = bootstrap_interval(groups := scoring.label_marks, weighted_statistic(self.name))
+            yield _row(self.name, estimate, groups.samples, groups.count) | dict(self.baselines(samples))
+        else:
+            yield {
+                "metric": self.name,
+                "value": label_scores(expected, predicted)[self.name],
+                "method": "none: too many labels and samples",
+                "n": samples.height,
+                "groups": samples["group"].n_unique(),
+                **self.baselines(samples),
+            }
+
+    def compare(self, pairs: pl.DataFrame) -> PairedTest | None:
+        if not can_resample(expected := pairs["expected"].to_list()):
+            return None
+        first, second = (
+            mark_labels(expected, pairs[side].to_list()) for side in ("predicted", "predicted_2")
+        )
+        return compare_samples(first, second, pairs["group"].to_list(), weighted_statistic(self.name))
+
+
+@dataclass(frozen=True)
+class MeanScore(Metric):
+    """The mean of a score from 0 to 1 for each sample. A reply with no answer scores 0."""
+
+    name: str
+    score: Callable[[str, str], float]
+    """Of a prediction and its gold answer."""
+    step: float = 1 / BEST_TOTAL
+    """The least difference between two scores. One that has no steps borrows a point of the judge's."""
+
+    def rows(self, scoring: Scoring) -> Iterator[Row]:
+        yield _mean_row(self.name, self._scores(scoring.samples, "predicted"), scoring.samples)
+
+    def compare(self, pairs: pl.DataFrame) -> PairedTest:
+        first, second = (self._scores(pairs, side) for side in ("predicted", "predicted_2"))
+        return compare_samples(first, second, pairs["group"].to_list(), step=self.step)
+
+    def _scores(self, samples: pl.DataFrame, side: str) -> list[float]:
+        pairs = samples.select(side, "expected").iter_rows()
+        return [0.0 if predicted is None else self.score(predicted, gold) for predicted, gold in pairs]
+
+
+class BertScore(Metric):
+    """As a MeanScore, but from a model that takes all pairs at once, and that may not be installed."""
+
+    name = "avg_bert"
+
+    def rows(self, scoring: Scoring) -> Iterator[Row]:
+        pairs = scoring.samples.select("predicted", "expected")
+        scores = scoring.bert(pairs.drop_nulls("predicted").rows()) if scoring.bert else None
+        if scores is not None:
+            in_order = iter(scores)
+            filled = [0.0 if text is None else next(in_order) for text in pairs["predicted"]]
+            yield _mean_row(self.name, filled, scoring.samples)
+
+
+class JudgeScore(Metric):
+    """The judge's mean total as a share, and with it `judge_coverage`."""
+
+    name = "judge_score"
+
+    def rows(self, scoring: Scoring) -> Iterator[Row]:
+        samples = scoring.samples
+        if scoring.judgments is None or samples.is_empty():
+            return
+        for (judge,), verdicts in scoring.judgments.sort("judge").partition_by("judge", as_dict=True).items():
+            totals = verdicts.select("sample_id", "total").drop_nulls()
+            judged = samples.join(totals, on="sample_id", maintain_order="left")
+            counted = _in_proportion(judged, verdicts)
+            score = _mean_row(self.name, (counted["total"] / BEST_TOTAL).to_list(), counted)
+            yield score | {"judge": judge, "chance": 0.0}
+            yield _coverage_row("judge_coverage", judged.height, samples.height) | {"judge": judge}
+
+    def compare(self, pairs: pl.DataFrame) -> PairedTest | None:
+        judged = pairs.drop_nulls("total")
+        # A model's failures have their 0 without the judge, so until it has done most, they are the bulk.
+        if judged.height <= pairs.height / 2:
+            return None
+        first, second = (judged[side] / BEST_TOTAL for side in ("total", "total_2"))
+        test = compare_samples(first, second, judged["group"].to_list(), step=1 / BEST_TOTAL)
+        return test.noting(f"{judged['judge'][0]} has judged {judged.height} of the {pairs.height} pairs.")
+
+
+def accuracies(baselines: Baselines) -> list[Metric]:
+    return [
+        Accuracy("accuracy", baselines, is_paired=True),
+        Accuracy("accuracy_answered", baselines, is_of_answered=True),
+    ]
+
+
+def label_metrics(labels: int) -> list[Metric]:
+    """Those of a dataset with one set of this many labels."""
+    baselines = {name: partial(_label_baselines, name, labels) for name in LABEL_METRICS}
+    return [
+        *accuracies(baselines["recall"]),
+        WeightedScore("precision", baselines["precision"]),
+        # Recall weighted by support is accuracy.
+        Accuracy("recall", baselines["recall"]),
+        WeightedScore("f1_score", baselines["f1_score"]),
+    ]
+
+
 def headline_metric(dataset: Dataset) -> str:
-    """The metric that is the dataset's score."""
-    return "judge_score" if dataset.is_free_text else "accuracy"
+    """The name of the metric that is the dataset's score."""
+    return dataset.task.metrics[0].name
 
 
 def compute_metrics(
@@ -59,15 +220,8 @@ def compute_metrics(
     for keys, asked in _evaluations(predictions):
         dataset = datasets[keys["dataset"]]
         scored = with_groups(dataset, asked.filter(SCORED))
-        if isinstance(dataset.task, Generation):
-            found = [*_text_rows(scored, bert), *_judge_rows(scored, judged.get(tuple(keys.values())))]
-        elif dataset.has_one_label_set:
-            found = list(_label_rows(scored, len(dataset.task.labels)))
-        else:
-            found = [
-                _choice_row("accuracy", scored),
-                _choice_row("accuracy_answered", scored.filter(ANSWERED)),
-            ]
+        scoring = Scoring(scored, judged.get(tuple(keys.values())), bert)
+        found = [row for metric in dataset.task.metrics for row in metric.rows(scoring)]
         size = max([asked.height, *asked["dataset_size"].drop_nulls()])
         keys["sample_hash"] = digest(scored.select("sample_id", "expected").rows())
         rows += [keys | row for row in (*found, _coverage_row("coverage", scored.height, size))]
@@ -87,8 +241,8 @@ def compute_label_metrics(predictions: pl.DataFrame, datasets: Datasets) -> pl.D
             expected, predicted, labels=range(len(labels)), zero_division=0
         )
         for label, *scores, support in zip(labels, *figures, strict=True):
-            own = dict(zip(LABEL_METRICS, scores, strict=True))
-            rows.append(keys | own | {"label": label, "support": int(support)})
+            by_name = dict(zip(LABEL_METRICS, scores, strict=True))
+            rows.append(keys | by_name | {"label": label, "support": int(support)})
     return schema.LABEL_METRICS.frame(rows)
 
 
@@ -110,15 +264,12 @@ def with_groups(dataset: Dataset, samples: pl.DataFrame) -> pl.DataFrame:
     return samples.with_columns(group=pl.Series(names, dtype=pl.String))
 
 
-def score_texts(scorer: TextScorer, predicted: pl.Series, expected: pl.Series) -> list[float] | None:
-    """A score for each sample, 0 where the model gave no text."""
-    given = predicted.is_not_null()
-    pairs = list(zip(predicted.filter(given), expected.filter(given), strict=True))
-    scores = scorer(pairs)
-    if scores is None:
-        return None
-    in_order = iter(scores)
-    return [next(in_order) if has_text else 0.0 for has_text in given]
+def accuracy_row(metric: str, samples: pl.DataFrame) -> Row:
+    """The share of right answers among scored samples, which have their groups."""
+    if samples.is_empty():
+        return _unscored_row(metric)
+    groups = Groups.of(samples.select(CORRECT).to_series(), samples["group"].to_list())
+    return _row(metric, share_interval(groups), groups.samples, groups.count)
 
 
 def _labelled(predictions: pl.DataFrame, datasets: Datasets) -> Iterator[tuple[Row, pl.DataFrame]]:
@@ -135,95 +286,22 @@ def _evaluations(predictions: pl.DataFrame) -> Iterator[tuple[Row, pl.DataFrame]
         yield dict(zip(_KEYS, keys, strict=True)), rows
 
 
-def _label_rows(scored: pl.DataFrame, choices: int) -> Iterator[Row]:
-    accuracy = _accuracy_row("accuracy", scored, choices)
-    yield accuracy
-    yield _accuracy_row("accuracy_answered", scored.filter(ANSWERED), choices)
-    expected, predicted = (scored[side].to_list() for side in _SIDES)
-    groups = (
-        Groups.of(mark_labels(expected, predicted), scored["group"].to_list())
-        if can_resample(expected)
-        else None
-    )
-    for metric in LABEL_METRICS:
-        if metric == "recall" or scored.is_empty():
-            # Recall weighted by support is accuracy.
-            yield accuracy | {"metric": metric}
-        elif groups is None:
-            value = label_scores(expected, predicted)[metric]
-            own = {"metric": metric, "value": value, "method": "none: too many labels and samples"}
-            yield (
-                own | {name: accuracy[name] for name in ("n", "groups")} | _baselines(metric, scored, choices)
-            )
-        else:
-            estimate = bootstrap_interval(groups, weighted_statistic(metric))
-            yield _row(metric, estimate, groups.samples, groups.count) | _baselines(metric, scored, choices)
-
-
-def accuracy_row(metric: str, samples: pl.DataFrame) -> Row:
-    """Of scored samples with their groups."""
-    if samples.is_empty():
-        return _unscored_row(metric)
-    groups = Groups.of(samples.select(CORRECT).to_series(), samples["group"].to_list())
-    return _row(metric, share_interval(groups), groups.samples, groups.count)
-
-
-def _accuracy_row(metric: str, samples: pl.DataFrame, choices: int) -> Row:
-    return accuracy_row(metric, samples) | (_baselines("recall", samples, choices) if samples.height else {})
-
-
-def _choice_row(metric: str, samples: pl.DataFrame) -> Row:
-    """The baselines of choices that differ by sample go by their letters. An import's choices may be unknown."""
-    known = [
-        (json.loads(own), gold) for own, gold in samples.select("choices", "expected").drop_nulls().rows()
-    ]
-    if not known:
-        return accuracy_row(metric, samples)
-    right = Counter(place for choices, gold in known for place, answer in _answers(choices) if answer == gold)
-    return accuracy_row(metric, samples) | {
-        "chance": float(np.mean([1 / math.prod(map(len, choices)) for choices, _ in known])),
-        "majority": max(right.values(), default=0) / len(known),
-    }
-
-
-def _answers(choices: Sequence[Sequence[str]]) -> Iterator[tuple[tuple[int, ...], str]]:
-    """Each way to answer a sample's questions: the places of the choices, and their text."""
-    return zip(
-        product(*(range(len(own)) for own in choices)), map(JOINT.join, product(*choices)), strict=True
-    )
-
-
-def _baselines(metric: str, samples: pl.DataFrame, choices: int) -> Row:
+def _label_baselines(metric: str, labels: int, samples: pl.DataFrame) -> Row:
     """The metric on the mean counts of guessing evenly, and of always giving the commonest label."""
     support = np.sort(samples["expected"].unique_counts().to_numpy())[::-1].astype(float)
-    habits = {"chance": np.full(len(support), 1 / choices), "majority": np.arange(len(support)) == 0}
+    habits = {"chance": np.full(len(support), 1 / labels), "majority": np.arange(len(support)) == 0}
     return {
         name: float(weighted(metric, np.array([support, shares * samples.height, shares * support])))
         for name, shares in habits.items()
     }
 
 
-def _text_rows(scored: pl.DataFrame, bert: TextScorer | None) -> Iterator[Row]:
-    for metric, scorer in (OVERLAP_SCORERS | ({"avg_bert": bert} if bert else {})).items():
-        scores = score_texts(scorer, scored["predicted"], scored["expected"])
-        if scores is not None:
-            yield _mean_row(metric, scores, scored)
-
-
-def _judge_rows(scored: pl.DataFrame, judgments: pl.DataFrame | None) -> Iterator[Row]:
-    if judgments is None or scored.is_empty():
-        return
-    for (judge,), own in judgments.sort("judge").partition_by("judge", as_dict=True).items():
-        totals = own.select("sample_id", "total").drop_nulls()
-        judged = scored.join(totals, on="sample_id", maintain_order="left")
-        counted = _in_proportion(judged, own)
-        score = _mean_row("judge_score", (counted["total"] / BEST_TOTAL).to_list(), counted)
-        yield score | {"judge": judge, "chance": 0.0}
-        yield _coverage_row("judge_coverage", judged.height, scored.height) | {"judge": judge}
-
-
 def _in_proportion(judged: pl.DataFrame, judgments: pl.DataFrame) -> pl.DataFrame:
-    """A missing explanation's 0 needs no judge, so no more of those count than the judge has seen of the rest."""
+    """The judged samples that count while the judge is not done.
+
+    A missing explanation scores 0 at once, so those would outweigh the rest. Only as large a share of them counts
+    as the judge has seen of the explanations.
+    """
     explained = judgments.filter(pl.col("status") != "no_explanation")
     if explained.is_empty():
         return judged
@@ -259,3 +337,13 @@ def _row(metric: str, estimate: Estimate, n: int, groups: int) -> Row:
         "std_error": estimate.std_error,
         "method": estimate.method,
     }
+
+
+OVERLAP_SCORERS = {"avg_bleu": bleu, "avg_rouge": rouge}
+
+
+def score_texts(score: Callable[[str, str], float], predicted: pl.Series, expected: pl.Series) -> list[float]:
+    """For the callers that do not use `Metric.compare` yet."""
+    return [
+        0.0 if text is None else score(text, gold) for text, gold in zip(predicted, expected, strict=True)
+    ]

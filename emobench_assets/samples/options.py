@@ -9,8 +9,10 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from string import ascii_uppercase
 
-from emobench_assets.samples.datasets import Synonyms
 from emobench_assets.samples.plain_text import spelled_out, tidy
+
+Synonyms = tuple[tuple[str, ...], ...]
+"""Groups of words that mean the same. Each word of a group stands for the label that is among them."""
 
 _SIGNS = str.maketrans(
     {"‘": "'", "’": "'", "“": '"', "”": '"', "「": '"', "」": '"', "。": ".", "\u200b": None}

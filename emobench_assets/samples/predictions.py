@@ -17,9 +17,8 @@ from emobench_assets.samples.corrections import (
     standing,
 )
 from emobench_assets.samples.datasets import EMOBENCH_M, Dataset, Datasets
-from emobench_assets.samples.label_order import label_lists
 from emobench_assets.samples.questions import Posed, pose
-from emobench_assets.samples.reading import own_words, read_prediction
+from emobench_assets.samples.reading import read_prediction
 from emobench_assets.samples.schema import PREDICTIONS
 from emobench_assets.samples.second_reader import BY_RULES, UNREAD, second_reading
 from emobench_assets.samples.votes import majority
@@ -180,7 +179,7 @@ def _asked_rows(
             votes = [read_outcome(own, posed, known[key], read_again, corrections) for key in keys]
             row = shared | {name: sample[name] for name in _SAMPLE_COLUMNS}
             if sample["choices"] and "label_order" in setup:
-                row["choices"] = json.dumps(label_lists(own), ensure_ascii=False)
+                row["choices"] = json.dumps(own.task.label_lists, ensure_ascii=False)
             rows.append(row | (majority(votes) if len(votes) > 1 else votes[0]))
         of_plans = planned(runs, len(rows), len(samples))
         yield from (row | of_plans for row in rows)
@@ -193,8 +192,7 @@ def read_outcome(
     if isinstance(entry, StoredReply):
         row["status"], row["predicted"] = read_prediction(dataset, entry.text, entry.stop, posed.prompt)
         row |= {"read_by": BY_RULES, "reasoning": reasoning_text(entry.text, entry.reasoning)}
-        is_unread = row["status"] == UNREAD and not dataset.is_free_text
-        if is_unread and (words := own_words(dataset, entry.text, posed.prompt)):
+        if row["status"] == UNREAD and (words := dataset.task.text_for_reader(entry.text, posed.prompt)):
             row |= {"for_reader": [words]} | (read_again(dataset, words) if read_again else {})
         row = corrected(
             row, dataset, corrections, asked_reply_id(posed.questions[0].item, posed.prompt, entry.text)

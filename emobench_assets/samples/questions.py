@@ -7,10 +7,11 @@ from string import ascii_uppercase
 from typing import Any
 
 from emobench_assets.llm.base import Message
-from emobench_assets.samples.datasets import Choice, Classification, Dataset, Joint
-from emobench_assets.samples.label_order import Labels, as_listed, label_lists, permuted, reordered
+from emobench_assets.samples.datasets import Dataset
+from emobench_assets.samples.label_order import permuted
 from emobench_assets.samples.options import letters_of, listed
 from emobench_assets.samples.rewordings import reworded
+from emobench_assets.samples.tasks.base import Labels
 from emobench_assets.store.table import Row
 from emobench_assets.study.prompts import (
     OWN_SYSTEM,
@@ -43,20 +44,20 @@ def pose(setup: Setup, dataset: Dataset, sample: Row) -> Posed:
     if order:
         given, messages = messages, _messages(prompt, dataset, sample, order)
         if messages == given:
-            # They may stand in a field, or the template may sort them.
+            # The labels may stand in a field, or the template may sort them.
             messages = tuple(
-                replace(own, content=reordered(own.content, words, dataset, order))
-                if own.role == "system" or own is given[-1]
-                else own
-                for own in given
+                replace(message, content=dataset.task.reordered(message.content, words, order))
+                if message.role == "system" or message is given[-1]
+                else message
+                for message in given
             )
         if messages == given:
             raise NotListedError("its prompt does not list the labels, so no other order can be given.")
-        shown = _with_lists(dataset, _lists(dataset, sample, order))
+        shown = dataset.with_choices(_lists(dataset, sample, order))
     if number := setup.get("rewording"):
         messages = (*messages[:-1], Message("user", reworded(messages[-1].content, words, number)))
     clip_hash = sample["clip_hash"] if uses_clip(setup) else None
-    votes = 1 if dataset.is_free_text else setup.get("votes", 1)
+    votes = setup.get("votes", 1) if dataset.task.has_labels else 1
     return Posed(
         [
             Question(sample["sample_id"], messages, clip_hash=clip_hash, repeat=n or None)
@@ -69,40 +70,31 @@ def pose(setup: Setup, dataset: Dataset, sample: Row) -> Posed:
 
 def _messages(prompt: StoredPrompt | None, dataset: Dataset, sample: Row, order: int) -> tuple[Message, ...]:
     words = sample["text"] or ""
-    own = reordered(sample["prompt"], words, dataset, order) if order else sample["prompt"]
+    given = dataset.task.reordered(sample["prompt"], words, order) if order else sample["prompt"]
     if prompt is None:
-        return conversation(sample["system"], own)
-    lists = [_listing(labels, has_letters(dataset)) for labels in _lists(dataset, sample, order)]
+        return conversation(sample["system"], given)
+    lists = [_listing(labels, dataset.task.has_letters) for labels in _lists(dataset, sample, order)]
     values = {
-        "prompt": own,
+        "prompt": given,
         "system": sample["system"] or "",
         "text": words,
         "labels": lists[0] if len(lists) == 1 else Listing(lists, "\n\n".join(map(str, lists))),
         "fields": _loaded(sample["fields"]) or {},
     }
-    if has_letters(dataset):
+    if dataset.task.has_letters:
         require_order(prompt, values, "labels", ascii_uppercase)
     if order:
-        spelled_out = {part: reordered(prompt[part], "", dataset, order) for part in ("system", "template")}
+        spelled_out = {
+            part: dataset.task.reordered(prompt[part], "", order) for part in ("system", "template")
+        }
         prompt = {**prompt, **spelled_out}
     return prompted(prompt, values)
 
 
 def _lists(dataset: Dataset, sample: Row, order: int) -> list[Labels]:
-    lists = label_lists(dataset)
-    if not isinstance(dataset.task, Choice):
-        lists = tuple(as_listed(sample["prompt"], sample["text"] or "", labels) for labels in lists)
-    return [permuted(labels, order) for labels in lists]
-
-
-def _with_lists(dataset: Dataset, lists: Sequence[Labels]) -> Dataset:
-    if isinstance(dataset.task, Choice):
-        return dataset.with_choices(lists)
-    return replace(dataset, task=Joint(*lists) if isinstance(dataset.task, Joint) else Classification(*lists))
-
-
-def has_letters(dataset: Dataset) -> bool:
-    return isinstance(dataset.task, Choice) and dataset.task.by_sample
+    return [
+        permuted(labels, order) for labels in dataset.task.lists_in(sample["prompt"], sample["text"] or "")
+    ]
 
 
 def _listing(labels: Labels, is_lettered: bool) -> Listing:

@@ -25,7 +25,7 @@ def slice_value(fields: Mapping[str, Any], name: str) -> str | None:
 
 
 def compute_slices(predictions: pl.DataFrame, annotations: pl.DataFrame, datasets: Datasets) -> pl.DataFrame:
-    sliced = [name for name, dataset in datasets.items() if dataset.slices and not dataset.is_free_text]
+    sliced = [name for name, dataset in datasets.items() if dataset.slices and dataset.task.has_labels]
     scored = predictions.filter(SCORED, pl.col("dataset").is_in(sliced)).select(
         *_KEYS, "sample_id", "clip", "group_id", "expected", "predicted"
     )

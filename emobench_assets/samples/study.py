@@ -11,10 +11,9 @@ from emobench_assets.llm.spec import Modality, ModelSpec
 from emobench_assets.samples.annotations import StoredSample, sample_sources, samples_of, source_of
 from emobench_assets.samples.corrections import standing
 from emobench_assets.samples.datasets import EMOBENCH_M, OWN, Dataset, Datasets, find_dataset
-from emobench_assets.samples.label_order import label_lists, other_orders
+from emobench_assets.samples.label_order import other_orders
 from emobench_assets.samples.predictions import read_outcome, second_readings
-from emobench_assets.samples.questions import Posed, has_letters, pose
-from emobench_assets.samples.reading import reply_form
+from emobench_assets.samples.questions import Posed, pose
 from emobench_assets.samples.rewordings import REWORDINGS
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.journal import Journal, Place
@@ -47,7 +46,7 @@ class Samples(Subject):
 
     @property
     def has_labels(self) -> bool:
-        return not self.dataset.is_free_text
+        return self.dataset.task.has_labels
 
     @property
     def has_clips(self) -> bool:
@@ -90,9 +89,9 @@ class Samples(Subject):
         return lambda reply: read_outcome(*shown[reply.item], reply, read_again, corrections)["status"]
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
-        usual_form = reply_form(self.dataset)
+        usual_form = self.dataset.task.form()
         for sample, posed in self._posed(catalog, setup, is_checked=False):
-            form = usual_form if posed.dataset is self.dataset else reply_form(posed.dataset)
+            form = usual_form if posed.dataset is self.dataset else posed.dataset.task.form()
             clip = catalog.home.root / sample.path if sample.clip and uses_clip(setup) else None
             yield from (replace(question, form=form, clip=clip) for question in posed.questions)
 
@@ -106,7 +105,7 @@ class Samples(Subject):
             remarks.append(
                 "the prompt uses neither `prompt`, `text` nor `fields`, so no sample's words are sent."
             )
-        if has_letters(self.dataset) and {"prompt", "labels"}.isdisjoint(used):
+        if self.dataset.task.has_letters and {"prompt", "labels"}.isdisjoint(used):
             remarks.append("the prompt uses neither `prompt` nor `labels`, so no sample's choices are shown.")
         return remarks
 
@@ -116,7 +115,7 @@ class Samples(Subject):
             list(self._posed(catalog, self.setup(spec) | {"label_order": 1}))
             # Orders that most samples cannot tell apart would count one reply as several in the test.
             samples = samples_of(catalog, self.edition, self.name)
-            usual = median_low(max(map(len, own.choices or label_lists(self.dataset))) for own in samples)
+            usual = median_low(max(map(len, own.choices or self.dataset.task.label_lists)) for own in samples)
             probes += [("label_order", n + 1) for n in range(min(_OTHER_ORDERS, other_orders(usual)))]
         return [replace(self, probe=probe) for probe in probes]
 

@@ -10,7 +10,6 @@ from emobench_assets.emobench_m.starter import write_starter
 from emobench_assets.errors import InputError
 from emobench_assets.media.clips import read_frames
 from emobench_assets.samples.annotations import StoredSample
-from emobench_assets.samples.gold import read_gold
 
 
 def record(id=0, video="videos/a.mp4", gold="neutral", prompt="<video>\nHow do they feel?"):
@@ -145,7 +144,7 @@ def test_an_unclear_folder_is_refused(tmp_path, files, cause):
     ],
 )
 def test_gold_labels(dataset, gold, label):
-    assert read_gold(DATASETS[dataset], gold) == label
+    assert DATASETS[dataset].task.gold(gold) == label
 
 
 def test_the_starter_data_has_three_playable_samples_of_each_dataset(tmp_path):

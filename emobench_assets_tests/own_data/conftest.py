@@ -23,7 +23,9 @@ def add(lab):
 
     def add(source, name="own", question=None, free_text=False, append=False, label="label", **columns):
         path = source if isinstance(source, Path) else write_csv(source)
-        return add_dataset(lab.catalog, name, path, Columns(label, **columns), question, free_text, append)
+        return add_dataset(
+            lab.catalog, name, path, Columns(label, **columns), question, append, free_text=free_text
+        )
 
     return add
 

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.samples.datasets import Choice, Dataset
+from emobench_assets.samples.datasets import Dataset
 from emobench_assets.samples.options import folded, letters_of
-from emobench_assets.samples.reading import read_prediction, reply_form
+from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.tasks.choice import Choice
+from emobench_assets.samples.tasks.sample_choices import SampleChoices
 
 WORDS = (
     "content",
@@ -31,8 +33,8 @@ PROMPT = "The food is fine.\n\nWhich label fits this text best?\n\nLabels:\n" + 
 )
 
 
-def dataset(*options, **task):
-    return Dataset("own", "own", None, Choice(options, **task), 0)
+def dataset(*options, by_sample=False, **task):
+    return Dataset("own", "own", None, (SampleChoices if by_sample else Choice)(options, **task), 0)
 
 
 def read(own, reply, prompt="", stop="stop"):
@@ -254,7 +256,7 @@ _LABEL = st.text("abé 开心'\"{}:,.-+1()*", min_size=1, max_size=12).map(str.s
 @given(st.lists(_LABEL, min_size=2, max_size=6, unique_by=folded), st.booleans())
 def test_every_constrained_reply_is_read_as_its_own_option(labels, by_sample):
     own = dataset(tuple(labels), by_sample=by_sample)
-    [slot] = reply_form(own).slots
+    [slot] = own.task.form().slots
     for option, label in zip(slot.options, labels, strict=True):
         assert read(own, option) == label
         assert read(own, json.dumps({slot.name: option})) == label

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from emobench_assets.emobench_m.adding import add_emobench_m
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError
-from emobench_assets.samples.label_order import permutation, reordered
+from emobench_assets.samples.label_order import permutation
 from emobench_assets.samples.rewordings import REWORDINGS, reworded
 from emobench_assets.store.catalog import Origin
 from emobench_assets.store.digests import digest
@@ -47,14 +47,14 @@ def test_orders_differ_while_they_can_and_begin_with_other_labels():
 def test_only_whole_lists_are_permuted(form):
     labels = ("Neutral", "positive", "negative")
     wanted = [labels[place] for place in permutation(3, 2)]
-    assert reordered(form.format(*labels), "", DATASETS["MOSI"], 2) == form.format(*wanted)
+    assert DATASETS["MOSI"].task.reordered(form.format(*labels), "", 2) == form.format(*wanted)
 
 
 def test_a_list_that_the_speaker_says_stays():
     words = "It is neutral, positive, negative."
     prompt = f"Says: {words} Which of neutral, positive, negative?"
-    assert words in (found := reordered(prompt, words, DATASETS["MOSI"], 1)) and found != prompt
-    assert reordered(prompt, prompt, DATASETS["MOSI"], 1) != prompt
+    assert words in (found := DATASETS["MOSI"].task.reordered(prompt, words, 1)) and found != prompt
+    assert DATASETS["MOSI"].task.reordered(prompt, prompt, 1) != prompt
 
 
 def test_every_list_in_a_template_moves_alike(user, lab, server):

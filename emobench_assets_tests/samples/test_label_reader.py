@@ -9,11 +9,13 @@ import pytest
 
 from emobench_assets import add_dataset, evaluate, query
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.own_data.definitions import CHOICES, LABELS, Definition
-from emobench_assets.own_data.prompts import prompt_for
+from emobench_assets.own_data.definitions import Definition
 from emobench_assets.samples.annotations import StoredSample
-from emobench_assets.samples.datasets import Choice, Classification, Dataset
+from emobench_assets.samples.datasets import Dataset
 from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.tasks.choice import Choice
+from emobench_assets.samples.tasks.classification import Classification
+from emobench_assets.samples.tasks.sample_choices import SampleChoices
 
 HERE = Path(__file__).parent
 SINGLE = [name for name, own in DATASETS.items() if isinstance(own.task, Classification)]
@@ -41,18 +43,18 @@ def lines_of(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def users(labels, **task):
-    return Dataset("own", "own", None, Choice((tuple(labels),), **task), 0)
+def users(labels, by_sample=False):
+    return Dataset("own", "own", None, (SampleChoices if by_sample else Choice)((tuple(labels),)), 0)
 
 
 def read_case(case):
     if "dataset" in case:
         return read_prediction(DATASETS[case["dataset"]], case["reply"], case.get("stop", "stop"))[1]
     labels, choices = case.get("labels", []), case.get("choices")
-    definition = Definition(CHOICES if choices else LABELS, labels, None, ["text"], [])
+    definition = Definition("choices" if choices else "labels", labels, None, ["text"], [])
     sample = StoredSample("1", "", "", "", "", text="Some text.", choices=choices and [choices])
     own = users(choices or labels, by_sample=bool(choices))
-    return read_prediction(own, case["reply"], case.get("stop", "stop"), prompt_for(sample, definition))[1]
+    return read_prediction(own, case["reply"], case.get("stop", "stop"), definition.prompt_for(sample))[1]
 
 
 def test_the_reference_cases_through_a_users_datasets(user, reference):
@@ -109,7 +111,7 @@ def test_synonyms_are_the_only_difference():
     for _ in range(2000):
         built_in, stop = DATASETS[draw.choice(SINGLE)], draw.choice(["stop", "length"])
         reply = draw.choice([" ", "\n"]).join(draw.sample(replies, draw.randint(1, 2)))
-        plain = read_prediction(replace(built_in, synonyms=()), reply, stop)
+        plain = read_prediction(replace(built_in, task=replace(built_in.task, synonyms=())), reply, stop)
         assert plain == read_prediction(users(built_in.task.labels), reply, stop), reply
     meld = DATASETS["MELD"]
     assert [read_prediction(own, "Angry", "stop")[1] for own in (meld, users(meld.task.labels))] == [

@@ -12,13 +12,15 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.samples.datasets import Classification, Dataset, Generation
+from emobench_assets.samples.datasets import Dataset
 from emobench_assets.samples.metrics import (
     compute_confusion,
     compute_label_metrics,
     compute_metrics,
 )
 from emobench_assets.samples.schema import CONFUSION, LABEL_METRICS, METRICS
+from emobench_assets.samples.tasks.classification import Classification
+from emobench_assets.samples.tasks.generation import Generation
 from emobench_assets.stats.label_counts import label_scores
 from emobench_assets_tests.analysis.results import NO_JUDGMENTS, NO_PREDICTIONS, fail, judgments, predictions
 from emobench_assets_tests.stats.textbook import wilson_ends

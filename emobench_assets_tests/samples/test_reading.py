@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.llm.status import MODEL_FAILURES
 from emobench_assets.samples.datasets import JOINT
-from emobench_assets.samples.reading import read_prediction, reply_form
+from emobench_assets.samples.reading import read_prediction
 
 LABELLED = [name for name in DATASETS if name != "smile"]
 MELD_OPTIONS = "neutral, surprise, fear, sadness, joy, disgust, anger"
@@ -320,7 +320,7 @@ def test_explanations(reply, stop, expected):
 
 @pytest.mark.parametrize("dataset", LABELLED)
 def test_every_constrained_reply_reads_as_its_label(dataset):
-    form = reply_form(DATASETS[dataset])
+    form = DATASETS[dataset].task.form()
     for options in itertools.product(*(slot.options for slot in form.slots)):
         reply = "".join(slot.lead + option for slot, option in zip(form.slots, options, strict=True))
         assert read(dataset, reply + form.closing) == ("ok", JOINT.join(options))

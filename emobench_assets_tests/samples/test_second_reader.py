@@ -3,7 +3,6 @@ import re
 import pytest
 
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.samples.reading import own_words
 from emobench_assets.samples.second_reader import reader_question
 from emobench_assets_tests.support.dagster_ui import (
     colours,
@@ -107,7 +106,7 @@ def test_it_is_not_shown_what_repeats_the_prompt(user, lab, server):
 )
 def test_what_it_is_shown_stays_as_its_stored_replies_were_keyed(reply, shown):
     prompt = "He says: It’s a musical, Rose. Choose one of these as your final answer: true, false."
-    assert own_words(DATASETS["MUSTARD"], reply, prompt) == shown
+    assert DATASETS["MUSTARD"].task.text_for_reader(reply, prompt) == shown
 
 
 def test_a_reply_cannot_close_its_tags_and_a_long_one_is_cut_in_the_middle():

@@ -9,17 +9,18 @@ from typing import Any
 from emobench_assets.cli.shared.consent import says_yes
 from emobench_assets.cli.shared.data_changes import confirmation, print_samples, refresh
 from emobench_assets.cli.shared.flags import add_file_options, file_options
-from emobench_assets.errors import EmobenchError, InputError, find_name
+from emobench_assets.errors import EmobenchError, InputError, find_name, flag_of
+from emobench_assets.samples.tasks import USER_TASKS
 
 _COLUMNS = {
     "label": "the gold answer",
     "text": "the words that the model is shown (default: text, if neither this nor --clip is given)",
     "clip": "a video's or sound file's path, from the file's folder (default: clip, likewise)",
     "id": "the sample's id (default: id if there is one, else a hash of the sample)",
-    "choices": 'each sample\'s own choices, as ["a", "b"] or a|b',
     "group": "what samples share, such as a speaker; intervals then allow for it",
 }
-FLAGS = ("name", *_COLUMNS, "slice", "question", "free_text", "labels", "encoding", "sheet", "no_header")
+_KINDS = [task.flag for task in USER_TASKS]
+FLAGS = ("name", *_COLUMNS, "slice", "question", *_KINDS, "encoding", "sheet", "no_header")
 _MOST_LABELS_SHOWN = 20
 
 log = logging.getLogger(__name__)
@@ -40,16 +41,8 @@ def add_arguments(group: Any) -> None:
     group.add_argument(
         "--question", metavar="TEXT", help="what the prompt asks, in place of the default question"
     )
-    group.add_argument(
-        "--free-text", action="store_true", help="the label is a reference answer, and not a class"
-    )
-    group.add_argument(
-        "--labels",
-        metavar="NAME",
-        nargs="+",
-        action="extend",
-        help="all the labels, into which the codes 0, 1, ... count; or CODE=NAME for any codes",
-    )
+    for task in USER_TASKS:
+        group.add_argument(flag_of(task.flag), **task.flag_options)
     add_file_options(group)
 
 
@@ -68,17 +61,16 @@ def add(args: argparse.Namespace) -> int:
             f"Give {' and '.join(missing)}, as in: emobench data add dataset FILE --name NAME --label COLUMN"
         )
     home = Home.open(create=True)
-    columns = Columns(**{flag: getattr(args, flag) for flag in (*_COLUMNS, "slice")})
+    columns = Columns(**{flag: getattr(args, flag) for flag in (*_COLUMNS, "choices", "slice")})
     source = add_own_dataset(
         home,
         args.name,
         read_table(args.path, columns, file_options(args)),
         columns,
         question=args.question,
-        free_text=args.free_text,
-        labels=args.labels,
         append=args.append,
         confirm=confirmation(args),
+        **{flag: getattr(args, flag) for flag in _KINDS if flag != "choices"},
     )
     catalog = Catalog(home)
     print_samples(catalog, [source])
