@@ -17,13 +17,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    from emobench_assets.sharing.bundle import count_replies
     from emobench_assets.sharing.merging import merge
-    from emobench_assets.sharing.results import count_replies
     from emobench_assets.store.fingerprint import is_fresh
     from emobench_assets.store.home import Home
+    from emobench_assets.workspace import Workspace
 
     home = Home.locate()
-    merged = merge(home, args.origin, lambda objections: confirm(objections, args.yes, "Nothing was merged."))
+    merged = merge(
+        Workspace(home), args.origin, lambda objections: confirm(objections, args.yes, "Nothing was merged.")
+    )
     if merged.added:
         models = ", ".join(dict.fromkeys(place.model for place in merged.added))
         print(f"Merged {count_replies(merged.added)} of {models}.", flush=True)

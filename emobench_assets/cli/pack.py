@@ -18,22 +18,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.sharing.pack_file import write_pack
-    from emobench_assets.sharing.publishing import publishable
+    from emobench_assets.sharing.bundle import count_replies
+    from emobench_assets.sharing.packs import pack
     from emobench_assets.sharing.renaming import stored_name
-    from emobench_assets.sharing.results import collect, count_replies
-    from emobench_assets.store.catalog import Catalog
-    from emobench_assets.store.home import Home
-    from emobench_assets.store.journal import Journal
+    from emobench_assets.workspace import Workspace
 
     if args.file.suffix.lower() != ".zip":
         raise InputError(f"{args.file}: a pack is a zip. Give a name that ends in .zip.")
-    home = Home.open()
-    journal, catalog = Journal(home), Catalog(home)
+    journal = (workspace := Workspace.open()).journal
     models = list(dict.fromkeys(stored_name(journal, name) for name in args.model or journal.models()))
-    results, warnings = publishable(catalog, collect(catalog, models))
     done = "Replaced" if args.file.exists() else "Wrote"
-    write_pack(args.file, results)
+    results, warnings = pack(workspace, args.file, models)
     print(
         f"{done} {args.file}, with {count_replies(results.lines)} of {', '.join(results.models)}.", flush=True
     )

@@ -15,18 +15,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    from emobench_assets.sharing.guards import Unfinished
     from emobench_assets.sharing.renaming import has_moved, rename_model, stored_name
-    from emobench_assets.store.home import Home
-    from emobench_assets.store.journal import Journal
-    from emobench_assets.store.unfinished import Unfinished
+    from emobench_assets.workspace import Workspace
 
-    home = Home.open()
-    journal, unfinished = Journal(home), Unfinished(home, ("rename", args.old, args.new))
+    workspace = Workspace.open()
+    home, journal = workspace.home, workspace.journal
+    unfinished = Unfinished(home, ("rename", args.old, args.new))
     if (noted := unfinished.noted()) and has_moved(journal, noted[0], args.new):
         old, remarks = noted[0], []
     else:
         old = stored_name(journal, args.old)
-        remarks = rename_model(home, old, args.new, lambda: unfinished.begin(old))
+        remarks = rename_model(workspace, old, args.new, lambda: unfinished.begin(old))
     print(f"Renamed {old} to {args.new}.", flush=True)
     for remark in remarks:
         log.info("%s", remark)

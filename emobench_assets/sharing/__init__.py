@@ -1,1 +1,1 @@
-"""Results after they were bought: renaming a model, removing a variant, packing and merging."""
+"""Bundle after they were bought: renaming a model, removing a variant, packing and merging."""

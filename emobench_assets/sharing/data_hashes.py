@@ -14,11 +14,18 @@ from emobench_assets.errors import InputError
 from emobench_assets.samples.annotations import samples_of, source_of
 from emobench_assets.samples.datasets import EMOBENCH_M, OWN
 from emobench_assets.samples.predictions import match_samples
-from emobench_assets.sharing.keys import Call, of_role
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Place
-from emobench_assets.store.journal_entries import MODEL, Entry, StoredImport, StoredPlan, of_kind
+from emobench_assets.store.journal_entries import (
+    MODEL,
+    Call,
+    Entry,
+    StoredImport,
+    StoredPlan,
+    of_kind,
+    of_role,
+)
 from emobench_assets.store.table import OFFICIAL
 
 
@@ -36,17 +43,17 @@ class DataHash:
 
 
 def data_hash(catalog: Catalog, edition: str, subject: str) -> DataHash | None:
-    """Of what is asked and what counts as right. Paths, order and the situations' ids differ between copies."""
+    """A hash of the questions and gold answers. It leaves out paths, order and situation ids, which differ by copy."""
     content: list[object]
     if source := source_of(catalog, edition, subject):
         samples = sorted(samples_of(catalog, edition, subject), key=lambda sample: sample.sample_id)
         content = [(s.sample_id, s.system, s.prompt, s.choices, s.expected, s.group) for s in samples]
         asks = [(source.definition or {}).get(name) for name in ("kind", "labels")]
         return DataHash(source.benchmark, edition, subject, len(content), digest(asks, content))
-    own = Materials.from_catalog(catalog)
-    if subject == SITUATIONS_SUBJECT and (situations := own.situations(edition)):
+    added = Materials.from_catalog(catalog)
+    if subject == SITUATIONS_SUBJECT and (situations := added.situations(edition)):
         size, content = len(situations), [sorted(map(situation_item, situations))]
-    elif questionnaire := own.questionnaire(edition, subject):
+    elif questionnaire := added.questionnaire(edition, subject):
         size, content = len(questionnaire.items), [questionnaire.to_json()]
     else:
         return None
@@ -54,9 +61,9 @@ def data_hash(catalog: Catalog, edition: str, subject: str) -> DataHash | None:
 
 
 def data_behind(catalog: Catalog, entries: Mapping[Place, Sequence[Entry]]) -> list[DataHash]:
-    own, behind = Materials.from_catalog(catalog), defaultdict[tuple[str, str], list[Entry]](list)
+    added, behind = Materials.from_catalog(catalog), defaultdict[tuple[str, str], list[Entry]](list)
     for place, held in entries.items():
-        for edition, subject in set(_needed(own, place, held := of_role(held, MODEL))):
+        for edition, subject in set(_needed(added, place, held := of_role(held, MODEL))):
             behind[edition, subject] += (entry for entry in held if entry.edition == edition)
     return sorted(
         _with_used(catalog, whole, map(_short, _used_ids(catalog, whole, held)))
@@ -74,14 +81,14 @@ def _used_ids(catalog: Catalog, data: DataHash, entries: Sequence[Entry]) -> set
         groups = (group for entry in imports for group in entry.responses or ())
         texts = {text_key(group["situation"]["text"]) for group in groups if group["situation"]}
         situations = Materials.from_catalog(catalog).situations(data.edition)
-        return ids | {situation_item(own) for own in situations if text_key(own.text) in texts}
+        return ids | {situation_item(known) for known in situations if text_key(known.text) in texts}
     samples = list(map(vars, samples_of(catalog, data.edition, data.subject)))
     matches = (match_samples(entry.results or (), samples, data.benchmark != EMOBENCH_M) for entry in imports)
-    return ids | {match["sample_id"] for own in matches for match in own if match}
+    return ids | {match["sample_id"] for of_import in matches for match in of_import if match}
 
 
 def _with_used(catalog: Catalog, data: DataHash, short_ids: Iterable[str]) -> DataHash:
-    """The replies' keys show whether the questions are the same, so this is about what counts as right."""
+    """Add a hash of the gold answers of these items alone. The replies' keys already cover their questions."""
     items: dict[str, object]
     if data.subject == SITUATIONS_SUBJECT:
         situations = Materials.from_catalog(catalog).situations(data.edition)
@@ -100,11 +107,11 @@ def _with_used(catalog: Catalog, data: DataHash, short_ids: Iterable[str]) -> Da
     else:
         return data
     used = tuple(sorted(items.keys() & short_ids))
-    return replace(data, used=used, used_hash=digest([(own, items[own]) for own in used]))
+    return replace(data, used=used, used_hash=digest([(short, items[short]) for short in used]))
 
 
 def _short(id_: str) -> str:
-    """An id may be a path."""
+    """A hash in place of the id, which may be a local path."""
     return digest(id_)[:12]
 
 
@@ -115,19 +122,20 @@ def _serves(catalog: Catalog, found: DataHash | None, wanted: DataHash) -> bool:
     return found.hash == wanted.hash or bool(is_same_part)
 
 
-def _needed(own: Materials, place: Place, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
+def _needed(data: Materials, place: Place, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
+    """The editions and subjects of the data that a place's entries rest on."""
     for edition in {entry.edition for entry in entries}:
         held = [entry for entry in entries if entry.edition == edition]
         # Imported responses need no items, and so not those of the built-in PANAS.
-        if place.subject not in KEYS or of_kind(held, StoredPlan) or (edition, place.subject) in own.added:
+        if place.subject not in KEYS or of_kind(held, StoredPlan) or (edition, place.subject) in data.added:
             yield edition, place.subject
-        if place.subject not in KEYS and (edition, place.subject) not in own.added:
-            yield from [name for name in own.added if name[1] == place.subject][-1:]
+        if place.subject not in KEYS and (edition, place.subject) not in data.added:
+            yield from [name for name in data.added if name[1] == place.subject][-1:]
         items = {entry.item for entry in held if isinstance(entry, Call)}
         items.update(item for plan in of_kind(held, StoredPlan) for item in plan.repeats or ())
         groups = (group for entry in of_kind(held, StoredImport) for group in entry.responses or ())
         if any(group["situation"] for group in groups) or items & set(
-            map(situation_item, own.situations(edition))
+            map(situation_item, data.situations(edition))
         ):
             yield edition, SITUATIONS_SUBJECT
 

@@ -1,4 +1,4 @@
-"""The questions behind a place's keys, worked out as the tables do it."""
+"""Recomputes a place's journal keys from its plans and the data, as the tables do."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,29 +24,23 @@ from emobench_assets.store.journal_entries import (
     MODEL,
     READER,
     ROLES,
+    Call,
     Entry,
-    StoredAttempt,
-    StoredFailure,
     StoredPlan,
     StoredReply,
     of_kind,
+    of_role,
     plans,
 )
 from emobench_assets.store.stored_form import from_stored
 from emobench_assets.study.questions import Question
 from emobench_assets.study.templates import PromptError
 
-Call = StoredReply | StoredAttempt | StoredFailure
-
-
-def of_role(entries: Sequence[Entry], role: str) -> list[Entry]:
-    return [entry for entry in entries if entry.role == role]
-
 
 def keyed_names(place: Place, entries: Sequence[Entry]) -> dict[str, str]:
     """For each role that has been asked, the model's name in its keys."""
     asked = {role: of_kind(of_role(entries, role), StoredPlan) for role in ROLES}
-    return {role: keyed_place(place, own).model for role, own in asked.items() if own}
+    return {role: keyed_place(place, runs).model for role, runs in asked.items() if runs}
 
 
 def shown_keys(catalog: Catalog, place: Place, entries: Sequence[Entry]) -> dict[str, StoredPlan]:
@@ -59,12 +53,15 @@ def shown_keys(catalog: Catalog, place: Place, entries: Sequence[Entry]) -> dict
 
 
 def replies_shown(catalog: Catalog, place: Place, entries: Sequence[Entry]) -> int:
-    own = of_role(entries, MODEL)
-    return len({reply.key for reply in of_kind(own, StoredReply)} & shown_keys(catalog, place, own).keys())
+    """How many of the model's replies the tables show with this data."""
+    of_model = of_role(entries, MODEL)
+    return len(
+        {reply.key for reply in of_kind(of_model, StoredReply)} & shown_keys(catalog, place, of_model).keys()
+    )
 
 
 def rekeyed(catalog: Catalog, place: Place, entries: Sequence[Entry], names: dict[str, str]) -> list[Entry]:
-    """The entries as if these roles had been asked under these names. A key of replaced data stays as it is."""
+    """The entries with keys as if these roles had been asked under these names. Keys of replaced data stay."""
     old = keyed_names(place, entries)
     new = {role: name for role, name in names.items() if old.get(role, name) != name}
     keys = {
@@ -91,8 +88,10 @@ def _questions(
 ) -> Iterator[tuple[StoredPlan, Question]]:
     dataset = known_datasets(catalog.home).get(place.subject)
     for runs in plans(of_role(entries, MODEL)).values():
-        own = _samples(catalog, dataset, runs[-1]) if dataset else _situations(catalog, place, runs, entries)
-        yield from ((runs[-1], question) for question in own)
+        questions = (
+            _samples(catalog, dataset, runs[-1]) if dataset else _situations(catalog, place, runs, entries)
+        )
+        yield from ((runs[-1], question) for question in questions)
     judges, readers = ([runs[-1] for runs in plans(of_role(entries, r)).values()] for r in (JUDGE, READER))
     if not (dataset and (judges or readers)):
         return

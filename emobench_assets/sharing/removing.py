@@ -1,41 +1,121 @@
-"""Taking one variant out of a model's journal, and leaving every other variant's figures as they are."""
+"""Deleting a model, a round or a variant. A variant's replies stay if another variant shows them too."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from emobench_assets.errors import require_name
 from emobench_assets.runs.last_settings import forget
-from emobench_assets.runs.usual_platform import USUAL_PLATFORM
-from emobench_assets.sharing.guards import refusing_damage, require_no_batch, require_no_copies
-from emobench_assets.sharing.keys import Call, keyed_names, of_role, shown_keys
+from emobench_assets.runs.same_model import require_no_rename
+from emobench_assets.runs.usual_platform import USUAL_PLATFORM, keep_usual_platform
+from emobench_assets.sharing.guards import (
+    Unfinished,
+    refusing_damage,
+    require_idle,
+    require_no_batch,
+    require_no_copies,
+)
+from emobench_assets.sharing.keys import keyed_names, shown_keys
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import (
     BATCH,
     MODEL,
     OF_RESULTS,
+    Call,
     Entry,
     StoredImport,
     StoredPlan,
+    StoredReply,
     is_probe,
     of_kind,
+    of_role,
     plans,
 )
 from emobench_assets.study.variants import IMPORTED, OF_ROBUSTNESS, keyed_settings
+from emobench_assets.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+class Target(NamedTuple):
+    """What to remove: a model, or only one of its rounds or variants."""
+
+    model: str
+    round: str | None = None
+    variant: str | None = None
+
+    def __str__(self) -> str:
+        where = self.model if self.round is None else f"round {self.round} of {self.model}"
+        return where if self.variant is None else f'variant "{self.variant}" of {where}'
+
+    def places(self, journal: Journal) -> list[Place]:
+        return [place for place in journal.places(self.model) if self.round in (None, place.round)]
+
+    def is_in(self, journal: Journal) -> bool:
+        if self.variant is None:
+            return self.model in journal.models() and self.round in (None, *journal.rounds(self.model))
+        lines = (line for place in self.places(journal) for line in journal.lines(place))
+        return any(_variant(line.entry) == self.variant for line in lines)
+
+
+def remove(workspace: Workspace, target: Target, confirm: Callable[[Sequence[Entry]], None]) -> Unfinished:
+    """Delete the target from the journal. `confirm` is shown what would go, and raises without a yes.
+
+    After a kill, the same call removes the rest. The caller ends the returned note, which lists the subjects,
+    once it has updated the tables.
+    """
+    journal = workspace.journal
+    require_no_rename(journal, target.model)
+    unfinished = Unfinished(workspace.home, ("remove", *target))
+    if unfinished.noted() is None or target.is_in(journal):
+        places, deleted = _preview(workspace, target)
+        confirm(deleted)
+        with journal.lock(*places):
+            require_no_batch(journal, places)
+            # The plans that go may be all that a lost note could be made from.
+            keep_usual_platform(journal, target.model)
+            unfinished.begin(*{*(unfinished.noted() or ()), *(place.subject for place in places)})
+            if target.variant is None:
+                journal.remove(target.model, target.round)
+            else:
+                _remove_variant(workspace.reloaded(), places, target)
+    journal.finish_removing()
+    if not any(journal.was_asked(target.model, round_) for round_ in journal.rounds(target.model)):
+        journal.delete_note(target.model, USUAL_PLATFORM)
+    return unfinished
+
+
+def _preview(workspace: Workspace, target: Target) -> tuple[list[Place], list[Entry]]:
+    """The places that would change, and the entries that would be deleted."""
+    journal, model = workspace.journal, target.model
+    require_name(model, journal.models(), f'The home has no results of "{model}".')
+    if target.round is not None:
+        require_name(target.round, journal.rounds(model), f'{model} has no round "{target.round}".')
+    require_idle(journal, places := target.places(journal))
+    if target.variant is None:
+        return places, [line.entry for place in places for line in journal.lines(place)]
+    removals = _plan_removal(workspace, places, target)
+    if probes := sorted({name for removal in removals for name in removal.variants} - {target.variant}):
+        log.info("The setups that --robustness added to it go with it: %s.", "; ".join(probes))
+    if kept := sum(len(of_kind(removal.inherited, StoredReply)) for removal in removals):
+        log.info("%d of its replies stay, with their cost, under another variant that has them too.", kept)
+    return [removal.place for removal in removals], [e for removal in removals for e in removal.deleted]
 
 
 @dataclass(frozen=True)
-class Removal:
-    """What becomes of one place's entries."""
+class _Removal:
+    """What removing a variant does to one place's entries."""
 
     place: Place
     entries: Sequence[Entry]
     variants: set[str]
     """The variant, and the setups that only --robustness has added to it."""
     heirs: dict[str, StoredPlan]
-    """For each key that stays, a variant that has it."""
+    """For each key that stays, the plan of a remaining variant that shows it."""
     unneeded: set[str]
-    """The keys of what a judge or second reader was asked about nothing but these variants' replies."""
+    """The keys of judge's and reader's questions that were only about these variants' replies."""
 
     def change(self, entry: Entry) -> Entry | None:
         if isinstance(entry, Call):
@@ -51,57 +131,39 @@ class Removal:
 
     @property
     def inherited(self) -> list[Call]:
-        own = (e for e in self.entries if isinstance(e, Call) and e.variant in self.variants)
-        return [call for call in own if call.key in self.heirs]
+        calls = (e for e in self.entries if isinstance(e, Call) and e.variant in self.variants)
+        return [call for call in calls if call.key in self.heirs]
 
     @property
     def takes_all(self) -> bool:
-        """Reviewers' entries do not outlast the last of the model's."""
+        """Whether the whole place goes. A judge's or reader's entries go with the last of the model's."""
         return not any(map(self.change, of_role(self.entries, MODEL) or self.entries))
 
 
-def plan_removal(catalog: Catalog, places: Sequence[Place], variant: str, where: str) -> list[Removal]:
-    journal = Journal(catalog.home)
-    for model in {place.model for place in places}:
-        require_no_copies(journal, model)
+def _plan_removal(workspace: Workspace, places: Sequence[Place], target: Target) -> list[_Removal]:
+    journal, catalog, variant = workspace.journal, workspace.catalog, target.variant
+    assert variant is not None
+    require_no_copies(journal, target.model)
     with refusing_damage():
         held = {
             place: [line.entry for line in journal.lines(place, (*OF_RESULTS, BATCH))] for place in places
         }
     held = {place: [e for e in entries if e.role != BATCH] for place, entries in held.items()}
     names = {place: dict.fromkeys(filter(None, map(_variant, entries))) for place, entries in held.items()}
-    known = [name for own in names.values() for name in own]
-    require_name(variant, known, f'{where} has no variant "{variant}".')
+    known = [name for of_place in names.values() for name in of_place]
+    require_name(variant, known, f'{target._replace(variant=None)} has no variant "{variant}".')
     return [_removal(catalog, place, held[place], variant) for place in places if variant in names[place]]
 
 
-def remove_variant(catalog: Catalog, places: Sequence[Place], variant: str, where: str) -> None:
-    """Each place changes whole, so after a kill the same command removes the rest."""
-    journal, model = Journal(catalog.home), places[0].model
-    with journal.lock(*places):
-        require_no_batch(journal, places)
-        removals = plan_removal(catalog, places, variant, where)
-        _forget_settings(journal, model, removals)
-        for removal in removals:
-            if removal.takes_all:
-                journal.remove(*removal.place)
-            else:
-                _rewrite(journal, removal)
-
-
-def finish_removal(journal: Journal, model: str) -> None:
-    """After any removal, also one that was killed."""
-    journal.finish_removing()
-    if not any(journal.was_asked(model, round_) for round_ in journal.rounds(model)):
-        journal.delete_note(model, USUAL_PLATFORM)
-
-
-def holds(journal: Journal, model: str, round_: str | None, variant: str | None) -> bool:
-    """Whether there is something of these names to remove."""
-    if variant is None:
-        return model in journal.models() and round_ in (None, *journal.rounds(model))
-    places = (place for place in journal.places(model) if round_ in (None, place.round))
-    return any(_variant(line.entry) == variant for place in places for line in journal.lines(place))
+def _remove_variant(workspace: Workspace, places: Sequence[Place], target: Target) -> None:
+    """Each place changes in one step. Needs the places' locks."""
+    journal, removals = workspace.journal, _plan_removal(workspace, places, target)
+    _forget_settings(journal, target.model, removals)
+    for removal in removals:
+        if removal.takes_all:
+            journal.remove(*removal.place)
+        else:
+            _rewrite(journal, removal)
 
 
 def _variant(entry: Entry) -> str | None:
@@ -110,7 +172,7 @@ def _variant(entry: Entry) -> str | None:
     return entry.variant if isinstance(entry, StoredPlan | Call) else None
 
 
-def _removal(catalog: Catalog, place: Place, entries: Sequence[Entry], variant: str) -> Removal:
+def _removal(catalog: Catalog, place: Place, entries: Sequence[Entry], variant: str) -> _Removal:
     every = of_kind(entries, StoredPlan)
     setups = [plan.setup for plan in every if plan.variant == variant]
     variants = {variant} | {
@@ -129,17 +191,17 @@ def _removal(catalog: Catalog, place: Place, entries: Sequence[Entry], variant: 
     before, after = shown_keys(catalog, place, entries), shown_keys(catalog, place, rest)
     # Without the data of a reply there is no telling who would show it, so it stays if another variant could.
     alike = {
-        (own.variant, own.edition): other
-        for own in every
-        for other in of_kind(of_role(rest, own.role), StoredPlan)
-        if (keyed_settings(other.setup), other.edition) == (keyed_settings(own.setup), own.edition)
+        (run.variant, run.edition): other
+        for run in every
+        for other in of_kind(of_role(rest, run.role), StoredPlan)
+        if (keyed_settings(other.setup), other.edition) == (keyed_settings(run.setup), run.edition)
     }
     unknown = (e for e in entries if isinstance(e, Call) and e.key not in before)
     heirs = {c.key: heir for c in unknown if (heir := alike.get((c.variant, c.edition)))} | after
-    return Removal(place, entries, variants, heirs, before.keys() - after.keys())
+    return _Removal(place, entries, variants, heirs, before.keys() - after.keys())
 
 
-def _rewrite(journal: Journal, removal: Removal) -> None:
+def _rewrite(journal: Journal, removal: _Removal) -> None:
     names, inherited = keyed_names(removal.place, removal.entries), removal.inherited
 
     def change(entry: Entry) -> Entry | None:
@@ -157,7 +219,7 @@ def _rewrite(journal: Journal, removal: Removal) -> None:
     journal.rewrite(removal.place, change)
 
 
-def _forget_settings(journal: Journal, model: str, removals: Sequence[Removal]) -> None:
+def _forget_settings(journal: Journal, model: str, removals: Sequence[_Removal]) -> None:
     doomed = {removal.place: removal.variants for removal in removals}
     runs = [
         (place.subject, line.entry, line.entry.variant in doomed.get(place, ()))

@@ -1,10 +1,16 @@
-"""Giving a model another name. No paid line is rewritten: its plans say which name the keys have."""
+"""Giving a model another name. No reply is rewritten: its plans record the name that the keys were made with."""
 
+import json
+import re
 import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
+
+import yaml
 
 from emobench_assets.analysis.health import changes_seen
 from emobench_assets.emobench_m.judgments import JUDGED_FILES
@@ -14,20 +20,17 @@ from emobench_assets.files.writing import atomic_path, write_json
 from emobench_assets.runs.last_settings import keep_id, last_access
 from emobench_assets.runs.planning import LOCAL
 from emobench_assets.runs.same_model import require_no_rename, same_folder
-from emobench_assets.runs.stranded import read_for_tables
-from emobench_assets.settings import Settings, load_settings
-from emobench_assets.sharing.guards import refusing_damage, require_idle, require_no_batch, require_no_copies
-from emobench_assets.sharing.lines import new_lines
-from emobench_assets.sharing.settings_text import renamed_in
+from emobench_assets.sharing.bundle import new_lines
+from emobench_assets.sharing.guards import locked_and_idle, require_no_copies, require_sound
 from emobench_assets.store.digests import digest
-from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import JUDGE, READER, ROLES, StoredPlan, of_kind
 from emobench_assets.store.names import check_name
+from emobench_assets.workspace import Workspace
 
 
 def stored_name(journal: Journal, name: str) -> str:
-    """As the journal spells it, since a local model's folder has many spellings."""
+    """The model's name as the journal has it. A local model's folder can be spelled in many ways."""
     known = [*journal.models(), *(old for old, _ in journal.unfinished_renames())]
     name = name if name in known else same_folder(name, known) or name
     require_name(name, known, f'The home has no results of "{name}".')
@@ -35,25 +38,25 @@ def stored_name(journal: Journal, name: str) -> str:
 
 
 def has_moved(journal: Journal, old: str, new: str) -> bool:
-    """Whether the journal is as a whole rename leaves it."""
+    """Whether the journal is already as a finished rename leaves it."""
     is_left = any(place.subject != JUDGED_FILES for place in journal.places(old))
     return new in journal.models() and not is_left and (old, new) not in journal.unfinished_renames()
 
 
-def rename_model(home: Home, old: str, new: str, begin: Callable[[], None] = lambda: None) -> list[str]:
-    """Returns what the user should know. Runs of either name wait for a stopped one to be given again.
+def rename_model(
+    workspace: Workspace, old: str, new: str, begin: Callable[[], None] = lambda: None
+) -> list[str]:
+    """Returns remarks for the user. If it is stopped halfway, runs of either name are refused until it is repeated.
 
     `begin` is called before the first change.
     """
-    journal, settings = Journal(home), load_settings(home)
+    home, journal = workspace.home, workspace.journal
     is_resumed = (old, new) in journal.unfinished_renames()
     if not is_resumed:
-        _check(journal, settings, old, check_name(new))
-    text = _settings_text(home, settings, old, new)
+        _check(workspace, old, check_name(new))
+    text = _settings_text(workspace, old, new)
     places = [*journal.places(old), *journal.places(new)]
-    require_idle(journal, places)
-    with journal.lock(*places, *(place._replace(model=new) for place in places)):
-        require_no_batch(journal, places)
+    with locked_and_idle(journal, [*places, *(place._replace(model=new) for place in places)]):
         begin()
         if not is_resumed:
             _mark_keys(journal, old)
@@ -66,10 +69,11 @@ def rename_model(home: Home, old: str, new: str, begin: Callable[[], None] = lam
                     shutil.copymode(home.settings, draft)
                     draft.write_bytes(text.encode())
             _leave_judged_files(journal, old, new)
-    return list(_remarks(home, settings, old, new, bool(text)))
+    return list(_remarks(workspace, old, new, bool(text)))
 
 
-def _check(journal: Journal, settings: Settings, old: str, new: str) -> None:
+def _check(workspace: Workspace, old: str, new: str) -> None:
+    journal, settings = workspace.journal, workspace.settings
     require_no_rename(journal, old, new)
     if new in journal.models():
         raise InputError(f'The home already has results of "{new}". Choose another name.')
@@ -83,15 +87,13 @@ def _check(journal: Journal, settings: Settings, old: str, new: str) -> None:
             f" another name, or give that entry `model_id: {min(ids)}`."
         )
     require_no_copies(journal, old)
-    with refusing_damage():
-        # A reply whose plan is lost could not be found again under the new name.
-        for place in places:
-            for role in ROLES:
-                read_for_tables(journal.home, place, role)
+    # A reply whose plan is lost could not be found again under the new name.
+    require_sound(workspace.home, places)
 
 
-def _settings_text(home: Home, settings: Settings, old: str, new: str) -> str | None:
-    """An entry that kept the old name would have the next run buy everything again."""
+def _settings_text(workspace: Workspace, old: str, new: str) -> str | None:
+    """emobench.yaml with the new name, or None if it lists no such model. The old name would be bought again."""
+    home, settings = workspace.home, workspace.settings
     olds = {
         s.name
         for s in settings.models
@@ -110,7 +112,7 @@ def _settings_text(home: Home, settings: Settings, old: str, new: str) -> str | 
 
 
 def _mark_keys(journal: Journal, model: str) -> None:
-    """A copy of each role's last plan, which changes nothing while the model has this name."""
+    """Append a copy of each role's last plan with `keyed_as`, so that the keys are still found under the new name."""
     marks, run = defaultdict(list), uuid.uuid4().hex
     for place in (place for place in journal.places(model) if place.subject != JUDGED_FILES):
         for role in ROLES:
@@ -122,7 +124,7 @@ def _mark_keys(journal: Journal, model: str) -> None:
 
 
 def _keep_alerts(journal: Journal, old: str, new: str) -> None:
-    """A change that has been posted or warned of is not news under the new name."""
+    """Carry over which drifts have been reported, so that they are not reported again under the new name."""
     folder, seen = journal.home.root / "alerts", changes_seen(journal.home) or {}
     also_seen = {}
     for round_, began in journal.rounds(old).items():
@@ -136,17 +138,84 @@ def _keep_alerts(journal: Journal, old: str, new: str) -> None:
 
 
 def _leave_judged_files(journal: Journal, old: str, new: str) -> None:
-    """`emobench judge` looks for its verdicts under the judge's name."""
+    """Move the verdicts of `emobench judge` back, since it looks for them under the judge's name."""
     for place in (place for place in journal.places(new) if place.subject == JUDGED_FILES):
         back = Place(old, place.round, place.subject)
         journal.add({back: new_lines(journal.lines(place), journal.lines(back))})
         journal.remove(*place)
 
 
-def _remarks(home: Home, settings: Settings, old: str, new: str, is_listed: bool) -> Iterator[str]:
+def _remarks(workspace: Workspace, old: str, new: str, is_listed: bool) -> Iterator[str]:
     if is_listed:
-        yield f"{home.settings} now has the new name too, with a model_id where it had none."
+        yield f"{workspace.home.settings} now has the new name too, with a model_id where it had none."
     for role in (JUDGE, READER):
-        if (spec := settings.reviewer(role)) and spec.name == old:
+        if (spec := workspace.settings.reviewer(role)) and spec.name == old:
             yield f"The {role} keeps the name {old}, by which its verdicts are found."
     yield f"From now on give --model {new}: a run of {old} would start a new model, and buy its replies."
+
+
+_Edit = tuple[int, int, str]
+"""From where to where, and the new text."""
+
+
+def renamed_in(text: str, olds: Collection[str], new: str) -> str | None:
+    """The YAML text with the names changed in place, and its comments kept. None if an anchor prevents that."""
+    changed = text
+    for start, end, words in sorted(set(_edits(text, olds, new)), reverse=True):
+        changed = changed[:start] + words + changed[end:]
+    # Through JSON, so that what an anchor shares becomes a copy in each place.
+    wanted = json.loads(json.dumps(yaml.safe_load(text), default=str))
+    for entry in wanted.get("models") or ():
+        if entry["name"] in olds:
+            entry |= {"name": new, "model_id": entry.get("model_id") or entry["name"]}
+    for schedule in wanted.get("schedules") or ():
+        if "models" in schedule:
+            schedule["models"] = [new if name in olds else name for name in schedule["models"]]
+    with suppress(yaml.YAMLError):
+        if json.loads(json.dumps(yaml.safe_load(changed), default=str)) == wanted:
+            return changed
+    return None
+
+
+def _edits(text: str, olds: Collection[str], new: str) -> Iterator[_Edit]:
+    root, loaded = yaml.compose(text, yaml.SafeLoader), yaml.safe_load(text)
+    for entry, values in zip(_items(root, "models"), loaded.get("models") or (), strict=False):
+        key, name = _pair(entry, "name")
+        if name is None or name.value not in olds:
+            continue
+        start, end = name.start_mark.index, name.end_mark.index
+        yield start, end, _scalar(new)
+        if values.get("model_id"):
+            continue
+        id_ = f"model_id: {_scalar(name.value)}"
+        if (blank := _pair(entry, "model_id"))[0]:
+            yield blank[0].start_mark.index, blank[1].end_mark.index, id_
+        elif entry.flow_style:
+            yield end, end, f", {id_}"
+        else:
+            line_end = end + len(re.split(r"[\r\n]", text[end:], maxsplit=1)[0])
+            yield line_end, line_end, ("\r\n" if "\r\n" in text else "\n") + " " * key.start_mark.column + id_
+    for name in (name for schedule in _items(root, "schedules") for name in _items(schedule, "models")):
+        if name.value in olds:
+            yield name.start_mark.index, name.end_mark.index, _scalar(new)
+
+
+def _pair(mapping: Any, name: str) -> tuple[Any, Any]:
+    return next(((key, value) for key, value in mapping.value if key.value == name), (None, None))
+
+
+def _items(mapping: Any, name: str) -> list[Any]:
+    listed = _pair(mapping, name)[1]
+    return listed.value if isinstance(listed, yaml.SequenceNode) else []
+
+
+def _scalar(name: str) -> str:
+    is_plain = re.fullmatch(r"[\w./][\w./@+-]*", name) and isinstance(_loaded(name), str)
+    return name if is_plain else json.dumps(name, ensure_ascii=False)
+
+
+def _loaded(word: str) -> object:
+    """A name such as 2024-13-01 is taken for a date, and is none."""
+    with suppress(ValueError):
+        return yaml.safe_load(word)
+    return None

@@ -229,6 +229,7 @@ class StoredCorrection:
 
 
 Outcome = StoredReply | StoredFailure
+Call = StoredReply | StoredAttempt | StoredFailure
 Entry = (
     StoredPlan | Outcome | StoredAttempt | StoredImport | StoredBatch | StoredBatchState | StoredCorrection
 )
@@ -275,6 +276,10 @@ class Line(NamedTuple):
 
 def of_kind(entries: Iterable[object], kind: type[E]) -> list[E]:
     return [entry for entry in entries if isinstance(entry, kind)]
+
+
+def of_role(entries: Iterable[Entry], role: str) -> list[Entry]:
+    return [entry for entry in entries if entry.role == role]
 
 
 def is_purchase(entry: Entry) -> TypeGuard[StoredReply | StoredAttempt]:

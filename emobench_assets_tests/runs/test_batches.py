@@ -21,6 +21,7 @@ from emobench_assets.runs.cancelling import cancel
 from emobench_assets.runs.forecast import forecast
 from emobench_assets.sharing.renaming import rename_model
 from emobench_assets.store.open_batches import all_open_batches
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.batch_servers import CUT
 from emobench_assets_tests.support.lab import PRICE
 from emobench_assets_tests.support.servers import QUOTA, RESET, Error, Raw
@@ -339,7 +340,7 @@ def test_the_retries_end_though_the_sensor_collects_first(at, lab, server, monke
 
 
 @pytest.mark.parametrize(
-    "take", [lambda lab: rename_model(lab.home, "a", "ours"), lambda lab: lab.journal.remove("a")]
+    "take", [lambda lab: rename_model(Workspace(lab.home), "a", "ours"), lambda lab: lab.journal.remove("a")]
 )
 def test_a_model_that_is_renamed_or_removed_beside_a_waiting_run_is_not_bought_again(
     at, lab, server, monkeypatch, take

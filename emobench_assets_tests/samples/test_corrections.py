@@ -9,10 +9,10 @@ from emobench_assets.own_data.reading import Columns
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.samples import corrections
 from emobench_assets.samples.corrections import add_correction
-from emobench_assets.sharing.removing import remove_variant
 from emobench_assets.sharing.renaming import rename_model
 from emobench_assets.store.journal import Place
-from emobench_assets_tests.sharing.homes import merge, move_to, pack, rows, save
+from emobench_assets.workspace import Workspace
+from emobench_assets_tests.sharing.homes import merge, move_to, pack, remove_variant, rows, save
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL
 
@@ -80,8 +80,8 @@ def test_it_holds_for_the_same_reply_in_another_variant_but_not_for_another_repl
         ("text", "1"),
         ("text,max_tokens=50", "1"),
     ]
-    remove_variant(lab.catalog, lab.journal.places(), "text", MODEL)
-    rename_model(lab.home, MODEL, "renamed")
+    remove_variant(lab, "text")
+    rename_model(Workspace(lab.home), MODEL, "renamed")
     server.answer = lambda text: REPLIES[1]
     lab.ask(round="second")
     assert lab.sql("SELECT model, round, predicted FROM predictions WHERE read_by = 'person'") == [

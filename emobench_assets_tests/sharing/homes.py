@@ -8,13 +8,12 @@ from pathlib import Path
 
 from emobench_assets.emotionbench.adding import add_emotionbench
 from emobench_assets.runs.importing import ImportOptions, import_files
-from emobench_assets.sharing import merging
-from emobench_assets.sharing.pack_file import write_pack
-from emobench_assets.sharing.publishing import publishable
-from emobench_assets.sharing.results import collect
+from emobench_assets.sharing import merging, packs
+from emobench_assets.sharing.removing import Target, remove
 from emobench_assets.store.catalog import Origin
 from emobench_assets.store.journal_entries import BATCH, StoredBatch
 from emobench_assets.store.journal_writer import JournalWriter
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.lab import Lab, entry
 from emobench_assets_tests.support.user import MODEL, answer_anything
 
@@ -60,8 +59,7 @@ def import_labels(lab, *predicted, folder="", model=MODEL, **options):
 
 def pack(lab, *models, name="pack.zip"):
     """Returns the file, and the warnings."""
-    results, warnings = publishable(lab.catalog, collect(lab.catalog, models or lab.journal.models()))
-    write_pack(Path(name), results)
+    _, warnings = packs.pack(Workspace(lab.home), Path(name), models or lab.journal.models())
     return Path(name).resolve(), warnings
 
 
@@ -73,7 +71,11 @@ def merge(home, origin, asked=None):
         if objections:
             asked.extend(objections)
 
-    return merging.merge(home, origin, confirm)
+    return merging.merge(Workspace(home), origin, confirm)
+
+
+def remove_variant(lab, variant, model=MODEL):
+    remove(Workspace(lab.home), Target(model, variant=variant), lambda entries: None).end()
 
 
 def files_of(path):

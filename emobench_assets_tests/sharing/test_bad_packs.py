@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from emobench_assets.errors import InputError
-from emobench_assets.sharing import pack_file
+from emobench_assets.sharing import packs
 from emobench_assets_tests.sharing.homes import files_of, import_labels, merge, move_to, pack
 from emobench_assets_tests.support.user import state_of
 
@@ -81,18 +81,18 @@ def test_a_damaged_or_hostile_pack_is_refused_and_leaves_nothing(user, good, oth
 
 
 def test_a_cut_or_flipped_zip_is_refused_or_reads_the_same(good):
-    data, whole = good.read_bytes(), pack_file.read_pack(good)
+    data, whole = good.read_bytes(), packs.read_pack(good)
     for place in range(0, len(data), 7):
         for changed in (data[:place], data[:place] + bytes([data[place] ^ 0x55]) + data[place + 1 :]):
             Path("bad.zip").write_bytes(changed)
             try:
-                assert pack_file.read_pack(Path("bad.zip")) == whole
+                assert packs.read_pack(Path("bad.zip")) == whole
             except InputError as error:
                 assert "bad.zip" in str(error)
 
 
 def test_the_limit_holds_for_writing_and_reading(lab, good, other, monkeypatch):
-    monkeypatch.setattr(pack_file, "MAX_PACK_BYTES", 1000)
+    monkeypatch.setattr(packs, "MAX_PACK_BYTES", 1000)
     for action in (lambda: pack(lab, name="large.zip"), lambda: merge(other.home, good)):
         with pytest.raises(InputError, match="the limit"):
             action()

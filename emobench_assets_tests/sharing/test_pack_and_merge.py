@@ -12,6 +12,7 @@ from emobench_assets.own_data.reading import Columns
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.sharing.renaming import rename_model
 from emobench_assets.store.home import Home
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.sharing.homes import (
     SITUATIONS,
@@ -168,7 +169,7 @@ def test_a_model_named_by_a_path_is_packed_without_it(user, lab, server):
     lab.ask(repeat=1)
     with pytest.raises(InputError, match="emobench rename"):
         pack(lab)
-    rename_model(lab.home, folder, "ours")
+    rename_model(Workspace(lab.home), folder, "ours")
     path, _ = pack(lab)
     text = "".join(files_of(path).values())
     assert [word for word in ("secret", "project", "127.", "corp", "10.1.2", "A1b2") if word in text] == []
@@ -337,14 +338,14 @@ def test_a_disagreement_is_refused_whole(user, lab, server, monkeypatch, differ,
         merge(other.home, path)
     assert state_of(user.home / "journal") == before
     if differ is not other_prompt:
-        rename_model(other.home, MODEL, "mine")
+        rename_model(Workspace(other.home), MODEL, "mine")
         assert merge(other.home, path).added
 
 
 def test_equal_replies_that_were_bought_twice_keep_both_costs(user, lab, server):
     user.configure(models=[entry(server, "old", model_id=MODEL)])
     lab.ask(limit=2)
-    rename_model(lab.home, "old", MODEL)
+    rename_model(Workspace(lab.home), "old", MODEL)
     import_labels(lab, "neutral")
     user.configure(models=[entry(server, price=PRICE)])
     path, _ = pack(lab)
@@ -360,7 +361,7 @@ def test_equal_replies_that_were_bought_twice_keep_both_costs(user, lab, server)
 def test_a_merge_that_is_killed_is_finished_by_the_next(user, lab, server, monkeypatch):
     lab.ask(limit=1)
     lab.ask(limit=2)
-    rename_model(lab.home, MODEL, "new")
+    rename_model(Workspace(lab.home), MODEL, "new")
     path, _ = pack(lab)
     other = move_to(user, server, "other")
     user.add_dataset()

@@ -2,15 +2,22 @@ import pytest
 
 from emobench_assets.cli.shared.inspection import find_damage
 from emobench_assets.errors import EmobenchError, InputError
-from emobench_assets.sharing.removing import remove_variant
 from emobench_assets.sharing.renaming import rename_model
-from emobench_assets_tests.sharing.homes import add_situations, at_each_step, import_labels, rows, stored
+from emobench_assets.workspace import Workspace
+from emobench_assets_tests.sharing.homes import (
+    add_situations,
+    at_each_step,
+    import_labels,
+    remove_variant,
+    rows,
+    stored,
+)
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL, state_of
 
 
 def remove(lab, variant, model=MODEL):
-    remove_variant(lab.catalog, lab.journal.places(model), variant, model)
+    remove_variant(lab, variant, model)
     assert find_damage(lab.home) == []
 
 
@@ -46,7 +53,7 @@ def test_its_verdicts_go_and_the_others_stay_also_after_a_rename(user, lab, serv
     lab.ask(datasets=["smile"])
     server.answer = lambda text, usual=server.answer: "A fall." if "Line 1" in text else usual(text)
     lab.ask(datasets=["smile"], temperature=1)
-    rename_model(lab.home, MODEL, "new")
+    rename_model(Workspace(lab.home), MODEL, "new")
     before = figures(lab, "judgments", "text")
     remove(lab, "text,temperature=1.0", "new")
     assert rows(lab, "judgments") == before
@@ -98,9 +105,7 @@ def test_a_kill_at_any_step_leaves_it_whole_or_gone(lab, monkeypatch, restore):
     lab.ask(temperature=1, limit=2)
     restore()
     variant = "text,temperature=1.0,votes=2"
-    for _ in at_each_step(
-        monkeypatch, lambda: remove_variant(lab.catalog, lab.journal.places(), variant, "")
-    ):
+    for _ in at_each_step(monkeypatch, lambda: remove_variant(lab, variant)):
         assert find_damage(lab.home) == []
         found = lab.sql("SELECT (SELECT count(*) FROM predictions), (SELECT sum(calls) FROM usage)")
         assert found in ([(4, 4)], [(2, 2)]) and lab.ask(temperature=1, limit=2) == 0

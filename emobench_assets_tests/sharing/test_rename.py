@@ -8,8 +8,8 @@ from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.report.webhook import is_posted, post_once
 from emobench_assets.runs.judged_files import judge_pairs
 from emobench_assets.runs.same_model import renamed_to
-from emobench_assets.sharing.renaming import rename_model, stored_name
-from emobench_assets.sharing.settings_text import renamed_in
+from emobench_assets.sharing.renaming import rename_model, renamed_in, stored_name
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.sharing.homes import add_situations, at_each_step, open_a_batch, rows, stored
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL, state_of
@@ -28,9 +28,9 @@ def test_a_renamed_model_keeps_its_replies_rounds_and_id(user, lab, server):
     before, lines = {name: rows(lab, name, "model") for name in names}, stored(lab)
     assert {line.get("role") for line in lines} == {"model", "judge", "reader"}
 
-    rename_model(lab.home, MODEL, "b")
+    rename_model(Workspace(lab.home), MODEL, "b")
     assert renamed_to(lab.journal, MODEL) == "b"
-    rename_model(lab.home, "b", "c")
+    rename_model(Workspace(lab.home), "b", "c")
     assert lab.journal.models() == ["c"] and find_damage(lab.home) == []
     assert {name: rows(lab, name, "model") for name in names} == before
     assert all(line in stored(lab) for line in lines)
@@ -44,7 +44,7 @@ def test_a_renamed_model_keeps_its_replies_rounds_and_id(user, lab, server):
 def test_a_run_of_the_old_name_is_told_the_new(user, lab, server):
     user.configure()
     lab.ask(models=["old"], platform="openkey", base_url=server.url, modalities=["text"], limit=1)
-    rename_model(lab.home, "old", "new")
+    rename_model(Workspace(lab.home), "old", "new")
     with pytest.raises(InputError, match="Give --model new"):
         lab.plan(models=["old"])
 
@@ -59,7 +59,7 @@ def test_a_function_goes_on_under_the_new_name(lab):
         return "neutral"
 
     evaluate("step-1", ask=ask, datasets=["MOSI"], limit=1)
-    rename_model(lab.home, "step-1", "ours")
+    rename_model(Workspace(lab.home), "step-1", "ours")
     assert (
         evaluate("ours", ask=ask, datasets=["MOSI"], limit=2, resume=True).predictions.height
         == len(calls)
@@ -76,7 +76,7 @@ def test_the_settings_follow_with_their_comments(user, lab, server):
     lab.home.settings.write_text(text)
     lab.home.settings.chmod(0o600)
     assert lab.ask(modalities=["text"]) == 12
-    assert "now has the new name" in rename_model(lab.home, "old", "new")[0]
+    assert "now has the new name" in rename_model(Workspace(lab.home), "old", "new")[0]
     assert lab.home.settings.read_text() == (
         text.replace("old  # the first", "new  # the first\n    model_id: old")
         .replace("name: old,", "name: new, model_id: old,")
@@ -107,10 +107,10 @@ def test_an_entry_that_others_share_is_left_to_the_user(lab, server):
     lab.ask(models=["old"], modalities=["text"])
     before = state_of(lab.home.root / "journal")
     with pytest.raises(InputError, match=r"anchor.*model_id: old"):
-        rename_model(lab.home, "old", "new")
+        rename_model(Workspace(lab.home), "old", "new")
     assert state_of(lab.home.root / "journal") == before
     lab.home.settings.write_text(first.replace("name: old", "name: new, model_id: old"))
-    rename_model(lab.home, "old", "new")
+    rename_model(Workspace(lab.home), "old", "new")
     assert lab.ask(modalities=["text"]) == 0
 
 
@@ -118,13 +118,13 @@ def test_a_kill_at_any_step_buys_nothing(lab, monkeypatch, restore):
     lab.ask()
     before = rows(lab, "predictions", "model")
     restore()
-    for _ in at_each_step(monkeypatch, lambda: rename_model(lab.home, MODEL, "new")):
+    for _ in at_each_step(monkeypatch, lambda: rename_model(Workspace(lab.home), MODEL, "new")):
         assert rows(lab, "predictions", "model") == before and find_damage(lab.home) == []
         try:
             assert lab.ask() == 0
         except InputError as error:
             assert "emobench rename" in str(error)
-        rename_model(lab.home, stored_name(lab.journal, MODEL), "new")
+        rename_model(Workspace(lab.home), stored_name(lab.journal, MODEL), "new")
         assert (lab.journal.models(), lab.ask()) == (["new"], 0)
         restore()
 
@@ -141,7 +141,7 @@ def test_what_is_refused_changes_nothing(user, lab, server):
         "x": "--cancel-batches",
     }.items():
         with pytest.raises(EmobenchError, match=words):
-            rename_model(lab.home, MODEL, new)
+            rename_model(Workspace(lab.home), MODEL, new)
     assert "Did you mean" in user.run("rename", "askde", "x", status=2).err
     assert "--cancel-batches" in user.run("remove", "--model", MODEL, "--yes", status=1).err
     assert state_of(user.home / "journal") == before
@@ -154,7 +154,7 @@ def test_a_judge_of_that_name_keeps_its_verdicts(user, lab, server):
     lab.ask()
     judge_pairs(lab.home, judge, pairs, lambda objections: None)
     calls = len(server.calls)
-    assert any("judge keeps" in remark for remark in rename_model(lab.home, MODEL, "new"))
+    assert any("judge keeps" in remark for remark in rename_model(Workspace(lab.home), MODEL, "new"))
     judge_pairs(lab.home, judge, pairs, lambda objections: None)
     lab.ask()
     assert len(server.calls) == calls == sum(lab.table("usage")["calls"])
@@ -169,7 +169,7 @@ def test_a_change_that_was_reported_is_no_news_under_the_new_name(lab, monkeypat
         post_once(lab.home, ("drift", MODEL, "second", began), {"text": "changed"})
     change = Finding(MODEL, "second", "text", "custom", "MOSI", "changed")
     assert unreported_changes(lab.home, [change], {MODEL: "second"})
-    rename_model(lab.home, MODEL, "new")
+    rename_model(Workspace(lab.home), MODEL, "new")
     assert is_posted(lab.home, "drift", "new", "second", began)
     change = Finding("new", "second", "text", "custom", "MOSI", "changed")
     assert unreported_changes(lab.home, [change], {"new": "third"}) == []

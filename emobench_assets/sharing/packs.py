@@ -1,26 +1,44 @@
-"""A pack as a file: a zip with pack.json, and the journal lines of each model, round and subject."""
+"""A pack as a file: a zip with pack.json and the journal lines of each model, round and subject."""
 
 import hashlib
 import json
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from datetime import MAXYEAR, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_type_hints
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from emobench_assets.errors import InputError
 from emobench_assets.files.archives import resolve_inside, unpacked
 from emobench_assets.files.writing import atomic_path
+from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
+from emobench_assets.sharing.bundle import Bundle, ModelFacts, collect
 from emobench_assets.sharing.data_hashes import DataHash
-from emobench_assets.sharing.results import ModelFacts, Results
-from emobench_assets.sharing.soundness import checked_line
+from emobench_assets.sharing.hiding import publishable
 from emobench_assets.store.home import FORMAT
 from emobench_assets.store.journal import Place
-from emobench_assets.store.journal_entries import Line
+from emobench_assets.store.journal_entries import (
+    JUDGE,
+    OF_RESULTS,
+    READER,
+    Call,
+    Line,
+    StoredCorrection,
+    StoredFailure,
+    StoredImport,
+    StoredPlan,
+)
 from emobench_assets.store.names import check_name
+from emobench_assets.store.table import EDITIONS
+from emobench_assets.study.selection import MAX_REPEAT
+from emobench_assets.study.variants import VARIANT_SETTINGS
+from emobench_assets.workspace import Workspace
 
 PACK_FORMAT = 2
 MANIFEST = "pack.json"
@@ -63,7 +81,14 @@ class _Manifest(_Strict):
     files: Annotated[list[_File], Field(min_length=1)]
 
 
-def write_pack(path: Path, results: Results) -> None:
+def pack(workspace: Workspace, path: Path, models: Sequence[str]) -> tuple[Bundle, list[str]]:
+    """Write these models' results to a zip. Returns what it holds, and warnings about what it could not hide."""
+    results, warnings = publishable(workspace, collect(workspace, models))
+    _write(path, results)
+    return results, warnings
+
+
+def _write(path: Path, results: Bundle) -> None:
     contents = {place: b"".join(line.encoded() for line in lines) for place, lines in results.lines.items()}
     manifest = _Manifest(
         format=2,
@@ -72,12 +97,12 @@ def write_pack(path: Path, results: Results) -> None:
         models=[
             _Model(
                 name=name,
-                platform=own.platform,
-                rounds=[_Round(name=round_, began=began) for round_, began in own.rounds.items()],
-                open_batches=own.open_batches,
-                servers=own.servers,
+                platform=facts.platform,
+                rounds=[_Round(name=round_, began=began) for round_, began in facts.rounds.items()],
+                open_batches=facts.open_batches,
+                servers=facts.servers,
             )
-            for name, own in results.models.items()
+            for name, facts in results.models.items()
         ],
         prompts=results.prompts,
         data=list(results.data),
@@ -100,7 +125,7 @@ def write_pack(path: Path, results: Results) -> None:
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
 
 
-def read_pack(path: Path) -> Results:
+def read_pack(path: Path) -> Bundle:
     """From the zip, or from the folder to which it has been unpacked."""
     if path.is_dir():
         return _read(path)
@@ -122,7 +147,7 @@ def _damaged(place: object, cause: str) -> InputError:
     )
 
 
-def _read(folder: Path) -> Results:
+def _read(folder: Path) -> Bundle:
     room = MAX_PACK_BYTES
 
     def content(name: str) -> bytes:
@@ -135,7 +160,7 @@ def _read(folder: Path) -> Results:
 
     manifest = _manifest(folder / MANIFEST, content(MANIFEST))
     places = [Place(file.model, file.round, file.subject) for file in manifest.files]
-    rounds = [(model.name, own.name) for model in manifest.models for own in model.rounds]
+    rounds = [(model.name, round_.name) for model in manifest.models for round_ in model.rounds]
     if len(set(places)) < len(places) or sorted(rounds) != sorted({place[:2] for place in places}):
         raise _damaged(folder / MANIFEST, "its rounds are not those of its files")
     lines = {}
@@ -146,14 +171,14 @@ def _read(folder: Path) -> Results:
             raise _damaged(folder / _name(number), f"its hash is not the one in {MANIFEST}")
         lines[place] = list(_lines(folder / _name(number), found))
     models = {
-        own.name: ModelFacts(
-            own.platform, {r.name: r.began for r in own.rounds}, own.open_batches, own.servers
+        model.name: ModelFacts(
+            model.platform, {r.name: r.began for r in model.rounds}, model.open_batches, model.servers
         )
-        for own in manifest.models
-        if own.rounds
+        for model in manifest.models
+        if model.rounds
     }
     shown = {place: file.shown for place, file in zip(places, manifest.files, strict=True)}
-    return Results(models, manifest.prompts, manifest.data, lines, shown)
+    return Bundle(models, manifest.prompts, manifest.data, lines, shown)
 
 
 def _manifest(path: Path, content: bytes) -> _Manifest:
@@ -167,10 +192,10 @@ def _manifest(path: Path, content: bytes) -> _Manifest:
     except (ValueError, KeyError, TypeError, RecursionError):
         raise _damaged(path, "not a pack's list of contents") from None
     # They are shown in messages, and a terminal acts on control characters.
-    words = [*manifest.prompts, *(str(word) for own in manifest.data for word in vars(own).values())]
+    words = [*manifest.prompts, *(str(word) for data in manifest.data for word in vars(data).values())]
     if not all(word.isprintable() for word in (*words, *(model.platform or "" for model in manifest.models))):
         raise _damaged(path, "a name holds a control character")
-    if not all(2000 < own.began.year < 3000 for model in manifest.models for own in model.rounds):
+    if not all(2000 < round_.began.year < 3000 for model in manifest.models for round_ in model.rounds):
         raise _damaged(path, "a round has an impossible time")
     return manifest
 
@@ -178,6 +203,57 @@ def _manifest(path: Path, content: bytes) -> _Manifest:
 def _lines(path: Path, content: bytes) -> Iterator[Line]:
     for number, raw in enumerate(content.splitlines() or [b""], 1):
         try:
-            yield checked_line(raw)
+            yield _checked_line(raw)
         except (ValueError, KeyError, TypeError, RecursionError):
             raise _damaged(f"{path}, line {number}", "not an entry that a pack may hold") from None
+
+
+_SETTINGS = {*VARIANT_SETTINGS, "platform", "shuffle", JUDGE, READER}
+_NUMBERS = ("input_tokens", "output_tokens", "cost", "latency", "repeat", "try_number")
+_LARGEST = 2**31
+
+
+def _checked_line(raw: bytes) -> Line:
+    """Raises ValueError, KeyError or TypeError unless the line is one that `pack` could have written.
+
+    One malformed entry in the journal would stop every command of the home.
+    """
+    stored = json.loads(raw)
+    json.dumps(stored, allow_nan=False, ensure_ascii=False).encode()
+    line = Line.of(stored)
+    entry = line.entry
+    for name, adapter in _adapters(type(entry)):  # type: ignore[arg-type]
+        adapter.validate_python(getattr(entry, name), strict=True)
+    datetime.fromisoformat(line.at)
+    _require(entry.role in OF_RESULTS and entry.edition in EDITIONS)
+    _require(all(0 <= (getattr(entry, name, None) or 0) < _LARGEST for name in _NUMBERS))
+    names = ("variant", "model_id", "called_model", "keyed_as", "situation_source")
+    _require(all((getattr(entry, name, None) or "").isprintable() for name in names))
+    if isinstance(entry, Call):
+        _require(entry.address is None)
+        _require(
+            entry.status in OUR_FAILURES if isinstance(entry, StoredFailure) else isinstance(entry.stop, str)
+        )
+    elif isinstance(entry, StoredPlan):
+        # Above all no base_url, api_key_env or trust_remote_code.
+        _require(entry.setup.keys() <= _SETTINGS and entry.setup["platform"] is not None)
+        _require(all(0 <= count <= MAX_REPEAT for count in (entry.repeats or {}).values()))
+    elif isinstance(entry, StoredCorrection):
+        made = datetime.fromisoformat(entry.made)
+        _require(made.tzinfo is not None and made.year < MAXYEAR and entry.label != "")
+    elif isinstance(entry, StoredImport):
+        _require((entry.results is None) != (entry.responses is None))
+        for result in entry.results or ():
+            _require(result["status"] in (OK, *MODEL_FAILURES, *OUR_FAILURES))
+            _require(isinstance(result["expected"], str) and isinstance(result["clip"], str))
+    return line
+
+
+@cache
+def _adapters(kind: Any) -> list[tuple[str, TypeAdapter[Any]]]:
+    return [(field.name, TypeAdapter(get_type_hints(kind)[field.name])) for field in fields(kind)]
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise ValueError("Not as a run would store it.")

@@ -1,8 +1,8 @@
-"""Results on their way from one home to another."""
+"""Results on their way from one home to another: journal lines, and the facts needed to check them."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
@@ -18,18 +18,16 @@ from emobench_assets.runs.same_server import (
     merged_servers,
     server_hash,
 )
-from emobench_assets.runs.stranded import read_for_tables
 from emobench_assets.runs.usage import prices_in, repriced
 from emobench_assets.runs.usual_platform import usual_platform
-from emobench_assets.settings import Settings, load_settings
+from emobench_assets.settings import Settings
 from emobench_assets.sharing.data_hashes import DataHash, data_behind
-from emobench_assets.sharing.guards import refusing_damage
-from emobench_assets.sharing.keys import Call, keyed_names, replies_shown
-from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.sharing.guards import refusing_damage, require_sound
+from emobench_assets.sharing.keys import keyed_names, replies_shown
+from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import (
     MODEL,
-    ROLES,
+    Call,
     Entry,
     Line,
     StoredCorrection,
@@ -39,6 +37,7 @@ from emobench_assets.store.journal_entries import (
     of_kind,
 )
 from emobench_assets.store.open_batches import all_open_batches
+from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -53,26 +52,26 @@ class ModelFacts:
 
 
 @dataclass(frozen=True)
-class Results:
+class Bundle:
     models: Mapping[str, ModelFacts]
     prompts: dict[str, str]
     """The hash of the first text under each prompt's name."""
     data: Sequence[DataHash]
     lines: Mapping[Place, Sequence[Line]]
     shown: Mapping[Place, int]
-    """How many of the model's replies the tables of their own home show."""
+    """How many of the model's replies the tables showed in the home that they came from."""
 
     def entries(self, place: Place) -> list[Entry]:
         return [line.entry for line in self.lines[place]]
 
     def changed(self, change: Callable[[Place, list[Entry]], Sequence[Entry]]) -> Self:
-        """`change` gives one entry for each that it gets."""
+        """A copy with each place's entries passed through `change`, which returns one entry for each."""
         lines = {
             place: [
                 line._replace(entry=e)
-                for line, e in zip(own, change(place, self.entries(place)), strict=True)
+                for line, e in zip(of_place, change(place, self.entries(place)), strict=True)
             ]
-            for place, own in self.lines.items()
+            for place, of_place in self.lines.items()
         }
         return replace(self, lines=lines)
 
@@ -90,52 +89,50 @@ class Results:
                 )
 
 
-def collect(catalog: Catalog, models: Sequence[str]) -> Results:
-    """All that the home holds of these models, but for addresses and the entries about batches."""
-    home, journal, settings = catalog.home, Journal(catalog.home), load_settings(catalog.home)
+def collect(workspace: Workspace, models: Sequence[str]) -> Bundle:
+    """All that the home holds of these models, without addresses and the entries about batches."""
+    home, journal, catalog = workspace.home, workspace.journal, workspace.catalog
     require_no_rename(journal, *models)
     places = [place for model in models for place in journal.places(model)]
     for subject in sorted({place.subject for place in places} & set(removed_datasets(home))):
         log.warning("The replies to %s are left out, as that dataset has been removed.", subject)
     places = [place for place in places if place.subject not in removed_datasets(home)]
+    require_sound(home, places)
     with refusing_damage():
-        for place in places:
-            for role in ROLES:
-                read_for_tables(home, place, role)
-        lines = {place: own for place in places if (own := journal.lines(place))}
+        lines = {place: found for place in places if (found := journal.lines(place))}
     if not lines:
         raise InputError(f"{home.root} holds no results yet.")
     held = {(place.model, place.round) for place in lines}
-    entries = {place: [line.entry for line in own] for place, own in lines.items()}
+    entries = {place: [line.entry for line in of_place] for place, of_place in lines.items()}
     facts = {
         model: ModelFacts(
             usual_platform(journal, model),
             rounds,
             len(all_open_batches(journal, model)),
             servers_of(
-                {place: own for place, own in lines.items() if place.model == model},
+                {place: of_place for place, of_place in lines.items() if place.model == model},
                 merged_servers(journal, model),
             ),
         )
         for model in models
         if (rounds := {name: began for name, began in journal.rounds(model).items() if (model, name) in held})
     }
-    setups = [plan.setup for own in entries.values() for plan in of_kind(own, StoredPlan)]
+    setups = [plan.setup for of_place in entries.values() for plan in of_kind(of_place, StoredPlan)]
     used = {setup["prompt"]["name"] for setup in setups if "prompt" in setup}
-    return Results(
+    return Bundle(
         facts,
         {name: first for name, first in first_texts(journal).items() if name in used},
         data_behind(catalog, entries),
         lines,
-        {place: replies_shown(catalog, place, own) for place, own in entries.items()},
-    ).changed(lambda place, own: list(_as_sent(settings, place, own)))
+        {place: replies_shown(catalog, place, of_place) for place, of_place in entries.items()},
+    ).changed(lambda place, of_place: list(_for_sharing(workspace.settings, place, of_place)))
 
 
 def servers_of(lines: Mapping[Place, Sequence[Line]], merged: Servers) -> Servers:
-    """Of one model. A merged reply has no address, and `merged` has what is known of it."""
+    """The hashes of the servers behind each of one model's evaluations. `merged` has them for merged replies."""
     found = defaultdict[str, set[str]](set)
-    for place, own in lines.items():
-        for line in own:
+    for place, of_place in lines.items():
+        for line in of_place:
             if isinstance(reply := line.entry, StoredReply) and reply.role == MODEL:
                 name = evaluation_of(place, reply)
                 servers = (
@@ -146,7 +143,7 @@ def servers_of(lines: Mapping[Place, Sequence[Line]], merged: Servers) -> Server
 
 
 def count_replies(lines: Mapping[Place, Sequence[Line]]) -> str:
-    entries = [line.entry for own in lines.values() for line in own]
+    entries = [line.entry for of_place in lines.values() for line in of_place]
     replies, imports, corrections = (
         len(of_kind(entries, kind)) for kind in (StoredReply, StoredImport, StoredCorrection)
     )
@@ -155,11 +152,27 @@ def count_replies(lines: Mapping[Place, Sequence[Line]]) -> str:
     return f"{replies:,} replies and {imports:,} imports"
 
 
-def _as_sent(settings: Settings, place: Place, entries: Sequence[Entry]) -> Iterator[Entry]:
-    """With the cost that `usage` shows, which a price in emobench.yaml may have corrected."""
+def _for_sharing(settings: Settings, place: Place, entries: Sequence[Entry]) -> Iterator[Entry]:
+    """The entries without addresses, and with the costs that `usage` shows after any price in emobench.yaml."""
     names = keyed_names(place, entries)
     for entry in repriced(place, entries, prices_in(settings.all_entries)):
         # On every plan, since a merge that is stopped may have added only the first.
         if isinstance(entry, StoredPlan) and names[entry.role] != place.model:
             entry = replace(entry, keyed_as=names[entry.role])
         yield replace(entry, address=None) if isinstance(entry, Call) else entry
+
+
+def new_lines(lines: Iterable[Line], held: Iterable[Line]) -> list[Line]:
+    """Those of `lines` that `held` lacks."""
+    found = {_identity(line): line for line in lines}
+    for line in held:
+        found.pop(_identity(line), None)
+    return list(found.values())
+
+
+def _identity(line: Line) -> tuple[object, ...]:
+    """What identifies a line even after packing or the removal of a variant. `at` is exact to the microsecond."""
+    entry = line.entry
+    if isinstance(entry, Call):
+        return type(entry), line.at, entry.run, entry.key
+    return type(entry), line.at, entry.edition, isinstance(entry, StoredPlan) and entry.variant
