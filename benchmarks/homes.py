@@ -76,22 +76,20 @@ def _gold(name: str, number: int) -> str:
 
 
 def copy_model(total: int) -> None:
-    """Copies of the journal files, table rows and Dagster events: evaluating each would take an hour.
+    """Copies of the journal files and table rows: evaluating each would take an hour.
 
     The copies' journal keys are the original's, so they serve only as bulk that a run must not depend on.
     """
-    import dagster as dg
     import polars as pl
 
-    from emobench_assets.cli.shared.engine import open_engine
-    from emobench_assets.defs.inputs import Sources
-    from emobench_assets.defs.partitions import key_of, register_partitions
-    from emobench_assets.defs.table_asset import in_order, loader, making_tables
-    from emobench_assets.settings import load_settings
+    from emobench_assets.results.graph import RECIPES, Input, in_order
+    from emobench_assets.results.inputs import Sources
+    from emobench_assets.results.refresh import making_tables, refresh
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
     from emobench_assets.store.journal_entries import MODEL
     from emobench_assets.store.warehouse import Warehouse
+    from emobench_assets.workspace import Workspace
 
     home = Home.open()
     journal, warehouse = Journal(home), Warehouse(home)
@@ -101,20 +99,21 @@ def copy_model(total: int) -> None:
         (source,) = journal.new_file(place, MODEL, "copy").parent.glob("*.jsonl")
         for model in copies:
             shutil.copyfile(source, journal.new_file(place._replace(model=model), MODEL, "copy"))
-    sources = Sources(home, load_settings(home))
-    with open_engine(home) as engine, making_tables(home):
-        register_partitions(engine.instance, home, sources.settings)
-        for own in (own for own in in_order() if "model" in own.table.keys):
-            rows = warehouse.read(own.table, warehouse.stamps(own.table)[0])
-            wanted = own.stamps({name: loader(name)(sources) for name in own.stamped})
+    sources = Sources(Workspace(home))
+
+    def stamped(name: str) -> Input:
+        if name not in RECIPES:
+            return getattr(sources, name)()
+        return Input(RECIPES[name].table.keys, warehouse.stamps(RECIPES[name].table)[0], list)
+
+    with making_tables(home):
+        for recipe in (recipe for recipe in in_order() if "model" in recipe.table.keys):
+            rows = warehouse.read(recipe.table, warehouse.stamps(recipe.table)[0])
+            wanted = recipe.stamps({name: stamped(name) for name in recipe.stamped})
             stamps = {part: stamp for part, stamp in wanted.items() if part.model != original}
             frame = pl.concat(rows.with_columns(model=pl.lit(model)) for model in copies)
-            warehouse.write(own.table, frame, stamps)
-            for key in [key_of(own.partitions, part) for part in stamps] if own.partitions else []:
-                tags = {"dagster/data_version": "1"}
-                event = dg.AssetMaterialization(own.table.name, partition=key, tags=tags)
-                engine.instance.report_runless_asset_event(event)
-        engine.refresh()
+            warehouse.write(recipe.table, frame, stamps)
+        refresh(Workspace(home))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The asset graph for Graphviz: python docs/draw_graph.py | dot -Tsvg > docs/images/graph.svg"""
 
 from emobench_assets.defs.build import ASSETS
-from emobench_assets.defs.table_asset import PAID_ASSETS
+from emobench_assets.results.graph import PAID_ASSETS
 
 COLOURS = {"emobench_m": "#dbeafe", "emotionbench": "#dcfce7"}
 

@@ -33,9 +33,9 @@ class Workspace:
     def catalog(self) -> Catalog:
         return self._catalog or Catalog(self.home)
 
-    def reloaded(self) -> Workspace:
-        """The same home as it is on the disk now. Settings or a catalog that were given stay."""
-        return Workspace(self.home, self._settings, self._catalog)
+    def with_current_data(self) -> Workspace:
+        """With the same settings, and the data as it is on the disk now."""
+        return Workspace(self.home, self.settings)
 
     def platform_of(self, spec: ModelSpec) -> type[LLMChat]:
         return self.settings.platform_of(spec, self.home)

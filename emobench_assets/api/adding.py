@@ -10,18 +10,18 @@ import polars as pl
 
 from emobench_assets.api.arguments import as_list, explained, require_types
 from emobench_assets.api.frames import is_column, table_of
-from emobench_assets.defs import without_runs
-from emobench_assets.defs.instance import open_instance
 from emobench_assets.errors import ConsentError, InputError, refuse_unless
 from emobench_assets.files.options import FileOptions
 from emobench_assets.files.values import plain
 from emobench_assets.own_data.label_list import GivenLabels
 from emobench_assets.own_data.reading import Columns, read_table
+from emobench_assets.results.refresh import refresh
 from emobench_assets.runs.data_changes import NOTHING_ADDED, add_own_dataset
 from emobench_assets.runs.stranded import require_journal
 from emobench_assets.samples.annotations import list_annotations
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
+from emobench_assets.workspace import Workspace
 
 
 def add_dataset(
@@ -86,8 +86,7 @@ def add_dataset(
         except ConsentError as error:
             given = {"name": name, "label": label, **words, "slice": slice, "labels": listed, **switches}
             raise InputError(error.worded(partial(_call, given | {"home": home and str(home)}))) from None
-        with open_instance(opened) as instance:
-            without_runs.refresh(opened, instance)
+        refresh(Workspace(opened))
         return list_annotations(Catalog(opened), [source])
 
 

@@ -2,9 +2,8 @@
 
 import logging
 import re
-import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,10 @@ import polars as pl
 from emobench_assets.analysis.evaluations import Key
 from emobench_assets.analysis.health import doubts
 from emobench_assets.api.arguments import as_list, explained
-from emobench_assets.defs import without_runs
-from emobench_assets.defs.instance import open_instance
 from emobench_assets.errors import (
     ConsentError,
     EmobenchError,
     InputError,
-    describe,
     refuse_unless,
     require_name,
 )
@@ -33,23 +29,21 @@ from emobench_assets.llm.in_memory import (
 )
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.report.webhook import announce_drift
-from emobench_assets.runs.carrying_out import carry_out
+from emobench_assets.results.refresh import refresh
 from emobench_assets.runs.commands import check_before_paying, make_plan, with_consent
-from emobench_assets.runs.forecast import with_stored_explanations
+from emobench_assets.runs.history import execute_command
 from emobench_assets.runs.progress import plain_bar
 from emobench_assets.runs.same_model import require_known_replies
-from emobench_assets.runs.stranded import require_journal
 from emobench_assets.runs.studies import known_datasets
-from emobench_assets.runs.tasks import Plan, with_peers
 from emobench_assets.runs.usage import spending
-from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in, worklists
-from emobench_assets.settings import Settings, load_settings, validated
-from emobench_assets.store.catalog import Catalog
+from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in
+from emobench_assets.settings import load_settings, validated
 from emobench_assets.store.environment import using_env
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.snapshot import connect
 from emobench_assets.study.selection import Selection, as_selection
+from emobench_assets.workspace import Workspace
 
 _SETTINGS = {*Selection.model_fields, *ModelSpec.model_fields} - {"name", "models", "overrides", "held"}
 _TABLES = {
@@ -112,29 +106,35 @@ def evaluate(
     held = {"ask": ask, "model": model, "processor": processor}
     call = partial(_call, name, held, {**subjects, "home": home and str(home), "resume": resume, **settings})
     with explained(), using_env((opened := Home.open(create=True, given=home)).root):
-        require_journal(opened)
         # The calls are made in this process, also in a home that has workers.
-        own = load_settings(opened).model_copy(update={"cluster": None})
+        here = load_settings(opened).model_copy(update={"cluster": None})
         if ask is not None or model is not None or processor is not None:
             if "platform" in settings or (ask is not None and (model is not None or processor is not None)):
                 raise InputError("Give only one of ask, model and platform.")
             settings["platform"] = LOADED if ask is None else FUNCTION
-            own = own.with_platform(
+            here = here.with_platform(
                 name,
                 settings["platform"],
                 loaded_platform(model, processor) if ask is None else function_platform(ask),
             )
         selection = validated(Selection, as_selection({**settings, **subjects, "models": [name]}))
-        catalog = Catalog(opened)
-        plan = make_plan(catalog, selection, own)
-        check_before_paying(opened, own, plan)
+        workspace = Workspace(opened, here)
+        plan = replace(make_plan(workspace, selection), waits_for_gpu=False)
+        check_before_paying(workspace, plan)
         for task in () if resume else plan.tasks:
-            require_known_replies(catalog, task)
+            require_known_replies(workspace.catalog, task)
         try:
-            plan = with_consent(catalog, own, plan, partial(refuse_unless, selection.yes))
+            plan = with_consent(workspace, plan, partial(refuse_unless, selection.yes))
         except ConsentError as error:
             raise InputError(error.worded(call)) from None
-        return _carry_out(opened, own, plan)
+        outcome = execute_command(workspace, plan, plain_bar)
+        refresh(workspace)
+        lists, run, problems = outcome.worklists, outcome.run, outcome.problems
+        if outcome.stopped or (problems and not any(worklist.tally(run).answered for worklist in lists)):
+            raise EmobenchError(re.sub(r"--max-cost (?=\d)", "max_cost=", "\n".join(outcome.errors())))
+        if not problems and not in_batches(lists):
+            announce_drift(opened, set(plan.rounds))
+        return _result(opened, lists, run, problems)
 
 
 def _call(name: str, held: Mapping[str, Any], given: Mapping[str, Any], instead: Mapping[str, object]) -> str:
@@ -146,28 +146,6 @@ def _call(name: str, held: Mapping[str, Any], given: Mapping[str, Any], instead:
         if value or key not in ("datasets", "questionnaires", "home", "resume")
     }
     return f"evaluate({', '.join([repr(name), *objects, *(f'{k}={v!r}' for k, v in {**usual, **instead}.items())])})"
-
-
-def _carry_out(home: Home, settings: Settings, plan: Plan) -> Result:
-    run, lists, stops = str(uuid.uuid4()), list[Worklist](), list[str]()
-    for task in Plan(with_peers(plan.tasks)).with_reviewers:
-        task = with_stored_explanations(Catalog(home), task)
-        try:
-            carry_out(home, settings, task, run, plain_bar)
-        except (EmobenchError, OSError) as error:
-            stops.append(f"{task.label}: {describe(error).removeprefix(f'{task.spec.name}: ')}")
-        lists += worklists(Catalog(home), task)
-        if stops and task.role == MODEL:
-            break
-    with open_instance(home) as instance:
-        without_runs.report_asked(home, instance, lists, run)
-        without_runs.refresh(home, instance)
-    problems = [problem for own in lists for problem in own.problems(run)]
-    if stops or (problems and not any(own.tally(run).answered for own in lists)):
-        raise EmobenchError(re.sub(r"--max-cost (?=\d)", "max_cost=", "\n".join(stops or problems)))
-    if not problems and not in_batches(lists):
-        announce_drift(home, {task.model for task in plan.tasks})
-    return _result(home, lists, run, problems)
 
 
 def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[str]) -> Result:

@@ -26,12 +26,11 @@ def main(args: argparse.Namespace) -> int:
 
     from emobench_assets.cli.shared.evaluation import evaluate
     from emobench_assets.runs.commands import make_plan
-    from emobench_assets.store.catalog import Catalog
-    from emobench_assets.store.home import Home
     from emobench_assets.study.selection import Selection
+    from emobench_assets.workspace import Workspace
 
-    home = Home.open(create=True)
-    log.info("Running %s on the starter data, in %s.", args.model, home.root)
+    workspace = Workspace.open(create=True)
+    log.info("Running %s on the starter data, in %s.", args.model, workspace.home.root)
     selection = Selection(
         models=[args.model],
         edition="starter",
@@ -51,4 +50,4 @@ def main(args: argparse.Namespace) -> int:
             "max_tokens": 48,
         },
     )
-    return evaluate(home, selection, make_plan(Catalog(home), selection), args.verbose)
+    return evaluate(workspace, make_plan(workspace, selection), args.verbose)

@@ -66,9 +66,10 @@ def _arrivals(home: Home, model: str, overrides: dict[str, Any]) -> Iterator[Lin
     from emobench_assets.settings import load_settings
     from emobench_assets.study.selection import Selection
     from emobench_assets.study.variants import dataset_setup, variant_name
+    from emobench_assets.workspace import Workspace
 
     settings = load_settings(home)
-    for entry in Planner(Catalog(home), settings, Selection(overrides=overrides)).entries(model):
+    for entry in Planner(Workspace(home, settings), Selection(overrides=overrides)).entries(model):
         platform = settings.platform_of(entry, home)
         check_ready(platform, entry)
         spec = entry.model_copy(update={"modalities": (sent := resolve_modalities(platform, entry))})
@@ -238,11 +239,10 @@ def _data(home: Home) -> Iterator[Line]:
 
 
 def _tables(home: Home) -> Iterator[Line]:
-    from emobench_assets.defs.inputs import Sources
-    from emobench_assets.defs.refresh import find_stale
-    from emobench_assets.settings import load_settings
+    from emobench_assets.results.refresh import find_stale
+    from emobench_assets.workspace import Workspace
 
-    if find_stale(Sources(home, load_settings(home))) if home.is_writable else not is_fresh(home):
+    if find_stale(Workspace(home)) if home.is_writable else not is_fresh(home):
         yield NOTE, "tables", "behind the journal. `emobench status` brings them up to date"
     else:
         yield OK, "tables", "up to date"

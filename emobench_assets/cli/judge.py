@@ -40,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
     from pydantic import ValidationError
 
     from emobench_assets.runs.judged_files import judge_pairs
-    from emobench_assets.store.home import Home
+    from emobench_assets.workspace import Workspace
 
     files = {path: _read(path) for path in _inputs(args.input_dir)}
     if args.output_dir.is_file():
@@ -58,7 +58,7 @@ def main(args: argparse.Namespace) -> int:
         raise InputError(f"--{problem['loc'][0]}: {problem['msg']}.") from None
     pairs = list({(r.predicted, r.expected): r for results in files.values() for r in results if r.predicted})
     agree = partial(confirm, is_agreed=args.yes, if_not="Nothing was asked.")
-    outcomes = dict(zip(pairs, judge_pairs(Home.open(create=True), judge, pairs, agree), strict=True))
+    outcomes = dict(zip(pairs, judge_pairs(Workspace.open(create=True), judge, pairs, agree), strict=True))
     for path, results in files.items():
         _write(args.output_dir / f"{PREFIX}{path.stem}.csv", results, outcomes)
     failures = [

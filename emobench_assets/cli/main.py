@@ -128,6 +128,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
         args = _parse(argv)
+        if getattr(args, "verbose", False):
+            log.setLevel(logging.DEBUG)
         status: int = args.main(args)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -35,7 +35,7 @@ def main(args: argparse.Namespace) -> int:
     for remark in merged.remarks:
         log.info("%s", remark)
     if not is_fresh(home):
-        from emobench_assets.cli.shared.engine import refresh_tables
+        from emobench_assets.cli.shared.tables import refresh_tables
 
-        refresh_tables(home, args.verbose, with_report=home.report.exists())
+        refresh_tables(home, with_report=home.report.exists())
     return 0

@@ -10,11 +10,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.shared.engine import open_engine
-    from emobench_assets.store.home import Home
+    from emobench_assets.results.refresh import making_tables, refresh
+    from emobench_assets.runs.stranded import require_journal
+    from emobench_assets.store.warehouse import Warehouse
+    from emobench_assets.workspace import Workspace
 
-    home = Home.open()
-    with open_engine(home, args.verbose) as engine:
-        engine.refresh(from_nothing=True)
-    print(f"Rebuilt {home.snapshot}")
+    workspace = Workspace.open()
+    require_journal(workspace.home)
+    workspace.journal.repair()
+    with making_tables(workspace.home):
+        Warehouse(workspace.home).database.discard()
+        refresh(workspace)
+    print(f"Rebuilt {workspace.home.snapshot}")
     return 0

@@ -28,12 +28,11 @@ def main(args: argparse.Namespace) -> int:
     home, settings, what = workspace.home, workspace.settings, str(target)
     unfinished = remove(workspace, target, lambda entries: _ask(what, entries, args.yes))
 
-    from emobench_assets.cli.shared.engine import open_engine
-    from emobench_assets.defs.paid_metadata import report_removed
+    from emobench_assets.cli.shared.tables import refresh_tables
+    from emobench_assets.runs.history import Removed, add_record
 
-    with open_engine(home, args.verbose) as engine:
-        engine.refresh(with_report=home.report.exists())
-        report_removed(engine.instance, args.model, unfinished.noted() or (), what)
+    add_record(home, Removed(args.model, list(unfinished.noted() or ()), what))
+    refresh_tables(home, with_report=home.report.exists())
     unfinished.end()
     print(f"Deleted {what}.")
     if args.variant is not None and settings.entries(args.model):

@@ -31,20 +31,10 @@ def main(args: argparse.Namespace) -> int:
     for remark in remarks:
         log.info("%s", remark)
 
-    import dagster as dg
+    from emobench_assets.cli.shared.tables import refresh_tables
+    from emobench_assets.runs.history import Renamed, add_record
 
-    from emobench_assets.cli.shared.engine import open_engine
-    from emobench_assets.defs.paid_metadata import PARTITIONS
-    from emobench_assets.defs.partitions import key_of, parts_of
-
-    with open_engine(home, args.verbose) as engine:
-        # Or the UI would show the new name's partitions as never asked.
-        for asset, partitions in PARTITIONS.items():
-            for part in parts_of(partitions, engine.instance.get_materialized_partitions(dg.AssetKey(asset))):
-                if part.model == old:
-                    key = key_of(partitions, part._replace(model=args.new))
-                    event = dg.AssetMaterialization(asset, None, {"renamed from": old}, key)
-                    engine.instance.report_runless_asset_event(event)
-        engine.refresh(with_report=home.report.exists())
+    add_record(home, Renamed(old, args.new))
+    refresh_tables(home, with_report=home.report.exists())
     unfinished.end()
     return 0

@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.shared.engine import refresh_tables
+    from emobench_assets.cli.shared.tables import refresh_tables
     from emobench_assets.files.writing import write_text
     from emobench_assets.report.page import render
     from emobench_assets.report.results import read_results
@@ -57,7 +57,7 @@ def main(args: argparse.Namespace) -> int:
     is_homes_own = home.is_writable and not args.model and args.round is None
     has_folder = bool(args.tables or args.figures)
     if home.is_writable:
-        refresh_tables(home, args.verbose, with_report=is_homes_own)
+        refresh_tables(home, with_report=is_homes_own)
     elif args.output or has_folder:
         warn_if_behind(home)
     else:

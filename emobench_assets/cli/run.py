@@ -96,7 +96,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="cancel the open batches, and keep what they have finished",
     )
     add_yes(parser, "buying stored replies again, pooling two servers' replies, or a dear run with no cap")
-    add_verbose(parser, "show Dagster's log or, with --dry-run, each variant's first request")
+    add_verbose(parser, "show each step or, with --dry-run, each variant's first request")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -104,9 +104,10 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.llm.spec import ModelSpec
     from emobench_assets.runs.commands import make_plan
     from emobench_assets.settings import validated
-    from emobench_assets.store.catalog import Catalog, DraftCatalog
+    from emobench_assets.store.catalog import DraftCatalog
     from emobench_assets.store.home import Home
     from emobench_assets.study.selection import Selection
+    from emobench_assets.workspace import Workspace
 
     if args.situation_source:
         args.situation_source = str(Path(args.situation_source).resolve())
@@ -127,10 +128,10 @@ def main(args: argparse.Namespace) -> int:
     if home.root.exists() or not args.dry_run:
         home.prepare()
     with tempfile.TemporaryDirectory() as scratch:
-        catalog = DraftCatalog(home, Path(scratch)) if args.dry_run else Catalog(home)
+        workspace = Workspace(home, catalog=DraftCatalog(home, Path(scratch)) if args.dry_run else None)
         if selection.one_condition:
-            condition_files.adopt_checkout(catalog, selection)
-        plan = make_plan(catalog, selection)
+            condition_files.adopt_checkout(workspace.catalog, selection)
+        plan = make_plan(workspace, selection)
         files = (
             condition_files.plan_files(plan, args.output_name, args.continuous)
             if selection.one_condition
@@ -138,5 +139,5 @@ def main(args: argparse.Namespace) -> int:
         )
         plan = condition_files.holding(plan, files)
         if args.dry_run:
-            return forecasts.print_forecast(catalog, plan, args.verbose)
-    return evaluation.evaluate(home, selection, plan, args.verbose, files)
+            return forecasts.print_forecast(workspace, plan, args.verbose)
+    return evaluation.evaluate(workspace, plan, args.verbose, files)

@@ -4,6 +4,7 @@ import argparse
 import logging
 
 from emobench_assets.cli.shared.output import FORMATS, print_table
+from emobench_assets.cli.shared.tables import refresh_tables
 from emobench_assets.errors import require_name
 from emobench_assets.store.table import STARTER, STARTER_NOTE
 
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.settings import load_settings
-    from emobench_assets.store.fingerprint import is_fresh, warn_if_behind
+    from emobench_assets.store.fingerprint import warn_if_behind
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
     from emobench_assets.store.open_batches import all_open_batches
@@ -37,13 +38,7 @@ def main(args: argparse.Namespace) -> int:
     models = list(dict.fromkeys([*journal.models(), *settings.model_names]))
     if args.model is not None:
         require_name(args.model, models, f'The home has no model "{args.model}".')
-    if not home.is_writable:
-        warn_if_behind(home)
-    elif not is_fresh(home):
-        # A run is under way or was stopped: the journal has more than the tables.
-        from emobench_assets.cli.shared.engine import refresh_tables
-
-        refresh_tables(home)
+    (refresh_tables if home.is_writable else warn_if_behind)(home)
     frame = query(home, _QUERY)
     latest = {model: journal.latest_round(model) for model in models}
     if not home.is_writable:

@@ -40,18 +40,23 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _prepared_home() -> Home:
-    from emobench_assets.cli.shared.engine import open_engine
     from emobench_assets.defs.build import build_definitions
+    from emobench_assets.defs.instance import discard_damaged, open_instance
     from emobench_assets.defs.partitions import register_partitions
-    from emobench_assets.settings import load_settings
+    from emobench_assets.runs.stranded import require_journal
+    from emobench_assets.workspace import Workspace
 
-    home = Home.open(create=True)
+    workspace = Workspace.open(create=True)
+    home = workspace.home
+    require_journal(home)
     # Bad settings are better named here than in a page that fails to load.
     build_definitions(home)
-    if load_settings(home).cluster:
+    if workspace.settings.cluster:
         from emobench_assets.defs.cluster.broker import Broker
 
         Broker.of(home)
-    with open_engine(home) as engine:
-        register_partitions(engine.instance, home, load_settings(home))
+    # Damage deep in a database would show only when Dagster came to it, and as any kind of error.
+    discard_damaged(home, every_page=True)
+    with open_instance(home) as instance:
+        register_partitions(instance, workspace)
     return home

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from emobench_assets.cli.shared.serving import listen, login_link, port_of, serve
+from emobench_assets.cli.shared.tables import refresh_tables
 from emobench_assets.errors import InputError
 from emobench_assets.report.viewer_links import DEFAULT_PORT, remember_port
 from emobench_assets.store.access_token import TOKEN_VARIABLE, access_token
@@ -36,7 +37,12 @@ def main(args: argparse.Namespace) -> int:
         if not parent:
             remember_port(home, port := port_of(listener))
             log.info("The viewer is at %s for %s. Ctrl-C stops it.", login_link(port, token), home.root)
-        serve(build_app(home, refresh), listener, token, until=lambda: parent not in ("", str(os.getppid())))
+        serve(
+            build_app(home, refresh_tables),
+            listener,
+            token,
+            until=lambda: parent not in ("", str(os.getppid())),
+        )
     return 0
 
 
@@ -60,11 +66,3 @@ def viewer_beside(home: Home, port: int, token: str) -> Iterator[int]:
         yield port
     finally:
         viewer.terminate()
-
-
-def refresh(home: Home) -> None:
-    from emobench_assets.defs import without_runs
-    from emobench_assets.defs.instance import open_instance
-
-    with open_instance(home) as instance:
-        without_runs.refresh(home, instance)

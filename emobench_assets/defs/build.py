@@ -2,16 +2,18 @@
 
 import dagster as dg
 
-from emobench_assets.defs import calls, checks, jobs, paid_assets, published, sensors, tables
+from emobench_assets.defs import checks, jobs, sensors
+from emobench_assets.defs.asking import evaluate
 from emobench_assets.defs.cluster.addresses import require_cluster_extra
+from emobench_assets.defs.paid_assets import PAID_ASSETS
 from emobench_assets.defs.previews import links
 from emobench_assets.defs.resources import resources
 from emobench_assets.defs.schedules import build_schedule
+from emobench_assets.defs.table_assets import TABLE_ASSETS, report, snapshot
 from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 
-_LOADED = dg.load_assets_from_modules([paid_assets, tables, published])
-ASSETS = [*(own for own in _LOADED if isinstance(own, dg.AssetsDefinition)), checks.health]
+ASSETS = [*PAID_ASSETS, *TABLE_ASSETS, snapshot, report, checks.health]
 
 
 def build_definitions(home: Home) -> dg.Definitions:
@@ -22,7 +24,7 @@ def build_definitions(home: Home) -> dg.Definitions:
         from emobench_assets.defs.cluster.executor import cluster_executor as executor
     return dg.Definitions(
         assets=dg.map_asset_specs(lambda spec: spec.merge_attributes(metadata=to_viewer), ASSETS),
-        jobs=[calls.evaluate, jobs.import_inbox, jobs.collect_batches, *jobs.REFRESH_JOBS],
+        jobs=[evaluate, jobs.import_inbox, jobs.collect_batches, *jobs.REFRESH_JOBS],
         schedules=[build_schedule(home, entry) for entry in settings.schedules],
         sensors=[
             sensors.home_partitions,
@@ -35,12 +37,3 @@ def build_definitions(home: Home) -> dg.Definitions:
         # Set here and not on the jobs, because backfills bypass named jobs.
         executor=executor,
     )
-
-
-def evaluate_job() -> dg.JobDefinition:
-    """What the command line runs on a cluster; workers import it by this name."""
-    from emobench_assets.defs.cluster.executor import cluster_executor
-
-    return dg.Definitions(
-        jobs=[calls.evaluate], resources=resources(), executor=cluster_executor
-    ).resolve_job_def("evaluate")

@@ -1,20 +1,33 @@
-"""Dagster's event log, and all that needs Dagster's private imports on one machine.
+"""Dagster's event log and run storage: all that needs Dagster's private imports on one machine.
 
 They have no public path, so pyproject.toml holds Dagster to the tested minor version.
 """
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import dagster as dg
 import sqlalchemy
-from dagster._core.events import AssetMaterializationPlannedData
+from dagster._core.events import AssetMaterializationPlannedData, StepMaterializationData
+from dagster._core.execution.backfill import (
+    BULK_ACTION_TERMINAL_STATUSES,
+    BulkActionsFilter,
+    BulkActionStatus,
+    PartitionBackfill,
+)
 from dagster._core.instance.ref import InstanceRef
+from dagster._core.remote_origin import RemoteRepositoryOrigin
 from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
+from dagster._core.storage.event_log.schema import AssetEventTagsTable, SqlEventLogStorageTable
+from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
+from dagster._core.storage.runs.schema import BulkActionsTable, RunsTable
+from dagster._core.storage.runs.sql_run_storage import SqlRunStorage
+from dagster_shared.record import copy
 
 _SECONDS_TO_WAIT_FOR_A_WRITER = 60
 
@@ -23,23 +36,36 @@ storage_defaults = InstanceRef.config_defaults
 """Dagster asks a custom instance class for these, and has them only here."""
 
 
-def report_planned(context: dg.OpExecutionContext, asset: str, partition: str) -> None:
+_STATUS_EVENTS = {
+    "running": dg.DagsterEventType.RUN_START,
+    "success": dg.DagsterEventType.RUN_SUCCESS,
+    "failure": dg.DagsterEventType.RUN_FAILURE,
+    "canceled": dg.DagsterEventType.RUN_CANCELED,
+}
+
+
+def report_status(
+    instance: dg.DagsterInstance, run: dg.DagsterRun, status: str, message: str, timestamp: float
+) -> None:
+    """Of a run that Dagster has not executed itself."""
+    event = dg.DagsterEvent(_STATUS_EVENTS[status].value, run.job_name, message=message or None)
+    level = logging.ERROR if status == "failure" else logging.DEBUG
+    instance.report_dagster_event(event, run.run_id, level, timestamp=timestamp)
+
+
+def report_planned(instance: dg.DagsterInstance, run: dg.DagsterRun, asset: str, partition: str) -> None:
     """Only a planned partition can show as failed, and Dagster plans none for a job that is no range."""
     planned = AssetMaterializationPlannedData(dg.AssetKey(asset), partition)
-    step = context.get_step_execution_context().step.key
-    event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
-    context.instance.report_dagster_event(event, context.run_id, logging.DEBUG)
+    event = dg.DagsterEvent.build_asset_materialization_planned_event(run.job_name, asset, planned)
+    instance.report_dagster_event(event, run.run_id, logging.DEBUG)
 
 
-def report_made(
-    context: Any,
-    asset: str,
-    partition: str,
-    metadata: dict[str, Any],
-    versions: tuple[str, str],
-    upstream: Iterable[str],
-) -> None:
-    context.log_event(materialization(context.instance, asset, partition, metadata, versions, upstream))
+def report_made(instance: dg.DagsterInstance, run: dg.DagsterRun, made: dg.AssetMaterialization) -> None:
+    """In a run that has no steps."""
+    kind, data = dg.DagsterEventType.ASSET_MATERIALIZATION, StepMaterializationData(made)
+    instance.report_dagster_event(
+        dg.DagsterEvent(kind.value, run.job_name, event_specific_data=data), run.run_id
+    )
 
 
 def materialization(
@@ -50,21 +76,74 @@ def materialization(
     versions: tuple[str, str],
     upstream: Iterable[str],
 ) -> dg.AssetMaterialization:
-    """One outside the asset's own step, with its code and data version.
-
-    It names what it was made from as Dagster's own do, or the UI would call it unsynced.
-    """
+    """One outside the asset's own step, with its code and data version."""
     tags = dict(zip(("dagster/code_version", "dagster/data_version"), versions, strict=True))
+    return dg.AssetMaterialization(asset, None, metadata, partition, tags | provenance(instance, upstream))
+
+
+def provenance(instance: dg.DagsterInstance, upstream: Iterable[str]) -> dict[str, str]:
+    """The tags that name what a materialization was made from. Without them, the UI calls it unsynced."""
+    tags = {}
     for name in upstream:
         latest = next(iter(instance.fetch_materializations(dg.AssetKey(name), limit=1).records), None)
-        version = (
-            latest
-            and latest.asset_materialization
-            and (latest.asset_materialization.tags or {}).get("dagster/data_version")
-        )
+        made = latest and latest.asset_materialization
+        version = made and (made.tags or {}).get("dagster/data_version")
         tags[f"dagster/input_data_version/{name}"] = version or "INITIAL"
         tags[f"dagster/input_event_pointer/{name}"] = str(latest.storage_id) if latest else "NULL"
-    return dg.AssetMaterialization(asset, None, metadata, partition, tags)
+    return tags
+
+
+def forget(instance: dg.DagsterInstance, asset: str, partitions: Collection[str]) -> None:
+    """Show these partitions as missing. Dagster's open storages can wipe only a whole asset.
+
+    The events stay in their runs' logs, and only leave the asset's index.
+    """
+    if not partitions:
+        return
+    key, events = dg.AssetKey(asset), SqlEventLogStorageTable
+    chosen = (events.c.asset_key == key.to_string()) & events.c.partition.in_(list(map(str, partitions)))
+    storage = cast(SqlEventLogStorage, instance.event_log_storage)
+    with storage.index_connection() as db:
+        tags = AssetEventTagsTable
+        db.execute(tags.delete().where(tags.c.event_id.in_(sqlalchemy.select(events.c.id).where(chosen))))
+        db.execute(events.update().where(chosen).values(asset_key=None, partition=None))
+    storage.wipe_asset_cached_status(key)
+
+
+def adopt_run(context: dg.SensorEvaluationContext, run: dg.DagsterRun, created: float | None = None) -> None:
+    """Give a run the sensor's code location, without which the UI cannot execute it again.
+
+    Nothing else may be writing to the run.
+    """
+    if not (context.code_location_origin and context.repository_name):
+        return
+    repository = RemoteRepositoryOrigin(context.code_location_origin, context.repository_name)
+    adopted = run.with_job_origin(repository.get_job_origin(run.job_name))
+    values: dict[str, Any] = {"run_body": dg.serialize_value(adopted)}
+    if created:
+        values["create_timestamp"] = datetime.fromtimestamp(created, UTC)
+    with cast(SqlRunStorage, context.instance.run_storage).connect() as db:
+        db.execute(RunsTable.update().where(RunsTable.c.run_id == run.run_id).values(values))
+    context.instance.add_run_tags(run.run_id, adopted.tags_for_storage())
+
+
+def has_open_backfill(instance: dg.DagsterInstance) -> bool:
+    return bool(instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]), limit=1))
+
+
+def tag_backfill(instance: dg.DagsterInstance, name: str, tags: dict[str, str]) -> bool:
+    """Whether the backfill has ended and has these tags. A change that the daemon or a user makes meanwhile wins."""
+    backfills, is_it = BulkActionsTable, BulkActionsTable.c.key == name
+    with cast(SqlRunStorage, instance.run_storage).connect() as db:
+        body = db.execute(sqlalchemy.select(backfills.c.body).where(is_it)).scalar()
+        if body is None:
+            return True
+        backfill = dg.deserialize_value(body, PartitionBackfill)
+        if tags.items() <= backfill.tags.items():
+            return backfill.status in BULK_ACTION_TERMINAL_STATUSES
+        tagged = dg.serialize_value(copy(backfill, tags={**backfill.tags, **tags}))
+        db.execute(backfills.update().where(is_it, backfills.c.body == body).values(body=tagged))
+    return False
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):

@@ -1,16 +1,14 @@
-"""The home's Dagster instance, and the runs on it whose process has died."""
+"""The home's Dagster instance, and the tags that runs have on it."""
 
 from __future__ import annotations
 
-import os
 import shutil
-import socket
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
-import psutil
 import yaml
 
 from emobench_assets.defs.cluster.addresses import prepare_database
@@ -22,14 +20,19 @@ from emobench_assets.defs.instance_files import (
     require_usable_path,
 )
 from emobench_assets.files.writing import write_text
+from emobench_assets.runs.processes import this_process
 from emobench_assets.settings import Cluster, load_settings
 from emobench_assets.store.damage import report_damage
 from emobench_assets.store.home import Home
 
-PROCESS_TAG = "emobench/process"
-REFRESH_TAG = "emobench/refresh"
-COMMAND_TAG = "emobench/command"
-SCHEDULE_TAG = "emobench/schedule"
+COST_TAG, TOKENS_TAG = "emobench/cost", "emobench/tokens"
+REFRESH_TAG, SCHEDULE_TAG = "emobench/refresh", "emobench/schedule"
+# The UI hides the tags that begin like these.
+PROCESS_TAG = ".dagster/emobench_process"
+SETTLED_TAG = ".dagster/emobench_settled"
+"""It is "false" while the run's cost may still change."""
+COMMAND_TAG, AGREED = ".dagster/emobench_command", "agreed"
+"""On the run that a command has started for a cluster; AGREED if its user has said yes."""
 UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
     dg.DagsterRunStatus.NOT_STARTED,
@@ -46,6 +49,7 @@ _CONFIG: dict[str, Any] = {
         # With a limit on all runs, those waiting for the gpu pool could keep an API run in the queue.
         "runs": {"max_concurrent_runs": -1, "tag_concurrency_limits": [{"key": REFRESH_TAG, "limit": 2}]},
     },
+    "run_coordinator": {"module": __name__, "class": "RunQueue"},
     # Fails a run whose process died before it could name itself.
     "run_monitoring": {"enabled": True, "start_timeout_seconds": 600},
     "python_logs": {"managed_python_loggers": ["emobench_assets"], "python_log_level": "INFO"},
@@ -95,8 +99,8 @@ def _make_databases(folder: Path) -> None:
         write_text(draft / "dagster.yaml", _config_text(draft, None))
         _create_tables(draft)
         folder.mkdir(exist_ok=True)
-        for own in absent:
-            (draft / own.name).rename(own)
+        for path in absent:
+            (draft / path.name).rename(path)
         shutil.rmtree(draft)
 
 
@@ -143,55 +147,34 @@ class HomeInstance(dg.DagsterInstance):
         return storage_defaults(prepare_instance(Home.open(create=True)))
 
 
-def this_process() -> str:
-    return f"{socket.gethostname()} {os.getpid()} {_started(psutil.Process())}"
+class RunQueue(dg.QueuedRunCoordinator):
+    """A run that is executed again starts with its parent's tags, and a backfill's run with the backfill's."""
+
+    def submit_run(self, context: dg.SubmitRunContext) -> dg.DagsterRun:
+        run, at_start = context.dagster_run, {COST_TAG: "$0.0000", TOKENS_TAG: "0 in, 0 out", PROCESS_TAG: ""}
+        if inherited := {tag: value for tag, value in at_start.items() if tag in run.tags}:
+            self._instance.add_run_tags(run.run_id, inherited)
+        return super().submit_run(context)
 
 
 def claim_run(instance: dg.DagsterInstance, run: dg.DagsterRun, home: Home) -> None:
     """Name this process on the run, so that the run can be failed if it dies."""
-    # A run that is re-executed starts with its parent's tag. On a cluster, a tag is the coordinator's, and
-    # this may be a worker, whose death does not end the run.
+    # On a cluster, a tag is the coordinator's, and this may be a worker, whose death does not end the run.
     tag = run.tags.get(PROCESS_TAG)
-    if tag != this_process() and (tag is None or load_settings(home).cluster is None):
+    if tag != this_process() and (not tag or load_settings(home).cluster is None):
         instance.add_run_tags(run.run_id, {PROCESS_TAG: this_process()})
 
 
-def step_failures(instance: dg.DagsterInstance, run_id: str) -> list[Any]:
-    """The `user_failure_data` of each step that failed; None for one that did not say why."""
-    records = instance.get_records_for_run(run_id, of_type=dg.DagsterEventType.STEP_FAILURE).records
-    return [
-        record.event_log_entry.get_dagster_event().step_failure_data.user_failure_data for record in records
-    ]
+class StepFailure(NamedTuple):
+    kind: str | None
+    """The name of the error's class."""
+    message: str
 
 
-def fail_dead_runs(instance: dg.DagsterInstance, several_machines: bool) -> None:
-    """Only the daemon's monitoring frees a killed run's slot in the gpu pool, and only for some launchers."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
-        tag = run.tags.get(PROCESS_TAG)
-        parent = instance.get_run_by_id(run.parent_run_id) if run.parent_run_id else None
-        # A run that is re-executed in the UI starts with its parent's tags.
-        is_inherited = parent is not None and parent.tags.get(PROCESS_TAG) == tag
-        if tag and not is_inherited and _is_dead(tag, several_machines):
-            instance.report_run_failed(run, "The run's process has died. Its replies are in the journal.")
-    slots = instance.event_log_storage
-    for run_id in slots.get_concurrency_run_ids():
-        holder = instance.get_run_by_id(run_id)
-        if holder is None or holder.is_finished:
-            slots.free_concurrency_slots_for_run(run_id)
-
-
-def _started(process: psutil.Process) -> int:
-    """Seconds from boot: tells a process from a later one with its id, even if the clock is set."""
-    return round(process.create_time() - psutil.boot_time())
-
-
-def _is_dead(tag: str, several_machines: bool) -> bool:
-    host, pid, started = tag.rsplit(" ", 2)
-    if host != socket.gethostname():
-        # On SQLite, another machine's run can only have come with a home that was moved.
-        return not several_machines
-    try:
-        process = psutil.Process(int(pid))
-        return process.status() == psutil.STATUS_ZOMBIE or abs(_started(process) - int(started)) > 2
-    except psutil.NoSuchProcess:
-        return True
+def step_failures(instance: dg.DagsterInstance, run_id: str) -> Iterator[StepFailure]:
+    for record in instance.get_records_for_run(run_id, of_type=dg.DagsterEventType.STEP_FAILURE).records:
+        event = record.event_log_entry.get_dagster_event()
+        error, worded = event.step_failure_data.error, event.step_failure_data.user_failure_data
+        cause = error and (error.cause or error).message.strip()
+        message = worded.description if worded and worded.description else f"{event.step_key} failed: {cause}"
+        yield StepFailure(error.cls_name if error else None, message)

@@ -1,29 +1,37 @@
-"""The jobs that cost nothing. `evaluate`, which calls models, is in calls.py."""
+"""The jobs that cost nothing. `evaluate`, which calls models, is in asking.py."""
+
+from typing import Any
 
 import dagster as dg
 
-from emobench_assets.defs.refresh import JOBS
-from emobench_assets.defs.table_asset import TABLE_ASSETS
+from emobench_assets.defs.partitions import by_dataset, model_by_dataset, model_by_questionnaire
+from emobench_assets.defs.table_assets import partitions_of
 from emobench_assets.errors import InputError
+from emobench_assets.results.graph import RECIPES
 from emobench_assets.runs.collecting import collect_ended
 from emobench_assets.runs.inbox import finished_files, import_dropped
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.open_batches import all_open_batches
 
 
-def _selection(partitions: dg.PartitionsDefinition | None) -> dg.AssetSelection:
-    tables = dg.AssetSelection.assets(
-        *(name for name, own in TABLE_ASSETS.items() if own.partitions == partitions)
-    )
+def _refresh_job(name: str, partitions: dg.PartitionsDefinition | None, description: str) -> Any:
+    names = [table for table, recipe in RECIPES.items() if partitions_of(recipe.table) == partitions]
+    tables = dg.AssetSelection.assets(*names)
     last = dg.AssetSelection.assets("snapshot", "report") | dg.AssetSelection.all_asset_checks()
-    return tables.without_checks() if partitions else tables | last
+    selection = tables.without_checks() if partitions else tables | last
+    return dg.define_asset_job(name, selection, description=description, executor_def=dg.in_process_executor)
 
 
+refresh_overview = _refresh_job(
+    "refresh_overview", None, "The tables that span models, then the snapshot, the checks and the report."
+)
 REFRESH_JOBS = [
-    dg.define_asset_job(
-        name, _selection(partitions), description=description, executor_def=dg.in_process_executor
-    )
-    for partitions, (name, description) in JOBS.items()
+    _refresh_job("refresh_annotations", by_dataset, "The annotations table, from the added data."),
+    _refresh_job("refresh_datasets", model_by_dataset, "The datasets' tables, from the journal."),
+    _refresh_job(
+        "refresh_questionnaires", model_by_questionnaire, "The questionnaires' tables, from the journal."
+    ),
+    refresh_overview,
 ]
 
 

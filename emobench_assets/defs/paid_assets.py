@@ -6,22 +6,22 @@ from typing import Any
 
 import dagster as dg
 
-from emobench_assets.defs import paid_metadata
-from emobench_assets.defs.calls import ASK, PLANNING_RESOURCES, fan_out, make_plan
-from emobench_assets.defs.partitions import ONE_RUN, SAME_MODEL, by_model, key_of, parts_of
+from emobench_assets.defs.asking import ASK, PLANNING_RESOURCES, fan_out, make_plan
+from emobench_assets.defs.paid_events import data_version, described, nothing_asked, paid_event, paid_key
+from emobench_assets.defs.partitions import ONE_RUN, PAID, SAME_MODEL, by_model, parts_of
+from emobench_assets.runs.forecast import stored_worklists
+from emobench_assets.runs.history import PaidPartition, summary
 from emobench_assets.runs.last_settings import last_access
-from emobench_assets.runs.worklists import worklists
-from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal
+from emobench_assets.runs.plan import Plan
 from emobench_assets.store.journal_entries import MODEL
-from emobench_assets.store.table import Part
+from emobench_assets.workspace import Workspace
 
 
 @dg.asset(
     partitions_def=by_model,
     backfill_policy=ONE_RUN,
     group_name="models",
-    required_resource_keys={"home", "settings"},
+    required_resource_keys={"home"},
 )
 def models(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
     """The models of emobench.yaml and of the journal. It costs nothing.
@@ -30,7 +30,8 @@ def models(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
     [all that follows from it](/assets/models?view=lineage&lineageScope=downstream&lineageDepth=20),
     press "Materialize all", and choose the model.
     """
-    journal, settings = Journal(context.resources.home), context.resources.settings.load()
+    workspace = Workspace(context.resources.home)
+    journal, settings = workspace.journal, workspace.settings
     for model in context.partition_keys:
         entries = [spec.model_dump(mode="json", exclude_defaults=True) for spec in settings.entries(model)]
         platform = entries[0]["platform"] if entries else last_access(journal, model).get("platform")
@@ -47,8 +48,7 @@ def models(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
 
 
 def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
-    partitions, upstream = paid_metadata.PARTITIONS[name], paid_metadata.UPSTREAM[name]
-    role = paid_metadata.ROLES[name]
+    partitions, role, upstream = PAID[name]
 
     @dg.op(
         name=f"plan_{name}",
@@ -62,40 +62,35 @@ def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
             (str(part.model), str(part.subject)) for part in parts_of(partitions, context.partition_keys)
         ]
         made = make_plan(context, chosen, role)
-        skipped = {
-            key_of(partitions, Part(model, None, subject)): paid_metadata.nothing_asked(reason)
-            for (model, subject), reason in made.skipped.items()
-        }
-        for key, metadata in skipped.items():
-            paid_metadata.report_partition(context, name, key, metadata)
-        yield from fan_out(context, made.tasks)
+        workspace, skipped = Workspace(context.resources.home), {}
+        for (model, subject), reason in made.skipped.items():
+            partition = PaidPartition(name, model, subject)
+            skipped[paid_key(partition)] = metadata = nothing_asked(reason)
+            context.log_event(paid_event(context.instance, workspace, partition, metadata))
+        yield from fan_out(context, made)
         yield dg.Output(skipped, "skipped")
 
-    @dg.op(
-        name=f"finish_{name}", out=dg.Out(io_manager_key="store"), required_resource_keys={"home", "settings"}
-    )
+    @dg.op(name=f"finish_{name}", out=dg.Out(dg.Nothing), required_resource_keys={"home"})
     def finish(
-        context: dg.OpExecutionContext, skipped: Any, from_api: list[Any], from_local: list[Any]
-    ) -> dg.Output[None]:
+        context: dg.OpExecutionContext, skipped: Any, from_api: list[Plan], from_local: list[Plan]
+    ) -> Iterator[dg.Output[None]]:
         """Dagster reports every partition of the run at this step's end, so each gets its own account."""
-        home, lists = context.resources.home, defaultdict(list)
-        for own in (own for task in (*from_api, *from_local) for own in worklists(Catalog(home), task)):
-            lists[key_of(partitions, Part(*own.place))].append(own)
-        for key, metadata in (
-            skipped
-            | {
-                key: paid_metadata.asked(context.resources.home, own, context.run_id)
-                for key, own in lists.items()
-            }
-        ).items():
+        workspace, by_place = Workspace(context.resources.home), defaultdict(list)
+        for task in (task for plan in (*from_api, *from_local) for task in plan.tasks):
+            for worklist in stored_worklists(workspace.catalog, task):
+                by_place[worklist.place.model, worklist.place.subject].append(worklist)
+        summaries = (summary(workspace.catalog, lists, context.run_id) for lists in by_place.values())
+        asked = {paid_key(found.partition): described(workspace, found) for found in summaries}
+        for key, metadata in (skipped | asked).items():
             dg.AssetExecutionContext.get().add_asset_metadata(metadata, partition_key=key)
-        version = paid_metadata.data_version(context.resources.home, name, context.partition_keys)
-        return dg.Output(None, data_version=dg.DataVersion(version))
+        yield dg.Output(
+            None, data_version=dg.DataVersion(data_version(workspace, name, context.partition_keys))
+        )
 
     def graph(**inputs: Any) -> Any:
         *routes, skipped = plan(**inputs)
         return finish(
-            skipped, *(tasks.map(ask).collect() for tasks, ask in zip(routes, ASK.values(), strict=True))
+            skipped, *(plans.map(ask).collect() for plans, ask in zip(routes, ASK.values(), strict=True))
         )
 
     return dg.graph_asset(
@@ -120,3 +115,5 @@ reader_replies = _paid_asset(
     "reader_replies", "emobench_m", "The second reader's replies on what the rules left unread."
 )
 answers = _paid_asset("answers", "emotionbench", "A model's replies to a questionnaire, in the journal.")
+
+PAID_ASSETS = [models, replies, judge_replies, reader_replies, answers]

@@ -1,17 +1,16 @@
 """Partitions: a model by a dataset or a questionnaire. Each exists only for what the home holds."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import dagster as dg
 
 from emobench_assets.runs.studies import known_datasets, studies
 from emobench_assets.samples.study import reviewer_of
-from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import JUDGE, READER
+from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.table import Part
+from emobench_assets.workspace import Workspace
 
 by_model, by_dataset, _judged, _read, _questionnaires = (
     dg.DynamicPartitionsDefinition(name=name)
@@ -29,18 +28,30 @@ SAME_MODEL = dg.MultiPartitionMapping(
 ONE_RUN = dg.BackfillPolicy.single_run()
 
 
-def subject_dimension(partitions: dg.PartitionsDefinition) -> tuple[str, str]:
-    """The name of the dimension that is not the model, and that of its list of keys."""
-    dimensions = getattr(partitions, "partitions_defs", None)
-    if dimensions is None:
-        return "dataset", "dataset"
-    return next((own.name, own.partitions_def.name) for own in dimensions if own.name != "model")
+class PaidAsset(NamedTuple):
+    """One that stands for replies in the journal."""
+
+    partitions: dg.PartitionsDefinition
+    role: str
+    upstream: tuple[str, ...]
+
+
+PAID = {
+    "replies": PaidAsset(model_by_dataset, MODEL, ("models", "annotations")),
+    "judge_replies": PaidAsset(model_by_judged_dataset, JUDGE, ("predictions",)),
+    "reader_replies": PaidAsset(model_by_read_dataset, READER, ("replies",)),
+    "answers": PaidAsset(model_by_questionnaire, MODEL, ("models", "questionnaires", "situations")),
+}
+
+
+def _subject_dimension(partitions: dg.PartitionsDefinition) -> str:
+    return "questionnaire" if partitions is model_by_questionnaire else "dataset"
 
 
 def key_of(partitions: dg.PartitionsDefinition, part: Part) -> str:
     if part.model is None:
         return str(part.subject)
-    return dg.MultiPartitionKey({"model": part.model, subject_dimension(partitions)[0]: str(part.subject)})
+    return dg.MultiPartitionKey({"model": part.model, _subject_dimension(partitions): str(part.subject)})
 
 
 def parts_of(partitions: dg.PartitionsDefinition, keys: Iterable[str]) -> dict[Part, str]:
@@ -48,18 +59,16 @@ def parts_of(partitions: dg.PartitionsDefinition, keys: Iterable[str]) -> dict[P
     if not isinstance(partitions, dg.MultiPartitionsDefinition):
         return {Part(subject=key): key for key in keys}
     split = {key: partitions.get_partition_key_from_str(key).keys_by_dimension for key in keys}
-    return {
-        Part(own["model"], None, own[subject_dimension(partitions)[0]]): key for key, own in split.items()
-    }
+    return {Part(by["model"], None, by[_subject_dimension(partitions)]): key for key, by in split.items()}
 
 
-def register_partitions(instance: dg.DagsterInstance, home: Home, settings: Settings) -> None:
+def register_partitions(instance: dg.DagsterInstance, workspace: Workspace) -> None:
     """Give each of the home's models and subjects its key, and take away the keys of those that are gone."""
+    home, journal, settings = workspace.home, workspace.journal, workspace.settings
     with home.lock("partitions"):
-        journal = Journal(home)
         answered = [place.subject for place in journal.places()]
         datasets, questionnaires = (
-            [*own.in_home(), *filter(own.owns, answered)] for own in studies(Catalog(home))
+            [*study.in_home(), *filter(study.owns, answered)] for study in studies(Catalog(home))
         )
         judged, read = (
             [

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from emobench_assets.defs.calls import WENT_THROUGH, evaluate
+from emobench_assets.defs.asking import Incomplete, evaluate
 from emobench_assets.defs.instance import SCHEDULE_TAG, step_failures
 from emobench_assets.errors import InputError
 from emobench_assets.runs.rounds import TICK_FORMAT
@@ -16,8 +16,6 @@ from emobench_assets.study.selection import Selection
 MODEL_TAG = "emobench/model"
 ROUND_TAG = "emobench/round"
 RESUMED_TAG = "emobench/resumed"
-_SETTLED_TAG = "emobench/settled"
-"""How the runs of a format 1 home may say that they went through."""
 _DISABLED = (
     "It runs nothing, even when turned on here, until its entry in emobench.yaml has `enabled: true`,"
     " because it pays for model calls."
@@ -56,10 +54,10 @@ def build_schedule(home: Home, entry: Schedule) -> dg.ScheduleDefinition:
 
 
 def _went_through(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
-    if run.is_success or _SETTLED_TAG in run.tags:
-        return True
-    said = [failure and failure.metadata.get(WENT_THROUGH) for failure in step_failures(instance, run.run_id)]
-    return run.tags.get("dagster/failure_reason") == "STEP_FAILURE" and all(own and own.value for own in said)
+    """Whether it asked everything, or spent its cap."""
+    if run.tags.get("dagster/failure_reason") != "STEP_FAILURE":
+        return run.is_success
+    return all(failure.kind == Incomplete.__name__ for failure in step_failures(instance, run.run_id))
 
 
 def _request(

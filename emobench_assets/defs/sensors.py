@@ -4,48 +4,55 @@ import time
 
 import dagster as dg
 
-from emobench_assets.defs.inputs import Sources
-from emobench_assets.defs.instance import REFRESH_TAG, SCHEDULE_TAG, UNFINISHED, fail_dead_runs, step_failures
-from emobench_assets.defs.jobs import REFRESH_JOBS, collect_batches, import_inbox
+from emobench_assets.defs.checks import CHECKS_BY_KEY
+from emobench_assets.defs.event_log import has_open_backfill
+from emobench_assets.defs.instance import REFRESH_TAG, SCHEDULE_TAG, UNFINISHED, step_failures
+from emobench_assets.defs.jobs import collect_batches, import_inbox, refresh_overview
 from emobench_assets.defs.partitions import register_partitions
-from emobench_assets.defs.published import report_is_stale
-from emobench_assets.defs.refresh import Refresh, Stale, find_stale, plan_refreshes, wrongly_failed
+from emobench_assets.defs.run_history import copy_commands, fail_dead_runs, settle_runs
 from emobench_assets.defs.schedules import MODEL_TAG, ROUND_TAG
-from emobench_assets.defs.table_asset import making_tables
+from emobench_assets.defs.table_assets import idle_parts, misreported
 from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.base import CallError
+from emobench_assets.report.home_report import report_is_stale
 from emobench_assets.report.webhook import announce_drift, is_posted, post_once, webhook
+from emobench_assets.results.refresh import find_stale, making_tables
 from emobench_assets.runs.collecting import has_ended
 from emobench_assets.runs.inbox import finished_files
-from emobench_assets.settings import load_settings
 from emobench_assets.store import database
 from emobench_assets.store.digests import digest
-from emobench_assets.store.fingerprint import SOURCE, fingerprint, is_fresh, mark_fresh, source_on_disk
+from emobench_assets.store.fingerprint import SOURCE, fingerprint, is_fresh, source_on_disk
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.open_batches import all_open_batches
+from emobench_assets.workspace import Workspace
 
 _INTERVAL = 10
 _BATCH_INTERVAL = 60
 _SECONDS_TO_LOOK = 30
 _SECONDS_BEFORE_RETRY = 900
 _ON = dg.DefaultSensorStatus.RUNNING
-_RECENT_FAILURES = 50
+_RECENT_RUNS = 50
 
 
 @dg.sensor(minimum_interval_seconds=_INTERVAL, default_status=_ON)
 def home_partitions(context: dg.SensorEvaluationContext) -> None:
-    """Gives new models, datasets and questionnaires their partitions, and ends runs whose process has died."""
-    home = Home.open()
-    settings = load_settings(home)
-    fail_dead_runs(context.instance, settings.cluster is not None)
-    register_partitions(context.instance, home, settings)
+    """Gives new models and data their partitions, and keeps the list of runs true.
+
+    It adds the runs of commands, ends those whose process has died, and updates what each has cost.
+    """
+    workspace = Workspace.open()
+    fail_dead_runs(context.instance, workspace.settings.cluster is not None)
+    register_partitions(context.instance, workspace)
+    settle_runs(context, workspace)
+    copy_commands(context, workspace)
 
 
-@dg.sensor(jobs=REFRESH_JOBS, minimum_interval_seconds=_INTERVAL, default_status=_ON)
-def stale_tables(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+@dg.sensor(job=refresh_overview, minimum_interval_seconds=_INTERVAL, default_status=_ON)
+def stale_tables(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
     """Makes the tables, the snapshot and the report again when the journal, the data or the code has changed."""
-    home, instance = Home.open(), context.instance
+    workspace, instance = Workspace.open(), context.instance
+    home = workspace.home
     if home.is_locked(database.LOCK) or instance.get_runs(
         dg.RunsFilter(statuses=UNFINISHED, tags={REFRESH_TAG: "true"}), limit=1
     ):
@@ -53,32 +60,35 @@ def stale_tables(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | d
     if source_on_disk() != SOURCE:
         # Its runs would load the new code, and what they made would look stale from here for ever.
         return dg.SkipReason('emobench has changed on disk. Press "Reload definitions".')
-    red = wrongly_failed(home, instance)
-    if not red and is_fresh(home) and not report_is_stale(home):
-        return dg.SkipReason("Every table is fresh.")
+    idle = idle_parts(workspace)
+    state = digest(
+        [fingerprint(home), home.snapshot_identity(), report_is_stale(home), idle is None],
+        [_last_other_run(instance), has_open_backfill(instance), time.time() // _SECONDS_BEFORE_RETRY],
+    )
+    if state == context.cursor:
+        return dg.SkipReason("Nothing has changed. A run that has failed is tried again within 15 minutes.")
+    context.update_cursor(state)
     with making_tables(home):
-        taken, sources = fingerprint(home), Sources(home, load_settings(home))
-        busy = _being_asked(sources, find_stale(sources))
-        stages = plan_refreshes(sources, instance, busy, with_report=True, also=red)
-        if not stages and not busy:
-            mark_fresh(home, taken)
-    if not stages:
-        context.update_cursor(None)
-        return dg.SkipReason(
-            f"Waiting for the runs of {', '.join(sorted(busy))}." if busy else "Every table is fresh."
-        )
-    done = instance.get_run_ids(
-        dg.RunsFilter(job_name=stages[0][0].job, statuses=[dg.DagsterRunStatus.SUCCESS]), limit=1
+        if (
+            report_is_stale(home)
+            or find_stale(workspace, idle)
+            or any(misreported(instance, workspace, idle))
+        ):
+            return dg.RunRequest(
+                asset_selection=[dg.AssetKey("snapshot"), dg.AssetKey("report")],
+                asset_check_keys=list(CHECKS_BY_KEY),
+                tags={REFRESH_TAG: "true"},
+            )
+    return dg.SkipReason(
+        "A model's tables wait while it is being asked." if idle else "Every table is fresh."
     )
-    state = digest(repr(stages), done, not busy and taken, time.time() // _SECONDS_BEFORE_RETRY)
-    # The same state twice means that those runs failed; the stages after them still follow.
-    tried = (
-        int(context.cursor.removeprefix(state)) if context.cursor and context.cursor.startswith(state) else 0
-    )
-    context.update_cursor(f"{state}{tried + 1}")
-    if tried >= len(stages):
-        return dg.SkipReason("A run that makes tables has failed. It is tried again within 15 minutes.")
-    return [_request(refresh) for refresh in stages[tried]]
+
+
+def _last_other_run(instance: dg.DagsterInstance) -> str | None:
+    """The one that ended last, of those that `stale_tables` did not start. It may have coloured partitions."""
+    ended = dg.RunsFilter(statuses=[status for status in dg.DagsterRunStatus if status not in UNFINISHED])
+    records = instance.get_run_records(ended, _RECENT_RUNS, order_by="update_timestamp")
+    return next((r.dagster_run.run_id for r in records if REFRESH_TAG not in r.dagster_run.tags), None)
 
 
 @dg.sensor(job=import_inbox, minimum_interval_seconds=_INTERVAL, default_status=_ON)
@@ -123,7 +133,7 @@ def alerts(context: dg.SensorEvaluationContext) -> None:
     if not webhook(home) or home.is_locked(database.LOCK):
         return
     running = instance.get_runs(dg.RunsFilter(job_name="evaluate", statuses=UNFINISHED))
-    stale = {} if is_fresh(home) else find_stale(Sources(home, load_settings(home)))
+    stale = {} if is_fresh(home) else find_stale(Workspace(home))
     if stale.keys() != {"snapshot"}:
         unfinished = {
             *(part.model for part in stale.get("drift", ())),
@@ -132,10 +142,10 @@ def alerts(context: dg.SensorEvaluationContext) -> None:
         }
         announce_drift(home, set(Journal(home).models()) - unfinished)
     failed = dg.RunsFilter(job_name="evaluate", statuses=[dg.DagsterRunStatus.FAILURE])
-    for run in instance.get_runs(failed, limit=_RECENT_FAILURES):
+    for run in instance.get_runs(failed, limit=_RECENT_RUNS):
         if SCHEDULE_TAG in run.tags and not is_posted(home, "failure", run.run_id):
             model, round_ = run.tags[MODEL_TAG], run.tags[ROUND_TAG]
-            reasons = " ".join(own.description or "" for own in step_failures(instance, run.run_id) if own)
+            reasons = " ".join(failure.message for failure in step_failures(instance, run.run_id))
             text = f"emobench: the scheduled run of {model}, round {round_}, failed."
             post_once(
                 home,
@@ -143,19 +153,3 @@ def alerts(context: dg.SensorEvaluationContext) -> None:
                 {"text": text, "model": model, "round": round_, "run": run.run_id},
                 reasons,
             )
-
-
-def _being_asked(sources: Sources, stale: Stale) -> set[str]:
-    """Models whose journal is still growing; their tables follow when the run has ended."""
-    journal = Journal(sources.home)
-    behind = {part.model for parts in stale.values() for part in parts if part.model}
-    return {model for model in behind if any(map(journal.is_busy, journal.places(model)))}
-
-
-def _request(refresh: Refresh) -> dg.RunRequest:
-    return dg.RunRequest(
-        job_name=refresh.job,
-        asset_selection=refresh.asset_keys,
-        asset_check_keys=refresh.check_keys,
-        tags={**refresh.tags, REFRESH_TAG: "true"},
-    )

@@ -7,12 +7,10 @@ from contextlib import contextmanager
 
 from emobench_assets.llm.budget import Budget, CapSpentError
 from emobench_assets.runs.forecast import forecast, stored_worklists
-from emobench_assets.runs.tasks import Plan, Task
+from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.token_counts import Estimator
 from emobench_assets.runs.usage import prices_in, repriced
-from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal
 from emobench_assets.store.journal_entries import (
     MODEL,
     ROLES,
@@ -26,12 +24,13 @@ from emobench_assets.store.journal_entries import (
 )
 from emobench_assets.store.open_batches import batches_at
 from emobench_assets.study.variants import is_same_setup
+from emobench_assets.workspace import Workspace
 
 _FORECAST_MARGIN = 1.05
 
 
 @contextmanager
-def budget_of(catalog: Catalog, settings: Settings, task: Task) -> Iterator[Budget | None]:
+def budget_of(workspace: Workspace, task: ModelRun) -> Iterator[Budget | None]:
     """The task's cap, with what its work has cost. Meanwhile nobody else can spend on that work.
 
     A model's step leaves the reviewers' places free, as a local model may be asked there for hours.
@@ -40,20 +39,20 @@ def budget_of(catalog: Catalog, settings: Settings, task: Task) -> Iterator[Budg
         yield None
         return
     capped = (own for own in task.work if own.cap is not None and (own.role == MODEL or task.role != MODEL))
-    with Journal(catalog.home).lock(*{place for own in (task, *capped) for place in own.places}):
-        known, guesses = _costs(catalog, settings, task.work)
+    with workspace.journal.lock(*{place for own in (task, *capped) for place in own.places}):
+        known, guesses = _costs(workspace, task.work)
         yield Budget(task.cap, known + sum(guesses), takes_forecasts=bool(guesses))
 
 
-def cost_so_far(catalog: Catalog, settings: Settings, work: Sequence[Task]) -> float:
+def cost_so_far(workspace: Workspace, work: Sequence[ModelRun]) -> float:
     """Without merged replies and copies. An open batch, and a call with no known cost, count by their forecast."""
-    known, guesses = _costs(catalog, settings, work)
+    known, guesses = _costs(workspace, work)
     return known + sum(guesses)
 
 
-def _costs(catalog: Catalog, settings: Settings, work: Sequence[Task]) -> tuple[float, list[float]]:
+def _costs(workspace: Workspace, work: Sequence[ModelRun]) -> tuple[float, list[float]]:
     """The sum of those that are known, and the forecast of each that is not."""
-    journal, prices = Journal(catalog.home), prices_in(settings.all_entries)
+    journal, prices = workspace.journal, prices_in(workspace.settings.all_entries)
     at_place = defaultdict(list)
     for task in work:
         for part in task.by_subject():
@@ -73,11 +72,11 @@ def _costs(catalog: Catalog, settings: Settings, work: Sequence[Task]) -> tuple[
             if call.batch not in unsettled and account.holds(call, call.role)
         ]
         total += sum(unsettled.values()) + sum(call.cost or 0.0 for call in calls)
-        guesses += _forecasts_of_unpriced(catalog, tasks, calls)
+        guesses += _forecasts_of_unpriced(workspace.catalog, tasks, calls)
     return total, guesses
 
 
-def cap_spent(catalog: Catalog, task: Task, budget: Budget) -> CapSpentError:
+def cap_spent(catalog: Catalog, task: ModelRun, budget: Budget) -> CapSpentError:
     rest = forecast(catalog, Plan([own for own in task.work if own.cap is not None]))
     advice = "Give a higher --max-cost to go on."
     if all(line.cost is not None for line in rest):
@@ -94,7 +93,7 @@ def cap_spent(catalog: Catalog, task: Task, budget: Budget) -> CapSpentError:
 class _Account:
     """Which of one place's calls are those of the tasks' evaluations."""
 
-    def __init__(self, tasks: Sequence[Task], entries: Sequence[Entry]) -> None:
+    def __init__(self, tasks: Sequence[ModelRun], entries: Sequence[Entry]) -> None:
         plans = of_kind(entries, StoredPlan)
         named = [
             plan
@@ -119,7 +118,7 @@ class _Account:
 
 
 def _forecasts_of_unpriced(
-    catalog: Catalog, tasks: Sequence[Task], calls: Sequence[Purchase]
+    catalog: Catalog, tasks: Sequence[ModelRun], calls: Sequence[Purchase]
 ) -> Iterator[float]:
     billed = (call for call in calls if isinstance(call, StoredReply) or call.input_tokens)
     unpriced = Counter(call.key for call in billed if call.cost is None)

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable
 
 from emobench_assets.errors import Confirm, Objection
+from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.replacing import replacements
-from emobench_assets.runs.tasks import Task
 from emobench_assets.samples.annotations import notice_changed_clips
 from emobench_assets.samples.study import Samples
 from emobench_assets.store.catalog import Catalog
@@ -13,7 +13,7 @@ from emobench_assets.store.catalog import Catalog
 log = logging.getLogger(__name__)
 
 
-def notice_clips(catalog: Catalog, tasks: Iterable[Task], confirm: Confirm) -> None:
+def notice_clips(catalog: Catalog, tasks: Iterable[ModelRun], confirm: Confirm) -> None:
     def before_changing(before: Catalog, after: Catalog) -> None:
         confirm(
             [

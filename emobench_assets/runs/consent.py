@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from emobench_assets.emotionbench.situations import CONTROL
 from emobench_assets.errors import Objection
 from emobench_assets.runs.forecast import stored_worklists
+from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.rounds import is_scheduled
 from emobench_assets.runs.same_server import other_server
-from emobench_assets.runs.tasks import Plan, Task
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
@@ -21,16 +21,17 @@ from emobench_assets.store.table import STARTER
 from emobench_assets.study.prompts import StoredPrompt
 from emobench_assets.study.subjects import Subject
 from emobench_assets.study.variants import Setup, differences, is_same_setup
+from emobench_assets.workspace import Workspace
 
 
-def objections(catalog: Catalog, settings: Settings, plan: Plan) -> list[Objection]:
+def objections(workspace: Workspace, plan: Plan) -> list[Objection]:
     """A suggested command is narrowed to its model, as the same settings would be new to the others."""
     several = len({task.model for task in plan.tasks}) > 1
     return [
         _for_one_model(found, task.model) if several and found.instead else found
         for task in plan.with_reviewers
         if not task.refusal
-        for found in objections_to(catalog, settings, task)
+        for found in objections_to(workspace, task)
     ]
 
 
@@ -39,25 +40,27 @@ def _for_one_model(found: Objection, model: str) -> Objection:
     return Objection(found.text, purpose, {"models": [model], **found.instead})
 
 
-def objections_to(catalog: Catalog, settings: Settings, task: Task) -> Iterator[Objection]:
-    if found := other_server(catalog, task):
+def objections_to(workspace: Workspace, task: ModelRun) -> Iterator[Objection]:
+    if found := other_server(workspace.catalog, task):
         yield found
     if task.redo is None:
-        yield from _round_left_out(catalog, settings, task)
-        yield from _settings_left_out(catalog, settings, task)
+        yield from _round_left_out(workspace, task)
+        yield from _settings_left_out(workspace, task)
 
 
-def _round_left_out(catalog: Catalog, settings: Settings, task: Task) -> Iterator[Objection]:
+def _round_left_out(workspace: Workspace, task: ModelRun) -> Iterator[Objection]:
     """A subject is new to the default round, as when that was opened only to try another."""
     if task.names_round or task.role != MODEL:
         return
-    journal, held = Journal(catalog.home), dict[str, Counter[str]]()
-    rounds = [name for name in reversed(journal.rounds(task.model)) if not is_scheduled(settings, name)]
+    journal, held = workspace.journal, dict[str, Counter[str]]()
+    rounds = [
+        name for name in reversed(journal.rounds(task.model)) if not is_scheduled(workspace.settings, name)
+    ]
     for subject, place in zip(task.subjects, task.places, strict=True):
         asked = (name for name in rounds if journal.signature(place._replace(round=name)))
         if journal.signature(place) or not (name := next(asked, None)):
             continue
-        if count := Worklist(catalog, replace(task, round=name), subject).tally(None).answered:
+        if count := Worklist(workspace.catalog, replace(task, round=name), subject).tally(None).answered:
             held.setdefault(name, Counter())[subject.name] += count
     for name, counts in held.items():
         yield Objection(
@@ -76,12 +79,12 @@ class _Meant(NamedTuple):
     bought_again: int
 
 
-def _settings_left_out(catalog: Catalog, settings: Settings, task: Task) -> Iterator[Objection]:
-    journal, subjects = Journal(catalog.home), [own for own in task.subjects if not own.is_probe]
+def _settings_left_out(workspace: Workspace, task: ModelRun) -> Iterator[Objection]:
+    journal, subjects = workspace.journal, [own for own in task.subjects if not own.is_probe]
     stored = {
         s.name: _stored_variants(journal, Place(task.model, task.round, s.name), task.role) for s in subjects
     }
-    meant = {s.name: found for s in subjects if (found := _meant(catalog, task, s, stored[s.name]))}
+    meant = {s.name: found for s in subjects if (found := _meant(workspace.catalog, task, s, stored[s.name]))}
     while meant:
         # The fullest settings first: a dataset's may have more than those that its run gave a questionnaire.
         left_out = max((own.settings for own in meant.values()), key=len)
@@ -97,7 +100,7 @@ def _settings_left_out(catalog: Catalog, settings: Settings, task: Task) -> Iter
         )
         if task.role != MODEL:
             yield Objection(f"{text} To go on with it, put that back in the {task.role}'s entry.")
-        elif (prompt := left_out.get("prompt")) and not _is_current(settings, prompt):
+        elif (prompt := left_out.get("prompt")) and not _is_current(workspace.settings, prompt):
             yield Objection(f'{text} To go on with it, give the prompt "{prompt["name"]}" its earlier text.')
         else:
             named = {"prompt": prompt["name"]} if prompt else {}
@@ -105,7 +108,7 @@ def _settings_left_out(catalog: Catalog, settings: Settings, task: Task) -> Iter
             yield Objection(text, "To go on with it", left_out | named | _narrowed(task, [*same, *spared]))
 
 
-def _meant(catalog: Catalog, task: Task, subject: Subject, stored: Sequence[StoredPlan]) -> _Meant | None:
+def _meant(catalog: Catalog, task: ModelRun, subject: Subject, stored: Sequence[StoredPlan]) -> _Meant | None:
     """The one of which most would be bought again, and else the latest."""
     fuller = {plan.variant: plan for plan in reversed(stored) if _only_leaves_out(task, subject, plan)}
     if not fuller:
@@ -130,7 +133,7 @@ def _stored_variants(journal: Journal, place: Place, role: str) -> list[StoredPl
     return [plan for plan in of_kind(entries, StoredPlan) if plan.variant in paid and not plan.robustness]
 
 
-def _only_leaves_out(task: Task, subject: Subject, stored: StoredPlan) -> bool:
+def _only_leaves_out(task: ModelRun, subject: Subject, stored: StoredPlan) -> bool:
     """Variants that are listed side by side are meant to be asked side by side."""
     listed = (own.setup(other.spec) for other in task.variants for own in other.subjects)
     names = differences(stored.setup, subject.setup(task.spec)).keys()
@@ -152,14 +155,14 @@ def _is_current(settings: Settings, prompt: StoredPrompt) -> bool:
     return name in settings.prompts and settings.prompts[name].stored(name) == prompt
 
 
-def _applies(task: Task, subject: Subject, settings: Setup) -> bool:
+def _applies(task: ModelRun, subject: Subject, settings: Setup) -> bool:
     """Whether these settings would give the subject another variant."""
     setup = subject.setup(task.spec)
     of_order = "shuffle" in setup and not {"shuffle", "seed"}.isdisjoint(settings)
     return "prompt" in settings or of_order or subject.setup(task.spec.model_copy(update=settings)) != setup
 
 
-def _narrowed(task: Task, names: Collection[str]) -> dict[str, Any]:
+def _narrowed(task: ModelRun, names: Collection[str]) -> dict[str, Any]:
     """The settings that choose these subjects alone, unless they are all of the task's."""
     if set(names) == {own.name for own in task.subjects}:
         return {}

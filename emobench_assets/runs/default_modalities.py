@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from emobench_assets.llm.spec import Modality
-from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.plan import ModelRun
 from emobench_assets.samples.annotations import samples_of
 from emobench_assets.samples.study import Samples
 from emobench_assets.store.catalog import Catalog
@@ -13,7 +13,9 @@ from emobench_assets.store.journal_entries import StoredPlan, StoredReply, of_ki
 from emobench_assets.study.subjects import Subject
 
 
-def with_what_it_has(catalog: Catalog, task: Task, subject: Subject, taken: Sequence[Modality]) -> Subject:
+def with_what_it_has(
+    catalog: Catalog, task: ModelRun, subject: Subject, taken: Sequence[Modality]
+) -> Subject:
     """A round that has begun a dataset with a modality goes on with it."""
     if not (isinstance(subject, Samples) and subject.has_clips and "text" in subject.dataset.modalities):
         return subject

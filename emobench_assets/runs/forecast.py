@@ -7,8 +7,8 @@ import polars as pl
 from emobench_assets.emobench_m.judge import CRITERIA
 from emobench_assets.emobench_m.judgments import JUDGED_FILES, judge_question
 from emobench_assets.llm.prices import Estimate, in_a_batch
+from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.studies import known_datasets
-from emobench_assets.runs.tasks import Plan, Task
 from emobench_assets.runs.token_counts import Estimator
 from emobench_assets.runs.worklists import Worklist, in_batches, worklists
 from emobench_assets.samples.annotations import samples_of
@@ -29,7 +29,7 @@ class Forecast:
     stored: int
     calls: int
     estimate: Estimate
-    task: Task
+    task: ModelRun
     variant: str
     first: Question | None
     """The first still to be asked, or else the first of all."""
@@ -90,11 +90,11 @@ def _margin(own: Worklist) -> float | None:
     return wilson(0.5, len(samples)).high - 0.5 if own.subject.has_labels and samples else None
 
 
-def stored_worklists(catalog: Catalog, task: Task) -> list[Worklist]:
+def stored_worklists(catalog: Catalog, task: ModelRun) -> list[Worklist]:
     return worklists(catalog, with_stored_explanations(catalog, task))
 
 
-def with_stored_explanations(catalog: Catalog, task: Task) -> Task:
+def with_stored_explanations(catalog: Catalog, task: ModelRun) -> ModelRun:
     """A judge's task with the explanations that the journal holds now. Any other stays as it is."""
     if task.role != JUDGE or task.subjects[0].name == JUDGED_FILES:
         return task

@@ -1,46 +1,42 @@
 """Judging explanations that come from a file, with the journal's guarantee that none is paid for twice."""
 
 import logging
-import uuid
 from collections.abc import Sequence
-from functools import partial
 
 from emobench_assets.emobench_m.judge import CRITERIA, JudgeSpec
 from emobench_assets.emobench_m.judgments import JUDGED_FILES, Explanations
 from emobench_assets.errors import Confirm
 from emobench_assets.llm.registry import check_ready
-from emobench_assets.runs.asking import ask_task
 from emobench_assets.runs.commands import with_consent
-from emobench_assets.runs.progress import progress
-from emobench_assets.runs.tasks import Plan, Task
-from emobench_assets.runs.worklists import Worklist
-from emobench_assets.settings import check_spec, load_settings
-from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.home import Home
-from emobench_assets.store.journal import FIRST_ROUND, Journal
+from emobench_assets.runs.execute import execute
+from emobench_assets.runs.plan import ModelRun, Plan
+from emobench_assets.runs.progress import Progress, bar_or_lines
+from emobench_assets.settings import check_spec
+from emobench_assets.store.journal import FIRST_ROUND
 from emobench_assets.store.journal_entries import Outcome
 from emobench_assets.store.table import CUSTOM
+from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 
 def judge_pairs(
-    home: Home, judge: JudgeSpec, pairs: Sequence[tuple[str, str]], confirm: Confirm
+    workspace: Workspace, judge: JudgeSpec, pairs: Sequence[tuple[str, str]], confirm: Confirm
 ) -> list[dict[str, Outcome]]:
     """For each explanation and its reference, the judge's outcome by criterion."""
-    judge, settings = check_spec(judge).model_copy(update={"modalities": ("text",)}), load_settings(home)
+    judge, settings = check_spec(judge).model_copy(update={"modalities": ("text",)}), workspace.settings
     if settings.judge and settings.judge.prompts != judge.prompts:
-        log.info("Judging with the judge's prompts in %s.", home.settings)
+        log.info("Judging with the judge's prompts in %s.", workspace.home.settings)
         judge = judge.model_copy(update={"prompts": settings.judge.prompts})
-    platform = settings.platform_of(judge, home)
-    check_ready(platform, judge)
+    check_ready(workspace.platform_of(judge), judge)
     # The first round, so that a judge which is also evaluated in later rounds still finds these replies.
-    round_ = next(iter(Journal(home).rounds(judge.name)), FIRST_ROUND)
-    subject, catalog = Explanations(JUDGED_FILES, CUSTOM, None, tuple(pairs)), Catalog(home)
-    task = Task(judge.name, round_, judge, (subject,))
-    (task,) = with_consent(catalog, settings, Plan([task]), confirm).tasks
-    ask_task(home, task, platform, uuid.uuid4().hex, progress=partial(progress, show_bar=True))
-    done = Worklist(catalog, task, subject)
-    known = {outcome.key: outcome for outcome in done.outcomes}
-    keys = map(done.key, subject.questions(catalog, done.place, done.setup))
+    round_ = next(iter(workspace.journal.rounds(judge.name)), FIRST_ROUND)
+    subject = Explanations(JUDGED_FILES, CUSTOM, None, tuple(pairs))
+    plan = with_consent(workspace, Plan([ModelRun(judge.name, round_, judge, (subject,))]), confirm)
+    outcome = execute(workspace, plan, Progress(bar_or_lines))
+    for stop in outcome.stopped:
+        raise stop.error
+    (done,) = outcome.worklists
+    known = {call.key: call for call in done.outcomes}
+    keys = map(done.key, subject.questions(workspace.catalog, done.place, done.setup))
     return [{criterion: known[next(keys)] for criterion in CRITERIA} for _ in pairs]

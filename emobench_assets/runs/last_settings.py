@@ -6,7 +6,7 @@ from typing import Any
 from emobench_assets.emotionbench.situations import CONTROL
 from emobench_assets.llm.in_memory import IN_MEMORY
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.usual_platform import keep_usual_platform
 from emobench_assets.samples.study import Samples
 from emobench_assets.store.digests import slug
@@ -21,7 +21,7 @@ _ACCESS = ("platform", "model_id", "base_url", "api_key_env")
 _ORDER = ("shuffle", "seed")
 
 
-def remember(journal: Journal, task: Task) -> None:
+def remember(journal: Journal, task: ModelRun) -> None:
     """A note for the model, and one for each subject."""
     if task.model not in journal.models() or task.spec.platform in IN_MEMORY:
         return

@@ -15,20 +15,20 @@ from emobench_assets.llm.registry import check_settings, resolve_modalities
 from emobench_assets.llm.spec import MODALITIES, ModelSpec
 from emobench_assets.runs.default_modalities import with_what_it_has
 from emobench_assets.runs.last_settings import last_access, was_asked_about, with_last_settings
+from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.prompting import why_skipped, with_prompts
 from emobench_assets.runs.redoing import with_second_tries
 from emobench_assets.runs.rounds import working_round
 from emobench_assets.runs.same_model import as_one_model, renamed_to, same_folder
 from emobench_assets.runs.studies import known_datasets, studies
-from emobench_assets.runs.tasks import Plan, Task
 from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.samples.annotations import sample_sources
 from emobench_assets.samples.datasets import EMOBENCH_M
 from emobench_assets.samples.study import Samples, reviewer_of
 from emobench_assets.samples.unread import UnreadReplies
-from emobench_assets.settings import Settings, check_spec, validated
-from emobench_assets.store.catalog import Catalog, NoDataError
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.settings import check_spec, validated
+from emobench_assets.store.catalog import NoDataError
+from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.names import check_name
 from emobench_assets.store.table import STARTER
@@ -37,6 +37,7 @@ from emobench_assets.study.draws import Draw
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Subject
 from emobench_assets.study.variants import VARIANT_SETTINGS
+from emobench_assets.workspace import Workspace
 
 LOCAL = "local"
 Partition = tuple[str, str]
@@ -45,8 +46,7 @@ Partition = tuple[str, str]
 
 @dataclass
 class Planner:
-    catalog: Catalog
-    settings: Settings
+    workspace: Workspace
     selection: Selection
     api_overrides: Mapping[str, Any] = field(default_factory=dict)
     local_overrides: Mapping[str, Any] = field(default_factory=dict)
@@ -56,9 +56,10 @@ class Planner:
     """By model: the round that an earlier part of the same work was asked in."""
 
     def __post_init__(self) -> None:
-        self._home = self.catalog.home
-        self._journal, self._studies = Journal(self._home), studies(self.catalog)
-        self._has_own_cap = self.selection.max_cost is not None
+        self._home, self._journal = self.workspace.home, self.workspace.journal
+        self.catalog, self.settings = self.workspace.catalog, self.workspace.settings
+        self._studies = studies(self.catalog)
+        self._given, self._has_own_cap = self.selection, self.selection.max_cost is not None
         if not self._has_own_cap:
             self.selection = self.selection.model_copy(update={"max_cost": self.default_cap})
         if self.selection.batch is not None:
@@ -66,7 +67,10 @@ class Planner:
             self.selection = self.selection.model_copy(update={"overrides": overrides})
 
     def plan(
-        self, partitions: Sequence[Partition] | None = None, role: str = MODEL, beside: Sequence[Task] = ()
+        self,
+        partitions: Sequence[Partition] | None = None,
+        role: str = MODEL,
+        beside: Sequence[ModelRun] = (),
     ) -> Plan:
         """For the selection's models and subjects, or for these partitions in their place.
 
@@ -82,9 +86,8 @@ class Planner:
         tasks = [as_one_model(task, plan.tasks) for task in plan.tasks]
         if self.selection.redo and role == MODEL:
             tasks = with_second_tries(tasks, self.selection.redo, self.catalog, self.settings)
-        tasks = [
-            task.with_all(waits=not self.selection.no_wait, is_agreed=self.selection.yes) for task in tasks
-        ]
+        of_run = {"waits": not self.selection.no_wait, "is_agreed": self.selection.yes}
+        tasks = [task.with_all(**of_run, has_given_cap=self._has_own_cap) for task in tasks]
         work = [replace(task, reviewers=()) for task in (*Plan(tasks).with_reviewers, *beside)]
         tasks = [
             replace(task, variants=[t for t in tasks if t.model == task.model and t is not task]).with_all(
@@ -92,11 +95,13 @@ class Planner:
             )
             for task in tasks
         ]
-        return replace(plan, tasks=tasks)
+        # On a cluster, each gpu worker has a device of its own.
+        return replace(plan, tasks=tasks, selection=self._given, waits_for_gpu=not self.settings.cluster)
 
-    def mended(self, task: Task) -> Task:
+    def mended(self, task: ModelRun) -> ModelRun:
         """A task of an earlier plan, with what has been mended in its entry since. Its variant stays."""
-        task = replace(task, work=[replace(own, cap=self._cap(own)) for own in task.work])
+        work = [replace(other, cap=self._cap(other)) for other in task.work]
+        task = replace(task, work=work, reviewers=tuple(map(self.mended, task.reviewers)))
         if task.role != MODEL:
             specs = list(filter(None, [self.settings.reviewer(task.role)]))
         else:
@@ -225,7 +230,7 @@ class Planner:
         dataset = known_datasets(self._home)[place.subject]
         return Samples(place.subject, edition, None, dataset) if editions else None
 
-    def _reviewer(self, role: str, model: str, round_: str, of: Sequence[Subject]) -> Task | None:
+    def _reviewer(self, role: str, model: str, round_: str, of: Sequence[Subject]) -> ModelRun | None:
         spec, datasets = self.settings.reviewer(role), known_datasets(self._home)
         order = None if self.selection.max_cost is None else Draw(self.selection.seed)
         subjects = [
@@ -242,7 +247,7 @@ class Planner:
     def _named_round(self, model: str) -> str | None:
         return self.selection.round or self.rounds.get(model)
 
-    def _cap(self, task: Task) -> float | None:
+    def _cap(self, task: ModelRun) -> float | None:
         is_capped = not task.is_local and (
             self._has_own_cap or (has_price(task.spec) and cost(task.spec, 1, 1) != 0)
         )
@@ -293,13 +298,13 @@ class Planner:
             specs.append(check_spec(validated(ModelSpec, {**entry, **overrides, "name": model})))
         return list(dict.fromkeys(specs))
 
-    def _task(self, model: str, round_: str, spec: ModelSpec, subjects: Sequence[Subject]) -> Task:
+    def _task(self, model: str, round_: str, spec: ModelSpec, subjects: Sequence[Subject]) -> ModelRun:
         given = {*spec.model_fields_set, *self.selection.model_fields_set, *self.local_overrides}
         left_out = frozenset({*VARIANT_SETTINGS, "shuffle"} - given)
         if "base_url" not in self.selection.overrides and not self._entries(model):
             left_out |= {"base_url"}
         names_round = self.selection.round is not None
-        task = Task(model, round_, spec, tuple(subjects), names_round=names_round, left_out=left_out)
+        task = ModelRun(model, round_, spec, tuple(subjects), names_round=names_round, left_out=left_out)
         task = replace(task, withdrawals={place: last_withdrawal(self._home, place) for place in task.places})
         try:
             task = replace(task, is_local=issubclass(self.settings.platform_of(spec, self._home), BatchChat))
@@ -310,7 +315,7 @@ class Planner:
         except EmobenchError as error:
             return replace(task, refusal=error)
 
-    def _fitted(self, task: Task) -> Task:
+    def _fitted(self, task: ModelRun) -> ModelRun:
         """With the settings that follow from its platform."""
         platform, is_local = self.settings.platform_of(task.spec, self._home), task.is_local
         overrides = self.local_overrides if is_local else self.api_overrides

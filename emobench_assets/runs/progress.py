@@ -1,18 +1,27 @@
-"""Progress on stderr: a bar in a terminal, and a line now and then in a log."""
+"""What a run tells while it goes: a bar in a terminal, or a line now and then in a log."""
+
+from __future__ import annotations
 
 import logging
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
+import rich.progress
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, Task, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+
+if TYPE_CHECKING:
+    from emobench_assets.runs.plan import ModelRun
+    from emobench_assets.runs.worklists import Worklist
 
 SECONDS_BETWEEN_LINES = 15
 
-ShowProgress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+Counting = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 """Given a label and a total, it yields the function that counts one more done; any thread may call that."""
 
 log = logging.getLogger(__name__)
@@ -36,16 +45,23 @@ def repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
         thread.join()
 
 
+def bar_or_lines(label: str, total: int) -> AbstractContextManager[Callable[[], None]]:
+    """A bar where stderr is a terminal."""
+    return log_lines(label, total, sys.stderr.isatty())
+
+
 @contextmanager
-def progress(label: str, total: int, show_bar: bool = False) -> Iterator[Callable[[], None]]:
+def log_lines(label: str, total: int, is_drawn: bool = False) -> Iterator[Callable[[], None]]:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
     )
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task, is_drawn = bar.add_task(label, total=total), show_bar and sys.stderr.isatty()
+    bar = rich.progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    )
+    task = bar.add_task(label, total=total)
 
     def say() -> None:
         if total:
@@ -73,7 +89,20 @@ def plain_bar(label: str, total: int) -> Iterator[Callable[[], None]]:
         yield advance
 
 
-def _line(task: Task, total: int) -> str:
+@dataclass
+class Progress:
+    """Counts a run's replies. A subclass also passes on which partitions are being asked, and how they end."""
+
+    counting: Counting = log_lines
+
+    def begin(self, tasks: Sequence[ModelRun]) -> None:
+        """These are about to be asked."""
+
+    def end(self, lists: Sequence[Worklist]) -> None:
+        """Their asking has ended, in whatever way, and has left these worklists."""
+
+
+def _line(task: rich.progress.Task, total: int) -> str:
     done, elapsed = int(task.completed), max(task.elapsed or 0, 1e-3)
     if not done:
         return f"0/{total}, starting"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from emobench_assets.errors import InputError
 from emobench_assets.llm.in_memory import FUNCTION
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.plan import ModelRun
 from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.study.selection import Selection
@@ -20,7 +20,7 @@ def why_skipped(subject: Subject, selection: Selection, spec: ModelSpec | None =
     return f"{subject.name} has no labels, so {flag} skips it." if flag and not subject.has_labels else None
 
 
-def with_prompts(task: Task, catalog: Catalog, settings: Settings, robustness: bool) -> Task:
+def with_prompts(task: ModelRun, catalog: Catalog, settings: Settings, robustness: bool) -> ModelRun:
     spec, prompt = task.spec, settings.prompt_of(task.spec)
     if robustness and spec.label_order:
         raise InputError(
@@ -48,7 +48,7 @@ def with_prompts(task: Task, catalog: Catalog, settings: Settings, robustness: b
     return replace(task, subjects=tuple(subjects), remarks=tuple(remarks))
 
 
-def _on_votes(task: Task) -> Iterator[str]:
+def _on_votes(task: ModelRun) -> Iterator[str]:
     spec = task.spec
     voted = [subject for subject in task.subjects if "votes" in subject.setup(spec)]
     for subject in (subject for subject in voted if not subject.has_labels):

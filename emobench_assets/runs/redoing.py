@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from emobench_assets.errors import InputError
-from emobench_assets.runs.tasks import Task
+from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.worklists import Worklist, worklists
 from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
@@ -13,8 +13,8 @@ from emobench_assets.study.variants import reviewer_setup
 
 
 def with_second_tries(
-    tasks: Sequence[Task], statuses: Sequence[str], catalog: Catalog, settings: Settings
-) -> list[Task]:
+    tasks: Sequence[ModelRun], statuses: Sequence[str], catalog: Catalog, settings: Settings
+) -> list[ModelRun]:
     """Only the replies with the fewest tries, so that the same command finishes a redo that was stopped."""
     tasks = [replace(task, redo={}) for task in tasks]
     lists = [[] if task.refusal else worklists(catalog, task) for task in tasks]
@@ -46,8 +46,8 @@ def _tries_here(outcome: Outcome) -> int:
 
 
 def _redoing(
-    task: Task, lists: Sequence[Worklist], failed: Sequence[Outcome], fewest: int, statuses: Sequence[str]
-) -> Task:
+    task: ModelRun, lists: Sequence[Worklist], failed: Sequence[Outcome], fewest: int, statuses: Sequence[str]
+) -> ModelRun:
     if not any(own.outcomes for own in lists):
         held = " and ".join(dict.fromkeys(f'"{name}"' for own in lists for name in own.variants_held))
         refusal = InputError(

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 
 from emobench_assets.errors import flag_of
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.runs.plan import Plan
 from emobench_assets.runs.prompt_names import is_first_text
 from emobench_assets.runs.rounds import is_scheduled, working_round
-from emobench_assets.runs.tasks import Plan
 from emobench_assets.samples.study import Samples
-from emobench_assets.settings import Settings
-from emobench_assets.store.journal import Journal
 from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.study.prompts import text_hash
-from emobench_assets.study.selection import Selection
+from emobench_assets.workspace import Workspace
 
 _FOR_SOME_SUBJECTS = {
     "votes": "datasets",
@@ -26,8 +24,9 @@ _FOR_SOME_SUBJECTS = {
 }
 
 
-def remarks(journal: Journal, settings: Settings, selection: Selection, plan: Plan) -> Iterator[str]:
+def remarks(workspace: Workspace, plan: Plan) -> Iterator[str]:
     """Where a run may not do what was meant, at no extra cost."""
+    journal, settings, selection = workspace.journal, workspace.settings, plan.selection
     tasks = [task for task in plan.tasks if task.role == MODEL and not task.refusal]
     for model, round_ in dict.fromkeys((t.model, t.round) for t in tasks if selection.round is None):
         if round_ != working_round(journal, settings, model):
@@ -39,7 +38,7 @@ def remarks(journal: Journal, settings: Settings, selection: Selection, plan: Pl
             yield f"{model}: asking in round {round_}, which a schedule opened. --round names another."
     for spec in (task.spec for task in tasks if not task.spec.temperature):
         idle = " and ".join(filter(spec.is_given, ("top_p", "top_k")))
-        if idle and settings.platform_of(spec, journal.home).temperature_sent(spec) == 0:
+        if idle and workspace.platform_of(spec).temperature_sent(spec) == 0:
             yield f"{spec.name}: at temperature 0 a model does not sample, so {idle} will not matter."
     datasets = [s for task in tasks for s in task.subjects if isinstance(s, Samples) and s.lacks]
     if names := ", ".join(dict.fromkeys(s.name for s in datasets if "video" in s.lacks)):

@@ -11,8 +11,8 @@ from emobench_assets.errors import InputError
 from emobench_assets.llm.base import BatchChat, LLMChat
 from emobench_assets.llm.in_memory import FUNCTION, IN_MEMORY
 from emobench_assets.llm.services import full_url
+from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.rounds import unused_round
-from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal
@@ -43,7 +43,7 @@ def same_folder(name: str, names: Iterable[str]) -> str | None:
     return next((other for other in names if folder(other) == folder(name)), None)
 
 
-def as_one_model(task: Task, tasks: Iterable[Task]) -> Task:
+def as_one_model(task: ModelRun, tasks: Iterable[ModelRun]) -> ModelRun:
     """Refused if another entry of its name has another id, or differs only in the server."""
     own = list(zip(task.places, task.setups, strict=True))
     for other in (other for other in tasks if other.model == task.model):
@@ -70,7 +70,7 @@ def _is_same_id(one: str, other: str) -> bool:
     return one in (other, public_id(other)) or same_folder(one, [other]) is not None
 
 
-def _is_of(task: Task, reply: StoredReply) -> bool:
+def _is_of(task: ModelRun, reply: StoredReply) -> bool:
     """A model's replies name it as it was called then. A reviewer's lie among those of other reviewers."""
     return task.role == MODEL or reply.called_model == task.spec.name
 
@@ -91,7 +91,7 @@ def renamed_to(journal: Journal, model: str) -> str | None:
     return None if model in models else next(found, None)
 
 
-def check_id(journal: Journal, task: Task) -> None:
+def check_id(journal: Journal, task: ModelRun) -> None:
     """Refuse to add to a round, or to show it as this id's, if its replies are those of another."""
     require_no_rename(journal, task.model)
     places = (place for place in journal.places(task.model) if place.round == task.round)
@@ -107,7 +107,7 @@ def check_id(journal: Journal, task: Task) -> None:
         )
 
 
-def require_known_replies(catalog: Catalog, task: Task) -> None:
+def require_known_replies(catalog: Catalog, task: ModelRun) -> None:
     """A function has no fingerprint, so nothing shows that its stored replies are still those that it gives."""
     if task.spec.platform not in IN_MEMORY:
         return
@@ -125,7 +125,7 @@ def require_known_replies(catalog: Catalog, task: Task) -> None:
         )
 
 
-def check_weights(journal: Journal, task: Task, platform: type[LLMChat]) -> None:
+def check_weights(journal: Journal, task: ModelRun, platform: type[LLMChat]) -> None:
     """Refuse to go on with a round, or to show it as this model's, once other weights have taken the name."""
     if not issubclass(platform, BatchChat):
         return

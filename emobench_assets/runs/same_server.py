@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from emobench_assets.errors import Objection
 from emobench_assets.llm.services import address
+from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.rounds import unused_round
-from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
@@ -42,7 +42,7 @@ def note_merged_servers(journal: Journal, model: str, servers: Mapping[str, Sequ
         journal.set_note(model, _MERGED_SERVERS, both)
 
 
-def other_server(catalog: Catalog, task: Task) -> Objection | None:
+def other_server(catalog: Catalog, task: ModelRun) -> Objection | None:
     """If the task's variants, or the replies that it takes from others, came only from other addresses."""
     journal, here, others, in_round = Journal(catalog.home), address(task.spec), set[str](), set[str | None]()
     if here is None or task.round not in journal.rounds(task.model):
@@ -79,7 +79,7 @@ def other_server(catalog: Catalog, task: Task) -> Objection | None:
     return Objection(text, "To keep them apart", {"round": unused_round(journal, task.model)})
 
 
-def accept_server(catalog: Catalog, task: Task) -> None:
+def accept_server(catalog: Catalog, task: ModelRun) -> None:
     """Remember a yes, even if the run buys nothing."""
     journal = Journal(catalog.home)
     if other_server(catalog, task):
@@ -88,11 +88,11 @@ def accept_server(catalog: Catalog, task: Task) -> None:
             journal.set_note(task.model, _SAME_SERVERS, agreed)
 
 
-def _same_servers(journal: Journal, task: Task) -> list[str]:
+def _same_servers(journal: Journal, task: ModelRun) -> list[str]:
     return journal.note(task.model, _SAME_SERVERS, lambda value: isinstance(value, list)) or []
 
 
-def _server_id(journal: Journal, task: Task) -> str:
+def _server_id(journal: Journal, task: ModelRun) -> str:
     """With the round's time, so that a yes does not outlive its round."""
     began = journal.rounds(task.model)[task.round].isoformat()
     return digest(task.round, began, task.role == MODEL or task.spec.name, address(task.spec))

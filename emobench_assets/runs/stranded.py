@@ -57,7 +57,7 @@ def require_known_subjects(home: Home, places: Iterable[Place]) -> None:
 
 def require_journal(home: Home) -> None:
     """Removing the last model leaves the folder, so results without one mean that it was lost."""
-    folder = home.root / "journal"
+    folder = Journal(home).path
     if folder.is_dir() or not home.snapshot.exists():
         return
     try:

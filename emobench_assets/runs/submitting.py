@@ -43,7 +43,7 @@ from emobench_assets.runs.collecting import (
     reaching,
     turn_away,
 )
-from emobench_assets.runs.progress import ShowProgress
+from emobench_assets.runs.progress import Progress
 from emobench_assets.runs.recording import Recorder
 from emobench_assets.runs.worklists import Worklist, bought_in
 from emobench_assets.store.journal import now
@@ -123,7 +123,7 @@ def ask_one(recorder: Recorder, budget: Budget | None) -> None:
             )
 
 
-def submit(recorder: Recorder, settings: Settings, budget: Budget | None, progress: ShowProgress) -> bool:
+def submit(recorder: Recorder, settings: Settings, budget: Budget | None, progress: Progress) -> bool:
     """Whether the provider's queue had room for all. A batch holds one subject, so that one lock covers it."""
     spec, queue = recorder.task.spec, BatchQueue(recorder.journal, recorder.task.spec)
     if queue.closed_to == recorder.run:
@@ -134,7 +134,7 @@ def submit(recorder: Recorder, settings: Settings, budget: Budget | None, progre
     with (
         reaching(spec) as service,
         tempfile.TemporaryDirectory() as folder,
-        progress(f"{spec.name}, preparing batches", len(recorder.requests)) as advance,
+        progress.counting(f"{spec.name}, preparing batches", len(recorder.requests)) as advance,
     ):
         for own in recorder.lists:
             batches = _Batches(

@@ -10,8 +10,8 @@ from typing import Any
 
 from emobench_assets.llm.room import CUT_OFF
 from emobench_assets.llm.services import address
+from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.prompt_names import claim_name, is_first_text
-from emobench_assets.runs.tasks import Task
 from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Journal, Place, keyed_place
@@ -56,7 +56,7 @@ class Tally:
 class Worklist:
     """One subject of a task, as the journal stands when this is made."""
 
-    def __init__(self, catalog: Catalog, task: Task, subject: Subject, read: _Read | None = None) -> None:
+    def __init__(self, catalog: Catalog, task: ModelRun, subject: Subject, read: _Read | None = None) -> None:
         self.task, self.subject = task, subject
         self.place = Place(task.model, task.round, subject.name)
         self._journal = Journal(catalog.home)
@@ -263,7 +263,7 @@ def _still_held(entries: Iterable[Entry]) -> dict[tuple[str, int], StoredAttempt
     return held
 
 
-def worklists(catalog: Catalog, task: Task) -> list[Worklist]:
+def worklists(catalog: Catalog, task: ModelRun) -> list[Worklist]:
     read = cache(Journal(catalog.home).read)
     return [Worklist(catalog, task, subject, read) for subject in task.subjects]
 

@@ -80,7 +80,7 @@ def remove(workspace: Workspace, target: Target, confirm: Callable[[Sequence[Ent
             if target.variant is None:
                 journal.remove(target.model, target.round)
             else:
-                _remove_variant(workspace.reloaded(), places, target)
+                _remove_variant(workspace.with_current_data(), places, target)
     journal.finish_removing()
     if not any(journal.was_asked(target.model, round_) for round_ in journal.rounds(target.model)):
         journal.delete_note(target.model, USUAL_PLATFORM)

@@ -7,7 +7,7 @@ import pytest
 
 from emobench_assets import EmobenchError, InputError, compare, evaluate, query
 from emobench_assets.store.home import Home
-from emobench_assets_tests.support.dagster_ui import instance
+from emobench_assets_tests.support.dagster_ui import catch_up, instance
 from emobench_assets_tests.support.lab import PRICE, entry
 
 LABELS = ("neutral", "positive", "negative")
@@ -33,6 +33,7 @@ def test_functions_in_threads_give_the_tables_that_the_command_makes(user, capsy
     )
     printed = capsys.readouterr()
     assert printed.out == "" and "12/12" in printed.err and "reused" not in caplog.text
+    catch_up()
     with instance() as dagster:
         for asset in ("replies", "metrics"):
             assert dagster.get_materialized_partitions(dg.AssetKey(asset)) == {"MOSI|knowing", "MOSI|stuck"}

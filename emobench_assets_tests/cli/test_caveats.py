@@ -8,12 +8,11 @@ from typing import get_args
 import pytest
 
 from emobench_assets.llm.base import BatchChat, Reply, RunStoppedError
-from emobench_assets.llm.budget import Budget
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.samples import predictions
 from emobench_assets.study.caveats import Kind
 from emobench_assets_tests.conftest import ROOT
-from emobench_assets_tests.support.dagster_ui import shown
+from emobench_assets_tests.support.dagster_ui import catch_up, shown
 from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.servers import Raw
 from emobench_assets_tests.support.user import MODEL, answer_anything
@@ -69,9 +68,10 @@ def test_mixed_versions_are_marked_everywhere(user, lab, server):
     ]
     assert user.sql(f"SELECT note {MEASURED} ORDER BY round") == [(None,), (note,)]
     assert f"B: {note}" in user.run("compare", f"{MODEL}@before", f"{MODEL}@mixed").out
+    user.run("report")
+    catch_up()
     for preview in (shown("metrics")[f"MOSI|{MODEL}"], shown("leaderboard")[None]):
         assert "Mixes model versions" in preview["preview"]
-    user.run("report")
     page = (user.home / "report.html").read_text()
     assert f"on MOSI: {note}" in page and "see Caveats) scores" in page
 
@@ -137,7 +137,7 @@ def test_lr_is_null_until_judged_and_a_part_is_not_pulled_down_by_the_missing_ex
     assert lab.sql(lr) == [(None, "Partly judged: LR.")]
     server.answer = lambda text: "Rating: 5"
     with pytest.raises(RunStoppedError, match="budget"):
-        lab.ask(judge_only=True, budget=Budget(17.5 * 0.012))
+        lab.ask(judge_only=True, max_cost=17.5 * 0.012)
     assert lab.sql(lr) == [(pytest.approx(90), "Partly judged: LR.")]
     assert lab.sql("SELECT note FROM metrics WHERE metric = 'judge_score'") == [
         ("The judge has scored 9 of 18 explanations.",)

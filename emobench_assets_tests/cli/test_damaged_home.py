@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import polars as pl
 import pytest
@@ -115,14 +116,16 @@ def test_dagsters_databases_are_made_again(lab, caplog):
     )
 
 
-def test_damage_deep_in_a_database_is_named_and_gone_the_next_time(user, asked):
+def test_damage_deep_in_a_database_stops_no_command_and_is_gone_when_the_ui_starts(user, asked, monkeypatch):
     prepare_instance(asked.home)
     runs = user.home / "dagster" / DATABASES[0]
     with runs.open("r+b") as file:
         file.seek(4096)
         file.write(b"\xff" * 4096 * 3)
     assert str(runs) in user.run("doctor", status=1).out
-    assert f"{runs} stopped this. Run the same command again" in user.run("status", status=1).err
+    user.run("status")
+    monkeypatch.setattr("emobench_assets.cli.ui.viewer_beside", mock.Mock(side_effect=KeyboardInterrupt))
+    assert f"{runs} is missing or damaged" in user.run("ui", "--port", 0).err
     with open_instance(asked.home) as instance:
         assert instance.get_runs() == []
 

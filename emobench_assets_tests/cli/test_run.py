@@ -60,7 +60,9 @@ def test_the_tables_follow_changed_data_and_show_stored_replies_in_a_new_edition
         assert moved.calls == []
 
 
-def test_a_command_plans_once_and_parses_each_reply_once_though_a_judge_needs_them(user, server):
+def test_a_command_plans_once_and_parses_each_reply_once_and_an_explanation_once_more_for_the_judge(
+    user, server
+):
     user.configure(models=[entry(server)], judge=entry(server, "judge"))
     subjects = ("--dataset", "MOSI", "smile", "--questionnaire", "PANAS", "--limit", 2, "--repeat", 2)
     with (
@@ -71,7 +73,7 @@ def test_a_command_plans_once_and_parses_each_reply_once_though_a_judge_needs_th
         user.run("run", "--edition", "starter", *subjects)
     # Two samples of each dataset, two responses to control and to each of two situations, two criteria.
     assert Counter(call.model for call in server.calls) == {MODEL: 4 + 6, "judge": 2 * 2}
-    assert (plan.call_count, of_samples.call_count, of_panas.call_count) == (1, 4, 6)
+    assert (plan.call_count, of_samples.call_count, of_panas.call_count) == (1, 4 + 2, 6)
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from emobench_assets.cli.main import main
-from emobench_assets.defs.table_asset import TABLE_ASSETS
+from emobench_assets.results.graph import RECIPES
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.servers import ModelServer
 from emobench_assets_tests.support.user import MODEL, answer_anything, wait_for
@@ -35,7 +35,7 @@ STEPS = ["run"] * 3 + [
     "rebuild",
 ]
 RESULTS = "SELECT round, variant, sample_id, coalesce(reply, predicted) FROM predictions"
-EVERYTHING = " UNION ALL ".join(f"SELECT '{name}', {name}::VARCHAR FROM {name}" for name in TABLE_ASSETS)
+EVERYTHING = " UNION ALL ".join(f"SELECT '{name}', {name}::VARCHAR FROM {name}" for name in RECIPES)
 
 
 class Round:

@@ -8,6 +8,8 @@ from collections import Counter
 
 import pytest
 
+from emobench_assets.defs import sensors
+from emobench_assets_tests.support.dagster_ui import instance, sense
 from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.user import MODEL, wait_for
 
@@ -103,25 +105,23 @@ def test_a_run_succeeds_while_another_process_holds_the_snapshot_open(user, serv
 
 
 @pytest.mark.slow
-def test_a_killed_local_run_frees_the_gpu_pool_and_an_api_run_never_waits_for_it(user, server):
-    from emobench_assets.defs.instance import open_instance
-    from emobench_assets.store.home import Home
-
+def test_a_local_run_waits_for_another_until_that_is_killed_and_an_api_run_never_does(user, server):
     user.add_dataset(size=SIZE)
     local = ["run", "--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--platform", "local", "--constrained"]
     process = user.start(*local, *FLAGS, "--batch-size", 1)
     wait_for(lambda: any(user.home.glob("journal/**/*.jsonl")) or process.poll() is not None, 600)
     assert process.poll() is None, process.stdout.read()
     process.send_signal(signal.SIGSTOP)
-    with open_instance(Home.open()) as instance:
-        assert instance.event_log_storage.get_concurrency_info("gpu").active_slot_count == 1
-        user.ask(server, *FLAGS)
-        process.kill()
-        process.wait()
-        user.run(*local, *FLAGS)
-        assert instance.event_log_storage.get_concurrency_info("gpu").active_slot_count == 0
-        statuses = [run.status.value for run in instance.get_runs() if run.job_name == "evaluate"]
-    assert statuses == ["SUCCESS", "SUCCESS", "FAILURE"]
+    user.ask(server, *FLAGS)
+    log = user.folder / "second.log"
+    second = user.start(*local, *FLAGS, stdout=log.open("w"))
+    wait_for(lambda: "Waiting for another run that has a local model loaded" in log.read_text())
+    process.kill()
+    process.wait()
+    assert second.wait(600) == 0
+    sense(sensors.home_partitions)
+    with instance() as opened:
+        assert [run.status.value for run in opened.get_runs()] == ["SUCCESS", "SUCCESS", "FAILURE"]
     assert user.sql(
         "SELECT count(*) FROM predictions WHERE variant = 'text,constrained' AND status = 'ok'"
     ) == [(SIZE,)]

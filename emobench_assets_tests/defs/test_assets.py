@@ -13,6 +13,7 @@ from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.store.home import Home
 from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.support.dagster_ui import (
+    catch_up,
     colours,
     entry,
     failed_steps,
@@ -52,6 +53,7 @@ def test_a_command_line_run_shows_as_exactly_its_partitions_with_their_cost(user
         user.add_dataset(name, size=5)
     user.configure(models=[entry(server, MODEL)])
     user.run("run", "--dataset", "MOSI", "SIMS", "--limit", 3)
+    catch_up()
     # The project's dagster.yaml is what a plain `dagster dev` reads.
     with dg.DagsterInstance.from_config(str(ROOT)) as opened:
         (run,) = opened.get_runs(dg.RunsFilter(job_name="evaluate"))
@@ -73,6 +75,7 @@ def test_a_command_line_run_shows_as_exactly_its_partitions_with_their_cost(user
     user.run(
         "run", "--model", "other", "--platform", "openkey", "--base-url", server.url, *TEXT, "--limit", 1
     )
+    catch_up()
     usage = shown("usage")[None]
     assert usage["dagster/row_count"] == 5 and "other" in usage["preview"] and "acme" in usage["preview"]
 
@@ -157,7 +160,7 @@ def test_a_refused_key_is_one_red_step_and_from_failure_asks_again(user, server,
         models=[entry(server, "bad", api_key_env="OTHER_API_KEY"), entry(server, "good")], judge=judge
     )
     first = launch()
-    assert list(failed_steps(first)) == ["api_reviewed_by_api.ask_api[0_bad]"]
+    assert list(failed_steps(first)) == ["ask_api[0_bad]"]
     assert colours("replies") == {"MOSI|bad": RED, "smile|bad": RED, "MOSI|good": GREEN, "smile|good": GREEN}
     assert colours("judge_replies") == {"smile|bad": None, "smile|good": GREEN}
 
@@ -176,7 +179,7 @@ def test_a_failed_sample_holds_up_no_judge_and_from_failure_asks_for_it_and_has_
     user.configure(models=[entry(server, "a", retries=0), entry(server, "b")], judge=entry(server, "judge"))
     server.fault = lambda call: 400 if call.model == "a" and "Line 2 of smile" in call.text else None
     first = launch()
-    assert list(failed_steps(first)) == ["api_reviewed_by_api.finish_api[0_a]"]
+    assert list(failed_steps(first)) == ["ask_api[0_a]"]
     assert colours("replies")["smile|a"] == RED and set(colours("judge_replies").values()) == {GREEN}
     server.fault, before = lambda call: None, len(server.calls)
     assert launch(again=first).success
@@ -235,8 +238,19 @@ def test_a_check_outside_the_snapshots_run_does_not_pass_on_old_data(user, serve
     user.run("run")
     assert materialize(["replies", "predictions"], round="next", limit=1).success
     assert check_results() == {}
+
+
+def test_removed_replies_leave_their_partitions(user, server):
+    user.add_dataset(size=1)
+    user.configure(models=[entry(server, "a")])
+    for round_ in ("one", "two"):
+        user.run("run", "--round", round_)
+    user.run("remove", "--model", "a", "--round", "two", "--yes")
+    catch_up()
+    assert shown("replies")["MOSI|a"] == {"removed": "round two of a"}
     user.run("remove", "--model", "a", "--yes")
-    assert shown("replies")["MOSI|a"] == {"removed": "a"}
+    catch_up()
+    assert colours("replies") == colours("metrics") == {"MOSI|a": None}
 
 
 def test_answers_can_be_materialized_and_dagster_is_given_the_stamp(user, server):
@@ -248,6 +262,7 @@ def test_answers_can_be_materialized_and_dagster_is_given_the_stamp(user, server
             event = opened.get_latest_materialization_event(dg.AssetKey("responses"))
         return event.asset_materialization.tags["dagster/data_version"]
 
+    catch_up()
     before = version()
     assert materialize(["responses"]).success and version() == before
     assert materialize(["answers", "responses"], edition="starter", repeat=1).success and version() != before
@@ -261,6 +276,7 @@ def test_the_checks_warn_name_the_partition_and_say_what_to_do(user, server):
     user.ask(
         server, *TEXT, "--dataset", "MOSI", "--questionnaire", "PANAS", "--placebo", "--limit", 25, "-n", 2
     )
+    catch_up()
     results = check_results()
     failed = {name: check for name, check in results.items() if not check.passed}
     assert len(results) == 9
@@ -282,7 +298,7 @@ def test_a_changed_round_that_is_overtaken_still_warns_and_leads_its_page(user, 
     for round_, shift in (("one", 0), ("two", 1), ("three", 1)):
         server.answer = lambda text, shift=shift: labels[(int(text.split()[1]) + shift) % 3]
         launch(models=["a"], round=round_)
-    user.run("status")
+    catch_up()
     check = check_results()["drift unchanged"]
     assert not check.passed and "| two |" in check.metadata["partitions"].value
     first_row = shown("drift")[None]["preview"].split("\n| ")[3]
@@ -292,16 +308,18 @@ def test_a_changed_round_that_is_overtaken_still_warns_and_leads_its_page(user, 
 
     server.answer = lambda text: labels[int(text.split()[1]) % 3]
     user.run("run", "--model", "b")
+    catch_up()
     assert not check_results()["drift unchanged"].passed
     rows = shown("leaderboard")[None]["preview"].split("\n| ")[3:]
     assert [row.partition(" (")[0] for row in rows] == ["1 | b | 30 | 100.0", "2 | a | 30 | 0.0"]
     server.answer = lambda text: labels[(int(text.split()[1]) + 1) % 3]
     user.run("run", "--model", "a", "--round", "four")
+    catch_up()
     assert check_results()["drift unchanged"].passed
 
 
 def test_a_table_run_waits_for_a_command_that_is_making_the_tables(user, server):
-    from emobench_assets.defs.table_asset import making_tables
+    from emobench_assets.results.refresh import making_tables
 
     user.add_dataset()
     home = Home.open()

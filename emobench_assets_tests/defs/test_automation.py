@@ -13,7 +13,7 @@ from emobench_assets.errors import InputError
 from emobench_assets.runs import inbox
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
-from emobench_assets_tests.support.dagster_ui import colours, entry, materialize
+from emobench_assets_tests.support.dagster_ui import catch_up, colours, entry, execute, materialize, sense
 from emobench_assets_tests.support.lab import Lab
 from emobench_assets_tests.support.servers import QUOTA
 from emobench_assets_tests.support.webhook import webhook
@@ -40,32 +40,11 @@ def configure(user, server, names=("a",), settings=None, **schedule):
     )
 
 
-def execute(instance, requests, default_job=None):
-    definitions = build_definitions(Home.open())
-    return [
-        definitions.resolve_job_def(request.job_name or default_job)
-        .execute_in_process(
-            request.run_config,
-            instance,
-            raise_on_error=False,
-            tags=request.tags,
-            asset_selection=request.asset_selection,
-        )
-        .success
-        for request in requests
-    ]
-
-
 def tick(instance, day):
     definitions = build_definitions(Home.open())
     when = datetime(2030, 1, day, 18, tzinfo=UTC)
     context = dg.build_schedule_context(instance, when, repository_def=definitions.get_repository_def())
     return definitions.resolve_schedule_def("nightly").evaluate_tick(context).run_requests
-
-
-def sense(instance, sensor):
-    context = dg.build_sensor_context(instance, definitions=build_definitions(Home.open()))
-    return sensor.evaluate_tick(context).run_requests
 
 
 def test_paid_work_needs_enabled(user, server, instance):
@@ -86,9 +65,9 @@ def test_a_repeated_tick_buys_nothing_and_each_round_asks_the_same_subset(user, 
     user.add_dataset(size=9)
     first, again = tick(instance, 1), tick(instance, 1)
     assert [request.run_key for request in first] == [request.run_key for request in again]
-    assert execute(instance, [*first, *again], "evaluate") == [True, True]
+    assert execute([*first, *again], "evaluate") == [True, True]
     assert len(server.calls) == 3
-    execute(instance, tick(instance, 2), "evaluate")
+    execute(tick(instance, 2), "evaluate")
     assert [call.text for call in server.calls[3:]] == [call.text for call in server.calls[:3]]
 
 
@@ -99,7 +78,7 @@ def test_a_schedule_asks_under_a_prompt_and_through_robustness(user, server, ins
         schedules=[{"name": "nightly", "cron": "0 3 * * *", "enabled": True, "robustness": True}],
     )
     user.add_dataset(size=2)
-    assert execute(instance, tick(instance, 1), "evaluate") == [True]
+    assert execute(tick(instance, 1), "evaluate") == [True]
     assert len(server.calls) == 2 * 2 * 7 and all("Be brief." in call.text for call in server.calls)
     assert Lab(server).sql("SELECT variant, setups FROM robustness") == [("text,prompt=p,votes=2", 7)]
 
@@ -109,29 +88,29 @@ def test_an_unfinished_round_is_completed_and_its_failure_is_posted_once(user, s
     with webhook(statuses=[500]) as (url, posts):
         configure(user, server, names="ab", settings={"webhook": url}, enabled=True)
         server.fault = lambda call: QUOTA if call.model == "a" and "Line 2" in call.text else None
-        assert execute(instance, tick(instance, 1), "evaluate") == [False, True]
+        assert execute(tick(instance, 1), "evaluate") == [False, True]
         for _ in range(3):
-            sense(instance, sensors.alerts)
+            sense(sensors.alerts)
         assert [(post["event"], post["model"], "quota" in post["text"]) for post in posts] == [
             ("failure", "a", True)
         ]
     server.fault = lambda call: None
-    assert execute(instance, tick(instance, 2), "evaluate") == [True, True]
+    assert execute(tick(instance, 2), "evaluate") == [True, True]
     assert [sum(call.model == name for call in server.answered) for name in "ab"] == [4, 8]
 
 
 def test_a_rounds_cap_holds_over_restarts_and_the_next_round_has_its_own(user, server, instance):
     configure(user, server, enabled=True, max_cost=0.025)
     user.add_dataset(size=9)
-    assert execute(instance, tick(instance, 1) * 2, "evaluate") == [False, False]
+    assert execute(tick(instance, 1) * 2, "evaluate") == [False, False]
     assert len(server.calls) == 3
-    execute(instance, tick(instance, 2), "evaluate")
+    execute(tick(instance, 2), "evaluate")
     assert len(server.calls) == 6
 
 
 def test_a_new_model_gets_its_partitions_and_no_call(user, server, instance):
     configure(user, server, names=["acme/o'mni:7b"])
-    assert sense(instance, sensors.home_partitions) == []
+    assert sense(sensors.home_partitions) == []
     assert (instance.get_dynamic_partitions("model"), server.calls) == (["acme/o'mni:7b"], [])
 
 
@@ -139,22 +118,19 @@ def test_a_dropped_file_is_imported_once_it_is_closed_and_the_tables_follow(user
     dropped = user.home / "inbox/acme/omni/MOSI.json"
     dropped.parent.mkdir(parents=True)
     with dropped.open("w") as unfinished:
-        assert sense(instance, sensors.inbox) == []
+        assert sense(sensors.inbox) == []
         monkeypatch.setattr(inbox, "QUIET_SECONDS", 0)
-        assert sense(instance, sensors.inbox) == []
+        assert sense(sensors.inbox) == []
         unfinished.write(RESULTS)
     (user.home / "inbox/m_MOSI.json").write_text(RESULTS[:-9])
     (user.home / "inbox/m_SIMS.json.part").write_text(RESULTS[:-9])
-    assert execute(instance, sense(instance, sensors.inbox), "import_inbox") == [True]
-    assert sense(instance, sensors.inbox) == []
+    assert execute(sense(sensors.inbox), "import_inbox") == [True]
+    assert sense(sensors.inbox) == []
     assert (user.home / "inbox/imported/acme/omni/MOSI.json").exists()
     assert "m_MOSI.json, line 1" in (user.home / "inbox/refused/m_MOSI.json.reason.txt").read_text()
 
-    for job in ("refresh_datasets", "refresh_overview"):
-        requests = sense(instance, sensors.stale_tables)
-        assert [request.job_name for request in requests] == [job]
-        assert execute(instance, requests) == [True]
-    assert sense(instance, sensors.stale_tables) == [] and is_fresh(Home.open())
+    assert execute(sense(sensors.stale_tables), "refresh_overview") == [True]
+    assert sense(sensors.stale_tables) == [] and is_fresh(Home.open())
     assert user.sql("SELECT model, dataset FROM predictions") == [("acme/omni", "MOSI")]
     assert "acme/omni" in (user.home / "report.html").read_text()
 
@@ -164,22 +140,41 @@ def test_a_models_tables_that_another_models_failure_turned_red_are_made_green_a
     user.configure(models=[entry(server, "good"), entry(server, "gone")])
     server.models = ["good"]
     user.run("run", "--model", "good")
+    catch_up()
     assert not materialize(["replies", "predictions"]).success
-    user.run("status")
     assert colours("predictions") == {"MOSI|good": "FAILED", "MOSI|gone": "FAILED"}
-    assert execute(instance, sense(instance, sensors.stale_tables)) == [True]
+    catch_up()
     assert colours("predictions") == {"MOSI|good": "MATERIALIZED", "MOSI|gone": "FAILED"}
 
 
 def test_the_tables_follow_a_change_of_judge(user, server, instance):
     user.configure()
     user.ask(server, "--edition", "starter", "--dataset", "smile", "--modalities", "text")
-    context = dg.build_sensor_context(instance, definitions=build_definitions(Home.open()))
-    sensors.stale_tables.evaluate_tick(context)
+    catch_up()
+    assert sense(sensors.stale_tables) == []
     user.configure(judge={"name": "judge", "platform": "openkey", "base_url": server.url})
-    assert [request.job_name for request in sensors.stale_tables.evaluate_tick(context).run_requests] == [
-        "refresh_datasets"
-    ]
+    assert not is_fresh(Home.open())
+    catch_up()
+    assert is_fresh(Home.open())
+
+
+def test_a_run_that_fails_to_make_the_tables_is_not_requested_again_at_once(user, instance):
+    user.add_dataset()
+    context = dg.build_sensor_context(instance, definitions=build_definitions(Home.open()))
+    assert [len(sensors.stale_tables.evaluate_tick(context).run_requests) for _ in range(2)] == [1, 0]
+
+
+def test_the_tables_of_a_model_that_is_being_asked_wait_and_those_of_the_others_do_not(user, server):
+    user.configure(models=[entry(server, "busy"), entry(server, "done")])
+    user.add_dataset(size=2)
+    lab = Lab(server)
+    lab.ask()
+    with lab.journal.lock(*lab.journal.places("busy")):
+        catch_up()
+        assert user.sql("SELECT DISTINCT model FROM predictions") == [("done",)]
+        assert sense(sensors.stale_tables) == [] and not is_fresh(Home.open())
+    catch_up()
+    assert user.sql("SELECT count(DISTINCT model) FROM predictions") == [(2,)]
 
 
 def test_a_schedule_submits_a_draw_and_the_sensor_collects_it(user, server, instance, monkeypatch):
@@ -191,11 +186,11 @@ def test_a_schedule_submits_a_draw_and_the_sensor_collects_it(user, server, inst
     )
     user.add_dataset(size=12)
     server.batches.hold = True
-    assert execute(instance, tick(instance, 1), "evaluate") == [True]
-    assert sense(instance, sensors.open_batches) == []
+    assert execute(tick(instance, 1), "evaluate") == [True]
+    assert sense(sensors.open_batches) == []
     server.batches.release()
-    assert execute(instance, sense(instance, sensors.open_batches), "collect_batches") == [True]
-    assert sense(instance, sensors.open_batches) == [] and len(server.calls) == 6
+    assert execute(sense(sensors.open_batches), "collect_batches") == [True]
+    assert sense(sensors.open_batches) == [] and len(server.calls) == 6
     notes = Lab(server).sql("SELECT n, note FROM metrics WHERE metric = 'accuracy'")
     assert notes == [(6, "Rests on a sample: 6 of 12 samples.")]
 

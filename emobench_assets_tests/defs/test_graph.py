@@ -4,25 +4,27 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
 import pytest
 
 from emobench_assets.defs.build import build_definitions
-from emobench_assets.defs.inputs import Sources
-from emobench_assets.defs.refresh import find_stale
-from emobench_assets.defs.stamps import Input
-from emobench_assets.defs.table_asset import TABLE_ASSETS, loader
 from emobench_assets.own_data.adding import add_dataset
 from emobench_assets.own_data.reading import Columns
-from emobench_assets.settings import SENSOR_NAMES, load_settings
+from emobench_assets.results.graph import RECIPES, Input
+from emobench_assets.results.inputs import Sources
+from emobench_assets.results.refresh import find_stale
+from emobench_assets.settings import SENSOR_NAMES
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import Part
+from emobench_assets.store.warehouse import Warehouse
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.own_data.conftest import write_csv
-from emobench_assets_tests.support.dagster_ui import entry, instance
+from emobench_assets_tests.support.dagster_ui import entry
 from emobench_assets_tests.support.user import MODEL
 
 GRAPH = {
@@ -50,7 +52,7 @@ GRAPH = {
     "ablations": "evaluations judgments predictions",
     "robustness": "evaluations predictions",
     "drift": "judgments predictions responses scores",
-    "snapshot": " ".join(sorted(TABLE_ASSETS)),
+    "snapshot": " ".join(sorted(RECIPES)),
     "report": "snapshot",
 }
 ASKED = (
@@ -73,8 +75,7 @@ def downstream(name):
 
 
 def stale():
-    home = Home.open()
-    return find_stale(Sources(home, load_settings(home)))
+    return find_stale(Workspace.open())
 
 
 def test_the_graph_is_whole_and_described():
@@ -87,11 +88,11 @@ def test_the_graph_is_whole_and_described():
     assert parents == {name: listed.split() for name, listed in GRAPH.items()}
     assert {sensor.name for sensor in definitions.sensors} == set(SENSOR_NAMES)
     assert all(spec.description and spec.group_name != "default" for spec in specs.values())
-    for name, own in TABLE_ASSETS.items():
+    for name, own in RECIPES.items():
         assert [c.name for c in specs[name].metadata["dagster/column_schema"].columns] == [
             c.name for c in own.table.columns
         ]
-    assert len({specs[name].code_version for name in TABLE_ASSETS}) == len(TABLE_ASSETS)
+    assert len({specs[name].code_version for name in RECIPES}) == len(RECIPES)
 
 
 def test_the_manuals_picture_has_the_graphs_edges():
@@ -110,9 +111,16 @@ def test_each_table_is_made_from_its_declared_inputs_alone(user, server):
     for round_ in ("one", "two"):
         user.run("run", *ASKED, "--dataset", "own", "--round", round_)
     user.run("run", "--dataset", "own", "--modalities", "text", "--votes", 2, "--robustness", "--yes")
-    sources = Sources(home, load_settings(home), lambda pairs: None)
-    loaded = {name: loader(name)(sources) for own in TABLE_ASSETS.values() for name in own.stamped}
-    expected = {name: user.sql(f"FROM {name}") for name in TABLE_ASSETS}
+    sources, warehouse = Sources(Workspace(home), lambda pairs: None), Warehouse(home)
+
+    def load(name):
+        if name not in RECIPES:
+            return getattr(sources, name)()
+        table = RECIPES[name].table
+        return Input(table.keys, warehouse.stamps(table)[0], partial(warehouse.read, table))
+
+    loaded = {name: load(name) for own in RECIPES.values() for name in own.stamped}
+    expected = {name: user.sql(f"FROM {name}") for name in RECIPES}
 
     def in_memory(own):
         """Any choice of parts that a table asks for has been read before the home goes."""
@@ -136,10 +144,10 @@ def test_each_table_is_made_from_its_declared_inputs_alone(user, server):
             for row in frame.select(own.table.names).rows()
         ]
 
-    for own in TABLE_ASSETS.values():
+    for own in RECIPES.values():
         rows(own)
     shutil.rmtree(home.root)
-    for name, own in TABLE_ASSETS.items():
+    for name, own in RECIPES.items():
         assert expected[name] and sorted(rows(own), key=repr) == sorted(expected[name], key=repr), name
     assert not home.root.exists()
 
@@ -173,19 +181,10 @@ def test_changing_a_tables_code_remakes_it_and_its_downstream_and_nothing_else(u
     change("emotionbench/scoring.py", '{"SUM": 1,', '{"SUM": 2,')
     change("llm/prices.py", "/ 1e6", "/ 1e7")
     before = user.sql("SELECT (SELECT sum(score) FROM scores), (SELECT sum(cost) FROM usage)")[0]
-    with instance() as opened:
-        earlier = set(opened.get_run_ids())
-        subprocess.run(
-            [sys.executable, "-m", "emobench_assets", "status"], cwd=copy, check=True, capture_output=True
-        )
-        remade = {
-            record.event_log_entry.asset_materialization.asset_key.to_user_string()
-            for run in set(opened.get_run_ids()) - earlier
-            for record in opened.get_records_for_run(
-                run, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION
-            ).records
-        }
-    assert remade == (downstream("scores") | downstream("usage")) - {"report"}
+    command = [sys.executable, "-m", "emobench_assets", "report", "--verbose"]
+    said = subprocess.run(command, cwd=copy, check=True, capture_output=True, text=True).stderr
+    remade = set(re.findall(r"^Making (\w+)", said, re.MULTILINE))
+    assert remade == (downstream("scores") | downstream("usage")) - {"snapshot", "report"}
     after = user.sql("SELECT (SELECT sum(score) FROM scores), (SELECT sum(cost) FROM usage)")[0]
     assert after == pytest.approx((before[0] / 2, before[1] / 10)) and len(server.calls) == calls
 

@@ -6,6 +6,7 @@ from dagster._core.definitions.reconstruct import ReconstructableRepository
 from dagster._core.execution.backfill import PartitionBackfill
 from dagster_graphql.schema.runs import parse_run_config_input
 
+from emobench_assets.defs import sensors
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.instance import SCHEDULE_TAG
 from emobench_assets.settings import load_settings
@@ -18,6 +19,7 @@ from emobench_assets_tests.support.dagster_ui import (
     instance,
     launch,
     materialize,
+    sense,
     shown,
 )
 from emobench_assets_tests.support.user import MODEL
@@ -75,6 +77,7 @@ def test_a_schedule_and_a_command_keep_having_no_cap_until_the_ui_executes_them_
     user.add_dataset(size=4)
     user.configure(models=[entry(server, "a")], max_cost=0.015)
     user.run("run")
+    sense(sensors.home_partitions)
     with instance() as opened:
         command = opened.get_runs(dg.RunsFilter(job_name="evaluate"))[0].run_id
         config = {"resources": {"selection": {"config": {"round": "tick"}}}}
@@ -130,7 +133,7 @@ def test_a_run_that_is_executed_again_stays_in_its_round(user, server, has_tag):
     server.fault = lambda call: 400 if "Line 3" in call.text else None
     with pytest.MonkeyPatch.context() as patch:
         if not has_tag:
-            patch.setattr("emobench_assets.defs.calls.record_rounds", lambda *_: None)
+            patch.setattr("emobench_assets.defs.asking.plan_tags", lambda *_: {})
         first = launch()
     server.fault = lambda call: None
     assert launch(round="newer", limit=1).success and execute_again(first.run_id).success

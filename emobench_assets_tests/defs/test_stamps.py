@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from emobench_assets.defs.stamps import Input, Recipe, differing
+from emobench_assets.results.graph import Input, Recipe, differing
 from emobench_assets.store.table import WHOLE, Part, Table
 
 BY_SUBJECT = Table("t", "", (), ("model", "round", "dataset"))
@@ -23,7 +23,7 @@ def inputs(changed=None, read=list):
 
 
 def stale(table, changed, **options):
-    recipe = Recipe(table, pl.DataFrame, ("replies", "data", "setting"), "1", **options)
+    recipe = Recipe(table, lambda replies, data, setting: pl.DataFrame(), "group", **options)
     return differing(recipe.stamps(inputs(changed)), recipe.stamps(inputs()))
 
 
@@ -41,8 +41,6 @@ def test_a_table_that_looks_back_rests_on_earlier_rounds_and_not_on_later_ones()
 
 def test_earlier_rounds_are_read_newest_first_and_only_when_taken():
     reads = []
-    recipe = Recipe(
-        BY_ROUND, lambda replies: [next(replies), next(replies)], ("replies",), "1", looks_back=True
-    )
+    recipe = Recipe(BY_ROUND, lambda replies: [next(replies), next(replies)], "group", looks_back=True)
     list(recipe.rows(inputs(read=reads.append), [Part("b", "x")]))
     assert reads == [[Part("b", name, "MELD"), Part("b", name, "MOSI")] for name in "xy"]

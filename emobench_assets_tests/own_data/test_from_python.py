@@ -20,7 +20,7 @@ class HubDataset(list):
 
 @pytest.fixture
 def quick(user, no_tables, monkeypatch):
-    monkeypatch.setattr("emobench_assets.defs.without_runs.refresh", lambda *_: None)
+    monkeypatch.setattr("emobench_assets.api.adding.refresh", lambda *_: None)
 
 
 def test_every_shape_gives_the_samples_that_the_command_line_does(user, quick):

@@ -6,7 +6,6 @@ from emobench_assets.llm import throttle
 from emobench_assets.runs.caps import cost_so_far
 from emobench_assets.runs.usage import spending
 from emobench_assets.runs.worklists import bought_in, reused_in
-from emobench_assets.settings import load_settings
 from emobench_assets.store.journal_entries import StoredAttempt, of_kind
 from emobench_assets_tests.llm.asking import KEY
 from emobench_assets_tests.llm.hosted.answers import openai
@@ -32,7 +31,7 @@ def test_a_billed_attempt_counts_in_every_total_and_never_as_a_reply(lab, server
     (own,) = lab.lists
     tally, bought = own.tally(lab.run), spending(bought_in([own], lab.run))
     assert (tally.answered, reused_in([own], lab.run), bought.cost, len(own.pending)) == (1, 0, dollars, 1)
-    assert cost_so_far(lab.catalog, load_settings(lab.home), lab.plan().tasks) == dollars
+    assert cost_so_far(lab.workspace, lab.plan().tasks) == dollars
     assert [attempt.text for attempt in of_kind(lab.journal.read(own.place), StoredAttempt)] == ["joy"] * 3
 
 

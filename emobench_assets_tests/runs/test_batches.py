@@ -16,7 +16,7 @@ from emobench_assets.errors import InputError
 from emobench_assets.llm import throttle
 from emobench_assets.llm.hosted.openai_api import OpenAIBatches
 from emobench_assets.llm.registry import KEY_VARIABLES
-from emobench_assets.runs import carrying_out, collecting
+from emobench_assets.runs import collecting, execute
 from emobench_assets.runs.cancelling import cancel
 from emobench_assets.runs.forecast import forecast
 from emobench_assets.sharing.renaming import rename_model
@@ -40,7 +40,7 @@ class Killed(BaseException):
 
 @pytest.fixture(autouse=True)
 def _quickly(monkeypatch):
-    monkeypatch.setattr(carrying_out, "FIRST_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(execute, "FIRST_POLL_SECONDS", 0.001)
     monkeypatch.setattr(collecting, "SECONDS_TO_APPEAR", 0)
     monkeypatch.setattr(throttle, "FIRST_DELAY", 0.001)
     for variables in KEY_VARIABLES.values():
@@ -308,7 +308,7 @@ def while_waiting(monkeypatch, *steps):
     """One step in place of each sleep, and the last in place of all further ones."""
     left = list(steps)
     sleep = lambda _: (left.pop(0) if len(left) > 1 else left[0])()  # noqa: E731
-    monkeypatch.setattr(carrying_out, "time", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(execute, "time", SimpleNamespace(sleep=sleep))
 
 
 def test_a_run_that_waits_for_anothers_batches_stops_when_they_are_cancelled(at, lab, server, monkeypatch):

@@ -13,7 +13,6 @@ from emobench_assets import InputError, evaluate
 from emobench_assets.media.synthetic import write_clip
 from emobench_assets.runs import inbox
 from emobench_assets.runs.consent import objections
-from emobench_assets.settings import load_settings
 from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.servers import ModelServer
 from emobench_assets_tests.support.user import MODEL, answer_anything, state_of
@@ -35,7 +34,7 @@ def refused(user, *command):
 
 
 def instead(lab, **flags):
-    return [own.instead for own in objections(lab.catalog, load_settings(lab.home), lab.plan(**flags))]
+    return [own.instead for own in objections(lab.workspace, lab.plan(**flags))]
 
 
 def test_a_forgotten_flag_is_refused_with_the_command_that_goes_on(user, lab, server):
@@ -158,14 +157,10 @@ def test_a_judge_at_another_address_needs_one_too(user, lab, server):
 
 
 def test_the_check_is_made_again_under_the_lock(user, lab, server):
-    from emobench_assets.runs.carrying_out import carry_out
-    from emobench_assets.runs.progress import progress
-
     user.add_dataset(size=2)
-    (task,) = lab.plan().tasks
+    plan = lab.plan()
     lab.ask(max_tokens=9)
-    with pytest.raises(InputError, match="--max-tokens 9"):
-        carry_out(lab.home, load_settings(lab.home), task, "run", progress)
+    assert "--max-tokens 9" in "".join(lab.execute(plan).errors())
     assert len(server.calls) == 2
 
 

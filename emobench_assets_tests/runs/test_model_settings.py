@@ -6,7 +6,7 @@ import pytest
 
 from emobench_assets.errors import InputError
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.runs.tasks import Plan
+from emobench_assets.runs.plan import Plan
 from emobench_assets.settings import validated
 from emobench_assets.study.variants import dataset_setup, variant_name
 from emobench_assets_tests.support.lab import entry

@@ -4,7 +4,7 @@ import pytest
 
 from emobench_assets.errors import InputError
 from emobench_assets.llm.registry import KEY_VARIABLES
-from emobench_assets.runs import carrying_out
+from emobench_assets.runs import execute
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.servers import Error, Raw
 from emobench_assets_tests.support.user import MODEL
@@ -54,7 +54,7 @@ def limits(server, sample):
 
 @pytest.fixture(autouse=True)
 def _four_samples(user, lab, server, monkeypatch):
-    monkeypatch.setattr(carrying_out, "FIRST_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(execute, "FIRST_POLL_SECONDS", 0.001)
     for variables in KEY_VARIABLES.values():
         monkeypatch.setenv(variables[0], "sk-test-0123456789")
     user.configure(models=[entry(server, price=PRICE)])

@@ -5,11 +5,10 @@ import pytest
 from emobench_assets.errors import InputError
 from emobench_assets.llm.base import BatchChat, Reply
 from emobench_assets.media.synthetic import write_clip
+from emobench_assets.runs.plan import Plan
 from emobench_assets.runs.planning import Planner
-from emobench_assets.runs.tasks import Plan
 from emobench_assets.runs.usage import spending
 from emobench_assets.runs.worklists import worklists
-from emobench_assets.settings import load_settings
 from emobench_assets_tests.support.lab import PRICE, entry, selection
 from emobench_assets_tests.support.user import MODEL, state_of
 
@@ -28,7 +27,7 @@ WATCHER = {"models": [{"name": "m", "platform": "mine"}], "platforms": {"mine": 
 
 def planned(lab, **flags):
     """The planner alone, as the UI's runs have it."""
-    return Planner(lab.catalog, load_settings(lab.home), selection(**flags)).plan()
+    return Planner(lab.workspace, selection(**flags)).plan()
 
 
 def outline(plan):

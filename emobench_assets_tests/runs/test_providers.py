@@ -10,7 +10,7 @@ from emobench_assets.errors import EmobenchError
 from emobench_assets.llm import prices, throttle
 from emobench_assets.llm.registry import KEY_VARIABLES
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.runs import carrying_out
+from emobench_assets.runs import execute
 from emobench_assets_tests.support.dagster_ui import materialize
 from emobench_assets_tests.support.lab import PRICE
 from emobench_assets_tests.support.servers import Error, Raw
@@ -26,7 +26,7 @@ RAN_OUT = Error(
 
 @pytest.fixture(autouse=True)
 def _quickly(monkeypatch):
-    monkeypatch.setattr(carrying_out, "FIRST_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(execute, "FIRST_POLL_SECONDS", 0.001)
     monkeypatch.setattr(throttle, "FIRST_DELAY", 0.0001)
     for variables in KEY_VARIABLES.values():
         monkeypatch.setenv(variables[0], "sk-providers-0123456789abcdef")
@@ -55,7 +55,7 @@ def each_once(server, count):
 
 def ends_when_waited_for(server, monkeypatch):
     server.batches.hold = True
-    monkeypatch.setattr(carrying_out, "time", SimpleNamespace(sleep=lambda _: server.batches.release()))
+    monkeypatch.setattr(execute, "time", SimpleNamespace(sleep=lambda _: server.batches.release()))
 
 
 def reply_with(wire=OpenAI, model="m", usage=(), **fields):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -9,7 +10,6 @@ from emobench_assets.errors import InputError
 from emobench_assets.media.synthetic import write_clip
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.runs.remarks import remarks
-from emobench_assets.settings import load_settings
 from emobench_assets_tests.support.dagster_ui import materialize
 from emobench_assets_tests.support.lab import entry, selection
 from emobench_assets_tests.support.user import MODEL
@@ -18,7 +18,7 @@ NIGHTLY = {"name": "nightly", "cron": "0 3 * * *"}
 
 
 def said(lab, **flags):
-    return list(remarks(lab.journal, load_settings(lab.home), selection(**flags), lab.plan(**flags)))
+    return list(remarks(lab.workspace, lab.plan(**flags)))
 
 
 def import_into(lab, round_, dataset="MOSI"):
@@ -143,4 +143,4 @@ def test_a_run_that_stays_in_its_older_round_hears_nothing_of_the_latest(user, l
     user.add_dataset(size=2)
     older = lab.plan(round="first")
     assert (lab.ask(older), lab.ask(round="second")) == (2, 2)
-    assert list(remarks(lab.journal, load_settings(lab.home), selection(), older)) == []
+    assert list(remarks(lab.workspace, replace(older, selection=selection()))) == []

@@ -5,6 +5,7 @@ import dagster as dg
 import pytest
 
 from emobench_assets.cli.shared.inspection import find_damage
+from emobench_assets.defs import sensors
 from emobench_assets.defs.instance import open_instance
 from emobench_assets.errors import InputError
 from emobench_assets.own_data.adding import add_dataset
@@ -29,6 +30,7 @@ from emobench_assets_tests.sharing.homes import (
     situation_file,
     stored,
 )
+from emobench_assets_tests.support.dagster_ui import sense
 from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.servers import Error
 from emobench_assets_tests.support.tables import TABLES
@@ -79,6 +81,7 @@ def test_a_pack_gives_the_same_tables_in_another_home_and_holds_nothing_private(
     with open_instance(lab.home) as instance:
         instance.report_runless_asset_event(dg.AssetMaterialization("replies", partition=f"MOSI|{MODEL}"))
     user.run("rename", MODEL, "ours")
+    sense(sensors.home_partitions)
     with open_instance(lab.home) as instance:
         assert "MOSI|ours" in instance.get_materialized_partitions(dg.AssetKey("replies"))
 

@@ -152,10 +152,10 @@ def test_a_judge_of_that_name_keeps_its_verdicts(user, lab, server):
     user.add_dataset("smile", 1, labels=("A pun.",))
     judge, pairs = JudgeSpec(**entry(server)), [("A joke.", "A pun.")]
     lab.ask()
-    judge_pairs(lab.home, judge, pairs, lambda objections: None)
+    judge_pairs(lab.workspace, judge, pairs, lambda objections: None)
     calls = len(server.calls)
     assert any("judge keeps" in remark for remark in rename_model(Workspace(lab.home), MODEL, "new"))
-    judge_pairs(lab.home, judge, pairs, lambda objections: None)
+    judge_pairs(lab.workspace, judge, pairs, lambda objections: None)
     lab.ask()
     assert len(server.calls) == calls == sum(lab.table("usage")["calls"])
 

@@ -5,14 +5,17 @@ import os
 import re
 import urllib.request
 from contextlib import contextmanager, suppress
+from unittest import mock
 
 import dagster as dg
 
+from emobench_assets.defs import sensors
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.instance import open_instance
 from emobench_assets.defs.partitions import register_partitions
-from emobench_assets.settings import load_settings
+from emobench_assets.report import home_report
 from emobench_assets.store.home import Home
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.services import free_port
 from emobench_assets_tests.support.user import wait_for
 
@@ -35,7 +38,7 @@ def entry(server, name, **settings):
 def instance():
     home = Home.open()
     with open_instance(home) as opened:
-        register_partitions(opened, home, load_settings(home))
+        register_partitions(opened, Workspace(home))
         yield opened
 
 
@@ -73,6 +76,35 @@ def launch(again=None, **selection):
             None if again else {"resources": {"selection": {"config": selection}}},
             reexecution_options=again and dg.ReexecutionOptions.from_failure(again.run_id, opened),
         )
+
+
+def sense(sensor):
+    """One tick. Returns the runs that it requests."""
+    with instance() as opened:
+        context = dg.build_sensor_context(opened, definitions=build_definitions(Home.open()))
+        return sensor.evaluate_tick(context).run_requests
+
+
+def execute(requests, job):
+    """Whether each requested run succeeds."""
+    definition = build_definitions(Home.open()).resolve_job_def(job)
+    with instance() as opened:
+        return [
+            definition.get_subset(
+                asset_selection=request.asset_selection and set(request.asset_selection),
+                asset_check_selection=request.asset_check_keys and set(request.asset_check_keys),
+            )
+            .execute_in_process(request.run_config, opened, raise_on_error=False, tags=request.tags)
+            .success
+            for request in requests
+        ]
+
+
+def catch_up():
+    """What the sensors do within seconds while the UI runs. The report's charts take most of that, and are left out."""
+    sense(sensors.home_partitions)
+    with mock.patch.object(home_report, "_write", lambda home: home.report.write_text("")):
+        assert all(execute(sense(sensors.stale_tables), "refresh_overview"))
 
 
 def failed_steps(result):

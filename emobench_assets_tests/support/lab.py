@@ -1,28 +1,25 @@
-"""A home that is asked and read through plain functions: no command, no Dagster run and no warehouse."""
+"""A home that is asked through `execute`, and whose tables are made in memory."""
 
 import re
 import uuid
+from dataclasses import replace
 
 import duckdb
 
-from emobench_assets.defs.inputs import Sources
-from emobench_assets.defs.table_asset import TABLE_ASSETS
-from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.runs.asking import ask_task
-from emobench_assets.runs.carrying_out import carry_out
+from emobench_assets.results.graph import RECIPES
+from emobench_assets.results.inputs import Sources
 from emobench_assets.runs.clips import notice_clips
 from emobench_assets.runs.commands import make_plan
+from emobench_assets.runs.execute import execute
 from emobench_assets.runs.planning import Planner
-from emobench_assets.runs.progress import progress
-from emobench_assets.runs.tasks import Plan, with_peers
-from emobench_assets.runs.worklists import worklists
-from emobench_assets.settings import load_settings, validated
+from emobench_assets.runs.progress import Progress
+from emobench_assets.settings import validated
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.journal_entries import JUDGE
 from emobench_assets.study.selection import Selection
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.tables import TABLES
 from emobench_assets_tests.support.user import MODEL
 
@@ -49,42 +46,39 @@ class Lab:
         """The last run's id, and its worklists as it left them."""
 
     @property
+    def workspace(self):
+        return Workspace(self.home)
+
+    @property
     def catalog(self):
         return Catalog(self.home)
 
     def plan(self, **flags):
         """As a command plans, with a yes to changed clips."""
-        plan = make_plan(self.catalog, selection(**flags))
+        plan = make_plan(self.workspace, selection(**flags))
         notice_clips(self.catalog, plan.tasks, lambda objections: None)
         return plan
 
     def plan_partitions(self, *partitions, **flags):
         """As a backfill plans."""
-        return Planner(self.catalog, load_settings(self.home), selection(**flags)).plan(partitions)
+        return Planner(self.workspace, selection(**flags)).plan(partitions)
 
-    def ask(self, plan=None, budget=None, **flags):
-        """Returns the number of calls that reached the server."""
-        before, self.run, self.lists = len(self.server.calls), uuid.uuid4().hex, []
-        for task in (plan or self.plan(**flags)).with_reviewers:
-            if task.role == JUDGE:
-                task = task.judging(self.table("predictions"))
-            platform = load_settings(self.home).platform_of(task.spec, self.home)
-            ask_task(self.home, task, platform, self.run, budget)
-            self.lists += worklists(self.catalog, task)
+    def ask(self, plan=None, **flags):
+        """With a yes. Returns the number of calls that reached the server, or raises what stopped a model."""
+        before = len(self.server.calls)
+        for stop in self.execute((plan or self.plan(**flags)).agreed()).stopped:
+            raise stop.error
         return len(self.server.calls) - before
 
     def carry_out(self, **flags):
-        """As a run asks: with caps, batches and peers. Returns what stopped each task that was stopped."""
-        self.run, self.lists, stops = uuid.uuid4().hex, [], {}
-        for task in Plan(with_peers(self.plan(**flags).tasks)).with_reviewers:
-            if task.role == JUDGE:
-                task = task.judging(self.table("predictions"))
-            try:
-                carry_out(self.home, load_settings(self.home), task, self.run, progress)
-            except EmobenchError as error:
-                stops[task.label] = str(error)
-            self.lists += worklists(self.catalog, task)
-        return stops
+        """With no yes but that of `flags`. Returns what stopped each model that was stopped."""
+        return {stop.task.label: str(stop.error) for stop in self.execute(self.plan(**flags)).stopped}
+
+    def execute(self, plan):
+        self.run, self.lists = uuid.uuid4().hex, []
+        outcome = execute(self.workspace, replace(plan, run=self.run), Progress())
+        self.lists = outcome.worklists
+        return outcome
 
     @property
     def problems(self):
@@ -92,11 +86,11 @@ class Lab:
 
     def table(self, name):
         """What the table's function makes of the whole home."""
-        sources, made = Sources(self.home, load_settings(self.home)), {}
+        sources, made = Sources(self.workspace), {}
 
         def value(name):
-            if name not in made and name in TABLE_ASSETS:
-                made[name] = TABLE_ASSETS[name].function(*map(value, TABLE_ASSETS[name].inputs))
+            if name not in made and name in RECIPES:
+                made[name] = RECIPES[name].function(*map(value, RECIPES[name].inputs))
             elif name not in made:
                 source = getattr(sources, name)()
                 made[name] = source.read(list(source.stamps))

@@ -1,11 +1,11 @@
 """Every table that the assets declare, and a way to fill one without running them."""
 
-import emobench_assets.defs.tables  # noqa: F401  Importing it registers the tables.
-from emobench_assets.defs.table_asset import TABLE_ASSETS
+import emobench_assets.results.tables  # noqa: F401  Importing it registers the tables.
+from emobench_assets.results.graph import RECIPES
 from emobench_assets.store.table import WHOLE, Part
 from emobench_assets.store.warehouse import Warehouse
 
-TABLES = {name: asset.table for name, asset in TABLE_ASSETS.items()}
+TABLES = {name: asset.table for name, asset in RECIPES.items()}
 
 
 def publish(home, frames):

@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 from starlette.testclient import TestClient
 
 from emobench_assets.cli.shared.serving import listen, login_link, port_of, serve
-from emobench_assets.cli.view import refresh
+from emobench_assets.cli.shared.tables import refresh_tables
 from emobench_assets.viewer.app import build_app
 from emobench_assets.viewer.guards import OwnerOnly
 
@@ -36,7 +36,7 @@ class Seen:
 class Visitor:
     def __init__(self, home):
         self.client = TestClient(
-            OwnerOnly(build_app(home, refresh), TOKEN),
+            OwnerOnly(build_app(home, refresh_tables), TOKEN),
             base_url="http://127.0.0.1:3001",
             headers={"Authorization": f"Bearer {TOKEN}"},
         )
@@ -59,7 +59,9 @@ def serving(home, page):
     with listen(0) as listener:
         port, done = port_of(listener), Event()
         (
-            thread := Thread(target=serve, args=(build_app(home, refresh), listener, TOKEN, done.is_set))
+            thread := Thread(
+                target=serve, args=(build_app(home, refresh_tables), listener, TOKEN, done.is_set)
+            )
         ).start()
         try:
             page.goto(login_link(port, TOKEN))

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from emobench_assets.cli.view import refresh
+from emobench_assets.cli.shared.tables import refresh_tables
 from emobench_assets.emotionbench.adding import add_emotionbench
 from emobench_assets.own_data.adding import add_dataset
 from emobench_assets.own_data.reading import Columns
@@ -93,7 +93,7 @@ def made(tmp_path_factory):
         paths[2].unlink()
         clips.silent(paths[3])
         clips.corrupt(paths[4])
-        refresh(lab.home)
+        refresh_tables(lab.home)
         return SimpleNamespace(home=lab.home, calls=server.calls, clips=paths)
 
 

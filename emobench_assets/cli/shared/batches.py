@@ -42,8 +42,8 @@ def print_batches(batches: Sequence[OpenBatch]) -> None:
 
 def collect_batches(home: Home, selection: Selection, args: argparse.Namespace) -> int:
     from emobench_assets.analysis.evaluations import Key
-    from emobench_assets.cli.shared.engine import refresh_tables
     from emobench_assets.cli.shared.summary import print_results
+    from emobench_assets.cli.shared.tables import refresh_tables
     from emobench_assets.runs.collecting import collect_ended
 
     journal = Journal(home)
@@ -52,7 +52,7 @@ def collect_batches(home: Home, selection: Selection, args: argparse.Namespace) 
         return 0
     problems = collect_ended(journal, batches)
     if closed := [own for own in batches if not still_open(journal, own)]:
-        refresh_tables(home, args.verbose)
+        refresh_tables(home)
         asked = (own for own in closed if own.intent.called_role == MODEL)
         print_results(
             home, [Key(*b.place[:2], b.intent.variant, b.intent.edition, b.place.subject) for b in asked]
@@ -64,7 +64,7 @@ def collect_batches(home: Home, selection: Selection, args: argparse.Namespace) 
 
 
 def cancel_batches(home: Home, selection: Selection, args: argparse.Namespace) -> int:
-    from emobench_assets.cli.shared.engine import refresh_tables
+    from emobench_assets.cli.shared.tables import refresh_tables
 
     journal, run = Journal(home), str(uuid.uuid4())
     if not (batches := _chosen(journal, selection)):
@@ -74,7 +74,7 @@ def cancel_batches(home: Home, selection: Selection, args: argparse.Namespace) -
     _collect_for_a_while(
         journal, [batch for batch in batches if batch not in left], run, not selection.no_wait
     )
-    refresh_tables(home, args.verbose)
+    refresh_tables(home)
     unended = sum(still_open(journal, batch) is not None for batch in batches)
     print(f"{len(batches) - unended} of {len(batches)} batches are closed.")
     if unended > len(left):

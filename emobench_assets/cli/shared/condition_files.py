@@ -17,8 +17,8 @@ from emobench_assets.emotionbench.study import Responses, held_name
 from emobench_assets.errors import InputError
 from emobench_assets.files.writing import write_jsonl
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.studies import taken_names
-from emobench_assets.runs.tasks import Plan, Task
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.catalog import Catalog, Origin
 from emobench_assets.store.home import Home
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class ConditionFile:
     path: Path
-    task: Task
+    task: ModelRun
     subject: Responses
     situations: Sequence[Situation | None]
     repeats: int
@@ -130,14 +130,16 @@ def holding(plan: Plan, files: Sequence[ConditionFile]) -> Plan:
     """The plan without the responses that these files hold already."""
     held = {"held": [held_name(file.place, own.situation, own.repeat) for file in files for own in file.kept]}
 
-    def narrowed(task: Task) -> Task:
+    def narrowed(task: ModelRun) -> ModelRun:
         subjects = (
             replace(s, selection=s.selection.model_copy(update=held)) if isinstance(s, Responses) else s
             for s in task.subjects
         )
         return replace(task, subjects=tuple(subjects))
 
-    return replace(plan, tasks=list(map(narrowed, plan.tasks)))
+    return replace(
+        plan, tasks=list(map(narrowed, plan.tasks)), selection=plan.selection.model_copy(update=held)
+    )
 
 
 def _conditions(subject: Responses) -> list[tuple[str, Sequence[Situation | None], int]]:

@@ -40,9 +40,9 @@ def print_samples(catalog: Catalog, sources: Sequence[Source]) -> None:
 
 
 def refresh(home: Home, verbose: bool, done: str, flags: Sequence[str]) -> None:
-    from emobench_assets.cli.shared.engine import refresh_tables
+    from emobench_assets.cli.shared.tables import refresh_tables
 
-    refresh_tables(home, verbose)
+    refresh_tables(home)
     log.info(
         "\n%s\nNext: emobench run --model NAME --platform PLATFORM %s",
         done,

@@ -6,7 +6,7 @@ from typing import Any
 from emobench_assets.files.options import FileOptions
 
 
-def add_verbose(parser: argparse.ArgumentParser, help: str = "show Dagster's log") -> None:
+def add_verbose(parser: argparse.ArgumentParser, help: str = "show each step") -> None:
     parser.add_argument("--verbose", "-v", action="store_true", help=help)
 
 

@@ -11,33 +11,32 @@ from emobench_assets.report.wording import dollars
 from emobench_assets.runs.caps import cost_so_far
 from emobench_assets.runs.commands import check_before_paying, with_consent
 from emobench_assets.runs.forecast import Forecast, forecast
-from emobench_assets.runs.tasks import Plan
-from emobench_assets.settings import Settings, load_settings
+from emobench_assets.runs.plan import Plan
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import READER
+from emobench_assets.workspace import Workspace
 
 _HEADER = ["model", "round", "subject", "stored", "calls to make", "tokens in", "tokens out", "cost"]
 
 log = logging.getLogger(__name__)
 
 
-def print_forecast(catalog: Catalog, plan: Plan, verbose: bool = False) -> int:
+def print_forecast(workspace: Workspace, plan: Plan, verbose: bool = False) -> int:
     def warn(objections: Sequence[Objection]) -> None:
         is_agreed = any(task.is_agreed for task in plan.with_reviewers)
         for own in objections:
             log.warning("%s %s", own.text, "" if is_agreed else "That needs --yes.")
 
-    settings = load_settings(catalog.home)
     try:
-        check_before_paying(catalog.home, settings, plan)
+        check_before_paying(workspace, plan)
     except EmobenchError as error:
         log.warning("Without --dry-run this would be refused. %s", error)
-    lines = forecast(catalog, with_consent(catalog, settings, plan, warn))
+    lines = forecast(workspace.catalog, with_consent(workspace, plan, warn))
     if verbose:
         _print_first_requests(lines)
     _print_lines(lines)
     print()
-    print_lines([*_totals(lines), *_under_the_cap(catalog, settings, lines)])
+    print_lines([*_totals(lines), *_under_the_cap(workspace, lines)])
     _explain(lines, plan)
     return 0
 
@@ -93,10 +92,10 @@ def _totals(lines: Sequence[Forecast]) -> Iterable[str]:
         yield f"{waiting:,} more wait in open batches."
 
 
-def _under_the_cap(catalog: Catalog, settings: Settings, lines: Sequence[Forecast]) -> Iterable[str]:
+def _under_the_cap(workspace: Workspace, lines: Sequence[Forecast]) -> Iterable[str]:
     capped = [line for line in lines if line.task.cap is not None]
     if capped and (cap := capped[0].task.cap):
-        spent, cost = cost_so_far(catalog, settings, capped[0].task.work), sum(f.cost or 0.0 for f in capped)
+        spent, cost = cost_so_far(workspace, capped[0].task.work), sum(f.cost or 0.0 for f in capped)
         if spent:
             yield f"These evaluations have cost {dollars(spent)} so far, which counts towards --max-cost."
         if cost > (left := max(cap - spent, 0.0)):

@@ -113,10 +113,10 @@ def remove(args: argparse.Namespace) -> int:
     if not (args.yes or says_yes(f"Remove {what}?")):
         raise EmobenchError("Nothing was removed. Answer y, or give --yes.")
 
-    from emobench_assets.cli.shared.engine import refresh_tables
+    from emobench_assets.cli.shared.tables import refresh_tables
 
     catalog.remove(sources[name])
-    refresh_tables(home, args.verbose, with_report=home.report.exists())
+    refresh_tables(home, with_report=home.report.exists())
     print(f"Removed {what}.")
     if places:
         log.info("Its replies stay in the journal, and come back if you add the same data under this name.")

@@ -34,8 +34,9 @@ from dagster_shared.error import SerializableErrorInfo
 from emobench_assets.defs.cluster import QUEUE_TAG
 from emobench_assets.defs.cluster.broker import Broker, Report
 from emobench_assets.defs.cluster.dispatch import TICK_SECONDS, Dispatcher, RemoteStep
-from emobench_assets.defs.instance import PROCESS_TAG, this_process
+from emobench_assets.defs.instance import PROCESS_TAG
 from emobench_assets.errors import EmobenchError
+from emobench_assets.runs.processes import this_process
 from emobench_assets.store.home import Home
 
 log = logging.getLogger(__name__)
@@ -91,6 +92,8 @@ def _follow_plan(job_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEv
                 time.sleep(TICK_SECONDS)
             yield from active.plan_events_iterator(job_context)
             if active.check_for_interrupts():
+                # Or Dagster would take Ctrl-C for a failure.
+                job_context.instance.report_run_canceling(job_context.dagster_run)
                 raise dg.DagsterExecutionInterruptedError
 
 

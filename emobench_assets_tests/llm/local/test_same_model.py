@@ -7,7 +7,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from emobench_assets.errors import InputError
-from emobench_assets.runs.tasks import Plan
+from emobench_assets.runs.plan import Plan
 from emobench_assets.runs.worklists import reused_in
 
 LOCAL = {"platform": "local", "modalities": ["text"], "constrained": True}

@@ -3,30 +3,28 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
-from emobench_assets.defs.code_versions import code_version
-from emobench_assets.defs.stamps import Input
 from emobench_assets.emobench_m.judgments import JUDGED_FILES
 from emobench_assets.emotionbench import materials
 from emobench_assets.errors import is_installed
 from emobench_assets.own_data.definitions import removed_datasets
+from emobench_assets.results.code_versions import code_version
+from emobench_assets.results.graph import Input
 from emobench_assets.runs.stranded import read_for_tables, require_known_subjects
 from emobench_assets.runs.studies import known_datasets, taken_names
 from emobench_assets.runs.usage import prices_in
 from emobench_assets.samples.annotations import sample_sources
 from emobench_assets.samples.bertscore import MODULES, BertScorer
+from emobench_assets.samples.metrics import TextScorer
 from emobench_assets.samples.study import reviewer_of
-from emobench_assets.settings import Settings
-from emobench_assets.store.catalog import Catalog, Source
+from emobench_assets.store.catalog import Source
 from emobench_assets.store.digests import digest
-from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import JUDGE, MODEL, PERSON, READER, ROLES
-from emobench_assets.store.table import WHOLE, Part, Stamps, Table
-from emobench_assets.store.warehouse import Warehouse
+from emobench_assets.store.table import WHOLE, Part
 from emobench_assets.study.variants import reviewer_setup
+from emobench_assets.workspace import Workspace
 
 
 @dataclass
@@ -36,12 +34,11 @@ class Sources:
     Each public method is an input, which a table's function gets by naming it as a parameter.
     """
 
-    home: Home
-    settings: Settings
-    bert_scorer: Any = None
+    workspace: Workspace
+    bert_scorer: TextScorer | None = None
 
     def replies(self) -> Input:
-        return self._journal(MODEL, known_datasets(self.home).__contains__)
+        return self._journal(MODEL, known_datasets(self.workspace.home).__contains__)
 
     def judge_replies(self) -> Input:
         return self._journal(JUDGE, self._reviewed_by(JUDGE).__contains__)
@@ -54,8 +51,8 @@ class Sources:
         return self._journal(PERSON, self._reviewed_by(READER).__contains__)
 
     def answers(self) -> Input:
-        require_known_subjects(self.home, self._places)
-        taken = taken_names(self.home)
+        require_known_subjects(self.workspace.home, self._places)
+        taken = taken_names(self.workspace.home)
         return self._journal(MODEL, lambda name: name not in taken)
 
     def judged_files(self) -> Input:
@@ -64,7 +61,7 @@ class Sources:
 
     def removed_datasets(self) -> Input:
         """The calls about datasets that have been removed, which still count in what was spent."""
-        journal, removed = Journal(self.home), removed_datasets(self.home)
+        journal, removed = self.workspace.journal, removed_datasets(self.workspace.home)
         places = {Part(*place): place for place in self._places if place.subject in removed}
         return Input(
             Part._fields,
@@ -79,7 +76,7 @@ class Sources:
 
     def rounds(self) -> Input:
         """When each round began, by model and round."""
-        journal = Journal(self.home)
+        journal = self.workspace.journal
         began = {(m, name): time for m in journal.models() for name, time in journal.rounds(m).items()}
         stamps = {
             Part(*key): datetime.isoformat(time, timespec="microseconds") for key, time in began.items()
@@ -87,25 +84,25 @@ class Sources:
         return Input(("model", "round"), stamps, lambda _: began)
 
     def catalog(self) -> Input:
-        return _whole(self._catalog, [vars(source) for source in self._catalog.sources])
+        return _whole(self.workspace.catalog, [vars(source) for source in self.workspace.catalog.sources])
 
     def added_samples(self) -> Input:
         """The catalog, with its sources of the datasets at hand."""
 
         def of(parts: Sequence[Part]) -> list[Source]:
-            return [s for s in sample_sources(self._catalog) if Part(subject=s.subject) in parts]
+            return [s for s in sample_sources(self.workspace.catalog) if Part(subject=s.subject) in parts]
 
-        parts = {Part(subject=source.subject) for source in sample_sources(self._catalog)}
+        parts = {Part(subject=source.subject) for source in sample_sources(self.workspace.catalog)}
         stamps = {part: digest(_contents(of([part]))) for part in parts}
-        return Input(("subject",), stamps, lambda chosen: (self._catalog, of(chosen)))
+        return Input(("subject",), stamps, lambda chosen: (self.workspace.catalog, of(chosen)))
 
     def added_materials(self) -> Input:
         """The catalog's questionnaires and situations."""
-        stamp = digest(_contents(self._catalog.of(materials.BENCHMARK)))
-        return Input((), {WHOLE: stamp}, lambda _: materials.Materials.from_catalog(self._catalog))
+        stamp = digest(_contents(self.workspace.catalog.of(materials.BENCHMARK)))
+        return Input((), {WHOLE: stamp}, lambda _: materials.Materials.from_catalog(self.workspace.catalog))
 
     def datasets(self) -> Input:
-        known = known_datasets(self.home)
+        known = known_datasets(self.workspace.home)
         # No table's function names the class of a task, so its code counts here.
         versions = {kind: code_version(kind) for kind in {type(row.task) for row in known.values()}}
         stamps = {Part(subject=n): digest(repr(row), versions[type(row.task)]) for n, row in known.items()}
@@ -120,30 +117,32 @@ class Sources:
         return self._reviewer(READER)
 
     def bertscore(self) -> Input:
-        own = self.settings.bertscore
+        bert = self.workspace.settings.bertscore
         return self._for_datasets_of(
             JUDGE,
             self.bert_scorer,
-            own.enabled and is_installed(*MODULES) and (own.model, own.precision, code_version(BertScorer)),
+            bert.enabled
+            and is_installed(*MODULES)
+            and (bert.model, bert.precision, code_version(BertScorer)),
         )
 
     def prices(self) -> Input:
-        priced = prices_in(self.settings.all_entries)
+        priced = prices_in(self.workspace.settings.all_entries)
         return _whole(priced, sorted((key, repr(spec.price)) for key, spec in priced.items()))
 
     @cached_property
-    def _catalog(self) -> Catalog:
-        return Catalog(self.home)
-
-    @cached_property
     def _places(self) -> list[Place]:
-        return Journal(self.home).places()
+        return self.workspace.journal.places()
 
     def _reviewed_by(self, role: str) -> list[str]:
-        return [name for name, dataset in known_datasets(self.home).items() if reviewer_of(dataset) == role]
+        return [
+            name
+            for name, dataset in known_datasets(self.workspace.home).items()
+            if reviewer_of(dataset) == role
+        ]
 
     def _reviewer(self, role: str) -> Input:
-        spec = self.settings.reviewer(role)
+        spec = self.workspace.settings.reviewer(role)
         setup = reviewer_setup(role, spec) if spec else None
         return self._for_datasets_of(role, setup, setup)
 
@@ -152,18 +151,14 @@ class Sources:
         return Input(("subject",), stamps, lambda _: value)
 
     def _journal(self, role: str, belongs: Callable[[str], bool]) -> Input:
-        journal = Journal(self.home)
+        journal = self.workspace.journal
         places = {Part(*place): place for place in self._places if belongs(place.subject)}
         stamps = {part: digest(journal.signature(place, role)) for part, place in places.items()}
         return Input(
             Part._fields,
             stamps,
-            lambda parts: {places[p]: read_for_tables(self.home, places[p], role) for p in parts},
+            lambda parts: {places[p]: read_for_tables(self.workspace.home, places[p], role) for p in parts},
         )
-
-
-def table_input(warehouse: Warehouse, table: Table, stamps: Stamps) -> Input:
-    return Input(table.keys, stamps, partial(warehouse.read, table))
 
 
 def _whole(value: object, state: object) -> Input:

@@ -1,15 +1,27 @@
-"""The one rule for what is stale: a part's stamp is a hash of its table's code and of its inputs' stamps."""
+"""The graph of tables, and the one rule for what is stale.
 
+A table is a function whose parameters name its inputs. It is made in parts, and a part's stamp is a hash of the
+table's code and of the stamps of the inputs' parts that it rests on.
+"""
+
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from graphlib import TopologicalSorter
 from itertools import groupby
 from typing import Any
 
 import polars as pl
 
+from emobench_assets.results.code_versions import code_version
 from emobench_assets.store.digests import digest
+from emobench_assets.store.journal import Journal
 from emobench_assets.store.table import WHOLE, Part, Stamps, Table
+
+PAID_ASSETS = ("replies", "judge_replies", "reader_replies", "answers")
+"""The inputs that hold what models were asked."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +38,25 @@ class Input:
 class Recipe:
     table: Table
     function: Callable[..., pl.DataFrame]
-    inputs: tuple[str, ...]
-    """The function's parameters: upstream assets, and the settings that it declares."""
-    code_version: str
+    group: str
     looks_back: bool = False
     """Whether a round's rows also depend on the model's earlier rounds. Each input that has rounds then
     comes as an iterator: this round, then the earlier ones, newest first and read only when taken."""
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The function's parameters: other tables, and methods of `Sources`."""
+        return tuple(inspect.signature(self.function).parameters)
+
+    @cached_property
+    def code_version(self) -> str:
+        readers = (Recipe, Journal) if set(PAID_ASSETS) & set(self.inputs) else (Recipe,)
+        return digest(*map(code_version, (self.function, *readers)), repr(self.table))[:12]
+
+    @property
+    def upstream(self) -> list[str]:
+        """The inputs that are assets."""
+        return [name for name in self.inputs if name in RECIPES or name in PAID_ASSETS]
 
     @property
     def stamped(self) -> tuple[str, ...]:
@@ -40,21 +65,11 @@ class Recipe:
     def stamps(self, inputs: Mapping[str, Input]) -> dict[Part, str]:
         """The parts that the table should have. Each rests on the inputs' parts that agree with it."""
         keys = self.table.keys
-        parts = {
-            part.only(keys) for own in inputs.values() if set(keys) <= set(own.keys) for part in own.stamps
-        }
-        grouped = [
-            (
-                own.keys,
-                {
-                    shared: digest([(p, own.stamps[p]) for p in found])
-                    for shared, found in _by(own, keys).items()
-                },
-            )
-            for own in map(inputs.__getitem__, self.inputs)
-        ]
+        divided = (source for source in inputs.values() if set(keys) <= set(source.keys))
+        parts = {part.only(keys) for source in divided for part in source.stamps}
+        grouped = [(inputs[name].keys, _grouped_stamps(inputs[name], keys)) for name in self.inputs]
         stamps = {
-            part: digest(self.code_version, [found.get(part.only(own_keys)) for own_keys, found in grouped])
+            part: digest(self.code_version, [found.get(part.only(fields)) for fields, found in grouped])
             for part in (parts if keys else [WHOLE])
         }
         if self.looks_back:
@@ -88,14 +103,36 @@ class Recipe:
             yield batch, self.function(**values)
 
 
+RECIPES: dict[str, Recipe] = {}
+"""By the table's name. Importing tables.py fills it."""
+
+
+def table_asset(
+    table: Table, group: str, looks_back: bool = False
+) -> Callable[[Callable[..., pl.DataFrame]], Recipe]:
+    """Register a function as the table's recipe. Dagster gets an asset for it, in `group`."""
+    return lambda function: RECIPES.setdefault(table.name, Recipe(table, function, group, looks_back))
+
+
+def in_order() -> list[Recipe]:
+    """Every table, after those that it is made from."""
+    graph = {name: [other for other in recipe.inputs if other in RECIPES] for name, recipe in RECIPES.items()}
+    return [RECIPES[name] for name in TopologicalSorter(graph).static_order()]
+
+
 def differing(wanted: Stamps, stored: Stamps) -> set[Part]:
     """The parts to make again, or to delete."""
     return {part for part in {*wanted, *stored} if wanted.get(part) != stored.get(part)}
 
 
-def _by(own: Input, keys: Collection[str]) -> dict[Part, list[Part]]:
+def _grouped_stamps(source: Input, keys: Collection[str]) -> dict[Part, str]:
+    groups = _by(source, keys).items()
+    return {shared: digest([(part, source.stamps[part]) for part in parts]) for shared, parts in groups}
+
+
+def _by(source: Input, keys: Collection[str]) -> dict[Part, list[Part]]:
     found = defaultdict(list)
-    for part in sorted(own.stamps):
+    for part in sorted(source.stamps):
         found[part.only(keys)].append(part)
     return found
 

@@ -14,9 +14,6 @@ from emobench_assets.analysis.ablations import compute_ablations
 from emobench_assets.analysis.drift import RoundResults, compute_drift
 from emobench_assets.analysis.robustness import compute_robustness
 from emobench_assets.analysis.schema import ABLATIONS, DRIFT, ROBUSTNESS
-from emobench_assets.defs import previews
-from emobench_assets.defs.partitions import by_dataset, model_by_dataset, model_by_questionnaire
-from emobench_assets.defs.table_asset import table_asset
 from emobench_assets.emobench_m.judgments import by_judge, compute_judgments
 from emobench_assets.emobench_m.leaderboard import build_leaderboard
 from emobench_assets.emobench_m.schema import LEADERBOARD
@@ -37,6 +34,7 @@ from emobench_assets.emotionbench.schema import (
     SITUATIONS,
 )
 from emobench_assets.emotionbench.scoring import compute_scores
+from emobench_assets.results.graph import table_asset
 from emobench_assets.runs.evaluations import EVALUATIONS, compute_evaluations
 from emobench_assets.runs.usage import USAGE, Prices, compute_usage
 from emobench_assets.samples.annotations import list_annotations
@@ -72,12 +70,12 @@ Frame = pl.DataFrame
 EMOBENCH_M, EMOTIONBENCH, OVERVIEW = "emobench_m", "emotionbench", "overview"
 
 
-@table_asset(ANNOTATIONS, EMOBENCH_M, by_dataset)
+@table_asset(ANNOTATIONS, EMOBENCH_M)
 def annotations(added_samples: tuple[Catalog, list[Source]]) -> Frame:
     return list_annotations(*added_samples)
 
 
-@table_asset(PREDICTIONS, EMOBENCH_M, model_by_dataset, previews.predictions)
+@table_asset(PREDICTIONS, EMOBENCH_M)
 def predictions(
     replies: Entries,
     annotations: Frame,
@@ -89,17 +87,17 @@ def predictions(
     return compute_predictions(replies, annotations, datasets, reader_replies, reader, corrections)
 
 
-@table_asset(VOTES, EMOBENCH_M, model_by_dataset)
+@table_asset(VOTES, EMOBENCH_M)
 def votes(predictions: Frame) -> Frame:
     return compute_votes(predictions)
 
 
-@table_asset(JUDGMENTS, EMOBENCH_M, model_by_dataset)
+@table_asset(JUDGMENTS, EMOBENCH_M)
 def judgments(predictions: Frame, judge_replies: Entries, judge: Setup | None, datasets: Datasets) -> Frame:
     return compute_judgments(predictions, judge_replies, judge, datasets)
 
 
-@table_asset(METRICS, EMOBENCH_M, model_by_dataset, previews.metrics)
+@table_asset(METRICS, EMOBENCH_M)
 def metrics(
     predictions: Frame,
     judgments: Frame,
@@ -113,22 +111,22 @@ def metrics(
     return note_metrics(found, predictions, judgments, annotations, reader, datasets)
 
 
-@table_asset(LABEL_METRICS, EMOBENCH_M, model_by_dataset)
+@table_asset(LABEL_METRICS, EMOBENCH_M)
 def label_metrics(predictions: Frame, datasets: Datasets) -> Frame:
     return note_breakdown(compute_label_metrics(predictions, datasets), predictions)
 
 
-@table_asset(CONFUSION, EMOBENCH_M, model_by_dataset)
+@table_asset(CONFUSION, EMOBENCH_M)
 def confusion(predictions: Frame, datasets: Datasets) -> Frame:
     return note_breakdown(compute_confusion(predictions, datasets), predictions)
 
 
-@table_asset(SLICES, EMOBENCH_M, model_by_dataset)
+@table_asset(SLICES, EMOBENCH_M)
 def slices(predictions: Frame, annotations: Frame, datasets: Datasets) -> Frame:
     return note_breakdown(compute_slices(predictions, annotations, datasets), predictions)
 
 
-@table_asset(LEADERBOARD, EMOBENCH_M, preview=previews.leaderboard)
+@table_asset(LEADERBOARD, EMOBENCH_M)
 def leaderboard(metrics: Frame) -> Frame:
     return build_leaderboard(metrics)
 
@@ -153,17 +151,17 @@ def human_panas() -> Frame:
     return human_figures()
 
 
-@table_asset(RESPONSES, EMOTIONBENCH, model_by_questionnaire)
+@table_asset(RESPONSES, EMOTIONBENCH)
 def responses(answers: Entries, questionnaires: Frame, situations: Frame) -> Frame:
     return compute_responses(answers, Materials.from_tables(questionnaires, situations))
 
 
-@table_asset(SCORES, EMOTIONBENCH, model_by_questionnaire)
+@table_asset(SCORES, EMOTIONBENCH)
 def scores(responses: Frame, questionnaires: Frame) -> Frame:
     return compute_scores(responses, Materials.from_tables(questionnaires).scoring_key)
 
 
-@table_asset(COMPARISONS, EMOTIONBENCH, model_by_questionnaire, previews.comparisons)
+@table_asset(COMPARISONS, EMOTIONBENCH)
 def comparisons(scores: Frame, responses: Frame, situations: Frame) -> Frame:
     return note_comparisons(compare_with_control(scores), responses, situations)
 
@@ -178,7 +176,7 @@ def sources(catalog: Catalog) -> Frame:
     return list_sources(catalog)
 
 
-@table_asset(USAGE, OVERVIEW, preview=previews.usage)
+@table_asset(USAGE, OVERVIEW)
 def usage(
     replies: Entries,
     judge_replies: Entries,
@@ -239,7 +237,7 @@ def robustness(predictions: Frame, evaluations: Frame) -> Frame:
     return compute_robustness(predictions, evaluations)
 
 
-@table_asset(DRIFT, OVERVIEW, preview=previews.drift, looks_back=True)
+@table_asset(DRIFT, OVERVIEW, looks_back=True)
 def drift(
     predictions: Iterator[Frame],
     judgments: Iterator[Frame],

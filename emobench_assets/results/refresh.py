@@ -1,0 +1,108 @@
+"""`refresh`: the only code that makes a table."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import partial
+from typing import NamedTuple
+
+import emobench_assets.results.tables  # noqa: F401  Importing it registers the recipes.
+from emobench_assets.results.code_versions import code_version
+from emobench_assets.results.graph import RECIPES, Input, Recipe, differing, in_order
+from emobench_assets.results.inputs import Sources
+from emobench_assets.runs.stranded import require_journal
+from emobench_assets.samples.bertscore import BertScorer
+from emobench_assets.samples.bertscore_cache import RememberedBertScore
+from emobench_assets.samples.metrics import TextScorer
+from emobench_assets.store.fingerprint import fingerprint, mark_fresh
+from emobench_assets.store.home import Home
+from emobench_assets.store.table import Part
+from emobench_assets.store.warehouse import Warehouse, state_of
+from emobench_assets.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+class MadePart(NamedTuple):
+    table: str
+    part: Part
+
+
+Choice = Callable[[Part], bool]
+
+
+def refresh(
+    workspace: Workspace,
+    table: str | None = None,
+    only: Choice | None = None,
+    bertscore: TextScorer | None = None,
+) -> list[MadePart]:
+    """Make the stale parts of every table again, and publish the snapshot.
+
+    With `table`, just that one is made, from its inputs as they are stored, and nothing is published.
+    With `only`, the parts that it turns down are left as they are.
+    """
+    home, warehouse, made = workspace.home, Warehouse(workspace.home), list[MadePart]()
+    require_journal(home)
+    with making_tables(home):
+        # The home may have changed during the wait for the lock.
+        taken, workspace = fingerprint(home), Workspace(home)
+        with nullcontext(bertscore) if bertscore else bert_scorer(workspace) as scorer:
+            for recipe, inputs, stamps in _stale_tables(Sources(workspace, scorer), table, only):
+                log.debug("Making %s (parts: %d).", recipe.table.name, len(stamps))
+                if gone := {part: None for part, stamp in stamps.items() if stamp is None}:
+                    warehouse.write(recipe.table, recipe.table.frame(), gone)
+                for parts, frame in recipe.rows(inputs, stamps.keys() - gone.keys()):
+                    warehouse.write(recipe.table, frame, {part: stamps[part] for part in parts})
+                made += [MadePart(recipe.table.name, part) for part in stamps]
+        if table is None and not _is_published(warehouse):
+            warehouse.publish([recipe.table for recipe in RECIPES.values()])
+        if table is None and only is None:
+            mark_fresh(home, taken)
+    return made
+
+
+def find_stale(workspace: Workspace, only: Choice | None = None) -> dict[str, set[Part]]:
+    """The parts that `refresh` would make, by table; and "snapshot" if it would publish that."""
+    with making_tables(workspace.home):
+        found = _stale_tables(Sources(workspace), None, only)
+        stale = {recipe.table.name: set(stamps) for recipe, _, stamps in found}
+        return stale | ({"snapshot": set()} if stale or not _is_published(Warehouse(workspace.home)) else {})
+
+
+def making_tables(home: Home) -> AbstractContextManager[None]:
+    """The lock that is held from reading the inputs to the write, so that an older write cannot land last."""
+    return Warehouse(home).database.held()
+
+
+@contextmanager
+def bert_scorer(workspace: Workspace, device: str | None = None) -> Iterator[TextScorer]:
+    """BERTScore as emobench.yaml sets it up. Its model is loaded at the first pair that is not cached."""
+    bert = workspace.settings.bertscore
+    with closing(BertScorer(bert.model, device or bert.device, bert.precision)) as scorer:
+        yield RememberedBertScore(workspace.home, scorer, bert.enabled, code_version(BertScorer)).score
+
+
+def _stale_tables(
+    sources: Sources, table: str | None, only: Choice | None
+) -> Iterator[tuple[Recipe, dict[str, Input], dict[Part, str | None]]]:
+    """Each with its inputs, and the stamps that its stale parts should have; None for a part to delete.
+
+    A table's inputs have the stamps that they will have once the tables before it are made.
+    """
+    warehouse, recipes = Warehouse(sources.workspace.home), in_order()
+    inputs: dict[str, Input] = {}
+    for recipe, stored in zip(recipes, warehouse.stamps(*(r.table for r in recipes)), strict=True):
+        stale: dict[Part, str | None] = {}
+        if table in (None, recipe.table.name):
+            inputs |= {name: getattr(sources, name)() for name in recipe.stamped if name not in inputs}
+            declared = {name: inputs[name] for name in recipe.stamped}
+            wanted = recipe.stamps(declared)
+            if stale := {part: wanted.get(part) for part in filter(only, differing(wanted, stored))}:
+                yield recipe, declared, stale
+        stamps = {part: stamp for part, stamp in (stored | stale).items() if stamp}
+        inputs[recipe.table.name] = Input(recipe.table.keys, stamps, partial(warehouse.read, recipe.table))
+
+
+def _is_published(warehouse: Warehouse) -> bool:
+    return warehouse.published_state() == state_of(warehouse.stamps(*(r.table for r in RECIPES.values())))

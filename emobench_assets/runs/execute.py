@@ -1,0 +1,401 @@
+"""`execute`: the only code that calls a model. It asks for whatever the journal lacks, under the run's cap.
+
+A model is asked under the locks of its journal folders, which keep two runs from buying one reply. No lock is held
+during the wait for a batch, which may take a day. So the work goes in passes, and each reads the journal anew.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from emobench_assets.errors import EmobenchError, describe, refuse_unless
+from emobench_assets.llm.base import Failure, Reply, Request, RunStoppedError, TransientError
+from emobench_assets.llm.budget import Budget, CapSpentError
+from emobench_assets.llm.pace import Lane, Pace
+from emobench_assets.llm.prices import in_a_batch
+from emobench_assets.llm.registry import check_ready
+from emobench_assets.llm.runner import ask
+from emobench_assets.llm.workers import GRACE_SECONDS
+from emobench_assets.runs.batch_queue import BatchQueue
+from emobench_assets.runs.caps import budget_of, cap_spent
+from emobench_assets.runs.collecting import collect
+from emobench_assets.runs.consent import objections_to
+from emobench_assets.runs.forecast import with_stored_explanations
+from emobench_assets.runs.last_settings import remember
+from emobench_assets.runs.plan import ModelRun, Plan
+from emobench_assets.runs.progress import Progress
+from emobench_assets.runs.recording import Recorder
+from emobench_assets.runs.same_model import check_id, check_weights
+from emobench_assets.runs.same_server import accept_server
+from emobench_assets.runs.submitting import ask_one, known_settings, require_no_redirect, submit
+from emobench_assets.runs.worklists import Worklist, worklists
+from emobench_assets.store.journal import FIRST_ROUND
+from emobench_assets.store.journal_entries import MODEL
+from emobench_assets.store.journal_writer import JournalWriter
+from emobench_assets.store.open_batches import OpenBatch, open_batches
+from emobench_assets.store.withdrawals import require_no_withdrawal
+from emobench_assets.workspace import Workspace
+
+FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.5, 60.0
+
+_RunError = EmobenchError | OSError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """An error that ended one model's part of a run."""
+
+    task: ModelRun | None
+    error: _RunError
+
+    def message(self, word: Callable[[_RunError], str] = describe) -> str:
+        if self.task is None:
+            return word(self.error)
+        cause = word(self.error).removeprefix(f"{self.task.spec.name}: ").removeprefix(f"{self.task.label}, ")
+        return f"{self.task.label}: {cause}"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run went."""
+
+    run: str
+    worklists: Sequence[Worklist]
+    """Each subject of each model and reviewer, as the run left it."""
+    stopped: Sequence[Stopped]
+
+    @property
+    def problems(self) -> list[str]:
+        """A sentence for each kind of sample that failed."""
+        return [problem for worklist in self.worklists for problem in worklist.problems(self.run)]
+
+    def errors(self, word: Callable[[_RunError], str] = describe) -> list[str]:
+        """All that went wrong, each line once. `word` writes an error as the caller's users would act on it."""
+        messages = [*(stop.message(word) for stop in self.stopped), *self.problems]
+        return list(dict.fromkeys("\n".join(dict.fromkeys(messages)).splitlines()))
+
+    def has_stopped(self, task: ModelRun) -> bool:
+        return any(stop.task is task for stop in self.stopped)
+
+
+def execute(workspace: Workspace, plan: Plan, progress: Progress) -> Outcome:
+    """Ask the plan's models, then the reviewers of those that were not stopped. No error holds up another model."""
+    lists, stopped = list[Worklist](), list[Stopped]()
+
+    def ask_all(tasks: Sequence[ModelRun]) -> None:
+        for group in _groups(tasks):
+            outcome = _ask_group(workspace, plan, group, progress)
+            lists.extend(outcome.worklists)
+            stopped.extend(outcome.stopped)
+
+    ask_all(plan.tasks)
+    models = Outcome(plan.run, lists, stopped)
+    ask_all(Plan([task for task in plan.tasks if not models.has_stopped(task)]).reviewers)
+    return Outcome(plan.run, lists, stopped)
+
+
+def _groups(tasks: Sequence[ModelRun]) -> list[list[ModelRun]]:
+    """Those that are asked side by side, and each of the others by itself."""
+    groups: dict[object, list[ModelRun]] = {}
+    for number, task in enumerate(tasks):
+        groups.setdefault((task.role, task.cap) if task.is_side_by_side else number, []).append(task)
+    return list(groups.values())
+
+
+def _ask_group(workspace: Workspace, plan: Plan, group: Sequence[ModelRun], progress: Progress) -> Outcome:
+    errors: dict[int, Exception] = {}
+    tasks, lists = list[ModelRun](), list[Worklist]()
+    progress.begin(group)
+    try:
+        if refusal := group[0].refusal:
+            raise refusal
+        catalog = workspace.with_current_data().catalog
+        tasks = [with_stored_explanations(catalog, task) for task in group]
+        asking = _Asking(workspace, tasks, plan, progress)
+        errors = asking.errors
+        asking.see_through()
+    except (EmobenchError, OSError) as error:
+        errors = dict.fromkeys(range(len(group)), error) | errors
+    finally:
+        catalog = workspace.with_current_data().catalog
+        lists = [worklist for task in tasks for worklist in worklists(catalog, task)]
+        progress.end(lists)
+    stopped = []
+    for number, found in sorted(errors.items()):
+        if not isinstance(found, _RunError):
+            raise found
+        stopped.append(Stopped(group[number], found))
+    return Outcome(plan.run, lists, stopped)
+
+
+class _Asking:
+    """One group's work: collect its open batches, ask or submit the rest, and wait."""
+
+    def __init__(
+        self, workspace: Workspace, tasks: Sequence[ModelRun], plan: Plan, progress: Progress
+    ) -> None:
+        self._workspace, self._journal, self._progress = workspace, workspace.journal, progress
+        self._tasks, self._run, self._waits_for_gpu = tasks, plan.run, plan.waits_for_gpu
+        self._is_first_pass = True
+        self._held: set[int] = set()
+        """The tasks with requests for which their provider's batch queue had no room."""
+        self.errors: dict[int, Exception] = {}
+        """What has stopped each task, by its place in the group."""
+
+    def see_through(self) -> None:
+        first = self._tasks[0]
+        needs_gpu = first.is_local and self._waits_for_gpu
+        if (first.cap is not None or needs_gpu) and not self._has_work():
+            # It need not wait for other runs, nor add up what they have cost.
+            first, needs_gpu = replace(first, work=()), False
+        waiting = "Waiting for another run that has a local model loaded."
+        with self._workspace.home.lock("gpu", waiting=waiting) if needs_gpu else nullcontext():
+            self._collect()
+            while self._live():
+                if not (self._pass_under_cap(first) or self._wait()):
+                    break
+
+    def _has_work(self) -> bool:
+        catalog = self._workspace.with_current_data().catalog
+        lists = (worklist for task in self._tasks for worklist in worklists(catalog, task))
+        return any(worklist.to_ask(self._run) or worklist.batches for worklist in lists)
+
+    def _pass_under_cap(self, capped: ModelRun) -> bool:
+        workspace, before = self._workspace.with_current_data(), set(self.errors)
+        with budget_of(workspace, capped) as budget:
+            goes_on = self._pass(budget)
+            spent = [n for n in self.errors.keys() - before if isinstance(self.errors[n], CapSpentError)]
+            if budget and spent:
+                self.errors |= dict.fromkeys(spent, cap_spent(workspace.catalog, capped, budget))
+        return goes_on
+
+    def _live(self) -> dict[int, ModelRun]:
+        return {number: task for number, task in enumerate(self._tasks) if number not in self.errors}
+
+    @contextmanager
+    def _stopping(self, number: int) -> Iterator[None]:
+        try:
+            yield
+        except EmobenchError as error:
+            self.errors[number] = error
+
+    def _pass(self, budget: Budget | None) -> bool:
+        """Whether another pass is to follow at once."""
+        self._held.clear()
+        with self._recording() as recorders:
+            batched = {own: known_settings(own) for own in recorders if own.task.spec.batch}
+            if untried := [own for own, settings in batched.items() if settings is None]:
+                for own in untried:
+                    with self._stopping(recorders[own]):
+                        ask_one(own, budget)
+                return True
+            is_cut = bool(budget and batched and self._cut(recorders, budget))
+            for own, settings in batched.items():
+                with self._stopping(recorders[own]):
+                    if own.requests and settings is not None:
+                        check_ready(own.platform, own.task.spec)
+                        if not submit(own, settings, budget, self._progress):
+                            self._held.add(recorders[own])
+            ordinary = [own for own in recorders if own not in batched]
+            for own, error in _ask_together(ordinary, budget, self._progress).items():
+                self.errors[recorders[own]] = error
+            if any(not self._ahead_of(number) for number in self._held):
+                return True
+            return is_cut and any(own.requests for own in recorders) and not self._open()
+
+    @contextmanager
+    def _recording(self) -> Iterator[dict[Recorder, int]]:
+        """Holds the locks of the live tasks. Gives a recorder for each that has requests, with its number."""
+        tasks, recorders, taken = self._live(), dict[Recorder, int](), set[str]()
+        with (
+            self._journal.lock(*{place for task in tasks.values() for place in task.places}),
+            ExitStack() as afterwards,
+            JournalWriter(self._journal, self._run, self._tasks[0].role) as writer,
+        ):
+            workspace = self._workspace.with_current_data()
+            for number, task in tasks.items():
+                with self._stopping(number):
+                    self._check(workspace, task)
+                    lists, platform = worklists(workspace.catalog, task), workspace.platform_of(task.spec)
+                    if task.role == MODEL:
+                        afterwards.callback(remember, self._journal, task)
+                    recorder = Recorder(self._journal, writer, lists, platform, self._run, taken)
+                    require_no_redirect(recorder)
+                    recorders |= {recorder: number} if recorder.requests else {}
+            self._is_first_pass = False
+            yield recorders
+
+    def _check(self, workspace: Workspace, task: ModelRun) -> None:
+        """Under the lock, as the journal may have changed since the plan was made and agreed to."""
+        if self._is_first_pass and not task.is_agreed:
+            refuse_unless(False, list(objections_to(workspace, task)))
+        for place in filter(task.withdrawals.__contains__, task.places):
+            require_no_withdrawal(workspace.home, place, task.withdrawals[place])
+        check_id(self._journal, task)
+        check_weights(self._journal, task, workspace.platform_of(task.spec))
+        if task.is_agreed:
+            accept_server(workspace.catalog, task)
+
+    def _ahead_of(self, number: int) -> list[OpenBatch]:
+        """The batches, of any subject, that take up room in the task's queue, once that is known to be limited."""
+        spec = self._tasks[number].spec
+        queue = BatchQueue(self._journal, spec) if spec.batch else None
+        return queue.open if queue and queue.is_limited else []
+
+    def _cut(self, recorders: dict[Recorder, int], budget: Budget) -> bool:
+        """A batch cannot be stopped halfway, so every task keeps only the same first questions that the cap covers."""
+        costs = []
+        for own in recorders:
+            for request in own.requests:
+                dollars = own.forecast(request).cost
+                share = in_a_batch(own.task.spec, dollars) if own.task.spec.batch else dollars
+                costs.append((own.ranks[request.key], share or 0.0))
+        left, beyond = budget.limit - budget.spent, None
+        for rank, alike in groupby(sorted(costs), lambda pair: pair[0]):
+            if (left := left - sum(dollars for _, dollars in alike)) < 0:
+                beyond = rank
+                break
+        if beyond is None:
+            return False
+        for own in recorders:
+            own.requests = [request for request in own.requests if own.ranks[request.key] < beyond]
+        unasked = len(costs) - sum(len(own.requests) for own in recorders)
+        if unasked < len(costs) or self._open():
+            log.warning("By its estimate, the cap of $%g leaves out %d requests.", budget.limit, unasked)
+            return True
+        self.errors |= dict.fromkeys(recorders.values(), CapSpentError())
+        return True
+
+    def _open(self, of_all: bool = False) -> list[tuple[int, OpenBatch]]:
+        """Those of the tasks that ask in batches, or of all, each once."""
+        found = {
+            batch.intent.name: (number, batch)
+            for number, task in reversed(self._live().items())
+            for place in dict.fromkeys(task.places)
+            for batch in open_batches(self._journal, place)
+            if batch.intent.called_role == task.role and (of_all or task.spec.batch)
+        }
+        for number in (number for number in self._live() if of_all or number in self._held):
+            found = {batch.intent.name: (number, batch) for batch in self._ahead_of(number)} | found
+        return sorted(found.values(), key=lambda own: own[1].intent.began)
+
+    def _collect(self) -> None:
+        """A run of ordinary calls goes on without a batch that it cannot reach."""
+        for number, batch in self._open(of_all=True):
+            try:
+                collect(self._journal, batch, self._run)
+            except (EmobenchError, TransientError) as error:
+                task = self._tasks[number]
+                if not task.spec.batch or (task.waits and isinstance(error, TransientError)):
+                    log.warning("%s: %s", task.spec.name, error)
+                else:
+                    self.errors[number] = (
+                        error if isinstance(error, EmobenchError) else EmobenchError(str(error))
+                    )
+
+    def _wait(self) -> bool:
+        """Until a batch has been collected or, under a cap, all have. False if there is nothing to wait for."""
+        waiting = self._open() if self._tasks[0].waits else []
+        if not waiting:
+            for number in self._held:
+                label = self._tasks[number].label
+                log.info(
+                    "%s: the rest waits for room in the batch queue. The same command submits it.", label
+                )
+            return False
+        log.info(
+            "Waiting for the open batches (%d). This may be stopped: they go on, and the same command collects them.",
+            len(waiting),
+        )
+        seconds, misses, count = FIRST_POLL_SECONDS, dict[str, int](), len(waiting)
+        while waiting and (self._tasks[0].cap or len(waiting) == count):
+            time.sleep(seconds)
+            seconds = min(1.5 * seconds, LONGEST_POLL_SECONDS)
+            for number, batch in waiting:
+                name = batch.intent.name
+                with self._stopping(number):
+                    try:
+                        collect(self._journal, batch, self._run)
+                        misses[name] = 0
+                    except TransientError as error:
+                        misses[name] = misses.get(name, 0) + 1
+                        if misses[name] > self._tasks[number].spec.retries:
+                            raise RunStoppedError(
+                                f"{error} It stays open, and the same command collects it."
+                            ) from None
+            waiting = self._open()
+        return True
+
+
+def _ask_together(
+    recorders: Sequence[Recorder], budget: Budget | None, progress: Progress
+) -> dict[Recorder, Exception]:
+    """In step with each other. Gives what stopped any of them.
+
+    All of a task's subjects go to the runner at once, so that its workers stay busy from one to the next.
+    """
+    busy, errors = [recorder for recorder in recorders if recorder.requests], dict[Recorder, Exception]()
+    label = " + ".join(dict.fromkeys(_label(recorder.task) for recorder in busy))
+    with progress.counting(label, sum(len(recorder.requests) for recorder in busy)) as advance:
+
+        def work(recorder: Recorder, lane: Lane | None) -> None:
+            def on_outcome(request: Request, outcome: Reply | Failure) -> None:
+                recorder.record(request, outcome)
+                advance()
+
+            try:
+                spec, requests = recorder.task.spec, recorder.requests
+                on_attempt, forecast = recorder.record_attempt, recorder.forecast
+                ask(recorder.platform, spec, requests, on_outcome, budget, on_attempt, lane, forecast)
+            except Exception as error:
+                errors[recorder] = error
+
+        if len(busy) == 1:
+            work(busy[0], None)
+        else:
+            _side_by_side(busy, work, Pace(budget))
+    return errors
+
+
+def _side_by_side(recorders: Sequence[Recorder], work: Callable[[Recorder, Lane], None], pace: Pace) -> None:
+    lanes = [
+        Lane(
+            pace,
+            recorder.ranks,
+            {request.key for request in recorder.requests},
+            recorder.task.spec.max_workers,
+        )
+        for recorder in recorders
+    ]
+    ended = [threading.Event() for _ in lanes]
+
+    def run(recorder: Recorder, lane: Lane, end: threading.Event) -> None:
+        try:
+            work(recorder, lane)
+        finally:
+            lane.leave()
+            end.set()
+
+    try:
+        for arguments in zip(recorders, lanes, ended, strict=True):
+            threading.Thread(target=run, args=arguments, name="emobench-model", daemon=True).start()
+        for end in ended:
+            while not end.wait(0.1):
+                pass
+    except BaseException:
+        for lane in lanes:
+            lane.stopping.set()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for end in ended:
+            end.wait(max(0.0, deadline - time.monotonic()))
+        raise
+
+
+def _label(task: ModelRun) -> str:
+    return task.spec.name if task.round == FIRST_ROUND else f"{task.spec.name}, round {task.round}"
