@@ -27,7 +27,7 @@ def add_emobench_m(
     """A folder's clips stay where they are; a zip's are unpacked into the home."""
     if not is_zip(path):
         return _add(catalog, path, edition, origin, append=append)
-    with _own_folder(catalog) as folder, unpacked(path, folder):
+    with _clips_folder(catalog) as folder, unpacked(path, folder):
         return _add(catalog, folder, edition, origin, folder, append)
 
 
@@ -35,7 +35,7 @@ def add_starter_samples(catalog: Catalog) -> None:
     if not any(source.edition == STARTER for source in catalog.of(EMOBENCH_M)):
         from emobench_assets.emobench_m.starter import write_starter
 
-        with _own_folder(catalog) as folder:
+        with _clips_folder(catalog) as folder:
             write_starter(folder)
             _add(catalog, folder, STARTER, Origin(STARTER_ORIGIN), clips=folder)
 
@@ -58,7 +58,7 @@ def _add(
         else:
             prompts = {sample.prompt for sample in samples}
             samples = with_transcripts(
-                samples, [own for own in earlier if own.text and own.prompt in prompts]
+                samples, [sample for sample in earlier if sample.text and sample.prompt in prompts]
             )
         contents[dataset] = list(map(to_stored, samples)), len(samples)
         folders.update(
@@ -74,7 +74,7 @@ def _add(
 
 
 @contextmanager
-def _own_folder(catalog: Catalog) -> Iterator[Path]:
+def _clips_folder(catalog: Catalog) -> Iterator[Path]:
     """A new folder for clips, which stays only if a source comes to name it."""
     folder = catalog.clips_folder / uuid.uuid4().hex[:12]
     folder.mkdir(parents=True)

@@ -21,10 +21,12 @@ def stated_dataset(records: list[Record], datasets: Datasets) -> Dataset | None:
     by_name = {name.lower(): dataset for name, dataset in datasets.items()}
     stated = None
     for record in records:
-        own = by_name.get(str(record.fields.get("dataset") or "").strip().lower())
-        if own and stated and own != stated:
-            raise record.error(f"from {own.name}, after records from {stated.name}. Give each its own file.")
-        stated = stated or own
+        named = by_name.get(str(record.fields.get("dataset") or "").strip().lower())
+        if named and stated and named != stated:
+            raise record.error(
+                f"from {named.name}, after records from {stated.name}. Give each its own file."
+            )
+        stated = stated or named
     return stated
 
 
@@ -35,10 +37,13 @@ def datasets_pointed_to(path: Path, clips: Iterable[str], datasets: Datasets) ->
         for name, dataset in datasets.items()
         if name not in DATASETS and re.search(rf"(?:^|_){re.escape(name)}$", path.stem, re.IGNORECASE)
     ]
-    found = {*datasets_named_in(path.stem), *(own for clip in set(clips) for own in _datasets_of_clip(clip))}
+    found = {
+        *datasets_named_in(path.stem),
+        *(named for clip in set(clips) for named in _datasets_of_clip(clip)),
+    }
     # The user's "meld-text" is not MELD.
-    is_in_own_name = found <= {own for dataset in ending for own in datasets_named_in(dataset.name)}
-    return sorted(ending if is_in_own_name else found, key=lambda dataset: dataset.name)
+    is_users_name = found <= {named for dataset in ending for named in datasets_named_in(dataset.name)}
+    return sorted(ending if is_users_name else found, key=lambda dataset: dataset.name)
 
 
 def only_dataset(path: Path, clips: Iterable[str], datasets: Datasets) -> Dataset:
@@ -58,7 +63,7 @@ def may_explain_laughter(clips: Iterable[str], answers: Iterable[str], datasets:
     """People also call a label "prediction", and its gold answer "reference"."""
     given = set(filter(None, answers))
     labelled = (dataset for dataset in datasets.values() if dataset.has_one_label_set and given)
-    return all(clips) and not any(all(dataset.task.gold(own) for own in given) for dataset in labelled)
+    return all(clips) and not any(all(dataset.task.gold(answer) for answer in given) for dataset in labelled)
 
 
 def _datasets_of_clip(clip: str) -> list[Dataset]:

@@ -54,7 +54,7 @@ def compute_judgments(
 ) -> pl.DataFrame:
     """Rows for every judge that has been asked, and for the current one."""
     rows = []
-    for keys, own in predictions.partition_by("model", "round", "dataset", as_dict=True).items():
+    for keys, asked in predictions.partition_by("model", "round", "dataset", as_dict=True).items():
         place = Place(*keys)
         if not datasets[place.subject].is_free_text:
             continue
@@ -65,7 +65,7 @@ def compute_judgments(
             {name: row[name] for name in (*RESULT_KEYS, "dataset", "sample_id", "clip", "content_hash")}
             | {"judge": judge_name, **_verdict(in_keys, setup, row, known)}
             for judge_name, setup in {variant_name(setup): setup for setup in setups}.items()
-            for row in own.iter_rows(named=True)
+            for row in asked.iter_rows(named=True)
             if row["status"] not in OUR_FAILURES
         ]
     return JUDGMENTS.frame(rows)

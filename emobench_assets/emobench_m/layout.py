@@ -110,10 +110,10 @@ def _turn(record: Record, speaker: str) -> str:
         Record(f'{record.place}, "{speaker}" turn', {key.lower(): turn[key] for key in turn}, turn)
         for turn in turns
     ]
-    own = [turn for turn in spoken if (turn.optional_text("from") or "").strip().lower() == speaker]
-    if len(own) != 1:
-        raise record.error(f'"conversations" has {len(own)} turns from "{speaker}". Give exactly one.')
-    return own[0].text("value")
+    theirs = [turn for turn in spoken if (turn.optional_text("from") or "").strip().lower() == speaker]
+    if len(theirs) != 1:
+        raise record.error(f'"conversations" has {len(theirs)} turns from "{speaker}". Give exactly one.')
+    return theirs[0].text("value")
 
 
 def _prompt(record: Record) -> str:
@@ -125,8 +125,8 @@ def _prompt(record: Record) -> str:
 
 def _clip_path(record: Record, clip: str, dataset: Dataset, root: Path) -> Path:
     """The official place, unless the clip is at one of the others that copies use."""
-    own = dict.fromkeys((clips_folder(dataset), dataset.name, "."))
-    folders = [*(f"{top}/{name}" for top in _CLIPS_FOLDERS for name in own), ".", clips_folder(dataset)]
+    names = dict.fromkeys((clips_folder(dataset), dataset.name, "."))
+    folders = [*(f"{top}/{name}" for top in _CLIPS_FOLDERS for name in names), ".", clips_folder(dataset)]
     try:
         # Checked alone first, since a folder before it would hide that it is absolute.
         resolve_inside(root, clip)

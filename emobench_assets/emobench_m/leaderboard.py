@@ -82,7 +82,7 @@ def rounded_down(done: int, size: int) -> str:
 
 def build_leaderboard(metrics: pl.DataFrame) -> pl.DataFrame:
     """The `leaderboard` table, best first within each edition and ranking."""
-    rows = _with_rankings([_measured_row(keys, own) for keys, own in _evaluations(metrics)])
+    rows = _with_rankings([_measured_row(keys, scores) for keys, scores in _evaluations(metrics)])
     ranking = pl.col("ranking")
     is_baseline = (pl.col("source") == "published") & pl.col("model").is_in(_BASELINES)
     # First of one would read as ahead of the rows that it cannot be compared with.
@@ -150,7 +150,7 @@ def _evaluations(metrics: pl.DataFrame) -> list[tuple[Row, _Metrics]]:
     for row in shown.sort("n", "judge").iter_rows(named=True):
         keys = tuple(row[key] for key in RESULT_KEYS)
         evaluations.setdefault(keys, {})[row["dataset"], row["metric"]] = row
-    return [(dict(zip(RESULT_KEYS, keys, strict=True)), own) for keys, own in evaluations.items()]
+    return [(dict(zip(RESULT_KEYS, keys, strict=True)), rows) for keys, rows in evaluations.items()]
 
 
 def _measured_row(keys: Row, metrics: _Metrics) -> Row:
@@ -173,13 +173,20 @@ def _measured_row(keys: Row, metrics: _Metrics) -> Row:
             partial.append(f"{dataset.code} {rounded_down(score['n'], size)}")
 
     row = keys | {"source": "measured", "partial": ", ".join(partial) or None, "judge": judge, "n": samples}
-    row["sample_hash"] = digest([[code, own["n"], own["sample_hash"]] for code, own in headlines.items()])
+    row["sample_hash"] = digest(
+        [[code, score["n"], score["sample_hash"]] for code, score in headlines.items()]
+    )
     means = mean_intervals(scores)
     of_answered = {
-        name + ANSWERED: own for name, own in (mean_intervals(answered) if unread else means).items()
+        name + ANSWERED: interval
+        for name, interval in (mean_intervals(answered) if unread else means).items()
     }
-    for name, own in (scores | means | of_answered).items():
-        row |= {name: 100 * own.value, f"{name}_low": 100 * own.low, f"{name}_high": 100 * own.high}
+    for name, interval in (scores | means | of_answered).items():
+        row |= {
+            name: 100 * interval.value,
+            f"{name}_low": 100 * interval.low,
+            f"{name}_high": 100 * interval.high,
+        }
     caveats = starter_caveats(keys["edition"])
     if unread and keys["edition"] == OFFICIAL:
         sentence = (

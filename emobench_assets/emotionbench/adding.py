@@ -47,7 +47,9 @@ def _appended(earlier: Sequence[Situation], given: Sequence[Situation]) -> list[
     """Files number their situations from 0, so a new one whose id is taken gets the next free one."""
     texts = {(situation.factor_id, text_key(situation.text)) for situation in earlier}
     by_id = {situation.situation_id.lower(): situation for situation in earlier}
-    for new in (own for own in given if (own.factor_id, text_key(own.text)) not in texts):
+    for new in (
+        situation for situation in given if (situation.factor_id, text_key(situation.text)) not in texts
+    ):
         ids = chain([new.situation_id], (situation_id(new.factor_id, number) for number in count()))
         free = next(name for name in ids if name.lower() not in by_id)
         by_id[free.lower()] = replace(new, situation_id=free)
@@ -69,7 +71,8 @@ def _add(
 ) -> list[Source]:
     known = {name.lower(): name for name in Materials.from_catalog(catalog).names}
     contents: dict[str, tuple[object, int]] = {
-        known.get(own.name.lower(), own.name): (own.to_json(), len(own.items)) for own in questionnaires
+        known.get(added.name.lower(), added.name): (added.to_json(), len(added.items))
+        for added in questionnaires
     }
     if situations:
         contents[SITUATIONS_SUBJECT] = [to_stored(situation) for situation in situations], len(situations)

@@ -73,7 +73,7 @@ class Materials:
         """Imported responses need no items, so the shipped key or another edition's will do."""
         if questionnaire := self.questionnaire(edition, name):
             return questionnaire.key
-        return KEYS.get(name) or [own.key for (_, other), own in self.added.items() if other == name][-1]
+        return KEYS.get(name) or [added.key for (_, other), added in self.added.items() if other == name][-1]
 
 
 def list_situations(materials: Materials) -> pl.DataFrame:

@@ -44,12 +44,12 @@ def build_messages(
     opening = before + (f'{IMAGINE}"{situation.text}"{after}' if situation else after.lstrip())
     items = [questionnaire.items[item - 1] for item in order]
     numbered = "\n".join(f"{n}. {item}" for n, item in enumerate(items, 1))
-    own = "\n".join([opening, numbered, *(["", _ASK_FOR_JSON] if questionnaire.asks_for_json else [])])
+    built_in = "\n".join([opening, numbered, *(["", _ASK_FOR_JSON] if questionnaire.asks_for_json else [])])
     if prompt is None:
-        return conversation(questionnaire.system, own)
+        return conversation(questionnaire.system, built_in)
     instruction, scale = questionnaire.wording
     values = {
-        "prompt": own,
+        "prompt": built_in,
         "system": questionnaire.system,
         "situation": situation.text if situation else "",
         "instruction": instruction,

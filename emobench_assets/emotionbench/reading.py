@@ -218,10 +218,14 @@ class _Reading:
         if not _NEUTRAL_WORDS.sub("", label).strip(" :=|(-.,;"):
             return False
         items = _item_words(self.questionnaire.items)
-        own, said = items[self.order[position - 1] - 1], re.findall(r"\w+", label)
-        if len(own) == 1 and own[0].isalpha():
-            return own[0][:4] not in label
-        return len(said) > 2 and own[: len(said)] != said and any(each[: len(said)] == said for each in items)
+        expected, said = items[self.order[position - 1] - 1], re.findall(r"\w+", label)
+        if len(expected) == 1 and expected[0].isalpha():
+            return expected[0][:4] not in label
+        return (
+            len(said) > 2
+            and expected[: len(said)] != said
+            and any(each[: len(said)] == said for each in items)
+        )
 
     def _complete(self, entries: list[tuple[int, int]]) -> list[int] | None:
         distinct = sorted(set(entries))

@@ -44,7 +44,11 @@ def compute_responses(answers: Entries, materials: Materials) -> pl.DataFrame:
         rows += _imported_rows(place, entries, materials)
         for runs in plans(entries).values():
             asked = list(_asked_rows(place, entries, materials, runs))
-            listed = {(own.factor_id, own.text) for run in runs for own in _drawn_from(run, materials)}
+            listed = {
+                (situation.factor_id, situation.text)
+                for run in runs
+                for situation in _drawn_from(run, materials)
+            }
             reached = listed & {(row.get("factor_id"), row.get("situation")) for row in asked}
             of_plans = planned(runs, len(reached), len(listed))
             rows += [row | of_plans for row in asked]
@@ -52,10 +56,10 @@ def compute_responses(answers: Entries, materials: Materials) -> pl.DataFrame:
 
 
 def _drawn_from(run: StoredPlan, materials: Materials) -> list[Situation]:
-    listed = [from_stored(Situation, own) for own in run.situations or ()] or materials.situations(
-        run.edition
-    )
-    return [own for own in listed if own.emotion in (run.draw_emotions or ())]
+    listed = [
+        from_stored(Situation, situation) for situation in run.situations or ()
+    ] or materials.situations(run.edition)
+    return [situation for situation in listed if situation.emotion in (run.draw_emotions or ())]
 
 
 def responses_planned(runs: Sequence[StoredPlan], materials: Materials) -> int:
@@ -66,13 +70,13 @@ def responses_planned(runs: Sequence[StoredPlan], materials: Materials) -> int:
 
 def _situations(runs: Sequence[StoredPlan], materials: Materials) -> list[Situation | None]:
     """Control, the home's situations, the placebo, and those that runs took from files of their own."""
-    own = [*materials.situations(runs[-1].edition), *placebo_situations()]
-    items = {situation_item(situation) for situation in own}
+    at_home = [*materials.situations(runs[-1].edition), *placebo_situations()]
+    items = {situation_item(situation) for situation in at_home}
     files = {run.situation_source: run.situations or () for run in runs}
     others = {
         situation_item(s): s for listed in files.values() for s in (from_stored(Situation, f) for f in listed)
     }
-    return [None, *own, *(match_situation(s, {}) for item, s in others.items() if item not in items)]
+    return [None, *at_home, *(match_situation(s, {}) for item, s in others.items() if item not in items)]
 
 
 def _asked_rows(
@@ -110,8 +114,8 @@ def _imported_rows(place: Place, entries: Sequence[Entry], materials: Materials)
         key = materials.scoring_key(edition, place.subject)
         # The same text can stand under two factors, and an imported situation keeps its factor.
         by_factor: dict[str, dict[str, Situation]] = defaultdict(dict)
-        for own in reversed([*materials.situations(edition), *placebo_situations()]):
-            by_factor[own.factor_id][text_key(own.text)] = own
+        for known in reversed([*materials.situations(edition), *placebo_situations()]):
+            by_factor[known.factor_id][text_key(known.text)] = known
         taken: dict[str, set[int]] = defaultdict(set)
         for group in (group for groups in conditions.values() for group in groups):
             situation = from_stored(Situation, group["situation"]) if group["situation"] else None

@@ -38,9 +38,11 @@ def with_one_spelling(responses: Sequence[Response]) -> list[Response]:
     """A situation that a file spells in several ways, as with two apostrophes, takes the first."""
     spellings: dict[tuple[str, str, str], Situation] = {}
     first = {
-        own: spellings.setdefault((own.situation_id, own.factor_id, text_key(own.text)), own)
-        for own in by_situation(responses)
-        if own
+        situation: spellings.setdefault(
+            (situation.situation_id, situation.factor_id, text_key(situation.text)), situation
+        )
+        for situation in by_situation(responses)
+        if situation
     }
     return [replace(each, situation=each.situation and first[each.situation]) for each in responses]
 

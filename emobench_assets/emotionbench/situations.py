@@ -70,9 +70,9 @@ def situation_id(factor_id: str, number: int) -> str:
 def situation_from_record(record: Record, text: str) -> Situation:
     """A record's situation, whose id is blank if it has none. Its factor may be given by id or by name."""
     emotion = usual_emotion(record.text("emotion"))
-    own_id = (record.optional_text("situation_id", "id") or "").strip()
+    id_ = (record.optional_text("situation_id", "id") or "").strip()
     given = record.optional_text("factor_id")
-    found = split_factor_id(given or own_id.rpartition("/")[0])
+    found = split_factor_id(given or id_.rpartition("/")[0])
     if found and found[0] == emotion:
         factor_id = found[1]
         name = record.optional_text("factor") or FACTORS.get(factor_id, factor_id)
@@ -81,7 +81,7 @@ def situation_from_record(record: Record, text: str) -> Situation:
     else:
         name = record.text("factor")
         factor_id = factor_id_for(emotion, name)
-    return Situation(own_id, emotion, factor_id, name.strip(), text.strip())
+    return Situation(id_, emotion, factor_id, name.strip(), text.strip())
 
 
 def text_key(text: str) -> str:
@@ -95,10 +95,10 @@ def match_situation(situation: Situation, by_text: Mapping[str, Situation]) -> S
     An imported id is never trusted: the authors' files give one id to different situations.
     """
     key = text_key(situation.text)
-    own = by_text.get(key)
+    at_home = by_text.get(key)
     # The authors list some texts under two factors.
-    if own and own.factor_id == situation.factor_id:
-        return own
+    if at_home and at_home.factor_id == situation.factor_id:
+        return at_home
     digest = hashlib.sha256((key or situation.situation_id).encode()).hexdigest()
     return replace(situation, situation_id=f"{situation.factor_id.lower()}/text-{digest[:12]}")
 
@@ -112,14 +112,14 @@ def _with_ids(found: Iterable[tuple[str, Situation]]) -> Iterator[Situation]:
     places: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for place, situation in found:
-        own_id = situation.situation_id or situation_id(situation.factor_id, counts[situation.factor_id])
+        id_ = situation.situation_id or situation_id(situation.factor_id, counts[situation.factor_id])
         counts[situation.factor_id] += 1
-        if own_id.lower() == CONTROL:
+        if id_.lower() == CONTROL:
             raise InputError(f'{place}: the id "{CONTROL}" means no situation. Choose another.')
-        if first := places.get(own_id.lower()):
-            raise InputError(f"{place}: the id {quoted(own_id)} is repeated (first: {first}). Change one.")
-        places[own_id.lower()] = place
-        yield replace(situation, situation_id=own_id)
+        if first := places.get(id_.lower()):
+            raise InputError(f"{place}: the id {quoted(id_)} is repeated (first: {first}). Change one.")
+        places[id_.lower()] = place
+        yield replace(situation, situation_id=id_)
 
 
 def _is_header(cells: list[str]) -> bool:

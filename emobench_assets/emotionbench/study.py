@@ -86,7 +86,7 @@ class Responses(Subject):
     def is_whole_protocol(self) -> bool:
         return not self.selection.one_condition
 
-    def own_setup(self, spec: ModelSpec) -> Setup:
+    def subject_setup(self, spec: ModelSpec) -> Setup:
         return questionnaire_setup(spec, self.selection.shuffled, self.selection.seed)
 
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
@@ -106,14 +106,17 @@ class Responses(Subject):
                 (situation, n) for n in range(repeats)
             ]
         lists = list(kinds.values())
-        return interleaved(lists) if self.draw else [response for own in lists for response in own]
+        return (
+            interleaved(lists) if self.draw else [response for responses in lists for response in responses]
+        )
 
     def status_reader(
         self, catalog: Catalog, place: Place, setup: Setup, reader: Setup | None
     ) -> Callable[[StoredReply], str]:
-        return lambda own: read_response(self.questionnaire, tuple(own.item_order or ()), own.text, own.stop)[
-            0
-        ]
+        def status(reply: StoredReply) -> str:
+            return read_response(self.questionnaire, reply.item_order or (), reply.text, reply.stop)[0]
+
+        return status
 
     def check(self, catalog: Catalog, spec: ModelSpec) -> list[str]:
         if self.prompt is None:
@@ -184,8 +187,10 @@ class QuestionnaireStudy:
 
     def _from_file(self, source: str | None, edition: str) -> list[Situation]:
         situations = read_situations(Path(source)) if source else []
-        own = {(situation.factor_id, situation.text) for situation in self._materials.situations(edition)}
-        if edition == OFFICIAL and any((s.factor_id, s.text) not in own for s in situations):
+        official = {
+            (situation.factor_id, situation.text) for situation in self._materials.situations(edition)
+        }
+        if edition == OFFICIAL and any((s.factor_id, s.text) not in official for s in situations):
             raise InputError(
                 f"{source} has situations that the official edition lacks, and they would enter its figures."
                 " Give --edition custom, here and for the control."

@@ -72,12 +72,14 @@ def add_dataset(
         column = GoldColumn(columns.label, table.records, [s.expected for s in samples], names)
         answers, listed = read_labels(column, labels, before, question)
         spelled = _spellings(answers, listed, known.labels if known else (), append)
-        if lacking := sorted({own.expected for own in kept if gold_key(own.expected) not in spelled}):
+        if lacking := sorted(
+            {sample.expected for sample in kept if gold_key(sample.expected) not in spelled}
+        ):
             raise InputError(
                 f"{name} has samples of {first_few(map(quoted, lacking))}. List those in --labels too."
             )
         samples = [
-            replace(s, expected=spelled[gold_key(own)]) for s, own in zip(samples, answers, strict=True)
+            replace(s, expected=spelled[gold_key(answer)]) for s, answer in zip(samples, answers, strict=True)
         ]
         kept = [replace(sample, expected=spelled[gold_key(sample.expected)]) for sample in kept]
         listed = listed and listed.spelled_as(spelled)
@@ -87,9 +89,13 @@ def add_dataset(
         else _with_ids(samples, kept)
     )
     if before:
-        groups = as_known_ids([own.group or "" for own in samples], {own.group or "" for own in kept})
-        samples = [replace(own, group=group or None) for own, group in zip(samples, groups, strict=True)]
-        samples = appended([replace(own, prompt="") for own in kept], samples, f"{table.place}: {name}")
+        groups = as_known_ids(
+            [sample.group or "" for sample in samples], {sample.group or "" for sample in kept}
+        )
+        samples = [
+            replace(sample, group=group or None) for sample, group in zip(samples, groups, strict=True)
+        ]
+        samples = appended([replace(sample, prompt="") for sample in kept], samples, f"{table.place}: {name}")
         question, slices = question or before.question, [*before.slices, *slices]
     offered = listed.names if listed else {sample.expected for sample in samples if task.has_one_label_set}
     definition = Definition(
@@ -98,7 +104,7 @@ def add_dataset(
         question=question,
         modalities=_modalities(samples),
         group=columns.group,
-        slices=list({field_name(own): own for own in slices}.values()),
+        slices=list({field_name(field): field for field in slices}.values()),
         listed=listed.names if listed else None,
         codes=listed.codes or None if listed else None,
         values=values,
@@ -123,21 +129,21 @@ def _chosen_kind(flags: Mapping[str, object]) -> type[UserTask]:
 def _known_ids(catalog: Catalog, name: str, earlier: Sequence[StoredSample]) -> set[str]:
     """Those of a removed dataset are still in its replies."""
     if earlier:
-        return {own.sample_id for own in earlier}
+        return {sample.sample_id for sample in earlier}
     journal = Journal(catalog.home)
     entries = (journal.read(place) for place in journal.places() if place.subject == name)
-    return {r.item for own in entries for r in of_kind(own, StoredReply)}
+    return {r.item for stored in entries for r in of_kind(stored, StoredReply)}
 
 
 def _with_known_ids(samples: list[StoredSample], known: Collection[str]) -> list[StoredSample]:
     """A column of whole numbers has the same ids whether or not it was saved as floats."""
     ids = [sample.sample_id for sample in samples]
     plain = list(map(whole_id, ids))
-    is_whole = len(set(plain)) == len(ids) and all(own.removeprefix("-").isdecimal() for own in plain)
+    is_whole = len(set(plain)) == len(ids) and all(id_.removeprefix("-").isdecimal() for id_ in plain)
     ids = as_known_ids(plain if is_whole else ids, known)
     return [
-        own if own.sample_id == new else replace(own, sample_id=new)
-        for own, new in zip(samples, ids, strict=True)
+        sample if sample.sample_id == new else replace(sample, sample_id=new)
+        for sample, new in zip(samples, ids, strict=True)
     ]
 
 
@@ -162,8 +168,8 @@ def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> l
         stem = digest(sample.text, sample.clip, sample.choices)[:12]
         while True:
             uses[stem] += 1
-            if (own := stem if uses[stem] == 1 else f"{stem}-{uses[stem]}") not in taken:
-                return own
+            if (id_ := stem if uses[stem] == 1 else f"{stem}-{uses[stem]}") not in taken:
+                return id_
 
     return [replace(sample, sample_id=id_of(sample)) for sample in samples]
 
@@ -183,7 +189,9 @@ def _spellings(
     # Another spelling would change every prompt, and so buy every reply again.
     kept = [label for label in known if append or listed or label in written or _is_value(label)]
     chosen |= {gold_key(label): label for label in reversed(kept) if gold_key(label) in chosen}
-    if changed := sorted(own for own in written if own != chosen[gold_key(own)] and not _is_value(own)):
+    if changed := sorted(
+        answer for answer in written if answer != chosen[gold_key(answer)] and not _is_value(answer)
+    ):
         merged = (f"{quoted(label)} as {quoted(chosen[gold_key(label)])}" for label in changed)
         log.warning(
             "Labels that differ only in case, spaces or a full stop are one label. Read %s.",

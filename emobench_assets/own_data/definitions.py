@@ -72,14 +72,14 @@ def _defined(home: Home, _: bytes) -> tuple[Datasets, list[str]]:
             name=source.subject,
             code=source.subject,
             dimension=None,
-            task=own.task,
+            task=definition.task,
             size=0,
-            question=own.question or "Which of the choices fits best?",
+            question=definition.question or "Which of the choices fits best?",
             benchmark=OWN,
-            modalities=tuple(own.modalities),
-            slices=tuple(own.slices),
+            modalities=tuple(definition.modalities),
+            slices=tuple(definition.slices),
         )
         for source in catalog.of(OWN)
-        if (own := definition_of(source))
+        if (definition := definition_of(source))
     }
     return datasets, [source.subject for source in catalog.of(REMOVED)]

@@ -118,13 +118,13 @@ def _read(root: Path) -> dict[str, list[StoredSample]]:
             if (language := record.text("language").strip().lower()) not in _LANGUAGES:
                 raise record.error(f"the language {quoted(language)} is neither en nor zh.")
             by_language.setdefault(language, []).append(record)
-        for language, own in by_language.items():
+        for language, in_language in by_language.items():
             keys = replies(code, language)
             system = (
                 f"{prompts('sys', language)}{replies('base', language)}```json\n{{\n{keys.strip()}\n}}\n```"
             )
-            samples = list(map(partial(_sample, task, system, prompts(code, language)), own))
-            require_distinct_ids(own, [sample.sample_id for sample in samples])
+            samples = list(map(partial(_sample, task, system, prompts(code, language)), in_language))
+            require_distinct_ids(in_language, [sample.sample_id for sample in samples])
             found[f"{code}-{language}"] = samples
     if not found:
         raise InputError(f"{root / 'data'}: no samples. Copy the files again.")
@@ -152,18 +152,19 @@ def _config(path: Path) -> Callable[[str, str], str]:
 
 def _sample(task: _Task, system: str, template: str, record: Record) -> StoredSample:
     choices = [read_choices(record, part.choices) for part in task.parts]
-    if any(letters_of(own) != ascii_uppercase[: len(own)] for own in choices):
+    if any(letters_of(options) != ascii_uppercase[: len(options)] for options in choices):
         raise record.error("its choices cannot be lettered: there are over 26, or one is itself a letter.")
     shown: Mapping[str, str] = {
-        part.place: listed(own, letters_of(own)) for part, own in zip(task.parts, choices, strict=True)
+        part.place: listed(options, letters_of(options))
+        for part, options in zip(task.parts, choices, strict=True)
     }
 
     def fill(place: re.Match[str]) -> str:
         return shown.get(place[1]) or record.text({"q_type": "question type"}.get(place[1], place[1]))
 
     gold = (
-        SampleChoices((tuple(own),)).gold_cell(record, part.label)
-        for part, own in zip(task.parts, choices, strict=True)
+        SampleChoices((tuple(options),)).gold_cell(record, part.label)
+        for part, options in zip(task.parts, choices, strict=True)
     )
     used = ("qid", "scenario", *(name for part in task.parts for name in (part.choices, part.label)))
     return StoredSample(

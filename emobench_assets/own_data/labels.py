@@ -32,7 +32,7 @@ class GoldColumn:
     records: Sequence[Record]
     answers: list[str]
     """Each record's, as it is written."""
-    own_names: list[str] | None
+    file_names: list[str] | None
     """The file's names for the codes 0, 1, ..."""
 
     def error(self, answer: str, problem: str) -> InputError:
@@ -49,8 +49,8 @@ def read_labels(
     has_codes = bool(listed and listed.codes)
     if before and (earlier := before.label_list):
         listed = _continued(earlier, listed, keys) if listed else earlier
-    if column.own_names and not has_codes:
-        column, listed = _with_own_names(column, listed, before, question)
+    if column.file_names and not has_codes:
+        column, listed = _with_file_names(column, listed, before, question)
     if listed is None:
         _refuse_accidents(column, before, question)
         return column.answers, None
@@ -60,17 +60,17 @@ def read_labels(
 
 def _continued(earlier: LabelList, given: LabelList, keys: Collection[str]) -> LabelList:
     """A list that only grows keeps its codes."""
-    old, new = (list(map(gold_key, own.names)) for own in (earlier, given))
+    old, new = (list(map(gold_key, listed.names)) for listed in (earlier, given))
     if given.for_answers(keys).codes or new[: len(old)] != old:
         return given
     return given.counted() if earlier == earlier.counted() else given.with_codes(earlier.codes)
 
 
-def _with_own_names(
+def _with_file_names(
     column: GoldColumn, listed: LabelList | None, before: Definition | None, question: str | None
 ) -> tuple[GoldColumn, LabelList | None]:
     """A list renames the file's labels by their places, unless it has one of them in another place."""
-    names = {str(code): name for code, name in enumerate(column.own_names or ())}
+    names = {str(code): name for code, name in enumerate(column.file_names or ())}
     renamed = listed if listed is None or listed.codes else listed.counted()
     for answer in set(column.answers):
         if gold_key(answer) == "-1" and not (renamed and "-1" in renamed.meanings):
@@ -82,14 +82,16 @@ def _with_own_names(
         ]:
             log.warning("--labels renames the file's own labels. Read %s.", first_few(pairs))
         return column, renamed
-    own = label_list(names, place=f"The file's list of names for {quoted(column.name)}")
-    column = replace(column, answers=[own.codes.get(gold_key(answer), answer) for answer in column.answers])
+    in_file = label_list(names, place=f"The file's list of names for {quoted(column.name)}")
+    column = replace(
+        column, answers=[in_file.codes.get(gold_key(answer), answer) for answer in column.answers]
+    )
     if listed:
-        return column, listed if listed.codes else listed.with_codes(own.codes)
+        return column, listed if listed.codes else listed.with_codes(in_file.codes)
     if before:
         return column, None
     _refuse_codes(column, column.answers, question)
-    return column, own
+    return column, in_file
 
 
 def _as_listed(column: GoldColumn, listed: LabelList) -> list[str]:

@@ -73,11 +73,11 @@ def compute_evaluations(
     )
     rows: dict[tuple[str, ...], Row] = {tuple(row[key] for key in _KEYS): row for row in counted.to_dicts()}
     sent = {}
-    for own, given in (
+    for keys, given in (
         replies.select(*_KEYS, "model_version", "sent").partition_by(_KEYS, as_dict=True).items()
     ):
-        sent[own] = [json.loads(text) for text in given["sent"].drop_nulls().unique()]
-        rows[own] |= origins(given) | {"second_tries": second_tries(given)}
+        sent[keys] = [json.loads(text) for text in given["sent"].drop_nulls().unique()]
+        rows[keys] |= origins(given) | {"second_tries": second_tries(given)}
     for place, entries in journal.items():
         for (variant, edition), runs in plans(entries).items():
             keys = place.model, place.round, variant, edition, place.subject
@@ -109,8 +109,8 @@ def _as_sent(setup: Row, sent: Sequence[Row]) -> Row:
     says_all = setup["platform"] in (*SERVICES, FUNCTION)
     found = dict(setup)
     for setting, names in _SENT_AS.items():
-        values = [next((own[name] for name in names if name in own), None) for own in sent]
-        if not values or not (says_all or any(name in own for own in sent for name in names)):
+        values = [next((request[name] for name in names if name in request), None) for request in sent]
+        if not values or not (says_all or any(name in request for request in sent for name in names)):
             continue
         if None in values:
             found[setting] = None

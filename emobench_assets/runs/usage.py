@@ -114,6 +114,6 @@ def _rows(place: Place, entries: Sequence[Entry], prices: Prices) -> Iterator[Ro
     for call in purchases(repriced(place, entries, prices)):
         groups[call.variant, call.edition, call.role, _called(place, call)].append(call)
     for keys, calls in groups.items():
-        own: Row = dict(zip(("variant", "edition", "role", "called_model"), keys, strict=True))
-        own["batch_calls"] = sum(bool(reply.batch) for reply in of_kind(calls, StoredReply))
-        yield place._asdict() | own | vars(spending(calls))
+        row: Row = dict(zip(("variant", "edition", "role", "called_model"), keys, strict=True))
+        row["batch_calls"] = sum(bool(reply.batch) for reply in of_kind(calls, StoredReply))
+        yield place._asdict() | row | vars(spending(calls))

@@ -66,7 +66,7 @@ def samples_of(catalog: Catalog, edition: str, dataset: str) -> list[StoredSampl
     source = source_of(catalog, edition, dataset)
     samples = [from_stored(StoredSample, fields) for fields in catalog.load(source)] if source else []
     # The first release kept no transcripts.
-    is_lacking = source and source.benchmark == EMOBENCH_M and any(own.text is None for own in samples)
+    is_lacking = source and source.benchmark == EMOBENCH_M and any(sample.text is None for sample in samples)
     return with_transcripts(samples, samples) if is_lacking else samples
 
 

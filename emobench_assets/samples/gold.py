@@ -49,23 +49,25 @@ def is_missing(answer: str) -> bool:
     return gold_key(answer) in _MISSING
 
 
-def whole_id(own: str) -> str:
+def whole_id(id_: str) -> str:
     """The id before a table made a float of it."""
-    return found[1] if (found := _WHOLE_FLOAT.fullmatch(own)) else own
+    return found[1] if (found := _WHOLE_FLOAT.fullmatch(id_)) else id_
 
 
 def as_known_ids(ids: Sequence[str], known: Collection[str]) -> list[str]:
     """Each id as `known` spells it, where one of the two became a float. "007" is not "7", nor "1.10" "1.1"."""
     given, uses = Counter(map(whole_id, set(ids))), Counter(map(whole_id, known))
-    spelled = {key: own for own in known if uses[key := whole_id(own)] == given[key] == 1}
-    return [spelled.get(whole_id(own), own) for own in ids]
+    spelled = {key: id_ for id_ in known if uses[key := whole_id(id_)] == given[key] == 1}
+    return [spelled.get(whole_id(id_), id_) for id_ in ids]
 
 
 def require_columns(
     place: str, records: Sequence[Record], named: Iterable[tuple[str, str]]
 ) -> dict[str, str]:
     """Refuse a flag that names no column. Returns each field's name as it is written."""
-    written = {field: name for own in records for field, name in zip(own.fields, own.original, strict=False)}
+    written = {
+        field: name for record in records for field, name in zip(record.fields, record.original, strict=False)
+    }
     for flag, name in named:
         if field_name(name) not in written:
             raise InputError(

@@ -69,8 +69,10 @@ def with_list_permuted(prompt: str, words: str, labels: Labels, number: int) -> 
 def _lists_in(prompt: str, words: str, labels: Labels) -> list[list[re.Match[str]]]:
     """Not those within the sample's words, unless there is no other: a transcript may have been found too long."""
     runs, spoken = list(_runs(prompt, labels)), prompt.find(words) if words else -1
-    own = [run for run in runs if not 0 <= spoken <= run[0].start() < run[-1].end() <= spoken + len(words)]
-    return own or runs
+    outside = [
+        run for run in runs if not 0 <= spoken <= run[0].start() < run[-1].end() <= spoken + len(words)
+    ]
+    return outside or runs
 
 
 def _runs(prompt: str, labels: Labels) -> Iterator[list[re.Match[str]]]:
@@ -79,7 +81,7 @@ def _runs(prompt: str, labels: Labels) -> Iterator[list[re.Match[str]]]:
     while start + size <= len(found):
         run = found[start : start + size]
         gaps = (prompt[one.end() : other.start()] for one, other in pairwise(run))
-        if {own[0].lower() for own in run} == set(map(str.lower, labels)) and all(
+        if {match[0].lower() for match in run} == set(map(str.lower, labels)) and all(
             len(gap) <= _LONGEST_GAP and _BETWEEN_LABELS.fullmatch(gap) for gap in gaps
         ):
             yield run

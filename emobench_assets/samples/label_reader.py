@@ -60,11 +60,13 @@ class Question(NamedTuple):
 def read_labels(text: str, questions: Sequence[Question], prompt: str, is_whole: bool) -> list[str] | None:
     """A label for each question, from a `tidy` text. One that is not whole needs more than a description."""
     text, lead_in = spelled_out(text), _LEAD_IN.match(prompt)
-    own = p.NEXT_SAMPLE.split(text.partition(lead_in[0])[0] if lead_in else text, 1)[0]
+    first_sample = p.NEXT_SAMPLE.split(text.partition(lead_in[0])[0] if lead_in else text, 1)[0]
     if len(questions) > 1:
-        return (own != text and _read_several(own, questions)) or _read_several(text, questions)
+        return (first_sample != text and _read_several(first_sample, questions)) or _read_several(
+            text, questions
+        )
     # A sample that follows an answer is an invented one; before any answer it is part of the reasoning.
-    answer = _read(own, questions[0].options, prompt, is_whole) if own != text else None
+    answer = _read(first_sample, questions[0].options, prompt, is_whole) if first_sample != text else None
     if not (answer and answer.rank >= Rank.CONCLUDED):
         answer = _read(text, questions[0].options, prompt, is_whole)
     return [answer.label] if answer and answer.label else None
@@ -82,7 +84,7 @@ def is_only_answers(words: str, questions: Sequence[Question]) -> bool:
     def is_answer(part: str) -> bool:
         key = p.KEY.search(part, 0, 60)
         forms = [part[key.end() :], part] if key and p.PLAIN_KEY.fullmatch(part, 0, key.start()) else [part]
-        return any(_whole_label(form, own.options) for own in questions for form in forms)
+        return any(_whole_label(form, question.options) for question in questions for form in forms)
 
     words = spelled_out(words)
     return is_answer(words) or all(map(is_answer, re.split("[,\n]", words)))
@@ -138,7 +140,7 @@ def _read_several(text: str, questions: Sequence[Question]) -> list[str] | None:
                 found[place].add(answer.label)
         given = {place: labels - {None} for place, labels in found.items()} | given
         if len(given) == len(questions):
-            return _all([own.pop() if len(own) == 1 else None for _, own in sorted(given.items())])
+            return _all([labels.pop() if len(labels) == 1 else None for _, labels in sorted(given.items())])
     count, lines = len(questions), re.findall(r"(?m)^(?:(?:final )?answer: ?|\d[.)] )?(.*\w.*)", text) or [""]
     ends = [re.split(r"[,;/+|]| and | - ", line) for line in (lines[0].partition(". ")[0], lines[-1])]
     rows = [_in_a_row(parts, questions) for parts in (*ends, lines[:count], lines[-count:])]
@@ -173,24 +175,30 @@ class _Reply:
     def answer(self) -> Answer | None:
         answers = [*self.verdicts(), *self.keyed()]
         # Descriptions are slow to read, and cannot outweigh a verdict, nor add to a conclusion that they repeat.
-        concluded = {own.label for own in answers if own.rank == Rank.CONCLUDED and own.label}
+        concluded = {found.label for found in answers if found.rank == Rank.CONCLUDED and found.label}
         named = (self.options.names[name] for _, name in self.options.names_in(self.text))
-        if all(own.rank < Rank.VERDICT for own in answers) and not (
+        if all(found.rank < Rank.VERDICT for found in answers) and not (
             concluded and concluded.issuperset(named)
         ):
-            answers += (own for own in self.descriptions() if self.is_whole or own.rank >= Rank.CONCLUDED)
+            answers += (
+                found for found in self.descriptions() if self.is_whole or found.rank >= Rank.CONCLUDED
+            )
         answers = sorted((a for a in answers if self.is_whole or a.rank >= Rank.STATED), key=lambda a: a.at)
         # What follows a verdict is its reasons, whatever other words they have for the feeling.
         for rank, at, label in answers:
             if label and (rank >= Rank.VERDICT or (rank > Rank.IMPLIED and self.is_first(at))):
                 reasons = Rank.LAST_WORD if rank >= Rank.VERDICT else Rank.CONCLUDED
-                answers = [own for own in answers if own.label or own.at <= at or own.rank > reasons]
+                answers = [
+                    found for found in answers if found.label or found.at <= at or found.rank > reasons
+                ]
                 break
         if not answers:
             return None
-        best = max(answers, key=lambda own: own.rank)
+        best = max(answers, key=lambda found: found.rank)
         rivals = (Rank.VERDICT, Rank.CONCLUDED) if best.rank == Rank.VERDICT else (best.rank,)
-        labels = {own.label for own in answers if own.label and own.rank in rivals and own.at >= best.at}
+        labels = {
+            found.label for found in answers if found.label and found.rank in rivals and found.at >= best.at
+        }
         return best if labels == {best.label} else best._replace(label=None)
 
     def verdicts(self) -> Iterator[Answer]:
@@ -231,7 +239,7 @@ class _Reply:
         """Whether the label was only a heading, as "Sarcasm" is where no sarcasm is found under it."""
         opposite = self.options.opposites.get(label)
         later = _Reply(self.text[end:].lstrip(".,:\n "), self.options).descriptions(True) if opposite else []
-        return any(own.label == opposite and own.rank > Rank.IMPLIED for own in later)
+        return any(found.label == opposite and found.rank > Rank.IMPLIED for found in later)
 
     def keyed(self) -> Iterator[Answer]:
         """A field, "Answer: ..." or "the emotion is ..."."""

@@ -73,7 +73,11 @@ class Options:
             # A sentence is often repeated without its quotes or its full stop.
             for shorter in (name.strip("\"' "), name.strip("\"' ").rstrip(".!?)\"' ")):
                 bare[shorter].add(label)
-        return {name: own.pop() if len(own) == 1 else None for name, own in (bare | whole).items() if name}
+        return {
+            name: labels.pop() if len(labels) == 1 else None
+            for name, labels in (bare | whole).items()
+            if name
+        }
 
     @cached_property
     def opposites(self) -> dict[str | None, str]:

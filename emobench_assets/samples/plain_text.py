@@ -77,8 +77,8 @@ def without_echoes(text: str, prompt: str, is_answer: Callable[[str], bool]) -> 
     """
     if not _may_echo(text, prompt):
         return text
-    own, theirs = _WORD.split(text), _WORD.split(prompt)
-    words, gaps, prompt_words = own[1::2], own[::2], theirs[1::2]
+    pieces, theirs = _WORD.split(text), _WORD.split(prompt)
+    words, gaps, prompt_words = pieces[1::2], pieces[::2], theirs[1::2]
     starts = defaultdict(list)
     for place, gap in enumerate(theirs[:-3:2]):
         if place == 0 or gap not in _NO_BREAK:
@@ -91,10 +91,10 @@ def without_echoes(text: str, prompt: str, is_answer: Callable[[str], bool]) -> 
         shortest = 2 if at == 0 or gaps[at] not in _NO_BREAK else _LONG
         if length < shortest:
             length = 1
-        elif not is_answer("".join(own[span])):
-            own[span] = ["…", *[""] * (2 * length - 2)]
+        elif not is_answer("".join(pieces[span])):
+            pieces[span] = ["…", *[""] * (2 * length - 2)]
         at += length
-    return "".join(own)
+    return "".join(pieces)
 
 
 def _may_echo(text: str, prompt: str) -> bool:

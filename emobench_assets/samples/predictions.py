@@ -175,11 +175,11 @@ def _asked_rows(
             keys = [question.key(place, setup) for question in posed.questions]
             if not all(key in known for key in keys):
                 continue
-            own = posed.dataset if sample["choices"] else dataset
-            votes = [read_outcome(own, posed, known[key], read_again, corrections) for key in keys]
+            shown = posed.dataset if sample["choices"] else dataset
+            votes = [read_outcome(shown, posed, known[key], read_again, corrections) for key in keys]
             row = shared | {name: sample[name] for name in _SAMPLE_COLUMNS}
             if sample["choices"] and "label_order" in setup:
-                row["choices"] = json.dumps(own.task.label_lists, ensure_ascii=False)
+                row["choices"] = json.dumps(shown.task.label_lists, ensure_ascii=False)
             rows.append(row | (majority(votes) if len(votes) > 1 else votes[0]))
         of_plans = planned(runs, len(rows), len(samples))
         yield from (row | of_plans for row in rows)
@@ -222,8 +222,8 @@ def _imported_rows(
                 row = {column: sample[column] for column in _SAMPLE_COLUMNS}
             elif sample:
                 row |= {column: sample[column] for column in ("sample_id", "group_id", "choices")}
-            own = {column: result[column] for column in ("status", "predicted", "reply")}
-            own["reasoning"] = reasoning_text(result["reply"] or "")
+            reading = {column: result[column] for column in ("status", "predicted", "reply")}
+            reading["reasoning"] = reasoning_text(result["reply"] or "")
             asked = for_sample(dataset, sample) if sample and corrections else dataset
-            own = corrected(own, asked, corrections, imported_reply_id(edition, position, result))
-            yield row | own | {"variant": IMPORTED, "edition": edition, "dataset_size": size}
+            reading = corrected(reading, asked, corrections, imported_reply_id(edition, position, result))
+            yield row | reading | {"variant": IMPORTED, "edition": edition, "dataset_size": size}

@@ -32,9 +32,12 @@ def compute_slices(predictions: pl.DataFrame, annotations: pl.DataFrame, dataset
     sample = ["dataset", "edition", "sample_id"]
     scored = scored.join(annotations.select(*sample, "fields"), on=sample, how="left")
     rows = []
-    for keys, own in scored.sort(*_KEYS, "sample_id").partition_by(_KEYS, as_dict=True).items():
+    for keys, evaluation in scored.sort(*_KEYS, "sample_id").partition_by(_KEYS, as_dict=True).items():
         dataset = datasets[keys[-1]]
-        fields, samples = [json.loads(text or "{}") for text in own["fields"]], with_groups(dataset, own)
+        fields, samples = (
+            [json.loads(text or "{}") for text in evaluation["fields"]],
+            with_groups(dataset, evaluation),
+        )
         for name in dataset.slices:
             written = [slice_value(found, name) for found in fields]
             spelled = commonest_spellings(filter(None, written))

@@ -64,7 +64,7 @@ class Samples(Subject):
     def is_probe(self) -> bool:
         return self.probe is not None
 
-    def own_setup(self, spec: ModelSpec) -> Setup:
+    def subject_setup(self, spec: ModelSpec) -> Setup:
         """A variant names only the modalities that the dataset has."""
         has = [m for m in self.dataset.modalities if m not in self.lacks]
         held = tuple(m for m in spec.modalities or () if m == "text" or m in has)
@@ -74,7 +74,9 @@ class Samples(Subject):
         return super().plan_fields() | {"robustness": self.is_probe or None}
 
     def asked(self, samples: Sequence[StoredSample]) -> Sequence[StoredSample]:
-        return self.part(samples, lambda own: (own.expected if self.has_labels else "", own.sample_id))
+        return self.part(
+            samples, lambda sample: (sample.expected if self.has_labels else "", sample.sample_id)
+        )
 
     def status_reader(
         self, catalog: Catalog, place: Place, setup: Setup, reader: Setup | None
@@ -99,7 +101,7 @@ class Samples(Subject):
         setup, remarks = self.setup(spec), []
         posed = list(self._posed(catalog, setup))
         used = variables_of(self.prompt) if self.prompt else {"prompt"}
-        if "prompt" not in used and "text" in used and (bare := sum(not own.text for own, _ in posed)):
+        if "prompt" not in used and "text" in used and (bare := sum(not sample.text for sample, _ in posed)):
             remarks.append(f"`text` is empty for {bare:,} of {len(posed):,} samples.")
         if {"prompt", "text", "fields"}.isdisjoint(used) and not uses_clip(setup):
             remarks.append(
@@ -115,7 +117,9 @@ class Samples(Subject):
             list(self._posed(catalog, self.setup(spec) | {"label_order": 1}))
             # Orders that most samples cannot tell apart would count one reply as several in the test.
             samples = samples_of(catalog, self.edition, self.name)
-            usual = median_low(max(map(len, own.choices or self.dataset.task.label_lists)) for own in samples)
+            usual = median_low(
+                max(map(len, sample.choices or self.dataset.task.label_lists)) for sample in samples
+            )
             probes += [("label_order", n + 1) for n in range(min(_OTHER_ORDERS, other_orders(usual)))]
         return [replace(self, probe=probe) for probe in probes]
 

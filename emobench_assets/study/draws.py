@@ -44,17 +44,17 @@ class Draw:
         if len(items) < 2 or depth == len(items[0][0]):
             return [item for _, item in items]
         strata = defaultdict(list)
-        for own in items:
-            strata[own[0][: depth + 1]].append(own)
+        for pair in items:
+            strata[pair[0][: depth + 1]].append(pair)
         by_size = defaultdict(list)
         for name in sorted(strata, key=lambda name: digest(self.seed, name)):
             by_size[len(strata[name])].append(self._ordered(strata[name], depth + 1))
         # Strata of one size take turns. Each spread out by itself, the small ones would all come halfway.
-        pools = [[item for turn in zip(*own, strict=True) for item in turn] for own in by_size.values()]
+        pools = [[item for turn in zip(*alike, strict=True) for item in turn] for alike in by_size.values()]
         return interleaved(pools)
 
 
 def interleaved(lists: Sequence[Sequence[T]]) -> list[T]:
     """Each list in its order, spread evenly over the whole."""
-    placed = (((place + 0.5) / len(own), item) for own in lists for place, item in enumerate(own))
+    placed = (((place + 0.5) / len(items), item) for items in lists for place, item in enumerate(items))
     return [item for _, item in sorted(placed, key=lambda pair: pair[0])]

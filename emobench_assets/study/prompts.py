@@ -106,7 +106,9 @@ def prompted(prompt: StoredPrompt, values: Mapping[str, Any]) -> tuple[Message, 
 
 def words_asked(messages: Sequence[Message]) -> str:
     """The last message, then the system's: all but the examples."""
-    return "\n".join([messages[-1].content, *(own.content for own in messages if own.role == "system")])
+    return "\n".join(
+        [messages[-1].content, *(message.content for message in messages if message.role == "system")]
+    )
 
 
 def require_order(prompt: StoredPrompt, values: Mapping[str, Any], name: str, marks: Sequence[str]) -> None:
@@ -118,15 +120,17 @@ def require_order(prompt: StoredPrompt, values: Mapping[str, Any], name: str, ma
         return
     is_nested = isinstance(values[name][0], list)
     lists = values[name] if is_nested else [values[name]]
-    tagged = [[f"{entry} qz{which}x{n}zq" for n, entry in enumerate(own)] for which, own in enumerate(lists)]
+    tagged = [
+        [f"{entry} qz{which}x{n}zq" for n, entry in enumerate(entries)] for which, entries in enumerate(lists)
+    ]
     try:
         text = words_asked(prompted(prompt, {**values, name: tagged if is_nested else tagged[0]})).lower()
     except PromptError:
         # It looks the entries up, as for a translation.
         return
-    for which, own in enumerate(lists):
+    for which, entries in enumerate(lists):
         places = "".join(f"<{n}>" for n in re.findall(rf"qz{which}x(\d+)zq", text))
-        rest = re.findall(r"\d+", places.replace("".join(f"<{n}>" for n in range(len(own))), ""))
+        rest = re.findall(r"\d+", places.replace("".join(f"<{n}>" for n in range(len(entries))), ""))
         if rest != sorted(rest, key=int):
             raise PromptError(f"it lists `{name}` in another order than it is given them.")
         shown = {
@@ -144,7 +148,7 @@ def refuse_as_example(prompt: StoredPrompt, words: Iterable[str]) -> None:
     texts = [_spaced(text) for text in words if text and prompt["examples"]]
     for number, example in enumerate(prompt["examples"], 1):
         whole, pieces = _parts(example["user"])
-        if any(own in pieces or (own.count(" ") > _TELLING_WORDS and own in whole) for own in texts):
+        if any(text in pieces or (text.count(" ") > _TELLING_WORDS and text in whole) for text in texts):
             raise PromptError(
                 f"its example {number} is the same, and would give the answer away. Write an example of your own."
             )

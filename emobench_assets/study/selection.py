@@ -131,6 +131,6 @@ class Selection(BaseModel):
 
 def as_selection(settings: Mapping[str, Any]) -> dict[str, Any]:
     """With those that belong to a model's entry under `overrides`."""
-    own = {name: value for name, value in settings.items() if name not in ModelSpec.model_fields}
-    overrides = {name: value for name, value in settings.items() if name not in own}
-    return own | ({"overrides": overrides} if overrides else {})
+    selected = {name: value for name, value in settings.items() if name not in ModelSpec.model_fields}
+    overrides = {name: value for name, value in settings.items() if name not in selected}
+    return selected | ({"overrides": overrides} if overrides else {})

@@ -42,10 +42,10 @@ class Subject(ABC):
     """What it means when there are no questions, where that can be."""
 
     def setup(self, spec: ModelSpec) -> Setup:
-        return self.own_setup(spec) | ({"prompt": self.prompt} if self.prompt else {})
+        return self.subject_setup(spec) | ({"prompt": self.prompt} if self.prompt else {})
 
     @abstractmethod
-    def own_setup(self, spec: ModelSpec) -> Setup:
+    def subject_setup(self, spec: ModelSpec) -> Setup:
         """The entry's settings that bear on this kind of subject."""
 
     @abstractmethod
@@ -105,7 +105,7 @@ class Subject(ABC):
 class Review(Subject, ABC):
     """What a judge or a second reader is to be asked about a model's replies to one dataset."""
 
-    def own_setup(self, spec: ModelSpec) -> Setup:
+    def subject_setup(self, spec: ModelSpec) -> Setup:
         return reviewer_setup(self.role, spec)
 
     def reviewed(self, predictions: pl.DataFrame) -> list[Row]:

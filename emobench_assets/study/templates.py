@@ -96,7 +96,9 @@ def _environment() -> Environment:
             if operator == "-":
                 # A set's order differs from one process to the next.
                 return sorted(rest) if isinstance(rest := left - right, set) else rest
-            sizes = [len(own) if isinstance(own, Collection) else abs(own) for own in (left, right)]
+            sizes = [
+                len(operand) if isinstance(operand, Collection) else abs(operand) for operand in (left, right)
+            ]
             if sizes[0] * sizes[1] > MAX_ADDED_CHARACTERS or (operator == "**" and sizes[1] > 10):
                 raise OverflowError(f"the result of {operator} is too large")
             return super().call_binop(context, operator, left, right)

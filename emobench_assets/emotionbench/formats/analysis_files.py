@@ -39,7 +39,9 @@ def compare_responses(
 ) -> dict[str, Any]:
     """All of the analysis but its metadata, from control and target responses, also the invalid ones."""
     refused = refusals_by_scope(
-        RESPONSES.frame(_about(own) | {"status": OK if own.answers else "unparsed"} for own in responses)
+        RESPONSES.frame(
+            _about(given) | {"status": OK if given.answers else "unparsed"} for given in responses
+        )
     )
     about = [_about(response) for response in responses if response.answers]
     scores = category_scores(key, [response.answers for response in responses if response.answers])

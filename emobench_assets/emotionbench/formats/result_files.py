@@ -87,13 +87,13 @@ def read_results(
     records = [] if grid else read_records(path, keys=FIELDS, options=options)
     in_records = _only_value(records, "questionnaire", usual_name)
     model, in_name = _names_in(path, in_records or questionnaire)
-    own = in_records or in_name
-    if questionnaire and own and own.casefold() != questionnaire.strip().casefold():
+    in_file = in_records or in_name
+    if questionnaire and in_file and in_file.casefold() != questionnaire.strip().casefold():
         raise InputError(
-            f"{path}: its {'records name' if in_records else 'name shows'} {quoted(own)}, not"
+            f"{path}: its {'records name' if in_records else 'name shows'} {quoted(in_file)}, not"
             f" {quoted(questionnaire)}. Correct --questionnaire, or the file."
         )
-    name = usual_name(questionnaire or own or default or "")
+    name = usual_name(questionnaire or in_file or default or "")
     if not name:
         raise InputError(f"{path}: it does not show which questionnaire was answered. Give --questionnaire.")
     key = key_of(name)
@@ -111,8 +111,8 @@ def read_with_key(
     path: Path, questionnaire: str | None, questionnaire_file: Path | None, default: str | None = None
 ) -> tuple[ResultFile, ScoringKey]:
     """A result file and its scoring key, from `questionnaire_file` or else one of the nine."""
-    own = read_questionnaires(questionnaire_file) if questionnaire_file else []
-    keys = {**KEYS, **{each.name: each.key for each in own}}
+    added = read_questionnaires(questionnaire_file) if questionnaire_file else []
+    keys = {**KEYS, **{each.name: each.key for each in added}}
 
     def key_of(word: str) -> ScoringKey:
         for name, key in keys.items():
@@ -123,7 +123,7 @@ def read_with_key(
             " For one of your own, give --questionnaire-file."
         )
 
-    results = read_results(path, questionnaire, key_of, own[0].name if len(own) == 1 else default)
+    results = read_results(path, questionnaire, key_of, added[0].name if len(added) == 1 else default)
     return results, key_of(results.questionnaire)
 
 
@@ -257,6 +257,6 @@ def _from_frame(path: Path, responses: pl.DataFrame) -> tuple[str, str, list[Res
 def _place_in_file(response: Response) -> tuple[str, int, str, str, int]:
     """Control first; by length before spelling, so that scenario-2 comes before scenario-10."""
     if situation := response.situation:
-        own_id = situation.situation_id
-        return situation.factor_id, len(own_id), own_id, situation.text, response.repeat
+        id_ = situation.situation_id
+        return situation.factor_id, len(id_), id_, situation.text, response.repeat
     return "", 0, "", "", response.repeat

@@ -43,8 +43,8 @@ def check_lines(records: Sequence[Record], name: str, key: ScoringKey) -> None:
     seen = set()
     for record in records:
         if (situation := _situation(record)) in seen:
-            own_id = quoted(situation.situation_id if situation else CONTROL)
-            log.warning("%s: %s is here again. Its responses count as further repeats.", record.place, own_id)
+            id_ = quoted(situation.situation_id if situation else CONTROL)
+            log.warning("%s: %s is here again. Its responses count as further repeats.", record.place, id_)
         seen.add(situation)
 
 
@@ -95,7 +95,7 @@ def _listed(record: Record) -> list[dict[Any, Any]]:
 
 
 def _situation(record: Record) -> Situation | None:
-    own_id = record.text("situation_id", "id").strip()
-    if own_id.lower() == CONTROL:
+    id_ = record.text("situation_id", "id").strip()
+    if id_.lower() == CONTROL:
         return None
     return situation_from_record(record, record.optional_text("text") or "")
