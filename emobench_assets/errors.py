@@ -123,11 +123,23 @@ def tells_of_interruption(text: str) -> bool:
 
 def suggest(word: str, names: Iterable[str]) -> str:
     """A sentence that offers the nearest right name, or lists the names where none is near."""
-    by_lower = {name.lower(): name for name in names}
-    closest = max(by_lower, key=lambda name: _nearness(word.lower(), name), default=None)
-    if closest is not None and _nearness(word.lower(), closest):
-        return f'Did you mean "{by_lower[closest]}"?'
-    return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There are none yet."
+    distinct = {name.lower(): name for name in names}.values()
+    if (closest := nearest(word, distinct)) is not None:
+        return f'Did you mean "{closest}"?'
+    return f"Choose from: {', '.join(distinct)}." if distinct else "There are none yet."
+
+
+def nearest(word: str, names: Iterable[str]) -> str | None:
+    """The name that `word` is most likely a slip for, if any is near."""
+    closest = max(names, key=lambda name: _nearness(word.lower(), name.lower()), default=None)
+    return closest if closest is not None and _nearness(word.lower(), closest.lower()) else None
+
+
+def first_few(items: Iterable[str], most: int = 5, separator: str = ", ") -> str:
+    """A list for a message, such as "a, b, c and 12 more"."""
+    listed = list(items)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return separator.join(listed[:most]) + more
 
 
 def _nearness(word: str, name: str) -> float:

@@ -12,7 +12,7 @@ import certifi
 import pytest
 from hypothesis import settings
 
-from emobench_assets.emobench_m import starter
+from emobench_assets.emobench_m import adding
 from emobench_assets_tests.support.servers import ModelServer
 from emobench_assets_tests.support.user import User, answer_anything
 
@@ -78,7 +78,7 @@ def _quick_clients(request, _one_certificate, _own_environment):
 @pytest.fixture(scope="session", autouse=True)
 def _starter_clips_encoded_once(tmp_path_factory):
     """Encoding them takes a second, so the homes in this process get copies."""
-    write = starter.write_starter
+    write = adding.write_starter
 
     @cache
     def original():
@@ -86,7 +86,7 @@ def _starter_clips_encoded_once(tmp_path_factory):
         return folder
 
     with mock.patch.object(
-        starter, "write_starter", lambda to: shutil.copytree(original(), to, dirs_exist_ok=True)
+        adding, "write_starter", lambda to: shutil.copytree(original(), to, dirs_exist_ok=True)
     ):
         yield
 

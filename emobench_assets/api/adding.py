@@ -13,7 +13,7 @@ from emobench_assets.api.frames import is_column, table_of
 from emobench_assets.errors import ConsentError, InputError, refuse_unless
 from emobench_assets.files.options import FileOptions
 from emobench_assets.files.values import plain
-from emobench_assets.own_data.label_list import GivenLabels
+from emobench_assets.own_data.labels import GivenLabels
 from emobench_assets.own_data.reading import Columns, read_table
 from emobench_assets.results.refresh import refresh
 from emobench_assets.runs.data_changes import NOTHING_ADDED, add_own_dataset

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.emobench_m.result_columns import ResultColumns
+    from emobench_assets.emobench_m.result_files import ResultColumns
     from emobench_assets.runs.importing import ImportOptions, import_files
     from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home

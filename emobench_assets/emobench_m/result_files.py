@@ -1,34 +1,101 @@
-"""The three result formats of EmoBench-M's eval.py, which `eval`, `judge`, `import` and `export` share."""
+"""Files of predictions: the three formats of EmoBench-M's eval.py, or any columns that flags name.
+
+`eval`, `judge`, `import` and `export` share them. Where no flag gives the dataset, the file may show it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emobench_m.file_dataset import (
-    datasets_pointed_to,
-    may_explain_laughter,
-    only_dataset,
-    stated_dataset,
-)
-from emobench_assets.emobench_m.result_columns import CLIP_KEYS, NAME_THE_COLUMN, ResultColumns
+from emobench_assets.emobench_m.datasets import DATASETS, datasets_named_in
 from emobench_assets.errors import InputError
+from emobench_assets.files.grid import NoHeaderError, field_name
 from emobench_assets.files.options import FileOptions
 from emobench_assets.files.records import Record, read_records, require_field
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_records
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.samples.datasets import Dataset, Datasets
-from emobench_assets.samples.gold import is_missing
+from emobench_assets.samples.gold import is_missing, require_columns
 from emobench_assets.samples.tasks.base import JOINT, SINGLE_ANSWER, ResultFormat
 from emobench_assets.samples.tasks.generation import Generation
 from emobench_assets.samples.tasks.joint import Joint
+from emobench_assets.store.table import Row
 
 if TYPE_CHECKING:
     import polars as pl
+
+CLIP_KEYS = ("video", "modal_path")
+NAME_THE_COLUMN = "name the column of predictions with --prediction"
+_BETWEEN_HALVES = re.compile(r"[+,;/|]")
+
+
+@dataclass(frozen=True)
+class ResultColumns:
+    """Each is named after its flag."""
+
+    id: str | None = None
+    prediction: str | None = None
+
+    @property
+    def named(self) -> dict[str, str]:
+        return {flag: name for flag, name in vars(self).items() if name is not None}
+
+    def read(self, path: Path | str, usual: Sequence[str], options: FileOptions) -> list[Record]:
+        names = list(self.named.values())
+        try:
+            records = read_records(path, keys=(*names, *usual), options=options)
+        except NoHeaderError as error:
+            if any(map(str.isdigit, names)):
+                raise
+            if not names:
+                raise InputError(f"{error} Or {NAME_THE_COLUMN}, and that of the ids with --id.") from None
+            # The first row has the name that was probably meant.
+            records = read_records(path, keys=(), options=options)
+        if records and names:
+            self._check(str(path), records)
+        return records
+
+    def clip_or_id(self, record: Record) -> str:
+        return record.optional_text(*([self.id] if self.id else CLIP_KEYS)) or ""
+
+    def renamed(self, record: Record, expected: Sequence[str], predicted: Sequence[str]) -> Record:
+        """Its id, prediction and gold answer alone: in such a file, "status" or "video" may mean anything."""
+        usual = [*expected, *(() if self.id else ("id", *CLIP_KEYS)), *(() if self.prediction else predicted)]
+        named = set(map(field_name, self.named.values()))
+        fields = {key: record.fields[key] for key in usual if key in record.fields and key not in named}
+        if self.id:
+            fields["id"] = record.text(self.id)
+        if self.prediction:
+            fields |= zip(predicted, _split_cell(record, self.prediction, len(predicted)), strict=True)
+        return Record(record.place, fields, tuple(fields))
+
+    def _check(self, place: str, records: Sequence[Record]) -> None:
+        written = require_columns(place, records, self.named.items())
+        if len(set(map(field_name, self.named.values()))) < len(self.named):
+            raise InputError("--id and --prediction name one column. Give each its own.")
+        if not (self.id or written.keys() & {"id", *CLIP_KEYS}):
+            raise InputError(
+                f"{place}: name the column of the samples' ids or clips with --id."
+                f" It has: {', '.join(written.values())}."
+            )
+
+
+def _split_cell(record: Record, column: str, count: int) -> Sequence[str | None]:
+    answer = record.optional_text(column)
+    if count == 1 or answer is None or is_missing(answer):
+        return [answer] * count
+    if len(halves := _BETWEEN_HALVES.split(answer)) != count:
+        raise record.error(
+            f"{quoted(answer)} in {quoted(column)} is no emotion and intent."
+            ' Write "happy + wishing", or leave it blank.'
+        )
+    return halves
+
 
 Format = ResultFormat
 CLASSIFICATION, EMOTION_AND_INTENT, GENERATION = _FORMATS = (
@@ -58,10 +125,12 @@ class Result:
 class ResultFile:
     dataset: Dataset | None
     results: list[Result]
+    samples: list[Row | None]
+    """Each result's sample in the home, where it has one."""
 
 
-Match = Callable[[Dataset, Sequence[Record], list[Result]], list[tuple[Result, Dataset]]]
-"""Each result with what its sample in the home adds to it, and the dataset with that sample's choices."""
+Match = Callable[[Dataset, Sequence[Record], list[Result]], list[tuple[Result, Row | None]]]
+"""Finds each result's sample in the home, and fills in what the sample adds to the result."""
 
 
 def read_as_given(path: Path | str, form: ResultFormat) -> list[Result]:
@@ -100,15 +169,17 @@ def read_results(
     results = _results(records, form, f" Or {NAME_THE_COLUMN}.")
     dataset = dataset or _infer_dataset(Path(path), form, results, datasets)
     _require_distinct_samples(records, results, form)
-    matched = match(dataset, records, results) if dataset and match else [(own, dataset) for own in results]
+    matched = match(dataset, records, results) if dataset and match else [(r, None) for r in results]
     for record, (result, _) in zip(records, matched, strict=True):
         if not result.expected:
             _require_gold_keys(
                 record, form, " Or add its annotation with `emobench data add`." * bool(dataset and match)
             )
-    return ResultFile(
-        dataset, [_checked(record, *pair) for record, pair in zip(records, matched, strict=True)]
-    )
+    checked = [
+        _checked(record, result, dataset and dataset.with_choices(sample["choices"] if sample else None))
+        for record, (result, sample) in zip(records, matched, strict=True)
+    ]
+    return ResultFile(dataset, checked, [sample for _, sample in matched])
 
 
 def write_results(path: Path | str, dataset: Dataset, predictions: pl.DataFrame) -> None:
@@ -258,3 +329,66 @@ def _checked(record: Record, result: Result, dataset: Dataset | None) -> Result:
     if predicted and not label and any(map(is_missing, predicted.split(JOINT))):
         return replace(result, expected=expected, predicted=None, status=_status(record, None))
     return replace(result, expected=expected, predicted=label or predicted)
+
+
+# The second field of a RAVDESS name is 01 for speech and 02 for song.
+_CLIP_NAMES = {
+    "RAVDSS_speech": re.compile(r"\d\d-01(?:-\d\d){5}"),
+    "RAVDSS_song": re.compile(r"\d\d-02(?:-\d\d){5}"),
+    "MELD": re.compile(r"dia\d+_utt\d+"),
+}
+
+
+def stated_dataset(records: list[Record], datasets: Datasets) -> Dataset | None:
+    by_name = {name.lower(): dataset for name, dataset in datasets.items()}
+    stated = None
+    for record in records:
+        named = by_name.get(str(record.fields.get("dataset") or "").strip().lower())
+        if named and stated and named != stated:
+            raise record.error(
+                f"from {named.name}, after records from {stated.name}. Give each its own file."
+            )
+        stated = stated or named
+    return stated
+
+
+def datasets_pointed_to(path: Path, clips: Iterable[str], datasets: Datasets) -> list[Dataset]:
+    """By the file's name and its clips. A user's dataset may be called "test", so it must end the name."""
+    ending = [
+        dataset
+        for name, dataset in datasets.items()
+        if name not in DATASETS and re.search(rf"(?:^|_){re.escape(name)}$", path.stem, re.IGNORECASE)
+    ]
+    found = {
+        *datasets_named_in(path.stem),
+        *(named for clip in set(clips) for named in _datasets_of_clip(clip)),
+    }
+    # The user's "meld-text" is not MELD.
+    is_users_name = found <= {named for dataset in ending for named in datasets_named_in(dataset.name)}
+    return sorted(ending if is_users_name else found, key=lambda dataset: dataset.name)
+
+
+def only_dataset(path: Path, clips: Iterable[str], datasets: Datasets) -> Dataset:
+    if len(named := datasets_pointed_to(path, clips, datasets)) != 1:
+        raise no_dataset(path)
+    return named[0]
+
+
+def no_dataset(path: Path) -> InputError:
+    return InputError(
+        f"{path}: it does not show which dataset it is from. Give --dataset, and --prediction if the column has"
+        " another name than that dataset's results do."
+    )
+
+
+def may_explain_laughter(clips: Iterable[str], answers: Iterable[str], datasets: Datasets) -> bool:
+    """People also call a label "prediction", and its gold answer "reference"."""
+    given = set(filter(None, answers))
+    labelled = (dataset for dataset in datasets.values() if dataset.has_one_label_set and given)
+    return all(clips) and not any(all(dataset.task.gold(answer) for answer in given) for dataset in labelled)
+
+
+def _datasets_of_clip(clip: str) -> list[Dataset]:
+    folder, _, name = clip.replace("\\", "/").rpartition("/")
+    by_name = [DATASETS[key] for key, pattern in _CLIP_NAMES.items() if pattern.match(name)]
+    return by_name + datasets_named_in(folder)

@@ -9,7 +9,6 @@ from emobench_assets.emotionbench.materials import Materials
 from emobench_assets.emotionbench.responses import by_situation
 from emobench_assets.emotionbench.situations import CONTROL, text_key
 from emobench_assets.files.options import FileOptions
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import StoredImport
 from emobench_assets.store.stored_form import to_stored
 from emobench_assets.store.table import Row
@@ -67,9 +66,7 @@ def current_imports(imports: Iterable[StoredImport]) -> dict[str, dict[str, list
     return editions
 
 
-def _entry(
-    catalog: Catalog, questionnaire: str, edition: str, groups: list[Row], earlier: Sequence[StoredImport]
-) -> Addition:
+def _entry(questionnaire: str, edition: str, groups: list[Row], earlier: Sequence[StoredImport]) -> Addition:
     entry = StoredImport(edition=edition, responses=groups)
     before, after = (current_imports(listed)[edition] for listed in (earlier, [*earlier, entry]))
     answers = [given for group in groups for given in group["answers"]]

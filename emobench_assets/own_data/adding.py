@@ -6,19 +6,18 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from emobench_assets.errors import InputError, flag_of
+from emobench_assets.errors import InputError, first_few, flag_of
 from emobench_assets.files.grid import field_name
 from emobench_assets.files.limits import LimitError
 from emobench_assets.files.text import quoted, well_formed
 from emobench_assets.llm.spec import MODALITIES, Modality
 from emobench_assets.media.parts import is_sound_file
 from emobench_assets.own_data.definitions import Definition, definition_of
-from emobench_assets.own_data.label_list import GivenLabels, LabelList
-from emobench_assets.own_data.labels import GoldColumn, read_labels
+from emobench_assets.own_data.labels import GivenLabels, GoldColumn, read_labels
 from emobench_assets.own_data.reading import Columns, Table, read_samples, read_table
 from emobench_assets.samples.annotations import StoredSample, appended, located, samples_of
 from emobench_assets.samples.datasets import OWN
-from emobench_assets.samples.gold import as_known_ids, first_few, gold_key, is_code, is_number, whole_id
+from emobench_assets.samples.gold import LabelList, as_known_ids, gold_key, is_code, is_number, whole_id
 from emobench_assets.samples.options import label_key
 from emobench_assets.samples.slices import slice_value
 from emobench_assets.samples.tasks import USER_TASKS

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from emobench_assets.llm.spec import Modality
-from emobench_assets.own_data.label_list import LabelList
 from emobench_assets.samples.annotations import StoredSample
 from emobench_assets.samples.datasets import OWN, Dataset, Datasets
+from emobench_assets.samples.gold import LabelList
 from emobench_assets.samples.tasks import USER_TASKS
 from emobench_assets.samples.tasks.base import UserTask
 from emobench_assets.store.catalog import REMOVED, Catalog, Source
@@ -78,6 +78,7 @@ def _defined(home: Home, _: bytes) -> tuple[Datasets, list[str]]:
             benchmark=OWN,
             modalities=tuple(definition.modalities),
             slices=tuple(definition.slices),
+            label_list=definition.label_list,
         )
         for source in catalog.of(OWN)
         if (definition := definition_of(source))

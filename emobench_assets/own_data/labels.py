@@ -1,17 +1,25 @@
-"""A column of gold answers as labels. Codes, sets, ratings and missing values never become classes by accident."""
+"""A column of gold answers as labels, with what --labels says of them.
+
+Codes, sets, ratings and missing values never become classes by accident.
+"""
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from emobench_assets.errors import InputError
+from emobench_assets.errors import InputError, first_few
 from emobench_assets.files.records import Record
-from emobench_assets.files.text import quoted
+from emobench_assets.files.text import quoted, well_formed
 from emobench_assets.own_data.definitions import Definition
-from emobench_assets.own_data.label_list import GivenLabels, LabelList, label_list
-from emobench_assets.samples.gold import first_few, gold_key, is_code, is_missing, is_number
+from emobench_assets.samples.gold import LabelList, clashing_name, gold_key, is_code, is_missing, is_number
 from emobench_assets.samples.options import label_key
+
+log = logging.getLogger(__name__)
+
+GivenLabels = Sequence[str] | Mapping[str, str]
+"""The words after --labels, or names by their codes."""
 
 _SET = re.compile(
     r"""^[\[({] ?['"\[{\])}]"""  # ['joy'], []
@@ -22,8 +30,6 @@ _SET = re.compile(
 _COMMA, _JOINER = re.compile(r" ?[,、] ?"), re.compile(r" ?[/+&] ?| ")
 _MISSING = "stands for a missing label. Fill it in, or remove the record."
 _LIST_THEM = "list all the labels with --labels"
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -163,3 +169,37 @@ def _has_labels_as_parts(key: str, labels: Collection[str], openings: Collection
     if rest and (first in labels or are_labels(rest) or any(part in openings for part in rest)):
         return True
     return len(joined := _JOINER.split(key)) > 1 and are_labels(joined)
+
+
+def label_list(given: GivenLabels, answers: Collection[str] = (), place: str = "--labels") -> LabelList:
+    """`answers` are the keys of the gold answers, among which a word such as ">=3" is a name."""
+    pairs = list(given.items()) if isinstance(given, Mapping) else [_pair(word, answers) for word in given]
+    names = [well_formed(name).strip() for _, name in pairs]
+    coded = [
+        (gold_key(well_formed(code)), name)
+        for (code, _), name in zip(pairs, names, strict=True)
+        if code is not None
+    ]
+    if not names:
+        raise InputError(f"{place} lists no label. List them all, or leave it out.")
+    for what, words in (("name", names), ("code", [code for code, _ in coded])):
+        if not all(words):
+            raise InputError(f"{place} has a blank {what}. Write each label as NAME or as CODE=NAME.")
+        uses = Counter(map(gold_key, words))
+        for word in (word for word in words if uses[gold_key(word)] > 1):
+            raise InputError(f"{place} has the {what} {quoted(word)} twice. Give each label its own.")
+    if coded and all(is_code(name) and not is_code(code) for code, name in coded):
+        raise InputError(
+            f"{place} has each name before its code. Turn them round, as in --labels 0=sad 1=joy."
+        )
+    if clash := clashing_name(names, dict(coded)):
+        raise InputError(
+            f"{place} has {quoted(clash)} as one label's code and another's name, so a file could mean either."
+            " Name the labels in words, as in --labels 0=low 1=high."
+        )
+    return LabelList(names, dict(coded))
+
+
+def _pair(word: str, answers: Collection[str]) -> tuple[str | None, str]:
+    code, is_pair, name = word.partition("=")
+    return (code, name) if is_pair and gold_key(word) not in answers else (None, word)

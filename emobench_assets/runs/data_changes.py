@@ -9,7 +9,7 @@ from emobench_assets.errors import Confirm, InputError, Objection, as_flags
 from emobench_assets.files.grid import field_name
 from emobench_assets.own_data.adding import add_dataset
 from emobench_assets.own_data.definitions import definition_of
-from emobench_assets.own_data.label_list import GivenLabels
+from emobench_assets.own_data.labels import GivenLabels
 from emobench_assets.own_data.reading import Columns, Table
 from emobench_assets.runs.replacing import replacements
 from emobench_assets.runs.studies import own_name

@@ -1,25 +1,21 @@
 """Results made elsewhere, into the journal. Every file is read and checked before any is stored."""
 
-import logging
 import uuid
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from emobench_assets.emobench_m.importing import read_predictions
-from emobench_assets.emobench_m.result_columns import ResultColumns
+from emobench_assets.emobench_m.result_files import ResultColumns
 from emobench_assets.emotionbench.formats.result_files import is_result_file
 from emobench_assets.emotionbench.importing import read_responses
 from emobench_assets.emotionbench.materials import Materials
 from emobench_assets.errors import Confirm, InputError, Objection, refuse_unless
 from emobench_assets.files.options import FileOptions
-from emobench_assets.files.text import quoted
-from emobench_assets.own_data.definitions import definition_of
 from emobench_assets.runs.rounds import unused_round
 from emobench_assets.runs.studies import known_datasets
-from emobench_assets.samples.datasets import OWN, Dataset, find_dataset
-from emobench_assets.samples.gold import first_few
+from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, Place
@@ -32,8 +28,6 @@ from emobench_assets.study.imports import Addition, ImportedFile, MakeEntry
 # A record's identity already holds its situation, in one spelling.
 _MAY_DIFFER = {"file": None, "situation": None}
 _REFUSE = partial(refuse_unless, False, unchanged="Nothing was imported.")
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,7 +67,7 @@ def import_files(
         for place, (make_entry, records) in batches.items():
             earlier = [e for e in of_kind(journal.read(place), StoredImport) if e.edition == options.edition]
             rows = [record for _, record in records.values()]
-            additions[place] = make_entry(catalog, place.subject, options.edition, rows, earlier)
+            additions[place] = make_entry(place.subject, options.edition, rows, earlier)
         confirm(
             [_objection(journal, place, own.replaced) for place, own in additions.items() if own.replaced]
         )
@@ -113,17 +107,4 @@ def _read(catalog: Catalog, path: Path, options: ImportOptions) -> ImportedFile:
         return read_responses(path, options.questionnaire, options.edition, materials, options.file)
     datasets = known_datasets(catalog.home)
     dataset = find_dataset(options.dataset, datasets) if options.dataset else None
-    codes = partial(_codes, catalog, path)
-    return read_predictions(
-        path, dataset, catalog, options.edition, datasets, codes, options.columns, options.file
-    )
-
-
-def _codes(catalog: Catalog, path: Path, dataset: Dataset, answers: Collection[str]) -> Mapping[str, str]:
-    source = catalog.find(OWN, CUSTOM, dataset.name)
-    if not (source and (definition := definition_of(source)) and (listed := definition.label_list)):
-        return {}
-    if (codes := listed.for_answers(answers).codes) and not listed.codes:
-        read = first_few(f"{code} as {quoted(name)}" for code, name in codes.items())
-        log.warning("%s: its numbers count into the --labels of %s. Read %s.", path, dataset.name, read)
-    return codes
+    return read_predictions(path, dataset, catalog, options.edition, datasets, options.columns, options.file)

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import scipy
 
-from emobench_assets.llm.local import SOUND_APART, TRUE_TIMES
 from emobench_assets.llm.status import OK
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import SCORED
@@ -15,6 +14,7 @@ from emobench_assets.samples.schema import IS_SHOWN, METRICS
 from emobench_assets.samples.second_reader import BY_MODEL
 from emobench_assets.samples.votes import every_reply
 from emobench_assets.stats.paired import ALPHA
+from emobench_assets.store.journal_entries import Mark
 from emobench_assets.store.table import RESULT_KEYS
 from emobench_assets.study.caveats import (
     Caveat,
@@ -92,7 +92,7 @@ def _sound_after_pictures(replies: pl.DataFrame) -> Iterator[Caveat]:
     n = replies.filter(
         sent.str.contains('"device": ', literal=True),
         sent.str.contains('"modalities": ["text", "video", "audio"]', literal=True),
-        ~sent.str.contains(f'"(?:{TRUE_TIMES}|{SOUND_APART})": true'),
+        ~sent.str.contains(f'"(?:{Mark.TRUE_TIMES}|{Mark.SOUND_APART})": true'),
         ~pl.col("model_id").str.contains("(?i)gemma|phi-?4"),
     ).height
     if n:

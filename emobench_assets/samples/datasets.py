@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from emobench_assets.errors import find_name
 from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.spec import MODALITIES, Modality
+from emobench_assets.samples.gold import LabelList
 from emobench_assets.samples.tasks.base import JOINT as JOINT
 from emobench_assets.samples.tasks.base import Task
 from emobench_assets.samples.tasks.choice import Choice as Choice
@@ -39,6 +40,8 @@ class Dataset:
     """The media that its samples have, and text unless some have none."""
     slices: tuple[str, ...] = ()
     """The fields by whose values accuracy is broken down."""
+    label_list: LabelList | None = field(default=None, compare=False, repr=False)
+    """For a dataset that was added with --labels. An import reads codes by it."""
 
     @property
     def title(self) -> str:

@@ -1,11 +1,13 @@
-"""Gold answers and ids as files hold them. Unlike a reply, an answer must be a label exactly, however it is wrapped."""
+"""Gold answers, their codes and samples' ids, which each file format spells in its own way."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import lru_cache
+from typing import Self
 
 from emobench_assets.errors import InputError, suggest
 from emobench_assets.files.grid import field_name
@@ -19,7 +21,6 @@ _FULL_STOP = re.compile(r"(?<=\w)[.。]$")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
 # As R, pandas, databases and spreadsheets write it. "None" is a common label for no emotion.
 _MISSING = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null", "#value!", "#ref!", "#name?"))
-_MOST_SHOWN = 5
 
 
 @lru_cache(maxsize=4096)
@@ -66,7 +67,7 @@ def require_columns(
 ) -> dict[str, str]:
     """Refuse a flag that names no column. Returns each field's name as it is written."""
     written = {
-        field: name for record in records for field, name in zip(record.fields, record.original, strict=False)
+        key: name for record in records for key, name in zip(record.fields, record.original, strict=False)
     }
     for flag, name in named:
         if field_name(name) not in written:
@@ -76,8 +77,47 @@ def require_columns(
     return written
 
 
-def first_few(items: Iterable[str]) -> str:
-    """Labels or ids, as a message lists them."""
-    shown = list(items)
-    more = f" and {len(shown) - _MOST_SHOWN:,} more" if len(shown) > _MOST_SHOWN else ""
-    return ", ".join(shown[:_MOST_SHOWN]) + more
+@dataclass(frozen=True)
+class LabelList:
+    """What --labels says: all of a dataset's labels, and the codes that stand for them."""
+
+    names: list[str]
+    """In the order given, into which codes count."""
+    codes: dict[str, str] = field(default_factory=dict)
+    """Names by the `gold_key` of their codes."""
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        """The name for the `gold_key` of each name and code."""
+        return {gold_key(name): name for name in self.names} | self.codes
+
+    @property
+    def words(self) -> list[str]:
+        """As they follow --labels."""
+        codes = {name: code for code, name in self.codes.items()}
+        return [f"{codes[name]}={name}" if name in codes else name for name in self.names]
+
+    def spelled_as(self, spellings: Mapping[str, str]) -> Self:
+        return replace(self, names=[spellings[gold_key(name)] for name in self.names]).with_codes(self.codes)
+
+    def with_codes(self, codes: Mapping[str, str]) -> Self:
+        """With those of the codes whose names it has."""
+        names = {gold_key(name): name for name in self.names}
+        kept = {code: names[gold_key(name)] for code, name in codes.items() if gold_key(name) in names}
+        return replace(self, codes=kept)
+
+    def counted(self) -> Self:
+        """With each name's place as its code, unless a place is another label's name."""
+        places = {str(place): name for place, name in enumerate(self.names)}
+        return self if clashing_name(self.names, places) else replace(self, codes=places)
+
+    def for_answers(self, keys: Collection[str]) -> Self:
+        """Whole numbers count from 0 only if a 0 shows it."""
+        names = self.meanings
+        has_codes = "0" in keys and any(key.isdecimal() and key not in names for key in keys)
+        return self.counted() if has_codes and not self.codes else self
+
+
+def clashing_name(names: Sequence[str], codes: Mapping[str, str]) -> str | None:
+    """A label's name that is another label's code, if there is one."""
+    return next((name for name in names if codes.get(gold_key(name), name) != name), None)

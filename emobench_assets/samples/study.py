@@ -13,8 +13,7 @@ from emobench_assets.samples.corrections import standing
 from emobench_assets.samples.datasets import EMOBENCH_M, OWN, Dataset, Datasets, find_dataset
 from emobench_assets.samples.label_order import other_orders
 from emobench_assets.samples.predictions import read_outcome, second_readings
-from emobench_assets.samples.questions import Posed, pose
-from emobench_assets.samples.rewordings import REWORDINGS
+from emobench_assets.samples.questions import REWORDINGS, Posed, pose
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import JUDGE, PERSON, READER, StoredReply

@@ -9,11 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from emobench_assets.llm.ignored import NO_SOUND_TRACK, OFF_FORM, TOO_FEW_TOKENS
-from emobench_assets.llm.local import TRUE_TIMES
 from emobench_assets.llm.room import has_own_limit
 from emobench_assets.llm.status import OUR_FAILURES
-from emobench_assets.store.journal_entries import COPIED, PERSON, TRY, StoredPlan
+from emobench_assets.store.journal_entries import PERSON, Mark, StoredPlan
 from emobench_assets.store.table import (
     CAVEAT_LIST,
     RESULT,
@@ -160,13 +158,13 @@ def planned(runs: Sequence[StoredPlan], asked: int, whole: int) -> Row:
     return drawn | {"has_own_limit": has_own_limit(runs[-1].setup)}
 
 
-def is_marked(sent: pl.Series, mark: str) -> pl.Series:
+def is_marked(sent: pl.Series, mark: Mark) -> pl.Series:
     return sent.str.contains(f'"{mark}": true', literal=True)
 
 
 def second_tries(replies: pl.DataFrame) -> int:
     sent = replies["sent"]
-    return sent.filter(sent.str.contains(f'"{TRY}"')).str.json_path_match(f"$.{TRY}").count()
+    return sent.filter(sent.str.contains(f'"{Mark.TRY}"')).str.json_path_match(f"$.{Mark.TRY}").count()
 
 
 def procedure_caveats(replies: pl.DataFrame) -> Iterator[Caveat]:
@@ -184,7 +182,7 @@ def procedure_caveats(replies: pl.DataFrame) -> Iterator[Caveat]:
         return f"{n:,} of {total:,} replies {'was' if n == 1 else 'were'} cut off"
 
     truncated = replies.filter(status="truncated")
-    is_copy = is_marked(truncated["sent"], COPIED)
+    is_copy = is_marked(truncated["sent"], Mark.COPIED)
     if n := int(is_copy.sum()):
         yield Caveat("cut_off_at_lower_limit", f"{cut_off(n)} at a lower max_tokens, and not asked again.", n)
     if n := truncated.filter(~is_copy, ~truncated["has_own_limit"]).height:
@@ -206,11 +204,11 @@ def request_caveats(replies: pl.DataFrame) -> Iterator[Caveat]:
         sentence = f"{n:,} of {total:,} replies were asked with no temperature, and the rest with one."
         yield Caveat("mixed_temperatures", sentence, n)
     with_sound = replies.filter(replies["variant"].str.contains(r"^[a-z+]*audio"))["sent"]
-    if n := int(is_marked(with_sound, NO_SOUND_TRACK).sum()):
+    if n := int(is_marked(with_sound, Mark.NO_SOUND_TRACK).sum()):
         yield Caveat("no_sound", f"{n:,} of {total:,} replies are about a clip that has no sound track.", n)
-    if n := int(is_marked(sent, OFF_FORM).sum()):
+    if n := int(is_marked(sent, Mark.OFF_FORM).sum()):
         yield Caveat("not_constrained", f"The server did not hold {n:,} of {total:,} replies to the form.", n)
-    if (n := int(is_marked(sent, TOO_FEW_TOKENS).sum())) > total / 2:
+    if (n := int(is_marked(sent, Mark.TOO_FEW_TOKENS).sum())) > total / 2:
         sentence = (
             f"The server seems to have dropped the pictures or sound: {n:,} of {total:,} replies count too"
             " few tokens for them."
@@ -229,7 +227,7 @@ def origins(replies: pl.DataFrame) -> Row:
 
 def clip_times(replies: pl.DataFrame) -> Row:
     """The CLIP_TIMES column."""
-    marks = is_marked(replies["sent"].drop_nulls(), TRUE_TIMES).unique()
+    marks = is_marked(replies["sent"].drop_nulls(), Mark.TRUE_TIMES).unique()
     return {CLIP_TIMES.name: sorted("true" if is_true else "assumed" for is_true in marks)}
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import StoredImport
 from emobench_assets.store.table import Row
 
@@ -17,7 +16,7 @@ class Addition(NamedTuple):
     """The earlier results that it takes out of the tables."""
 
 
-MakeEntry = Callable[[Catalog, str, str, list[Row], Sequence[StoredImport]], Addition]
+MakeEntry = Callable[[str, str, list[Row], Sequence[StoredImport]], Addition]
 """From a subject, an edition, records and the edition's earlier imports."""
 
 

@@ -3,10 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from emobench_assets.emobench_m import layout as annotations
+from emobench_assets.emobench_m import adding as annotations
+from emobench_assets.emobench_m.adding import read_benchmark, write_starter
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emobench_m.layout import read_benchmark
-from emobench_assets.emobench_m.starter import write_starter
 from emobench_assets.errors import InputError
 from emobench_assets.media.clips import read_frames
 from emobench_assets.samples.annotations import StoredSample

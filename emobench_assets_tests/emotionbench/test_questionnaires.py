@@ -62,8 +62,7 @@ def test_json_keeps_a_questionnaire(nine):
 def test_a_questionnaire_of_ones_own_in_each_layout(read):
     (old,), (new,) = read([OWN_2024]), read({"Calm": OWN_2026})
     assert (old.name, old.items, old.key) == (new.name, new.items, new.key)
-    public = [column.name for column in QUESTIONNAIRES.columns]
-    rows = QUESTIONNAIRES.frame(questionnaire_rows(old, "custom"))[public].rows()
+    rows = QUESTIONNAIRES.frame(questionnaire_rows(old, "custom")).drop("definition", "added").rows()
     assert rows[1] == ("Calm", "custom", 2, "I am tense.", 0, 4, True, "Ease")
 
 

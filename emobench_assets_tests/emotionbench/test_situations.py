@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from emobench_assets.emotionbench.adding import read_benchmark
 from emobench_assets.emotionbench.factors import FACTORS
-from emobench_assets.emotionbench.formats.layout import read_benchmark
 from emobench_assets.emotionbench.situations import (
     EMOTIONS,
     find_emotion,

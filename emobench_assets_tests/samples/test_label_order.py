@@ -11,7 +11,7 @@ from emobench_assets.emobench_m.adding import add_emobench_m
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError
 from emobench_assets.samples.label_order import permutation
-from emobench_assets.samples.rewordings import REWORDINGS, reworded
+from emobench_assets.samples.questions import REWORDINGS, reworded
 from emobench_assets.store.catalog import Origin
 from emobench_assets.store.digests import digest
 from emobench_assets_tests.own_data.conftest import add  # noqa: F401

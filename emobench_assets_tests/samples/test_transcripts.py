@@ -5,7 +5,7 @@ import json
 import pytest
 
 from emobench_assets.emobench_m.adding import add_emobench_m
-from emobench_assets.samples.transcripts import transcripts
+from emobench_assets.samples.annotations import transcripts
 from emobench_assets.store.catalog import Origin
 
 WORDS = ["Oh: great. Just great!", "Why would you do that?", "no"]
