@@ -7,10 +7,10 @@ from pathlib import PureWindowsPath
 
 from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.llm.status import OK
-from emobench_assets.samples.datasets import JOINT, Dataset
-from emobench_assets.samples.label_order import label_lists
+from emobench_assets.samples.datasets import Dataset
 from emobench_assets.samples.options import label_key
 from emobench_assets.samples.second_reader import UNREAD
+from emobench_assets.samples.tasks.base import JOINT
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal, Place, now
 from emobench_assets.store.journal_entries import PERSON, TICK, Entry, Line, StoredCorrection, of_kind
@@ -64,7 +64,7 @@ def corrected(row: Row, dataset: Dataset, corrections: Corrections, key: str) ->
 
 def as_label(dataset: Dataset, words: str) -> str | None:
     """The label as the dataset spells it now, or None if it has no such label."""
-    labels = map(JOINT.join, product(*label_lists(dataset)))
+    labels = map(JOINT.join, product(*dataset.task.label_lists))
     return next((label for label in labels if label and label_key(label) == label_key(words)), None)
 
 

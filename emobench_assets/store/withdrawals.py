@@ -18,11 +18,11 @@ _Place = tuple[str, str, str]
 def withdraw(home: Home, places: Iterable[_Place], what: str) -> None:
     """Call it before the change. `what` completes the sentence "Since this run began, ..."."""
     for place in places:
-        write_text(_path(home, place), f"{uuid.uuid4().hex} {what}")
+        write_text(_withdrawal_path(home, place), f"{uuid.uuid4().hex} {what}")
 
 
 def last_withdrawal(home: Home, place: _Place) -> str:
-    path = _path(home, place)
+    path = _withdrawal_path(home, place)
     return path.read_text("utf-8", "replace") if path.exists() else ""
 
 
@@ -35,5 +35,5 @@ def require_no_withdrawal(home: Home, place: _Place, seen: str) -> None:
         )
 
 
-def _path(home: Home, place: _Place) -> Path:
+def _withdrawal_path(home: Home, place: _Place) -> Path:
     return home.locks / f"{digest(*place)}.withdrawn"

@@ -149,7 +149,8 @@ class Interrupt(BaseException):
     """Dagster turns Ctrl-C into a BaseException of its own."""
 
 
-def test_an_interrupt_delivers_what_lands_in_time_and_asks_nothing_more(request):
+def test_an_interrupt_delivers_what_lands_in_time_and_asks_nothing_more(request, monkeypatch):
+    monkeypatch.setattr("emobench_assets.llm.workers.GRACE_SECONDS", 1.5)
     interrupted, over, asked = threading.Event(), threading.Event(), []
     in_flight = threading.Barrier(3, _thread.interrupt_main)
 
