@@ -12,7 +12,7 @@ from emobench_assets.store.damage import read_marker
 from emobench_assets.store.database import Database
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
-from emobench_assets.store.snapshot import literal
+from emobench_assets.store.snapshot import connect, literal
 from emobench_assets.store.table import Part, Stamps, Table
 
 _BOOKKEEPING = """
@@ -98,6 +98,15 @@ class Warehouse:
         """None if the snapshot is not the one that was published last."""
         state = read_marker(self.database.path.with_suffix(".published"))
         return state if state and self.database.is_published() else None
+
+
+def snapshot_has(home: Home, tables: Iterable[Table]) -> bool:
+    """Whether the home's snapshot has each of these tables, as it is declared now."""
+    with connect(home) as db:
+        try:
+            return not _undefined(db, tables)
+        except duckdb.CatalogException:
+            return False
 
 
 def state_of(tables: Iterable[Stamps]) -> str:

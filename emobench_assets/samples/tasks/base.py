@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from emobench_assets.files.records import Record
+from emobench_assets.files.text import quoted
 from emobench_assets.llm.base import Form, StopReason
 from emobench_assets.llm.reply_parts import split_reply
 
@@ -165,6 +166,10 @@ class UserTask(Task):
         """The task of a dataset with these labels. `values` followed the flag, as a scale's ends would."""
         return cls()
 
-    @abstractmethod
     def gold_cell(self, record: Record, column: str) -> str:
         """The gold answer in a record of the user's file. Raises an InputError with the place if there is none."""
+        if (gold := self.gold(text := record.text(column).strip())) is None:
+            raise record.error(
+                f"{quoted(text)} in {quoted(column)} does not fit the task. {self.gold_advice}".strip()
+            )
+        return gold
