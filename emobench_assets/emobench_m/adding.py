@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 def add_emobench_m(
     catalog: Catalog, path: Path, edition: str, origin: Origin, append: bool = False
 ) -> list[Source]:
-    """A folder's clips stay where they are; a zip's are unpacked into the home."""
+    """Add the datasets in a folder or zip. A folder's clips stay where they are; a zip's are unpacked into the home."""
     if not is_zip(path):
         return _add(catalog, path, edition, origin, append=append)
     with _clips_folder(catalog) as folder, unpacked(path, folder):
@@ -87,7 +87,7 @@ def _add(
 
 @contextmanager
 def _clips_folder(catalog: Catalog) -> Iterator[Path]:
-    """A new folder for clips, which stays only if a source comes to name it."""
+    """Make a folder for clips in the home, and delete it afterwards unless a sample's clip lies in it."""
     folder = catalog.clips_folder / uuid.uuid4().hex[:12]
     folder.mkdir(parents=True)
     try:
@@ -217,7 +217,7 @@ def _prompt(record: Record) -> str:
 
 
 def _clip_path(record: Record, clip: str, dataset: Dataset, root: Path) -> Path:
-    """The official place, unless the clip is at one of the others that copies use."""
+    """Find a clip in the folders that copies of the benchmark use. A missing one gets its official path."""
     names = dict.fromkeys((clips_folder(dataset), dataset.name, "."))
     folders = [*(f"{top}/{name}" for top in _CLIPS_FOLDERS for name in names), ".", clips_folder(dataset)]
     try:

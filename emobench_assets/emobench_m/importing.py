@@ -74,7 +74,7 @@ def read_predictions(
 
 
 def _entry(dataset: str, edition: str, records: list[Row], earlier: Sequence[StoredImport]) -> Addition:
-    """An import replaces the dataset's earlier one."""
+    """Make the journal entry for a dataset's records. It replaces the dataset's earlier import."""
     matched = sum(record["is_matched"] for record in records)
     results = [{key: value for key, value in record.items() if key != "is_matched"} for record in records]
     if edition == CUSTOM and not matched:
@@ -103,7 +103,7 @@ def _matched(
     records: Sequence[Record],
     results: list[Result],
 ) -> list[tuple[Result, Row | None]]:
-    """Each result with a gold answer and with names in place of codes, and its sample."""
+    """Pair each result with its sample, fill in missing gold answers, and replace codes by label names."""
     if dataset.benchmark == OWN and edition != CUSTOM:
         raise InputError(
             f"{dataset.name} is a dataset of your own, and has no {edition} edition. Leave --edition out."
@@ -157,7 +157,7 @@ def _codes(
 
 
 def _with_samples(results: list[Result], samples: list[Row], by_id: bool) -> list[tuple[Result, Row | None]]:
-    """Each result is given the id or the clip by which the tables will find its sample."""
+    """Pair each result with its sample, and give it the id or clip by which `predictions` will find that again."""
     known = {sample["sample_id"]: sample for sample in samples}
     ids = as_known_ids([result.sample_id or "" for result in results], known)
     results = [replace(result, sample_id=id_ or None) for result, id_ in zip(results, ids, strict=True)]
@@ -186,7 +186,10 @@ def _report_unmatched(
     samples: list[Row],
     unmatched: list[tuple[Record, Result]],
 ) -> None:
-    """EmoBench-M's datasets are drawn from larger ones, so results that bring their gold answers may go beyond them."""
+    """Refuse records that match no sample.
+
+    EmoBench-M's datasets are drawn from larger ones, so there a record that has its gold answer only gets a warning.
+    """
     lacking = [(record, result) for record, result in unmatched if not result.expected]
     record, result = (lacking or unmatched)[0]
     if not samples:

@@ -1,4 +1,4 @@
-"""The judge as a second maker of questions, over `predictions`, and the `judgments` table."""
+"""The questions that the judge is asked about a model's explanations, and the `judgments` table."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ JUDGED_FILES = "judge"
 
 
 def judge_question(place: Place, setup: Setup, criterion: str, explanation: str, reference: str) -> Question:
-    """Free text of the user's own is judged by built-in rubrics that do not speak of laughter."""
+    """One criterion for one explanation. A user's dataset gets rubrics that do not mention laughter."""
     on_laughter = place.subject in (*DATASETS, JUDGED_FILES)
     messages = judge_messages(criterion, explanation, reference, on_laughter, setup.get("prompts", {}))
     return Question(criterion, messages, judge_form(criterion))
@@ -40,7 +40,7 @@ class Explanations(Review):
     if_nothing = "There is no readable explanation to judge."
 
     def of(self, predictions: pl.DataFrame) -> Self:
-        """With the explanations among one model's predictions in one round."""
+        """A copy that holds the explanations among one model's predictions in one round."""
         rows = self.reviewed(predictions.filter(dataset=self.name, status=OK))
         return replace(self, pairs=tuple((row["predicted"], row["expected"]) for row in rows))
 
@@ -52,7 +52,7 @@ class Explanations(Review):
 def compute_judgments(
     predictions: pl.DataFrame, judge_replies: Entries, judge: Setup | None, datasets: Datasets
 ) -> pl.DataFrame:
-    """Rows for every judge that has been asked, and for the current one."""
+    """The `judgments` table, with rows for every judge that has been asked and for the one that is set."""
     rows = []
     for keys, asked in predictions.partition_by("model", "round", "dataset", as_dict=True).items():
         place = Place(*keys)
@@ -72,7 +72,7 @@ def compute_judgments(
 
 
 def by_judge(judgments: pl.DataFrame, judge: Setup | None) -> pl.DataFrame:
-    """No figure pools two judges: scores use the one in emobench.yaml, and none where there is none."""
+    """The rows of the judge in emobench.yaml, or none if there is none, so that no figure pools two judges."""
     return judgments.filter(judge=variant_name(judge)) if judge else judgments.clear()
 
 

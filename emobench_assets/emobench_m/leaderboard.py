@@ -102,7 +102,7 @@ def ranked_by(row: Row, name: str = AVERAGE) -> str:
 
 
 def is_papers_judge(judge: str | None) -> bool:
-    """Whether a judge's variant is the paper's model, asked as its script might have. The note tells of prompts."""
+    """Whether a judge's variant is the paper's model, with settings that the paper's script could have used."""
     name, *parts = (judge or "").split(",")
     settings = dict(part.partition("=")[::2] for part in parts if not part.startswith("prompts@"))
     model = settings.pop("model_id", name)
@@ -122,7 +122,7 @@ def _whose_prompts(judge: str) -> str:
 
 
 def _with_rankings(rows: list[Row]) -> list[Row]:
-    """Whole rows are ranked together only if they share their samples and their judge."""
+    """Set each complete row's `ranking`. Rows share one only if they have the same samples and the same judge."""
     whole = [row for row in rows if row.get(AVERAGE) is not None and not row["partial"]]
     size = sum(dataset.size or 0 for dataset in DATASETS.values())
     official = [row for row in whole if row["edition"] == OFFICIAL and row["n"] == size]
@@ -141,7 +141,7 @@ def _with_rankings(rows: list[Row]) -> list[Row]:
 
 
 def _evaluations(metrics: pl.DataFrame) -> list[tuple[Row, _Metrics]]:
-    """Starter data is shown only where there is no other."""
+    """Each evaluation's keys and metrics. Those on starter data are left out unless there are no others."""
     metrics = metrics.filter(pl.col("dataset").is_in(list(DATASETS)), IS_SHOWN)
     measured = metrics.filter(pl.col("edition") != STARTER)
     shown = metrics if measured.is_empty() else measured

@@ -64,7 +64,10 @@ class ResultColumns:
         return record.optional_text(*([self.id] if self.id else CLIP_KEYS)) or ""
 
     def renamed(self, record: Record, expected: Sequence[str], predicted: Sequence[str]) -> Record:
-        """Its id, prediction and gold answer alone: in such a file, "status" or "video" may mean anything."""
+        """The record with only its id, prediction and gold answer, under the usual keys.
+
+        In someone else's file, a column such as "status" or "video" may mean anything.
+        """
         usual = [*expected, *(() if self.id else ("id", *CLIP_KEYS)), *(() if self.prediction else predicted)]
         named = set(map(field_name, self.named.values()))
         fields = {key: record.fields[key] for key in usual if key in record.fields and key not in named}
@@ -290,7 +293,7 @@ def _require_field(records: list[Record], names: Sequence[str], other_way: str) 
 def _infer_dataset(
     path: Path, form: ResultFormat, results: list[Result], datasets: Datasets
 ) -> Dataset | None:
-    """The only one of its format that the clips and the file's name point to, or else EmoBench-M's only one."""
+    """The one dataset of this format that the file's name and clips mention, or else that EmoBench-M has."""
     clips = [result.clip for result in results]
     named = datasets_pointed_to(path, clips, datasets)
     fitting = [dataset for dataset in named or DATASETS.values() if dataset.task.result_format is form]
@@ -353,7 +356,10 @@ def stated_dataset(records: list[Record], datasets: Datasets) -> Dataset | None:
 
 
 def datasets_pointed_to(path: Path, clips: Iterable[str], datasets: Datasets) -> list[Dataset]:
-    """By the file's name and its clips. A user's dataset may be called "test", so it must end the name."""
+    """The datasets that the file's name or its clips' paths mention.
+
+    A user's dataset may have a name as common as "test", so it counts only at the end of the file's name.
+    """
     ending = [
         dataset
         for name, dataset in datasets.items()
@@ -382,7 +388,7 @@ def no_dataset(path: Path) -> InputError:
 
 
 def may_explain_laughter(clips: Iterable[str], answers: Iterable[str], datasets: Datasets) -> bool:
-    """People also call a label "prediction", and its gold answer "reference"."""
+    """Whether a file with "prediction" and "reference" may hold explanations. People use those keys for labels too."""
     given = set(filter(None, answers))
     labelled = (dataset for dataset in datasets.values() if dataset.has_one_label_set and given)
     return all(clips) and not any(all(dataset.task.gold(answer) for answer in given) for dataset in labelled)

@@ -57,7 +57,7 @@ def add_emotionbench(
 
 
 def _appended(earlier: Sequence[Situation], given: Sequence[Situation]) -> list[Situation]:
-    """Files number their situations from 0, so a new one whose id is taken gets the next free one."""
+    """Add the situations that are new. Every file numbers its own from 0, so a taken id becomes the next free one."""
     texts = {(situation.factor_id, text_key(situation.text)) for situation in earlier}
     by_id = {situation.situation_id.lower(): situation for situation in earlier}
     for new in (

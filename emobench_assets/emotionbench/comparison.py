@@ -109,7 +109,7 @@ def _summarize(situations: pl.DataFrame, scope: str) -> pl.DataFrame:
 
 
 def _denoised(std: pl.Expr) -> pl.Expr:
-    """Equal scores such as 7/3 can leave a deviation of 1e-16, which a t-test would take at its word."""
+    """Round a tiny deviation to 0: equal scores such as 7/3 can leave 1e-16, which a t-test would take as real."""
     return std * (std > 1e-9)
 
 

@@ -45,10 +45,10 @@ def read_responses(
 
 
 def current_imports(imports: Iterable[StoredImport]) -> dict[str, dict[str, list[Row]]]:
-    """By edition, and by factor or control: the imported responses, a group for each situation.
+    """The imported responses that still count: by edition, then by factor or control, a group for each situation.
 
-    An import replaces the factors that it brings. A file that it meets there under its own name is an
-    earlier version of it, and goes whole.
+    An import replaces the factors that it brings. If one of them came from a file of the same name, that file is
+    taken for an earlier version, and all of its responses go.
     """
     editions: dict[str, dict[str, list[Row]]] = defaultdict(dict)
     for entry in imports:
@@ -79,5 +79,5 @@ def _entry(questionnaire: str, edition: str, groups: list[Row], earlier: Sequenc
 
 
 def _content(groups: Sequence[Row] | None) -> list[Row]:
-    """Whichever file it came in."""
+    """The groups without the names of their files, for comparing."""
     return [group | {"file": None} for group in groups or ()]

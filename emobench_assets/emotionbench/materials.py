@@ -1,4 +1,4 @@
-"""The home's questionnaires and situations by edition: from the catalog, as tables, and from those again."""
+"""The home's questionnaires and situations by edition, read from the catalog or from their two tables."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -70,7 +70,10 @@ class Materials:
         return self.added.get((edition, name)) or (builtin_panas() if name == PANAS else None)
 
     def scoring_key(self, edition: str, name: str) -> ScoringKey:
-        """Imported responses need no items, so the shipped key or another edition's will do."""
+        """The questionnaire's key.
+
+        Imported responses need no items, so the built-in key or another edition's will do.
+        """
         if questionnaire := self.questionnaire(edition, name):
             return questionnaire.key
         return KEYS.get(name) or [added.key for (_, other), added in self.added.items() if other == name][-1]

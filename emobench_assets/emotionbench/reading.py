@@ -179,7 +179,10 @@ def read_response(
 
 
 def _read_shown(questionnaire: Questionnaire, order: Sequence[int], text: str) -> list[int] | None:
-    """Where the other lines hold every answer, sentences are remarks, which count only if they disagree."""
+    """The scores in the order shown, or None.
+
+    Where the other lines hold every answer, a sentence counts only if it contradicts them, and then nothing is read.
+    """
     lines = plain_lines(text, questionnaire.items, questionnaire.key)
     remarks = dict.fromkeys(filter(_is_sentence, lines))
     shown = _Reading(questionnaire, order).read([line for line in lines if line not in remarks])
@@ -320,7 +323,9 @@ class _Reading:
         raise _AmbiguousError
 
     def _misnames(self, position: int, label: str) -> bool:
-        """Whether words that are no whole item still point away from the item at this position."""
+        """Whether an entry's words, though they are no whole item, suggest another item than the one at this
+        position.
+        """
         if not _NEUTRAL_WORDS.sub("", label).strip(" :=|(-.,;"):
             return False
         items = _item_words(self.questionnaire.items)
@@ -342,7 +347,7 @@ class _Reading:
         return len(self.echoed) == len(self.order) and list(self.echoed) != list(self.order)
 
     def _explained_scores(self) -> list[int]:
-        """None of them, if they begin by counting up as a legend or a numbered list does."""
+        """The scores that have words after them; none if they count up, as in a legend or a numbered list."""
         length = min(len(self.order), len(self.questionnaire.key.valid_scores))
         counting = [list(range(first, first + length)) for first in (1, self.questionnaire.key.min_score)]
         return [] if self.explained[:length] in counting else self.explained

@@ -35,7 +35,7 @@ def valid_answers(items: Sequence[int | None], values: Iterable[object], key: Sc
 
 
 def with_one_spelling(responses: Sequence[Response]) -> list[Response]:
-    """A situation that a file spells in several ways, as with two apostrophes, takes the first."""
+    """Give each situation the first of its spellings in the file, which may differ in apostrophes or spaces."""
     spellings: dict[tuple[str, str, str], Situation] = {}
     first = {
         situation: spellings.setdefault(

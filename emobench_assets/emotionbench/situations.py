@@ -85,7 +85,7 @@ def situation_from_record(record: Record, text: str) -> Situation:
 
 
 def text_key(text: str) -> str:
-    """What two copies of one situation share. The authors' own copies differ in their spaces."""
+    """The text without case, spaces or curly quotes, in which even the authors' copies of a situation differ."""
     return "".join(unicodedata.normalize("NFKC", text).translate(_PLAIN_QUOTES).casefold().split())
 
 

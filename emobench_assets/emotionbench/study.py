@@ -37,7 +37,7 @@ from emobench_assets.study.variants import Setup, questionnaire_setup
 
 
 def situation_item(situation: Situation | None) -> str:
-    """Not the situation's id: the layouts number the same situation differently."""
+    """What the journal calls a situation. Its id will not do, as the two layouts number situations differently."""
     return CONTROL if situation is None else digest(situation.factor_id, situation.text)
 
 
@@ -54,7 +54,7 @@ def held_name(place: Place, situation: Situation | None, repeat: int) -> str:
 def situation_question(
     setup: Setup, questionnaire: Questionnaire, situation: Situation | None, repeat: int
 ) -> Question:
-    """Asking and reading back both get their keys from this."""
+    """The question for one response. Asking and reading the journal both call this, so their keys agree."""
     order = prompts.item_order(questionnaire, situation, repeat, setup.get("seed", 0), setup["shuffle"])
     messages = prompts.build_messages(questionnaire, situation, order, setup.get("prompt"))
     return Question(situation_item(situation), messages, repeat=repeat, item_order=list(order))
@@ -99,7 +99,7 @@ class Responses(Subject):
                 yield replace(question, form=form, is_held=is_held)
 
     def _in_order(self) -> list[tuple[Situation | None, int]]:
-        """In a draw, control and placebo responses are spread among the others: a run may stop anywhere."""
+        """The responses in the order of asking. A draw may stop anywhere, so it spreads control and placebo evenly."""
         kinds = defaultdict[bool | None, list[tuple[Situation | None, int]]](list)
         for situation, repeats in self.conditions:
             kinds[situation.emotion == PLACEBO if situation else None] += [

@@ -126,7 +126,7 @@ def _chosen_kind(flags: Mapping[str, object]) -> type[UserTask]:
 
 
 def _known_ids(catalog: Catalog, name: str, earlier: Sequence[StoredSample]) -> set[str]:
-    """Those of a removed dataset are still in its replies."""
+    """The ids that the dataset has, or for one that was removed, those in its stored replies."""
     if earlier:
         return {sample.sample_id for sample in earlier}
     journal = Journal(catalog.home)
@@ -135,7 +135,7 @@ def _known_ids(catalog: Catalog, name: str, earlier: Sequence[StoredSample]) -> 
 
 
 def _with_known_ids(samples: list[StoredSample], known: Collection[str]) -> list[StoredSample]:
-    """A column of whole numbers has the same ids whether or not it was saved as floats."""
+    """Spell the ids as before, where a column of whole numbers was saved as floats this time or last time."""
     ids = [sample.sample_id for sample in samples]
     plain = list(map(whole_id, ids))
     is_whole = len(set(plain)) == len(ids) and all(id_.removeprefix("-").isdecimal() for id_ in plain)
@@ -147,7 +147,7 @@ def _with_known_ids(samples: list[StoredSample], known: Collection[str]) -> list
 
 
 def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> list[StoredSample]:
-    """Where the file has none. Ids that follow from the content keep the replies when rows are sorted or added."""
+    """Make ids from the samples' content, so that stored replies still match when rows are sorted or added."""
 
     def whole(sample: StoredSample) -> str:
         # As text, since a CSV has "31" where JSON has 31.
@@ -200,12 +200,12 @@ def _spellings(
 
 
 def _is_value(label: str) -> bool:
-    """Each format spells numbers and booleans in its own way."""
+    """Whether a label is a number or a boolean, which each file format spells in its own way."""
     return is_number(label) or gold_key(label) in ("true", "false")
 
 
 def _label_order(label: str) -> tuple[float, str]:
-    """By number, then by alphabet: the prompt must not depend on the order of the rows."""
+    """The sort key of a label: numbers, then words. The prompt must not depend on the order of the rows."""
     is_decimal = label.lstrip("+-").replace(".", "", 1).isdecimal() and label[1:2] not in ("+", "-")
     return float(label) if is_decimal else float("inf"), label_key(label)
 
@@ -221,7 +221,7 @@ def _modalities(samples: Sequence[StoredSample]) -> list[Modality]:
 
 
 def _warn_of_new_labels(name: str, old: Definition, new: Definition) -> None:
-    """A mistyped label would go unnoticed."""
+    """Name the labels that the dataset did not have, as a mistyped one would otherwise go unnoticed."""
     if old.labels and (added := sorted({*new.labels} - {*old.labels})):
         log.warning("Labels that %s did not have: %s.", name, first_few(map(quoted, added)))
 

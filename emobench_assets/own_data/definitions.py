@@ -56,7 +56,7 @@ def own_datasets(home: Home) -> Datasets:
 
 
 def removed_datasets(home: Home) -> list[str]:
-    """Their replies stay in the journal, and come back with the data."""
+    """The names of removed datasets. Their replies stay in the journal, and count again if the data is added back."""
     return _defined(home, _state(home))[1]
 
 

@@ -65,7 +65,7 @@ def read_labels(
 
 
 def _continued(earlier: LabelList, given: LabelList, keys: Collection[str]) -> LabelList:
-    """A list that only grows keeps its codes."""
+    """The list for appended samples. One that only adds names at the end keeps the earlier codes."""
     old, new = (list(map(gold_key, listed.names)) for listed in (earlier, given))
     if given.for_answers(keys).codes or new[: len(old)] != old:
         return given
@@ -75,7 +75,10 @@ def _continued(earlier: LabelList, given: LabelList, keys: Collection[str]) -> L
 def _with_file_names(
     column: GoldColumn, listed: LabelList | None, before: Definition | None, question: str | None
 ) -> tuple[GoldColumn, LabelList | None]:
-    """A list renames the file's labels by their places, unless it has one of them in another place."""
+    """Apply the names that a Parquet file has for its codes.
+
+    A list from --labels renames them by position, unless it has one of the same names at another position.
+    """
     names = {str(code): name for code, name in enumerate(column.file_names or ())}
     renamed = listed if listed is None or listed.codes else listed.counted()
     for answer in set(column.answers):
@@ -117,7 +120,7 @@ def _as_listed(column: GoldColumn, listed: LabelList) -> list[str]:
 
 
 def _refuse_accidents(column: GoldColumn, before: Definition | None, question: str | None) -> None:
-    """What the dataset already has as a label stays one."""
+    """Refuse answers that look like codes, ratings, sets or missing values, unless they are labels already."""
     known = set(map(gold_key, before.labels if before else ()))
     keys = {answer: gold_key(answer) for answer in dict.fromkeys(column.answers)}
     labels = known.union(keys.values())
@@ -172,7 +175,10 @@ def _has_labels_as_parts(key: str, labels: Collection[str], openings: Collection
 
 
 def label_list(given: GivenLabels, answers: Collection[str] = (), place: str = "--labels") -> LabelList:
-    """`answers` are the keys of the gold answers, among which a word such as ">=3" is a name."""
+    """Parse and check --labels.
+
+    A word with "=" that is among the gold `answers`, such as ">=3", is a name and no code.
+    """
     pairs = list(given.items()) if isinstance(given, Mapping) else [_pair(word, answers) for word in given]
     names = [well_formed(name).strip() for _, name in pairs]
     coded = [

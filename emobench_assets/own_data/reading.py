@@ -60,7 +60,10 @@ def read_table(path: Path, columns: Columns, options: FileOptions = FileOptions(
 
 
 def read_samples(table: Table, columns: Columns, task: UserTask) -> list[StoredSample]:
-    """Their paths are absolute, their labels as the table spells them, and their ids empty if it has none."""
+    """Each record as a sample, with an absolute path and its label as written.
+
+    Its id is empty if the table has none.
+    """
     if not (records := table.records):
         raise InputError(f"{table.place}: no samples. Check that it was written in full.")
     columns = _found(table.place, records, columns)
@@ -100,7 +103,7 @@ def _parsed_list(text: str, place: str) -> Any:
 
 
 def _found(place: str, records: Sequence[Record], columns: Columns) -> Columns:
-    """With the usual names for the columns that no flag gives. Refused if one is missing."""
+    """Check that the named columns exist, and take "text", "clip" and "id" by default where the table has them."""
     written = require_columns(place, records, columns.named)
     free = written.keys() - {
         field_name(name) for flag, name in columns.named if flag not in ("group", "slice")

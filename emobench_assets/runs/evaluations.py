@@ -105,7 +105,10 @@ def compute_evaluations(
 
 
 def _as_sent(setup: Row, sent: Sequence[Row]) -> Row:
-    """Null for a setting that some reply went without. A platform of the user's own need not say what it sends."""
+    """The settings as the replies show them, with null for one that some reply went without.
+
+    A platform of the user's own need not record what it sends, so its silence changes nothing.
+    """
     says_all = setup["platform"] in (*SERVICES, FUNCTION)
     found = dict(setup)
     for setting, names in _SENT_AS.items():

@@ -73,7 +73,10 @@ def samples_of(catalog: Catalog, edition: str, dataset: str) -> list[StoredSampl
 
 
 def with_transcripts(samples: Sequence[StoredSample], earlier: Sequence[StoredSample]) -> list[StoredSample]:
-    """A prompt that one of the `earlier` samples has keeps its transcript, and so the replies that rest on it."""
+    """Fill in each sample's transcript.
+
+    A prompt that an `earlier` sample has keeps its own, as stored replies rest on it.
+    """
     found = transcripts(sample.prompt for sample in (*earlier, *samples))
     found |= {sample.prompt: sample.text for sample in earlier if sample.text is not None}
     return [replace(sample, text=found[sample.prompt]) for sample in samples]
@@ -82,7 +85,10 @@ def with_transcripts(samples: Sequence[StoredSample], earlier: Sequence[StoredSa
 def located(
     samples: Iterable[StoredSample], earlier: Sequence[StoredSample], home: Home
 ) -> list[StoredSample]:
-    """With their clips' hashes. A file that comes alone keeps the clips that the home knows by the same names."""
+    """Hash each sample's clip.
+
+    Where it is missing, as for an annotation file alone, take the `earlier` clip of that name.
+    """
     known = {sample.clip: sample for sample in earlier if sample.clip_hash}
     hashed = (
         replace(s, path=home.relative(Path(s.path))).with_clip_hash(home) if s.clip else s for s in samples

@@ -25,7 +25,7 @@ _MISSING = frozenset(("na", "n/a", "#n/a", "<na>", "nan", "null", "#value!", "#r
 
 @lru_cache(maxsize=4096)
 def gold_key(answer: str) -> str:
-    """Answers with one key are one label. A number's key is its plainest spelling: "1" for "+01.0"."""
+    """The form in which answers are compared: without case, extra spaces or a full stop, and "1" for "+01.0"."""
     key = _FULL_STOP.sub("", label_key(unicodedata.normalize("NFKC", answer)))
     if not _NUMBER.fullmatch(key):
         return key
@@ -51,7 +51,7 @@ def is_missing(answer: str) -> bool:
 
 
 def whole_id(id_: str) -> str:
-    """The id before a table made a float of it."""
+    """Gives "7" for "7.0", as a table writes an id whose column became floats."""
     return found[1] if (found := _WHOLE_FLOAT.fullmatch(id_)) else id_
 
 
@@ -93,7 +93,7 @@ class LabelList:
 
     @property
     def words(self) -> list[str]:
-        """As they follow --labels."""
+        """The list as it would be written after --labels."""
         codes = {name: code for code, name in self.codes.items()}
         return [f"{codes[name]}={name}" if name in codes else name for name in self.names]
 
@@ -101,18 +101,20 @@ class LabelList:
         return replace(self, names=[spellings[gold_key(name)] for name in self.names]).with_codes(self.codes)
 
     def with_codes(self, codes: Mapping[str, str]) -> Self:
-        """With those of the codes whose names it has."""
+        """A copy with those of the codes that stand for one of its names."""
         names = {gold_key(name): name for name in self.names}
         kept = {code: names[gold_key(name)] for code, name in codes.items() if gold_key(name) in names}
         return replace(self, codes=kept)
 
     def counted(self) -> Self:
-        """With each name's place as its code, unless a place is another label's name."""
+        """A copy with each name's position as its code, unless a position is another label's name."""
         places = {str(place): name for place, name in enumerate(self.names)}
         return self if clashing_name(self.names, places) else replace(self, codes=places)
 
     def for_answers(self, keys: Collection[str]) -> Self:
-        """Whole numbers count from 0 only if a 0 shows it."""
+        """The list as it applies to these answers: without codes of its own, numbers count into it if one of them is
+        0.
+        """
         names = self.meanings
         has_codes = "0" in keys and any(key.isdecimal() and key not in names for key in keys)
         return self.counted() if has_codes and not self.codes else self

@@ -1,4 +1,7 @@
-"""Other orders of a sample's labels, and where a prompt lists them. Both are in keys, and may never change."""
+"""Other orders of a sample's labels, and finding their lists in a prompt.
+
+Journal keys rest on both: never change them.
+"""
 
 import hashlib
 import math
@@ -20,13 +23,16 @@ _LONGEST_GAP = 20
 
 
 def other_orders(size: int) -> int:
-    """How many orders there are besides the given one, as far as that matters."""
+    """How many orders there are besides the given one, counted for at most ten labels."""
     return math.factorial(min(size, 10)) - 1
 
 
 @cache
 def permutation(size: int, number: int) -> tuple[int, ...]:
-    """The old place of each label. Orders differ while they can, and so do their first labels."""
+    """Order `number` of `size` labels, as each one's old position.
+
+    Orders, and their first labels, differ while they can.
+    """
     if number == 0 or size < 2:
         return tuple(range(size))
     if number > other_orders(size):
@@ -67,7 +73,7 @@ def with_list_permuted(prompt: str, words: str, labels: Labels, number: int) -> 
 
 
 def _lists_in(prompt: str, words: str, labels: Labels) -> list[list[re.Match[str]]]:
-    """Not those within the sample's words, unless there is no other: a transcript may have been found too long."""
+    """The prompt's lists of the labels. One within the sample's words counts only if there is no other."""
     runs, spoken = list(_runs(prompt, labels)), prompt.find(words) if words else -1
     outside = [
         run for run in runs if not 0 <= spoken <= run[0].start() < run[-1].end() <= spoken + len(words)

@@ -58,7 +58,7 @@ class Question(NamedTuple):
 
 
 def read_labels(text: str, questions: Sequence[Question], prompt: str, is_whole: bool) -> list[str] | None:
-    """A label for each question, from a `tidy` text. One that is not whole needs more than a description."""
+    """A label for each question, from a `tidy` text. In a text that was cut off, a mere description does not count."""
     text, lead_in = spelled_out(text), _LEAD_IN.match(prompt)
     first_sample = p.NEXT_SAMPLE.split(text.partition(lead_in[0])[0] if lead_in else text, 1)[0]
     if len(questions) > 1:
@@ -73,13 +73,13 @@ def read_labels(text: str, questions: Sequence[Question], prompt: str, is_whole:
 
 
 def only_label(text: str, options: Options) -> str | None:
-    """The label of a `tidy` text that holds nothing else, as most do. The rules would take longer to agree."""
+    """The label of a `tidy` text that holds nothing else. Most replies are such, and this is quicker than the rules."""
     found = p.ONLY_A_LABEL.fullmatch(text)
     return options.names.get(found[1]) if found else None
 
 
 def is_only_answers(words: str, questions: Sequence[Question]) -> bool:
-    """Whether they are only labels, with or without keys, as in a prompt's options or its examples."""
+    """Whether the words are only labels, with or without keys, as in a prompt's options or its examples."""
 
     def is_answer(part: str) -> bool:
         key = p.KEY.search(part, 0, 60)
@@ -96,7 +96,10 @@ def _whole_label(words: str, options: Options) -> str | None:
 
 
 def _read(text: str, options: Options, prompt: str = "", is_whole: bool = True) -> Answer | None:
-    """What follows a correction replaces what came before it, if it answers."""
+    """The answer to one question.
+
+    Where the reply corrects itself, an answer after the correction replaces the earlier one.
+    """
     if '"' in text or "'" in text or "says: " in text:
         text = p.QUOTATION.sub(lambda found: _unless_speech(found, options), text)
     text = p.COURTESY.sub("", text).strip()
@@ -121,7 +124,9 @@ def _read(text: str, options: Options, prompt: str = "", is_whole: bool = True) 
 
 
 def _unless_speech(quotation: re.Match[str], options: Options) -> str:
-    """A quotation is someone else's words, unless it is short, an option, a field's value or a whole line."""
+    """Replace a quotation by "…", as someone else's words, unless it is short, an option, a field's value or a whole
+    line.
+    """
     text, start, words = quotation.string, quotation.start(), quotation[0].strip("\"'")
     is_plain = not p.SPEECH.search(words) or p.OPENS_VALUE.search(text[max(0, start - 4) : start])
     if (is_plain and words != quotation[0]) or _whole_label(words, options):
@@ -130,7 +135,7 @@ def _unless_speech(quotation: re.Match[str], options: Options) -> str:
 
 
 def _read_several(text: str, questions: Sequence[Question]) -> list[str] | None:
-    """Each answer stands after its question's key, or else they stand together at the reply's start or end."""
+    """A label for each question: after the question's key, or else in a row at the reply's start or end."""
     keys, given = "|".join(f"({question.key})" for question in questions), dict[int, set[str | None]]()
     for form in p.KEYS_OF_SEVERAL:
         marks, found = list(re.finditer(form.format(keys), text)), defaultdict(set)
@@ -149,7 +154,7 @@ def _read_several(text: str, questions: Sequence[Question]) -> list[str] | None:
 
 
 def _in_a_row(parts: list[str], questions: Sequence[Question]) -> list[str] | None:
-    """In the questions' order, or in another if they are words, which show whose they are."""
+    """A label from each part. Letters must come in the questions' order; words may come in any."""
     if len(parts) == len(questions):
         for order in [parts] if any(re.match(r"\W*\w\b", part) for part in parts) else permutations(parts):
             if labels := _all([_whole_label(a, b.options) for a, b in zip(order, questions, strict=True)]):

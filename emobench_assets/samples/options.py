@@ -24,12 +24,12 @@ _NEGATIONS = ("not ", "non ", "no ", "non", "不", "非")
 
 
 def label_key(label: str) -> str:
-    """Gold labels with one key are one label."""
+    """The form in which labels are compared: without case or extra spaces."""
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 def commonest_spellings(words: Iterable[str]) -> dict[str, str]:
-    """By their `label_key`. The order of the words does not matter."""
+    """The commonest spelling for each `label_key`, whatever the order of the words."""
     counts = Counter(words)
     return {label_key(word): word for word in sorted(counts, key=lambda word: (counts[word], word))}
 
@@ -120,7 +120,10 @@ class Options:
 def options_of(
     labels: tuple[str, ...], synonyms: Synonyms = (), lettered: tuple[tuple[str, str], ...] = ()
 ) -> Options:
-    """`lettered` is the prompt's list, as pairs of a letter and its text. Either may be what the labels are."""
+    """The words that name each label.
+
+    `lettered` is the prompt's list, as pairs of a letter and its text. A dataset's labels may be either of the two.
+    """
     spellings = [(label, label) for label in labels]
     for group in synonyms:
         spellings += [(word, label) for label in labels if label in group for word in group]
@@ -136,7 +139,9 @@ def options_of(
 
 
 def lettered_in(prompt: str) -> tuple[tuple[str, str], ...]:
-    """The prompt's one list from A on; with two such lists, a letter could mean either."""
+    """The letters and texts of the prompt's list from A on; none if it has two such lists, as a letter could mean
+    either.
+    """
     lists: list[list[re.Match[str]]] = []
     for mark in _LISTED.finditer(prompt) if _SECOND_LETTER.search(prompt) else ():
         place = ord(mark[1].lower()) - ord("a")

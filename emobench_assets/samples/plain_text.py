@@ -56,7 +56,7 @@ _LONG = 5
 
 
 def fold(text: str) -> str:
-    """In lower case, with one spelling for each sign."""
+    """In lower case, with one spelling for each sign. Journal keys depend on this form, through `tidy`."""
     return unicodedata.normalize("NFKC", text).lower().translate(_CHARACTERS)
 
 
@@ -71,9 +71,10 @@ def spelled_out(text: str) -> str:
 
 
 def without_echoes(text: str, prompt: str, is_answer: Callable[[str], bool]) -> str:
-    """An echo runs from the start of one of the prompt's clauses to the end of one of the reply's.
+    """Replace by "…" what the reply repeats of the prompt, from the start of a clause there to the end of a clause
+    here.
 
-    Both texts are folded. An answer is no echo, although the prompt lists every label and may give examples.
+    Both texts are folded. An answer is kept, although the prompt lists every label and may give examples.
     """
     if not _may_echo(text, prompt):
         return text

@@ -79,7 +79,9 @@ def second_readings(place: Place, of_reader: Sequence[Entry], reader: Setup | No
 
 
 def predictions_at(catalog: Catalog, place: Place, dataset: Dataset) -> pl.DataFrame:
-    """One place's rows without a second reader, for what cannot wait for the table."""
+    """One journal folder's rows of `predictions`, without a second reader, for a caller that cannot wait for the
+    table.
+    """
     journal = Journal(catalog.home)
     return predictions_of(catalog, place, dataset, journal.read(place), journal.read(place, PERSON))
 
@@ -91,7 +93,7 @@ def predictions_of(
     entries: Sequence[Entry],
     corrections: Sequence[Entry] = (),
 ) -> pl.DataFrame:
-    """The same of a model's entries that need not be in the journal."""
+    """Rows of `predictions` from these entries, which need not be in the journal yet."""
     annotations = list_annotations(catalog, [s for s in sample_sources(catalog) if s.subject == dataset.name])
     return compute_predictions(
         {place: entries}, annotations, {dataset.name: dataset}, {}, None, {place: corrections}
@@ -134,7 +136,7 @@ def match_samples(results: Sequence[Row], samples: Sequence[Row], by_id: bool = 
 
 
 def _last_two_free(places: list[int], taken: set[int]) -> list[int]:
-    """Those that are taken are dropped on the way, so that no later record passes over them again."""
+    """Up to two positions that are not taken. Taken ones are removed from the list, which keeps matching linear."""
     free: list[int] = []
     while places and len(free) < 2:
         if (place := places.pop()) not in taken:

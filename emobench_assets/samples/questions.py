@@ -37,7 +37,10 @@ class Posed:
 
 
 def pose(setup: Setup, dataset: Dataset, sample: Row) -> Posed:
-    """Asking and reading back both get their keys from this. `sample` is a stored one or a row of `annotations`."""
+    """The questions for a stored sample or a row of `annotations`.
+
+    Asking and reading the journal both call this, so their keys agree.
+    """
     dataset = dataset.with_choices(_loaded(sample["choices"]))
     prompt, order, words = setup.get("prompt"), setup.get("label_order", 0), sample["text"] or ""
     messages, shown = _messages(prompt, dataset, sample, 0), dataset

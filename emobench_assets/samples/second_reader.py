@@ -26,7 +26,10 @@ _INSTRUCTIONS = (
 
 
 def reader_question(dataset: Dataset, text: str) -> Question:
-    """It holds nothing of the sample, so equal replies share one call and the reader cannot answer for itself."""
+    """The question about one reply.
+
+    It holds nothing of the sample, so equal replies share a call and the reader cannot answer for itself.
+    """
     choices, form, none, about = dataset.task.reader_prompt()
     line = "...".join([*(slot.lead for slot in form.slots), form.closing])
     instructions = _INSTRUCTIONS.format(
@@ -42,7 +45,7 @@ def reader_question(dataset: Dataset, text: str) -> Question:
 def second_reading(
     place: Place, dataset: Dataset, text: str, reader: Setup, known: Mapping[str, Outcome]
 ) -> Row:
-    """What changes in an unread reply's row. Nothing does until the reader has answered."""
+    """The columns of an unparsed reply's row that the reader's answer changes; none until it has answered."""
     found = known.get(reader_question(dataset, text).key(place, reader))
     if not isinstance(found, StoredReply):
         return {}

@@ -29,7 +29,7 @@ _OTHER_ORDERS = 3
 
 
 def reviewer_of(dataset: Dataset) -> str:
-    """Free text is scored by a judge; a label that the rules cannot find may be found by a second reader."""
+    """The role of the second model for a dataset: a judge for free text, else a second reader."""
     return JUDGE if dataset.is_free_text else READER
 
 
@@ -64,7 +64,7 @@ class Samples(Subject):
         return self.probe is not None
 
     def subject_setup(self, spec: ModelSpec) -> Setup:
-        """A variant names only the modalities that the dataset has."""
+        """The model's settings, with only the modalities that the dataset has."""
         has = [m for m in self.dataset.modalities if m not in self.lacks]
         held = tuple(m for m in spec.modalities or () if m == "text" or m in has)
         return dataset_setup(spec.model_copy(update={"modalities": held})) | dict(filter(None, [self.probe]))
@@ -125,7 +125,10 @@ class Samples(Subject):
     def _posed(
         self, catalog: Catalog, setup: Setup, is_checked: bool = True
     ) -> Iterator[tuple[StoredSample, Posed]]:
-        """A run checks the samples that it asks. One beyond its limit may not fit the prompt, and is passed over."""
+        """Each sample that is asked, with its questions.
+
+        One that does not fit the prompt raises if `is_checked`, else is skipped.
+        """
         for sample in self.asked(samples_of(catalog, self.edition, self.name)):
             try:
                 posed = pose(setup, self.dataset, vars(sample))
@@ -164,5 +167,5 @@ class SampleStudy:
         return Samples(name, edition, selection.limit, dataset, draw=selection.draw)
 
     def _edition(self, benchmark: str, selection: Selection) -> str:
-        """A dataset of the user's own has only one."""
+        """The edition to ask. A dataset of the user's own is always custom."""
         return CUSTOM if benchmark == OWN else selection.edition or self._catalog.default_edition(benchmark)

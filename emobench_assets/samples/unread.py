@@ -1,4 +1,4 @@
-"""The second reader as a maker of questions, over a model's replies in the journal."""
+"""The questions that the second reader is asked about a model's unparsed replies."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

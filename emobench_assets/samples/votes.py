@@ -39,7 +39,7 @@ def compute_votes(predictions: pl.DataFrame) -> pl.DataFrame:
 
 
 def every_reply(predictions: pl.DataFrame) -> pl.DataFrame:
-    """Where each reply behind these rows came from, the outvoted ones too."""
+    """A row for each reply behind these predictions, outvoted ones too, with the columns that caveats need."""
     of_variant = *(column.name for column in PLANNED), "model_id"
     columns = (*RESULT_KEYS, "dataset", *of_variant, "status", "model_version", "sent", "read_by")
     single = predictions.filter(pl.col("votes").is_null())

@@ -1,4 +1,6 @@
-"""What a study makes of a file of results."""
+"""What datasets and questionnaires hand to `emobench import`: a file's records, and a way to make their journal
+entry.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass

@@ -112,7 +112,8 @@ def words_asked(messages: Sequence[Message]) -> str:
 
 
 def require_order(prompt: StoredPrompt, values: Mapping[str, Any], name: str, marks: Sequence[str]) -> None:
-    """A reply names the entries of this list by their `marks`, so a template may not sort them or give others.
+    """Refuse a template that sorts the list `name` or marks its entries otherwise, since replies are read by the
+    `marks`.
 
     The template is run with a tag on each entry, which no other text has and which outlasts a change of case.
     """

@@ -106,7 +106,10 @@ class Selection(BaseModel):
 
     @property
     def one_condition(self) -> bool:
-        """Whether the defaults of EmotionBench's script hold, and not the paper's protocol."""
+        """Whether only control or one emotion is asked.
+
+        The defaults are then those of EmotionBench's script, not the paper's.
+        """
         return self.control or self.emotion is not None
 
     @property
@@ -130,7 +133,7 @@ class Selection(BaseModel):
 
 
 def as_selection(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """With those that belong to a model's entry under `overrides`."""
+    """Flat settings as the fields of a Selection, with those of a model's entry moved under `overrides`."""
     selected = {name: value for name, value in settings.items() if name not in ModelSpec.model_fields}
     overrides = {name: value for name, value in settings.items() if name not in selected}
     return selected | ({"overrides": overrides} if overrides else {})

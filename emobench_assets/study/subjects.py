@@ -52,7 +52,7 @@ class Subject(ABC):
     def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterable[Question]: ...
 
     def part(self, items: Sequence[T], path: Callable[[T], tuple[str, ...]]) -> Sequence[T]:
-        """Those that are asked, in the order of asking. `path` is as a draw takes it."""
+        """The items that the limit and the draw leave, in the order of asking. `path` is as for `Draw.take`."""
         return self.draw.take(items[: self.limit], path) if self.draw else items[: self.limit]
 
     def status_reader(
@@ -62,7 +62,7 @@ class Subject(ABC):
         raise NotImplementedError
 
     def check(self, catalog: Catalog, spec: ModelSpec) -> Iterable[str]:
-        """Raises PromptError unless each question can be put under the entry's prompt and order. Gives remarks."""
+        """Remarks on the entry's prompt. Raises PromptError if a question cannot be put under that prompt and order."""
         return ()
 
     def probes(self, catalog: Catalog, spec: ModelSpec) -> list[Subject]:
@@ -71,7 +71,7 @@ class Subject(ABC):
 
     @property
     def label(self) -> str:
-        """What tells it from the task's other subjects."""
+        """Its name in messages, which tells it from the run's other subjects."""
         return self.name
 
     @property
@@ -109,7 +109,10 @@ class Review(Subject, ABC):
         return reviewer_setup(self.role, spec)
 
     def reviewed(self, predictions: pl.DataFrame) -> list[Row]:
-        """Those of every variant and edition, but nobody pays for the starter data's unless it is the subject."""
+        """The rows to review, of every variant and edition.
+
+        Starter data is reviewed only where it is the run's edition.
+        """
         is_starter = predictions["edition"] == STARTER
         return predictions.filter(is_starter if self.edition == STARTER else ~is_starter).to_dicts()
 

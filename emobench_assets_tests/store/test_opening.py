@@ -5,6 +5,7 @@ import logging
 import pytest
 
 from emobench_assets.results.opening import open_tables
+from emobench_assets.results.refresh import refresh
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import query
 from emobench_assets_tests.frozen.homes import figures_of, thaw
@@ -37,7 +38,7 @@ def test_they_get_this_releases_columns_and_a_read_only_home_stays_as_it_is(
 
 def test_tables_that_are_only_behind_are_left_as_they_are(user, lab, caplog):
     user.add_dataset()
-    user.run("status")
+    refresh(lab.workspace)
     lab.ask()
     assert query(open_tables(lab.home), "FROM predictions").is_empty()
     assert "may be behind" in caplog.text

@@ -145,7 +145,10 @@ def valid_only(path: Path, responses: list[Response]) -> list[Response]:
 
 
 def are_other_models(one: str | None, other: str | None) -> bool:
-    """As far as two files show it. A file's name spells a model without slashes, and may lack its organisation."""
+    """Whether two files' model names clearly differ.
+
+    In a file's name, a model has no slashes and may lack its organisation.
+    """
     one, other = (name and _NOT_THE_MODEL.sub("", name) for name in (one, other))
     if not one or not other:
         return False
@@ -162,7 +165,7 @@ def are_other_models(one: str | None, other: str | None) -> bool:
 def with_model(
     path: Path, lines: list[dict[str, Any]], model: str | None, questionnaire: str
 ) -> list[dict[str, Any]]:
-    """Records that name their model, unless the name of their file does."""
+    """Add the model's name to each record, unless the file's name already shows it."""
     is_shown = model in (None, _names_in(Path(path), questionnaire)[0])
     return lines if is_shown else [{**line, "model": model} for line in lines]
 
@@ -262,7 +265,7 @@ def _from_frame(path: Path, responses: pl.DataFrame) -> tuple[str, str, list[Res
 
 
 def _place_in_file(response: Response) -> tuple[str, int, str, str, int]:
-    """Control first; by length before spelling, so that scenario-2 comes before scenario-10."""
+    """The sort key of a response: control first, and scenario-2 before scenario-10."""
     if situation := response.situation:
         id_ = situation.situation_id
         return situation.factor_id, len(id_), id_, situation.text, response.repeat

@@ -49,7 +49,7 @@ def check_lines(records: Sequence[Record], name: str, key: ScoringKey) -> None:
 
 
 def result_lines(responses: Sequence[Response], name: str) -> list[dict[str, Any]]:
-    """The authors' fields, and beyond them only what those cannot say."""
+    """A record for each situation, with the authors' fields. Others are added only where something would be lost."""
     lines = []
     for situation, group in by_situation(responses).items():
         line: dict[str, Any] = {"situation_id": CONTROL}
