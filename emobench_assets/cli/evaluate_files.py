@@ -12,7 +12,6 @@ from emobench_assets.emobench_m.result_files import (
     CLASSIFICATION,
     EMOTION_AND_INTENT,
     GENERATION,
-    Format,
     Result,
     read_as_given,
 )
@@ -21,8 +20,8 @@ from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_json
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.samples import bertscore
-from emobench_assets.samples.datasets import JOINT
-from emobench_assets.samples.text_overlap import bleu, rouge
+from emobench_assets.samples.tasks.base import JOINT, ResultFormat
+from emobench_assets.samples.tasks.generation import bleu, rouge
 
 Scores = dict[str, float | None]
 Pairs = list[tuple[str, str]]
@@ -63,7 +62,7 @@ def _generation(pairs: Pairs, args: argparse.Namespace) -> Scores:
 class _Task:
     name: str
     summary: str
-    form: Format
+    form: ResultFormat
     score: Callable[[Pairs, argparse.Namespace], Scores]
 
 

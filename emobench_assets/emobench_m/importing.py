@@ -29,7 +29,7 @@ from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal_entries import StoredImport
 from emobench_assets.store.table import CUSTOM, Row
-from emobench_assets.study.imports import Addition, ImportedFile
+from emobench_assets.study.subjects import Addition, ImportedFile
 
 log = logging.getLogger(__name__)
 

@@ -100,7 +100,6 @@ def _split_cell(record: Record, column: str, count: int) -> Sequence[str | None]
     return halves
 
 
-Format = ResultFormat
 CLASSIFICATION, EMOTION_AND_INTENT, GENERATION = _FORMATS = (
     SINGLE_ANSWER,
     Joint.result_format,

@@ -12,7 +12,7 @@ from emobench_assets.files.options import FileOptions
 from emobench_assets.store.journal_entries import StoredImport
 from emobench_assets.store.stored_form import to_stored
 from emobench_assets.store.table import Row
-from emobench_assets.study.imports import Addition, ImportedFile
+from emobench_assets.study.subjects import Addition, ImportedFile
 
 
 def read_responses(

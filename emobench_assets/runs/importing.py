@@ -23,7 +23,7 @@ from emobench_assets.store.journal_entries import StoredImport, of_kind
 from emobench_assets.store.journal_writer import JournalWriter
 from emobench_assets.store.names import check_name
 from emobench_assets.store.table import CUSTOM, Row
-from emobench_assets.study.imports import Addition, ImportedFile, MakeEntry
+from emobench_assets.study.subjects import Addition, ImportedFile, MakeEntry
 
 # A record's identity already holds its situation, in one spelling.
 _MAY_DIFFER = {"file": None, "situation": None}

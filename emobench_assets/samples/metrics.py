@@ -11,7 +11,7 @@ import polars as pl
 from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.samples import schema
 from emobench_assets.samples.datasets import Dataset, Datasets
-from emobench_assets.samples.text_overlap import bleu, rouge
+from emobench_assets.samples.tasks.generation import bleu, rouge
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
 from emobench_assets.stats.label_counts import (

@@ -1,16 +1,16 @@
-"""What the planner needs of a kind of study. This is internal, not an interface for plug-ins."""
+"""What the planner and `import` need of a kind of study. This is internal, not an interface for plug-ins."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Place
-from emobench_assets.store.journal_entries import MODEL, StoredReply
+from emobench_assets.store.journal_entries import MODEL, StoredImport, StoredReply
 from emobench_assets.store.table import STARTER, Row
 from emobench_assets.study.draws import Draw
 from emobench_assets.study.prompts import StoredPrompt
@@ -129,3 +129,25 @@ class Study(Protocol):
 
     def subject(self, name: str, selection: Selection) -> Subject:
         """Raises NoDataError where the edition lacks it."""
+
+
+class Addition(NamedTuple):
+    entry: StoredImport | None
+    """None if it would change nothing."""
+    account: str
+    replaced: str | None = None
+    """The earlier results that it takes out of the tables."""
+
+
+MakeEntry = Callable[[str, str, list[Row], Sequence[StoredImport]], Addition]
+"""From a subject, an edition, records and the edition's earlier imports."""
+
+
+@dataclass(frozen=True)
+class ImportedFile:
+    model: str | None
+    """As the file or its name gives it."""
+    subject: str
+    records: Sequence[tuple[Hashable, str, Row]]
+    """What makes each the same in another file, how a message names it, and its stored form."""
+    entry: MakeEntry

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
-from emobench_assets.samples.text_overlap import bleu, rouge
+from emobench_assets.samples.tasks.generation import bleu, rouge
 
 
 def test_chinese_is_scored_by_character():
