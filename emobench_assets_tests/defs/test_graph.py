@@ -188,6 +188,13 @@ def test_changing_a_tables_code_remakes_it_and_its_downstream_and_nothing_else(u
     after = user.sql("SELECT (SELECT sum(score) FROM scores), (SELECT sum(cost) FROM usage)")[0]
     assert after == pytest.approx((before[0] / 2, before[1] / 10)) and len(server.calls) == calls
 
+    # No table's function names the class of a task.
+    change("samples/tasks/generation.py", "return text if re.search", "return 'changed' if re.search")
+    subprocess.run(
+        [sys.executable, "-m", "emobench_assets", "status"], cwd=copy, check=True, capture_output=True
+    )
+    assert user.sql("SELECT DISTINCT dataset FROM predictions WHERE predicted = 'changed'") == [("smile",)]
+
 
 def test_an_older_snapshot_that_was_put_back_is_stale(user, server):
     user.add_dataset()
