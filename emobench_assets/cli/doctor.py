@@ -4,6 +4,8 @@ It calls no model, unless --model names one: then it checks only whether a clip'
 that model, with six short calls for each of its entries.
 """
 
+from __future__ import annotations
+
 import argparse
 import os
 import shlex
@@ -11,16 +13,18 @@ import shutil
 import stat
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from emobench_assets.cli.shared.model_flags import add_model_settings, given
 from emobench_assets.cli.shared.terminal import escaped
 from emobench_assets.errors import EmobenchError, InputError, flag_of, is_installed
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.damage import collecting_damage
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
+
+if TYPE_CHECKING:
+    from emobench_assets.workspace import Workspace
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
 _LOW_DISK_BYTES = 2**30
@@ -41,13 +45,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    home, overrides = Home.locate(), given(args, ModelSpec)
+    from emobench_assets.workspace import Workspace
+
+    workspace, overrides = Workspace(Home.locate()), given(args, ModelSpec)
     if overrides and args.model is None:
         raise InputError(f"{flag_of(next(iter(overrides)))} is a setting of a model. Name it with --model.")
     parts = (
-        [_installation(), _keys(), _home(home)]
+        [_installation(), _keys(), _home(workspace)]
         if args.model is None
-        else [_arrivals(home, args.model, overrides)]
+        else [_arrivals(workspace, args.model, overrides)]
     )
     has_problem = False
     for lines in parts:
@@ -57,20 +63,17 @@ def main(args: argparse.Namespace) -> int:
     return int(has_problem)
 
 
-def _arrivals(home: Home, model: str, overrides: dict[str, Any]) -> Iterator[Line]:
+def _arrivals(workspace: Workspace, model: str, overrides: dict[str, Any]) -> Iterator[Line]:
     from emobench_assets.llm.media_check import ARRIVES, UNKNOWN, check_arrival
     from emobench_assets.llm.registry import check_ready, resolve_modalities
     from emobench_assets.llm.runner import ask
     from emobench_assets.report.wording import dollars
     from emobench_assets.runs.planning import Planner
-    from emobench_assets.settings import load_settings
     from emobench_assets.study.selection import Selection
     from emobench_assets.study.variants import dataset_setup, variant_name
-    from emobench_assets.workspace import Workspace
 
-    settings = load_settings(home)
-    for entry in Planner(Workspace(home, settings), Selection(overrides=overrides)).entries(model):
-        platform = settings.platform_of(entry, home)
+    for entry in Planner(workspace, Selection(overrides=overrides)).entries(model):
+        platform = workspace.platform_of(entry)
         check_ready(platform, entry)
         spec = entry.model_copy(update={"modalities": (sent := resolve_modalities(platform, entry))})
         yield OK, "model", f"{spec.name} on {spec.platform}, variant {variant_name(dataset_setup(spec))}"
@@ -136,7 +139,8 @@ def _keys() -> Iterator[Line]:
             )
 
 
-def _home(home: Home) -> Iterator[Line]:
+def _home(workspace: Workspace) -> Iterator[Line]:
+    home = workspace.home
     if not home.root.exists():
         yield NOTE, "home", f"{home.root} does not exist yet. `emobench data add` or `emobench demo` makes it"
         return
@@ -162,35 +166,34 @@ def _home(home: Home) -> Iterator[Line]:
             "access",
             f"other users can open the home. To close it: chmod go= {shlex.quote(str(home.root))}",
         )
-    yield from _contents(home)
+    yield from _contents(workspace)
 
 
-def _contents(home: Home) -> Iterator[Line]:
+def _contents(workspace: Workspace) -> Iterator[Line]:
     from emobench_assets.cli.shared.inspection import find_damage
 
-    damage = find_damage(home)
+    damage = find_damage(workspace.home)
     yield from [(PROBLEM, "damage", message) for message in damage] or [(OK, "files", "no damage found")]
     for check in (_data, _models, _tables):
         try:
             # These meet the same damage again.
             with collecting_damage():
-                yield from check(home)
+                yield from check(workspace)
         except EmobenchError as error:
             if str(error) not in damage:
                 damage.append(str(error))
                 yield PROBLEM, "home", str(error)
 
 
-def _models(home: Home) -> Iterator[Line]:
+def _models(workspace: Workspace) -> Iterator[Line]:
     from emobench_assets.llm.registry import check_ready
-    from emobench_assets.settings import load_settings
 
-    settings = load_settings(home)
+    settings = workspace.settings
     yield OK, "emobench.yaml", f"{len(settings.model_names)} models, {len(settings.schedules)} schedules"
     for spec in settings.all_entries:
         role = "judge" if spec is settings.judge else "reader" if spec is settings.reader else "model"
         try:
-            check_ready(settings.platform_of(spec, home), spec)
+            check_ready(workspace.platform_of(spec), spec)
             yield OK, role, f"{spec.name} on {spec.platform}"
         except EmobenchError as error:
             yield PROBLEM, role, str(error)
@@ -202,14 +205,14 @@ def _models(home: Home) -> Iterator[Line]:
         )
 
 
-def _data(home: Home) -> Iterator[Line]:
+def _data(workspace: Workspace) -> Iterator[Line]:
     from emobench_assets.emotionbench.materials import BENCHMARK as EMOTIONBENCH
     from emobench_assets.emotionbench.materials import Materials
     from emobench_assets.runs.studies import known_datasets
     from emobench_assets.samples.annotations import samples_of
     from emobench_assets.samples.datasets import EMOBENCH_M
 
-    catalog = Catalog(home)
+    home, catalog = workspace.home, workspace.catalog
     data, lacking = Materials.from_catalog(catalog), []
     for dataset, row in known_datasets(home).items():
         edition = catalog.default_edition(row.benchmark)
@@ -238,11 +241,10 @@ def _data(home: Home) -> Iterator[Line]:
         yield NOTE, "situations", f"not added. See `emobench data add {EMOTIONBENCH}`"
 
 
-def _tables(home: Home) -> Iterator[Line]:
+def _tables(workspace: Workspace) -> Iterator[Line]:
     from emobench_assets.results.refresh import find_stale
-    from emobench_assets.workspace import Workspace
 
-    if find_stale(Workspace(home)) if home.is_writable else not is_fresh(home):
+    if find_stale(workspace) if workspace.home.is_writable else not is_fresh(workspace.home):
         yield NOTE, "tables", "behind the journal. `emobench status` brings them up to date"
     else:
         yield OK, "tables", "up to date"

@@ -11,7 +11,7 @@ import httpx2
 import pytest
 
 from emobench_assets_tests.frozen.homes import FORMATS, HERE, commands_of, figures_of, thaw
-from emobench_assets_tests.support.user import MODEL
+from emobench_assets_tests.support.user import MODEL, state_of
 
 each_home = pytest.mark.parametrize("name", FORMATS)
 PAIRS = {
@@ -107,6 +107,16 @@ def test_a_home_with_the_releases_own_tables_is_read_and_brought_up_to_date(name
     user.run("status")
     assert_frozen_figures(user, name)
     assert server.calls == []
+
+
+@each_home
+def test_a_home_that_is_only_read_stays_as_it_is(name, user, server, monkeypatch):
+    thaw(name, user, server, with_tables=True)
+    before = state_of(user.home)
+    monkeypatch.setattr("emobench_assets.store.home.Home.is_writable", False)
+    assert MODEL in user.run("sql", "SELECT model FROM metrics").out
+    assert MODEL in user.run("pack", "pack.zip", "--model", MODEL).out
+    assert state_of(user.home) == before
 
 
 def test_a_released_pack_merges_into_a_new_home(user):

@@ -11,19 +11,19 @@ from emobench_assets.runs.prompt_names import noted_texts
 from emobench_assets.runs.stranded import read_for_tables, require_journal, require_known_subjects
 from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.samples.bertscore_cache import stored_score
-from emobench_assets.settings import load_settings
-from emobench_assets.store.catalog import REMOVED, Catalog
+from emobench_assets.store.catalog import REMOVED
 from emobench_assets.store.damage import collecting_damage, report_damage
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal
 from emobench_assets.store.journal_entries import OF_RESULTS
 from emobench_assets.store.snapshot import connect
+from emobench_assets.workspace import Workspace
 
 _Reading = Callable[[], object]
 
 
 def find_damage(home: Home) -> list[str]:
     """A message for each damaged file, with its remedy."""
+    workspace = Workspace(home)
     with collecting_damage() as found:
 
         def attempt(reading: _Reading) -> None:
@@ -32,8 +32,8 @@ def find_damage(home: Home) -> list[str]:
             except (EmobenchError, OSError) as error:
                 found.append(describe(error))
 
-        def attempt_each(readings: Callable[[Home], Iterator[_Reading]]) -> None:
-            for reading in readings(home):
+        def attempt_each(readings: Callable[[Workspace], Iterator[_Reading]]) -> None:
+            for reading in readings(workspace):
                 attempt(reading)
 
         for readings in (_data, _journal, _derived):
@@ -41,14 +41,14 @@ def find_damage(home: Home) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _data(home: Home) -> Iterator[_Reading]:
-    catalog = Catalog(home)
+def _data(workspace: Workspace) -> Iterator[_Reading]:
+    catalog = workspace.catalog
     return (partial(catalog.load, source) for source in catalog.sources if source.benchmark != REMOVED)
 
 
-def _journal(home: Home) -> Iterator[_Reading]:
+def _journal(workspace: Workspace) -> Iterator[_Reading]:
+    home, journal = workspace.home, workspace.journal
     yield partial(require_journal, home)
-    journal = Journal(home)
     yield journal.report_copies
     yield partial(noted_texts, journal)
     for model in journal.models():
@@ -59,11 +59,12 @@ def _journal(home: Home) -> Iterator[_Reading]:
     yield partial(require_known_subjects, home, journal.places())
 
 
-def _derived(home: Home) -> Iterator[_Reading]:
+def _derived(workspace: Workspace) -> Iterator[_Reading]:
+    home = workspace.home
     yield partial(changes_seen, home)
     yield from (partial(stored_score, path) for path in home.root.glob("cache/bertscore/*/[!.]*.json"))
     yield partial(_snapshot, home)
-    yield partial(_dagster, home)
+    yield partial(_dagster, workspace)
 
 
 def _snapshot(home: Home) -> None:
@@ -72,8 +73,9 @@ def _snapshot(home: Home) -> None:
             db.execute("SHOW TABLES")
 
 
-def _dagster(home: Home) -> None:
-    if not load_settings(home).cluster:
+def _dagster(workspace: Workspace) -> None:
+    home = workspace.home
+    if not workspace.settings.cluster:
         require_usable_path(home.root / "dagster")
         for path in damaged_databases(home.root / "dagster", every_page=True):
             report_damage(
