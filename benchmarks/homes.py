@@ -12,7 +12,8 @@ from pathlib import Path
 from benchmarks.measuring import EMOBENCH, timed
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emotionbench.factors import FACTORS
-from emobench_assets.samples.datasets import Classification, Joint
+from emobench_assets.samples.tasks.classification import Classification
+from emobench_assets.samples.tasks.joint import Joint
 
 SITUATIONS = 175
 FOUR_DATASETS = ("MOSI", "MOSEI", "SIMS", "MELD")

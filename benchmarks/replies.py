@@ -5,8 +5,9 @@ import sys
 import time
 
 from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.samples.datasets import Choice, Dataset
+from emobench_assets.samples.datasets import Dataset
 from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.tasks.choice import Choice
 
 LABELS = DATASETS["MELD"].task.labels
 REASONS = (

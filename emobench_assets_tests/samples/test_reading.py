@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.llm.status import MODEL_FAILURES
-from emobench_assets.samples.datasets import JOINT
 from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.tasks.base import JOINT
 
 LABELLED = [name for name in DATASETS if name != "smile"]
 MELD_OPTIONS = "neutral, surprise, fear, sadness, joy, disgust, anger"
