@@ -20,7 +20,6 @@ OF_RESULTS = (*ROLES, PERSON)
 """All whose entries the tables are made from."""
 TICK = timedelta(microseconds=1)
 """The smallest difference between two stored times."""
-TRY, COPIED = "try", "copied"
 
 
 class Mark(StrEnum):
