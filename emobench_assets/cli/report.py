@@ -103,11 +103,10 @@ def _exports(args: argparse.Namespace, results: Results) -> list[tuple[Export, t
     from emobench_assets.report.export_folder import Export
     from emobench_assets.report.exports import figure_files, table_files
     from emobench_assets.report.page import sections
-    from emobench_assets.report.released_tables import unlisted_tables
 
     content, exports = sections(results), []
     if args.tables:
-        tables = Export(args.tables, "tables", table_files(results, content), unlisted_tables(args.tables))
+        tables = Export(args.tables, "tables", table_files(results, content))
         exports.append((tables, ("table", ".md", "Markdown and LaTeX")))
     if args.figures:
         figures = Export(args.figures, "figures", figure_files(results, content))

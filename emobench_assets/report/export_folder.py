@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,8 +23,6 @@ class Export:
     kind: str
     """Tables and figures have a list each, so that they can share a folder."""
     files: Mapping[str, bytes]
-    unlisted: Collection[Path] = ()
-    """Files that are known to be an export's, in a folder that has no list yet."""
 
     def check(self) -> None:
         taken = [
@@ -74,7 +72,7 @@ class Export:
     @cached_property
     def _listed(self) -> dict[str, list[str]]:
         found = read_replaceable(self._list, _is_list, "The files of the earlier export count as yours.")
-        return found or {path.name: [_hash_of(path)] for path in self.unlisted}
+        return found or {}
 
     def _is_exported(self, path: Path) -> bool:
         return path.is_file() and _hash_of(path) in self._listed.get(path.name, ())
