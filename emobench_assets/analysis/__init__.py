@@ -1,1 +1,1 @@
-"""Paired comparisons across models, variants and rounds."""
+"""Reading results: typed records, which evaluation a name means, and paired comparisons."""

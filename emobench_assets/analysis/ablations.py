@@ -1,18 +1,29 @@
 """What video and sound add: each variant against those that differ only in having fewer modalities."""
 
 import json
+from collections import defaultdict
 from itertools import permutations
 
 import polars as pl
 
-from emobench_assets.analysis.difference_rows import correct_together, difference_row, on_shortcuts
-from emobench_assets.analysis.evaluations import Evaluation, Key, split_evaluations
-from emobench_assets.analysis.sample_pairs import compare_metric, pair_samples
-from emobench_assets.analysis.schema import ABLATIONS, NOTHING_ARRIVED
+from emobench_assets.analysis.pairs import (
+    Replies,
+    caveats_of_sides,
+    compare_metrics,
+    corrected,
+    difference_columns,
+    pair_samples,
+    remarks,
+    result_row,
+    split_replies,
+)
+from emobench_assets.analysis.records import EvaluationId
+from emobench_assets.analysis.schema import ABLATIONS
 from emobench_assets.llm.spec import MODALITIES
 from emobench_assets.samples.datasets import Datasets
 from emobench_assets.samples.metrics import headline_metric
 from emobench_assets.store.table import Row
+from emobench_assets.study.caveats import Caveat
 
 _VIDEO_SETTINGS = {"frames", "frame_size", "video_url"}
 
@@ -21,45 +32,43 @@ def compute_ablations(
     predictions: pl.DataFrame, judgments: pl.DataFrame, evaluations: pl.DataFrame, datasets: Datasets
 ) -> pl.DataFrame:
     """The `ablations` table. An import takes no part, since its settings are not known."""
-    results = split_evaluations(predictions, judgments, "dataset")
-    run = evaluations.drop_nulls("setup").select(*Key._fields, "setup")
-    settings = {Key(*key): json.loads(text) for *key, text in run.iter_rows()}
-    # A server that gives every request one count shows nothing by it.
-    counting = predictions.filter(pl.col("input_tokens").drop_nulls().n_unique().over("model") > 1)[
-        "model"
-    ].unique()
-    families: dict[tuple[Key, str], list[Row]] = {}
-    for base, key in permutations(sorted(results.keys() & settings.keys()), 2):
-        same_data = base._replace(variant=key.variant) == key
-        if not (added := same_data and added_modalities(settings[base], settings[key])):
+    replies = split_replies(predictions, judgments)
+    settings = {
+        EvaluationId.of(row): json.loads(row["setup"]) for row in evaluations.drop_nulls("setup").to_dicts()
+    }
+    # Equal token counts show nothing where a server gives every request the same count.
+    counts_vary = pl.col("input_tokens").drop_nulls().n_unique().over("model") > 1
+    counting_models = set(predictions.filter(counts_vary)["model"].unique())
+    by_variants: dict[tuple[EvaluationId, str], list[Row]] = defaultdict(list)
+    for base, id_ in permutations(sorted(replies.keys() & settings.keys()), 2):
+        is_same_data = base._replace(variant=id_.variant) == id_
+        if not (added := is_same_data and added_modalities(settings[base], settings[id_])):
             continue
-        dataset = datasets[key.subject]
-        metric = headline_metric(dataset)
-        if test := compare_metric(metric, pair_samples(dataset, results[base], results[key])):
-            if key.model in counting and _has_same_counts(results[base], results[key]):
-                note = f"{NOTHING_ARRIVED} the {' or '.join(added)}: they are those of {base.variant}."
-                test = test.noting(note)
-            test = test.noting(on_shortcuts({own.variant: results[own] for own in (base, key)}))
-            own = {"base_variant": base.variant, "added": "+".join(added), "base_value": test.first}
-            family = families.setdefault((key._replace(subject=""), base.variant), [])
-            family.append(difference_row(key, metric, test) | own | {"dataset": key.subject})
-    return ABLATIONS.frame(row for _, family in sorted(families.items()) for row in correct_together(family))
-
-
-def _has_same_counts(base: Evaluation, more: Evaluation) -> bool:
-    """Whether most requests that held more media than before were counted as no more tokens."""
-    sides = (
-        side.replies.select(
-            "sample_id", "input_tokens", media=pl.col("sent").str.extract(r'"modalities": (\[.*?\])')
+        dataset = datasets[id_.subject]
+        metric, pairs = headline_metric(dataset), pair_samples(dataset, replies[base], replies[id_])
+        if not (test := compare_metrics(dataset, pairs, metric).get(metric)):
+            continue
+        caveats = caveats_of_sides({side.variant: replies[side].procedure_caveats() for side in (base, id_)})
+        if id_.model in counting_models and _has_same_token_counts(replies[base], replies[id_]):
+            sentence = (
+                f"The token counts show that the model did not receive the {' or '.join(added)}:"
+                f" they are those of {base.variant}."
+            )
+            caveats.append(Caveat("media_dropped", sentence))
+        by_variants[id_.across_subjects, base.variant].append(
+            result_row(id_, [*caveats, *remarks(test.note)])
+            | difference_columns(metric, test)
+            | {"dataset": id_.subject, "added": "+".join(added)}
+            | {"base_variant": base.variant, "base_value": test.first}
         )
-        for side in (base, more)
-    )
-    pairs = (
-        next(sides)
-        .join(next(sides), on="sample_id")
-        .drop_nulls()
-        .filter(pl.col("media") != pl.col("media_right"))
-    )
+    return ABLATIONS.frame(row for _, rows in sorted(by_variants.items()) for row in corrected(rows))
+
+
+def _has_same_token_counts(base: Replies, more: Replies) -> bool:
+    """Whether most requests that held more media than before were counted as no more tokens."""
+    media = pl.col("sent").str.extract(r'"modalities": (\[.*?\])')
+    before, after = (side.rows.select("sample_id", "input_tokens", media=media) for side in (base, more))
+    pairs = before.join(after, on="sample_id").drop_nulls().filter(pl.col("media") != pl.col("media_right"))
     return bool((pairs["input_tokens"] == pairs["input_tokens_right"]).sum() > pairs.height / 2)
 
 

@@ -1,32 +1,38 @@
-"""Has a model changed? A round against the latest earlier one that answered the same things."""
+"""Has a model changed? A round against the latest earlier one that answered the same things, or against its first."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
-from emobench_assets.analysis.difference_rows import (
-    correct_together,
-    difference_row,
-    differs,
-    on_shortcuts,
+from emobench_assets.analysis.pairs import (
+    Replies,
+    caveats_of_sides,
+    compare_categories,
+    compare_failures,
+    compare_metrics,
+    corrected,
+    difference_columns,
+    pair_responses,
+    pair_samples,
+    remarks,
     result_row,
+    split_replies,
 )
-from emobench_assets.analysis.evaluations import Evaluation, Key, split_evaluations
-from emobench_assets.analysis.sample_pairs import compare_failures, compare_metric, pair_samples
+from emobench_assets.analysis.records import Drift, EvaluationId, Pair
+from emobench_assets.analysis.results import Results
 from emobench_assets.analysis.schema import DRIFT
-from emobench_assets.analysis.situation_pairs import compare_categories, pair_responses
-from emobench_assets.samples.datasets import Datasets
-from emobench_assets.samples.metrics import SCORED
-from emobench_assets.stats.paired import PairedTest
+from emobench_assets.samples.datasets import Dataset, Datasets
+from emobench_assets.samples.metrics import headline_metric
+from emobench_assets.stats.paired import ALPHA, PairedTest
 from emobench_assets.store.table import Row
+from emobench_assets.study.caveats import Caveat
 
-# Weighted recall is accuracy, and accuracy_answered follows from accuracy and failure_share.
-_LABEL_METRICS = ("accuracy", "precision", "f1_score")
-_TEXT_METRICS = ("avg_bleu", "avg_rouge", "judge_score")
+FAILURE_SHARE, MODEL_VERSION = "failure_share", "model_version"
+"""The measures that every subject has."""
 
-_Measure = Callable[[Key, Evaluation, Evaluation], Iterator[Row]]
+_Round = Mapping[EvaluationId, Replies]
 
 
 class RoundResults(NamedTuple):
@@ -40,69 +46,87 @@ class RoundResults(NamedTuple):
 
 def compute_drift(rounds: Iterator[RoundResults], datasets: Datasets) -> pl.DataFrame:
     """The `drift` rows of the first of `rounds`. The rest are the model's earlier ones, newest first."""
-    splits = map(partial(_split, datasets=datasets), rounds)
+    splits = map(_split, rounds)
     # An evaluation with no reply pairs with nothing, and the search for its pair would load every round.
-    current = {key: own for key, (own, _) in next(splits, {}).items() if _has_results(own)}
-    found: dict[Key, list[Row]] = {key: [] for key in current}
+    current = {
+        id_: replies
+        for id_, replies in next(splits, {}).items()
+        if replies.scores.height or replies.scored.height
+    }
+    found: dict[EvaluationId, list[Row]] = {id_: [] for id_ in current}
     while not all(found.values()) and (earlier := next(splits, None)) is not None:
-        found |= _against(earlier, {key: own for key, own in current.items() if not found[key]})
+        found |= _against(earlier, {id_: current[id_] for id_ in current if not found[id_]}, datasets)
         # Rounds are big: let go of this one before the next is loaded.
         del earlier
-    rows = correct_together([row for own in found.values() for row in own])
-    return DRIFT.frame({"changed": differs(row)} | row for row in rows)
+    return DRIFT.frame(_with_verdicts([row for rows in found.values() for row in rows]))
 
 
-def _split(results: RoundResults, datasets: Datasets) -> dict[Key, tuple[Evaluation, _Measure]]:
-    kinds: list[tuple[dict[Key, Evaluation], _Measure]] = [
-        (split_evaluations(results.predictions, results.judgments, "dataset"), partial(_samples, datasets)),
-        (split_evaluations(results.responses, results.scores, "questionnaire"), _situations),
-    ]
-    return {key: (own, measure) for evaluations, measure in kinds for key, own in evaluations.items()}
+def against_first_round(results: Results, pairs: Iterable[Pair]) -> list[Drift]:
+    """Each later round against the first: a slow drift can pass every test against the round before.
+
+    Only a dataset's score and a questionnaire's categories are tested. p is corrected across a later round's tests.
+    """
+    spans = list(pairs)
+    replies = results.replies({id_ for pair in spans for id_ in pair})
+    by_round: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for first, later in (pair for pair in spans if replies.keys() >= set(pair)):
+        if dataset := results.datasets.get(later.subject):
+            sides = (replies[id_].judged_by(results.judge) for id_ in (first, later))
+            tests = compare_metrics(dataset, pair_samples(dataset, *sides), headline_metric(dataset))
+        else:
+            tests = compare_categories(replies[first], replies[later])
+        caveats = caveats_of_sides(
+            {f"Round {id_.round}": results.caveats.get(id_, ()) for id_ in (first, later)}
+        )
+        by_round[later.model, later.round] += _test_rows(first, later, tests, caveats)
+    return [Drift.of(row) for rows in by_round.values() for row in _with_verdicts(rows)]
 
 
-def _has_results(evaluation: Evaluation) -> bool:
-    return bool(evaluation.scores.height or evaluation.replies.select(SCORED.any()).item())
-
-
-def _against(
-    earlier: Mapping[Key, tuple[Evaluation, _Measure]], current: Mapping[Key, Evaluation]
-) -> dict[Key, list[Row]]:
-    found = {}
-    for key, own in current.items():
-        for before, (previous, measure) in earlier.items():
-            if before._replace(round=key.round) == key:
-                which = {"subject": key.subject, "previous_round": before.round}
-                said = on_shortcuts({f"Round {before.round}": previous, f"Round {key.round}": own})
-                found[key] = [
-                    row | which | {"note": " ".join(filter(None, [row["note"], said])) or None}
-                    for row in measure(key, previous, own)
-                ]
-    return found
-
-
-def _samples(datasets: Datasets, key: Key, previous: Evaluation, current: Evaluation) -> Iterator[Row]:
-    dataset = datasets[key.subject]
-    pairs = pair_samples(dataset, previous, current)
-    names = (
-        _TEXT_METRICS
-        if dataset.is_free_text
-        else _LABEL_METRICS
-        if dataset.has_one_label_set
-        else ("accuracy",)
+def _split(results: RoundResults) -> dict[EvaluationId, Replies]:
+    return split_replies(results.predictions, results.judgments) | split_replies(
+        results.responses, results.scores
     )
-    return _rows(key, {name: test for name in names if (test := compare_metric(name, pairs))}, pairs)
 
 
-def _situations(key: Key, previous: Evaluation, current: Evaluation) -> Iterator[Row]:
-    return _rows(key, compare_categories(previous, current), pair_responses(previous, current))
+def _against(earlier: _Round, current: _Round, datasets: Datasets) -> dict[EvaluationId, list[Row]]:
+    return {
+        id_: list(_drift_rows((previous, id_), earlier[previous], current[id_], datasets.get(id_.subject)))
+        for id_ in current
+        for previous in earlier
+        if previous.across_rounds == id_.across_rounds
+    }
 
 
-def _rows(key: Key, tests: Mapping[str, PairedTest], pairs: pl.DataFrame) -> Iterator[Row]:
-    failures = [] if pairs.is_empty() else [("failure_share", compare_failures(pairs))]
-    for measure, test in (*tests.items(), *failures):
-        yield difference_row(key, measure, test) | {"previous_value": test.first}
-    before, now = (sorted(set(pairs[side].drop_nulls())) for side in ("model_version", "model_version_2"))
-    if before and now:
-        note = f"{', '.join(before)} before, {', '.join(now)} now."
-        changed = not set(now) <= set(before)
-        yield result_row(key, "model_version", note) | {"pairs": pairs.height, "changed": changed}
+def _drift_rows(ids: Pair, before: Replies, now: Replies, dataset: Dataset | None) -> Iterator[Row]:
+    previous, id_ = ids
+    if dataset:
+        pairs = pair_samples(dataset, before, now)
+        tests = compare_metrics(dataset, pairs)
+    else:
+        pairs, tests = pair_responses(before, now), compare_categories(before, now)
+    if pairs.height:
+        tests[FAILURE_SHARE] = compare_failures(pairs)
+    caveats = caveats_of_sides(
+        {f"Round {previous.round}": before.procedure_caveats(), f"Round {id_.round}": now.procedure_caveats()}
+    )
+    yield from _test_rows(previous, id_, tests, caveats)
+    old, new = (sorted(set(pairs[side].drop_nulls())) for side in ("model_version", "model_version_2"))
+    if old and new:
+        row = _row(previous, id_, [*remarks(f"{', '.join(old)} before, {', '.join(new)} now."), *caveats])
+        yield row | {"measure": MODEL_VERSION, "pairs": pairs.height, "changed": not set(new) <= set(old)}
+
+
+def _test_rows(
+    previous: EvaluationId, id_: EvaluationId, tests: Mapping[str, PairedTest], caveats: Sequence[Caveat]
+) -> Iterator[Row]:
+    for measure, test in tests.items():
+        row = _row(previous, id_, [*remarks(test.note), *caveats])
+        yield row | difference_columns(measure, test) | {"previous_value": test.first}
+
+
+def _row(previous: EvaluationId, id_: EvaluationId, caveats: Sequence[Caveat]) -> Row:
+    return result_row(id_, caveats) | {"subject": id_.subject, "previous_round": previous.round}
+
+
+def _with_verdicts(rows: Sequence[Row]) -> list[Row]:
+    return [{"changed": row["p"] is not None and row["p"] <= ALPHA} | row for row in corrected(rows)]

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from emobench_assets.analysis.evaluations import Key
-from emobench_assets.analysis.schema import NOTHING_ARRIVED
+from emobench_assets.analysis.records import EvaluationId
 from emobench_assets.files.writing import write_json
 from emobench_assets.store.damage import read_replaceable
 from emobench_assets.store.digests import digest
@@ -116,8 +115,8 @@ CHECKS = (
         "ablations",
         "A variant with more modalities is counted as more tokens.",
         "The server dropped them, so the ablation compares two equal runs. See `emobench doctor --model`.",
-        f"""SELECT model, round, variant, edition, dataset, 'no more tokens than ' || base_variant
-            FROM ablations WHERE contains(note, '{NOTHING_ARRIVED}')""",
+        """SELECT model, round, variant, edition, dataset, 'no more tokens than ' || base_variant
+           FROM ablations WHERE 'media_dropped' IN [caveat.kind FOR caveat IN caveats]""",
         holds_for_starter=True,
     ),
     Check(
@@ -131,14 +130,6 @@ CHECKS = (
     ),
 )
 
-
-NOTES = """
-    SELECT DISTINCT model, round, variant, edition, dataset AS subject, note FROM metrics
-    WHERE note IS NOT NULL AND metric IN ('accuracy', 'judge_score', 'avg_rouge')
-    QUALIFY rank() OVER (PARTITION BY model, round, variant, edition, dataset ORDER BY judge NULLS LAST) = 1
-    UNION SELECT model, round, variant, edition, questionnaire, note FROM comparisons
-    WHERE note IS NOT NULL AND scope = 'overall' ORDER BY ALL"""
-"""What each evaluation's headline figure rests on, where that needs saying."""
 _MAX_FINDINGS = 3
 _DRIFT_CHECKED = "alerts/drift-checked.json"
 
@@ -152,16 +143,18 @@ def run_checks(
         return {check: [Finding(*row) for row in sorted(db.sql(check.sql).fetchall())] for check in checks}
 
 
-def doubts(home: Home, datasets: Iterable[str], evaluations: Iterable[Key]) -> Iterator[str]:
-    """What the checks find in these evaluations, with advice."""
+def health_warnings(
+    home: Home, datasets: Iterable[str], evaluations: Iterable[EvaluationId]
+) -> Iterator[str]:
+    """A warning, with advice, for each check that fails on some of these evaluations."""
     every = set(evaluations)
     for check, findings in run_checks(home, datasets).items():
-        wanted = {key for key in every if key.edition != STARTER or check.holds_for_starter}
-        mine = [f for f in findings if (f.model, f.round, f.variant, f.edition, f.subject) in wanted]
-        # Coverage stands beside each score.
-        if mine and check.name != "coverage":
-            more = [f"and {len(mine) - _MAX_FINDINGS} more"] if len(mine) > _MAX_FINDINGS else []
-            yield f"{'; '.join([*map(str, mine[:_MAX_FINDINGS]), *more])}.\n  {check.advice}"
+        wanted = {id_ for id_ in every if id_.edition != STARTER or check.holds_for_starter}
+        failed = [str(finding) for finding in findings if EvaluationId.of(vars(finding)) in wanted]
+        # The summary already shows the coverage beside each score.
+        if failed and check.name != "coverage":
+            more = [f"and {len(failed) - _MAX_FINDINGS} more"] if len(failed) > _MAX_FINDINGS else []
+            yield f"{'; '.join([*failed[:_MAX_FINDINGS], *more])}.\n  {check.advice}"
 
 
 def changes_seen(home: Home) -> dict[str, str | None] | None:
@@ -174,7 +167,7 @@ def changes_seen(home: Home) -> dict[str, str | None] | None:
 
 
 def unreported_changes(home: Home, changes: Sequence[Finding], latest: Mapping[str, str]) -> list[Finding]:
-    """A change is warned of from when it is first seen until its model has another round.
+    """The changes to warn of: each from when it is first seen until its model has another round.
 
     Looking only at the latest round would miss one that was overtaken before the tables were made.
     """

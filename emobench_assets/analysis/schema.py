@@ -1,6 +1,7 @@
 """The tables of paired comparisons."""
 
 from emobench_assets.store.table import NOTE, RESULT, SUBJECT, Table, flag, integer, number, text, texts
+from emobench_assets.study.caveats import NOTE_CAVEATS
 
 _MEASURE = text("measure", "A metric of a dataset, or a category of a questionnaire.")
 _DIFFERENCE = (
@@ -8,9 +9,6 @@ _DIFFERENCE = (
     number("ci_high", "The upper end of the 95% interval of diff."),
     integer("pairs", "The samples or situations that both sides have."),
 )
-
-NOTHING_ARRIVED = "The token counts show that the model did not receive"
-"""How an ablation's note says that the server dropped what was added."""
 
 ABLATIONS = Table(
     "ablations",
@@ -27,6 +25,7 @@ ABLATIONS = Table(
         *_DIFFERENCE,
         number("p", "The paired test's p, corrected across the datasets of this pair of variants."),
         NOTE,
+        NOTE_CAVEATS,
     ),
     ("model", "round"),
 )
@@ -49,6 +48,7 @@ ROBUSTNESS = Table(
         flag("sensitive", "Whether p is at most 0.05 after Holm's correction across the variant's datasets."),
         texts("variants", "The setups' variants, this one first."),
         NOTE,
+        NOTE_CAVEATS,
     ),
     ("model", "round"),
 )
@@ -68,6 +68,7 @@ DRIFT = Table(
         number("p", "The paired test's p, corrected across the round's tests."),
         flag("changed", "Whether p <= 0.05, or the service named another model version."),
         NOTE,
+        NOTE_CAVEATS,
     ),
     ("model", "round"),
 )

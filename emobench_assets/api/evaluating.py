@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from emobench_assets.analysis.evaluations import Key
-from emobench_assets.analysis.health import doubts
+from emobench_assets.analysis.health import health_warnings
+from emobench_assets.analysis.records import EvaluationId
 from emobench_assets.api.arguments import as_list, explained
 from emobench_assets.errors import (
     ConsentError,
@@ -151,12 +151,12 @@ def _call(name: str, held: Mapping[str, Any], given: Mapping[str, Any], instead:
 def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[str]) -> Result:
     asked = [own for own in lists if own.subject.role == MODEL]
     keys = [
-        Key(own.place.model, own.place.round, own.variant, own.subject.edition, own.subject.name)
+        EvaluationId(own.place.model, own.place.round, own.variant, own.subject.edition, own.subject.name)
         for own in asked
         if not own.subject.is_probe
     ]
     reused = reused_in(asked, run)
-    for warning in (*problems, *doubts(home, known_datasets(home), keys)):
+    for warning in (*problems, *health_warnings(home, known_datasets(home), keys)):
         log.warning("%s", warning)
     with connect(home) as db:
         frames = {

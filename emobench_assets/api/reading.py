@@ -2,19 +2,18 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import duckdb
 import polars as pl
 
-from emobench_assets.analysis.evaluation_choice import Side
+from emobench_assets.analysis.compare import Side, compare_sides
+from emobench_assets.analysis.results import Results
 from emobench_assets.api.arguments import as_list, explained
 from emobench_assets.errors import InputError
-from emobench_assets.report.model_table import ModelTable
-from emobench_assets.runs.comparing import compare_sides
+from emobench_assets.report.comparison import present
+from emobench_assets.results.opening import open_tables
 from emobench_assets.runs.studies import known_datasets
-from emobench_assets.store.fingerprint import warn_if_behind
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import connect
 
@@ -26,8 +25,7 @@ def query(sql: str, params: Sequence[object] = (), *, home: Path | str | None = 
     if not isinstance(sql, str) or not sql.strip(" \n;"):
         raise InputError('Give a query as text, such as "SHOW TABLES".')
     with explained():
-        opened = Home.open(given=home)
-        warn_if_behind(opened)
+        opened = open_tables(Home.open(given=home))
         with connect(opened) as db:
             try:
                 return pl.DataFrame(db.sql(sql, params=params or None))
@@ -56,20 +54,15 @@ def compare(
     as_list([a, b, *more, *(name for name in (round_a, round_b, edition) if name is not None)])
     sides = [
         Side(a, round_a, as_list(variant_a)),
-        *(Side(own, round_b, as_list(variant_b)) for own in (b, *more)),
+        *(Side(name, round_b, as_list(variant_b)) for name in (b, *more)),
     ]
     with explained():
-        opened = Home.open(given=home)
-        compared = compare_sides(opened, sides, edition, as_list(datasets), as_list(questionnaires))
-        if more:
-            table = ModelTable([side.name for side in sides], compared, known_datasets(opened))
-            for note in table.notes():
-                log.warning("%s", note)
-            return pl.DataFrame(table.records(), infer_schema_length=None)
-    [found] = compared
-    if found.left_out:
-        log.warning("Not compared: %s.", ", ".join(found.left_out))
+        opened = open_tables(Home.open(given=home))
+        with Results.open(opened, known_datasets(opened)) as results:
+            comparisons = compare_sides(results, sides, edition, as_list(datasets), as_list(questionnaires))
+    shown = present([a, b, *more], comparisons, results.datasets)
+    for warning in shown.warnings():
+        log.warning("%s", warning)
+    # These may be None in every row.
     types = dict.fromkeys(("ci_low", "ci_high", "p", "detectable"), pl.Float64) | {"note": pl.String}
-    return pl.DataFrame(
-        [asdict(row) | {"verdict": row.verdict} for row in found.differences], schema_overrides=types
-    )
+    return pl.DataFrame(shown.records(), schema_overrides=None if more else types, infer_schema_length=None)

@@ -18,17 +18,17 @@ from emobench_assets.emotionbench.situations import CONTROL, find_emotion
 from emobench_assets.errors import InputError, find_name, require_name
 from emobench_assets.files.writing import atomic_path, write_text
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.results.opening import open_tables
 from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.fingerprint import warn_if_behind
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from emobench_assets.analysis.records import EvaluationId
+
 _KEYS = ("model", "round", "variant", "edition")
-_PROBES = "SELECT variant FROM evaluations WHERE robustness_only AND [model, round, subject] = [?, ?, ?]"
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
     home = Home.open()
     if args.emotion and not args.questionnaire:
         raise InputError("--emotion goes with --questionnaire.")
-    warn_if_behind(home)
+    home = open_tables(home)
     export = _export_table if args.table else _export_predictions if args.dataset else _export_responses
     what = "rows" if args.table else "predictions" if args.dataset else "responses"
     print(f"Wrote {export(home, args)} {what} to {args.output}")
@@ -72,6 +72,8 @@ def _export_table(home: Home, args: argparse.Namespace) -> int:
         with atomic_path(args.output) as draft:
             frame.write_parquet(draft)
     else:
+        # The JSON in `votes` repeats the table of that name, and its error messages cannot be cleaned.
+        frame = frame.drop("votes", strict=False) if form in FOR_PAPERS else frame
         rows = _public_rows(home, frame) if form in FOR_PAPERS else frame.rows()
         write_text(args.output, render_table(frame.columns, rows, form))
     return frame.height
@@ -90,67 +92,67 @@ def _public_rows(home: Home, frame: pl.DataFrame) -> list[tuple[object, ...]]:
 
 def _export_predictions(home: Home, args: argparse.Namespace) -> int:
     from emobench_assets.runs.studies import known_datasets
-    from emobench_assets.store.snapshot import query
 
     _ending(args.output, ".json", ".jsonl", ".csv")
     dataset = find_dataset(args.dataset, known_datasets(home))
-    frame = _one_evaluation(
-        home, query(home, "FROM predictions WHERE dataset = ?", [dataset.name]), dataset.name, args
-    )
+    frame = _rows_of_one_evaluation(home, "predictions", dataset.name, args)
     write_results(args.output, dataset, frame)
     return frame.height
 
 
 def _export_responses(home: Home, args: argparse.Namespace) -> int:
     from emobench_assets.emotionbench.materials import Materials
-    from emobench_assets.store.snapshot import query
 
     ending = _ending(args.output, ".jsonl", ".json", ".csv")
-    data = Materials.from_catalog(Catalog(home))
-    name = data.find(args.questionnaire)
-    frame = _one_evaluation(home, query(home, "FROM responses WHERE questionnaire = ?", [name]), name, args)
+    materials = Materials.from_catalog(Catalog(home))
+    name = materials.find(args.questionnaire)
+    frame = _rows_of_one_evaluation(home, "responses", name, args)
     frame = frame.filter(~frame["status"].is_in(OUR_FAILURES))
     if args.emotion:
         conditions = frame["emotion"].fill_null(CONTROL)
         frame = frame.filter(conditions == find_emotion(args.emotion, conditions.unique()))
     if ending == ".csv" and frame.height:
-        write_wide_results(args.output, frame, data.questionnaire(frame["edition"][0], name))
+        write_wide_results(args.output, frame, materials.questionnaire(frame["edition"][0], name))
     else:
         write_jsonl_results(args.output, frame)
     return frame.height
 
 
-def _one_evaluation(home: Home, frame: pl.DataFrame, subject: str, args: argparse.Namespace) -> pl.DataFrame:
-    """A result file has no place for these four columns, so it may hold only one value of each."""
-    from emobench_assets.analysis.health import NOTES
-    from emobench_assets.emotionbench.schema import COMPARISONS
-    from emobench_assets.runs.evaluations import EVALUATIONS
-    from emobench_assets.samples.schema import METRICS
-    from emobench_assets.store.snapshot import connect
+def _rows_of_one_evaluation(home: Home, table: str, subject: str, args: argparse.Namespace) -> pl.DataFrame:
+    """A result file has no place for a model, round, variant or edition, so it may hold only one of each."""
+    from emobench_assets.analysis.choice import EvaluationName, choose
+    from emobench_assets.analysis.results import Results
+    from emobench_assets.runs.studies import known_datasets
+    from emobench_assets.study.caveats import note_of
 
-    if frame.is_empty():
-        raise InputError(f"The home has no results for {subject}. `emobench status` shows what it has.")
-    for key in _KEYS:
-        wanted, present = getattr(args, key), frame[key].unique(maintain_order=True).to_list()
-        if key == "variant":
-            # One that got no reply at all, as when the clips were missing, is no rival.
-            present = (
-                frame.filter(~frame["status"].is_in(OUR_FAILURES))[key].unique().sort().to_list() or present
-            )
-            with connect(home, EVALUATIONS) as db:
-                probes = db.execute(_PROBES, [frame["model"][0], frame["round"][0], subject]).fetchall()
-            present = [variant for variant in present if (variant,) not in probes] or present
-            wanted = wanted or (present[0] if len(present) == 1 else None)
-        if wanted is None and key == "round":
-            wanted = [name for name in Journal(home).rounds(frame["model"][0]) if name in present][-1]
-        if wanted is None and len(present) > 1:
-            raise InputError(f"{subject} has results of several {key}s: {', '.join(present)}. Give --{key}.")
-        frame = frame if wanted is None else _only(frame, key, wanted)
-    noted = f"SELECT note FROM ({NOTES}) WHERE [model, round, variant, edition, subject] = [?, ?, ?, ?, ?]"
-    with connect(home, METRICS, COMPARISONS) as db:
-        for (note,) in db.execute(noted, [*frame.select(_KEYS).row(0), subject]).fetchall():
+    def one(key: str, ids: list[EvaluationId]) -> str:
+        values, wanted = sorted({getattr(id_, key) for id_ in ids}), getattr(args, key)
+        if wanted is not None:
+            require_name(wanted, values, f'There are no rows of {key} "{wanted}".')
+        elif len(values) > 1:
+            raise InputError(f"{subject} has results of several {key}s: {', '.join(values)}. Give --{key}.")
+        return str(wanted or values[0])
+
+    with Results.open(home, known_datasets(home)) as results:
+        found = [
+            each for each in results.evaluations.values() if each.id.subject == subject and each.has_rows
+        ]
+        if not found:
+            raise InputError(f"The home has no results for {subject}. `emobench status` shows what it has.")
+        if args.edition:
+            edition = one("edition", [each.id for each in found])
+            found = [each for each in found if each.id.edition == edition]
+        model = one("model", [each.id for each in found])
+        ids = [
+            each.id
+            for each in choose(found, EvaluationName(model, args.round, [*filter(None, [args.variant])]))
+        ]
+        variant = one("variant", ids)
+        ids = [id_ for id_ in ids if id_.variant == variant]
+        id_ = ids[0]._replace(edition=one("edition", ids))
+        if note := note_of(results.caveats.get(id_, ())):
             log.warning("The file has no place for this note: %s", note)
-    return frame
+        return results.rows(table, [id_])
 
 
 def _only(frame: pl.DataFrame, key: str, wanted: str) -> pl.DataFrame:

@@ -10,8 +10,8 @@ from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.errors import InputError
 
 if TYPE_CHECKING:
-    from emobench_assets.report.export_folder import Export
-    from emobench_assets.report.results import Results
+    from emobench_assets.report.data import ReportData
+    from emobench_assets.report.exports import Export
 
 _CHARTS = "--figures DIR writes each chart as SVG, PDF and PNG."
 _TABLES = "--tables DIR writes each table as Markdown and LaTeX."
@@ -45,11 +45,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.tables import refresh_tables
     from emobench_assets.files.writing import write_text
+    from emobench_assets.report.data import read_report
     from emobench_assets.report.page import render
-    from emobench_assets.report.results import read_results
     from emobench_assets.report.wording import count
+    from emobench_assets.results.opening import open_tables
     from emobench_assets.store.digests import slug
-    from emobench_assets.store.fingerprint import warn_if_behind
     from emobench_assets.store.home import Home
 
     _check(args)
@@ -59,20 +59,20 @@ def main(args: argparse.Namespace) -> int:
     if home.is_writable:
         refresh_tables(home, with_report=is_homes_own)
     elif args.output or has_folder:
-        warn_if_behind(home)
+        home = open_tables(home)
     else:
         raise InputError(f"{home.root} is read-only. Give --output FILE to write the report elsewhere.")
-    results = read_results(home, args.model, args.round) if has_folder or not is_homes_own else None
+    data = read_report(home, args.model, args.round) if has_folder or not is_homes_own else None
     # Every folder is checked before anything is written.
-    exports = _exports(args, results) if results and has_folder else []
+    exports = _exports(args, data) if data and has_folder else []
     path = args.output
     if is_homes_own:
         if path:
             write_text(path, home.report.read_bytes().decode())
         print(path or home.report)
-    elif results and (path or not has_folder):
+    elif data and (path or not has_folder):
         path = path or home.report.with_stem(f"report-{slug(args.round)}")
-        write_text(path, render(results))
+        write_text(path, render(data))
         print(path)
     for export, (noun, suffix, formats) in exports:
         export.write()
@@ -98,18 +98,17 @@ def _check(args: argparse.Namespace) -> None:
                 raise InputError(f"{path} is a file. Give {flag} a folder.")
 
 
-def _exports(args: argparse.Namespace, results: Results) -> list[tuple[Export, tuple[str, str, str]]]:
+def _exports(args: argparse.Namespace, data: ReportData) -> list[tuple[Export, tuple[str, str, str]]]:
     """Each with what it holds, the suffix by which those are counted, and its formats."""
-    from emobench_assets.report.export_folder import Export
-    from emobench_assets.report.exports import figure_files, table_files
+    from emobench_assets.report.exports import Export, chart_files, table_files
     from emobench_assets.report.page import sections
 
-    content, exports = sections(results), []
+    content, exports = sections(data), []
     if args.tables:
-        tables = Export(args.tables, "tables", table_files(results, content))
+        tables = Export(args.tables, "tables", table_files(data, content))
         exports.append((tables, ("table", ".md", "Markdown and LaTeX")))
     if args.figures:
-        figures = Export(args.figures, "figures", figure_files(results, content))
+        figures = Export(args.figures, "figures", chart_files(data, content))
         exports.append((figures, ("chart", ".svg", "SVG, PDF and PNG")))
     for export, _ in exports:
         export.check()

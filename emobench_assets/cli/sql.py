@@ -14,15 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     import duckdb
 
-    from emobench_assets.store.fingerprint import warn_if_behind
+    from emobench_assets.results.opening import open_tables
     from emobench_assets.store.home import Home
     from emobench_assets.store.snapshot import connect
 
     if not args.query.strip(" \n;"):
         raise InputError('The query is empty. Try: emobench sql "SHOW TABLES"')
-    home = Home.open()
-    warn_if_behind(home)
-    with connect(home) as db:
+    with connect(open_tables(Home.open())) as db:
         try:
             rows = db.execute(args.query).fetchall()
         except duckdb.Error as error:

@@ -7,7 +7,7 @@ import dagster as dg
 
 from emobench_assets.analysis.health import CHECKS, run_checks, unreported_changes
 from emobench_assets.defs.messages import for_the_ui
-from emobench_assets.files.markup import markdown_table
+from emobench_assets.files.display import DisplayTable, to_markdown
 from emobench_assets.runs.studies import known_datasets
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.journal import Journal
@@ -41,7 +41,7 @@ def health(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResu
             findings = [finding for finding in found if latest.get(finding.model) == finding.round]
         # A check's result carries no partition, so the failing ones are named.
         rows = [[f.model, f.subject, f.round, f.variant, f.detail] for f in findings[:_MAX_LISTED]]
-        failing = markdown_table(["model", "subject", "round", "variant", "finding"], rows)
+        failing = to_markdown(DisplayTable.of(["model", "subject", "round", "variant", "finding"], rows))
         metadata: dict[str, Any] = {
             "failing": len(findings),
             **({"partitions": dg.MetadataValue.md(failing)} if findings else {}),

@@ -1,36 +1,50 @@
 """What a table's page in the UI shows: its size, and its newest and most telling rows."""
 
-import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
+from emobench_assets.analysis.choice import score_metrics
+from emobench_assets.analysis.records import (
+    Change,
+    Drift,
+    EvaluationId,
+    Figure,
+    Metric,
+    NotedRecord,
+    Ranked,
+    grouped,
+)
+from emobench_assets.emobench_m.leaderboard import AVERAGE, DIMENSIONS
 from emobench_assets.emobench_m.schema import SCENARIO_CODES
-from emobench_assets.files.markup import markdown_table, markdown_text
+from emobench_assets.files.display import Cell, DisplayTable, markdown_text, to_markdown
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.report.viewer_links import samples_link, viewer_origin
-from emobench_assets.report.wording import dollars, interval
+from emobench_assets.report.wording import dollars, figure_cell, joined, listed
+from emobench_assets.runs.studies import known_datasets
+from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.table import STARTER, STARTER_NOTE, WHOLE, Part, Table
+from emobench_assets.store.table import STARTER, STARTER_NOTE, WHOLE, Part, Row, Table
 from emobench_assets.store.warehouse import Warehouse
 
 Metadata = dict[str, Any]
-Preview = Callable[[pl.DataFrame], Metadata]
+Preview = Callable[[pl.DataFrame, Datasets], Metadata]
 """It is given a partition's newest round, or a whole table with the newest round first."""
 
 _MOST_ROWS, _FEW_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 20, 5, 14, 120
 _KEYS = ("round", "previous_round", "variant", "edition")
-_INTERVAL = re.compile(r"\(([-+\d.]+) to ([-+\d.]+)\)")
-_HEADLINES = ["accuracy", "judge_score", "f1_score"]
+_SCOPES = ("overall", "placebo", "emotion", "factor")
 
 
 def describe(
     home: Home, table: Table, preview: Preview, partitions: Collection[Part]
 ) -> dict[Part, Metadata]:
-    warehouse, journal = Warehouse(home), Journal(home)
+    warehouse, journal, datasets = Warehouse(home), Journal(home), known_datasets(home)
     (stamps,) = warehouse.stamps(table)
     sizes = warehouse.count(table) if stamps else {}
     found = {}
@@ -48,7 +62,7 @@ def describe(
                 "note": "No rows: its inputs hold nothing to make them from, such as a readable reply."
             }
         else:
-            shown = preview(frame) | (
+            shown = preview(frame, datasets) | (
                 {"note": STARTER_NOTE} if STARTER in frame.get_column("edition", default=[]) else {}
             )
         found[partition] = {"dagster/row_count": size, **shown, **(links(home, partition) if size else {})}
@@ -65,11 +79,11 @@ def links(home: Home, partition: Part = WHOLE) -> Metadata:
     }
 
 
-def first_rows(frame: pl.DataFrame) -> Metadata:
-    return _table(frame[:_FEW_ROWS, :_MOST_COLUMNS])
+def first_rows(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
+    return _table(frame[:_FEW_ROWS, :_MOST_COLUMNS].to_dicts())
 
 
-def predictions(frame: pl.DataFrame) -> Metadata:
+def predictions(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
     answered = (~pl.col("status").is_in(OUR_FAILURES)).sum()
     counts = frame.group_by("variant", "edition", maintain_order=True).agg(
         answered, pl.col("dataset_size").max()
@@ -79,105 +93,119 @@ def predictions(frame: pl.DataFrame) -> Metadata:
         "answered": "; ".join(
             f"{n} of {size} ({variant}, {edition})" for variant, edition, n, size in counts.rows()
         ),
-        **_table(frame.select(columns).head(_FEW_ROWS)),
+        **_table(frame.select(columns).head(_FEW_ROWS).to_dicts()),
     }
 
 
-def metrics(frame: pl.DataFrame) -> Metadata:
-    size = pl.col("n").filter(metric="coverage").first().over("variant", "edition")
-    rows = frame.with_columns(samples=pl.format("{} of {}", "n", size))
-    rows = rows.filter(~pl.col("metric").str.ends_with("coverage"))
-    rows = rows.sort(~pl.col("metric").is_in(_HEADLINES), maintain_order=True)
-    return {
-        **_plotted(rows.filter(pl.col("metric").is_in(_HEADLINES)), pl.col("metric"), "value"),
-        **_table(
-            rows.select(
-                "round", "variant", "edition", "metric", _interval("value", ".3f"), "samples", "chance"
-            ),
-            *_notes(rows),
-        ),
-    }
+def metrics(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
+    def is_plotted(row: Metric) -> bool:
+        return row.metric in (score_metrics(datasets[row.id.subject])[0], "f1_score")
 
-
-def comparisons(frame: pl.DataFrame) -> Metadata:
-    order = pl.col("scope").cast(pl.Enum(["overall", "placebo", "emotion", "factor"]))
-    rows = frame.sort(order, "p_situation", nulls_last=True)
-    columns = (
-        "round",
-        "variant",
-        "scope_id",
-        "category",
-        _interval("diff", "+.2f"),
-        "p",
-        "p_situation",
-        "situations",
+    every = list(map(Metric.of, frame.to_dicts()))
+    sizes = {row.id: row.n for row in every if row.metric == "coverage"}
+    scores = sorted(
+        (row for row in every if not row.metric.endswith("coverage")), key=is_plotted, reverse=True
     )
-    return {
-        **_plotted(rows.filter(scope="overall"), "change in " + pl.col("category"), "diff"),
-        **_table(rows.select(columns), *_notes(rows.filter(scope="overall"))),
-    }
+    rows = [
+        _keys(row.id)
+        | {"metric": row.metric, "value": figure_cell(row.score, ".3f")}
+        | {"samples": f"{row.n} of {sizes[row.id]}", "chance": row.chance}
+        for row in scores
+    ]
+    plotted = ((row.metric, row.id, row.score) for row in scores if is_plotted(row))
+    return _plotted(plotted) | _table(rows, noted=scores)
 
 
-def drift(frame: pl.DataFrame) -> Metadata:
-    columns = (
-        "model",
-        "round",
-        "previous_round",
-        "variant",
-        "subject",
-        "measure",
-        _interval("diff", "+.3f"),
-        "p",
-        "changed",
-    )
-    has_figure = pl.col("diff").is_not_null()
-    rows = frame.filter(has_figure | pl.col("changed")).sort("changed", descending=True, maintain_order=True)
-    rows = rows.with_columns(
-        measure=pl.when(has_figure).then("measure").otherwise(pl.format("{}: {}", "measure", "note"))
-    )
+def comparisons(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
+    changes = list(map(Change.of, frame.to_dicts()))
+    changes.sort(key=lambda row: (_SCOPES.index(row.scope), row.p_situation is None, row.p_situation))
+    overall = [row for row in changes if row.scope == "overall"]
+    rows = [
+        _keys(row.id)
+        | {"scope_id": row.scope_id, "category": row.category, "diff": figure_cell(row.change, "+.2f")}
+        | {"p": row.p, "p_situation": row.p_situation, "situations": row.situations}
+        for row in changes
+    ]
+    plotted = ((f"change in {row.category}", row.id, row.change) for row in overall)
+    return _plotted(plotted) | _table(rows, noted=overall)
+
+
+def drift(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
+    tests = [row for row in map(Drift.of, frame.to_dicts()) if row.diff or row.changed]
+    rows = [
+        {"model": row.id.model, "round": row.id.round, "previous_round": row.previous_round}
+        | {"variant": row.id.variant, "subject": row.id.subject}
+        | {"measure": row.measure if row.diff else f"{row.measure}: {row.note}"}
+        | {"diff": figure_cell(row.diff, "+.3f"), "p": row.p, "changed": row.changed, "pairs": row.pairs}
+        for row in sorted(tests, key=lambda row: not row.changed)
+    ]
     caption = (
         "p, which decides whether it has changed, is corrected across the round's tests; the interval is not."
     )
-    return {"changed": int(frame["changed"].sum()), **_table(rows.select(*columns, "pairs"), caption)}
+    return {"changed": sum(row.changed for row in tests), **_table(rows, caption)}
 
 
-def usage(frame: pl.DataFrame) -> Metadata:
+def usage(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
     totals = [
         pl.when(pl.col(name).null_count() == 0).then(pl.col(name).sum())
         for name in ("calls", "input_tokens", "output_tokens", "cost")
     ]
     rows = frame.group_by("model", "round", "called_model", maintain_order=True).agg(totals)
-    return {"cost": dollars(frame.select(totals)["cost"].item()), **_table(rows)}
+    unpriced = frame.filter(pl.col("cost").is_null())["called_model"].unique().sort().to_list()
+    priced = frame.filter(~pl.col("called_model").is_in(unpriced))["cost"]
+    cost = dollars(float(priced.sum()) if len(priced) else None)
+    if unpriced and len(priced):
+        cost += f", without {listed(unpriced)}, whose cost is unknown"
+    return {"cost": cost, **_table(rows.to_dicts())}
 
 
-def leaderboard(frame: pl.DataFrame) -> Metadata:
+def leaderboard(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
     """Of each measured model and variant, the newest round and the one with most samples."""
-    measured, same = frame.filter(source="measured"), ("model", "variant", "edition")
-    rows = measured.filter(
-        ((pl.int_range(pl.len()) == 0) | (pl.int_range(pl.len()) == pl.col("n").arg_max())).over(same)
+    series = grouped(
+        map(Ranked.of, frame.filter(source="measured").to_dicts()), lambda row: row.id.across_rounds
     )
-    if rows.is_empty():
+    shown = [
+        row
+        for rounds in series.values()
+        for row in rounds
+        if row in (rounds[0], max(rounds, key=lambda r: r.n or 0))
+    ]
+    if not shown:
         return {"note": "Only the published figures so far: no model has been measured."}
-    has = [pl.col(code).is_not_null() for code in SCENARIO_CODES]
-    score = pl.coalesce("avg", pl.mean_horizontal(SCENARIO_CODES)).round(9)
-    rows = rows.with_columns(place=score.rank("min", descending=True).over("edition", "sample_hash", "judge"))
-    rows = rows.sort(
-        "edition", pl.sum_horizontal(has), "n", "sample_hash", score, descending=True, nulls_last=True
+
+    def scenarios(row: Ranked) -> list[float]:
+        return [row.scores[code].value for code in SCENARIO_CODES if code in row.scores]
+
+    def score(row: Ranked) -> float:
+        """The average, or else the mean of the scenarios that it has."""
+        return round(row.scores[AVERAGE].value if AVERAGE in row.scores else fmean(scenarios(row) or [-1]), 9)
+
+    shown.sort(
+        key=lambda row: (row.id.edition, len(scenarios(row)), row.n, row.sample_hash, score(row)),
+        reverse=True,
     )
-    names = ["avg", "fer", "ceu", "scea", *(SCENARIO_CODES if rows["avg"].has_nulls() else ())]
-    scores = [_interval(name, ".1f", name) for name in names if rows[name].count()]
+    rivals = grouped(shown, lambda row: (row.id.edition, row.sample_hash, row.judge))
+    places = {
+        row.id: 1 + sum(score(rival) > score(row) for rival in group)
+        for group in rivals.values()
+        for row in group
+        if scenarios(row)
+    }
+    names = [AVERAGE, *DIMENSIONS, *(() if all(AVERAGE in row.scores for row in shown) else SCENARIO_CODES)]
+    names = [name for name in names if any(name in row.scores for row in shown)]
+    rows = [
+        {"place": places.get(row.id), "model": row.id.model, "n": row.n}
+        | {name: figure_cell(row.scores.get(name)) for name in names}
+        | {"partial": row.partial, **_keys(row.id)}
+        for row in shown
+    ]
     caption = (
         "A place counts among the rows with the same edition, samples and judge."
         " partial names those that were run in part, with their share."
     )
-    return {
-        **_plotted(rows.unique(same, keep="first", maintain_order=True), pl.col("model") + ": avg", "avg"),
-        **_table(
-            rows.select("place", "model", "n", *scores, "partial", "round", *same[1:]),
-            caption,
-            *_notes(rows.filter(pl.col("edition") != STARTER)),
-        ),
-    }
+    fullest = (first for first, *_ in grouped(shown, lambda row: row.id.across_rounds).values())
+    plotted = ((f"{row.id.model}: avg", row.id, row.scores.get(AVERAGE)) for row in fullest)
+    return _plotted(plotted) | _table(rows, caption, [row for row in shown if row.id.edition != STARTER])
 
 
 def _newest_first(frame: pl.DataFrame, journal: Journal) -> pl.DataFrame:
@@ -191,50 +219,36 @@ def _newest_first(frame: pl.DataFrame, journal: Journal) -> pl.DataFrame:
     return joined.sort("began", descending=True, nulls_last=True, maintain_order=True).drop("began")
 
 
-def _notes(rows: pl.DataFrame) -> list[str]:
-    noted = rows.drop_nulls("note").select("model", "variant", "note").unique(maintain_order=True)
-    return [
-        f"\n\n**Note** on {markdown_text(f'{model} ({variant}): {note}')}"
-        for model, variant, note in noted.rows()
-    ]
+def _keys(id_: EvaluationId) -> Row:
+    return {"round": id_.round, "variant": id_.variant, "edition": id_.edition}
 
 
-def _interval(value: str, form: str, prefix: str = "ci") -> pl.Expr:
-    low, high = f"{prefix}_low", f"{prefix}_high"
-    parts = pl.struct(value, low, high)
-    shown = parts.map_elements(lambda row: interval(row[value], row[low], row[high], form), pl.String)
-    return shown.alias(value)
-
-
-def _plotted(rows: pl.DataFrame, name: pl.Expr, value: str) -> Metadata:
+def _plotted(figures: Iterable[tuple[str, EvaluationId, Figure | None]]) -> Metadata:
     """Dagster plots numbers over time."""
-    named = rows.select(
-        pl.format("{} ({}, {})", name, "variant", "edition").alias("name"), pl.col(value).round(6)
-    )
-    return dict(named.drop_nulls().head(_MOST_ROWS).rows())
+    named = [(f"{name} ({id_.variant}, {id_.edition})", figure) for name, id_, figure in figures if figure]
+    return {name: round(figure.value, 6) for name, figure in named[:_MOST_ROWS]}
 
 
-def _table(frame: pl.DataFrame, *captions: str) -> Metadata:
+def _table(rows: Sequence[Row], caption: str = "", noted: Iterable[NotedRecord] = ()) -> Metadata:
     """The page has little room, so a key that every row shares is said once, above them."""
 
-    def cell(value: object) -> str:
-        text = (
-            ""
-            if value is None
-            else f"{value:.3g}"
-            if isinstance(value, float) and abs(value) < 100
-            else str(value)
-        )
-        return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
+    def cell(value: object) -> Cell:
+        found = Cell(f"{value:.3g}") if isinstance(value, float) and abs(value) < 100 else Cell.of(value)
+        is_long = len(found.text) > _MOST_CHARACTERS
+        return replace(found, text=found.text[: _MOST_CHARACTERS - 1] + "…") if is_long else found
 
-    shared = [
-        key for key in _KEYS if key in frame.columns and frame[key].n_unique() == 1 and frame[key].count()
+    first = rows[0] if rows else {}
+    shared = [key for key in _KEYS if first.get(key) and all(row[key] == first[key] for row in rows)]
+    header = [name for name in first if name not in shared]
+    cells = [[cell(row[name]) for name in header] for row in rows[:_MOST_ROWS]]
+    legend = [
+        "In brackets: the 95% interval." if any(each.interval for row in cells for each in row) else "",
+        caption,
+        f"The first {_MOST_ROWS} of {len(rows)} rows." if len(rows) > _MOST_ROWS else "",
     ]
-    heading = markdown_text(", ".join(f"{key} {cell(frame[key][0])}" for key in shared))
-    rows = [[cell(value) for value in row] for row in frame.drop(shared).head(_MOST_ROWS).rows()]
-    table, intervals = _INTERVAL.subn(
-        r"(\1&nbsp;to&nbsp;\2)", markdown_table(frame.drop(shared).columns, rows)
+    notes = dict.fromkeys(
+        f"Note on {row.id.model} ({row.id.variant}): {row.note}" for row in noted if row.note
     )
-    more = f"The first {_MOST_ROWS} of {frame.height} rows." if frame.height > _MOST_ROWS else ""
-    below = " ".join([*(["In brackets: the 95% interval."] if intervals else []), *captions, more]).strip()
-    return {"preview": dg.MetadataValue.md("\n\n".join(filter(None, [heading, table, below])))}
+    table = DisplayTable(header, cells, [*filter(None, [joined(legend)]), *notes])
+    heading = markdown_text(", ".join(f"{key} {cell(first[key])}" for key in shared))
+    return {"preview": dg.MetadataValue.md(joined([heading, to_markdown(table, space="&nbsp;")], "\n\n"))}

@@ -1,1 +1,1 @@
-"""Charts and the HTML report."""
+"""The HTML report, its tables and charts as files, the tables of `compare`, and the webhook."""

@@ -1,63 +1,84 @@
-"""The report: one HTML file made from the snapshot."""
+"""The report: one HTML file made from the snapshot, which opens with its findings in plain sentences."""
 
 import base64
 import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
 import jinja2
 
+from emobench_assets.files.display import to_html
 from emobench_assets.files.writing import write_text
+from emobench_assets.report import bookkeeping, datasets, differences, leaderboard, mistakes, questionnaires
 from emobench_assets.report.blocks import Section
-from emobench_assets.report.charts.drawing import to_svg
-from emobench_assets.report.findings import findings
-from emobench_assets.report.paper_table import for_paper
-from emobench_assets.report.results import Results, read_results
-from emobench_assets.report.sections import (
-    ablations,
-    confusion,
-    coverage,
-    drift,
-    leaderboard,
-    people,
-    replies,
-    robustness,
-    scenarios,
-    settings,
-    slices,
-)
+from emobench_assets.report.charts import to_svg
+from emobench_assets.report.data import ReportData, read_report
 from emobench_assets.report.wording import count, listed, printable
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import STARTER_NOTE
 
 _SECTIONS = (
-    leaderboard,
-    scenarios,
-    robustness,
-    slices,
-    confusion,
-    people,
-    ablations,
-    drift,
-    coverage,
-    replies,
-    settings,
+    leaderboard.section,
+    datasets.scenarios_section,
+    datasets.robustness_section,
+    datasets.slices_section,
+    datasets.confusion_section,
+    questionnaires.section,
+    differences.ablations_section,
+    differences.drift_section,
+    bookkeeping.coverage_section,
+    mistakes.section,
+    bookkeeping.settings_section,
+)
+_CONCLUSIONS = (
+    ("Leaderboard", "leaderboard", leaderboard.ranked_findings),
+    ("Not ranked", "leaderboard", leaderboard.unranked_findings),
+    ("Reading emotion", "scenarios", datasets.scenario_findings),
+    ("Other wordings", "robustness", datasets.robustness_findings),
+    ("Reported feeling", "people", questionnaires.change_findings),
+    ("Likeness to people", "people", questionnaires.alignment_findings),
+    ("Placebo", "people", questionnaires.placebo_findings),
+    ("Video and sound", "ablations", differences.ablation_findings),
+    ("Since the first round", "drift", differences.since_first_findings),
+    ("Drift", "drift", differences.drift_findings),
+)
+"""Starter data allows none of these."""
+_BOOKKEEPING = (
+    ("Caveats", "coverage", bookkeeping.caveat_findings),
+    ("Gaps", "coverage", bookkeeping.gap_findings),
+    ("Cost", "coverage", bookkeeping.cost_findings),
 )
 _MOST_ROWS = 500
+_PRINTED_LINE, _WIDEST_PRINTED_CELL = 156, 30
+"""In characters of the printed page's tables."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    anchor: str
+    """That of the section with the evidence."""
+    sentences: Sequence[str]
 
 
 def write_report(home: Home, path: Path) -> None:
-    write_text(path, render(read_results(home)))
+    write_text(path, render(read_report(home)))
 
 
-def sections(results: Results) -> list[Section]:
-    return [section for module in _SECTIONS if (section := module.section(results)).blocks]
+def sections(data: ReportData) -> list[Section]:
+    return [section for make in _SECTIONS if (section := make(data)).blocks]
 
 
-def render(results: Results, viewer: str | None = None) -> str:
+def findings(data: ReportData) -> list[Finding]:
+    topics = _BOOKKEEPING if data.is_starter else (*_CONCLUSIONS, *_BOOKKEEPING)
+    return [Finding(topic, anchor, found) for topic, anchor, find in topics if (found := list(find(data)))]
+
+
+def render(data: ReportData, viewer: str | None = None) -> str:
     """`viewer` is the origin of the viewer that serves the page, or "" for links relative to it; None for a file."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -68,7 +89,7 @@ def render(results: Results, viewer: str | None = None) -> str:
     )
     environment.filters |= {
         "svg": to_svg,
-        "for_paper": partial(for_paper, most_rows=_MOST_ROWS),
+        "html": to_html,
         "count": count,
         "listed": listed,
         "kind": lambda block: type(block).__name__,
@@ -79,13 +100,14 @@ def render(results: Results, viewer: str | None = None) -> str:
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         version=version("emobench"),
         now=datetime.now(UTC),
-        models={row["model"] for row in results.shown},
-        starter_note=STARTER_NOTE if results.is_starter else None,
-        findings=findings(results),
-        sections=sections(results),
+        models={evaluation.id.model for evaluation in data.shown},
+        starter_note=STARTER_NOTE if data.is_starter else None,
+        findings=findings(data),
+        sections=sections(data),
         most_rows=_MOST_ROWS,
-        round=results.round,
+        printed_widths=(_PRINTED_LINE, _WIDEST_PRINTED_CELL),
+        round=data.round,
         is_served=viewer is not None,
-        viewer=results.viewer_origin if viewer is None else viewer,
+        viewer=data.viewer_origin if viewer is None else viewer,
     )
     return printable(page)

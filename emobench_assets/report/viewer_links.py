@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 from emobench_assets.errors import EmobenchError
 from emobench_assets.files.writing import write_text
 from emobench_assets.store.damage import read_marker
 from emobench_assets.store.home import Home
-from emobench_assets.store.table import Row
+
+if TYPE_CHECKING:
+    from emobench_assets.analysis.records import EvaluationId
 
 HOST, DEFAULT_PORT = "127.0.0.1", 3001
 _LAST_PORT = "cache/viewer-port"
@@ -26,17 +29,11 @@ def remember_port(home: Home, port: int) -> None:
         write_text(home.root / _LAST_PORT, str(port))
 
 
-def side_name(row: Row) -> str:
-    """One evaluation of a subject, as `emobench compare` also names it."""
-    return f"{row['model']}@{row['round']}|{row['variant']}"
-
-
 def samples_link(subject: str, sides: Iterable[str], to: str = "/samples", /, **filters: str | None) -> str:
-    """Without the origin. A side is a model's name, or a `side_name`."""
+    """Without the origin. A side is a model's name, or an `EvaluationId.name`."""
     given = [(name, value) for name, value in filters.items() if value is not None]
     return f"{to}?{urlencode([('dataset', subject), *(('model', side) for side in sides), *given], safe='@')}"
 
 
-def evaluation_link(row: Row, **filters: str | None) -> str:
-    """For a row of any table that has the result's keys and a `subject`."""
-    return samples_link(row["subject"], [side_name(row)], edition=row["edition"], **filters)
+def evaluation_link(id_: "EvaluationId", **filters: str | None) -> str:
+    return samples_link(id_.subject, [id_.name], edition=id_.edition, **filters)

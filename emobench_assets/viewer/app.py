@@ -1,11 +1,13 @@
-"""The viewer's addresses, and the page that each gives."""
+"""The viewer's addresses, and the page that each gives. The templates escape every value."""
 
 import threading
 from collections.abc import Callable
-from functools import lru_cache
+from contextlib import AbstractContextManager
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import duckdb
+import jinja2
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
@@ -17,24 +19,39 @@ from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Re
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from emobench_assets.analysis.results import Results
 from emobench_assets.errors import EmobenchError, InputError, describe
+from emobench_assets.files.display import to_html
+from emobench_assets.llm.reply_parts import split_reply
+from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.media.parts import MediaError
 from emobench_assets.report.viewer_links import HOST
+from emobench_assets.report.wording import count, listed, number, printable, shortened
+from emobench_assets.results.opening import open_tables
+from emobench_assets.runs.studies import known_datasets
+from emobench_assets.samples.tasks.base import JOINT
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
-from emobench_assets.viewer import breakdowns, situations
-from emobench_assets.viewer.address import Address, NotFoundError, read_address
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.table import STARTER, STARTER_NOTE, Row
+from emobench_assets.viewer import scores, situations
+from emobench_assets.viewer.address import ANY, Address, Listing, NotFoundError, read_address
 from emobench_assets.viewer.clips import find_clip
 from emobench_assets.viewer.correcting import correct
 from emobench_assets.viewer.guards import PageRules
-from emobench_assets.viewer.listing import Listing
-from emobench_assets.viewer.rendering import render
-from emobench_assets.viewer.sample import sample_page
-from emobench_assets.viewer.sample_list import list_samples, sample_rows
-from emobench_assets.viewer.scores import results_page, scores_of
-from emobench_assets.viewer.tables import Tables, open_tables
+from emobench_assets.viewer.samples import list_samples, sample_page, sample_rows
 
 _MOST_FORM_BYTES = 2**20
+_REPLY_IN_A_LIST = 300
+_FAILURES = {
+    "unparsed": "No answer could be read",
+    "refused": "The model refused",
+    "blocked": "The service blocked the reply",
+    "empty": "The reply is empty",
+    "truncated": "The reply was cut off before an answer",
+    "error": "The call failed, and no score counts it",
+    "media_error": "The clip could not be sent, and no score counts it",
+}
 
 
 def build_app(home: Home, refresh: Callable[[Home], None]) -> Starlette:
@@ -69,38 +86,38 @@ class _Viewer:
     def results(self, request: Request) -> Response:
         if not self._home.snapshot.exists():
             return self._page("results", groups=[])
-        with open_tables(self._home) as tables:
-            return self._page("results", **results_page(tables, request.query_params.get("sort", "")))
+        with self._open() as results:
+            return self._page("results", **scores.results_page(results, request.query_params.get("sort", "")))
 
     def samples(self, request: Request) -> Response:
         if not request.query_params.get("dataset"):
             return RedirectResponse("/")
-        with open_tables(self._home) as tables:
-            address, listing, shared = _look_up(tables, request)
+        with self._open() as results:
+            address, listing, shared = _look_up(results, request)
             page = listing.page(request.query_params.get("page") or "1")
             if address.dataset:
                 shared |= {
-                    "rows": sample_rows(tables, address, page.ids),
-                    "matrices": list(breakdowns.matrices(tables, address, address.dataset)),
-                    "breakdowns": list(breakdowns.slices(tables, address)),
+                    "rows": sample_rows(results, address, page.ids),
+                    "matrices": list(scores.matrices(results, address, address.dataset)),
+                    "breakdowns": list(scores.slices(results, address)),
                 }
             else:
                 shared |= {
-                    "rows": situations.situation_rows(tables, address, page.ids),
+                    "rows": situations.situation_rows(results, address, page.ids),
                     "matrices": [],
-                    "breakdowns": list(breakdowns.emotions(tables, address)),
+                    "breakdowns": list(scores.emotions(results, address)),
                 }
         return self._page("samples", **shared, listing=listing, page=page)
 
     def sample(self, request: Request) -> Response:
-        with open_tables(self._home) as tables:
-            address, listing, shared = _look_up(tables, request)
+        with self._open() as results:
+            address, listing, shared = _look_up(results, request)
             id_ = request.query_params.get("id", "")
-            id_ = id_ if address.dataset else situations.find_id(tables, address, id_)
+            id_ = id_ if address.dataset else situations.find_id(results, address, id_)
             shared |= {"id": id_, "around": listing.around(id_)}
             if address.dataset is None:
-                return self._page("situation", **shared, **situations.situation_page(tables, address, id_))
-            return self._page("sample", **shared, **sample_page(tables, address, address.dataset, id_))
+                return self._page("situation", **shared, **situations.situation_page(results, address, id_))
+            return self._page("sample", **shared, **sample_page(results, address, address.dataset, id_))
 
     async def correction(self, request: Request) -> Response:
         body = b""
@@ -122,7 +139,7 @@ class _Viewer:
 
     def report(self, request: Request) -> Response:
         with self._reporting:
-            page = _report(self._home, self._home.snapshot_identity())
+            page = _report(home := open_tables(self._home, warn=False), home.snapshot_identity())
         # The report carries the rest of its policy itself.
         return HTMLResponse(
             page, headers={"Content-Security-Policy": "script-src 'none'; frame-ancestors 'none'"}
@@ -141,17 +158,17 @@ class _Viewer:
             message = describe(error)
         else:
             status, message = 500, f"The tables cannot be read: {error}\n`emobench rebuild` makes them again."
-        return HTMLResponse(render("problem", home=self._home, is_behind=False, message=message), status)
+        return HTMLResponse(_render("problem", home=self._home, is_behind=False, message=message), status)
 
     def _correct(self, query: QueryParams, form: QueryParams) -> Response:
         id_ = query.get("id", "")
         with self._writing:
-            with open_tables(self._home) as tables:
-                address = read_address(tables, query)
-            side = next((own for own in address.sides if own["name"] == form.get("side")), None)
+            with self._open() as results:
+                address = read_address(results, query)
+            side = next((side for side in address.sides if side.id.name == form.get("side")), None)
             if side is None or address.dataset is None:
                 raise InputError("The form names no reply whose reading can be corrected.")
-            correct(self._home, address.dataset, side, id_, form)
+            correct(self._home, address.dataset, side.id, id_, form)
             try:
                 self._refresh(self._home)
             except (EmobenchError, OSError) as error:
@@ -159,27 +176,67 @@ class _Viewer:
                     f"The change is saved, but the scores do not show it yet: {describe(error)}\nOnce that is mended,"
                     " `emobench status` brings them up to date."
                 ) from error
-        return RedirectResponse(f"{address.link('/sample', id=id_)}#side-{side['letter']}", 303)
+        return RedirectResponse(f"{address.link('/sample', id=id_)}#side-{side.letter}", 303)
+
+    def _open(self) -> AbstractContextManager[Results]:
+        return Results.open(open_tables(self._home, warn=False), known_datasets(self._home))
 
     def _page(self, template: str, **values: Any) -> Response:
         home = self._home
-        is_behind = not is_fresh(home) if home.snapshot.exists() else (home.root / "journal").is_dir()
-        return HTMLResponse(render(template, home=home, is_behind=is_behind, **values))
+        is_behind = not is_fresh(home) if home.snapshot.exists() else Journal(home).path.is_dir()
+        return HTMLResponse(_render(template, home=home, is_behind=is_behind, **values))
 
 
-def _look_up(tables: Tables, request: Request) -> tuple[Address, Listing, dict[str, Any]]:
-    address = read_address(tables, request.query_params)
+def _look_up(results: Results, request: Request) -> tuple[Address, Listing, dict[str, Any]]:
+    address = read_address(results, request.query_params)
     listing = (
-        list_samples(tables, address, address.dataset)
+        list_samples(results, address, address.dataset)
         if address.dataset
-        else situations.list_situations(tables, address)
+        else situations.list_situations(results, address)
     )
-    return address, listing, {"address": address, "scores": scores_of(tables, address.sides, address.subject)}
+    return address, listing, {"address": address, "scores": scores.scores_of(results, address.ids)}
 
 
 @lru_cache(maxsize=1)
 def _report(home: Home, snapshot: str) -> str:
-    from emobench_assets.report.page import render as render_report
-    from emobench_assets.report.results import read_results
+    from emobench_assets.report.data import read_report
+    from emobench_assets.report.page import render
 
-    return render_report(read_results(home), viewer="")
+    return render(read_report(home), viewer="")
+
+
+def _render(template: str, **values: Any) -> str:
+    return printable(_environment().get_template(f"{template}.html.j2").render(**values))
+
+
+def answer_of(reply: str) -> str:
+    """Without its reasoning, unless it holds nothing else."""
+    return split_reply(reply).answer or reply
+
+
+def verdict(row: Row) -> str:
+    """Of a reply or a response, in a word that is also its class."""
+    if row["status"] != OK:
+        return "failed" if row["status"] in OUR_FAILURES else "unread"
+    return {True: "right", False: "wrong", None: "read"}[row.get("correct")]
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters |= {
+        function.__name__: function for function in (answer_of, verdict, count, listed, number)
+    }
+    environment.filters |= {"shortened": partial(shortened, most=_REPLY_IN_A_LIST), "html": to_html}
+    environment.filters["half"] = lambda label: label.removesuffix(JOINT + ANY).removeprefix(ANY + JOINT)
+    environment.globals |= {
+        "FAILURES": _FAILURES,
+        "STARTER": STARTER,
+        "STARTER_NOTE": STARTER_NOTE,
+    }
+    return environment

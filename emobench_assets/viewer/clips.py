@@ -14,6 +14,7 @@ from emobench_assets.samples.annotations import StoredSample, samples_of, source
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import Row
+from emobench_assets.viewer.address import Side
 
 _SOUND_TYPES = {"mp3": "audio/mpeg", "mov": "audio/mp4"}
 
@@ -55,30 +56,34 @@ def _samples(home: Home, edition: str, dataset: str, content: str) -> dict[str, 
     return {sample.sample_id: sample for sample in samples_of(Catalog(home), edition, dataset)}
 
 
-def frames_sent(clip: Clip, sides: Sequence[Row], replies: Sequence[Row | None]) -> list[Strip]:
+def frames_sent(clip: Clip, sides: Sequence[Side], replies: Sequence[Row | None]) -> list[Strip]:
     """They are not stored, but made again by the code that sent them. Raises MediaError."""
     letters: dict[tuple[int, int], list[str]] = {}
     for side, reply in zip(sides, replies, strict=True):
         if reply and json.loads(reply["sent"] or "{}").get("frames"):
-            setup = json.loads(side["settings"])
-            letters.setdefault((setup["frames"], setup["frame_size"]), []).append(side["letter"])
+            setup = side.evaluation.setup
+            letters.setdefault((setup["frames"], setup["frame_size"]), []).append(side.letter)
     strips = []
-    for sampling, own in letters.items():
+    for sampling, of_sides in letters.items():
         frames = read_frames(clip.path, *sampling)
-        strips.append(Strip(own, list(zip(frames.times, (p.url for p in payloads(frames)), strict=True))))
+        strips.append(
+            Strip(of_sides, list(zip(frames.times, (p.url for p in payloads(frames)), strict=True)))
+        )
     return strips
 
 
 def media_in_words(sent: str | None) -> str:
-    """Of a reply's `sent`."""
-    own = json.loads(sent or "{}")
-    if "modalities" not in own:
+    """What a reply's `sent` says that the request held."""
+    media = json.loads(sent or "{}")
+    if "modalities" not in media:
         return ""
     parts = ["text"]
-    if own.get("frames"):
-        parts.append("{} frames of {} × {}".format(own["frames"], *own["frame_size"]))
-    elif own.get("video"):
+    if media.get("frames"):
+        parts.append("{} frames of {} × {}".format(media["frames"], *media["frame_size"]))
+    elif media.get("video"):
         parts.append("the whole clip")
-    if own.get("sound"):
-        parts.append(f"the first {own['sound_seconds']:g} s of sound" if own.get("sound_cut") else "sound")
+    if media.get("sound"):
+        parts.append(
+            f"the first {media['sound_seconds']:g} s of sound" if media.get("sound_cut") else "sound"
+        )
     return ", ".join(parts) if len(parts) > 1 else "text only"

@@ -1,110 +1,195 @@
-"""Each evaluation's score as the pages give it, and the first page."""
+"""Scores as the viewer shows them: on the first page, on each side's card, and broken down with links to samples."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from math import ceil
+from typing import Any, NamedTuple
 
-from emobench_assets.report.results import grouped, subject_key
-from emobench_assets.report.viewer_links import evaluation_link, side_name
-from emobench_assets.report.wording import number, points, sentences
-from emobench_assets.store.table import EDITIONS, RESULT_KEYS, STARTER_NOTE, Row
-from emobench_assets.viewer.tables import Tables
+from emobench_assets.analysis.choice import score_metrics
+from emobench_assets.analysis.records import (
+    Change,
+    Confusion,
+    EvaluationId,
+    Slice,
+    by_id,
+    confusion_parts,
+    grouped,
+)
+from emobench_assets.analysis.results import Results
+from emobench_assets.files.display import Cell, DisplayTable
+from emobench_assets.report.viewer_links import evaluation_link
+from emobench_assets.report.wording import count, figure_cell, metric_title
+from emobench_assets.samples.datasets import Dataset
+from emobench_assets.samples.tasks.base import JOINT
+from emobench_assets.store.table import EDITIONS
+from emobench_assets.viewer.address import ANY, NO_LABEL, Address, Side
 
-_METRICS = {"accuracy": "accuracy", "judge_score": "judge's score", "avg_rouge": "ROUGE"}
-"""A dataset's score is the first of these that has a value."""
-_FIGURES = """
-SELECT model, round, variant, edition, dataset AS subject, metric AS measure, value, ci_low, ci_high, note
-FROM metrics WHERE list_contains($1, metric) AND value IS NOT NULL AND ($2 IS NULL OR dataset = $2)
-QUALIFY row_number() OVER (
-    PARTITION BY model, round, variant, edition, dataset ORDER BY list_position($1, metric), n DESC
-) = 1
-UNION ALL
-SELECT model, round, variant, edition, questionnaire, category, diff, ci_low, ci_high, note
-FROM comparisons WHERE scope = 'overall' AND diff IS NOT NULL AND ($2 IS NULL OR questionnaire = $2)
-ORDER BY measure"""
-
-
-@dataclass(frozen=True)
-class Figure:
-    measure: str
-    value: str
-    interval: str
-
-    @classmethod
-    def of(cls, measure: str, values: Sequence[float | None], form: str = ".1f") -> "Figure":
-        value, low, high = (number(own, form) for own in values)
-        return cls(measure, value, "no interval" if None in values else f"{low} to {high}")
+_MOST_LABELS, _MOST_VALUES, _SHADES = 20, 100, 5
+_UNSCORED = (2, 0, 0.0)
 
 
 @dataclass(frozen=True)
 class Score:
-    figures: Sequence[Figure]
+    figures: Mapping[str, Cell]
+    """A dataset's score, or a questionnaire's change in each category, by what it measures."""
     part: str
     """How much has been answered, unless all has."""
     notes: Sequence[str]
     link: str
-
-    @property
-    def place(self) -> tuple[bool, int, float]:
-        """Of a dataset's score: whole ones come before partial ones, then each measure apart, then the highest."""
-        figure = self.figures[0]
-        return bool(self.part), list(_METRICS.values()).index(figure.measure), -float(figure.value)
+    place: tuple[int, int, float]
+    """Sorts a dataset's scores: whole ones before partial ones, then each metric apart, then the highest first."""
 
 
-def scores_of(tables: Tables, evaluations: Sequence[Row], subject: str | None = None) -> list[Score]:
-    """One for each of these rows of `evaluations`."""
-    figures = grouped(tables.rows(_FIGURES, [list(_METRICS), subject]), *RESULT_KEYS, "subject")
+def scores_of(results: Results, ids: Sequence[EvaluationId]) -> list[Score]:
+    of_datasets = results.scores(ids)
+    changes = by_id(results.read(Change, ids, "scope = 'overall' AND diff IS NOT NULL"))
     scores = []
-    for row in evaluations:
-        own = figures.get(subject_key(row), [])
-        scores.append(
-            Score(
-                [_figure(figure, row["subject"] in tables.datasets) for figure in own],
-                f"{row['answered']:,} of {row['planned']:,}" if row["answered"] < row["planned"] else "",
-                [note for note in sentences(*(figure["note"] for figure in own)) if note != STARTER_NOTE],
-                evaluation_link(row),
-            )
+    for id_ in ids:
+        evaluation, place = results.evaluations[id_], _UNSCORED
+        part = (
+            f"{evaluation.answered:,} of {evaluation.planned:,}"
+            if evaluation.answered < evaluation.planned
+            else ""
         )
+        by_category = sorted(changes.get(id_, ()), key=lambda row: row.category)
+        figures = {row.category: figure_cell(row.change, "+.1f") for row in by_category}
+        if (row := of_datasets.get(id_)) and row.score:
+            figures = {metric_title(row.metric): figure_cell(row.score.in_points)}
+            place = (
+                bool(part),
+                score_metrics(results.datasets[id_.subject]).index(row.metric),
+                -row.score.value,
+            )
+        notes = [caveat.text for caveat in results.caveats.get(id_, ())]
+        scores.append(Score(figures, part, notes, evaluation_link(id_), place))
     return scores
 
 
-def _figure(row: Row, is_share: bool) -> Figure:
-    values = [row[name] for name in ("value", "ci_low", "ci_high")]
-    if is_share:
-        return Figure.of(_METRICS[row["measure"]], list(map(points, values)))
-    return Figure.of(row["measure"], values, "+.1f")
+class _Group(NamedTuple):
+    """One table of the first page."""
+
+    is_probe: bool
+    is_dataset: bool
+    edition: str
+    subjects: Sequence[str]
+    rows: Mapping[EvaluationId, Mapping[str, Score]]
+    """By model, round and variant, and then by subject."""
 
 
-def results_page(tables: Tables, sort: str) -> dict[str, Any]:
-    """A table for each edition and kind of subject, with a row for each model, round and variant.
-
-    The rows are in order of name, or of their scores on the dataset `sort`.
-    """
-    rows = tables.rows("FROM evaluations ORDER BY lower(model), model, round_started_at DESC, variant")
-    for row, score in zip(rows, scores_of(tables, rows), strict=True):
-        row |= {
-            "score": score,
-            "is_dataset": row["subject"] in tables.datasets,
-            "is_probe": bool(row["robustness_only"]),
-        }
-    order = {name: place for place, name in enumerate(tables.datasets)}
-    groups = [
-        {
-            **own[0],
-            "subjects": sorted({row["subject"] for row in own}, key=lambda name: (order.get(name, 0), name)),
-            "rows": [
-                cells[0]
-                | {"name": side_name(cells[0]), "scores": {row["subject"]: row["score"] for row in cells}}
-                for cells in grouped(own, *RESULT_KEYS).values()
-            ],
-        }
-        for own in grouped(rows, "edition", "is_dataset", "is_probe").values()
-    ]
-    groups.sort(key=lambda own: (own["is_probe"], not own["is_dataset"], EDITIONS.index(own["edition"])))
-    for group in (own for own in groups if own["is_dataset"]):
-        group["rows"].sort(key=lambda row: _place(row["scores"].get(sort)))
+def results_page(results: Results, sort: str) -> dict[str, Any]:
+    """A table for each edition and kind of subject, with its rows in order of name or of their scores on `sort`."""
+    evaluations = sorted(results.evaluations.values(), key=lambda each: each.round_started_at, reverse=True)
+    ids = sorted((each.id for each in evaluations), key=lambda id_: (id_.model.lower(), id_.model))
+    scores = dict(zip(ids, scores_of(results, ids), strict=True))
+    order = {name: index for index, name in enumerate(results.datasets)}
+    tables = grouped(
+        ids, lambda id_: (results.evaluations[id_].robustness_only, id_.subject in order, id_.edition)
+    )
+    groups = []
+    for kind, members in tables.items():
+        subjects = sorted({id_.subject for id_ in members}, key=lambda name: (order.get(name, 0), name))
+        rows = [
+            (run, {id_.subject: scores[id_] for id_ in of_run})
+            for run, of_run in grouped(members, lambda id_: id_.across_subjects).items()
+        ]
+        rows.sort(key=lambda row: row[1][sort].place if sort in row[1] else _UNSCORED)
+        groups.append(_Group(*kind, subjects, dict(rows)))
+    groups.sort(key=lambda group: (group.is_probe, not group.is_dataset, EDITIONS.index(group.edition)))
     return {"groups": groups, "sort": sort}
 
 
-def _place(score: Score | None) -> tuple[float, ...]:
-    return (0, *score.place) if score and score.figures else (1,)
+@dataclass(frozen=True)
+class Matrix:
+    side: Side
+    title: str
+    counts: Mapping[tuple[str, str], int]
+    """By gold label and prediction, each as a filter spells it."""
+    gold: Sequence[str]
+    predicted: Sequence[str]
+    left_out: int
+    """The samples whose labels are past the commonest."""
+
+    def shade(self, gold: str, predicted: str) -> int:
+        """From 0 to _SHADES, by the cell's share of its row."""
+        return ceil(
+            _SHADES * self.counts[gold, predicted] / sum(self.counts[gold, label] for label in self.predicted)
+        )
+
+
+def matrices(results: Results, address: Address, dataset: Dataset) -> Iterator[Matrix]:
+    def as_filter(label: str | None, index: int) -> str:
+        parts = (label if part == index else ANY for part in range(len(dataset.task.list_names)))
+        return JOINT.join(filter(None, parts)) if label else NO_LABEL
+
+    cells = by_id(results.read(Confusion, address.ids))
+    for side in (side for side in address.sides if side.id in cells):
+        for index, part in enumerate(confusion_parts(dataset, cells[side.id])):
+            counts = Counter(
+                {
+                    (as_filter(gold, index), as_filter(given, index)): n
+                    for (gold, given), n in part.counts.items()
+                }
+            )
+            yield _matrix(side, part.name, counts, [as_filter(label, index) for label in part.labels])
+
+
+def _matrix(side: Side, title: str, counts: Counter[tuple[str, str]], usual: Sequence[str]) -> Matrix:
+    uses = Counter[str]()
+    for pair, n in counts.items():
+        uses.update(dict.fromkeys(pair, n))
+    kept = {label for label, _ in uses.most_common(_MOST_LABELS)} | {NO_LABEL}
+    in_order = dict.fromkeys([*usual, *sorted(uses.keys() - {NO_LABEL}), NO_LABEL])
+    labels = [label for label in in_order if label in kept and uses[label]]
+    gold = [label for label in labels if any(counts[label, predicted] for predicted in labels)]
+    left_out = sum(n for pair, n in counts.items() if not kept.issuperset(pair))
+    return Matrix(side, title, counts, gold, labels, left_out)
+
+
+_Breakdown = dict[Cell, dict[EvaluationId, dict[str, Cell]]]
+"""By row, side and column."""
+
+
+def slices(results: Results, address: Address) -> Iterator[tuple[str, DisplayTable]]:
+    """A table, with its title, for each column that the dataset is sliced by."""
+    found = sorted(
+        results.read(Slice, address.ids), key=lambda row: (row.field, -row.n, row.value is None, row.label)
+    )
+    for field, of_field in grouped(found, lambda row: row.field).items():
+        rows: _Breakdown = {}
+        for row in of_field:
+            name = Cell(row.label, link=address.only(slice=field, value=row.value) + "#list")
+            cells = {"accuracy": figure_cell(row.accuracy.in_points), "samples": Cell(f"{row.n:,}")}
+            rows.setdefault(name, {})[row.id] = cells
+        more = len(rows) - _MOST_VALUES
+        note = f"Left out: {count(more, 'value')} with fewer samples. The table slices has them."
+        shown = dict(list(rows.items())[:_MOST_VALUES])
+        yield f"Accuracy by {field}", _side_by_side(address, field, shown, [note] if more > 0 else [])
+
+
+def emotions(results: Results, address: Address) -> Iterator[tuple[str, DisplayTable]]:
+    """A table, with its title, of the emotions and one of the factors."""
+    found = results.read(Change, address.ids, "diff IS NOT NULL AND scope IN ('emotion', 'factor')")
+    found.sort(key=lambda row: (row.scope, row.scope_id, row.category))
+    for scope, of_scope in grouped(found, lambda row: row.scope).items():
+        rows: _Breakdown = {}
+        for scope_id, changes in grouped(of_scope, lambda row: row.scope_id).items():
+            text = ": ".join(filter(None, [scope_id, changes[0].factor]))
+            rows[Cell(text, link=address.only(label=scope_id) + "#list")] = {
+                id_: {row.category: figure_cell(row.change, "+.1f") for row in categories}
+                | {"situations": Cell(f"{categories[0].situations:,}")}
+                for id_, categories in by_id(changes).items()
+            }
+        yield f"Change from control by {scope}", _side_by_side(address, scope, rows)
+
+
+def _side_by_side(address: Address, title: str, rows: _Breakdown, notes: Sequence[str] = ()) -> DisplayTable:
+    """With the sides' columns of one name next to each other."""
+    names = dict.fromkeys(name for by_side in rows.values() for cells in by_side.values() for name in cells)
+    columns = [(name, side) for name in names for side in address.sides]
+    header = [f"{side.letter}: {name}" if len(address.sides) > 1 else name for name, side in columns]
+    cells = (
+        [first, *(by_side.get(side.id, {}).get(name) for name, side in columns)]
+        for first, by_side in rows.items()
+    )
+    return DisplayTable.of([title, *header], cells, notes)

@@ -2,9 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from emobench_assets.analysis import compare as comparing
-from emobench_assets.analysis.evaluation_choice import choose_pairs
-from emobench_assets.analysis.evaluations import Key
+from emobench_assets.analysis.choice import choose_pairs
+from emobench_assets.analysis.compare import compare_replies
+from emobench_assets.analysis.pairs import split_replies
+from emobench_assets.analysis.records import EvaluationId
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError
 from emobench_assets.store.table import RESULT_KEYS, STARTER_NOTE
@@ -19,12 +20,13 @@ def compare(a, b):
     keys = (
         {*keys_of(labelled, "dataset"), *keys_of(scored, "questionnaire")} for labelled, _, scored in sides
     )
-    both = comparing.split_results(*map(pl.concat, zip(*sides, strict=True)))
-    return comparing.compare_each([choose_pairs(*keys)], both, DATASETS, {})[0]
+    labelled, judged, scored = map(pl.concat, zip(*sides, strict=True))
+    both = split_replies(labelled, judged) | split_replies(scored.clear(), scored)
+    return compare_replies([choose_pairs(*keys)], both, DATASETS)[0]
 
 
 def keys_of(frame, subject):
-    return map(Key, *(frame[name].to_list() for name in (*RESULT_KEYS, subject)))
+    return map(EvaluationId, *(frame[name].to_list() for name in (*RESULT_KEYS, subject)))
 
 
 def share_called_different(draw, trials=TRIALS, **b_has):

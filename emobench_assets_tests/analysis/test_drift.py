@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from emobench_assets.analysis.drift import RoundResults, compute_drift
-from emobench_assets.analysis.evaluations import split_evaluations
+from emobench_assets.analysis.pairs import split_replies
 from emobench_assets.analysis.schema import DRIFT
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets_tests.analysis.results import (
@@ -122,7 +122,7 @@ def test_explanations_drift_by_overlap_and_by_the_judge():
     frames = [predictions([right] * 30, "smile", round=name) for name, right in (("a", 1), ("b", 0))]
     assert alarms(drift("ab", frames)) == [("b", "avg_rouge")]
     judged = [judgments([total] * 30, round=name) for name, total in (("a", 8), ("b", 3))]
-    assert alarms(drift("ab", frames, judged)) == [("b", "avg_rouge"), ("b", "judge_score")]
+    assert alarms(drift("ab", frames, judged)) == [("b", "judge_score"), ("b", "avg_rouge")]
 
 
 def test_an_outage_of_the_judge_is_not_a_change_in_the_model():
@@ -144,7 +144,7 @@ def test_earlier_rounds_are_loaded_one_at_a_time_and_only_while_they_are_needed(
     loaded, held = [], []
 
     def split(*frames):
-        found = split_evaluations(*frames)
+        found = split_replies(*frames)
         held.extend(weakref.ref(own) for key, own in found.items() if key.round != "e")
         return found
 
@@ -155,7 +155,7 @@ def test_earlier_rounds_are_loaded_one_at_a_time_and_only_while_they_are_needed(
         held.append(weakref.ref(frame))
         return RoundResults(frame, NO_JUDGMENTS, NO_RESPONSES, NO_SCORES)
 
-    monkeypatch.setattr("emobench_assets.analysis.drift.split_evaluations", split)
+    monkeypatch.setattr("emobench_assets.analysis.drift.split_replies", split)
     meld, mosi = predictions(HALF), predictions(HALF, "MOSI")
     unanswered = fail(predictions(HALF, "SIMS"), range(60), "error")
     asked = {"e": [meld, mosi, unanswered], "d": [meld], "c": [meld], "b": [mosi], "a": [meld, mosi]}

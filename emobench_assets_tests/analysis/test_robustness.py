@@ -8,18 +8,19 @@ import pytest
 import scipy
 
 from emobench_assets import compare, evaluate
-from emobench_assets.analysis.compare import split_results
+from emobench_assets.analysis.compare import find_lead
+from emobench_assets.analysis.pairs import split_replies
+from emobench_assets.analysis.records import Robustness
 from emobench_assets.analysis.robustness import compute_robustness
-from emobench_assets.analysis.who_is_ahead import who_is_ahead
 from emobench_assets.emobench_m.adding import add_emobench_m
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError
-from emobench_assets.report.robustness import robustness_sentence
+from emobench_assets.report.wording import robustness_sentence
 from emobench_assets.runs.evaluations import EVALUATIONS
 from emobench_assets.samples.schema import PREDICTIONS
 from emobench_assets.stats.cochran import cochrans_q
 from emobench_assets.store.catalog import Origin
-from emobench_assets_tests.analysis.results import KEYS, NO_JUDGMENTS, NO_SCORES, settings, table
+from emobench_assets_tests.analysis.results import KEYS, NO_JUDGMENTS, settings, table
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL
 
@@ -49,7 +50,7 @@ def test_a_model_that_always_names_the_first_label_is_exposed(lab, server, skewe
     server.answer = first_label
     assert lab.ask(robustness=True) == 7 * 24
     assert lab.sql(FIGURES) == [(7, 24, pytest.approx(4 / 24), pytest.approx(16 / 24), 1, False, True)]
-    said = robustness_sentence(lab.table("robustness").row(0, named=True))
+    said = robustness_sentence(Robustness.of(lab.table("robustness").row(0, named=True)))
     assert said.startswith(
         "accuracy ranges from 16.7% to 66.7% over 7 setups, and the label changes for 24 of 24"
     )
@@ -137,9 +138,9 @@ def test_setups_that_one_side_lacks_are_not_passed_over_in_silence(user, lab, se
     user.add_dataset()
     lab.ask(robustness=True)
     rows = lab.table("predictions")
-    results = split_results(rows, NO_JUDGMENTS, NO_SCORES)
+    results = split_replies(rows, NO_JUDGMENTS)
     setups = {(n,): key for n, key in enumerate(results)}
-    assert who_is_ahead(setups, dict(list(setups.items())[:3]), results).sentence() == (
+    assert find_lead(setups, dict(list(setups.items())[:3]), results).sentence() == (
         "B is ahead in 0 of 3 setups and A in 0, on 6 samples. 4 more cannot be counted until both have been asked."
     )
 

@@ -3,7 +3,7 @@
 import pytest
 
 from emobench_assets.errors import InputError
-from emobench_assets.report.export_folder import Export
+from emobench_assets.report.exports import Export
 
 
 def contents(folder):

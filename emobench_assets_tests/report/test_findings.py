@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 
 from emobench_assets.emobench_m.datasets import DATASETS
+from emobench_assets.report.data import read_report
 from emobench_assets.report.exports import table_files
 from emobench_assets.report.page import sections
-from emobench_assets.report.results import read_results
 from emobench_assets.samples.datasets import OWN
-from emobench_assets_tests.report.reading import figures_of, findings_of, tables_of
+from emobench_assets.study.caveats import Caveat
+from emobench_assets_tests.report.reading import charts_of, findings_of, rows_of
 from emobench_assets_tests.report.simulated import Simulation
 
 
@@ -20,7 +21,7 @@ def simulation(tmp_path):
 
 
 def said(simulation):
-    return findings_of(read_results(simulation.publish()))
+    return findings_of(read_report(simulation.publish()))
 
 
 @pytest.mark.parametrize(("rival", "is_clear"), [(0.75, False), (0.25, True)])
@@ -42,9 +43,9 @@ def test_a_model_with_no_label_in_a_scenario_has_no_place_among_the_published(si
     for name, dataset in DATASETS.items():
         options = {"size": dataset.size, "edition": "official", "verdicts": {"Qwen/Qwen2.5-72B-Instruct": 0}}
         simulation.dataset("mute", name, 1.0, unreadable=dataset.size * (name == "MC-EIU"), **options)
-    results = read_results(simulation.publish())
+    results = read_report(simulation.publish())
     assert "in one scenario it has no other" in findings_of(results)["Leaderboard"]
-    assert table_files(results, sections(results)) and figures_of(results)
+    assert table_files(results, sections(results)) and charts_of(results)
 
 
 def test_official_data_is_set_against_the_published(simulation):
@@ -55,7 +56,7 @@ def test_official_data_is_set_against_the_published(simulation):
         simulation.dataset(
             "vague", name, 1.0, unreadable=60 * (name != "smile"), **options | {"size": dataset.size}
         )
-    results = read_results(simulation.publish())
+    results = read_report(simulation.publish())
     # LR is 80, and the twelve others are 100 over the answered replies, or else 100 (1 - 60 / size).
     answered = (100 + 100 + 280 / 3) / 3
     lost = sum(
@@ -65,35 +66,36 @@ def test_official_data_is_set_against_the_published(simulation):
     )
     both = f"{answered:.1f}", f"{answered - lost:.1f}"
 
-    rows = {row["model"]: row for row in results.leaderboard}
-    assert (rows["vague"]["avg_answered"], rows["vague"]["avg"]) == pytest.approx((answered, answered - lost))
-    assert rows["vague"]["avg"] < rows["terse"]["avg"]
-    assert [rows[model]["rank"] for model in ("vague", "terse", "Gemini-3.0-Pro")] == [1, 2, 3]
+    rows = {row.id.model: row for row in results.leaderboard}
+    lenient, strict = (scores["avg"].value for scores in (rows["vague"].answered_only, rows["vague"].scores))
+    assert (lenient, strict) == pytest.approx((answered, answered - lost))
+    assert strict < rows["terse"].scores["avg"].value
+    assert [rows[model].rank for model in ("vague", "terse", "Gemini-3.0-Pro")] == [1, 2, 3]
     found = findings_of(results)
     assert all(figure in found["Leaderboard"] for figure in both) and "720 count as wrong" in found["Caveats"]
     assert "Of 28 published averages, 0 lie above its interval and 28 below." in found["Leaderboard"]
     latex = table_files(results, sections(results))["leaderboard_official.tex"].decode()
     first = re.search(r"(?m)^.*(vague|terse|Gemini).*&.*$", latex)[0]
     assert "vague" in first and all(figure in first for figure in both)
-    line = figures_of(results)["leaderboard"].wide.lines[0]
-    assert (line.label, line.points["Average"][0].value) == ("vague", pytest.approx(answered))
+    line = charts_of(results)["leaderboard"].wide.lines[0]
+    assert (line.label, line.points["Average"][0].figure.value) == ("vague", pytest.approx(answered))
 
 
 def test_under_another_judge_the_measured_are_ranked_apart_from_the_published(simulation):
     for model, right in (("a", 1.0), ("b", 0.3)):
         simulation.benchmark(model, right, size=20, edition="official")
-    results = read_results(simulation.publish())
+    results = read_report(simulation.publish())
 
     assert (
         "no place among the published averages: they had another judge" in findings_of(results)["Leaderboard"]
     )
-    rows = tables_of(results)["leaderboard_official"].rows
+    rows = rows_of(results)["leaderboard_official"]
     assert [(row["Model"], row["Rank"], row["Ranking"]) for row in (rows[1], *rows[-2:])] == [
         ("Gemini-3.0-Pro", "1", "The paper's samples and judge"),
         ("a", "1", "Another judge"),
         ("b", "2", "Another judge"),
     ]
-    lines = figures_of(results)["leaderboard"].wide.lines
+    lines = charts_of(results)["leaderboard"].wide.lines
     assert {line.group for line in lines if line.stands_out} == {"Official data, another judge"}
 
 
@@ -171,8 +173,8 @@ def test_likeness_names_the_closest_model_when_the_best_correlated_is_far_off(si
 
 def test_a_factor_that_cannot_be_tested_is_not_called_unchanged(simulation):
     simulation.panas("a", situations=2)
-    results = read_results(simulation.publish())
-    figure, rows = figures_of(results)["factors"], tables_of(results)["factors"].rows
+    results = read_report(simulation.publish())
+    figure, rows = charts_of(results)["factors"], rows_of(results)["factors"]
 
     assert list(figure.key_of(figure.plots).values()) == ["model, could not be tested", "people"]
     assert "72 changes cannot be tested" in findings_of(results)["Reported feeling"]
@@ -185,7 +187,7 @@ def test_the_best_on_a_users_own_dataset_is_named_and_hidden_starter_results_are
         simulation.dataset(f"model-{number}", right=0.95 if number == 3 else 0.3)
     simulation.dataset("checked", right=1, asked=5)
     simulation.dataset("demo", "MELD", edition="starter")
-    results = read_results(simulation.publish())
+    results = read_report(simulation.publish())
     datasets = {"MOSI": replace(results.datasets["MOSI"], benchmark=OWN)}
     found = findings_of(replace(results, datasets=datasets))
 
@@ -198,9 +200,12 @@ def test_the_best_on_a_users_own_dataset_is_named_and_hidden_starter_results_are
 def test_a_gain_carries_the_note_of_the_variant_without(simulation):
     simulation.dataset("a", right=0.2)
     simulation.dataset("a", right=0.9, variant="text+video")
-    results = read_results(simulation.publish())
+    results = read_report(simulation.publish())
     note = "text: A person has corrected the reading of 4 of 40 replies."
-    results = replace(results, ablations=[row | {"note": note} for row in results.ablations])
+    results = replace(
+        results,
+        ablations=[replace(row, caveats=[Caveat("corrected_readings", note)]) for row in results.ablations],
+    )
 
     assert findings_of(results)["Video and sound"].endswith(f"points. {note}")
-    assert figures_of(results)["ablations"].panels[0].caveats == [f"a on MOSI: {note}"]
+    assert charts_of(results)["ablations"].panels[0].caveats == [f"a on MOSI: {note}"]

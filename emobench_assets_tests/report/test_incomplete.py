@@ -2,9 +2,9 @@
 
 import pytest
 
-from emobench_assets.report.charts.symbols import DOT, RING
-from emobench_assets.report.results import read_results
-from emobench_assets_tests.report.reading import figures_of, findings_of, tables_of
+from emobench_assets.report.charts import DOT, RING
+from emobench_assets.report.data import read_report
+from emobench_assets_tests.report.reading import charts_of, findings_of, rows_of
 from emobench_assets_tests.report.simulated import Simulation
 
 
@@ -22,7 +22,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def results(home):
-    return read_results(home)
+    return read_report(home)
 
 
 def test_the_findings_give_each_its_own_reason(results):
@@ -48,7 +48,7 @@ def test_the_findings_give_each_its_own_reason(results):
 
 
 def test_they_are_drawn_apart_from_the_ranked(results):
-    figures = figures_of(results)
+    figures = charts_of(results)
     ranked, others = (figures[name].wide.lines for name in ("leaderboard", "leaderboard_unranked"))
 
     assert [line.label for line in ranked if line.stands_out] == ["whole"]
@@ -63,8 +63,8 @@ def test_they_are_drawn_apart_from_the_ranked(results):
 
 
 def test_the_tables_rank_none_of_them_and_count_the_judges_calls(results):
-    tables = tables_of(results)
-    board = tables["leaderboard_official"].rows
+    tables = rows_of(results)
+    board = tables["leaderboard_official"]
 
     assert [(row["Model"], row["Rank"], bool(row["Partly run"])) for row in board[-4:]] == [
         ("limited", "none", True),
@@ -72,9 +72,7 @@ def test_the_tables_rank_none_of_them_and_count_the_judges_calls(results):
         ("unlucky", "none", False),
         ("waiting", "none", False),
     ]
-    (calls,) = (
-        row for row in tables["coverage"].rows if row["Model"] == "unlucky" and "judge" in row["Subject"]
-    )
+    (calls,) = (row for row in tables["coverage"] if row["Model"] == "unlucky" and "judge" in row["Subject"])
     assert (calls["Answered"], calls["Failed calls"]) == ("29 of 40", "11 failed or not made")
 
 
@@ -84,5 +82,5 @@ def test_with_no_judge_the_report_says_so(tmp_path):
 
     assert (
         "For a, no judge is set to score its laughter"
-        in findings_of(read_results(simulation.publish()))["Gaps"]
+        in findings_of(read_report(simulation.publish()))["Gaps"]
     )

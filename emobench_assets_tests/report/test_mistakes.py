@@ -9,8 +9,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from emobench_assets.report.blocks import Quotes
+from emobench_assets.report.data import read_report
 from emobench_assets.report.page import render
-from emobench_assets.report.results import read_results
 from emobench_assets.samples.datasets import OWN
 from emobench_assets_tests.report.reading import blocks, tables_of
 from emobench_assets_tests.report.simulated import Simulation
@@ -30,7 +30,7 @@ def simulation(tmp_path_factory):
 
 
 def test_counts_commonest_mistakes_and_whole_answers(simulation):
-    ((group,),) = (own.groups for own in blocks(read_results(simulation.home), Quotes))
+    ((group,),) = (own.groups for own in blocks(read_report(simulation.home), Quotes))
     read = [row for row in simulation.rows["predictions"] if row["status"] == "ok" and not row["correct"]]
     mistakes = Counter((row["expected"], row["predicted"]) for row in read)
     named = re.findall(r"(\w+) taken for (\w+) \((\d+)\)", group.summary)
@@ -48,15 +48,16 @@ def test_counts_commonest_mistakes_and_whole_answers(simulation):
 def test_each_count_leads_to_as_many_samples(tmp_path):
     simulation = Simulation(tmp_path / "home")
     simulation.dataset("a", right=0.5, failed=3, unreadable=7)
-    table, visitor = tables_of(read_results(simulation.publish()))["mistakes"], Visitor(simulation.home)
+    table, visitor = tables_of(read_report(simulation.publish()))["mistakes"], Visitor(simulation.home)
 
-    found = {name: len(visitor.open(link).ids) for name, link in table.links[0].items()}
+    cells = dict(zip(table.header, table.whole().rows[0], strict=True))
+    found = {name: len(visitor.open(cell.link).ids) for name, cell in cells.items() if cell.link}
     assert found == {"Replies": 37, "Wrong": 10, "Unreadable": 7}
-    assert all(table.rows[0][name] == str(n) for name, n in found.items())
+    assert all(cells[name].text == str(n) for name, n in found.items())
 
 
 def test_the_words_of_a_users_own_dataset_stay_out(simulation):
-    results = read_results(simulation.home)
+    results = read_report(simulation.home)
     own = replace(results, datasets={"MELD": replace(results.datasets["MELD"], benchmark=OWN)})
 
     assert "Words of sample" in repr(blocks(results, Quotes))
@@ -65,7 +66,7 @@ def test_the_words_of_a_users_own_dataset_stay_out(simulation):
 
 @pytest.mark.parametrize(("viewer", "origin"), [(None, "127.0.0.1:3001"), ("", "")])
 def test_links_lead_to_the_viewer(simulation, viewer, origin):
-    page = render(read_results(simulation.home), viewer)
+    page = render(read_report(simulation.home), viewer)
     link = urlsplit(html.unescape(re.search(r'href="([^"]*)">the wrong ones', page)[1]))
 
     assert (link.netloc, link.path) == (origin, "/samples")

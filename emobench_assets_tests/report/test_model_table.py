@@ -20,6 +20,7 @@ from emobench_assets.runs.evaluations import EVALUATIONS
 from emobench_assets.samples.schema import JUDGMENTS, METRICS, PREDICTIONS
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.study.caveats import CAVEATS
 from emobench_assets_tests.analysis.results import fail, judgments, predictions, scores, table
 from emobench_assets_tests.conftest import lacking
 from emobench_assets_tests.support.tables import publish
@@ -58,15 +59,8 @@ def filled_home(tmp_path_factory):
             for n, model in enumerate(LONG)
             for judge, totals in (("earlier", [2] * 20), ("j", [9 - 3 * n] * 14 + [6]))
         ),
-        METRICS: table(
-            METRICS,
-            2,
-            model="better",
-            dataset=["smile", "MELD"],
-            judge=["j", None],
-            metric="accuracy",
-            note=[None, "Some doubt."],
-        ),
+        METRICS: table(METRICS, 1, model="better", dataset="smile", judge="j", metric="judge_score"),
+        CAVEATS: table(CAVEATS, 1, model="better", subject="MELD", kind="remark", text="Some doubt."),
         SCORES: pl.concat(
             scores([20, 21, 22], [[30 - 9 * n + index % 3] for index in range(12)], model=model)
             for n, model in enumerate(LONG)

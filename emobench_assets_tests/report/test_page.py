@@ -5,13 +5,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from emobench_assets.report.blocks import Figure, Table
-from emobench_assets.report.charts.drawing import to_svg
-from emobench_assets.report.charts.intervals import Column, Intervals, Line, Point
-from emobench_assets.report.charts.symbols import DOT
+from emobench_assets.analysis.records import Figure
+from emobench_assets.report.blocks import Chart
+from emobench_assets.report.charts import DOT, Column, Intervals, Line, Point, to_svg
+from emobench_assets.report.data import read_report
 from emobench_assets.report.page import write_report
-from emobench_assets.report.results import read_results
-from emobench_assets_tests.report.reading import blocks, tables_of
+from emobench_assets_tests.report.reading import blocks, rows_of
 from emobench_assets_tests.report.simulated import Simulation
 from emobench_assets_tests.support.browser import DESKTOP, PHONE, open_tab
 
@@ -82,16 +81,16 @@ def test_thirty_models_draw_a_bounded_number_of_charts_and_lose_no_row(tmp_path)
         simulation.dataset(f"model-{number}", "MOSI", size=12)
         simulation.dataset(f"model-{number}", "MELD", size=12)
         simulation.panas(f"model-{number}")
-    results = read_results(simulation.publish())
+    results = read_report(simulation.publish())
 
-    figures, tables = blocks(results, Figure), tables_of(results)
+    figures, tables = blocks(results, Chart), rows_of(results)
 
     assert max(len(figure.panels) for figure in figures) == 30
     assert re.findall(r"\d+ newest of \d+", " ".join(f.left_out for f in figures)) == ["6 newest of 30"]
     (matrices,) = (figure for figure in figures if figure.name == "confusion")
     drawn = [panel.title.split(": ") for panel in matrices.panels]
     assert len({model for model, _ in drawn}) == 30 and len({dataset for _, dataset in drawn}) == 1
-    assert len(tables["scenarios"].rows) == 60 and len(tables["factors"].rows) == 30 * 36 * 2
+    assert len(tables["scenarios"]) == 60 and len(tables["factors"]) == 30 * 36 * 2
 
 
 def test_ranks_leave_out_earlier_rounds_and_keep_editions_apart(tmp_path):
@@ -99,15 +98,15 @@ def test_ranks_leave_out_earlier_rounds_and_keep_editions_apart(tmp_path):
     simulation.benchmark("a", 0.9, size=10, round="1")
     simulation.benchmark("a", 0.5, size=10, round="2")
 
-    tables = {table.name: table for table in blocks(read_results(simulation.publish()), Table)}
+    tables = rows_of(read_report(simulation.publish()))
 
-    assert [(row["Round"], row["Rank"]) for row in tables["leaderboard_custom"].rows] == [("2", "1")]
-    assert {row["Source"] for row in tables["leaderboard_official"].rows} == {"published"}
+    assert [(row["Round"], row["Rank"]) for row in tables["leaderboard_custom"]] == [("2", "1")]
+    assert {row["Source"] for row in tables["leaderboard_official"]} == {"published"}
 
 
 @pytest.mark.parametrize("label", ["a\x00\x0b\ufffeb", "'\"\\ & ]]> </text>", "情感" * 80, ""])
 def test_any_label_makes_well_formed_svg(label):
-    line = Line(label, {"x": [Point(DOT, 0.5, -5, 0.7)]}, label, label)
+    line = Line(label, {"x": [Point(DOT, Figure(0.5, -5, 0.7))]}, label, label)
 
     drawing = ElementTree.fromstring(to_svg(Intervals([line], [Column("x", (0, 1))])))
 

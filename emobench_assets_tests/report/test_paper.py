@@ -12,13 +12,12 @@ from PIL import Image
 from pypdf import PdfReader
 
 from emobench_assets.report.blocks import Section
-from emobench_assets.report.charts.drawing import to_svg
-from emobench_assets.report.charts.intervals import Column, Intervals, Line
-from emobench_assets.report.exports import figure_files, table_files
+from emobench_assets.report.charts import Column, Intervals, Line, to_svg
+from emobench_assets.report.data import read_report
+from emobench_assets.report.exports import chart_files, table_files
 from emobench_assets.report.page import render, sections
-from emobench_assets.report.results import read_results
 from emobench_assets_tests.conftest import lacking
-from emobench_assets_tests.report.reading import figures_of, tables_of
+from emobench_assets_tests.report.reading import charts_of, rows_of
 from emobench_assets_tests.report.simulated import Simulation
 from emobench_assets_tests.support.browser import PHONE, open_tab
 
@@ -32,7 +31,7 @@ def results(tmp_path_factory):
     simulation.panas(MODEL)
     for name in ODD:
         simulation.dataset(name, "smile", size=4, edition="official")
-    return read_results(simulation.publish())
+    return read_report(simulation.publish())
 
 
 def squeezed(text):
@@ -71,7 +70,7 @@ def test_in_a_browser_it_prints_whole_reads_in_the_dark_and_keeps_names_in_view(
     printed = "".join(pages)
     board = printed[printed.index("Leaderboard,officialdata") : printed.index("ScoresagainstHuman")]
     assert "Human73.062.084.472.7" in board
-    for row in tables_of(results)["leaderboard_official"].rows[: -len(ODD)]:
+    for row in rows_of(results)["leaderboard_official"][: -len(ODD)]:
         assert board.count(squeezed(row["Model"])) >= board.count("Leaderboard,officialdata")
         assert all(squeezed(row[column]) in board for column in ("Average", "SOER", "MPDER", "LR"))
 
@@ -85,11 +84,10 @@ def test_every_latex_table_fits_an_article_and_shows_its_credit(results, tmp_pat
     }
     for name, text in files.items():
         (tmp_path / name).write_bytes(text)
-    # A paper written against the release may lack booktabs, and may scale a table to its line.
-    package = r"\usepackage{booktabs}" if size == "12pt" else ""
+    # A paper may put a table into a box, to scale it to its line.
     body = "".join(rf"\input{{{name}}}\clearpage" for name in files) + r"\noindent\mbox{\input{cost}\unskip}"
     (tmp_path / "paper.tex").write_text(
-        rf"\documentclass[{size}]{{article}}{package}\begin{{document}}{body}\end{{document}}"
+        rf"\documentclass[{size}]{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
     )
 
     done = subprocess.run(
@@ -113,9 +111,9 @@ def test_a_chart_keeps_a_name_of_wide_letters_whole():
 
 
 def test_only_a_figure_with_several_results_says_that_others_are_left_out(results, caplog):
-    figure = replace(figures_of(results)["leaderboard"], wide=None, left_out="Drawn for some.")
+    figure = replace(charts_of(results)["leaderboard"], wide=None, left_out="Drawn for some.")
     figures = [figure, replace(figure, name="apart", is_exported_apart=True)]
-    files = figure_files(results, [Section("leaderboard", "Leaderboard", figures)])
+    files = chart_files(results, [Section("leaderboard", "Leaderboard", figures)])
     said = {
         name: "Drawnforsome" in squeezed("".join(ElementTree.fromstring(own).itertext()))
         for name, own in files.items()
@@ -126,11 +124,11 @@ def test_only_a_figure_with_several_results_says_that_others_are_left_out(result
 
 
 def test_a_figure_holds_its_title_key_and_credit_in_each_format(results, caplog):
-    figure = figures_of(results)["leaderboard"]
+    figure = charts_of(results)["leaderboard"]
     # No font has a character that Unicode has not assigned.
     figure = replace(figure, caption=f"{figure.caption} \u0379")
 
-    files = figure_files(results, [Section("leaderboard", "Leaderboard", [figure])])
+    files = chart_files(results, [Section("leaderboard", "Leaderboard", [figure])])
 
     assert sorted(files) == ["leaderboard.pdf", "leaderboard.png", "leaderboard.svg"]
     assert "No installed font has \u0379, so" in caplog.text

@@ -10,11 +10,11 @@ from scipy import stats
 
 from emobench_assets.errors import InputError
 from emobench_assets.report.blocks import Section
-from emobench_assets.report.charts.symbols import FALL, RISE
-from emobench_assets.report.exports import figure_files
-from emobench_assets.report.results import read_results
+from emobench_assets.report.charts import FALL, RISE
+from emobench_assets.report.data import read_report
+from emobench_assets.report.exports import chart_files
 from emobench_assets.store.home import Home
-from emobench_assets_tests.report.reading import figures_of, findings_of, tables_of
+from emobench_assets_tests.report.reading import charts_of, findings_of, rows_of
 from emobench_assets_tests.report.simulated import Simulation
 
 SIZE = 500
@@ -36,36 +36,24 @@ def home(tmp_path_factory):
 
 
 def test_a_slow_fall_is_found_against_the_first_full_round(home):
-    results = read_results(home, ["sliding"])
+    results = read_report(home, ["sliding"])
     found = findings_of(results)
     first, last = (
         np.roll(np.arange(SIZE) < right * SIZE, shift) for right, shift in (SLIDE["may"], SLIDE["july"])
     )
-    (row,) = (row for row in results.since_first if row["changed"])
+    (row,) = (row for row in results.since_first if row.changed)
 
-    assert not any(row["changed"] for row in results.drift)
+    assert not any(row.changed for row in results.drift)
     assert "MELD accuracy fell by 12.0 (" in found["Since the first round"]
     assert "from 66.0 in round may to 54.0 in round july" in found["Since the first round"]
     assert "No change was found" not in found["Drift"]
     # The smaller p of the round's two tests is doubled.
-    assert row["p"] == pytest.approx(2 * stats.ttest_rel(1.0 * first, 1.0 * last).pvalue, rel=0.05)
-
-
-def test_so_it_is_in_a_snapshot_that_lacks_the_newer_columns(home, tmp_path):
-    old = Home(tmp_path)
-    shutil.copyfile(home.snapshot, old.snapshot)
-    newer = {"predictions": ("group_id", "reasoning"), "responses": ("reasoning",), "annotations": ("text",)}
-    with duckdb.connect(old.snapshot) as db:
-        for table, columns in newer.items():
-            for column in columns:
-                db.execute(f"ALTER TABLE {table} DROP {column}")
-
-    assert "MELD accuracy fell by 12.0" in findings_of(read_results(old))["Since the first round"]
+    assert row.p == pytest.approx(2 * stats.ttest_rel(1.0 * first, 1.0 * last).pvalue, rel=0.05)
 
 
 def test_a_fall_has_its_size_and_points_down(home):
-    results = read_results(home, ["broken"])
-    symbols = figures_of(results)["drift"].panels[0].plot.symbols
+    results = read_report(home, ["broken"])
+    symbols = charts_of(results)["drift"].panels[0].plot.symbols
 
     assert "broken in round june: MOSI accuracy fell by 70.0 (" in findings_of(results)["Drift"]
     assert FALL in symbols and RISE not in symbols and FALL.shape == "triangle-down"
@@ -73,10 +61,10 @@ def test_a_fall_has_its_size_and_points_down(home):
 
 
 def test_a_small_check_does_not_replace_the_full_result(home):
-    results = read_results(home, ["sliding"])
+    results = read_report(home, ["sliding"])
     found = findings_of(results)
 
-    assert [(row["Round"], row["Samples"]) for row in tables_of(results)["scenarios"].rows] == [
+    assert [(row["Round"], row["Samples"]) for row in rows_of(results)["scenarios"]] == [
         ("july", "500"),
         ("july", "40"),
     ]
@@ -85,18 +73,18 @@ def test_a_small_check_does_not_replace_the_full_result(home):
 
 
 def test_a_chosen_round_is_shown_alone(home):
-    results = read_results(home, round_="june")
-    tables = tables_of(results)
+    results = read_report(home, round_="june")
+    tables = rows_of(results)
 
-    assert {
-        row["Round"] for name in ("scenarios", "drift", "cost", "coverage") for row in tables[name].rows
-    } == {"june"}
-    assert [row["Score"][:4] for row in tables["scenarios"].rows] == ["20.0", "60.0", "70.0"]
+    assert {row["Round"] for name in ("scenarios", "drift", "cost", "coverage") for row in tables[name]} == {
+        "june"
+    }
+    assert [row["Score"][:4] for row in tables["scenarios"]] == ["20.0", "60.0", "70.0"]
     assert "In round june, 580 replies" in findings_of(results)["Cost"]
     with pytest.raises(
         InputError, match=r'"broken" has no results in a round "check"\. Choose from: june, may'
     ):
-        read_results(home, ["broken"], "check")
+        read_report(home, ["broken"], "check")
 
 
 def test_a_questionnaire_is_set_against_its_first_round_too(tmp_path):
@@ -104,11 +92,11 @@ def test_a_questionnaire_is_set_against_its_first_round_too(tmp_path):
     for name, gain in (("1", 1.0), ("2", 1.5), ("3", 2.0)):
         simulation.panas("a", gain, noise=0.1, situations=3, round=name)
     simulation.panas("a", 5, situations=1, round="check")
-    results = read_results(simulation.publish())
+    results = read_report(simulation.publish())
 
-    assert {row["round"] for row in results.comparisons} == {"3"}
-    change = {row["measure"]: row for row in results.since_first if row["round"] == "3"}["Negative Affect"]
-    assert change["changed"] and change["value"] == pytest.approx(2 * change["previous_value"], rel=0.02)
+    assert {row.id.round for row in results.changes} == {"3"}
+    change = {row.measure: row for row in results.since_first if row.id.round == "3"}["Negative Affect"]
+    assert change.changed and change.value == pytest.approx(2 * change.previous_value, rel=0.02)
 
 
 def test_a_first_round_with_failed_calls_is_the_baseline_and_a_check_hides_no_fall(tmp_path):
@@ -118,7 +106,7 @@ def test_a_first_round_with_failed_calls_is_the_baseline_and_a_check_hides_no_fa
         simulation.dataset("steady", "MELD", 0.6, SIZE, shift=len(name), round=name)
         asked = 5 if name == "july" else SIZE
         simulation.dataset("checked", "MELD", right, SIZE, asked=asked, round=name)
-    found = findings_of(read_results(simulation.publish()))["Since the first round"]
+    found = findings_of(read_report(simulation.publish()))["Since the first round"]
 
     # 400 and 300 of the 445 that both answered.
     assert "from 89.9 in round may to 67.4 in round july" in found
@@ -130,17 +118,22 @@ def test_a_change_between_rounds_carries_the_notes_of_both(home, tmp_path):
     note, own = "A person has corrected the reading of 40 of 500 replies.", Home(tmp_path)
     shutil.copyfile(home.snapshot, own.snapshot)
     with duckdb.connect(own.snapshot) as db:
-        db.execute("UPDATE metrics SET note = ? WHERE round = 'may' OR model = 'broken'", [note])
-        db.execute("UPDATE drift SET note = ? WHERE model = 'broken'", [note])
-    results = read_results(own)
-    found, tables, figures = findings_of(results), tables_of(results), figures_of(results)
+        db.execute(
+            "INSERT INTO caveats SELECT model, round, variant, edition, subject, 'corrected_readings', 40, ?"
+            " FROM evaluations WHERE round = 'may' OR model = 'broken'",
+            [note],
+        )
+        caveats = [{"kind": "corrected_readings", "text": note, "n": 40}]
+        db.execute("UPDATE drift SET caveats = ? WHERE model = 'broken'", [caveats])
+    results = read_report(own)
+    found, tables, figures = findings_of(results), rows_of(results), charts_of(results)
 
     assert f"Round may: {note}" in found["Since the first round"] and note in found["Drift"]
-    assert f"Round may: {note}" in tables["since_first"].rows[0]["Note"]
-    assert tables["mistakes"].rows[0]["Note"] == note
+    assert f"Round may: {note}" in tables["since_first"][0]["Note"]
+    assert tables["mistakes"][0]["Note"] == note
     assert all("see Caveats" in repr(figures[name].panels[0]) for name in ("since_first", "drift"))
     for name in ("since_first", "drift", "scenarios", "confusion"):
-        files = figure_files(results, [Section("", "", [figures[name]])])
+        files = chart_files(results, [Section("", "", [figures[name]])])
         texts = (
             ElementTree.fromstring(own).itertext() for file, own in files.items() if file.endswith(".svg")
         )
@@ -152,7 +145,7 @@ def test_a_round_with_no_control_does_not_replace_one_with(tmp_path):
     simulation = Simulation(tmp_path / "home")
     simulation.panas("a", round="1")
     simulation.panas("a", controls=0, round="2")
-    results = read_results(simulation.publish())
+    results = read_report(simulation.publish())
 
-    assert {row["round"] for row in results.comparisons} == {"1"}
+    assert {row.id.round for row in results.changes} == {"1"}
     assert "a (round 2) on PANAS has no valid control response" in findings_of(results)["Gaps"]

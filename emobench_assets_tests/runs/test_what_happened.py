@@ -5,8 +5,8 @@ import json
 import pytest
 
 from emobench_assets import evaluate
-from emobench_assets.report.findings import feelings
-from emobench_assets.report.results import read_results
+from emobench_assets.report.data import read_report
+from emobench_assets.report.questionnaires import change_findings
 from emobench_assets_tests.support.user import MODEL, answer_anything
 
 
@@ -66,7 +66,7 @@ def test_a_change_that_lacks_the_refused_situations_is_not_reliable(user, lab, s
         "2 of 16 situations" in note
         for (note,) in user.sql("SELECT note FROM alignment WHERE round = 'wary'")
     )
-    assert "refused or unreadable" in " ".join(feelings.changes(read_results(lab.home)))
+    assert "refused or unreadable" in " ".join(change_findings(read_report(lab.home)))
 
 
 def test_a_stray_refusal_is_counted_and_leaves_the_change_reliable(user, server, situations):

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from starlette.datastructures import QueryParams
 
+from emobench_assets.analysis.records import EvaluationId
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError
 from emobench_assets.samples.corrections import standing
@@ -52,7 +53,7 @@ def test_a_wrong_form_changes_nothing(visitor, made, dataset, fields, words):
 
 def test_only_a_reading_that_differs_from_that_of_the_rules_counts_as_corrected(own_home):
     journal, place = Journal(own_home), Place(A, "initial", "MOSI")
-    side = {"model": A, "round": "initial", "variant": "text", "edition": "custom"}
+    side = EvaluationId(A, "initial", "text", "custom", "MOSI")
 
     def save(was, label):
         correct(

@@ -108,7 +108,7 @@ def test_each_cell_of_a_matrix_leads_to_as_many_samples_as_it_counts(visitor, da
 
 def test_a_slice_leads_to_its_samples_however_its_value_was_spelled(visitor):
     page = visitor.open("/samples", dataset="tickets", model=A)
-    links = dict(zip(page.texts(".breakdown tbody th a"), page.links(".breakdown tbody th a"), strict=True))
+    links = dict(zip(page.texts(".breakdown > .scroll a"), page.links(".breakdown > .scroll a"), strict=True))
     found = {value.lower(): visitor.open(link).ids[:3] for value, link in links.items()}
     assert found == {"email": ["0", "1", "4"], "phone": ["2", "6", "10"], "(blank)": ["3", "7", "11"]}
 

@@ -41,7 +41,7 @@ def print_batches(batches: Sequence[OpenBatch]) -> None:
 
 
 def collect_batches(home: Home, selection: Selection, args: argparse.Namespace) -> int:
-    from emobench_assets.analysis.evaluations import Key
+    from emobench_assets.analysis.records import EvaluationId
     from emobench_assets.cli.shared.summary import print_results
     from emobench_assets.cli.shared.tables import refresh_tables
     from emobench_assets.runs.collecting import collect_ended
@@ -55,7 +55,8 @@ def collect_batches(home: Home, selection: Selection, args: argparse.Namespace) 
         refresh_tables(home)
         asked = (own for own in closed if own.intent.called_role == MODEL)
         print_results(
-            home, [Key(*b.place[:2], b.intent.variant, b.intent.edition, b.place.subject) for b in asked]
+            home,
+            [EvaluationId(*b.place[:2], b.intent.variant, b.intent.edition, b.place.subject) for b in asked],
         )
     print(f"{len(closed)} of {len(batches)} batches are collected. Nothing was asked.")
     for problem in dict.fromkeys(problems):

@@ -1,36 +1,29 @@
-"""The short account that ends a run or an import: results, doubts, and what to try next."""
+"""The short account that ends a run or an import: results, warnings, and what to try next."""
 
 import logging
 from collections.abc import Collection, Sequence
 from functools import partial
-from typing import Any
 
-import polars as pl
-
-from emobench_assets.analysis.evaluations import Key
-from emobench_assets.analysis.health import doubts
-from emobench_assets.cli.shared.output import print_lines, print_table
-from emobench_assets.report.robustness import robustness_sentence
-from emobench_assets.report.wording import dollars, number, sentences
+from emobench_assets.analysis.choice import score_metrics
+from emobench_assets.analysis.health import health_warnings
+from emobench_assets.analysis.records import Change, EvaluationId, Metric, Robustness, Slice, by_id, grouped
+from emobench_assets.analysis.results import Results
+from emobench_assets.cli.shared.output import display, print_lines
+from emobench_assets.files.display import Cell, DisplayTable
+from emobench_assets.report.wording import dollars, interval, number, robustness_sentence
 from emobench_assets.runs.studies import has_free_text, known_datasets
 from emobench_assets.runs.usage import spending
 from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in
 from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import JUDGE, MODEL
-from emobench_assets.store.snapshot import connect, query
-from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE
+from emobench_assets.store.table import STARTER, STARTER_NOTE
 
 _MOST_SLICES = 20
 _number = partial(number, missing="")
-_RESULTS = (
-    "FROM metrics WHERE list_contains(?, model)",
-    "FROM slices WHERE list_contains(?, model)",
-    "FROM robustness WHERE list_contains(?, model)",
-    "FROM comparisons WHERE list_contains(?, model) AND scope IN ('overall', 'placebo')",
-    """SELECT model, round, variant, edition, questionnaire, category, avg(score), count(*)
-       FROM scores WHERE situation_id = 'control' AND list_contains(?, model) GROUP BY ALL ORDER BY ALL""",
-)
+_CONTROL_MEANS = """
+    SELECT questionnaire, category, format('{:.1f}', avg(score)), count(*)
+    FROM chosen WHERE situation_id = 'control' GROUP BY questionnaire, category ORDER BY ALL"""
 _DATASET_QUERY = "dataset, value FROM metrics WHERE metric = 'accuracy'"
 _QUESTIONNAIRE_QUERY = "scope_id, category, diff FROM comparisons"
 _NEXT = """
@@ -44,25 +37,11 @@ log = logging.getLogger(__name__)
 
 
 def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_problems: bool) -> None:
-    tallies = [own.tally(run) for own in lists]
-    asked = [
-        Key(*own.place[:2], own.variant, own.subject.edition, own.subject.name)
-        for own, tally in zip(lists, tallies, strict=True)
-        if own.subject.role == MODEL and not own.subject.is_probe and (tally.answered or tally.failures)
-    ]
-    if not any(own.subject.role == MODEL for own in lists):
-        judged = {own.place for own in lists}
-        found = map(
-            Key._make,
-            query(
-                home,
-                "SELECT model, round, variant, edition, subject FROM evaluations WHERE NOT robustness_only",
-            ).rows(),
-        )
-        asked = [key for key in found if (key.model, key.round, key.subject) in judged]
+    asked = _asked(home, lists, run)
     print_results(home, asked)
-    for own in (own for own in lists if own.subject.role == JUDGE and not own.questions and not has_problems):
-        log.info("%s, %s: %s", own.place.model, own.place.subject, own.subject.if_nothing)
+    for worklist in lists:
+        if worklist.subject.role == JUDGE and not worklist.questions and not has_problems:
+            log.info("%s, %s: %s", worklist.place.model, worklist.place.subject, worklist.subject.if_nothing)
     spent = spending(bought_in(lists, run))
     cost = (
         f" for {dollars(spent.cost)}"
@@ -77,28 +56,42 @@ def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_pr
             waiting,
         )
     elif asked and not has_problems:
-        has_datasets = any(key.subject in known_datasets(home) for key in asked)
+        has_datasets = any(id_.subject in known_datasets(home) for id_ in asked)
         log.info(_NEXT, _DATASET_QUERY if has_datasets else _QUESTIONNAIRE_QUERY)
 
 
-def print_results(home: Home, evaluations: Collection[Key]) -> None:
-    models = list({evaluation.model for evaluation in evaluations}) or [""]
-    with connect(home) as db:
-        metrics, slices, robustness, comparisons, scores = (
-            pl.DataFrame(db.sql(sql, params=[models])) for sql in _RESULTS
-        )
-    for key in dict.fromkeys(evaluation[:4] for evaluation in evaluations):
-        subjects = [evaluation.subject for evaluation in evaluations if evaluation[:4] == key]
-        same = dict(zip(RESULT_KEYS, key, strict=True))
-        print("\n{}   round {}, variant {}, edition {}".format(*key))
-        _print_datasets(metrics.filter(**same), subjects)
-        _print_slices(slices.filter(pl.col("dataset").is_in(subjects), **same))
-        _print_robustness(robustness.filter(pl.col("dataset").is_in(subjects), **same))
-        _print_questionnaires(comparisons.filter(**same), scores.filter(**same), subjects)
-        if key[3] == STARTER:
-            print(STARTER_NOTE)
-    if has_free_text(home, (key.subject for key in evaluations)) and load_settings(home).judge is None:
-        is_laughter = any(key.subject == "smile" for key in evaluations)
+def _asked(home: Home, lists: Sequence[Worklist], run: str | None) -> list[EvaluationId]:
+    """The evaluations that the run has asked for or, if it only reviewed replies, those that it reviewed."""
+    if of_models := [worklist for worklist in lists if worklist.subject.role == MODEL]:
+        return [
+            EvaluationId(
+                *worklist.place[:2], worklist.variant, worklist.subject.edition, worklist.subject.name
+            )
+            for worklist in of_models
+            if not worklist.subject.is_probe and ((tally := worklist.tally(run)).answered or tally.failures)
+        ]
+    reviewed = {worklist.place for worklist in lists}
+    with Results.open(home, known_datasets(home)) as results:
+        return [
+            id_
+            for id_, evaluation in results.evaluations.items()
+            if (id_.model, id_.round, id_.subject) in reviewed and not evaluation.robustness_only
+        ]
+
+
+def print_results(home: Home, evaluations: Collection[EvaluationId]) -> None:
+    with Results.open(home, known_datasets(home)) as results:
+        for run, ids in grouped(evaluations, lambda id_: id_.across_subjects).items():
+            print(f"\n{run.model}   round {run.round}, variant {run.variant}, edition {run.edition}")
+            _print_datasets(results, ids)
+            _print_slices(results.read(Slice, ids))
+            if robustness := results.read(Robustness, ids):
+                print_lines(["", *(f"{row.id.subject}: {robustness_sentence(row)}" for row in robustness)])
+            _print_questionnaires(results, ids)
+            if run.edition == STARTER:
+                print(STARTER_NOTE)
+    if has_free_text(home, (id_.subject for id_ in evaluations)) and load_settings(home).judge is None:
+        is_laughter = any(id_.subject == "smile" for id_ in evaluations)
         log.info(
             "\nThe %s yet, because no judge is set.\n"
             "Add `judge: {name: ..., platform: ...}` to %s, then run `emobench run --judge-only`.",
@@ -107,95 +100,75 @@ def print_results(home: Home, evaluations: Collection[Key]) -> None:
             else "free-text answers have no judge_score",
             home.settings,
         )
-    for doubt in doubts(home, known_datasets(home), evaluations):
-        log.warning("%s", doubt)
+    for warning in health_warnings(home, results.datasets, evaluations):
+        log.warning("%s", warning)
 
 
-def _print_datasets(metrics: pl.DataFrame, subjects: Sequence[str]) -> None:
-    rows, notes, unread = [], [], []
-    for dataset in subjects:
-        found = {row["metric"]: row for row in metrics.filter(dataset=dataset).iter_rows(named=True)}
-        for name in ("accuracy", "judge_score", "avg_rouge", "avg_bert"):
-            if row := found.get(name):
-                shares = row["value"], row["chance"], row["n"] / found["coverage"]["n"], row["majority"]
-                score, chance, coverage, majority = (_number(share, ".1%") for share in shares)
-                interval = _interval(row, 100, ".1f") if score else ""
-                rows.append([dataset, name, score, interval, chance, row["n"], coverage, majority])
-                notes.append(row["note"] and f"{dataset}: {row['note']}")
-        if "accuracy" in found and (lost := found["accuracy"]["n"] - found["accuracy_answered"]["n"]):
-            unread.append(f"{dataset} {lost:,}")
+def _print(header: Sequence[str], rows: Sequence[Sequence[object]], notes: Sequence[str] = ()) -> None:
     if rows:
-        header = ["dataset", "metric", "score", "95% interval", "chance", "n", "coverage", "commonest label"]
-        _print_with_notes(header, rows, notes)
-    if unread:
-        print_lines([f"Replies with no readable label, which count as wrong: {', '.join(unread)}."])
-
-
-def _print_slices(slices: pl.DataFrame) -> None:
-    rows = [
-        [
-            row["dataset"],
-            row["field"],
-            row["value"] or "(blank)",
-            f"{row['accuracy']:.1%}",
-            _interval(row, 100, ".1f"),
-            row["n"],
-        ]
-        for row in slices.head(_MOST_SLICES).iter_rows(named=True)
-    ]
-    if rows:
-        _print_with_notes(["dataset", "slice", "value", "accuracy", "95% interval", "n"], rows)
-    if slices.height > _MOST_SLICES:
-        print(f"The table `slices` has {slices.height - _MOST_SLICES:,} more.")
-
-
-def _print_robustness(robustness: pl.DataFrame) -> None:
-    if robustness.height:
         print()
-        print_lines(f"{row['dataset']}: {robustness_sentence(row)}" for row in robustness.to_dicts())
+        display(DisplayTable.of(header, rows, notes))
 
 
-def _print_with_notes(header: list[str], rows: list[list[Any]], notes: Sequence[str | None] = ()) -> None:
-    if any(notes):
-        header = [*header, "note"]
-        rows = [[*row, "*" if note else ""] for row, note in zip(rows, notes, strict=True)]
-    print()
-    print_table(header, rows)
-    print_lines(f"* {note}" for note in notes if note)
+def _print_datasets(results: Results, ids: Sequence[EvaluationId]) -> None:
+    rows, unread, of_evaluation = [], [], by_id(results.read(Metric, ids))
+    for id_ in filter(of_evaluation.__contains__, ids):
+        dataset, metrics = results.datasets[id_.subject], {row.metric: row for row in of_evaluation[id_]}
+        for row in filter(None, map(metrics.get, (*score_metrics(dataset), "avg_bert"))):
+            rows.append(
+                [
+                    Cell(id_.subject, note=row.note),
+                    row.metric,
+                    f"{row.score.value:.1%}" if row.score else "",
+                    interval(row.score and row.score.in_points),
+                    _number(row.chance, ".1%"),
+                    row.n,
+                    f"{row.n / metrics['coverage'].n:.1%}",
+                    _number(row.majority, ".1%"),
+                ]
+            )
+        if dataset.task.has_labels and (unreadable := results.evaluations[id_].unreadable):
+            unread.append(f"{id_.subject} {unreadable:,}")
+    header = ["dataset", "metric", "score", "95% interval", "chance", "n", "coverage", "commonest label"]
+    note = f"Replies with no readable label, which count as wrong: {', '.join(unread)}."
+    _print(header, rows, [note] if unread else [])
 
 
-def _print_questionnaires(comparisons: pl.DataFrame, controls: pl.DataFrame, subjects: Sequence[str]) -> None:
-    mine = pl.col("questionnaire").is_in(subjects)
+def _print_slices(slices: Sequence[Slice]) -> None:
     rows = [
         [
-            row["questionnaire"] + (" placebo" if row["scope"] == "placebo" else ""),
-            row["category"],
-            _number(row["diff"], "+.1f"),
-            _interval(row, 1, "+.1f"),
-            _number(row["p_situation"], ".2g"),
-            row["situations"],
-            _number(row["control_mean"], ".1f"),
-            _number(row["target_mean"], ".1f"),
+            row.id.subject,
+            row.field,
+            row.label,
+            f"{row.accuracy.value:.1%}",
+            interval(row.accuracy.in_points),
+            row.n,
         ]
-        for row in comparisons.filter(mine).iter_rows(named=True)
+        for row in slices[:_MOST_SLICES]
     ]
-    if rows:
-        said = comparisons.filter(mine).select("questionnaire", "note", "reason").rows()
-        _print_with_notes(
-            ["questionnaire", "category", "change", "95% interval", "p", "situations", "control", "target"],
-            rows,
-            [note and f"{name}: {note}" for name, note, _ in said],
-        )
-        reasons = (s for _, note, reason in said for s in sentences(reason) if s not in sentences(note))
-        print_lines(f"Note: {reason}" for reason in reasons)
-    elif means := controls.filter(mine).rows():
-        _print_with_notes(
-            ["questionnaire", "category", "control", "n"],
-            [[*row[4:6], f"{row[6]:.1f}", row[7]] for row in means],
-        )
+    more = len(slices) - len(rows)
+    header = ["dataset", "slice", "value", "accuracy", "95% interval", "n"]
+    _print(header, rows, [f"The table `slices` has {more:,} more."] if more else [])
 
 
-def _interval(row: dict[str, Any], scale: int, form: str) -> str:
-    if row["ci_low"] is None:
-        return ""
-    return f"{row['ci_low'] * scale:{form}} to {row['ci_high'] * scale:{form}}"
+def _print_questionnaires(results: Results, ids: Sequence[EvaluationId]) -> None:
+    changes = results.read(Change, ids, "scope IN ('overall', 'placebo')")
+    if not changes:
+        means = results.query_rows("scores", ids, _CONTROL_MEANS).rows()
+        _print(["questionnaire", "category", "control", "n"], means)
+    rows = [
+        [
+            Cell(row.id.subject + (" placebo" if row.scope == "placebo" else ""), note=row.note),
+            row.category,
+            f"{row.change.value:+.1f}" if row.change else "",
+            interval(row.change, "+.1f"),
+            _number(row.p_situation, ".2g"),
+            row.situations,
+            _number(row.control_mean),
+            _number(row.target_mean),
+        ]
+        for row in changes
+    ]
+    problems = dict.fromkeys(f"Note: {row.test_problem}" for row in changes if row.test_problem)
+    header = ["questionnaire", "category", "change", "95% interval", "p", "situations", "control", "target"]
+    _print(header, rows, list(problems))

@@ -1,9 +1,12 @@
-"""Text from a model or a file must not be able to move a terminal's cursor, recolour it or reorder a line."""
+"""Writing to a terminal. Text from a model or a file must not move its cursor, recolour it or reorder a line."""
 
 import re
 from typing import TextIO
 
+from emobench_assets.files.display import Cell, DisplayTable
+
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LONGEST_CELL = 200
 
 
 def escaped(text: str, kept: str = "") -> str:
@@ -19,3 +22,37 @@ def write(stream: TextIO, text: str, is_json: bool = False) -> None:
         stream.write(_UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.rstrip("\n")) + "\n")
     else:
         stream.write(escaped(text, kept="\n\t"))
+
+
+def to_terminal(table: DisplayTable) -> str:
+    """A row with a note gets a star in a last column, and the note stands below."""
+    from tabulate import SEPARATING_LINE, Line, simple_separated_format, tabulate
+
+    header, columns = list(table.header), [table.column(index) for index in range(len(table.header))]
+    if table.row_notes:
+        header.append("note")
+        columns.append([Cell("*" if any(cell.note for cell in row) else "") for row in table.rows])
+    grid = tabulate(
+        # As `headers`, the names would widen their columns by two.
+        [list(map(_one_line, header)), SEPARATING_LINE, *zip(*map(_texts, columns), strict=True)],
+        tablefmt=simple_separated_format("  ")._replace(linebelowheader=Line("", "─", "  ", "")),
+        colalign=[
+            "right" if all(cell.is_number and not cell.interval for cell in cells) else "left"
+            for cells in columns
+        ],
+        disable_numparse=True,
+        preserve_whitespace=True,
+    )
+    below = [*(f"* {note}" for note in table.row_notes), *table.notes]
+    return "\n".join([grid, *map(escaped, below)])
+
+
+def _texts(cells: list[Cell]) -> list[str]:
+    """In a column with marks, a figure that has none leaves room for one."""
+    padding = "  " if any(cell.mark for cell in cells) else ""
+    return [_one_line(str(cell) + ("" if cell.mark else padding)) for cell in cells]
+
+
+def _one_line(text: str) -> str:
+    text = escaped(text)
+    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
