@@ -149,11 +149,11 @@ def _call(name: str, held: Mapping[str, Any], given: Mapping[str, Any], instead:
 
 
 def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[str]) -> Result:
-    asked = [own for own in lists if own.subject.role == MODEL]
+    asked = [worklist for worklist in lists if worklist.subject.role == MODEL]
     keys = [
-        EvaluationId(own.place.model, own.place.round, own.variant, own.subject.edition, own.subject.name)
-        for own in asked
-        if not own.subject.is_probe
+        EvaluationId(*done.place[:2], done.variant, done.subject.edition, done.subject.name)
+        for done in asked
+        if not done.subject.is_probe
     ]
     reused = reused_in(asked, run)
     for warning in (*problems, *health_warnings(home, known_datasets(home), keys)):

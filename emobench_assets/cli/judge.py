@@ -108,7 +108,7 @@ def _write(path: Path, results: list[Result], outcomes: Outcomes) -> None:
     scores = [_scores(result, outcomes) for result in results]
     columns = [[score for score in column if score is not None] for column in zip(*scores, strict=True)]
     means = [fmean(column) if column else None for column in columns]
-    rows = [(result.clip, *own) for result, own in zip(results, scores, strict=True)]
+    rows = [(result.clip, *row) for result, row in zip(results, scores, strict=True)]
     write_csv(path, HEADER, [*rows, ("Average", *means)])
     lr = "no LR" if means[-1] is None else f"LR {10 * means[-1]:.1f}"
     scored = len(columns[-1])

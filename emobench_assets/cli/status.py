@@ -52,7 +52,8 @@ def main(args: argparse.Namespace) -> int:
     rows += [(model, latest[model], "", "", "", "not started", 0, None, 0, 0) for model in waiting]
     batches = all_open_batches(journal, args.model)
     in_batches = {
-        (*own.place[:2], own.intent.variant, own.intent.edition, own.place.subject) for own in batches
+        (*batch.place[:2], batch.intent.variant, batch.intent.edition, batch.place.subject)
+        for batch in batches
     }
     rows = [(*row[:5], "in batch", *row[6:]) if row[:5] in in_batches else row for row in rows]
     print_table(frame.columns, rows, args.format)

@@ -27,7 +27,6 @@ from dagster._core.storage.event_log.schema import AssetEventTagsTable, SqlEvent
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 from dagster._core.storage.runs.schema import BulkActionsTable, RunsTable
 from dagster._core.storage.runs.sql_run_storage import SqlRunStorage
-from dagster_shared.record import copy
 
 _SECONDS_TO_WAIT_FOR_A_WRITER = 60
 
@@ -141,7 +140,7 @@ def tag_backfill(instance: dg.DagsterInstance, name: str, tags: dict[str, str]) 
         backfill = dg.deserialize_value(body, PartitionBackfill)
         if tags.items() <= backfill.tags.items():
             return backfill.status in BULK_ACTION_TERMINAL_STATUSES
-        tagged = dg.serialize_value(copy(backfill, tags={**backfill.tags, **tags}))
+        tagged = dg.serialize_value(backfill._replace(tags={**backfill.tags, **tags}))
         db.execute(backfills.update().where(is_it, backfills.c.body == body).values(body=tagged))
     return False
 

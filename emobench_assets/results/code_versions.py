@@ -107,7 +107,9 @@ def _imported(statement: ast.ImportFrom, only: str | None = None) -> Iterator[_N
         if (module := origin / f"{alias.name}.py").exists():
             yield from ((module, name) for name in _statements(module))
         else:
-            yield origin / "__init__.py" if origin.is_dir() else origin.with_suffix(".py"), alias.name
+            # A folder may be left over from an earlier version, with nothing but byte code in it.
+            init = origin / "__init__.py"
+            yield init if init.exists() else origin.with_suffix(".py"), alias.name
 
 
 @cache

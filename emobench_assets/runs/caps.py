@@ -38,8 +38,10 @@ def budget_of(workspace: Workspace, task: ModelRun) -> Iterator[Budget | None]:
     if task.cap is None:
         yield None
         return
-    capped = (own for own in task.work if own.cap is not None and (own.role == MODEL or task.role != MODEL))
-    with workspace.journal.lock(*{place for own in (task, *capped) for place in own.places}):
+    capped = (
+        other for other in task.work if other.cap is not None and (other.role == MODEL or task.role != MODEL)
+    )
+    with workspace.journal.lock(*{place for other in (task, *capped) for place in other.places}):
         known, guesses = _costs(workspace, task.work)
         yield Budget(task.cap, known + sum(guesses), takes_forecasts=bool(guesses))
 
@@ -77,7 +79,7 @@ def _costs(workspace: Workspace, work: Sequence[ModelRun]) -> tuple[float, list[
 
 
 def cap_spent(catalog: Catalog, task: ModelRun, budget: Budget) -> CapSpentError:
-    rest = forecast(catalog, Plan([own for own in task.work if own.cap is not None]))
+    rest = forecast(catalog, Plan([other for other in task.work if other.cap is not None]))
     advice = "Give a higher --max-cost to go on."
     if all(line.cost is not None for line in rest):
         needed = max(budget.spent + _FORECAST_MARGIN * sum(line.cost or 0.0 for line in rest), budget.limit)
@@ -124,6 +126,8 @@ def _forecasts_of_unpriced(
     unpriced = Counter(call.key for call in billed if call.cost is None)
     for task in (task for task in tasks if unpriced and task.cap is not None):
         estimator = Estimator(catalog, lists := stored_worklists(catalog, task.whole()))
-        for own in lists:
-            for key in unpriced.keys() & own.questions.keys():
-                yield from [estimator.estimate(own, [own.questions[key]]).cost or 0.0] * unpriced.pop(key)
+        for worklist in lists:
+            for key in unpriced.keys() & worklist.questions.keys():
+                yield from [
+                    estimator.estimate(worklist, [worklist.questions[key]]).cost or 0.0
+                ] * unpriced.pop(key)

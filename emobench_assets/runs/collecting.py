@@ -99,7 +99,7 @@ def has_ended(journal: Journal, batch: OpenBatch) -> bool:
             return service.progress(batch.id).ending is not None
         # The run that is submitting it holds the lock.
         return not journal.is_busy(batch.place) and all(
-            own.is_certain for own in identify(journal, service, batch)
+            match.is_certain for match in identify(journal, service, batch)
         )
 
 
@@ -124,7 +124,7 @@ def collect(journal: Journal, batch: OpenBatch, run: str) -> bool:
 def collect_ended(journal: Journal, batches: Iterable[OpenBatch]) -> list[str]:
     """For whoever is no run. Gives what went wrong."""
     problems = []
-    for batch in (own for own in batches if not journal.is_busy(own.place)):
+    for batch in (batch for batch in batches if not journal.is_busy(batch.place)):
         try:
             # In the name of the run that sent it, which may be waiting and has to know of its failures.
             collect(journal, batch, batch.intent.run)
@@ -160,7 +160,12 @@ def _collect(journal: Journal, service: BatchService, batch: OpenBatch, run: str
 def identify(journal: Journal, service: BatchService, batch: OpenBatch) -> list[Found]:
     """For a batch whose creation got no answer."""
     began = datetime.fromisoformat(batch.intent.began)
-    known = {own.id for place in journal.places() for _, own in batches_at(journal, place) if own and own.id}
+    known = {
+        state.id
+        for place in journal.places()
+        for _, state in batches_at(journal, place)
+        if state and state.id
+    }
     find = partial(service.find, batch.intent.name, began, len(batch.intent.requests), known)
     if not (found := find()) and datetime.now(UTC) - began < _STILL_ARRIVING:
         time.sleep(SECONDS_TO_APPEAR)
@@ -171,7 +176,7 @@ def identify(journal: Journal, service: BatchService, batch: OpenBatch) -> list[
 def in_doubt(batch: OpenBatch, found: Iterable[Found]) -> str:
     return (
         f"a run was stopped while it submitted {batch}, and until they end the provider does not show whether that"
-        f" is {' or '.join(own.id for own in found)}. Nothing is submitted again. Run this again when they have"
+        f" is {' or '.join(match.id for match in found)}. Nothing is submitted again. Run this again when they have"
         " ended. Or, at the risk of paying twice, give it up with `emobench run --cancel-batches`."
     )
 
@@ -228,14 +233,16 @@ class _Collection:
         self._stored = {call.key for call in calls if call.batch == self._intent.name}
         self._attempts = Counter(attempt.key for attempt in of_kind(calls, StoredAttempt))
         self._first_tries = {
-            (own.key, own.try_number): own for own in of_kind(calls, StoredAttempt) if own.reason == CUT_OFF
+            (attempt.key, attempt.try_number): attempt
+            for attempt in of_kind(calls, StoredAttempt)
+            if attempt.reason == CUT_OFF
         }
         of_run = (
-            own
-            for own, state in batches_at(journal, batch.place)
-            if own.run == run and not (state and state.ending == QUEUE_FULL)
+            intent
+            for intent, state in batches_at(journal, batch.place)
+            if intent.run == run and not (state and state.ending == QUEUE_FULL)
         )
-        self._submissions = Counter(request["key"] for own in of_run for request in own.requests)
+        self._submissions = Counter(request["key"] for intent in of_run for request in intent.requests)
 
     def store(self, progress: Progress) -> float | None:
         """Gives what the batch has cost."""

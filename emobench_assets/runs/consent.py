@@ -80,19 +80,19 @@ class _Meant(NamedTuple):
 
 
 def _settings_left_out(workspace: Workspace, task: ModelRun) -> Iterator[Objection]:
-    journal, subjects = workspace.journal, [own for own in task.subjects if not own.is_probe]
+    journal, subjects = workspace.journal, [subject for subject in task.subjects if not subject.is_probe]
     stored = {
         s.name: _stored_variants(journal, Place(task.model, task.round, s.name), task.role) for s in subjects
     }
     meant = {s.name: found for s in subjects if (found := _meant(workspace.catalog, task, s, stored[s.name]))}
     while meant:
         # The fullest settings first: a dataset's may have more than those that its run gave a questionnaire.
-        left_out = max((own.settings for own in meant.values()), key=len)
+        left_out = max((found.settings for found in meant.values()), key=len)
         same = {
             name: meant.pop(name) for name in list(meant) if meant[name].settings.items() <= left_out.items()
         }
-        variants = " and ".join(dict.fromkeys(f'"{own.variant}"' for own in same.values()))
-        again = sum(own.bought_again for own in same.values())
+        variants = " and ".join(dict.fromkeys(f'"{found.variant}"' for found in same.values()))
+        again = sum(found.bought_again for found in same.values())
         text = (
             f"{task.label}, round {task.round}: this leaves out {' and '.join(left_out)} of the stored variant"
             f" {variants}, and so "
@@ -113,16 +113,18 @@ def _meant(catalog: Catalog, task: ModelRun, subject: Subject, stored: Sequence[
     fuller = {plan.variant: plan for plan in reversed(stored) if _only_leaves_out(task, subject, plan)}
     if not fuller:
         return None
-    (own,) = stored_worklists(catalog, replace(task, subjects=(subject,)))
+    (worklist,) = stored_worklists(catalog, replace(task, subjects=(subject,)))
     found = max(
         (
-            _Meant(name, differences(p.setup, subject.setup(task.spec)), own.held_under(catalog, p.setup))
+            _Meant(
+                name, differences(p.setup, subject.setup(task.spec)), worklist.held_under(catalog, p.setup)
+            )
             for name, p in fuller.items()
         ),
         key=lambda meant: meant.bought_again,
     )
     is_new = not any(is_same_setup(plan.setup, subject.setup(task.spec)) for plan in stored)
-    return found if own.to_ask(None) and (found.bought_again or is_new) else None
+    return found if worklist.to_ask(None) and (found.bought_again or is_new) else None
 
 
 def _stored_variants(journal: Journal, place: Place, role: str) -> list[StoredPlan]:
@@ -135,7 +137,7 @@ def _stored_variants(journal: Journal, place: Place, role: str) -> list[StoredPl
 
 def _only_leaves_out(task: ModelRun, subject: Subject, stored: StoredPlan) -> bool:
     """Variants that are listed side by side are meant to be asked side by side."""
-    listed = (own.setup(other.spec) for other in task.variants for own in other.subjects)
+    listed = (theirs.setup(other.spec) for other in task.variants for theirs in other.subjects)
     names = differences(stored.setup, subject.setup(task.spec)).keys()
     if "shuffle" in names:
         # Its default differs between the paper's protocol and a run of one condition, and the seed goes with it.
@@ -164,11 +166,13 @@ def _applies(task: ModelRun, subject: Subject, settings: Setup) -> bool:
 
 def _narrowed(task: ModelRun, names: Collection[str]) -> dict[str, Any]:
     """The settings that choose these subjects alone, unless they are all of the task's."""
-    if set(names) == {own.name for own in task.subjects}:
+    if set(names) == {subject.name for subject in task.subjects}:
         return {}
     return {
         setting: list(
-            dict.fromkeys(own.name for own in task.subjects if own.name in names and own.asset == asset)
+            dict.fromkeys(
+                subject.name for subject in task.subjects if subject.name in names and subject.asset == asset
+            )
         )
         for setting, asset in (("datasets", "replies"), ("questionnaires", "answers"))
     }

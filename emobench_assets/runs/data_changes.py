@@ -91,7 +91,9 @@ def _can_append(before: Catalog, after: Catalog, old: Source | None, new: Source
 def _left_out(catalog: Catalog, old: Source, new: Source) -> Objection | None:
     """To the flags that a dataset with results had and now lacks."""
     before, after = definition_of(old), definition_of(new)
-    if not (before and after and any(own.subject == new.subject for own in Journal(catalog.home).places())):
+    if not (
+        before and after and any(place.subject == new.subject for place in Journal(catalog.home).places())
+    ):
         return None
     had: dict[str, object] = {}
     if before.group and not after.group:

@@ -33,7 +33,9 @@ def _lacking(catalog: Catalog, subject: Samples, taken: Sequence[Modality]) -> t
     """A clip that the home has seen counts, also while its disk is away."""
     samples, root = samples_of(catalog, subject.edition, subject.name), catalog.home.root
     clips = [
-        root / own.path for own in samples if own.clip_hash or (own.clip and (root / own.path).is_file())
+        root / sample.path
+        for sample in samples
+        if sample.clip_hash or (sample.clip and (root / sample.path).is_file())
     ]
     if not clips:
         return "video", "audio"

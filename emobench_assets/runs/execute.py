@@ -189,25 +189,27 @@ class _Asking:
         """Whether another pass is to follow at once."""
         self._held.clear()
         with self._recording() as recorders:
-            batched = {own: known_settings(own) for own in recorders if own.task.spec.batch}
-            if untried := [own for own, settings in batched.items() if settings is None]:
-                for own in untried:
-                    with self._stopping(recorders[own]):
-                        ask_one(own, budget)
+            batched = {
+                recorder: known_settings(recorder) for recorder in recorders if recorder.task.spec.batch
+            }
+            if untried := [recorder for recorder, settings in batched.items() if settings is None]:
+                for recorder in untried:
+                    with self._stopping(recorders[recorder]):
+                        ask_one(recorder, budget)
                 return True
             is_cut = bool(budget and batched and self._cut(recorders, budget))
-            for own, settings in batched.items():
-                with self._stopping(recorders[own]):
-                    if own.requests and settings is not None:
-                        check_ready(own.platform, own.task.spec)
-                        if not submit(own, settings, budget, self._progress):
-                            self._held.add(recorders[own])
-            ordinary = [own for own in recorders if own not in batched]
-            for own, error in _ask_together(ordinary, budget, self._progress).items():
-                self.errors[recorders[own]] = error
+            for recorder, settings in batched.items():
+                with self._stopping(recorders[recorder]):
+                    if recorder.requests and settings is not None:
+                        check_ready(recorder.platform, recorder.task.spec)
+                        if not submit(recorder, settings, budget, self._progress):
+                            self._held.add(recorders[recorder])
+            ordinary = [recorder for recorder in recorders if recorder not in batched]
+            for recorder, error in _ask_together(ordinary, budget, self._progress).items():
+                self.errors[recorders[recorder]] = error
             if any(not self._ahead_of(number) for number in self._held):
                 return True
-            return is_cut and any(own.requests for own in recorders) and not self._open()
+            return is_cut and any(recorder.requests for recorder in recorders) and not self._open()
 
     @contextmanager
     def _recording(self) -> Iterator[dict[Recorder, int]]:
@@ -251,11 +253,11 @@ class _Asking:
     def _cut(self, recorders: dict[Recorder, int], budget: Budget) -> bool:
         """A batch cannot be stopped halfway, so every task keeps only the same first questions that the cap covers."""
         costs = []
-        for own in recorders:
-            for request in own.requests:
-                dollars = own.forecast(request).cost
-                share = in_a_batch(own.task.spec, dollars) if own.task.spec.batch else dollars
-                costs.append((own.ranks[request.key], share or 0.0))
+        for recorder in recorders:
+            for request in recorder.requests:
+                dollars = recorder.forecast(request).cost
+                share = in_a_batch(recorder.task.spec, dollars) if recorder.task.spec.batch else dollars
+                costs.append((recorder.ranks[request.key], share or 0.0))
         left, beyond = budget.limit - budget.spent, None
         for rank, alike in groupby(sorted(costs), lambda pair: pair[0]):
             if (left := left - sum(dollars for _, dollars in alike)) < 0:
@@ -263,9 +265,11 @@ class _Asking:
                 break
         if beyond is None:
             return False
-        for own in recorders:
-            own.requests = [request for request in own.requests if own.ranks[request.key] < beyond]
-        unasked = len(costs) - sum(len(own.requests) for own in recorders)
+        for recorder in recorders:
+            recorder.requests = [
+                request for request in recorder.requests if recorder.ranks[request.key] < beyond
+            ]
+        unasked = len(costs) - sum(len(recorder.requests) for recorder in recorders)
         if unasked < len(costs) or self._open():
             log.warning("By its estimate, the cap of $%g leaves out %d requests.", budget.limit, unasked)
             return True
@@ -283,7 +287,7 @@ class _Asking:
         }
         for number in (number for number in self._live() if of_all or number in self._held):
             found = {batch.intent.name: (number, batch) for batch in self._ahead_of(number)} | found
-        return sorted(found.values(), key=lambda own: own[1].intent.began)
+        return sorted(found.values(), key=lambda pair: pair[1].intent.began)
 
     def _collect(self) -> None:
         """A run of ordinary calls goes on without a batch that it cannot reach."""

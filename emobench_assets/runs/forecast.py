@@ -56,38 +56,48 @@ def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
         is_judge = task.role == JUDGE
         lists = stored_worklists(catalog, task)
         estimator = Estimator(catalog, lists)
-        for own in lists:
+        for worklist in lists:
             new = [
                 question
-                for key, question in own.to_ask(None).items()
-                if key not in counted and not own.held(key)
+                for key, question in worklist.to_ask(None).items()
+                if key not in counted and not worklist.held(key)
             ]
             pending = [question for question in new if question.clip is None or question.clip.is_file()]
-            counted.update(own.pending)
-            waiting = in_batches([own])
+            counted.update(worklist.pending)
+            waiting = in_batches([worklist])
             if is_judge:
                 # The reference stands in for an explanation that the model has yet to give.
-                texts = unwritten.get(own.place, ())
+                texts = unwritten.get(worklist.place, ())
                 pending += [
-                    judge_question(own.place, own.setup, c, text, text) for text in texts for c in CRITERIA
+                    judge_question(worklist.place, worklist.setup, c, text, text)
+                    for text in texts
+                    for c in CRITERIA
                 ]
-            elif own.subject.reviewed_by == JUDGE:
-                samples = samples_of(catalog, own.subject.edition, own.subject.name)
+            elif worklist.subject.reviewed_by == JUDGE:
+                samples = samples_of(catalog, worklist.subject.edition, worklist.subject.name)
                 references = {sample.sample_id: sample.expected for sample in samples}
-                unwritten.setdefault(own.place, []).extend(references[question.item] for question in pending)
-            label = _LABELS[task.role].format(subject=own.subject.label, by=task.spec.name)
-            stored = own.tally(None).answered
-            first = next(iter([*pending, *own.questions.values()]), None)
-            cost, is_counted = estimator.estimate(own, pending), bool(pending and estimator.correction(own))
-            more = task, own.variant, first, waiting, is_counted, _margin(own)
-            lines.append(Forecast(own.place, label, stored, len(pending), cost, *more))
+                unwritten.setdefault(worklist.place, []).extend(
+                    references[question.item] for question in pending
+                )
+            label = _LABELS[task.role].format(subject=worklist.subject.label, by=task.spec.name)
+            stored = worklist.tally(None).answered
+            first = next(iter([*pending, *worklist.questions.values()]), None)
+            cost, is_counted = (
+                estimator.estimate(worklist, pending),
+                bool(pending and estimator.correction(worklist)),
+            )
+            more = task, worklist.variant, first, waiting, is_counted, _margin(worklist)
+            lines.append(Forecast(worklist.place, label, stored, len(pending), cost, *more))
     return lines
 
 
-def _margin(own: Worklist) -> float | None:
+def _margin(worklist: Worklist) -> float | None:
     """Of the samples that the run leaves answered."""
-    samples = {own.questions[key].item for key in (*own.pending, *(outcome.key for outcome in own.outcomes))}
-    return wilson(0.5, len(samples)).high - 0.5 if own.subject.has_labels and samples else None
+    samples = {
+        worklist.questions[key].item
+        for key in (*worklist.pending, *(outcome.key for outcome in worklist.outcomes))
+    }
+    return wilson(0.5, len(samples)).high - 0.5 if worklist.subject.has_labels and samples else None
 
 
 def stored_worklists(catalog: Catalog, task: ModelRun) -> list[Worklist]:

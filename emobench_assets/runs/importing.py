@@ -69,13 +69,22 @@ def import_files(
             rows = [record for _, record in records.values()]
             additions[place] = make_entry(place.subject, options.edition, rows, earlier)
         confirm(
-            [_objection(journal, place, own.replaced) for place, own in additions.items() if own.replaced]
+            [
+                _objection(journal, place, addition.replaced)
+                for place, addition in additions.items()
+                if addition.replaced
+            ]
         )
-        for place, entry in ((place, own.entry) for place, own in additions.items() if own.entry):
+        for place, entry in (
+            (place, addition.entry) for place, addition in additions.items() if addition.entry
+        ):
             # One entry for the whole import, so that it is in the journal whole or not at all.
             with JournalWriter(journal, uuid.uuid4().hex) as writer:
                 writer.append(place, entry)
-    return {place: f"{place.model}, {place.subject}: {_account(own)}." for place, own in additions.items()}
+    return {
+        place: f"{place.model}, {place.subject}: {_account(addition)}."
+        for place, addition in additions.items()
+    }
 
 
 def names_in(home: Home, path: Path, options: ImportOptions) -> dict[str, object]:

@@ -37,8 +37,8 @@ def remember(journal: Journal, task: ModelRun) -> None:
     for subject in (subject for subject in task.subjects if subject.is_whole_protocol):
         order = {name: value for name, value in subject.setup(task.spec).items() if name in _ORDER}
         is_narrowed = isinstance(subject, Samples) and subject.lacks
-        own = spec | {"modalities": subject.setup(task.spec)["modalities"]} if is_narrowed else spec
-        notes[_note_of(subject.name)] = {"spec": own, "edition": subject.edition, "order": order}
+        asked_with = spec | {"modalities": subject.setup(task.spec)["modalities"]} if is_narrowed else spec
+        notes[_note_of(subject.name)] = {"spec": asked_with, "edition": subject.edition, "order": order}
     for name, note in notes.items():
         if note != _read(journal, task.model, name):
             journal.set_note(task.model, name, note)

@@ -80,26 +80,35 @@ class ModelRun:
 
     def by_subject(self) -> list[ModelRun]:
         names = dict.fromkeys(subject.name for subject in self.subjects)
-        return [self.narrowed([own for own in self.subjects if own.name == name]) for name in names]
+        return [
+            self.narrowed([subject for subject in self.subjects if subject.name == name]) for name in names
+        ]
 
     def narrowed(self, subjects: Sequence[Subject]) -> ModelRun:
         names = {subject.name for subject in subjects}
-        reviewers = (own.narrowed([s for s in own.subjects if s.name in names]) for own in self.reviewers)
+        reviewers = (
+            reviewer.narrowed([s for s in reviewer.subjects if s.name in names])
+            for reviewer in self.reviewers
+        )
         return replace(self, subjects=tuple(subjects), reviewers=tuple(r for r in reviewers if r.subjects))
 
     def whole(self) -> ModelRun:
         """With all of each subject, whatever its limit or draw."""
-        return replace(self, subjects=tuple(replace(own, limit=None, draw=None) for own in self.subjects))
+        return replace(
+            self, subjects=tuple(replace(subject, limit=None, draw=None) for subject in self.subjects)
+        )
 
     def with_all(self, **fields: Any) -> ModelRun:
         """The same fields for it and for its reviewers."""
-        return replace(self, **fields, reviewers=tuple(replace(own, **fields) for own in self.reviewers))
+        return replace(
+            self, **fields, reviewers=tuple(replace(reviewer, **fields) for reviewer in self.reviewers)
+        )
 
     def judging(self, predictions: pl.DataFrame) -> ModelRun:
         """A judge's task with the explanations among these predictions."""
-        own = predictions.filter(model=self.model, round=self.round)
+        of_round = predictions.filter(model=self.model, round=self.round)
         return replace(
-            self, subjects=tuple(s.of(own) if isinstance(s, Explanations) else s for s in self.subjects)
+            self, subjects=tuple(s.of(of_round) if isinstance(s, Explanations) else s for s in self.subjects)
         )
 
 

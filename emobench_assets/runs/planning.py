@@ -109,7 +109,11 @@ class Planner:
         subjects = [subject for subject in task.subjects if not subject.is_probe]
         now = [self._task(task.model, task.round, spec, subjects) for spec in specs]
         # A task that was refused has bought nothing, and its variant may be what was wrong.
-        same = now if task.refusal and len(now) == 1 else [own for own in now if own.setups == task.setups]
+        same = (
+            now
+            if task.refusal and len(now) == 1
+            else [current for current in now if current.setups == task.setups]
+        )
         if same and same[0].is_local == task.is_local:
             task = replace(task, spec=same[0].spec, subjects=same[0].subjects, refusal=same[0].refusal)
         return replace(task, cap=self._cap(task))
@@ -190,7 +194,9 @@ class Planner:
                 skipped[model, name] = str(reasons[0])
             for spec in (spec for spec, why in zip(specs, reasons, strict=True) if not why):
                 subjects.setdefault(spec, []).append(subject)
-        tasks = [self._task(spec.name, self._round(spec.name), spec, own) for spec, own in subjects.items()]
+        tasks = [
+            self._task(spec.name, self._round(spec.name), spec, asked) for spec, asked in subjects.items()
+        ]
         # A model's last settings are whole.
         return Plan(
             [t if self._entries(t.model) else replace(t, left_out=frozenset()) for t in tasks], skipped
@@ -209,13 +215,15 @@ class Planner:
             latest = self._named_round(model) or self._journal.latest_round(model)
             # A backfill has just asked the model, in a round that need not be the latest.
             rounds = dict.fromkeys((self._round(model), latest) if partitions else (latest,))
-            found = {own: subject for own in rounds if (subject := self._stored(Place(model, own, name)))}
+            found = {
+                round_: subject for round_ in rounds if (subject := self._stored(Place(model, round_, name)))
+            }
             for round_, subject in found.items():
                 subjects[model, round_].append(subject)
             if partitions and not found:
                 what = "explanations" if role == JUDGE else "replies"
                 skipped[model, name] = f"The model has given no {what} in round {latest}."
-        tasks = list(filter(None, (self._reviewer(role, *keys, own) for keys, own in subjects.items())))
+        tasks = list(filter(None, (self._reviewer(role, *keys, asked) for keys, asked in subjects.items())))
         if not tasks and partitions is None:
             raise InputError(
                 f"There are no laughter explanations or other free text to judge."

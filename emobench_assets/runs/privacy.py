@@ -81,11 +81,11 @@ class StandIns:
         # Two models must not become one.
         taken = [*named.values(), *names]
         self._public |= {
-            n: own if taken.count(own) == 1 else f"{own}#{digest(n)[:4]}" for n, own in named.items()
+            n: shown if taken.count(shown) == 1 else f"{shown}#{digest(n)[:4]}" for n, shown in named.items()
         }
         # As a column of JSON spells them.
         self._public = {
-            json.dumps(n)[1:-1]: json.dumps(own)[1:-1] for n, own in self._public.items()
+            json.dumps(n)[1:-1]: json.dumps(shown)[1:-1] for n, shown in self._public.items()
         } | self._public
         longest_first = "|".join(map(re.escape, sorted(self._public, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?<!\w)(?:{longest_first})(?!\w)")
@@ -97,7 +97,7 @@ class StandIns:
         setups = [json.loads(text) for row in rows if (text := row.pop("settings", None))]
         # A judge is named with its settings.
         return cls(
-            {own for name in texts_in([rows, *more_names]) for own in name.split(",model_id=")}, setups
+            {piece for name in texts_in([rows, *more_names]) for piece in name.split(",model_id=")}, setups
         )
 
     @classmethod
@@ -123,16 +123,16 @@ def _is_private_name(name: str) -> bool:
 def with_texts(value: T, change: Callable[[str], str]) -> T:
     """A JSON value, a tuple or a dataclass with each of its texts changed, but for the names of its fields."""
 
-    def changed(own: Any) -> Any:
-        if isinstance(own, str):
-            return change(own)
-        if isinstance(own, dict):
-            return {key if str(key).isidentifier() else changed(key): changed(v) for key, v in own.items()}
-        if isinstance(own, list | tuple):
-            return getattr(own, "_make", type(own))(map(changed, own))
-        if is_dataclass(own) and not isinstance(own, type):
-            return replace(own, **{field.name: changed(getattr(own, field.name)) for field in fields(own)})
-        return own
+    def changed(item: Any) -> Any:
+        if isinstance(item, str):
+            return change(item)
+        if isinstance(item, dict):
+            return {key if str(key).isidentifier() else changed(key): changed(v) for key, v in item.items()}
+        if isinstance(item, list | tuple):
+            return getattr(item, "_make", type(item))(map(changed, item))
+        if is_dataclass(item) and not isinstance(item, type):
+            return replace(item, **{field.name: changed(getattr(item, field.name)) for field in fields(item)})
+        return item
 
     result: T = changed(value)
     return result

@@ -40,7 +40,7 @@ def with_prompts(task: ModelRun, catalog: Catalog, settings: Settings, robustnes
             ) from None
         except PromptError as error:
             raise InputError(f'The prompt "{spec.prompt}" cannot be used for {error}') from None
-        if probes and not any("label_order" in own.setup(spec) for own in probes):
+        if probes and not any("label_order" in probe.setup(spec) for probe in probes):
             remarks.append(
                 f"{subject.name}: not every prompt lists the labels, so only the wording is varied."
             )

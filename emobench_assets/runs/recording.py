@@ -51,32 +51,37 @@ class Recorder:
         self.task, self._writer, self._lock = lists[0].task, writer, threading.Lock()
         self.address = address(self.task.spec)
         self.list_of: dict[str, Worklist] = {}
-        self._unplanned = [own for own in lists if own.pending]
-        for own in lists:
-            for key in own.to_ask(run).keys() - taken:
-                self.list_of.setdefault(key, own)
+        self._unplanned = [worklist for worklist in lists if worklist.pending]
+        for worklist in lists:
+            for key in worklist.to_ask(run).keys() - taken:
+                self.list_of.setdefault(key, worklist)
         taken.update(self.list_of)
-        keys = self.ranks if self.task.cap else dict.fromkeys(key for own in lists for key in own.questions)
+        keys = (
+            self.ranks
+            if self.task.cap
+            else dict.fromkeys(key for worklist in lists for key in worklist.questions)
+        )
         self.requests = [self._request(key) for key in keys if key in self.list_of]
-        for own in (own for own in lists if own.lacks_plan):
-            self._write_plan(own)
-            for copy in own.copies:
+        for worklist in (worklist for worklist in lists if worklist.lacks_plan):
+            self._write_plan(worklist)
+            for copy in worklist.copies:
                 writer.append(
-                    own.place, replace(copy, variant=own.variant, edition=own.subject.edition, run=run)
+                    worklist.place,
+                    replace(copy, variant=worklist.variant, edition=worklist.subject.edition, run=run),
                 )
 
     @cached_property
     def ranks(self) -> dict[str, Rank]:
         """In the order in which every subject has come equally far."""
         ranks: dict[str, Rank] = {}
-        for own in self.lists:
-            for place, key in enumerate(own.questions):
-                ranks.setdefault(key, (place / len(own.questions), own.subject.name))
+        for worklist in self.lists:
+            for place, key in enumerate(worklist.questions):
+                ranks.setdefault(key, (place / len(worklist.questions), worklist.subject.name))
         return dict(sorted(ranks.items(), key=lambda pair: pair[1]))
 
     def forecast(self, request: Request) -> Estimate:
-        own = self.list_of[request.key]
-        return self.estimator.estimate(own, [own.questions[request.key]])
+        worklist = self.list_of[request.key]
+        return self.estimator.estimate(worklist, [worklist.questions[request.key]])
 
     @cached_property
     def estimator(self) -> Estimator:
@@ -90,8 +95,8 @@ class Recorder:
 
     def write_plans(self) -> None:
         """For replies that another process may store."""
-        for own in self._unplanned:
-            self._write_plan(own)
+        for worklist in self._unplanned:
+            self._write_plan(worklist)
         self._writer.sync()
 
     def about(self, key: str) -> Row:
@@ -106,12 +111,12 @@ class Recorder:
         }
 
     def _request(self, key: str) -> Request:
-        own, spec = self.list_of[key], self.task.spec
-        request = own.questions[key].request(key, spec.constrained)
+        worklist, spec = self.list_of[key], self.task.spec
+        request = worklist.questions[key].request(key, spec.constrained)
         if request.clip:
-            held = own.held(key)
+            held = worklist.held(key)
             request = replace(request, held=as_reply(held) if held else None, probed=self._probed)
-        if (cut := own.cut_off(key)) is None:
+        if (cut := worklist.cut_off(key)) is None:
             return request
         first_try = as_reply(cut)
         room = room_after(self.platform, spec, first_try)
@@ -124,8 +129,8 @@ class Recorder:
         """In this round and variant, and at this address. Only sound is probed without a sign that it is lost."""
         if "audio" not in (self.task.spec.modalities or ()):
             return ()
-        variants = {own.variant for own in self.lists if own.subject.has_clips}
-        places = (own for own in self.journal.places(self.task.model) if own.round == self.task.round)
+        variants = {worklist.variant for worklist in self.lists if worklist.subject.has_clips}
+        places = (place for place in self.journal.places(self.task.model) if place.round == self.task.round)
         found = (
             reply.probed
             for place in places
@@ -135,26 +140,30 @@ class Recorder:
         return tuple(next(found, ()))
 
     def _append(self, key: str, make_entry: Callable[..., Entry]) -> None:
-        own, spec = self.list_of[key], self.task.spec
+        worklist, spec = self.list_of[key], self.task.spec
         with self._lock:
             try:
                 # This subject's first, so that its reply has a plan even if the disk is full.
-                for unplanned in sorted(self._unplanned, key=lambda other: other is not own):
+                for unplanned in sorted(self._unplanned, key=lambda other: other is not worklist):
                     self._write_plan(unplanned)
             finally:
                 # A full disk is reported by the first write that meets it; the reply must follow all the same.
-                of_run = {"role": own.subject.role, "variant": own.variant, "edition": own.subject.edition}
+                of_run = {
+                    "role": worklist.subject.role,
+                    "variant": worklist.variant,
+                    "edition": worklist.subject.edition,
+                }
                 called = {"called_model": spec.name, "model_id": spec.model_id, "address": self.address}
                 self._writer.append(
-                    own.place, make_entry(run=self.run, **of_run, **called, **self.about(key))
+                    worklist.place, make_entry(run=self.run, **of_run, **called, **self.about(key))
                 )
 
-    def _write_plan(self, own: Worklist) -> None:
-        self._unplanned = [other for other in self._unplanned if other is not own]
-        if own.subject.role == MODEL:
-            keep_usual_platform(self.journal, own.place.model, self.task.spec.platform)
-        own.claim_prompt_name()
-        self._writer.append(own.place, own.plan_entry(self.run, _versions()))
+    def _write_plan(self, worklist: Worklist) -> None:
+        self._unplanned = [other for other in self._unplanned if other is not worklist]
+        if worklist.subject.role == MODEL:
+            keep_usual_platform(self.journal, worklist.place.model, self.task.spec.platform)
+        worklist.claim_prompt_name()
+        self._writer.append(worklist.place, worklist.plan_entry(self.run, _versions()))
 
 
 def entry_maker(outcome: Reply | Failure) -> Callable[..., Entry]:
@@ -165,7 +174,7 @@ def entry_maker(outcome: Reply | Failure) -> Callable[..., Entry]:
 
 
 def as_reply(call: Purchase) -> Reply:
-    return Reply(**{own.name: getattr(call, own.name) for own in fields(Reply)})
+    return Reply(**{field.name: getattr(call, field.name) for field in fields(Reply)})
 
 
 @cache

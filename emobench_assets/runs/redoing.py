@@ -19,23 +19,26 @@ def with_second_tries(
     tasks = [replace(task, redo={}) for task in tasks]
     lists = [[] if task.refusal else worklists(catalog, task) for task in tasks]
     failed = [
-        [o for own in of_task for o in _with_status(own, statuses, catalog, settings)] for of_task in lists
+        [o for worklist in of_task for o in _with_status(worklist, statuses, catalog, settings)]
+        for of_task in lists
     ]
-    fewest = min((_tries_here(outcome) for own in failed for outcome in own if tries(outcome)), default=0)
+    fewest = min(
+        (_tries_here(outcome) for outcomes in failed for outcome in outcomes if tries(outcome)), default=0
+    )
     return [
-        task if task.refusal else _redoing(task, own, outcomes, fewest, statuses)
-        for task, own, outcomes in zip(tasks, lists, failed, strict=True)
+        task if task.refusal else _redoing(task, of_task, outcomes, fewest, statuses)
+        for task, of_task, outcomes in zip(tasks, lists, failed, strict=True)
     ]
 
 
 def _with_status(
-    own: Worklist, statuses: Sequence[str], catalog: Catalog, settings: Settings
+    worklist: Worklist, statuses: Sequence[str], catalog: Catalog, settings: Settings
 ) -> list[Outcome]:
     reader = reviewer_setup(READER, settings.reader) if settings.reader else None
-    status_of = own.subject.status_reader(catalog, own.place, own.setup, reader)
+    status_of = worklist.subject.status_reader(catalog, worklist.place, worklist.setup, reader)
     return [
         outcome
-        for outcome in own.outcomes
+        for outcome in worklist.outcomes
         if (outcome.status if isinstance(outcome, StoredFailure) else status_of(outcome)) in statuses
     ]
 
@@ -48,8 +51,10 @@ def _tries_here(outcome: Outcome) -> int:
 def _redoing(
     task: ModelRun, lists: Sequence[Worklist], failed: Sequence[Outcome], fewest: int, statuses: Sequence[str]
 ) -> ModelRun:
-    if not any(own.outcomes for own in lists):
-        held = " and ".join(dict.fromkeys(f'"{name}"' for own in lists for name in own.variants_held))
+    if not any(worklist.outcomes for worklist in lists):
+        held = " and ".join(
+            dict.fromkeys(f'"{name}"' for worklist in lists for name in worklist.variants_held)
+        )
         refusal = InputError(
             f'{task.model} has nothing to redo as "{lists[0].variant}": round {task.round} holds '
             + (f"this only as {held}. " if held else "no replies to this. ")

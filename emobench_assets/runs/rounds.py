@@ -12,12 +12,12 @@ _ENDS_IN_A_TICK = re.compile(r"-\d{8}T\d{4}Z$")
 
 def working_round(journal: Journal, settings: Settings, model: str) -> str:
     """An import or a schedule must not change what the same command buys, so their rounds come last."""
-    own = (
+    asked = (
         name
         for name in reversed(journal.rounds(model))
         if not is_scheduled(settings, name) and journal.was_asked(model, name)
     )
-    return next(own, None) or journal.latest_round(model)
+    return next(asked, None) or journal.latest_round(model)
 
 
 def unused_round(journal: Journal, model: str) -> str:

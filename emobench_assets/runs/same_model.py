@@ -45,7 +45,7 @@ def same_folder(name: str, names: Iterable[str]) -> str | None:
 
 def as_one_model(task: ModelRun, tasks: Iterable[ModelRun]) -> ModelRun:
     """Refused if another entry of its name has another id, or differs only in the server."""
-    own = list(zip(task.places, task.setups, strict=True))
+    asked = list(zip(task.places, task.setups, strict=True))
     for other in (other for other in tasks if other.model == task.model):
         if not _is_same_id(task.spec.id, other.spec.id):
             refusal = InputError(
@@ -54,7 +54,7 @@ def as_one_model(task: ModelRun, tasks: Iterable[ModelRun]) -> ModelRun:
             )
             return replace(task, refusal=task.refusal or refusal)
         shared = [
-            place for place, setup in zip(other.places, other.setups, strict=True) if (place, setup) in own
+            place for place, setup in zip(other.places, other.setups, strict=True) if (place, setup) in asked
         ]
         if shared and (full_url(other.spec) or "").rstrip("/") != (full_url(task.spec) or "").rstrip("/"):
             refusal = InputError(
@@ -113,8 +113,8 @@ def require_known_replies(catalog: Catalog, task: ModelRun) -> None:
         return
     stored = (
         reply
-        for own in worklists(catalog, task)
-        for reply in (*of_kind(own.outcomes, StoredReply), *own.replies_of(own.setup.__eq__))
+        for worklist in worklists(catalog, task)
+        for reply in (*of_kind(worklist.outcomes, StoredReply), *worklist.replies_of(worklist.setup.__eq__))
     )
     if unknown := {reply.key for reply in stored if not reply.model_version}:
         what = "function" if task.spec.platform == FUNCTION else "model"
@@ -132,11 +132,13 @@ def check_weights(journal: Journal, task: ModelRun, platform: type[LLMChat]) -> 
     stored = set()
     for place in (place for place in journal.places(task.model) if place.round == task.round):
         entries = journal.read(place, task.role)
-        own = {p.variant for p in of_kind(entries, StoredPlan) if p.setup["platform"] == task.spec.platform}
+        variants = {
+            p.variant for p in of_kind(entries, StoredPlan) if p.setup["platform"] == task.spec.platform
+        }
         stored |= {
             reply.model_version
             for reply in of_kind(entries, StoredReply)
-            if reply.model_version and reply.variant in own and _is_of(task, reply)
+            if reply.model_version and reply.variant in variants and _is_of(task, reply)
         }
     if stored and (version := platform.version(task.spec)) and version not in stored:
         new_round, new_name = (

@@ -37,7 +37,7 @@ def merged_servers(journal: Journal, model: str) -> Servers:
 
 def note_merged_servers(journal: Journal, model: str, servers: Mapping[str, Sequence[str]]) -> None:
     known = merged_servers(journal, model)
-    both = known | {name: sorted({*known.get(name, ()), *own}) for name, own in servers.items()}
+    both = known | {name: sorted({*known.get(name, ()), *hashes}) for name, hashes in servers.items()}
     if both != known:
         journal.set_note(model, _MERGED_SERVERS, both)
 
@@ -53,18 +53,24 @@ def other_server(catalog: Catalog, task: ModelRun) -> Objection | None:
     for place in (place for place in journal.places(task.model) if place.round == task.round):
         entries = journal.read(place, task.role)
         plans, replies = of_kind(entries, StoredPlan), of_kind(entries, StoredReply)
-        own = {plan.variant for plan in plans if any(is_same_setup(plan.setup, s) for s in task.setups)}
+        variants = {plan.variant for plan in plans if any(is_same_setup(plan.setup, s) for s in task.setups)}
         batches = (b.intent for b in open_batches(journal, place) if b.intent.called_role == task.role)
         paid: list[StoredReply | StoredBatch] = [*replies, *batches]
-        others |= {call.address for call in paid if call.variant in own and call.address}
-        unaddressed = (reply for reply in replies if merged and reply.variant in own and not reply.address)
+        others |= {call.address for call in paid if call.variant in variants and call.address}
+        unaddressed = (
+            reply for reply in replies if merged and reply.variant in variants and not reply.address
+        )
         hashes = {server for reply in unaddressed for server in merged.get(evaluation_of(place, reply), ())}
         others |= {here if h == server_hash(here) else _ANOTHER_HOMES for h in hashes - {UNKNOWN_SERVER}}
         if here in others:
             return None
         in_round |= {call.address for call in paid}
     if task.role == MODEL and in_round - {here, None}:
-        shared = (reply for own in worklists(catalog, task) for reply in of_kind(own.outcomes, StoredReply))
+        shared = (
+            reply
+            for worklist in worklists(catalog, task)
+            for reply in of_kind(worklist.outcomes, StoredReply)
+        )
         others |= {reply.address for reply in shared if reply.address}
     if not others or here in others:
         return None

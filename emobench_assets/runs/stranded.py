@@ -35,8 +35,8 @@ def read_for_tables(home: Home, place: Place, role: str) -> list[Entry]:
     # Read after the entries, so it has all that they were asked about.
     catalog = Catalog(home)
     for edition in dict.fromkeys(reply.edition for reply in replies):
-        own = [entry for entry in entries if entry.edition == edition]
-        for benchmark, subject in _sources_needed(home, place, own):
+        of_edition = [entry for entry in entries if entry.edition == edition]
+        for benchmark, subject in _sources_needed(home, place, of_edition):
             if not catalog.find(benchmark, edition, subject):
                 raise _no_data(home, place, benchmark, subject, edition)
     return entries
@@ -80,7 +80,7 @@ def _is_planned(reply: StoredReply, planned: Mapping[tuple[str, str], Sequence[S
 def _sources_needed(home: Home, place: Place, entries: Sequence[Entry]) -> list[tuple[str, str]]:
     if dataset := known_datasets(home).get(place.subject):
         return [(dataset.benchmark, place.subject)]
-    runs = [run for own in plans(entries).values() for run in own]
+    runs = [run for of_variant in plans(entries).values() for run in of_variant]
     from_files = (from_stored(Situation, fields) for run in runs for fields in run.situations or ())
     elsewhere = {situation_item(situation) for situation in (None, *placebo_situations(), *from_files)}
     replies = of_kind(entries, StoredReply)

@@ -41,9 +41,9 @@ def taken_names(home: Home) -> list[str]:
 def own_name(catalog: Catalog, name: str) -> str:
     """The name for a dataset of the user's own, as the home already spells it. Refused if another subject has it."""
     home = catalog.home
-    own = {known.lower(): known for known in (*own_datasets(home), *removed_datasets(home))}
-    if check_name(name, "dataset").lower() in own:
-        return own[name.lower()]
+    spellings = {known.lower(): known for known in (*own_datasets(home), *removed_datasets(home))}
+    if check_name(name, "dataset").lower() in spellings:
+        return spellings[name.lower()]
     taken = {
         *(word for dataset in known_datasets(home).values() for word in (dataset.name, dataset.code)),
         *(source.subject for source in catalog.of(materials.BENCHMARK)),

@@ -68,18 +68,20 @@ def known_settings(recorder: Recorder) -> Settings | None:
     Nor is a batch made while a reply waits for that verdict.
     """
     assert issubclass(recorder.platform, HostedChat)
-    if any(own.held for own in recorder.requests):
+    if any(request.held for request in recorder.requests):
         return None
     # A name that may have been redirected since is tried anew by each run, or a whole batch would be wasted.
     trusts_earlier_runs = not SERVICES[recorder.task.spec.platform].redirects_models
-    shows_clips = recorder.task.spec.modalities != ("text",) and any(own.clip for own in recorder.requests)
+    shows_clips = recorder.task.spec.modalities != ("text",) and any(
+        request.clip for request in recorder.requests
+    )
     replies = (
         reply
-        for own in recorder.lists
-        for reply in purchases(own.outcomes)
+        for worklist in recorder.lists
+        for reply in purchases(worklist.outcomes)
         if reply.stop != "blocked"
         and (trusts_earlier_runs or reply.run == recorder.run)
-        and not (shows_clips and (own.questions[reply.key].clip is None or reply.may_lack_media))
+        and not (shows_clips and (worklist.questions[reply.key].clip is None or reply.may_lack_media))
     )
     found = next(replies, None)
     return recorder.platform.batch_settings(recorder.task.spec, found.sent) if found else None
@@ -101,9 +103,11 @@ def ask_one(recorder: Recorder, budget: Budget | None) -> None:
         recorder.record(request, outcome)
         outcomes.append(outcome)
 
-    requests = sorted(recorder.requests, key=lambda own: (own.clip is None, recorder.ranks[own.key]))
-    held = [own for own in requests if own.held]
-    for some in [held] if held else ([own] for own in requests):
+    requests = sorted(
+        recorder.requests, key=lambda request: (request.clip is None, recorder.ranks[request.key])
+    )
+    held = [request for request in requests if request.held]
+    for some in [held] if held else ([request] for request in requests):
         ask(
             recorder.platform,
             spec,
@@ -116,7 +120,7 @@ def ask_one(recorder: Recorder, budget: Budget | None) -> None:
         )
         if isinstance(last := outcomes[-1], Reply) and last.stop != "blocked":
             return
-        if sum(isinstance(own, Reply) or own.status == "error" for own in outcomes) >= PROBES:
+        if sum(isinstance(outcome, Reply) or outcome.status == "error" for outcome in outcomes) >= PROBES:
             cause = last.reason if isinstance(last, Reply) else last.message
             raise RunStoppedError(
                 f"every request is failing, so no batch is made. The last: {(cause or 'blocked').rstrip('.')}."
@@ -136,11 +140,11 @@ def submit(recorder: Recorder, settings: Settings, budget: Budget | None, progre
         tempfile.TemporaryDirectory() as folder,
         progress.counting(f"{spec.name}, preparing batches", len(recorder.requests)) as advance,
     ):
-        for own in recorder.lists:
+        for worklist in recorder.lists:
             batches = _Batches(
-                recorder, own, service, settings, Path(folder, "requests.jsonl"), budget, queue
+                recorder, worklist, service, settings, Path(folder, "requests.jsonl"), budget, queue
             )
-            requests = [request for request in recorder.requests if recorder.list_of[request.key] is own]
+            requests = [request for request in recorder.requests if recorder.list_of[request.key] is worklist]
             fitting = queue.fitting(recorder.forecast(request).input_tokens for request in requests)
             try:
                 for request, ready in _with_media(requests[:fitting], service.chat):
@@ -166,7 +170,8 @@ def _with_media(
         for start in range(0, len(requests), _DECODED_AHEAD):
             some = requests[start : start + _DECODED_AHEAD]
             yield from [
-                (own, pool.submit(attach, own, chat.spec, form, chat.takes_jpegs).result) for own in some
+                (request, pool.submit(attach, request, chat.spec, form, chat.takes_jpegs).result)
+                for request in some
             ]
 
 
@@ -176,14 +181,14 @@ class _Batches:
     def __init__(
         self,
         recorder: Recorder,
-        own: Worklist,
+        worklist: Worklist,
         service: BatchService,
         settings: Settings,
         path: Path,
         budget: Budget | None,
         queue: BatchQueue,
     ) -> None:
-        self._recorder, self._own, self._service, self._settings = recorder, own, service, settings
+        self._recorder, self._worklist, self._service, self._settings = recorder, worklist, service, settings
         self._path, self._budget, self._queue = path, budget, queue
         self._begin()
 
@@ -211,7 +216,7 @@ class _Batches:
         if self._requests:
             recorder = self._recorder
             recorder.write_plans()
-            batch = OpenBatch(self._own.place, self._intent(), None)
+            batch = OpenBatch(self._worklist.place, self._intent(), None)
             with JournalWriter(recorder.journal, recorder.run, BATCH) as writer:
                 writer.append(batch.place, batch.intent)
             if self._budget:
@@ -237,14 +242,14 @@ class _Batches:
         return line
 
     def _intent(self) -> StoredBatch:
-        own, spec = self._own, self._recorder.task.spec
-        questions = [own.questions[request["key"]] for request in self._requests]
-        estimate = self._recorder.estimator.estimate(own, questions)
+        worklist, spec = self._worklist, self._recorder.task.spec
+        questions = [worklist.questions[request["key"]] for request in self._requests]
+        estimate = self._recorder.estimator.estimate(worklist, questions)
         return StoredBatch(
             name=self._name,
-            called_role=own.subject.role,
-            variant=own.variant,
-            edition=own.subject.edition,
+            called_role=worklist.subject.role,
+            variant=worklist.variant,
+            edition=worklist.subject.edition,
             run=self._recorder.run,
             began=now(),
             spec=spec.model_dump(mode="json", exclude_defaults=True, include=set(ModelSpec.model_fields)),

@@ -26,14 +26,16 @@ class Estimator:
         self._counted = cache(self._count)
         self.correction = cache(self._correction)
 
-    def estimate(self, own: Worklist, questions: Sequence[Question]) -> Estimate:
+    def estimate(self, worklist: Worklist, questions: Sequence[Question]) -> Estimate:
         """At the ordinary price. A reply that was cut off is known to be long, and may take all of the new limit."""
-        requests = [_request(own, question) for question in questions]
-        cut_off = (own.cut_off(own.key(question)) for question in questions if own.has_cut_off)
+        requests = [_request(worklist, question) for question in questions]
+        cut_off = (worklist.cut_off(worklist.key(question)) for question in questions if worklist.has_cut_off)
         longest = [
-            own.task.spec.max_tokens or GROWTH * (c.output_tokens or 0) if c else None for c in cut_off
+            worklist.task.spec.max_tokens or GROWTH * (c.output_tokens or 0) if c else None for c in cut_off
         ]
-        found = estimate(own.task.spec, requests, self.correction(own) if requests else None, longest)
+        found = estimate(
+            worklist.task.spec, requests, self.correction(worklist) if requests else None, longest
+        )
         if found.cost is None and self._stated_price:
             return replace(found, cost=self._stated_price * (found.input_tokens + found.output_tokens))
         return found
@@ -42,24 +44,27 @@ class Estimator:
     def _stated_price(self) -> float | None:
         """Dollars a token, by the costs that a service with no list has stated for ordinary calls."""
         calls = [
-            call for own in self._lists for call in purchases(own.outcomes) if call.cost and not call.batch
+            call
+            for worklist in self._lists
+            for call in purchases(worklist.outcomes)
+            if call.cost and not call.batch
         ]
         tokens = sum((call.input_tokens or 0) + (call.output_tokens or 0) for call in calls)
         return sum(call.cost or 0.0 for call in calls) / tokens if tokens else None
 
-    def _correction(self, own: Worklist) -> Correction | None:
-        counted = self._counted(own) or [call for other in self._lists for call in self._counted(other)]
-        has_clips = any(question.clip for question in own.questions.values())
+    def _correction(self, worklist: Worklist) -> Correction | None:
+        counted = self._counted(worklist) or [call for other in self._lists for call in self._counted(other)]
+        has_clips = any(question.clip for question in worklist.questions.values())
         # How a service counts text says nothing of how it counts pictures.
         alike = [call for call in counted if bool(call[0].clip) == has_clips]
-        found = correction(own.task.spec, alike or counted) if counted else None
+        found = correction(worklist.task.spec, alike or counted) if counted else None
         return replace(found, input_factor=1.0) if found and not alike else found
 
-    def _count(self, own: Worklist) -> _Counted:
-        for source in self._rounds(own):
+    def _count(self, worklist: Worklist) -> _Counted:
+        for source in self._rounds(worklist):
             answered = [(source.questions[r.key], r) for r in of_kind(source.outcomes, StoredReply)]
             counted = [
-                (_request(own, question), reply.input_tokens, reply.output_tokens)
+                (_request(worklist, question), reply.input_tokens, reply.output_tokens)
                 for question, reply in answered or _of_other_variants(source)
                 if reply.input_tokens and reply.output_tokens is not None
             ]
@@ -67,26 +72,26 @@ class Estimator:
                 return counted
         return []
 
-    def _rounds(self, own: Worklist) -> Iterator[Worklist]:
+    def _rounds(self, worklist: Worklist) -> Iterator[Worklist]:
         """With all of the subject, since a draw or a limit may leave out what is stored."""
-        if own.subject.role != MODEL:
-            yield own
+        if worklist.subject.role != MODEL:
+            yield worklist
             return
-        journal, whole = Journal(self._catalog.home), replace(own.subject, limit=None, draw=None)
-        for name in dict.fromkeys([own.place.round, *reversed(journal.rounds(own.place.model))]):
-            if journal.signature(own.place._replace(round=name)):
-                yield Worklist(self._catalog, replace(own.task, round=name), whole)
+        journal, whole = Journal(self._catalog.home), replace(worklist.subject, limit=None, draw=None)
+        for name in dict.fromkeys([worklist.place.round, *reversed(journal.rounds(worklist.place.model))]):
+            if journal.signature(worklist.place._replace(round=name)):
+                yield Worklist(self._catalog, replace(worklist.task, round=name), whole)
 
 
-def _of_other_variants(own: Worklist) -> list[tuple[Question, StoredReply]]:
+def _of_other_variants(worklist: Worklist) -> list[tuple[Question, StoredReply]]:
     """Of those that send the same prompts and clips."""
-    if own.subject.role != MODEL:
+    if worklist.subject.role != MODEL:
         return []
-    questions = {question.item: question for question in own.questions.values()}
-    replies = own.replies_of(lambda setup: _OF_PROMPTS.isdisjoint(differences(setup, own.setup)))
+    questions = {question.item: question for question in worklist.questions.values()}
+    replies = worklist.replies_of(lambda setup: _OF_PROMPTS.isdisjoint(differences(setup, worklist.setup)))
     return [(questions[reply.item], reply) for reply in replies if reply.item in questions]
 
 
-def _request(own: Worklist, question: Question) -> Request:
+def _request(worklist: Worklist, question: Question) -> Request:
     # The reply's form tells the estimate how long a reply will be; a judge may say more.
-    return question.request("", is_constrained=own.subject.role != JUDGE)
+    return question.request("", is_constrained=worklist.subject.role != JUDGE)

@@ -70,7 +70,7 @@ class Worklist:
         setup = subject.setup(task.spec)
         alike = [plan.setup for plan in self._plans if is_same_setup(plan.setup, setup)]
         # The stored one, whose keys the replies have: 1 and 1.0 are equal, but hash differently.
-        self.setup = next((own for own in alike if own == setup), alike[-1] if alike else setup)
+        self.setup = next((stored for stored in alike if stored == setup), alike[-1] if alike else setup)
         keyed = ((self.key(q), q) for q in subject.questions(catalog, self.place, self.setup))
         self.questions = {key: q for key, q in keyed if not q.is_held or self._is_stored(key)}
         self._lower = [] if task.redo is None else self._runs_under_a_lower_limit()
@@ -105,7 +105,9 @@ class Worklist:
     @property
     def pending(self) -> dict[str, Question]:
         return {
-            key: own for key, own in self.questions.items() if tries(self._known.get(key)) < self.try_of(key)
+            key: question
+            for key, question in self.questions.items()
+            if tries(self._known.get(key)) < self.try_of(key)
         }
 
     def try_of(self, key: str) -> int:
@@ -134,13 +136,15 @@ class Worklist:
     def batches(self) -> list[OpenBatch]:
         """The open ones that hold some of its questions."""
         return [
-            own for own in open_batches(self._journal, self.place) if not own.keys.isdisjoint(self.questions)
+            batch
+            for batch in open_batches(self._journal, self.place)
+            if not batch.keys.isdisjoint(self.questions)
         ]
 
     def to_ask(self, run: str | None) -> dict[str, Question]:
         """What is pending, is in no open batch, and has not failed in this run."""
         taken = {key for batch in self.batches for key in batch.keys} | {
-            own.key for own in self.tally(run).failures
+            failure.key for failure in self.tally(run).failures
         }
         return {key: question for key, question in self.pending.items() if key not in taken}
 
@@ -154,12 +158,14 @@ class Worklist:
         theirs, pending = self._keys(catalog, setup), self.to_ask(None)
         submitted = {key for batch in open_batches(self._journal, self.place) for key in batch.keys}
         others = (
-            theirs.get(own, "") for own, key in self._keys(catalog, self.setup).items() if key in pending
+            theirs.get(question, "")
+            for question, key in self._keys(catalog, self.setup).items()
+            if key in pending
         )
         return sum(self._is_stored(key) or key in submitted for key in others)
 
     def plan_entry(self, run: str, versions: dict[str, str]) -> StoredPlan:
-        own: dict[str, Any] = {
+        fields: dict[str, Any] = {
             "role": self.subject.role,
             "variant": self.variant,
             "edition": self.subject.edition,
@@ -168,27 +174,30 @@ class Worklist:
             "keyed_as": None if self._in_keys == self.place else self._in_keys.model,
         }
         for drawn in (plan for plan in self._lower if plan.draw_seed is not None):
-            own |= {"draw_seed": drawn.draw_seed, "draw_emotions": drawn.draw_emotions}
-        own |= self.subject.plan_fields()
-        if self.task.redo is not None and "repeats" in own:
+            fields |= {"draw_seed": drawn.draw_seed, "draw_emotions": drawn.draw_emotions}
+        fields |= self.subject.plan_fields()
+        if self.task.redo is not None and "repeats" in fields:
             # A redo asks for no response that the runs it mends did not.
             mended = [p.repeats or {} for p in self._plans if p in self._lower or p.setup == self.setup]
-            most = {item: max((run.get(item, 0) for run in mended), default=0) for item in own["repeats"]}
-            own["repeats"] = {item: min(n, most[item]) for item, n in own["repeats"].items() if most[item]}
-        return StoredPlan(**own, setup=self.setup, versions=versions)
+            most = {item: max((run.get(item, 0) for run in mended), default=0) for item in fields["repeats"]}
+            fields["repeats"] = {
+                item: min(n, most[item]) for item, n in fields["repeats"].items() if most[item]
+            }
+        return StoredPlan(**fields, setup=self.setup, versions=versions)
 
     @property
     def lacks_plan(self) -> bool:
         """Stored replies may have been bought for another edition; only a plan shows them in this one too."""
-        own = self.plan_entry("", {})
+        wanted = self.plan_entry("", {})
         alike = [
             plan
             for plan in self._plans
             if (plan.setup, plan.edition, plan.situation_source, plan.robustness)
-            == (own.setup, own.edition, own.situation_source, own.robustness)
+            == (wanted.setup, wanted.edition, wanted.situation_source, wanted.robustness)
         ]
         is_noted = (
-            any(plan.repeats == own.repeats for plan in alike) and alike[-1].situations == own.situations
+            any(plan.repeats == wanted.repeats for plan in alike)
+            and alike[-1].situations == wanted.situations
         )
         return bool(self.copies) or (not is_noted and any(map(self._is_stored, self.questions)))
 
@@ -197,7 +206,9 @@ class Worklist:
         return [call for call in (*purchases(self.outcomes), *attempts) if call.run == run]
 
     def tally(self, run: str | None) -> Tally:
-        failures = [own for key in self.pending if (own := self._failures.get(key)) and own.run == run]
+        failures = [
+            failure for key in self.pending if (failure := self._failures.get(key)) and failure.run == run
+        ]
         answered = len(of_kind(self.outcomes, StoredReply))
         return Tally(len(self.questions), answered, failures)
 
@@ -220,7 +231,7 @@ class Worklist:
             if is_same_setup(plan.setup | {"max_tokens": limit}, self.subject.setup(self.task.spec))
         ]
         limits = (plan.setup["max_tokens"] for plan in alike)
-        highest = max((own for own in limits if own and own < limit), default=None)
+        highest = max((other for other in limits if other and other < limit), default=None)
         lower = [plan for plan in alike if plan.setup["max_tokens"] == highest]
         # With none, the limit was as high as the longest reply.
         unlimited = [plan.setup for plan in lower if highest is None]
@@ -233,9 +244,14 @@ class Worklist:
         for question, key in self._keys(catalog, self.setup).items():
             earlier = self._known.get(theirs.get(question, ""))
             if isinstance(earlier, StoredReply) and not self._is_stored(key):
-                own: dict[str, Any] = {"key": key, "cost": 0.0, "batch": None, "copied_from": start.variant}
-                own["is_promoted"] = None
-                found[key] = StoredCopy(**vars(earlier) | own)
+                changed: dict[str, Any] = {
+                    "key": key,
+                    "cost": 0.0,
+                    "batch": None,
+                    "copied_from": start.variant,
+                }
+                changed["is_promoted"] = None
+                found[key] = StoredCopy(**vars(earlier) | changed)
             elif earlier and key not in self._known:
                 found[key] = replace(earlier, key=key)
         return found
@@ -271,17 +287,24 @@ def worklists(catalog: Catalog, task: ModelRun) -> list[Worklist]:
 def bought_in(lists: Iterable[Worklist], run: str | None) -> list[Purchase]:
     """Each call once, though variants may share it."""
     calls: dict[str, list[Purchase]] = {}
-    for own in lists:
-        calls |= {key: list(same) for key, same in groupby(sorted(own.bought_by(run), key=_KEY), _KEY)}
+    for worklist in lists:
+        calls |= {key: list(same) for key, same in groupby(sorted(worklist.bought_by(run), key=_KEY), _KEY)}
     return [call for same in calls.values() for call in same]
 
 
 def in_batches(lists: Iterable[Worklist]) -> int:
     """How many of their questions wait in open batches."""
-    return len({key for own in lists for batch in own.batches for key in batch.keys & own.pending.keys()})
+    return len(
+        {
+            key
+            for worklist in lists
+            for batch in worklist.batches
+            for key in batch.keys & worklist.pending.keys()
+        }
+    )
 
 
 def reused_in(lists: Iterable[Worklist], run: str | None) -> int:
     """How many of their replies the run found in the journal."""
-    replies = (reply for own in lists for reply in of_kind(own.outcomes, StoredReply))
+    replies = (reply for worklist in lists for reply in of_kind(worklist.outcomes, StoredReply))
     return len({reply.key for reply in replies if reply.run != run or isinstance(reply, StoredCopy)})

@@ -23,6 +23,7 @@ from emobench_assets_tests.support.dagster_ui import (
     partition_keys,
     shown,
 )
+from emobench_assets_tests.support.lab import Lab
 from emobench_assets_tests.support.user import MODEL, wait_for
 
 TEXT = ("--modalities", "text")
@@ -185,6 +186,44 @@ def test_a_failed_sample_holds_up_no_judge_and_from_failure_asks_for_it_and_has_
     assert launch(again=first).success
     assert len(server.calls) == before + 1 + 2 and colours("replies")["smile|a"] == GREEN
     assert shown("judge_replies")["smile|a"]["answered"] == "6 of 6"
+
+
+LOCAL_PLATFORM = """
+from pathlib import Path
+from emobench_assets.llm.base import BatchChat, Failure, Reply
+
+class InProcess(BatchChat):
+    def complete_all(self, requests, with_media):
+        for request in requests:
+            fails = Path("broken").exists() and "Line 1" in request.messages[-1].content
+            yield request, Failure("error", "Out of order.") if fails else Reply("A pun. Rating: 3", "stop")
+"""
+
+
+@pytest.mark.parametrize(("model", "judge"), [("api", "local"), ("local", "api")])
+def test_so_it_is_where_only_one_of_model_and_judge_needs_the_gpu(user, server, model, judge):
+    user.add_dataset("smile", size=2)
+    (user.home / "in_process.py").write_text(LOCAL_PLATFORM)
+    entries = {"api": entry(server, "api", retries=0), "local": {"name": "local", "platform": "mine"}}
+    user.configure(platforms={"mine": "in_process:InProcess"}, models=[entries[model]], judge=entries[judge])
+    (broken := user.folder / "broken").touch()
+    server.fault = lambda call: 400 if broken.exists() and "Line 1" in call.text else None
+    first, key = launch(), f"smile|{model}"
+    assert list(failed_steps(first)) == [f"{model}_then_{judge}.finish_{model}[0_{model}]"]
+    assert colours("replies") == {key: RED} and shown("judge_replies")[key]["answered"] == "2 of 2"
+    broken.unlink()
+    server.answer = lambda text: "Another pun. Rating: 3"
+    assert launch(again=first).success and colours("replies") == {key: GREEN}
+    assert Lab(server).sql("SELECT count(*) FROM judgments") == [(2,)]
+
+
+def test_models_stay_level_in_one_step_only_under_a_cap_that_was_given(user, server):
+    user.add_dataset(size=6)
+    user.configure(models=[entry(server, "a"), entry(server, "b")], max_cost=0.075)
+    assert list(failed_steps(launch(round="default"))) == ["ask_api[1_b]"]
+    assert [call.model for call in server.calls] == ["a"] * 6 + ["b"] * 2
+    assert list(failed_steps(launch(round="given", max_cost=0.075))) == ["ask_api[0_a_and_b]"]
+    assert sorted(call.model for call in server.calls[8:]) == ["a"] * 4 + ["b"] * 4
 
 
 def test_from_failure_takes_up_a_price_that_was_missing(user, server):

@@ -148,8 +148,8 @@ class RunningUi:
     def log_in(self, page):
         page.goto(f"{self.address}/?token={self.token}")
 
-    def ask(self, query):
-        body = json.dumps({"query": query}).encode()
+    def ask(self, query, **variables):
+        body = json.dumps({"query": query, "variables": variables}).encode()
         headers = {"Content-Type": "application/json", "Authorization": f"Bearer {self.token}"}
         with (
             suppress(OSError),
@@ -157,24 +157,116 @@ class RunningUi:
         ):
             return json.load(page)["data"]
 
+    def backfills(self):
+        """Oldest first."""
+        found = self.ask(
+            "{partitionBackfillsOrError{...on PartitionBackfills{results{status tags{key value}}}}}"
+        )
+        return _with_our_tags(found["partitionBackfillsOrError"]["results"])
+
     def backfill_ends(self, number):
         """The status in which the nth backfill ends."""
 
         def ended():
-            found = self.ask("{partitionBackfillsOrError{...on PartitionBackfills{results{status}}}}")
-            statuses = [own["status"] for own in found["partitionBackfillsOrError"]["results"]]
-            return len(statuses) == number and statuses[0] != "REQUESTED" and statuses[0]
+            statuses = [backfill["status"] for backfill in self.backfills()]
+            return len(statuses) == number and statuses[-1] != "REQUESTED" and statuses[-1]
 
         return wait_for(ended, 600, "the backfill")
 
+    def backfill(self, assets):
+        """Materialize all of their partitions, and wait."""
+        number = len(self.backfills()) + 1
+        params = {"assetSelection": [{"path": [name]} for name in assets], "allPartitions": True}
+        query = "mutation($p: LaunchBackfillParams!){launchPartitionBackfill(backfillParams: $p){__typename}}"
+        assert self.ask(query, p=params)["launchPartitionBackfill"]["__typename"] == "LaunchBackfillSuccess"
+        self.backfill_ends(number)
+        return self.backfills()[-1]
+
+    def evaluations(self):
+        """The runs of `evaluate`, oldest first."""
+        fields = "id status creationTime startTime tags{key value}"
+        found = self.ask(
+            '{runsOrError(filter:{pipelineName:"evaluate"}){...on Runs{results{' + fields + "}}}}"
+        )
+        return _with_our_tags(found["runsOrError"]["results"])
+
     def evaluation_ends(self, number):
-        """The id and status of the nth run of `evaluate`."""
+        """The nth run of `evaluate`."""
 
         def ended():
-            found = self.ask(
-                '{runsOrError(filter:{pipelineName:"evaluate"}){...on Runs{results{id status}}}}'
-            )
-            runs = found["runsOrError"]["results"]
-            return len(runs) == number and runs[0]["status"] in ("SUCCESS", "FAILURE") and runs[0]
+            runs = self.evaluations()
+            return len(runs) == number and runs[-1]["status"] in ("SUCCESS", "FAILURE") and runs[-1]
 
         return wait_for(ended, 300, "the run")
+
+    def execute_again(self, run, strategy):
+        """Returns the new run, as it is when it has just been queued."""
+        query = """mutation($p: ReexecutionParams!){launchRunReexecution(reexecutionParams: $p){
+            ...on LaunchRunSuccess{run{tags{key value}}} ...on Error{message}}}"""
+        launched = self.ask(query, p={"parentRunId": run, "strategy": strategy})["launchRunReexecution"]
+        assert "run" in launched, launched
+        return launched["run"]
+
+    def failures(self, run):
+        query = """query($id: ID!){logsForRun(runId: $id){...on EventConnection{events{
+            ...on ExecutionStepFailureEvent{failureMetadata{description metadataEntries{label}}}}}}}"""
+        return [
+            event["failureMetadata"] for event in self.ask(query, id=run)["logsForRun"]["events"] if event
+        ]
+
+    def colours(self, asset):
+        """Of the partitions by model and dataset that are not missing."""
+        found = self._asset(
+            asset,
+            """assetPartitionStatuses{...on MultiPartitionStatuses{primaryDimensionName ranges{
+            primaryDimStartKey primaryDimEndKey secondaryDim{...on DefaultPartitionStatuses{
+            green: materializedPartitions red: failedPartitions}}}}} partitionKeysByDimension{name partitionKeys}""",
+        )
+        primary, colours = found["assetPartitionStatuses"]["primaryDimensionName"], {}
+        keys = next(by["partitionKeys"] for by in found["partitionKeysByDimension"] if by["name"] == primary)
+        for span in found["assetPartitionStatuses"]["ranges"]:
+            for first in keys[
+                keys.index(span["primaryDimStartKey"]) : keys.index(span["primaryDimEndKey"]) + 1
+            ]:
+                for colour, others in span["secondaryDim"].items():
+                    pairs = ((first, other) if primary == "dataset" else (other, first) for other in others)
+                    colours |= dict.fromkeys(map("|".join, pairs), colour)
+        return colours
+
+    def metadata(self, asset):
+        """The texts of its latest materialization."""
+        fields = "assetMaterializations(limit: 1){metadataEntries{label ...on TextMetadataEntry{text}}}"
+        made = self._asset(asset, fields)["assetMaterializations"]
+        return {entry["label"]: entry.get("text") for latest in made for entry in latest["metadataEntries"]}
+
+    def unsynced(self):
+        """The assets, or their partitions, that the UI marks so."""
+        nodes = self.ask("{assetNodes{assetKey{path} staleStatus isPartitioned partitionKeys}}")
+        return [
+            node["assetKey"]["path"][0]
+            for node in nodes["assetNodes"]
+            if "STALE" in (self._stale_partitions(node) if node["isPartitioned"] else [node["staleStatus"]])
+        ]
+
+    def _stale_partitions(self, node):
+        field = f"stale: staleStatusByPartition(partitions: {json.dumps(node['partitionKeys'])})"
+        return self._asset(node["assetKey"]["path"][0], field)["stale"] if node["partitionKeys"] else []
+
+    def _asset(self, name, fields):
+        query = (
+            "query($key: AssetKeyInput!){assetNodeOrError(assetKey: $key){...on AssetNode{" + fields + "}}}"
+        )
+        return self.ask(query, key={"path": [name]})["assetNodeOrError"]
+
+
+def _with_our_tags(newest_first):
+    """With the tags that Dagster has not set itself, as a dict."""
+    return [
+        item
+        | {
+            "tags": {
+                tag["key"]: tag["value"] for tag in item["tags"] if not tag["key"].startswith("dagster/")
+            }
+        }
+        for item in reversed(newest_first)
+    ]

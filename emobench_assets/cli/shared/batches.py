@@ -28,14 +28,14 @@ def print_batches(batches: Sequence[OpenBatch]) -> None:
         ["model", "round", "subject", "for", "platform", "batch", "requests", "submitted (UTC)"],
         [
             [
-                *own.place,
-                own.intent.called_role,
-                own.intent.spec["platform"],
-                own.id or "not confirmed",
-                len(own.intent.requests),
-                f"{datetime.fromisoformat(own.intent.began):%Y-%m-%d %H:%M}",
+                *batch.place,
+                batch.intent.called_role,
+                batch.intent.spec["platform"],
+                batch.id or "not confirmed",
+                len(batch.intent.requests),
+                f"{datetime.fromisoformat(batch.intent.began):%Y-%m-%d %H:%M}",
             ]
-            for own in batches
+            for batch in batches
         ],
     )
 
@@ -51,9 +51,9 @@ def collect_batches(home: Home, selection: Selection, args: argparse.Namespace) 
         print("No batch is open.")
         return 0
     problems = collect_ended(journal, batches)
-    if closed := [own for own in batches if not still_open(journal, own)]:
+    if closed := [batch for batch in batches if not still_open(journal, batch)]:
         refresh_tables(home)
-        asked = (own for own in closed if own.intent.called_role == MODEL)
+        asked = (batch for batch in closed if batch.intent.called_role == MODEL)
         print_results(
             home,
             [EvaluationId(*b.place[:2], b.intent.variant, b.intent.edition, b.place.subject) for b in asked],

@@ -128,7 +128,13 @@ def plan_files(plan: Plan, name: str | None, continuous: bool) -> list[Condition
 
 def holding(plan: Plan, files: Sequence[ConditionFile]) -> Plan:
     """The plan without the responses that these files hold already."""
-    held = {"held": [held_name(file.place, own.situation, own.repeat) for file in files for own in file.kept]}
+    held = {
+        "held": [
+            held_name(file.place, response.situation, response.repeat)
+            for file in files
+            for response in file.kept
+        ]
+    }
 
     def narrowed(task: ModelRun) -> ModelRun:
         subjects = (

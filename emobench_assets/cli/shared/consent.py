@@ -24,11 +24,11 @@ def add_yes(parser: argparse.ArgumentParser, to: str) -> None:
 
 def confirm(objections: Sequence[Objection | str], is_agreed: bool, if_not: str) -> None:
     """Raises ConsentError unless there is nothing to agree to, or the user agrees."""
-    found = [Objection(own) if isinstance(own, str) else own for own in objections]
+    found = [Objection(objection) if isinstance(objection, str) else objection for objection in objections]
     if found and not is_agreed and not can_be_answered():
         raise ConsentError(found, if_not)
-    for own in found:
-        log.warning("%s", own.text)
+    for objection in found:
+        log.warning("%s", objection.text)
     if found and not is_agreed and not says_yes("Go on?"):
         declined = ConsentError(found, if_not)
         declined.exit_status = 1

@@ -30,9 +30,13 @@ def print_samples(catalog: Catalog, sources: Sequence[Source]) -> None:
     from emobench_assets.samples.annotations import samples_of
 
     clips = [
-        [s.clip_hash for s in samples_of(catalog, own.edition, own.subject) if s.clip] for own in sources
+        [s.clip_hash for s in samples_of(catalog, source.edition, source.subject) if s.clip]
+        for source in sources
     ]
-    rows = [[own.subject, own.size, sum(map(bool, found))] for own, found in zip(sources, clips, strict=True)]
+    rows = [
+        [source.subject, source.size, sum(map(bool, found))]
+        for source, found in zip(sources, clips, strict=True)
+    ]
     width = 3 if any(clips) else 2
     print_table(["dataset", "samples", "clips found"][:width], [row[:width] for row in rows])
     if any(any(found) and not all(found) for found in clips):

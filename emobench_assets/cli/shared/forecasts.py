@@ -24,8 +24,8 @@ log = logging.getLogger(__name__)
 def print_forecast(workspace: Workspace, plan: Plan, verbose: bool = False) -> int:
     def warn(objections: Sequence[Objection]) -> None:
         is_agreed = any(task.is_agreed for task in plan.with_reviewers)
-        for own in objections:
-            log.warning("%s %s", own.text, "" if is_agreed else "That needs --yes.")
+        for objection in objections:
+            log.warning("%s %s", objection.text, "" if is_agreed else "That needs --yes.")
 
     try:
         check_before_paying(workspace, plan)
@@ -56,18 +56,21 @@ def _print_lines(lines: Sequence[Forecast]) -> None:
     could_batch = any(line.batch_cost != line.cost for line in lines)
     models, rows = list(dict.fromkeys(line.place.model for line in lines)), []
 
-    def row(label: str, own: Sequence[Forecast]) -> list[object]:
-        counts = ((f.stored, f.calls, f.estimate.input_tokens, f.estimate.output_tokens) for f in own)
-        costs = [_total(f.cost for f in own), *([_total(f.batch_cost for f in own)] if could_batch else [])]
-        return [*own[0].place[:2], label, *map(sum, zip(*counts, strict=True)), *map(dollars, costs)]
+    def row(label: str, summed: Sequence[Forecast]) -> list[object]:
+        counts = ((f.stored, f.calls, f.estimate.input_tokens, f.estimate.output_tokens) for f in summed)
+        costs = [
+            _total(f.cost for f in summed),
+            *([_total(f.batch_cost for f in summed)] if could_batch else []),
+        ]
+        return [*summed[0].place[:2], label, *map(sum, zip(*counts, strict=True)), *map(dollars, costs)]
 
     for _, group in groupby(
         sorted(lines, key=lambda f: models.index(f.place.model)), lambda f: f.place.model
     ):
-        own = list(group)
-        rows += [[*row(f.label, [f]), "" if f.margin is None else f"±{100 * f.margin:.1f}"] for f in own]
-        if len(own) > 1:
-            rows.append([*row("subtotal", own), ""])
+        of_model = list(group)
+        rows += [[*row(f.label, [f]), "" if f.margin is None else f"±{100 * f.margin:.1f}"] for f in of_model]
+        if len(of_model) > 1:
+            rows.append([*row("subtotal", of_model), ""])
     print_table([*_HEADER, *(["with --batch"] if could_batch else []), "95% interval"], rows)
 
 
@@ -130,6 +133,8 @@ def _print_first_requests(lines: Sequence[Forecast]) -> None:
         parts = [f"First request to {line.task.label}, variant {line.variant}, on {line.place.subject}:"]
         parts += [f"[{message.role}]\n{message.content}" for message in line.first.messages]
         if line.first.clip:
-            media = " and ".join(own for own in line.task.spec.modalities or () if own != "text")
+            media = " and ".join(
+                modality for modality in line.task.spec.modalities or () if modality != "text"
+            )
             parts.append(f"[with the {media} of {line.first.clip}]")
         print(escaped("\n\n".join(parts), kept="\n\t") + "\n")
