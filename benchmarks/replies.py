@@ -6,7 +6,7 @@ import time
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.samples.datasets import Dataset
-from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.predictions import read_prediction
 from emobench_assets.samples.tasks.choice import Choice
 
 LABELS = DATASETS["MELD"].task.labels

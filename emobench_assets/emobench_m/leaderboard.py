@@ -40,7 +40,6 @@ ANSWERED = "_answered"
 PUBLISHED = "published"
 """The ranking of the paper's rows, and of those with its samples and its judge."""
 PUBLISHED_JUDGE = "Qwen2.5-72B-Instruct"
-UNREAD = "The published rows leave out replies with no label"
 DIMENSIONS = {
     dimension.lower(): [other.code.lower() for other in DATASETS.values() if other.dimension == dimension]
     for dimension in dict.fromkeys(dataset.dimension for dataset in DATASETS.values() if dataset.dimension)
@@ -190,7 +189,8 @@ def _measured_row(keys: Row, metrics: _Metrics) -> Row:
     caveats = starter_caveats(keys["edition"])
     if unread and keys["edition"] == OFFICIAL:
         sentence = (
-            f"{UNREAD}; {unread:,} count as wrong here, except in the figures for answered replies only."
+            f"The published rows leave out replies with no label; {unread:,} count as wrong here,"
+            " except in the figures for answered replies only."
         )
         caveats.append(Caveat("unread_replies", sentence, unread))
     return row | noted([*caveats, *_scenario_caveats(headlines)])

@@ -1,6 +1,5 @@
 """The caveats on a questionnaire's comparisons."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ import polars as pl
 
 from emobench_assets.emotionbench.comparison import SCOPES
 from emobench_assets.emotionbench.factors import FACTORS, PLACEBO
-from emobench_assets.emotionbench.refusals import LEFT_OUT
 from emobench_assets.emotionbench.schema import COMPARISONS
 from emobench_assets.emotionbench.situations import CONTROL
 from emobench_assets.llm.status import MODEL_FAILURES, OK
@@ -71,11 +69,6 @@ def note_comparisons(
     return COMPARISONS.frame(rows)
 
 
-def is_only_narrow(reason: str) -> bool:
-    """Whether a row's only fault is that some emotions or factors were not asked."""
-    return re.fullmatch(r"Covers \d+ of \d+ (?:emotions|factors): [^.]*\.", reason) is not None
-
-
 def marked_unreliable(comparison: Row, *reasons: str | None) -> Row:
     """The row with these reasons before its own, if any is given."""
     if not any(reasons):
@@ -113,7 +106,7 @@ def _refusals(responses: Iterable[tuple[Hashable, str]]) -> Refusals:
     total, n = statuses.total(), statuses.total() - statuses[OK]
     what = "refused" if refused == n else "refused or unreadable"
     which = f": most or all of those to {lost:,} of {len(situations):,} situations" if lost else ""
-    sentence = f"{LEFT_OUT} {n:,} of {total:,} responses, which were {what}{which}."
+    sentence = f"The change leaves out {n:,} of {total:,} responses, which were {what}{which}."
     return Refusals(Caveat("responses_left_out", sentence, n), bool(lost) or refused > _MOST_REFUSED * total)
 
 

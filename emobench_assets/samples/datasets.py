@@ -10,12 +10,8 @@ from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.spec import MODALITIES, Modality
 from emobench_assets.samples.gold import LabelList
-from emobench_assets.samples.tasks.base import JOINT as JOINT
 from emobench_assets.samples.tasks.base import Task
-from emobench_assets.samples.tasks.choice import Choice as Choice
-from emobench_assets.samples.tasks.classification import Classification as Classification
 from emobench_assets.samples.tasks.generation import Generation as Generation
-from emobench_assets.samples.tasks.joint import Joint as Joint
 
 EMOBENCH_M, EMOBENCH_ACL, OWN = BENCHMARKS = ("emobench-m", "emobench-acl", "own")
 """The names under which the catalog keeps labelled samples."""

@@ -9,12 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import count, pairwise
-from typing import TYPE_CHECKING
 
-from emobench_assets.samples.tasks.base import Labels as Labels
-
-if TYPE_CHECKING:
-    from emobench_assets.samples.datasets import Dataset
+from emobench_assets.samples.tasks.base import Labels
 
 _BETWEEN_LABELS = re.compile(
     r"[\W_]*+(?:(?:or|and|或者?|和)[\W_]*+)?(?:(?:[a-z]|\d\d?) ?[.):、）\]][\W_]*+)?", re.IGNORECASE
@@ -50,10 +46,6 @@ def permutation(size: int, number: int) -> tuple[int, ...]:
 
 def permuted(labels: Sequence[str], number: int) -> Labels:
     return tuple(labels[place] for place in permutation(len(labels), number))
-
-
-def label_lists(dataset: "Dataset") -> tuple[Labels, ...]:
-    return dataset.task.label_lists
 
 
 def as_listed(prompt: str, words: str, labels: Labels) -> Labels:

@@ -11,7 +11,6 @@ import polars as pl
 from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.samples import schema
 from emobench_assets.samples.datasets import Dataset, Datasets
-from emobench_assets.samples.tasks.generation import bleu, rouge
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
 from emobench_assets.stats.label_counts import (
@@ -337,13 +336,3 @@ def _row(metric: str, estimate: Estimate, n: int, groups: int) -> Row:
         "std_error": estimate.std_error,
         "method": estimate.method,
     }
-
-
-OVERLAP_SCORERS = {"avg_bleu": bleu, "avg_rouge": rouge}
-
-
-def score_texts(score: Callable[[str, str], float], predicted: pl.Series, expected: pl.Series) -> list[float]:
-    """For the callers that do not use `Metric.compare` yet."""
-    return [
-        0.0 if text is None else score(text, gold) for text, gold in zip(predicted, expected, strict=True)
-    ]

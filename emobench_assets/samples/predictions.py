@@ -7,7 +7,8 @@ from functools import partial
 
 import polars as pl
 
-from emobench_assets.llm.status import OUR_FAILURES, reasoning_text
+from emobench_assets.llm.base import StopReason
+from emobench_assets.llm.status import OK, OUR_FAILURES, failure_status, reasoning_text
 from emobench_assets.samples.annotations import list_annotations, sample_sources
 from emobench_assets.samples.corrections import (
     Corrections,
@@ -18,7 +19,6 @@ from emobench_assets.samples.corrections import (
 )
 from emobench_assets.samples.datasets import EMOBENCH_M, Dataset, Datasets
 from emobench_assets.samples.questions import Posed, pose
-from emobench_assets.samples.reading import read_prediction
 from emobench_assets.samples.schema import PREDICTIONS
 from emobench_assets.samples.second_reader import BY_RULES, UNREAD, second_reading
 from emobench_assets.samples.votes import majority
@@ -229,3 +229,11 @@ def _imported_rows(
             asked = for_sample(dataset, sample) if sample and corrections else dataset
             reading = corrected(reading, asked, corrections, imported_reply_id(edition, position, result))
             yield row | reading | {"variant": IMPORTED, "edition": edition, "dataset_size": size}
+
+
+def read_prediction(
+    dataset: Dataset, reply: str, stop: StopReason, prompt: str = ""
+) -> tuple[str, str | None]:
+    """The reply's status, and its answer if that is ok. What repeats `prompt` is no answer."""
+    predicted = dataset.task.read(reply, stop, prompt)
+    return (OK, predicted) if predicted else (failure_status(reply, stop), None)

@@ -10,18 +10,14 @@ import duckdb
 
 from emobench_assets.errors import InputError
 from emobench_assets.store.home import Home
-from emobench_assets.store.table import Table
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 @contextmanager
-def connect(home: Home, *tables: Table) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A read-only connection to the snapshot as it is now; later runs do not change what it sees.
-
-    An earlier release's snapshot may lack some of `tables`, or of their columns. Those are then empty.
-    """
+def connect(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A read-only connection to the snapshot as it is now; later runs do not change what it sees."""
     if not home.snapshot.exists():
         raise InputError(
             f"{home.root} has no tables yet. `emobench demo`, `data add`, `run`, `import` or `rebuild` makes them."
@@ -33,20 +29,7 @@ def connect(home: Home, *tables: Table) -> Iterator[duckdb.DuckDBPyConnection]:
             db.execute(f"ATTACH {literal(str(home.snapshot))} AS emobench (READ_ONLY); USE emobench")
         except duckdb.Error as error:
             raise InputError(f"{home.snapshot}: {error}\n`emobench rebuild` makes it again.") from error
-        for table in tables:
-            _complete(db, table)
         yield db
-
-
-def _complete(db: duckdb.DuckDBPyConnection, table: Table) -> None:
-    name = f'emobench.main."{table.name}"'
-    try:
-        present = db.sql(f"FROM {name}").columns
-    except duckdb.CatalogException:
-        present = []
-    if lacking := [f'NULL::{own.type} AS "{own.name}"' for own in table.columns if own.name not in present]:
-        rows = f"*, {', '.join(lacking)} FROM {name}" if present else f"{', '.join(lacking)} LIMIT 0"
-        db.execute(f'CREATE TEMP VIEW "{table.name}" AS SELECT {rows}')
 
 
 def literal(text: str) -> str:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.samples.datasets import Dataset
 from emobench_assets.samples.options import folded, letters_of
-from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.predictions import read_prediction
 from emobench_assets.samples.tasks.choice import Choice
 from emobench_assets.samples.tasks.sample_choices import SampleChoices
 

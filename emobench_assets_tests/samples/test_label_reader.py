@@ -12,7 +12,7 @@ from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.own_data.definitions import Definition
 from emobench_assets.samples.annotations import StoredSample
 from emobench_assets.samples.datasets import Dataset
-from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.predictions import read_prediction
 from emobench_assets.samples.tasks.choice import Choice
 from emobench_assets.samples.tasks.classification import Classification
 from emobench_assets.samples.tasks.sample_choices import SampleChoices

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.llm.status import MODEL_FAILURES
-from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.predictions import read_prediction
 from emobench_assets.samples.tasks.base import JOINT
 
 LABELLED = [name for name in DATASETS if name != "smile"]

@@ -9,7 +9,7 @@ import pytest
 
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.llm.status import reasoning_text, visible_text
-from emobench_assets.samples.reading import read_prediction
+from emobench_assets.samples.predictions import read_prediction
 from emobench_assets_tests.support.lab import entry
 
 VERDICTS = {

@@ -9,10 +9,12 @@ import pytest
 from emobench_assets.errors import InputError
 from emobench_assets.own_data import adding, definitions
 from emobench_assets.own_data.reading import Columns
+from emobench_assets.results.refresh import refresh
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.samples.metrics import MeanScore
 from emobench_assets.samples.tasks import USER_TASKS
 from emobench_assets.samples.tasks.base import UserTask
+from emobench_assets.store.snapshot import query
 from emobench_assets_tests.own_data.conftest import write_csv
 
 
@@ -44,7 +46,7 @@ class Stars(UserTask):
         return found and self.gold(found[0])
 
 
-def test_a_new_kind_is_added_asked_imported_and_scored(lab, server, monkeypatch):
+def test_a_new_kind_is_added_asked_imported_scored_and_paired(lab, server, monkeypatch):
     for module in (adding, definitions):
         monkeypatch.setattr(module, "USER_TASKS", (*USER_TASKS, Stars))
 
@@ -72,3 +74,5 @@ def test_a_new_kind_is_added_asked_imported_and_scored(lab, server, monkeypatch)
         ("one", (1 + 1 / 4) / 2),
         ("three", (2 / 4 + 1) / 2),
     ]
+    refresh(lab.workspace)
+    assert query(lab.home, "SELECT diff FROM drift WHERE measure = 'nearness'").item() == -(1 + 1 / 4) / 2

@@ -10,6 +10,7 @@ from emobench_assets.runs.forecast import forecast
 from emobench_assets.runs.worklists import bought_in, reused_in
 from emobench_assets.samples.votes import majority
 from emobench_assets_tests.support.lab import PRICE, entry
+from emobench_assets_tests.support.servers import Raw
 
 WARM = {"datasets": ["MOSI"], "temperature": 0.7}
 ROWS = "SELECT status, predicted, reply FROM predictions WHERE variant LIKE ? ORDER BY sample_id"
@@ -85,3 +86,14 @@ def test_free_text_is_asked_once_and_temperature_0_gets_a_warning(user, lab, say
     assert "at temperature 0" in cold[1]
     assert lab.ask(votes=3, datasets=["smile"]) == 1
     assert "at temperature 0" in user.run("run", "--votes", 3, "--dry-run").err
+
+
+def test_a_table_for_papers_has_no_address_from_a_votes_error(user, lab, server, says):
+    server.fault = lambda call: Raw(400, {"error": {"message": "No room in /var/hushed/cache"}})
+    lab.carry_out(**WARM, votes=2)
+    user.run("status")
+    assert "hushed" in user.sql("SELECT votes FROM predictions")[0][0]
+    for table in ("predictions", "votes"):
+        user.run("export", "out.md", "--table", table)
+        text = (user.folder / "out.md").read_text()
+        assert "No room in" in text and "hushed" not in text
