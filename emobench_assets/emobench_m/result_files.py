@@ -330,6 +330,9 @@ def _checked(record: Record, result: Result, dataset: Dataset | None) -> Result:
     label = predicted and dataset.task.imported(predicted)
     if predicted and not label and any(map(is_missing, predicted.split(JOINT))):
         return replace(result, expected=expected, predicted=None, status=_status(record, None))
+    if predicted and not label and not dataset.task.has_labels:
+        # An unknown label is simply wrong, and shows in the confusion matrix. Other metrics could not score it.
+        return replace(result, expected=expected, predicted=None, status="unparsed")
     return replace(result, expected=expected, predicted=label or predicted)
 
 

@@ -66,13 +66,13 @@ def test_a_new_kind_is_added_asked_imported_scored_and_paired(lab, server, monke
     assert server.calls[0].text.endswith(
         "How many stars does this text give?\n\nReply with a number up to 4."
     )
-    results = write_csv([("id", "predicted_value"), ("a", 2), ("b", 1)], "results.csv")
+    results = write_csv([("id", "predicted_value"), ("a", 2), ("b", "few")], "results.csv")
     import_files(lab.home, [results], ImportOptions("elsewhere", "reviews", round="three"))
 
     assert lab.sql("SELECT round, value FROM metrics WHERE metric = 'nearness' ORDER BY value") == [
         ("two", 0),
+        ("three", (2 / 4 + 0) / 2),
         ("one", (1 + 1 / 4) / 2),
-        ("three", (2 / 4 + 1) / 2),
     ]
     refresh(lab.workspace)
     assert query(lab.home, "SELECT diff FROM drift WHERE measure = 'nearness'").item() == -(1 + 1 / 4) / 2
