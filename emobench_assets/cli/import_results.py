@@ -47,13 +47,13 @@ def main(args: argparse.Namespace) -> int:
     for account in done.values():
         print(account, flush=True)
 
-    from emobench_assets.analysis.evaluations import Key
+    from emobench_assets.analysis.records import EvaluationId
     from emobench_assets.cli.shared.summary import print_results
     from emobench_assets.cli.shared.tables import refresh_tables
     from emobench_assets.runs.studies import has_free_text
 
     refresh_tables(home)
-    print_results(home, [Key(p.model, p.round, IMPORTED, args.edition, p.subject) for p in done])
+    print_results(home, [EvaluationId(p.model, p.round, IMPORTED, args.edition, p.subject) for p in done])
     if has_judge and has_free_text(home, (place.subject for place in done)):
         log.info("\nAn import calls no model. `emobench run --judge-only` judges these explanations.")
     return 0

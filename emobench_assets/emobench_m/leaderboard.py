@@ -216,6 +216,7 @@ def _published_rows() -> list[Row]:
         model = printed.pop("model")
         scores = {name.lower(): float(value) for name, value in printed.items()}
         average = aggregate(scores, fmean)[AVERAGE]
+        # The report takes the first for the credit, which it prints under the table.
         remarks = [_CREDIT]
         if abs(average - scores[AVERAGE]) > _PRINTING_ERROR:
             remarks.append(

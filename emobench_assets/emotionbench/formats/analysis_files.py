@@ -11,7 +11,7 @@ from emobench_assets.emotionbench.responses import Response
 from emobench_assets.emotionbench.schema import RESPONSES, SCORES
 from emobench_assets.emotionbench.scoring import category_scores
 from emobench_assets.emotionbench.situations import CONTROL, text_key
-from emobench_assets.files.markup import markdown_table, markdown_text
+from emobench_assets.files.display import DisplayTable, markdown_text, to_markdown
 from emobench_assets.llm.status import OK
 
 HEADER = (
@@ -100,11 +100,11 @@ def analysis_markdown(analysis: Mapping[str, Any]) -> str:
     metadata = {**analysis["metadata"], "significance_level": analysis["significance_level"]}
     parts = [
         "# EmotionBench analysis",
-        markdown_table(HEADER, summary_rows(analysis)),
+        to_markdown(DisplayTable.of(HEADER, summary_rows(analysis))),
         _EXPLANATION,
         *map(markdown_text, reasons(analysis)),
         "## The paper's test",
-        markdown_table(_PAPER_HEADER, paper_rows),
+        to_markdown(DisplayTable.of(_PAPER_HEADER, paper_rows)),
         "## Metadata",
         "\n".join(f"- `{name}`: {markdown_text(str(value))}" for name, value in metadata.items()),
     ]
