@@ -11,18 +11,6 @@ from emobench_assets.files.options import FileOptions
 from emobench_assets.files.parquet import is_parquet
 from emobench_assets.files.text import read_bytes
 
-_SAVE_AS_XLSX = "Save it as .xlsx, with no password."
-_GIVE_A_TABLE = "Give a CSV, JSON, JSON lines, Parquet or .xlsx file."
-_NOT_READ = (
-    (rb"PK\x03\x04.*opendocument\.spreadsheet", "an OpenDocument spreadsheet", _SAVE_AS_XLSX),
-    (rb"\xd0\xcf\x11\xe0", "an old Excel workbook or Office file, or one with a password", _SAVE_AS_XLSX),
-    (rb"\x1f\x8b", "a gzip archive", "Unpack it and give the file inside."),
-    (rb"PAR1\x15", "a Parquet file in a pipe", "Give its path."),
-    (rb"%PDF-", "a PDF document", _GIVE_A_TABLE),
-    (rb"\{\\rtf", "a rich text document", "Save it as plain text."),
-    (rb"\x00...ftyp", "a video clip", _GIVE_A_TABLE),
-    (rb"version https://git-lfs", "a Git LFS pointer", 'Fetch its content with "git lfs pull".'),
-)
 _ZIP_START = (b"PK\x03\x04", b"PK\x05\x06")
 # A CSV's title may begin with a bracket too: "[draft] Results".
 _JSON_START = re.compile(r"\s*(?:\{|\[(?![\w -]+\][^\S\n]*\w))")
@@ -45,9 +33,6 @@ def read_content(path: Path | str, options: FileOptions) -> Content:
         options.require_only(place=place, kind="a Parquet file")
         return Content("parquet")
     data = read_bytes(path)
-    for signature, kind, advice in _NOT_READ:
-        if re.match(signature, data[: 1 << 16], re.DOTALL):
-            raise InputError(f"{place}: this is {kind}. {advice}")
     if data.startswith(_ZIP_START):
         options.require_only("sheet", "no_header", place=place, kind="a workbook")
         return Content("workbook", zipped=data)

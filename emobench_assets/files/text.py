@@ -20,6 +20,18 @@ from emobench_assets.files.limits import (
     require_within,
 )
 
+_SAVE_AS_XLSX = "Save it as .xlsx, with no password."
+_GIVE_A_TABLE = "Give a CSV, JSON, JSON lines, Parquet or .xlsx file."
+_NOT_READ = (
+    (rb"PK\x03\x04.*opendocument\.spreadsheet", "an OpenDocument spreadsheet", _SAVE_AS_XLSX),
+    (rb"\xd0\xcf\x11\xe0", "an old Excel workbook or Office file, or one with a password", _SAVE_AS_XLSX),
+    (rb"\x1f\x8b", "a gzip archive", "Unpack it and give the file inside."),
+    (rb"PAR1\x15", "a Parquet file in a pipe", "Give its path."),
+    (rb"%PDF-", "a PDF document", _GIVE_A_TABLE),
+    (rb"\{\\rtf", "a rich text document", "Save it as plain text."),
+    (rb"\x00...ftyp", "a video clip", _GIVE_A_TABLE),
+    (rb"version https://git-lfs", "a Git LFS pointer", 'Fetch its content with "git lfs pull".'),
+)
 _PIECE = 1 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Files joined with `cat` keep each one's byte order mark.
@@ -32,6 +44,7 @@ def read_text(path: Path | str) -> str:
 
 
 def read_bytes(path: Path | str) -> bytes:
+    """Refuses the formats that people mistake for one that is read, by their names."""
     try:
         with Path(path).open("rb") as file:
             too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
@@ -45,6 +58,9 @@ def read_bytes(path: Path | str) -> bytes:
     # A pipe has no size until it is read.
     if too_large or len(data) > MAX_BYTES:
         raise LimitError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB. Split the file.")
+    for signature, kind, advice in _NOT_READ:
+        if re.match(signature, data[: 1 << 16], re.DOTALL):
+            raise InputError(f"{path}: this is {kind}. {advice}")
     return data
 
 

@@ -85,3 +85,9 @@ def test_bad_json_is_refused_with_its_place(text, cause):
 def test_nesting_up_to_the_limit_is_read():
     text = "[" * MAX_DEPTH + "]" * MAX_DEPTH
     assert str(parse_json(text, "x")) == text
+
+
+def test_a_document_in_place_of_plain_text_is_named(tmp_path):
+    (path := tmp_path / "situations.txt").write_bytes(b"%PDF-1.7\n1 0 obj")
+    with pytest.raises(InputError, match=r"situations\.txt: this is a PDF document"):
+        read_text(path)
