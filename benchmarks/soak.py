@@ -32,7 +32,7 @@ from emobench_assets_tests.support.servers import ModelServer
 SAMPLES, WORKERS = 90, 4
 LABELS = ("neutral", "negative", "positive")
 _PRELOADED = [
-    "emobench_assets.cli.shared.engine",
+    "emobench_assets.results.refresh",
     "emobench_assets.cli.shared.evaluation",
     "openai",
     "scipy.stats",

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import astuple
+from functools import cache
 
 import duckdb
 import polars as pl
@@ -114,6 +115,7 @@ def state_of(tables: Iterable[Stamps]) -> str:
     return digest(sorted(digest(sorted(stamps.items())) for stamps in tables))
 
 
+@cache
 def _layout(table: Table) -> str:
     return digest(astuple(table))
 

@@ -12,11 +12,14 @@ from importlib.metadata import version
 
 import dagster as dg
 import pytest
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin
 
 from emobench_assets.defs.instance import open_instance
+from emobench_assets.defs.run_history import settle_runs
 from emobench_assets.errors import InputError
 from emobench_assets.settings import Cluster, load_settings
 from emobench_assets.store.home import Home
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.conftest import ROOT, lacking
 from emobench_assets_tests.support.services import PASSWORD, find, free_port, missing, running_services
 from emobench_assets_tests.support.user import answer_anything, wait_for
@@ -143,7 +146,7 @@ def test_two_workers_give_the_tables_and_summary_of_one_machine(cluster, user, s
     events = cluster.sql("SELECT step_key, event FROM event_logs", database)
     assert events
     taken = Counter(step for log in logs for step in re.findall(r"(\w+)\[\w+\]: started", log.read_text()))
-    assert taken == {"ask_api": 3, "review_api": 1, "finish_api": 1, "review_the_rest_api": 1}
+    assert taken == {"ask_api": 3}
     written = [path.read_bytes() for path in user.folder.rglob("*") if path.is_file()]
     assert PASSWORD not in repr([events, cluster.sql("SELECT * FROM runs", database), written, together])
 
@@ -201,6 +204,15 @@ def test_the_spending_stops_with_the_run_or_the_worker(cluster, user, server):
     assert "the same command resumes" in run.communicate(timeout=120)[0]
     assert run.returncode == 1
     wait_until_stopped(1)
+    # The UI can execute it again only if it has a code location.
+    origin = RegisteredCodeLocationOrigin("emobench")
+    with open_instance(Home.open()) as instance:
+        context = dg.SensorEvaluationContext(
+            None, repository_name="__repository__", instance=instance, code_location_origin=origin
+        )
+        settle_runs(context, Workspace.open())
+        (cancelled,) = instance.get_runs()
+    assert (cancelled.status.value, cancelled.remote_job_origin.location_name) == ("CANCELED", "emobench")
 
     start_run().kill()
     wait_until_stopped(2)
