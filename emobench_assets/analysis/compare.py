@@ -295,7 +295,9 @@ def _comparable(
         if dataset and dataset.is_free_text:
             base, *others = column.values()
             judge = choose_judge(base, others, configured_judge)
-            if configured_judge and judge not in (None, configured_judge):
+            if configured_judge and not all(
+                side.is_mostly_judged(configured_judge) for side in column.values()
+            ):
                 message = "%s: the judge %s has yet to score most of it. `run --judge-only` does so."
                 log.warning(message, subject, configured_judge)
             column = {id_: side.judged_by(judge) for id_, side in column.items()}

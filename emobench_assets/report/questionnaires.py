@@ -355,7 +355,8 @@ def _untested(changes: Sequence[_Moved]) -> str:
 
 def _why_untested(changes: Sequence[_Moved]) -> str:
     """Of changes none of which could be tested."""
-    if any(caveat.kind == "responses_left_out" for moved in changes for caveat in moved.row.caveats):
+    # Refusals are the only cause that is no problem of the test itself.
+    if not all(moved.row.test_problem for moved in changes):
         return "cannot be tested, as too many responses were refused or unreadable"
     return "cannot be tested on so few or such uniform responses"
 
