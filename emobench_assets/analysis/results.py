@@ -68,13 +68,14 @@ class Results:
 
     def scores(self, ids: Collection[EvaluationId]) -> dict[EvaluationId, Metric]:
         """The score of each of these evaluations that is on a dataset and has one."""
-        found = {}
-        for id_, metrics in by_id(self.read(Metric, ids)).items():
-            scored = {metric.metric: metric for metric in metrics if metric.score}
-            names = score_metrics(self.datasets[id_.subject]) if id_.subject in self.datasets else ()
-            if name := next(filter(scored.__contains__, names), None):
-                found[id_] = scored[name]
-        return found
+        names = {subject: score_metrics(dataset) for subject, dataset in self.datasets.items()}
+        wanted = ", ".join({snapshot.literal(name) for each in names.values() for name in each})
+        metrics = self.read(Metric, ids, f"value IS NOT NULL AND metric IN ({wanted})")
+        eligible = by_id(row for row in metrics if row.metric in names.get(row.id.subject, ()))
+        return {
+            id_: min(rows, key=lambda row: names[id_.subject].index(row.metric))
+            for id_, rows in eligible.items()
+        }
 
     def replies(self, ids: Collection[EvaluationId]) -> dict[EvaluationId, Replies]:
         """What a paired test needs of these evaluations, with every judge's scores."""

@@ -4,10 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
 import polars as pl
 
-from emobench_assets.analysis.pairs import in_all, remarks, result_row
+from emobench_assets.analysis.pairs import remarks, result_row
 from emobench_assets.analysis.records import EvaluationId
 from emobench_assets.analysis.schema import ROBUSTNESS
 from emobench_assets.llm.services import SERVICES
@@ -34,9 +33,10 @@ def compute_robustness(predictions: pl.DataFrame, evaluations: pl.DataFrame) -> 
     if not varied:
         return ROBUSTNESS.frame()
     scored = predictions.filter(SCORED).partition_by(*RESULT_KEYS, "dataset", as_dict=True)
+    no_rows = predictions.clear()
     by_variant: dict[EvaluationId, list[Row]] = defaultdict(list)
     for base, (settings, ids) in varied.items():
-        row = _row(base, [scored.get(id_, predictions.clear()) for id_ in ids], settings)
+        row = _row(base, [scored.get(id_, no_rows) for id_ in ids], settings)
         setups = {"dataset": base.subject, "setups": len(ids), "variants": [id_.variant for id_ in ids]}
         by_variant[base.across_subjects].append(row | setups)
     return ROBUSTNESS.frame(
@@ -67,19 +67,19 @@ def _varied(evaluations: pl.DataFrame) -> Mapping[EvaluationId, tuple[Row, list[
 
 def _row(base: EvaluationId, setups: Sequence[pl.DataFrame], settings: Row) -> Row:
     """From each setup's scored predictions."""
-    shared = in_all(setups, ["sample_id"])["sample_id"]
+    is_in_all = pl.len().over("sample_id") == len(setups)
+    # A stable sort, so that each sample's rows stay in the order of the setups.
+    shared = pl.concat(setups).filter(is_in_all).sort("sample_id", maintain_order=True)
     if shared.is_empty():
         return result_row(base, []) | {"n": 0}
-    paired = [rows.filter(pl.col("sample_id").is_in(shared.implode())).sort("sample_id") for rows in setups]
-    right = np.column_stack([rows["correct"].to_numpy() for rows in paired])
-    by_sample = zip(*(rows["predicted"] for rows in paired), strict=True)
-    flip_share = sum(len(set(labels)) > 1 for labels in by_sample) / len(shared)
+    right, labels = (shared[name].to_numpy().reshape(-1, len(setups)) for name in ("correct", "predicted"))
+    flip_share = sum(len(set(of_sample)) > 1 for of_sample in labels) / len(labels)
     q, p = cochrans_q(right)
-    replies = every_reply(pl.concat(paired))
+    replies, unread = every_reply(shared), [list(of_setup).count(None) for of_setup in labels.T]
     caveats = [*mixture_caveats([origins(replies)]), *procedure_caveats(replies)]
-    caveats += remarks(*_on_flips(replies, flip_share, settings), *_on_unread(paired))
+    caveats += remarks(*_on_flips(replies, flip_share, settings), *_on_unread(unread))
     figures = {"low": right.mean(0).min(), "high": right.mean(0).max(), "flip_share": flip_share}
-    return result_row(base, caveats) | figures | {"n": len(shared), "q": q, "p": p}
+    return result_row(base, caveats) | figures | {"n": len(labels), "q": q, "p": p}
 
 
 def _on_flips(replies: pl.DataFrame, flip_share: float, settings: Row) -> Iterator[str]:
@@ -92,8 +92,7 @@ def _on_flips(replies: pl.DataFrame, flip_share: float, settings: Row) -> Iterat
         yield "Most labels do not hold across the setups."
 
 
-def _on_unread(setups: Sequence[pl.DataFrame]) -> Iterator[str]:
-    unread = [rows["predicted"].null_count() for rows in setups]
+def _on_unread(unread: Sequence[int]) -> Iterator[str]:
     if max(unread):
         span = f"{min(unread):,} to {max(unread):,}" if min(unread) < max(unread) else f"{max(unread):,}"
         yield f"Replies with no readable label, which count as wrong: {span} in each setup."

@@ -54,19 +54,19 @@ def main(args: argparse.Namespace) -> int:
 
     _check(args)
     home = Home.open()
-    is_homes_own = home.is_writable and not args.model and args.round is None
+    is_home_report = home.is_writable and not args.model and args.round is None
     has_folder = bool(args.tables or args.figures)
     if home.is_writable:
-        refresh_tables(home, with_report=is_homes_own)
+        refresh_tables(home, with_report=is_home_report)
     elif args.output or has_folder:
         home = open_tables(home)
     else:
         raise InputError(f"{home.root} is read-only. Give --output FILE to write the report elsewhere.")
-    data = read_report(home, args.model, args.round) if has_folder or not is_homes_own else None
+    data = read_report(home, args.model, args.round) if has_folder or not is_home_report else None
     # Every folder is checked before anything is written.
     exports = _exports(args, data) if data and has_folder else []
     path = args.output
-    if is_homes_own:
+    if is_home_report:
         if path:
             write_text(path, home.report.read_bytes().decode())
         print(path or home.report)

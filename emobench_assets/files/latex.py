@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from emobench_assets.files.display import Cell, DisplayTable, even_runs, runs
@@ -199,6 +199,7 @@ def _text_column(heading: str, cells: Sequence[Cell], limit: float, letters: Map
     return _Column("l", [_text_box(Cell(heading), limit, anchor="b"), *boxes])
 
 
+@lru_cache(maxsize=4096)
 def _text_box(cell: Cell, limit: float, letter: str = "", anchor: str = "t", ragged: str = "right") -> _Box:
     """On one line if it is no wider than `limit`, and else wrapped. `letter` is that of its footnote."""
     text, scale = str(cell), _BOLD_SCALE if cell.is_bold else 1

@@ -8,7 +8,6 @@ import polars as pl
 from emobench_assets.emobench_m.datasets import DATASETS
 from emobench_assets.emotionbench.schema import RESPONSES, SCORES
 from emobench_assets.runs.evaluations import EVALUATIONS
-from emobench_assets.samples.datasets import Generation
 from emobench_assets.samples.schema import JUDGMENTS, PREDICTIONS
 from emobench_assets.store.table import RESULT_KEYS
 
@@ -37,7 +36,7 @@ def samples(n, dialogues=None):
 def predictions(right, dataset="MELD", dialogues=None, **columns):
     """A model that gives the gold label where `right` says so, and else the next label."""
     task, n = DATASETS[dataset].task, len(right)
-    labels = ("the joke lands", "a dog barks") if isinstance(task, Generation) else task.labels
+    labels = ("the joke lands", "a dog barks") if task.is_free_text else task.labels
     own = {
         "dataset": dataset,
         "status": "ok",

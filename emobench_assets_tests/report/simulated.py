@@ -15,7 +15,6 @@ from emobench_assets.emotionbench.alignment import compute_alignment
 from emobench_assets.emotionbench.comparison import compare_with_control
 from emobench_assets.emotionbench.published import human_figures, published_scores
 from emobench_assets.samples import metrics
-from emobench_assets.samples.datasets import Generation
 from emobench_assets.store.home import Home
 from emobench_assets_tests.support.tables import TABLES, publish
 
@@ -57,7 +56,7 @@ class Simulation:
         for n in range(asked):
             sample = keys | {"dataset": name, "sample_id": str(n), "clip": f"{n}.mp4", "content_hash": str(n)}
             is_right = (n - shift) % asked < right * asked
-            if isinstance(task, Generation):
+            if task.is_free_text:
                 expected, predicted, correct = "They laughed at the pun.", "They laughed at a joke.", None
                 self._judge(sample, 8 if is_right else 4, {"judge-a": 0} if verdicts is None else verdicts)
             else:

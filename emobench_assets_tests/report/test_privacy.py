@@ -32,7 +32,10 @@ BODY = {
 }
 
 
-def test_no_output_for_others_has_a_path_or_an_address(user, server):
+def test_no_output_for_others_has_a_path_or_an_address(user, server, monkeypatch):
+    # A PNG has no text to search, and takes long at its full size.
+    monkeypatch.setattr("emobench_assets.report.exports._PNG_SCALE", 0.1)
+
     def served_from_a_folder(call):
         if "Line 3 of MOSI" in call.text and call.model == "named" and len(server.calls) < 15:
             return Raw(
@@ -95,3 +98,15 @@ def test_a_setting_that_the_service_refused_is_shown_as_not_sent(user, server):
     user.run("report", "--tables", "out")
     assert "temperature=not sent" in Path("out/settings.md").read_text()
     assert "temperature=0" not in (user.home / "report.html").read_text()
+
+
+def test_a_failed_vote_leaves_no_path_in_a_table_for_a_paper(user, server):
+    failure = Raw(400, {"error": {"message": f"No room in /var/{SECRET}/cache"}})
+    server.fault = lambda call: failure if len(server.calls) == 2 else None
+    user.add_dataset(size=2)
+    user.ask(server, "--dataset", "MOSI", "--modalities", "text", "--votes", 3, "--temperature", 1, status=1)
+    assert SECRET in str(user.sql("SELECT votes FROM predictions"))
+    for table in ("predictions", "votes"):
+        user.run("export", "out.md", "--table", table)
+        assert SECRET not in Path("out.md").read_text()
+    assert "No room in" in Path("out.md").read_text()

@@ -11,10 +11,13 @@ TABLES = {name: asset.table for name, asset in RECIPES.items()}
 def publish(home, frames):
     """A snapshot with these frames, by their tables' names; the other tables are empty."""
     warehouse = Warehouse(home)
-    for name, frame in frames.items():
-        table = TABLES[name]
-        found = frame.select(table.parted_by).unique().rows()
-        parts = [Part(**dict(zip(table.keys, row, strict=True))) for row in found] if table.keys else [WHOLE]
-        if frame.height:
-            warehouse.write(table, frame, dict.fromkeys(parts, "made by a test"))
-    warehouse.publish(list(TABLES.values()))
+    with warehouse.database.held():
+        for name, frame in frames.items():
+            table = TABLES[name]
+            found = frame.select(table.parted_by).unique().rows()
+            parts = (
+                [Part(**dict(zip(table.keys, row, strict=True))) for row in found] if table.keys else [WHOLE]
+            )
+            if frame.height:
+                warehouse.write(table, frame, dict.fromkeys(parts, "made by a test"))
+        warehouse.publish(list(TABLES.values()))

@@ -12,7 +12,7 @@ document.addEventListener("keydown", (event) => {
   if (hasOwnUse || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
   if (clip && event.key === "p" && !clip.error) clip.paused ? clip.play() : clip.pause();
   const link = [...document.querySelectorAll("a[aria-keyshortcuts]")].find(
-    (own) => own.getAttribute("aria-keyshortcuts") === event.key,
+    (link) => link.getAttribute("aria-keyshortcuts") === event.key,
   );
   if (link) event.preventDefault();
   link?.click();
