@@ -95,11 +95,6 @@ def build_leaderboard(metrics: pl.DataFrame) -> pl.DataFrame:
     return board.with_columns(rank=rank).sort(*order, *RESULT_KEYS[:-1], nulls_last=True)
 
 
-def ranked_by(row: Row, name: str = AVERAGE) -> str:
-    """The column by which a row stands in its ranking, for the average or a dimension."""
-    return name + ANSWERED if row["ranking"] == PUBLISHED else name
-
-
 def is_papers_judge(judge: str | None) -> bool:
     """Whether a judge's variant is the paper's model, with settings that the paper's script could have used."""
     name, *parts = (judge or "").split(",")

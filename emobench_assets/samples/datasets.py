@@ -11,7 +11,6 @@ from emobench_assets.files.text import quoted
 from emobench_assets.llm.spec import MODALITIES, Modality
 from emobench_assets.samples.gold import LabelList
 from emobench_assets.samples.tasks.base import Task
-from emobench_assets.samples.tasks.generation import Generation as Generation
 
 EMOBENCH_M, EMOBENCH_ACL, OWN = BENCHMARKS = ("emobench-m", "emobench-acl", "own")
 """The names under which the catalog keeps labelled samples."""
