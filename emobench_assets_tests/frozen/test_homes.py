@@ -113,7 +113,9 @@ def test_a_home_with_the_releases_own_tables_is_read_and_brought_up_to_date(name
 def test_a_home_that_is_only_read_stays_as_it_is(name, user, server, monkeypatch):
     thaw(name, user, server, with_tables=True)
     before = state_of(user.home)
-    monkeypatch.setattr("emobench_assets.store.home.Home.is_writable", False)
+    monkeypatch.setattr(
+        "emobench_assets.store.home.Home.is_writable", property(lambda home: home.root != user.home)
+    )
     assert MODEL in user.run("sql", "SELECT model FROM metrics").out
     assert MODEL in user.run("pack", "pack.zip", "--model", MODEL).out
     assert state_of(user.home) == before
