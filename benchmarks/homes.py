@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.measuring import EMOBENCH, timed
-from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emotionbench.factors import FACTORS
-from emobench_assets.samples.tasks.classification import Classification
-from emobench_assets.samples.tasks.joint import Joint
+from emobench_assets.datasets.emobench_m.datasets import DATASETS
+from emobench_assets.datasets.tasks.classification import Classification
+from emobench_assets.datasets.tasks.joint import Joint
+from emobench_assets.questionnaires.situations import FACTORS
 
 SITUATIONS = 175
 FOUR_DATASETS = ("MOSI", "MOSEI", "SIMS", "MELD")

@@ -23,9 +23,6 @@ import numpy as np
 import transformers
 from transformers.video_utils import VideoMetadata
 
-from emobench_assets.emotionbench.prompts import build_messages, item_order, reply_form
-from emobench_assets.emotionbench.questionnaires import builtin_panas
-from emobench_assets.emotionbench.situations import starter_situations
 from emobench_assets.llm.attachments import attach
 from emobench_assets.llm.base import Message, Reply, Request
 from emobench_assets.llm.local.chat import LocalChat
@@ -34,6 +31,9 @@ from emobench_assets.llm.local.loading import quiet_transformers
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.clips import read_frames
 from emobench_assets.media.synthetic import write_clip
+from emobench_assets.questionnaires.prompts import build_messages, item_order, reply_form
+from emobench_assets.questionnaires.questionnaires import builtin_panas
+from emobench_assets.questionnaires.situations import starter_situations
 
 TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VIDEO_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"

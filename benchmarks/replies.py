@@ -4,10 +4,10 @@ import random
 import sys
 import time
 
-from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.samples.datasets import Dataset
-from emobench_assets.samples.predictions import read_prediction
-from emobench_assets.samples.tasks.choice import Choice
+from emobench_assets.datasets.datasets import Dataset
+from emobench_assets.datasets.emobench_m.datasets import DATASETS
+from emobench_assets.datasets.predictions import read_prediction
+from emobench_assets.datasets.tasks.choice import Choice
 
 LABELS = DATASETS["MELD"].task.labels
 REASONS = (

@@ -3,28 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from emobench_assets.api.adding import add_dataset
-    from emobench_assets.api.evaluating import Result, evaluate
-    from emobench_assets.api.reading import compare, query
-    from emobench_assets.errors import EmobenchError, InputError
+from emobench_assets.errors import EmobenchError, InputError
 
 __all__ = ["EmobenchError", "InputError", "Result", "add_dataset", "compare", "evaluate", "query"]
 
-# Imported when first used, since every command imports this package and Dagster takes seconds.
-_MODULES = {
-    "add_dataset": "api.adding",
-    **dict.fromkeys(("evaluate", "Result"), "api.evaluating"),
-    **dict.fromkeys(("compare", "query"), "api.reading"),
-    **dict.fromkeys(("EmobenchError", "InputError"), "errors"),
-}
-
-if not TYPE_CHECKING:
-
+if TYPE_CHECKING:
+    from emobench_assets.api import Result, add_dataset, compare, evaluate, query
+else:
+    # Imported when first used, since every command imports this package and needs only a part of it.
     def __getattr__(name: str) -> object:
-        if name not in _MODULES:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        return getattr(import_module(f"{__name__}.api"), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

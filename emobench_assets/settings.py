@@ -19,20 +19,19 @@ from pydantic import (
     model_validator,
 )
 
-from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emobench_m.judge import JudgeSpec
+from emobench_assets.datasets.datasets import find_dataset
+from emobench_assets.datasets.emobench_m.datasets import DATASETS
+from emobench_assets.datasets.emobench_m.judge import JudgeSpec
+from emobench_assets.datasets.user import emobench_acl
+from emobench_assets.datasets.user.definitions import own_datasets, removed_datasets
 from emobench_assets.errors import InputError, require_name, suggest
 from emobench_assets.files.text import read_text
 from emobench_assets.llm.base import LLMChat
-from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.registry import platform_class
+from emobench_assets.llm.services import Redactor
 from emobench_assets.llm.spec import ModelSpec, settings_in_key
-from emobench_assets.own_data import emobench_acl
-from emobench_assets.own_data.definitions import own_datasets, removed_datasets
-from emobench_assets.samples.datasets import find_dataset
-from emobench_assets.store.home import Home
+from emobench_assets.store.home import Home, check_name
 from emobench_assets.store.journal_entries import JUDGE, READER
-from emobench_assets.store.names import check_name
 from emobench_assets.study.prompts import Prompt, StoredPrompt
 from emobench_assets.study.selection import Selection
 

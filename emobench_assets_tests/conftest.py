@@ -12,7 +12,7 @@ import certifi
 import pytest
 from hypothesis import settings
 
-from emobench_assets.emobench_m import adding
+from emobench_assets.datasets.emobench_m import adding
 from emobench_assets_tests.support.servers import ModelServer
 from emobench_assets_tests.support.user import User, answer_anything
 

@@ -5,8 +5,8 @@ import logging
 from pathlib import Path
 
 from emobench_assets.cli.score import add_questionnaire_arguments
-from emobench_assets.emotionbench.factors import PLACEBO
 from emobench_assets.errors import InputError
+from emobench_assets.questionnaires.situations import PLACEBO
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.output import print_table
-    from emobench_assets.emotionbench.formats import analysis_files
-    from emobench_assets.emotionbench.formats.result_files import are_other_models, read_with_key, valid_only
     from emobench_assets.files.writing import write_json, write_text
+    from emobench_assets.questionnaires import analysis_files
+    from emobench_assets.questionnaires.result_files import are_other_models, read_with_key, valid_only
 
     if not 0 < args.significance_level < 1:
         raise InputError(f"--significance-level is {args.significance_level}. Give a number between 0 and 1.")

@@ -7,8 +7,8 @@ import argparse
 import logging
 
 from emobench_assets.cli.shared.output import FOR_PAPERS, FORMATS, display, print_table
-from emobench_assets.report.wording import printable
 from emobench_assets.store.table import EDITIONS
+from emobench_assets.views.wording import printable
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.analysis.compare import Side, compare_sides
-    from emobench_assets.analysis.results import Results
-    from emobench_assets.report.comparison import present
+    from emobench_assets.results.compare import Side, compare_sides
     from emobench_assets.results.opening import open_tables
-    from emobench_assets.runs.privacy import StandIns, with_texts
-    from emobench_assets.runs.studies import known_datasets
+    from emobench_assets.results.reader import Results
+    from emobench_assets.sharing.privacy import StandIns, with_texts
     from emobench_assets.store.home import Home
+    from emobench_assets.views.comparison import present
+    from emobench_assets.workspace import known_datasets
 
     home, names = open_tables(Home.open()), [args.a, args.b, *args.more]
     sides = [

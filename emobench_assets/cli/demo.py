@@ -25,7 +25,7 @@ def main(args: argparse.Namespace) -> int:
     require_extra("local", "The demo", "torch", "transformers")
 
     from emobench_assets.cli.shared.evaluation import evaluate
-    from emobench_assets.runs.commands import make_plan
+    from emobench_assets.runs.preflight import make_plan
     from emobench_assets.study.selection import Selection
     from emobench_assets.workspace import Workspace
 

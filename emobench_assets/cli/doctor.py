@@ -11,20 +11,26 @@ import os
 import shlex
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from emobench_assets.cli.shared.model_flags import add_model_settings, given
 from emobench_assets.cli.shared.terminal import escaped
-from emobench_assets.errors import EmobenchError, InputError, flag_of, is_installed
+from emobench_assets.datasets.bertscore import stored_score
+from emobench_assets.defs.instance_files import damage_message, damaged_databases, require_usable_path
+from emobench_assets.errors import EmobenchError, InputError, describe, flag_of, is_installed
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.store.damage import collecting_damage
+from emobench_assets.results.health import changes_seen
+from emobench_assets.results.hidden_replies import read_for_tables, require_journal, require_known_subjects
+from emobench_assets.runs.notes import check_notes, noted_texts, usual_platform
+from emobench_assets.store.catalog import REMOVED
+from emobench_assets.store.damage import collecting_damage, report_damage
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
-
-if TYPE_CHECKING:
-    from emobench_assets.workspace import Workspace
+from emobench_assets.store.journal_entries import OF_RESULTS
+from emobench_assets.store.snapshot import connect
+from emobench_assets.workspace import Workspace
 
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
 _LOW_DISK_BYTES = 2**30
@@ -67,10 +73,10 @@ def _arrivals(workspace: Workspace, model: str, overrides: dict[str, Any]) -> It
     from emobench_assets.llm.media_check import ARRIVES, UNKNOWN, check_arrival
     from emobench_assets.llm.registry import check_ready, resolve_modalities
     from emobench_assets.llm.runner import ask
-    from emobench_assets.report.wording import dollars
     from emobench_assets.runs.planning import Planner
     from emobench_assets.study.selection import Selection
     from emobench_assets.study.variants import dataset_setup, variant_name
+    from emobench_assets.views.wording import dollars
 
     for entry in Planner(workspace, Selection(overrides=overrides)).entries(model):
         platform = workspace.platform_of(entry)
@@ -170,8 +176,6 @@ def _home(workspace: Workspace) -> Iterator[Line]:
 
 
 def _contents(workspace: Workspace) -> Iterator[Line]:
-    from emobench_assets.cli.shared.inspection import find_damage
-
     damage = find_damage(workspace.home)
     yield from [(PROBLEM, "damage", message) for message in damage] or [(OK, "files", "no damage found")]
     for check in (_data, _models, _tables):
@@ -206,11 +210,11 @@ def _models(workspace: Workspace) -> Iterator[Line]:
 
 
 def _data(workspace: Workspace) -> Iterator[Line]:
-    from emobench_assets.emotionbench.materials import BENCHMARK as EMOTIONBENCH
-    from emobench_assets.emotionbench.materials import Materials
-    from emobench_assets.runs.studies import known_datasets
-    from emobench_assets.samples.annotations import samples_of
-    from emobench_assets.samples.datasets import EMOBENCH_M
+    from emobench_assets.datasets.annotations import samples_of
+    from emobench_assets.datasets.datasets import EMOBENCH_M
+    from emobench_assets.questionnaires.materials import BENCHMARK as EMOTIONBENCH
+    from emobench_assets.questionnaires.materials import Materials
+    from emobench_assets.workspace import known_datasets
 
     home, catalog = workspace.home, workspace.catalog
     data, lacking = Materials.from_catalog(catalog), []
@@ -248,3 +252,68 @@ def _tables(workspace: Workspace) -> Iterator[Line]:
         yield NOTE, "tables", "behind the journal. `emobench status` brings them up to date"
     else:
         yield OK, "tables", "up to date"
+
+
+_Reading = Callable[[], object]
+
+
+def find_damage(home: Home) -> list[str]:
+    """A message for each damaged file, with its remedy."""
+    workspace = Workspace(home)
+    with collecting_damage() as found:
+
+        def attempt(reading: _Reading) -> None:
+            try:
+                reading()
+            except (EmobenchError, OSError) as error:
+                found.append(describe(error))
+
+        def attempt_each(readings: Callable[[Workspace], Iterator[_Reading]]) -> None:
+            for reading in readings(workspace):
+                attempt(reading)
+
+        for readings in (_data_damage, _journal, _derived):
+            attempt(partial(attempt_each, readings))
+    return list(dict.fromkeys(found))
+
+
+def _data_damage(workspace: Workspace) -> Iterator[_Reading]:
+    catalog = workspace.catalog
+    return (partial(catalog.load, source) for source in catalog.sources if source.benchmark != REMOVED)
+
+
+def _journal(workspace: Workspace) -> Iterator[_Reading]:
+    home, journal = workspace.home, workspace.journal
+    yield partial(require_journal, home)
+    yield journal.report_copies
+    yield partial(noted_texts, journal)
+    for model in journal.models():
+        yield partial(usual_platform, journal, model)
+        yield partial(check_notes, journal, model)
+        for place in journal.places(model):
+            yield from (partial(read_for_tables, home, place, role) for role in OF_RESULTS)
+    yield partial(require_known_subjects, home, journal.places())
+
+
+def _derived(workspace: Workspace) -> Iterator[_Reading]:
+    home = workspace.home
+    yield partial(changes_seen, home)
+    yield from (partial(stored_score, path) for path in home.root.glob("cache/bertscore/*/[!.]*.json"))
+    yield partial(_snapshot, home)
+    yield partial(_dagster, workspace)
+
+
+def _snapshot(home: Home) -> None:
+    if home.snapshot.exists():
+        with connect(home) as db:
+            db.execute("SHOW TABLES")
+
+
+def _dagster(workspace: Workspace) -> None:
+    home = workspace.home
+    if not workspace.settings.cluster:
+        require_usable_path(home.root / "dagster")
+        for path in damaged_databases(home.root / "dagster", every_page=True):
+            report_damage(
+                f"{damage_message(path)} Delete {path.parent}, and the next command that needs it does so."
+            )

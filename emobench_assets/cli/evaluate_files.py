@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from emobench_assets.emobench_m.result_files import (
+from emobench_assets.datasets import bertscore
+from emobench_assets.datasets.emobench_m.result_files import (
     CLASSIFICATION,
     EMOTION_AND_INTENT,
     GENERATION,
     Result,
     read_as_given,
 )
+from emobench_assets.datasets.tasks.base import JOINT, ResultFormat
+from emobench_assets.datasets.tasks.generation import bleu, rouge
 from emobench_assets.errors import InputError, MissingExtraError
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_json
 from emobench_assets.llm.status import OUR_FAILURES
-from emobench_assets.samples import bertscore
-from emobench_assets.samples.tasks.base import JOINT, ResultFormat
-from emobench_assets.samples.tasks.generation import bleu, rouge
 
 Scores = dict[str, float | None]
 Pairs = list[tuple[str, str]]

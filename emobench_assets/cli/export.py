@@ -12,21 +12,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.output import FOR_PAPERS, render_table
-from emobench_assets.emobench_m.result_files import write_results
-from emobench_assets.emotionbench.formats.result_files import write_jsonl_results, write_wide_results
-from emobench_assets.emotionbench.situations import CONTROL, find_emotion
+from emobench_assets.datasets.datasets import find_dataset
+from emobench_assets.datasets.emobench_m.result_files import write_results
 from emobench_assets.errors import InputError, find_name, require_name
 from emobench_assets.files.writing import atomic_path, write_text
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.questionnaires.result_files import write_jsonl_results, write_wide_results
+from emobench_assets.questionnaires.situations import CONTROL, find_emotion
 from emobench_assets.results.opening import open_tables
-from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from emobench_assets.analysis.records import EvaluationId
+    from emobench_assets.results.records import EvaluationId
 
 _KEYS = ("model", "round", "variant", "edition")
 
@@ -80,9 +80,9 @@ def _export_table(home: Home, args: argparse.Namespace) -> int:
 
 
 def _public_rows(home: Home, frame: pl.DataFrame) -> list[tuple[object, ...]]:
-    from emobench_assets.runs.privacy import StandIns, message_cleaner, with_texts
     from emobench_assets.runs.same_model import public_id
     from emobench_assets.settings import load_settings
+    from emobench_assets.sharing.privacy import StandIns, message_cleaner, with_texts
 
     cleaned = message_cleaner(spec.base_url for spec in load_settings(home).all_entries)
     changes = {"error": cleaned, "clip": public_id, "sample_id": public_id}
@@ -91,7 +91,7 @@ def _public_rows(home: Home, frame: pl.DataFrame) -> list[tuple[object, ...]]:
 
 
 def _export_predictions(home: Home, args: argparse.Namespace) -> int:
-    from emobench_assets.runs.studies import known_datasets
+    from emobench_assets.workspace import known_datasets
 
     _ending(args.output, ".json", ".jsonl", ".csv")
     dataset = find_dataset(args.dataset, known_datasets(home))
@@ -101,7 +101,7 @@ def _export_predictions(home: Home, args: argparse.Namespace) -> int:
 
 
 def _export_responses(home: Home, args: argparse.Namespace) -> int:
-    from emobench_assets.emotionbench.materials import Materials
+    from emobench_assets.questionnaires.materials import Materials
 
     ending = _ending(args.output, ".jsonl", ".json", ".csv")
     materials = Materials.from_catalog(Catalog(home))
@@ -120,10 +120,10 @@ def _export_responses(home: Home, args: argparse.Namespace) -> int:
 
 def _rows_of_one_evaluation(home: Home, table: str, subject: str, args: argparse.Namespace) -> pl.DataFrame:
     """A result file has no place for a model, round, variant or edition, so it may hold only one of each."""
-    from emobench_assets.analysis.choice import EvaluationName, choose
-    from emobench_assets.analysis.results import Results
-    from emobench_assets.runs.studies import known_datasets
+    from emobench_assets.results.choice import EvaluationName, choose
+    from emobench_assets.results.reader import Results
     from emobench_assets.study.caveats import note_of
+    from emobench_assets.workspace import known_datasets
 
     def one(key: str, ids: list[EvaluationId]) -> str:
         values, wanted = sorted({getattr(id_, key) for id_ in ids}), getattr(args, key)

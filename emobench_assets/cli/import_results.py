@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.emobench_m.result_files import ResultColumns
+    from emobench_assets.datasets.emobench_m.result_files import ResultColumns
     from emobench_assets.runs.importing import ImportOptions, import_files
     from emobench_assets.settings import load_settings
     from emobench_assets.store.home import Home
@@ -47,10 +47,10 @@ def main(args: argparse.Namespace) -> int:
     for account in done.values():
         print(account, flush=True)
 
-    from emobench_assets.analysis.records import EvaluationId
     from emobench_assets.cli.shared.summary import print_results
     from emobench_assets.cli.shared.tables import refresh_tables
-    from emobench_assets.runs.studies import has_free_text
+    from emobench_assets.results.records import EvaluationId
+    from emobench_assets.workspace import has_free_text
 
     refresh_tables(home)
     print_results(home, [EvaluationId(p.model, p.round, IMPORTED, args.edition, p.subject) for p in done])

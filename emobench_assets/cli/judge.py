@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import fmean
 
 from emobench_assets.cli.shared.consent import add_yes, confirm
-from emobench_assets.emobench_m.judge import CRITERIA, JudgeSpec, read_score
-from emobench_assets.emobench_m.result_files import GENERATION, Result, read_as_given
+from emobench_assets.datasets.emobench_m.judge import CRITERIA, JudgeSpec, read_score
+from emobench_assets.datasets.emobench_m.result_files import GENERATION, Result, read_as_given
 from emobench_assets.errors import InputError
 from emobench_assets.files.writing import write_csv
 from emobench_assets.llm.status import OUR_FAILURES

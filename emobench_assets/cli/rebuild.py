@@ -10,8 +10,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    from emobench_assets.results.hidden_replies import require_journal
     from emobench_assets.results.refresh import making_tables, refresh
-    from emobench_assets.runs.stranded import require_journal
     from emobench_assets.store.warehouse import Warehouse
     from emobench_assets.workspace import Workspace
 

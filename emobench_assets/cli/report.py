@@ -10,8 +10,8 @@ from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.errors import InputError
 
 if TYPE_CHECKING:
-    from emobench_assets.report.data import ReportData
-    from emobench_assets.report.exports import Export
+    from emobench_assets.views.report.data import ReportData
+    from emobench_assets.views.report.exports import Export
 
 _CHARTS = "--figures DIR writes each chart as SVG, PDF and PNG."
 _TABLES = "--tables DIR writes each table as Markdown and LaTeX."
@@ -45,12 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.tables import refresh_tables
     from emobench_assets.files.writing import write_text
-    from emobench_assets.report.data import read_report
-    from emobench_assets.report.page import render
-    from emobench_assets.report.wording import count
     from emobench_assets.results.opening import open_tables
     from emobench_assets.store.digests import slug
     from emobench_assets.store.home import Home
+    from emobench_assets.views.report.data import read_report
+    from emobench_assets.views.report.page import render
+    from emobench_assets.views.wording import count
 
     _check(args)
     home = Home.open()
@@ -100,8 +100,8 @@ def _check(args: argparse.Namespace) -> None:
 
 def _exports(args: argparse.Namespace, data: ReportData) -> list[tuple[Export, tuple[str, str, str]]]:
     """Each with what it holds, the suffix by which those are counted, and its formats."""
-    from emobench_assets.report.exports import Export, chart_files, table_files
-    from emobench_assets.report.page import sections
+    from emobench_assets.views.report.exports import Export, chart_files, table_files
+    from emobench_assets.views.report.page import sections
 
     content, exports = sections(data), []
     if args.tables:

@@ -102,7 +102,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared import condition_files, evaluation, forecasts
     from emobench_assets.llm.spec import ModelSpec
-    from emobench_assets.runs.commands import make_plan
+    from emobench_assets.runs.preflight import make_plan
     from emobench_assets.settings import validated
     from emobench_assets.store.catalog import DraftCatalog
     from emobench_assets.store.home import Home

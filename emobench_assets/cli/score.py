@@ -4,13 +4,13 @@ import argparse
 from pathlib import Path
 
 from emobench_assets.cli.shared.output import print_table
-from emobench_assets.emotionbench.formats.result_files import (
+from emobench_assets.errors import InputError
+from emobench_assets.questionnaires.result_files import (
     read_with_key,
     valid_only,
     with_model,
     write_lines,
 )
-from emobench_assets.errors import InputError
 
 _SHOWN = 20
 

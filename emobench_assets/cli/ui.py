@@ -10,8 +10,7 @@ from contextlib import suppress
 from emobench_assets.cli.shared.serving import listen, login_link, port_of, serve
 from emobench_assets.cli.view import viewer_beside
 from emobench_assets.errors import EmobenchError
-from emobench_assets.store.access_token import access_token
-from emobench_assets.store.home import Home
+from emobench_assets.store.home import Home, access_token
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ def _prepared_home() -> Home:
     from emobench_assets.defs.build import build_definitions
     from emobench_assets.defs.instance import discard_damaged, open_instance
     from emobench_assets.defs.partitions import register_partitions
-    from emobench_assets.runs.stranded import require_journal
+    from emobench_assets.results.hidden_replies import require_journal
     from emobench_assets.workspace import Workspace
 
     workspace = Workspace.open(create=True)

@@ -12,9 +12,8 @@ from contextlib import contextmanager, suppress
 from emobench_assets.cli.shared.serving import listen, login_link, port_of, serve
 from emobench_assets.cli.shared.tables import refresh_tables
 from emobench_assets.errors import InputError
-from emobench_assets.report.viewer_links import DEFAULT_PORT, remember_port
-from emobench_assets.store.access_token import TOKEN_VARIABLE, access_token
-from emobench_assets.store.home import Home
+from emobench_assets.store.home import TOKEN_VARIABLE, Home, access_token
+from emobench_assets.views.viewer_links import DEFAULT_PORT, remember_port
 
 _BESIDE = "EMOBENCH_VIEWER_BESIDE"
 """For a viewer that `emobench ui` has started: that command's process, and the socket that it has opened."""
@@ -31,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
     home = Home.open()
     listener = socket.socket(fileno=int(descriptor)) if parent else listen(args.port)
     with listener, suppress(KeyboardInterrupt):
-        from emobench_assets.viewer.app import build_app
+        from emobench_assets.views.viewer.app import build_app
 
         token = access_token(home)
         if not parent:

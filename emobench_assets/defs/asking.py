@@ -20,15 +20,14 @@ from emobench_assets.defs.paid_events import StepProgress
 from emobench_assets.defs.run_history import backfill_partitions, plan_tags, recorded_rounds
 from emobench_assets.errors import ConsentError, EmobenchError, InputError, describe, refuse_unless
 from emobench_assets.llm.budget import CapSpentError
-from emobench_assets.runs.clips import notice_clips
+from emobench_assets.runs.consent import notice_clips
 from emobench_assets.runs.execute import Outcome, execute
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.planning import Partition, Planner
-from emobench_assets.runs.remarks import remarks
-from emobench_assets.runs.studies import add_starter_if_chosen
+from emobench_assets.runs.preflight import remarks
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.study.selection import as_selection
-from emobench_assets.workspace import Workspace
+from emobench_assets.workspace import Workspace, add_starter_if_chosen
 
 PLANNING_RESOURCES = {"home", "selection", "api", "local"}
 _OPTIONS: dict[str, dict[str, Any]] = {

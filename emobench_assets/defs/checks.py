@@ -5,12 +5,12 @@ from typing import Any
 
 import dagster as dg
 
-from emobench_assets.analysis.health import CHECKS, run_checks, unreported_changes
 from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.files.display import DisplayTable, to_markdown
-from emobench_assets.runs.studies import known_datasets
+from emobench_assets.results.health import CHECKS, run_checks, unreported_changes
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.journal import Journal
+from emobench_assets.workspace import known_datasets
 
 _MAX_LISTED = 50
 CHECKS_BY_KEY = {dg.AssetCheckKey(dg.AssetKey(check.table), check.name): check for check in CHECKS}

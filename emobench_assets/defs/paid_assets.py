@@ -11,7 +11,7 @@ from emobench_assets.defs.paid_events import data_version, described, nothing_as
 from emobench_assets.defs.partitions import ONE_RUN, PAID, SAME_MODEL, by_model, parts_of
 from emobench_assets.runs.forecast import stored_worklists
 from emobench_assets.runs.history import PaidPartition, summary
-from emobench_assets.runs.last_settings import last_access
+from emobench_assets.runs.notes import last_access
 from emobench_assets.runs.plan import Plan
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.workspace import Workspace

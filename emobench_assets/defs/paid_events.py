@@ -10,14 +10,14 @@ from emobench_assets.defs.instance import COST_TAG, SETTLED_TAG, TOKENS_TAG
 from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.defs.partitions import PAID, key_of, parts_of, register_partitions
 from emobench_assets.defs.previews import links
-from emobench_assets.report.wording import dollars
+from emobench_assets.results.usage import Spending
 from emobench_assets.runs.history import Bill, PaidPartition, Summary, bill, finished, partitions_of
 from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.progress import Progress
-from emobench_assets.runs.usage import Spending
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.digests import digest
 from emobench_assets.store.table import Part
+from emobench_assets.views.wording import dollars
 from emobench_assets.workspace import Workspace
 
 

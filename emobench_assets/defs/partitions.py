@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import dagster as dg
 
-from emobench_assets.runs.studies import known_datasets, studies
-from emobench_assets.samples.study import reviewer_of
+from emobench_assets.datasets.study import reviewer_of
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.table import Part
-from emobench_assets.workspace import Workspace
+from emobench_assets.workspace import Workspace, known_datasets, studies
 
 by_model, by_dataset, _judged, _read, _questionnaires = (
     dg.DynamicPartitionsDefinition(name=name)

@@ -8,8 +8,12 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from emobench_assets.analysis.choice import score_metrics
-from emobench_assets.analysis.records import (
+from emobench_assets.datasets.datasets import Datasets
+from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, DIMENSIONS, SCENARIO_CODES
+from emobench_assets.files.display import Cell, DisplayTable, markdown_text, to_markdown
+from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.results.choice import score_metrics
+from emobench_assets.results.records import (
     Change,
     Drift,
     EvaluationId,
@@ -19,18 +23,13 @@ from emobench_assets.analysis.records import (
     Ranked,
     grouped,
 )
-from emobench_assets.emobench_m.leaderboard import AVERAGE, DIMENSIONS
-from emobench_assets.emobench_m.schema import SCENARIO_CODES
-from emobench_assets.files.display import Cell, DisplayTable, markdown_text, to_markdown
-from emobench_assets.llm.status import OUR_FAILURES
-from emobench_assets.report.viewer_links import samples_link, viewer_origin
-from emobench_assets.report.wording import dollars, figure_cell, joined, listed
-from emobench_assets.runs.studies import known_datasets
-from emobench_assets.samples.datasets import Datasets
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.table import STARTER, STARTER_NOTE, WHOLE, Part, Row, Table
 from emobench_assets.store.warehouse import Warehouse
+from emobench_assets.views.viewer_links import samples_link, viewer_origin
+from emobench_assets.views.wording import dollars, figure_cell, joined, listed
+from emobench_assets.workspace import known_datasets
 
 Metadata = dict[str, Any]
 Preview = Callable[[pl.DataFrame, Datasets], Metadata]

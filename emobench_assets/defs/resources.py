@@ -6,9 +6,9 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from emobench_assets.datasets.metrics import TextScorer
 from emobench_assets.defs.instance import claim_run
 from emobench_assets.results.refresh import bert_scorer
-from emobench_assets.samples.metrics import TextScorer
 from emobench_assets.store.home import Home
 from emobench_assets.study.selection import Selection
 from emobench_assets.workspace import Workspace

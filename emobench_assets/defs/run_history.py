@@ -13,16 +13,17 @@ from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.defs.paid_events import announce, answered, cost_tags, paid_event, paid_key
 from emobench_assets.defs.partitions import PAID, parts_of
 from emobench_assets.runs.history import (
+    DIED,
     CommandRun,
     PaidPartition,
     Removed,
     Renamed,
     Summary,
     bill,
+    is_dead,
     records,
 )
 from emobench_assets.runs.planning import Partition
-from emobench_assets.runs.processes import DIED, is_dead
 from emobench_assets.workspace import Workspace
 
 ROUNDS_TAG, MODELS_TAG, SUBJECTS_TAG = "emobench/rounds", "emobench/models", "emobench/subjects"

@@ -14,17 +14,16 @@ from emobench_assets.defs.schedules import MODEL_TAG, ROUND_TAG
 from emobench_assets.defs.table_assets import idle_parts, misreported
 from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.base import CallError
-from emobench_assets.report.home_report import report_is_stale
-from emobench_assets.report.webhook import announce_drift, is_posted, post_once, webhook
 from emobench_assets.results.refresh import find_stale, making_tables
-from emobench_assets.runs.collecting import has_ended
-from emobench_assets.runs.inbox import finished_files
-from emobench_assets.store import database
+from emobench_assets.runs.batches import has_ended
+from emobench_assets.runs.importing import finished_files
+from emobench_assets.store import warehouse
 from emobench_assets.store.digests import digest
 from emobench_assets.store.fingerprint import SOURCE, fingerprint, is_fresh, source_on_disk
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal
-from emobench_assets.store.open_batches import all_open_batches
+from emobench_assets.store.journal import Journal, all_open_batches
+from emobench_assets.views.report.home_report import report_is_stale
+from emobench_assets.views.webhook import announce_drift, is_posted, post_once, webhook
 from emobench_assets.workspace import Workspace
 
 _INTERVAL = 10
@@ -53,7 +52,7 @@ def stale_tables(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.Skip
     """Makes the tables, the snapshot and the report again when the journal, the data or the code has changed."""
     workspace, instance = Workspace.open(), context.instance
     home = workspace.home
-    if home.is_locked(database.LOCK) or instance.get_runs(
+    if home.is_locked(warehouse.LOCK) or instance.get_runs(
         dg.RunsFilter(statuses=UNFINISHED, tags={REFRESH_TAG: "true"}), limit=1
     ):
         return dg.SkipReason("The tables are being made.")
@@ -130,7 +129,7 @@ def open_batches(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.Skip
 def alerts(context: dg.SensorEvaluationContext) -> None:
     """Posts to the webhook, once each: a round in which a model changed, and a scheduled run that failed."""
     home, instance = Home.open(), context.instance
-    if not webhook(home) or home.is_locked(database.LOCK):
+    if not webhook(home) or home.is_locked(warehouse.LOCK):
         return
     running = instance.get_runs(dg.RunsFilter(job_name="evaluate", statuses=UNFINISHED))
     stale = {} if is_fresh(home) else find_stale(Workspace(home))

@@ -23,13 +23,13 @@ from emobench_assets.defs.partitions import (
     parts_of,
     register_partitions,
 )
-from emobench_assets.report.home_report import report_version, update_report
 from emobench_assets.results.graph import RECIPES, Recipe, in_order
 from emobench_assets.results.refresh import Choice, making_tables, refresh
 from emobench_assets.results.tables import OVERVIEW
 from emobench_assets.store.digests import digest
 from emobench_assets.store.table import WHOLE, Part, Table
 from emobench_assets.store.warehouse import Warehouse
+from emobench_assets.views.report.home_report import report_version, update_report
 from emobench_assets.workspace import Workspace
 
 _PARTITIONS: dict[tuple[str, ...], dg.PartitionsDefinition] = {

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from emobench_assets.errors import InputError
-from emobench_assets.files.formulas import unguard
 from emobench_assets.files.limits import MAX_CELLS, MAX_COLUMNS, MAX_RECORDS, require_within
-from emobench_assets.files.options import flag_hint
-from emobench_assets.files.text import quoted
+from emobench_assets.files.text import flag_hint, quoted
+from emobench_assets.files.writing import unguard
 
 HEADER_WITHIN = 20
 

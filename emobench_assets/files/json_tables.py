@@ -1,7 +1,8 @@
 """The records in one JSON value, in the layouts that people and pandas write."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from emobench_assets.errors import InputError
@@ -86,3 +87,37 @@ def _from_split(table: dict[str, list[Any]], place: str) -> list[dict[str, Any]]
                 f'{place}, record {number}: give a list of {len(names)} values, as "columns" has.'
             )
     return _with_index([dict(zip(names, row, strict=True)) for row in table["data"]], table.get("index", ()))
+
+
+_ITEMS_SEARCHED = 100
+_PATHS_SHOWN = 4
+
+
+def nested_paths(
+    records: Iterable[dict[str, Any]], fields: Collection[str], prefix: str = ""
+) -> dict[str, str]:
+    """Paths such as utterances[].text, each with the one of `fields` in which it ends."""
+
+    def search(value: Any, path: str) -> Iterator[tuple[str, str]]:
+        if isinstance(value, list):
+            for item in value[:_ITEMS_SEARCHED]:
+                yield from search(item, f"{path}[]")
+        elif isinstance(value, dict):
+            for key, item in islice(value.items(), _ITEMS_SEARCHED):
+                if field_name(key) in fields:
+                    yield f"{path}.{key}", field_name(key)
+                yield from search(item, f"{path}.{key}")
+
+    return {
+        path: field
+        for record in islice(records, _ITEMS_SEARCHED)
+        for name, value in record.items()
+        for path, field in search(value, prefix + name)
+    }
+
+
+def nesting_message(paths: Iterable[str]) -> str:
+    return (
+        f"the values are nested, as {', '.join(map(quoted, islice(paths, _PATHS_SHOWN)))}. Flatten the file to one "
+        "record for each sample. For a dataset, you can do that in Python and give the frame to add_dataset."
+    )

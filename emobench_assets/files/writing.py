@@ -14,8 +14,19 @@ from pathlib import Path
 from typing import Any
 
 from emobench_assets.errors import EmobenchError, InputError
-from emobench_assets.files.formulas import guard
 from emobench_assets.files.text import well_formed
+
+# Text that already has apostrophes before such a start gets one more, so that `unguard` is exact.
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\0]*[=+\-@＝＋－＠])")
+
+
+def guard(text: str) -> str:
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
 
 # Python's csv writer leaves a lone CR and the other separators bare, which readers then split on.
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^\s|\s$')

@@ -6,9 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from emobench_assets.llm.base import Request, VideoForm
-from emobench_assets.llm.hosted.payloads import with_jpegs
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.media.parts import Frames, MediaError, Part, Sound, is_sound_file
+from emobench_assets.media.parts import Frames, MediaError, Part, Sound, is_sound_file, with_jpegs
 from emobench_assets.store.journal_entries import Mark
 
 # Workers mostly wait on the network and so may be many; each open decoder holds whole frames.

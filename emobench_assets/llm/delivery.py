@@ -12,7 +12,7 @@ from emobench_assets.files.writing import json_text
 from emobench_assets.llm import prices
 from emobench_assets.llm.base import Failure, Form, Reply, Request, token_count
 from emobench_assets.llm.budget import Budget
-from emobench_assets.llm.redaction import Redactor
+from emobench_assets.llm.services import Redactor
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.llm.status import visible_text
 from emobench_assets.store.journal_entries import Mark

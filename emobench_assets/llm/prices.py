@@ -8,7 +8,7 @@ from functools import partial
 from itertools import zip_longest
 
 from emobench_assets.llm.base import Reply, Request, prompt_bytes
-from emobench_assets.llm.room import ASSUMED_LIMIT, limit_in
+from emobench_assets.llm.second_tries import ASSUMED_LIMIT, limit_in
 from emobench_assets.llm.services import SERVICES, full_url
 from emobench_assets.llm.spec import ModelSpec
 

@@ -9,8 +9,7 @@ from pkgutil import resolve_name
 
 from emobench_assets.errors import EmobenchError, InputError, suggest
 from emobench_assets.llm.base import BatchChat, LLMChat, VideoForm
-from emobench_assets.llm.redaction import Redactor
-from emobench_assets.llm.services import SERVICES, address, check_access
+from emobench_assets.llm.services import SERVICES, Redactor, address, check_access
 from emobench_assets.llm.spec import MODALITIES, SETTINGS, Modality, ModelSpec, refuse_settings
 
 ENTRY_POINT_GROUP = "emobench.platforms"

@@ -13,12 +13,11 @@ from emobench_assets.errors import InputError
 from emobench_assets.llm import prices
 from emobench_assets.llm.attachments import attach, clip_fault
 from emobench_assets.llm.base import BatchChat, Failure, LLMChat, Reply, Request, RunStoppedError
-from emobench_assets.llm.budget import Budget
+from emobench_assets.llm.budget import Budget, Lane
 from emobench_assets.llm.delivery import Delivery, OnAttempt, OnOutcome
 from emobench_assets.llm.media_check import Ask, MediaCheck
-from emobench_assets.llm.pace import Lane
 from emobench_assets.llm.registry import check_ready, make_platform
-from emobench_assets.llm.room import as_attempt, second_try
+from emobench_assets.llm.second_tries import as_attempt, second_try
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.llm.workers import PROBES, Forecast, Workers
 

@@ -22,12 +22,11 @@ from emobench_assets.llm.base import (
     TransientError,
     UnreachableError,
 )
-from emobench_assets.llm.budget import CapSpentError
+from emobench_assets.llm.budget import CapSpentError, Lane
 from emobench_assets.llm.delivery import Delivery, FormCheck
 from emobench_assets.llm.in_memory import FUNCTION
-from emobench_assets.llm.pace import Lane
 from emobench_assets.llm.prices import Estimate
-from emobench_assets.llm.room import NoRoomError, as_attempt, left_standing, second_try
+from emobench_assets.llm.second_tries import NoRoomError, as_attempt, left_standing, second_try
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import MediaError
 from emobench_assets.store.journal_entries import Mark

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import io
+import wave
+from base64 import b64encode
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     import numpy as np
     from numpy.typing import NDArray
     from PIL.Image import Image
@@ -55,3 +57,58 @@ Part = Frames | Sound | Video
 def is_sound_file(clip: Path | str) -> bool:
     """By its name, since a video whose picture is missing is a broken clip."""
     return str(clip).lower().endswith(_SOUND_FILES)
+
+
+@dataclass(frozen=True)
+class Payload:
+    mime_type: str
+    source: bytes | Path
+
+    @property
+    def size(self) -> int:
+        return len(self.source) if isinstance(self.source, bytes) else self.source.stat().st_size
+
+    @property
+    def data(self) -> bytes:
+        return self.source if isinstance(self.source, bytes) else self.source.read_bytes()
+
+    def open(self) -> io.IOBase:
+        """For sending a large clip without holding it in memory."""
+        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
+
+    @property
+    def base64(self) -> str:
+        return b64encode(self.data).decode("ascii")
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.mime_type};base64,{self.base64}"
+
+
+def payloads(part: Part) -> list[Payload]:
+    """One for each frame, or one for a sound or a clip."""
+    if isinstance(part, Frames):
+        return [Payload("image/jpeg", data) for data in part.jpegs or map(jpeg, part.images)]
+    if isinstance(part, Sound):
+        return [Payload("audio/wav", wav(part))]
+    return [Payload(part.mime_type, part.data)]
+
+
+def with_jpegs(frames: Frames) -> Frames:
+    return replace(frames, images=(), jpegs=tuple(map(jpeg, frames.images)))
+
+
+def jpeg(image: Image) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=90)
+    return buffer.getvalue()
+
+
+def wav(sound: Sound) -> bytes:
+    buffer = io.BytesIO()
+    with wave.open(buffer, "wb") as file:
+        file.setnchannels(1)
+        file.setsampwidth(2)
+        file.setframerate(sound.rate)
+        file.writeframes(sound.samples.tobytes())
+    return buffer.getvalue()

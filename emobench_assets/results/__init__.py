@@ -1,1 +1,1 @@
-"""The tables: what each is made from, and making those that are stale. Nothing here calls a paid model."""
+"""The tables: making them, reading them as typed records, and comparing them. Nothing here calls a paid model."""

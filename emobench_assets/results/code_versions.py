@@ -14,9 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from emobench_assets.store.digests import digest, file_digest
+from emobench_assets.store.digests import digest, file_digest, remembered
 from emobench_assets.store.fingerprint import SOURCE
-from emobench_assets.store.user_cache import remembered
 
 _PACKAGE = Path(__file__).parents[1]
 _LENGTH = 12

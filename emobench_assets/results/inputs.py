@@ -5,26 +5,25 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from emobench_assets.emobench_m.judgments import JUDGED_FILES
-from emobench_assets.emotionbench import materials
+from emobench_assets.datasets.annotations import sample_sources
+from emobench_assets.datasets.bertscore import MODULES, BertScorer
+from emobench_assets.datasets.emobench_m.judgments import JUDGED_FILES
+from emobench_assets.datasets.metrics import TextScorer
+from emobench_assets.datasets.study import reviewer_of
+from emobench_assets.datasets.user.definitions import removed_datasets
 from emobench_assets.errors import is_installed
-from emobench_assets.own_data.definitions import removed_datasets
+from emobench_assets.questionnaires import materials
 from emobench_assets.results.code_versions import code_version
 from emobench_assets.results.graph import Input
-from emobench_assets.runs.stranded import read_for_tables, require_known_subjects
-from emobench_assets.runs.studies import known_datasets, taken_names
-from emobench_assets.runs.usage import prices_in
-from emobench_assets.samples.annotations import sample_sources
-from emobench_assets.samples.bertscore import MODULES, BertScorer
-from emobench_assets.samples.metrics import TextScorer
-from emobench_assets.samples.study import reviewer_of
+from emobench_assets.results.hidden_replies import read_for_tables, require_known_subjects
+from emobench_assets.results.usage import prices_in
 from emobench_assets.store.catalog import Source
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import JUDGE, MODEL, PERSON, READER, ROLES
 from emobench_assets.store.table import WHOLE, Part
 from emobench_assets.study.variants import reviewer_setup
-from emobench_assets.workspace import Workspace
+from emobench_assets.workspace import Workspace, known_datasets, taken_names
 
 
 @dataclass

@@ -7,13 +7,12 @@ from functools import partial
 from typing import NamedTuple
 
 import emobench_assets.results.tables  # noqa: F401  Importing it registers the recipes.
+from emobench_assets.datasets.bertscore import BertScorer, RememberedBertScore
+from emobench_assets.datasets.metrics import TextScorer
 from emobench_assets.results.code_versions import code_version
 from emobench_assets.results.graph import RECIPES, Input, Recipe, differing, in_order
+from emobench_assets.results.hidden_replies import require_journal
 from emobench_assets.results.inputs import Sources
-from emobench_assets.runs.stranded import require_journal
-from emobench_assets.samples.bertscore import BertScorer
-from emobench_assets.samples.bertscore_cache import RememberedBertScore
-from emobench_assets.samples.metrics import TextScorer
 from emobench_assets.store.fingerprint import fingerprint, mark_fresh
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import Part

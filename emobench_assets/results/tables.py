@@ -10,44 +10,20 @@ from operator import methodcaller
 
 import polars as pl
 
-from emobench_assets.analysis.ablations import compute_ablations
-from emobench_assets.analysis.drift import RoundResults, compute_drift
-from emobench_assets.analysis.robustness import compute_robustness
-from emobench_assets.analysis.schema import ABLATIONS, DRIFT, ROBUSTNESS
-from emobench_assets.emobench_m.judgments import by_judge, compute_judgments
-from emobench_assets.emobench_m.leaderboard import build_leaderboard
-from emobench_assets.emobench_m.schema import LEADERBOARD
-from emobench_assets.emotionbench.alignment import compute_alignment
-from emobench_assets.emotionbench.caveats import note_comparisons
-from emobench_assets.emotionbench.comparison import compare_with_control
-from emobench_assets.emotionbench.materials import Materials, list_questionnaires, list_situations
-from emobench_assets.emotionbench.published import human_figures, published_scores
-from emobench_assets.emotionbench.response_table import compute_responses, responses_planned
-from emobench_assets.emotionbench.schema import (
-    ALIGNMENT,
-    COMPARISONS,
-    EMOTIONBENCH_PUBLISHED,
-    HUMAN_PANAS,
-    QUESTIONNAIRES,
-    RESPONSES,
-    SCORES,
-    SITUATIONS,
-)
-from emobench_assets.emotionbench.scoring import compute_scores
-from emobench_assets.results.graph import table_asset
-from emobench_assets.runs.evaluations import EVALUATIONS, compute_evaluations
-from emobench_assets.runs.usage import USAGE, Prices, compute_usage
-from emobench_assets.samples.annotations import list_annotations
-from emobench_assets.samples.caveats import note_breakdown, note_metrics
-from emobench_assets.samples.datasets import Datasets
-from emobench_assets.samples.metrics import (
+from emobench_assets.datasets.annotations import list_annotations
+from emobench_assets.datasets.caveats import note_breakdown, note_metrics
+from emobench_assets.datasets.datasets import Datasets
+from emobench_assets.datasets.emobench_m.judgments import by_judge, compute_judgments
+from emobench_assets.datasets.emobench_m.leaderboard import LEADERBOARD, build_leaderboard
+from emobench_assets.datasets.metrics import (
     TextScorer,
     compute_confusion,
     compute_label_metrics,
     compute_metrics,
+    compute_slices,
 )
-from emobench_assets.samples.predictions import compute_predictions
-from emobench_assets.samples.schema import (
+from emobench_assets.datasets.predictions import compute_predictions, compute_votes, every_reply
+from emobench_assets.datasets.schema import (
     ANNOTATIONS,
     CONFUSION,
     IS_SHOWN,
@@ -58,11 +34,30 @@ from emobench_assets.samples.schema import (
     SLICES,
     VOTES,
 )
-from emobench_assets.samples.slices import compute_slices
-from emobench_assets.samples.votes import compute_votes, every_reply
-from emobench_assets.store.catalog import Catalog, Source
+from emobench_assets.questionnaires.alignment import compute_alignment, human_figures, published_scores
+from emobench_assets.questionnaires.comparison import compare_with_control, note_comparisons
+from emobench_assets.questionnaires.materials import Materials, list_questionnaires, list_situations
+from emobench_assets.questionnaires.response_table import compute_responses, responses_planned
+from emobench_assets.questionnaires.schema import (
+    ALIGNMENT,
+    COMPARISONS,
+    EMOTIONBENCH_PUBLISHED,
+    HUMAN_PANAS,
+    QUESTIONNAIRES,
+    RESPONSES,
+    SCORES,
+    SITUATIONS,
+)
+from emobench_assets.questionnaires.scoring import compute_scores
+from emobench_assets.results.ablations import compute_ablations
+from emobench_assets.results.drift import RoundResults, compute_drift
+from emobench_assets.results.evaluations import EVALUATIONS, compute_evaluations
+from emobench_assets.results.graph import table_asset
+from emobench_assets.results.pairs import ABLATIONS, DRIFT, ROBUSTNESS
+from emobench_assets.results.robustness import compute_robustness
+from emobench_assets.results.usage import USAGE, Prices, compute_usage
+from emobench_assets.store.catalog import SOURCES, Catalog, Source, list_sources
 from emobench_assets.store.journal import Entries
-from emobench_assets.store.sources import SOURCES, list_sources
 from emobench_assets.study.caveats import CAVEATS, list_caveats
 from emobench_assets.study.variants import Setup
 

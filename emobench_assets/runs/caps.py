@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from emobench_assets.llm.budget import Budget, CapSpentError
-from emobench_assets.runs.forecast import forecast, stored_worklists
+from emobench_assets.results.usage import prices_in, repriced
+from emobench_assets.runs.forecast import Estimator, forecast, stored_worklists
 from emobench_assets.runs.plan import ModelRun, Plan
-from emobench_assets.runs.token_counts import Estimator
-from emobench_assets.runs.usage import prices_in, repriced
 from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.journal import batches_at
 from emobench_assets.store.journal_entries import (
     MODEL,
     ROLES,
@@ -22,7 +22,6 @@ from emobench_assets.store.journal_entries import (
     of_kind,
     purchases,
 )
-from emobench_assets.store.open_batches import batches_at
 from emobench_assets.study.variants import is_same_setup
 from emobench_assets.workspace import Workspace
 

@@ -1,27 +1,32 @@
-"""What a run does only with a yes: buy stored replies again for a setting that was left out, or pool two servers."""
+"""What a run does only with a yes: buy stored replies again, pool two servers, or go on with changed clips."""
 
+import logging
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from emobench_assets.emotionbench.situations import CONTROL
-from emobench_assets.errors import Objection
+from emobench_assets.datasets.annotations import notice_changed_clips
+from emobench_assets.datasets.study import Samples
+from emobench_assets.errors import Confirm, Objection
+from emobench_assets.questionnaires.situations import CONTROL
+from emobench_assets.results.hidden_replies import replacements
 from emobench_assets.runs.forecast import stored_worklists
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.rounds import is_scheduled
-from emobench_assets.runs.same_server import other_server
+from emobench_assets.runs.same_model import other_server
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, Place, open_batches
 from emobench_assets.store.journal_entries import MODEL, StoredPlan, StoredReply, of_kind
-from emobench_assets.store.open_batches import open_batches
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.prompts import StoredPrompt
 from emobench_assets.study.subjects import Subject
 from emobench_assets.study.variants import Setup, differences, is_same_setup
 from emobench_assets.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 def objections(workspace: Workspace, plan: Plan) -> list[Objection]:
@@ -176,3 +181,34 @@ def _narrowed(task: ModelRun, names: Collection[str]) -> dict[str, Any]:
         )
         for setting, asset in (("datasets", "replies"), ("questionnaires", "answers"))
     }
+
+
+def notice_clips(catalog: Catalog, tasks: Iterable[ModelRun], confirm: Confirm) -> None:
+    def before_changing(before: Catalog, after: Catalog) -> None:
+        confirm(
+            [
+                Objection(
+                    f"Clips of {new.subject} have changed on the disk. Going on takes {hidden:,} paid replies out"
+                    " of the tables, and buys them again. To keep them, put the earlier clips back."
+                )
+                for _, new, hidden in replacements(before, after)
+                if hidden
+            ]
+        )
+
+    shown = (
+        s
+        for task in tasks
+        if task.spec.modalities != ("text",)
+        for s in task.subjects
+        if isinstance(s, Samples) and s.has_clips
+    )
+    for subject in {(subject.edition, subject.name): subject for subject in shown}.values():
+        samples = subject.asked(notice_changed_clips(catalog, subject.edition, subject.name, before_changing))
+        if missing := sum(sample.clip_hash is None for sample in samples if sample.clip):
+            log.warning(
+                "%s: %d of %d samples have no clip and cannot be asked. Text as the only modality needs none.",
+                subject.name,
+                missing,
+                len(samples),
+            )

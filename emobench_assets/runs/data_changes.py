@@ -4,20 +4,20 @@ import logging
 import shlex
 from collections.abc import Iterator, Sequence
 
-from emobench_assets.emotionbench.materials import SITUATIONS_SUBJECT
+from emobench_assets.datasets.annotations import appended, sample_sources, samples_of
+from emobench_assets.datasets.user.adding import add_dataset
+from emobench_assets.datasets.user.definitions import definition_of
+from emobench_assets.datasets.user.labels import GivenLabels
+from emobench_assets.datasets.user.reading import Columns, Table
 from emobench_assets.errors import Confirm, InputError, Objection, as_flags
 from emobench_assets.files.grid import field_name
-from emobench_assets.own_data.adding import add_dataset
-from emobench_assets.own_data.definitions import definition_of
-from emobench_assets.own_data.labels import GivenLabels
-from emobench_assets.own_data.reading import Columns, Table
-from emobench_assets.runs.replacing import replacements
-from emobench_assets.runs.studies import own_name
-from emobench_assets.samples.annotations import appended, sample_sources, samples_of
+from emobench_assets.questionnaires.materials import SITUATIONS_SUBJECT
+from emobench_assets.results.hidden_replies import replacements
 from emobench_assets.settings import load_settings
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
+from emobench_assets.workspace import own_name
 
 NOTHING_ADDED = "Nothing was added."
 

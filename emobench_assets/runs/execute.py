@@ -14,30 +14,30 @@ from itertools import groupby
 
 from emobench_assets.errors import EmobenchError, describe, refuse_unless
 from emobench_assets.llm.base import Failure, Reply, Request, RunStoppedError, TransientError
-from emobench_assets.llm.budget import Budget, CapSpentError
-from emobench_assets.llm.pace import Lane, Pace
+from emobench_assets.llm.budget import Budget, CapSpentError, Lane, Pace
 from emobench_assets.llm.prices import in_a_batch
 from emobench_assets.llm.registry import check_ready
 from emobench_assets.llm.runner import ask
 from emobench_assets.llm.workers import GRACE_SECONDS
-from emobench_assets.runs.batch_queue import BatchQueue
+from emobench_assets.runs.batches import BatchQueue, collect
 from emobench_assets.runs.caps import budget_of, cap_spent
-from emobench_assets.runs.collecting import collect
 from emobench_assets.runs.consent import objections_to
 from emobench_assets.runs.forecast import with_stored_explanations
-from emobench_assets.runs.last_settings import remember
+from emobench_assets.runs.notes import remember
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.progress import Progress
 from emobench_assets.runs.recording import Recorder
-from emobench_assets.runs.same_model import check_id, check_weights
-from emobench_assets.runs.same_server import accept_server
+from emobench_assets.runs.same_model import accept_server, check_id, check_weights
 from emobench_assets.runs.submitting import ask_one, known_settings, require_no_redirect, submit
 from emobench_assets.runs.worklists import Worklist, worklists
-from emobench_assets.store.journal import FIRST_ROUND
+from emobench_assets.store.journal import (
+    FIRST_ROUND,
+    JournalWriter,
+    OpenBatch,
+    open_batches,
+    require_no_withdrawal,
+)
 from emobench_assets.store.journal_entries import MODEL
-from emobench_assets.store.journal_writer import JournalWriter
-from emobench_assets.store.open_batches import OpenBatch, open_batches
-from emobench_assets.store.withdrawals import require_no_withdrawal
 from emobench_assets.workspace import Workspace
 
 FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.5, 60.0

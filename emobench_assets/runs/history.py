@@ -5,6 +5,7 @@ Dagster's history and then deletes.
 """
 
 import os
+import socket
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -12,21 +13,45 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeGuard
 
+import psutil
 from pydantic import TypeAdapter
 
 from emobench_assets.errors import EmobenchError, is_interruption
 from emobench_assets.files.writing import write_json
+from emobench_assets.results.usage import Spending, spending
 from emobench_assets.runs.execute import Outcome, execute
 from emobench_assets.runs.plan import ModelRun, Plan
-from emobench_assets.runs.processes import DIED, is_dead, this_process
 from emobench_assets.runs.progress import Counting, Progress
-from emobench_assets.runs.usage import Spending, spending
 from emobench_assets.runs.worklists import Worklist, bought_in, reused_in
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.damage import read_replaceable
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
 from emobench_assets.workspace import Workspace
+
+DIED = "The run's process has died. Its replies are in the journal."
+
+
+def this_process() -> str:
+    return f"{socket.gethostname()} {os.getpid()} {_started(psutil.Process())}"
+
+
+def is_dead(process: str, several_machines: bool) -> bool:
+    """`process` is what `this_process` gave."""
+    host, pid, started = process.rsplit(" ", 2)
+    if host != socket.gethostname():
+        # With one machine, another's run can only have come with a home that was moved.
+        return not several_machines
+    try:
+        found = psutil.Process(int(pid))
+        return found.status() == psutil.STATUS_ZOMBIE or abs(_started(found) - int(started)) > 2
+    except psutil.NoSuchProcess:
+        return True
+
+
+def _started(process: psutil.Process) -> int:
+    """Seconds from boot: tells a process from a later one with its id, even if the clock is set."""
+    return round(process.create_time() - psutil.boot_time())
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,35 @@
 """Results made elsewhere, into the journal. Every file is read and checked before any is stored."""
 
+from __future__ import annotations
+
+import shlex
+import time
 import uuid
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from pathlib import Path
 
-from emobench_assets.emobench_m.importing import read_predictions
-from emobench_assets.emobench_m.result_files import ResultColumns
-from emobench_assets.emotionbench.formats.result_files import is_result_file
-from emobench_assets.emotionbench.importing import read_responses
-from emobench_assets.emotionbench.materials import Materials
-from emobench_assets.errors import Confirm, InputError, Objection, refuse_unless
-from emobench_assets.files.options import FileOptions
+import psutil
+
+from emobench_assets.datasets.datasets import find_dataset
+from emobench_assets.datasets.emobench_m.importing import read_predictions
+from emobench_assets.datasets.emobench_m.result_files import ResultColumns
+from emobench_assets.errors import Confirm, ConsentError, InputError, Objection, as_flags, refuse_unless
+from emobench_assets.files.text import FileOptions
+from emobench_assets.files.writing import write_text
+from emobench_assets.questionnaires.importing import read_responses
+from emobench_assets.questionnaires.materials import Materials
+from emobench_assets.questionnaires.result_files import is_result_file
 from emobench_assets.runs.rounds import unused_round
-from emobench_assets.runs.studies import known_datasets
-from emobench_assets.samples.datasets import find_dataset
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.home import Home, check_name
+from emobench_assets.store.journal import Journal, JournalWriter, Place
 from emobench_assets.store.journal_entries import StoredImport, of_kind
-from emobench_assets.store.journal_writer import JournalWriter
-from emobench_assets.store.names import check_name
 from emobench_assets.store.table import CUSTOM, Row
 from emobench_assets.study.subjects import Addition, ImportedFile, MakeEntry
+from emobench_assets.workspace import known_datasets
 
 # A record's identity already holds its situation, in one spelling.
 _MAY_DIFFER = {"file": None, "situation": None}
@@ -117,3 +123,67 @@ def _read(catalog: Catalog, path: Path, options: ImportOptions) -> ImportedFile:
     datasets = known_datasets(catalog.home)
     dataset = find_dataset(options.dataset, datasets) if options.dataset else None
     return read_predictions(path, dataset, catalog, options.edition, datasets, options.columns, options.file)
+
+
+QUIET_SECONDS = 10
+DONE, REFUSED = "imported", "refused"
+_UNFINISHED_ENDINGS = (".part", ".partial", ".tmp", ".crdownload", ".download", ".filepart", ".swp", "~")
+
+
+def finished_files(home: Home) -> list[Path]:
+    """Files that have lain unchanged for a while, and that no process on this machine has open for writing."""
+    quiet = sorted(_quiet_files(home))
+    if not quiet:
+        return []
+    being_written = {
+        file.path
+        for process in psutil.process_iter(["open_files"])
+        for file in process.info["open_files"] or ()
+        if getattr(file, "mode", "w") != "r"
+    }
+    return [path for _, path in quiet if str(path) not in being_written]
+
+
+def import_dropped(home: Home, path: Path) -> list[str]:
+    """Folders name the model: inbox/acme/omni/MELD.json holds results of acme/omni."""
+    model = "/".join(path.relative_to(home.inbox).parts[:-1]) or None
+    try:
+        lines = list(import_files(home, [path], ImportOptions(model=model)).values())
+    except ConsentError as error:
+        # Its new name may not show them.
+        flags = as_flags(names_in(home, path, ImportOptions(model=model)))
+        aside = _move(home, path, REFUSED)
+        reason = error.worded(
+            lambda more: shlex.join(["emobench", "import", str(aside), *flags, *as_flags(more)])
+        )
+        _explain(aside, reason)
+        raise InputError(reason) from None
+    except InputError as error:
+        advice = "In the inbox, a file's path names its model and subject: inbox/MODEL/MELD.json."
+        _explain(_move(home, path, REFUSED), f"{error}\n{advice}")
+        raise
+    _move(home, path, DONE)
+    return lines
+
+
+def _explain(aside: Path, reason: str) -> None:
+    write_text(aside.with_name(f"{aside.name}.reason.txt"), f"{reason}\n")
+
+
+def _quiet_files(home: Home) -> Iterator[tuple[float, Path]]:
+    for path in home.inbox.rglob("*"):
+        parts = path.relative_to(home.inbox).parts
+        ignored = parts[0] in (DONE, REFUSED) or any(part.startswith((".", "~$")) for part in parts)
+        if ignored or path.name.endswith(_UNFINISHED_ENDINGS) or not path.is_file():
+            continue
+        # A copy may keep its original's mtime; ctime shows when it was last written here.
+        changed = path.stat().st_ctime
+        if time.time() - changed >= QUIET_SECONDS:
+            yield changed, path
+
+
+def _move(home: Home, path: Path, folder: str) -> Path:
+    target = home.inbox / folder / path.relative_to(home.inbox)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    names = (target.with_stem(f"{target.stem}-{number}") if number > 1 else target for number in count(1))
+    return path.rename(next(name for name in names if not name.exists()))

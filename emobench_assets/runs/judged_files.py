@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Sequence
 
-from emobench_assets.emobench_m.judge import CRITERIA, JudgeSpec
-from emobench_assets.emobench_m.judgments import JUDGED_FILES, Explanations
+from emobench_assets.datasets.emobench_m.judge import CRITERIA, JudgeSpec
+from emobench_assets.datasets.emobench_m.judgments import JUDGED_FILES, Explanations
 from emobench_assets.errors import Confirm
 from emobench_assets.llm.registry import check_ready
-from emobench_assets.runs.commands import with_consent
 from emobench_assets.runs.execute import execute
 from emobench_assets.runs.plan import ModelRun, Plan
+from emobench_assets.runs.preflight import with_consent
 from emobench_assets.runs.progress import Progress, bar_or_lines
 from emobench_assets.settings import check_spec
 from emobench_assets.store.journal import FIRST_ROUND

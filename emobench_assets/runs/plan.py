@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from emobench_assets.emobench_m.judgments import Explanations
+from emobench_assets.datasets.emobench_m.judgments import Explanations
 from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.journal import Place

@@ -2,42 +2,48 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from emobench_assets.emobench_m.judgments import Explanations
+from emobench_assets.datasets.annotations import sample_sources, samples_of
+from emobench_assets.datasets.datasets import EMOBENCH_M
+from emobench_assets.datasets.emobench_m.judgments import Explanations
+from emobench_assets.datasets.study import Samples, UnreadReplies, reviewer_of
 from emobench_assets.errors import EmobenchError, InputError, suggest
 from emobench_assets.llm.base import BatchChat
+from emobench_assets.llm.in_memory import FUNCTION
 from emobench_assets.llm.prices import BATCH_SHARES, cost, has_price
 from emobench_assets.llm.registry import check_settings, resolve_modalities
-from emobench_assets.llm.spec import MODALITIES, ModelSpec
-from emobench_assets.runs.default_modalities import with_what_it_has
-from emobench_assets.runs.last_settings import last_access, was_asked_about, with_last_settings
+from emobench_assets.llm.spec import MODALITIES, Modality, ModelSpec
+from emobench_assets.runs.notes import last_access, usual_platform, was_asked_about, with_last_settings
 from emobench_assets.runs.plan import ModelRun, Plan
-from emobench_assets.runs.prompting import why_skipped, with_prompts
-from emobench_assets.runs.redoing import with_second_tries
 from emobench_assets.runs.rounds import working_round
 from emobench_assets.runs.same_model import as_one_model, renamed_to, same_folder
-from emobench_assets.runs.studies import known_datasets, studies
-from emobench_assets.runs.usual_platform import usual_platform
-from emobench_assets.samples.annotations import sample_sources
-from emobench_assets.samples.datasets import EMOBENCH_M
-from emobench_assets.samples.study import Samples, reviewer_of
-from emobench_assets.samples.unread import UnreadReplies
-from emobench_assets.settings import check_spec, validated
-from emobench_assets.store.catalog import NoDataError
-from emobench_assets.store.journal import Place
-from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
-from emobench_assets.store.names import check_name
+from emobench_assets.runs.worklists import Worklist, worklists
+from emobench_assets.settings import Settings, check_spec, validated
+from emobench_assets.store.catalog import Catalog, NoDataError
+from emobench_assets.store.home import check_name
+from emobench_assets.store.journal import Journal, Place, last_withdrawal
+from emobench_assets.store.journal_entries import (
+    JUDGE,
+    MODEL,
+    READER,
+    Outcome,
+    StoredCopy,
+    StoredFailure,
+    StoredPlan,
+    StoredReply,
+    of_kind,
+    tries,
+)
 from emobench_assets.store.table import STARTER
-from emobench_assets.store.withdrawals import last_withdrawal
-from emobench_assets.study.draws import Draw
-from emobench_assets.study.selection import Selection
+from emobench_assets.study.prompts import NotListedError, PromptError
+from emobench_assets.study.selection import Draw, Selection
 from emobench_assets.study.subjects import Subject
-from emobench_assets.study.variants import VARIANT_SETTINGS
-from emobench_assets.workspace import Workspace
+from emobench_assets.study.variants import VARIANT_SETTINGS, reviewer_setup
+from emobench_assets.workspace import Workspace, known_datasets, studies
 
 LOCAL = "local"
 Partition = tuple[str, str]
@@ -361,3 +367,156 @@ class Planner:
             )
             modalities = modalities if any(subject.has_clips for subject in task.subjects) else ("text",)
         return replace(task, spec=spec.model_copy(update={"modalities": modalities}))
+
+
+def why_skipped(subject: Subject, selection: Selection, spec: ModelSpec | None = None) -> str | None:
+    """With no `spec`, an entry's label order is left to be refused."""
+    flag = "--robustness" if selection.robustness else "label_order" if spec and spec.label_order else None
+    return f"{subject.name} has no labels, so {flag} skips it." if flag and not subject.has_labels else None
+
+
+def with_prompts(task: ModelRun, catalog: Catalog, settings: Settings, robustness: bool) -> ModelRun:
+    spec, prompt = task.spec, settings.prompt_of(task.spec)
+    if robustness and spec.label_order:
+        raise InputError(
+            f"{spec.name}: --robustness chooses the label orders itself. Leave --label-order out."
+        )
+    subjects, remarks = list[Subject](), list(_on_votes(task))
+    for subject in (replace(subject, prompt=prompt) for subject in task.subjects):
+        try:
+            if spec.label_order and not subject.has_labels:
+                raise NotListedError(f"{subject.name} has no labels to put in another order.")
+            if prompt or spec.label_order:
+                remarks += [f"{subject.name}: {remark}" for remark in subject.check(catalog, spec)]
+            probes = subject.probes(catalog, spec) if robustness else []
+        except NotListedError as error:
+            raise InputError(
+                f"{error} Leave --label-order out, or name other datasets with --dataset."
+            ) from None
+        except PromptError as error:
+            raise InputError(f'The prompt "{spec.prompt}" cannot be used for {error}') from None
+        if probes and not any("label_order" in probe.setup(spec) for probe in probes):
+            remarks.append(
+                f"{subject.name}: not every prompt lists the labels, so only the wording is varied."
+            )
+        subjects += [subject, *probes]
+    return replace(task, subjects=tuple(subjects), remarks=tuple(remarks))
+
+
+def _on_votes(task: ModelRun) -> Iterator[str]:
+    spec = task.spec
+    voted = [subject for subject in task.subjects if "votes" in subject.setup(spec)]
+    for subject in (subject for subject in voted if not subject.has_labels):
+        yield f"{subject.name} has no labels to vote on, and is asked once."
+    if not any(subject.has_labels for subject in voted):
+        return
+    futile = f"a model mostly repeats itself, so {spec.votes} votes add little"
+    if spec.platform == FUNCTION:
+        yield f"{spec.name}: at temperature 0 {futile}. See to it that your function samples."
+    elif not spec.temperature:
+        yield f"{spec.name}: at temperature 0 {futile}. Give --temperature, such as 0.7."
+    elif "seed" in spec.extra_body:
+        yield f"{spec.name}: with one seed {futile}. Take the seed out of extra_body."
+
+
+def with_what_it_has(
+    catalog: Catalog, task: ModelRun, subject: Subject, taken: Sequence[Modality]
+) -> Subject:
+    """A round that has begun a dataset with a modality goes on with it."""
+    if not (isinstance(subject, Samples) and subject.has_clips and "text" in subject.dataset.modalities):
+        return subject
+    if not (lacks := _lacking(catalog, subject, taken)):
+        return subject
+    entries = Journal(catalog.home).read(Place(task.model, task.round, subject.name))
+    runs = [plan for plan in of_kind(entries, StoredPlan) if plan.edition == subject.edition]
+    answered = {reply.variant for reply in of_kind(entries, StoredReply)}
+    resumed = [plan for plan in runs if plan.variant in answered] or runs
+    is_begun = any(modality in plan.setup["modalities"] for plan in resumed for modality in lacks)
+    return subject if is_begun else replace(subject, lacks=lacks)
+
+
+def _lacking(catalog: Catalog, subject: Samples, taken: Sequence[Modality]) -> tuple[Modality, ...]:
+    """A clip that the home has seen counts, also while its disk is away."""
+    samples, root = samples_of(catalog, subject.edition, subject.name), catalog.home.root
+    clips = [
+        root / sample.path
+        for sample in samples
+        if sample.clip_hash or (sample.clip and (root / sample.path).is_file())
+    ]
+    if not clips:
+        return "video", "audio"
+    if "audio" not in taken:
+        return ()
+
+    from emobench_assets.media.clips import may_have_sound
+
+    return () if any(map(may_have_sound, clips)) else ("audio",)
+
+
+def with_second_tries(
+    tasks: Sequence[ModelRun], statuses: Sequence[str], catalog: Catalog, settings: Settings
+) -> list[ModelRun]:
+    """Only the replies with the fewest tries, so that the same command finishes a redo that was stopped."""
+    tasks = [replace(task, redo={}) for task in tasks]
+    lists = [[] if task.refusal else worklists(catalog, task) for task in tasks]
+    failed = [
+        [o for worklist in of_task for o in _with_status(worklist, statuses, catalog, settings)]
+        for of_task in lists
+    ]
+    fewest = min(
+        (_tries_here(outcome) for outcomes in failed for outcome in outcomes if tries(outcome)), default=0
+    )
+    return [
+        task if task.refusal else _redoing(task, of_task, outcomes, fewest, statuses)
+        for task, of_task, outcomes in zip(tasks, lists, failed, strict=True)
+    ]
+
+
+def _with_status(
+    worklist: Worklist, statuses: Sequence[str], catalog: Catalog, settings: Settings
+) -> list[Outcome]:
+    reader = reviewer_setup(READER, settings.reader) if settings.reader else None
+    status_of = worklist.subject.status_reader(catalog, worklist.place, worklist.setup, reader)
+    return [
+        outcome
+        for outcome in worklist.outcomes
+        if (outcome.status if isinstance(outcome, StoredFailure) else status_of(outcome)) in statuses
+    ]
+
+
+def _tries_here(outcome: Outcome) -> int:
+    """A copy has not been asked again under this variant, whatever came before."""
+    return 1 if isinstance(outcome, StoredCopy) else tries(outcome)
+
+
+def _redoing(
+    task: ModelRun, lists: Sequence[Worklist], failed: Sequence[Outcome], fewest: int, statuses: Sequence[str]
+) -> ModelRun:
+    if not any(worklist.outcomes for worklist in lists):
+        held = " and ".join(
+            dict.fromkeys(f'"{name}"' for worklist in lists for name in worklist.variants_held)
+        )
+        refusal = InputError(
+            f'{task.model} has nothing to redo as "{lists[0].variant}": round {task.round} holds '
+            + (f"this only as {held}. " if held else "no replies to this. ")
+            + "Give the settings of the run to be mended. Only --max-tokens may differ, and must be higher than"
+            " that run's, or than its longest reply. Without --redo, all is asked again."
+        )
+        return replace(task, refusal=refusal)
+    again = {outcome.key: tries(outcome) + 1 for outcome in failed if _tries_here(outcome) <= fewest}
+    named, remarks = " or ".join(statuses), []
+    if not failed:
+        remarks.append(f"{task.model}: no reply is {named}, so nothing is asked again.")
+    if left := len({outcome.key for outcome in failed} - again.keys()):
+        remarks.append(
+            f"{task.model}: {left:,} replies that are {named} have had more tries than the others, and are left"
+            " until the others have had as many."
+        )
+    gets_room = "truncated" in statuses and not task.spec.max_tokens
+    repeated = (o for o in failed if o.key in again and tries(o) and not isinstance(o, StoredCopy))
+    if not task.spec.temperature and any(repeated) and not gets_room:
+        hint = " Give a higher --max-tokens." if "truncated" in statuses else ""
+        remarks.append(
+            f"{task.model}: at temperature 0 and the same settings, a second try may end alike.{hint}"
+        )
+    return replace(task, redo=again, remarks=(*task.remarks, *remarks))

@@ -9,16 +9,16 @@ from importlib.metadata import PackageNotFoundError, version
 
 from emobench_assets.files.text import well_formed
 from emobench_assets.llm.base import Failure, LLMChat, Reply, Request
-from emobench_assets.llm.pace import Rank
+from emobench_assets.llm.budget import Rank
 from emobench_assets.llm.prices import Estimate
-from emobench_assets.llm.room import room_after
+from emobench_assets.llm.second_tries import room_after
 from emobench_assets.llm.services import address
 from emobench_assets.llm.spec import Modality
-from emobench_assets.runs.token_counts import Estimator
-from emobench_assets.runs.usual_platform import keep_usual_platform
+from emobench_assets.runs.forecast import Estimator
+from emobench_assets.runs.notes import keep_usual_platform
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal import Journal, JournalWriter
 from emobench_assets.store.journal_entries import (
     MODEL,
     Entry,
@@ -28,7 +28,6 @@ from emobench_assets.store.journal_entries import (
     StoredReply,
     of_kind,
 )
-from emobench_assets.store.journal_writer import JournalWriter
 from emobench_assets.store.table import Row
 
 _LIBRARIES = "emobench dagster duckdb av openai anthropic google-genai torch transformers"

@@ -27,16 +27,15 @@ from emobench_assets.llm.hosted.batch_service import BatchService, Line, NotCrea
 from emobench_assets.llm.hosted.chat import HostedChat
 from emobench_assets.llm.hosted.responses import Settings
 from emobench_assets.llm.prices import in_a_batch
-from emobench_assets.llm.redaction import Redactor
 from emobench_assets.llm.runner import ask
-from emobench_assets.llm.services import SERVICES, redirection
+from emobench_assets.llm.services import SERVICES, Redactor, redirection
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.llm.workers import PROBES
 from emobench_assets.media.parts import MediaError
-from emobench_assets.runs.batch_queue import BatchQueue
-from emobench_assets.runs.collecting import (
+from emobench_assets.runs.batches import (
     BATCH_RETRIES,
     NOT_CREATED,
+    BatchQueue,
     close,
     identify,
     note_id,
@@ -46,10 +45,8 @@ from emobench_assets.runs.collecting import (
 from emobench_assets.runs.progress import Progress
 from emobench_assets.runs.recording import Recorder
 from emobench_assets.runs.worklists import Worklist, bought_in
-from emobench_assets.store.journal import now
+from emobench_assets.store.journal import JournalWriter, OpenBatch, now
 from emobench_assets.store.journal_entries import BATCH, StoredBatch, purchases
-from emobench_assets.store.journal_writer import JournalWriter
-from emobench_assets.store.open_batches import OpenBatch
 from emobench_assets.store.table import Row
 
 _DECODED_AHEAD = 8

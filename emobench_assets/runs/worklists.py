@@ -8,13 +8,12 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from emobench_assets.llm.room import CUT_OFF
+from emobench_assets.llm.second_tries import CUT_OFF
 from emobench_assets.llm.services import address
+from emobench_assets.runs.notes import claim_name, is_first_text, usual_platform
 from emobench_assets.runs.plan import ModelRun
-from emobench_assets.runs.prompt_names import claim_name, is_first_text
-from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, Place, keyed_place
+from emobench_assets.store.journal import Journal, OpenBatch, Place, keyed_place, open_batches
 from emobench_assets.store.journal_entries import (
     MODEL,
     Entry,
@@ -30,9 +29,7 @@ from emobench_assets.store.journal_entries import (
     purchases,
     tries,
 )
-from emobench_assets.store.open_batches import OpenBatch, open_batches
-from emobench_assets.study.questions import Question
-from emobench_assets.study.subjects import Subject
+from emobench_assets.study.subjects import Question, Subject
 from emobench_assets.study.variants import Setup, is_same_setup, variant_name
 
 _ADVICE = {

@@ -7,24 +7,23 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
+from emobench_assets.datasets.user.definitions import removed_datasets
 from emobench_assets.errors import InputError
-from emobench_assets.own_data.definitions import removed_datasets
-from emobench_assets.runs.prompt_names import first_texts
-from emobench_assets.runs.same_model import require_no_rename
-from emobench_assets.runs.same_server import (
+from emobench_assets.results.usage import prices_in, repriced
+from emobench_assets.runs.notes import first_texts, usual_platform
+from emobench_assets.runs.same_model import (
     UNKNOWN_SERVER,
     Servers,
     evaluation_of,
     merged_servers,
+    require_no_rename,
     server_hash,
 )
-from emobench_assets.runs.usage import prices_in, repriced
-from emobench_assets.runs.usual_platform import usual_platform
 from emobench_assets.settings import Settings
 from emobench_assets.sharing.data_hashes import DataHash, data_behind
 from emobench_assets.sharing.guards import refusing_damage, require_sound
 from emobench_assets.sharing.keys import keyed_names, replies_shown
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import Place, all_open_batches
 from emobench_assets.store.journal_entries import (
     MODEL,
     Call,
@@ -36,7 +35,6 @@ from emobench_assets.store.journal_entries import (
     StoredReply,
     of_kind,
 )
-from emobench_assets.store.open_batches import all_open_batches
 from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)

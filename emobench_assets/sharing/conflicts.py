@@ -5,16 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from emobench_assets.emotionbench.importing import current_imports
-from emobench_assets.emotionbench.situations import text_key
+from emobench_assets.datasets.corrections import standing
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.in_memory import IN_MEMORY
+from emobench_assets.questionnaires.importing import current_imports
+from emobench_assets.questionnaires.situations import text_key
+from emobench_assets.runs.notes import first_texts, usual_platform
 from emobench_assets.runs.planning import LOCAL
-from emobench_assets.runs.prompt_names import first_texts
-from emobench_assets.runs.same_model import public_id
-from emobench_assets.runs.same_server import UNKNOWN_SERVER, evaluation_of, merged_servers
-from emobench_assets.runs.usual_platform import usual_platform
-from emobench_assets.samples.corrections import standing
+from emobench_assets.runs.same_model import UNKNOWN_SERVER, evaluation_of, merged_servers, public_id
 from emobench_assets.sharing.bundle import Bundle, new_lines, servers_of
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import (

@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from emobench_assets.emotionbench import materials
-from emobench_assets.emotionbench.keys import KEYS
-from emobench_assets.emotionbench.materials import SITUATIONS_SUBJECT, Materials
-from emobench_assets.emotionbench.situations import text_key
-from emobench_assets.emotionbench.study import situation_item
+from emobench_assets.datasets.annotations import samples_of, source_of
+from emobench_assets.datasets.datasets import EMOBENCH_M, OWN
+from emobench_assets.datasets.predictions import match_samples
 from emobench_assets.errors import InputError
-from emobench_assets.samples.annotations import samples_of, source_of
-from emobench_assets.samples.datasets import EMOBENCH_M, OWN
-from emobench_assets.samples.predictions import match_samples
+from emobench_assets.questionnaires import materials
+from emobench_assets.questionnaires.keys import KEYS
+from emobench_assets.questionnaires.materials import SITUATIONS_SUBJECT, Materials
+from emobench_assets.questionnaires.situations import text_key
+from emobench_assets.questionnaires.study import situation_item
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Place

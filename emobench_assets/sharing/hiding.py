@@ -15,10 +15,17 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from emobench_assets.emotionbench.materials import BENCHMARK, SITUATIONS_SUBJECT, Materials
-from emobench_assets.emotionbench.situations import placebo_situations, read_situations
+from emobench_assets.datasets.annotations import StoredSample, sample_sources, samples_of
+from emobench_assets.datasets.datasets import EMOBENCH_M
+from emobench_assets.datasets.predictions import match_samples
 from emobench_assets.errors import InputError
-from emobench_assets.runs.privacy import (
+from emobench_assets.questionnaires.materials import BENCHMARK, SITUATIONS_SUBJECT, Materials
+from emobench_assets.questionnaires.situations import placebo_situations, read_situations
+from emobench_assets.runs.same_model import is_local_path, public_id
+from emobench_assets.sharing.bundle import Bundle
+from emobench_assets.sharing.data_hashes import data_hash
+from emobench_assets.sharing.keys import keyed_names, rekeyed
+from emobench_assets.sharing.privacy import (
     PROMPTS,
     is_private,
     message_cleaner,
@@ -26,20 +33,12 @@ from emobench_assets.runs.privacy import (
     texts_in,
     with_texts,
 )
-from emobench_assets.runs.same_model import is_local_path, public_id
-from emobench_assets.runs.studies import known_datasets
-from emobench_assets.samples.annotations import StoredSample, sample_sources, samples_of
-from emobench_assets.samples.datasets import EMOBENCH_M
-from emobench_assets.samples.predictions import match_samples
-from emobench_assets.sharing.bundle import Bundle
-from emobench_assets.sharing.data_hashes import data_hash
-from emobench_assets.sharing.keys import keyed_names, rekeyed
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import Call, Entry, StoredImport, StoredPlan, of_kind
 from emobench_assets.store.table import Row
-from emobench_assets.workspace import Workspace
+from emobench_assets.workspace import Workspace, known_datasets
 
 _MARK = re.compile(r"<<hash:([0-9a-f]{32})(?::(\d{1,9})-(\d{1,9}))?>>")
 _MAY_HOLD_MARKS = (

@@ -5,18 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from emobench_assets.emobench_m.judge import CRITERIA
-from emobench_assets.emobench_m.judgments import judge_question
-from emobench_assets.emotionbench.materials import Materials
-from emobench_assets.emotionbench.situations import Situation, placebo_situations
-from emobench_assets.emotionbench.study import situation_item, situation_question
+from emobench_assets.datasets.annotations import samples_of
+from emobench_assets.datasets.datasets import Dataset
+from emobench_assets.datasets.emobench_m.judge import CRITERIA
+from emobench_assets.datasets.emobench_m.judgments import judge_question
+from emobench_assets.datasets.predictions import for_sample, predictions_of
+from emobench_assets.datasets.questions import pose
+from emobench_assets.datasets.second_reader import reader_question
 from emobench_assets.llm.status import OK
-from emobench_assets.runs.studies import known_datasets
-from emobench_assets.samples.annotations import samples_of
-from emobench_assets.samples.datasets import Dataset
-from emobench_assets.samples.predictions import for_sample, predictions_of
-from emobench_assets.samples.questions import pose
-from emobench_assets.samples.second_reader import reader_question
+from emobench_assets.questionnaires.materials import Materials
+from emobench_assets.questionnaires.situations import Situation, placebo_situations
+from emobench_assets.questionnaires.study import situation_item, situation_question
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import Place, keyed_place
 from emobench_assets.store.journal_entries import (
@@ -33,8 +32,9 @@ from emobench_assets.store.journal_entries import (
     plans,
 )
 from emobench_assets.store.stored_form import from_stored
-from emobench_assets.study.questions import Question
-from emobench_assets.study.templates import PromptError
+from emobench_assets.study.prompts import PromptError
+from emobench_assets.study.subjects import Question
+from emobench_assets.workspace import known_datasets
 
 
 def keyed_names(place: Place, entries: Sequence[Entry]) -> dict[str, str]:

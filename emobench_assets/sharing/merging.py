@@ -9,21 +9,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from emobench_assets.emobench_m.judge import JudgePrompts
-from emobench_assets.emobench_m.judgments import JUDGED_FILES, compute_judgments
-from emobench_assets.emotionbench.materials import Materials
-from emobench_assets.emotionbench.response_table import compute_responses
+from emobench_assets.datasets.emobench_m.judge import JudgePrompts
+from emobench_assets.datasets.emobench_m.judgments import JUDGED_FILES, compute_judgments
+from emobench_assets.datasets.predictions import predictions_of
 from emobench_assets.errors import EmobenchError, InputError, is_interruption
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.runs.last_settings import last_access
-from emobench_assets.runs.prompt_names import claim_names
-from emobench_assets.runs.same_model import renamed_to, require_no_rename
-from emobench_assets.runs.same_server import note_merged_servers
-from emobench_assets.runs.stranded import read_for_tables, require_journal, require_known_subjects
-from emobench_assets.runs.studies import add_starter_if_chosen, known_datasets
-from emobench_assets.runs.usage import compute_usage
-from emobench_assets.runs.usual_platform import keep_usual_platform
-from emobench_assets.samples.predictions import predictions_of
+from emobench_assets.questionnaires.materials import Materials
+from emobench_assets.questionnaires.response_table import compute_responses
+from emobench_assets.results.hidden_replies import read_for_tables, require_journal, require_known_subjects
+from emobench_assets.results.usage import compute_usage
+from emobench_assets.runs.notes import claim_names, keep_usual_platform, last_access
+from emobench_assets.runs.same_model import note_merged_servers, renamed_to, require_no_rename
 from emobench_assets.sharing.bundle import Bundle, collect, new_lines
 from emobench_assets.sharing.conflicts import disagreements, objections
 from emobench_assets.sharing.data_hashes import require_data
@@ -50,7 +46,7 @@ from emobench_assets.store.table import STARTER
 from emobench_assets.study.prompts import Prompt
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.variants import reviewer_setup, variant_name
-from emobench_assets.workspace import Workspace
+from emobench_assets.workspace import Workspace, add_starter_if_chosen, known_datasets
 
 _MOST_LISTED = 5
 

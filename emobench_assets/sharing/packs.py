@@ -21,7 +21,7 @@ from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.sharing.bundle import Bundle, ModelFacts, collect
 from emobench_assets.sharing.data_hashes import DataHash
 from emobench_assets.sharing.hiding import publishable
-from emobench_assets.store.home import FORMAT
+from emobench_assets.store.home import FORMAT, check_name
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import (
     JUDGE,
@@ -34,7 +34,6 @@ from emobench_assets.store.journal_entries import (
     StoredImport,
     StoredPlan,
 )
-from emobench_assets.store.names import check_name
 from emobench_assets.store.table import EDITIONS
 from emobench_assets.study.selection import MAX_REPEAT
 from emobench_assets.study.variants import VARIANT_SETTINGS

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from emobench_assets.errors import require_name
-from emobench_assets.runs.last_settings import forget
+from emobench_assets.runs.notes import USUAL_PLATFORM, forget, keep_usual_platform
 from emobench_assets.runs.same_model import require_no_rename
-from emobench_assets.runs.usual_platform import USUAL_PLATFORM, keep_usual_platform
 from emobench_assets.sharing.guards import (
     Unfinished,
     refusing_damage,

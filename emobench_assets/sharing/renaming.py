@@ -12,20 +12,20 @@ from typing import Any
 
 import yaml
 
-from emobench_assets.analysis.health import changes_seen
-from emobench_assets.emobench_m.judgments import JUDGED_FILES
+from emobench_assets.datasets.emobench_m.judgments import JUDGED_FILES
 from emobench_assets.errors import InputError, require_name
 from emobench_assets.files.text import read_text
 from emobench_assets.files.writing import atomic_path, write_json
-from emobench_assets.runs.last_settings import keep_id, last_access
+from emobench_assets.results.health import changes_seen
+from emobench_assets.runs.notes import keep_id, last_access
 from emobench_assets.runs.planning import LOCAL
 from emobench_assets.runs.same_model import require_no_rename, same_folder
 from emobench_assets.sharing.bundle import new_lines
 from emobench_assets.sharing.guards import locked_and_idle, require_no_copies, require_sound
 from emobench_assets.store.digests import digest
+from emobench_assets.store.home import check_name
 from emobench_assets.store.journal import Journal, Place
 from emobench_assets.store.journal_entries import JUDGE, READER, ROLES, StoredPlan, of_kind
-from emobench_assets.store.names import check_name
 from emobench_assets.workspace import Workspace
 
 

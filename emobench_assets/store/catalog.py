@@ -10,8 +10,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.files.writing import write_json
@@ -19,7 +22,7 @@ from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import now
 from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set, to_stored
-from emobench_assets.store.table import CUSTOM, STARTER
+from emobench_assets.store.table import CUSTOM, EDITION, STARTER, Column, Table, integer, text
 
 REMOVED = "removed"
 """The benchmark of a removed dataset's entry. The entry stays, since stored replies still have its name."""
@@ -253,3 +256,28 @@ class DraftCatalog(Catalog):
 
     def _change(self, change: Callable[[list[Source]], list[Source]]) -> None:
         self.sources = change(self.sources)
+
+
+SOURCES = Table(
+    "sources",
+    "Where each dataset, questionnaire and set of situations came from.",
+    (
+        text("benchmark", "emobench-m, emotionbench, emobench-acl, or own."),
+        EDITION,
+        text("subject", "A dataset, a questionnaire, or 'situations'."),
+        integer("size", "Its samples, items or situations."),
+        text("origin", "The folder, zip or address that it was added from."),
+        text("revision", "The revision that was downloaded."),
+        text("sha256", "The hash of the downloaded file."),
+        Column("added_at", "TIMESTAMP", "When it was added, in UTC."),
+    ),
+)
+
+
+def list_sources(catalog: Catalog) -> pl.DataFrame:
+    return SOURCES.frame(
+        {name: getattr(source, name) for name in SOURCES.names}
+        | {"added_at": datetime.fromisoformat(source.added_at).replace(tzinfo=None)}
+        for source in catalog.sources
+        if source.benchmark != REMOVED
+    )

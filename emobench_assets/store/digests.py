@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -20,3 +23,20 @@ def file_digest(path: Path) -> str:
 def slug(name: str) -> str:
     """A file name for any text. The hash keeps names apart that differ only in case or punctuation."""
     return f"{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')[:48] or 'x'}-{digest(name)[:10]}"
+
+
+_FOLDER = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "emobench")  # noqa: PTH111
+
+
+def remembered(kind: str, name: str, state: object, make: Callable[[], str]) -> str:
+    """What `make` gave for this name, as long as `state` is what it was then."""
+    path = _FOLDER / kind / digest(name)
+    with suppress(OSError, ValueError):
+        value, check = path.read_text().split()
+        if check == digest(state, value):
+            return value
+    value = make()
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{value} {digest(state, value)}")
+    return value

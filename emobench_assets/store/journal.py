@@ -1,29 +1,41 @@
 """The journal: every reply, import and correction, as JSON lines that are only ever appended to.
 
 Reading writes nothing. Damage that can be worked around is reported, and mended by whoever next takes the lock.
+
+A run holds no lock between its steps, and would otherwise take the gap for work that it still has to buy.
 """
 
 from __future__ import annotations
 
+import os
 import tempfile
+import threading
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
+from io import FileIO
 from itertools import groupby
 from pathlib import Path
+from types import TracebackType
 from typing import Any, NamedTuple
 
-from emobench_assets.files.writing import sync_folder, write_json
+from emobench_assets.errors import EmobenchError
+from emobench_assets.files.writing import atomic_path, sync_folder, write_json, write_text
 from emobench_assets.store.damage import read_replaceable, report_damage
 from emobench_assets.store.digests import digest, slug
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import (
+    BATCH,
     MODEL,
     OF_RESULTS,
     Entry,
     Line,
     Purchase,
+    StoredBatch,
+    StoredBatchState,
     StoredImport,
     StoredPlan,
     StoredReply,
@@ -46,7 +58,33 @@ from emobench_assets.store.journal_files import (
     unfinished_renames,
     write_lines,
 )
-from emobench_assets.store.withdrawals import withdraw
+
+_Place = tuple[str, str, str]
+
+
+def withdraw(home: Home, places: Iterable[_Place], what: str) -> None:
+    """Call it before the change. `what` completes the sentence "Since this run began, ..."."""
+    for place in places:
+        write_text(_withdrawal_path(home, place), f"{uuid.uuid4().hex} {what}")
+
+
+def last_withdrawal(home: Home, place: _Place) -> str:
+    path = _withdrawal_path(home, place)
+    return path.read_text("utf-8", "replace") if path.exists() else ""
+
+
+def require_no_withdrawal(home: Home, place: _Place, seen: str) -> None:
+    """`seen` is what `last_withdrawal` gave when the run was planned."""
+    if (found := last_withdrawal(home, place)) not in (seen, ""):
+        raise EmobenchError(
+            f"since this run began, {found.partition(' ')[2]} ({place[2]}, round {place[1]}), so it asks no more."
+            " Start another to go on."
+        )
+
+
+def _withdrawal_path(home: Home, place: _Place) -> Path:
+    return home.locks / f"{digest(*place)}.withdrawn"
+
 
 FIRST_ROUND = "initial"
 
@@ -295,3 +333,137 @@ class Journal:
 
 def _writer(run: str) -> str:
     return digest(run)[:8]
+
+
+SYNC_SECONDS = 0.2
+RESERVE_BYTES = 8 * 2**20
+
+
+class JournalWriter:
+    """One run's writer, for any number of threads and of places whose locks the run holds.
+
+    It keeps some disk in reserve. When the disk fills, the replies already paid for go into that
+    space, and `append` raises only after it has written its entry.
+    """
+
+    def __init__(self, journal: Journal, run: str, role: str = MODEL) -> None:
+        self._journal, self._run, self._role = journal, run, role
+        self._reserve = journal.home.locks / "disk-reserve"
+        self._files: dict[Place, FileIO] = {}
+        self._unsynced: set[FileIO] = set()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._syncer = threading.Thread(target=self._sync_until_closed, daemon=True)
+        self._fault: OSError | EmobenchError | None = None
+
+    def __enter__(self) -> JournalWriter:
+        if not self._reserve.exists():
+            with atomic_path(self._reserve) as draft:
+                # Random bytes, since a compressing file system would store zeros in no space.
+                draft.write_bytes(os.urandom(RESERVE_BYTES))
+        self._syncer.start()
+        return self
+
+    def append(self, place: Place, entry: Entry) -> None:
+        line = Line(entry, now()).encoded()
+        with self._lock:
+            if self._closed.is_set():
+                raise ValueError("The journal's writer is closed.")
+            try:
+                self._write(place, line)
+            except (OSError, EmobenchError) as error:
+                self._fault = error
+                self._reserve.unlink(missing_ok=True)
+                self._write(place, line)
+            if self._fault:
+                raise self._fault
+
+    def sync(self) -> None:
+        """Return only once what has been appended is on the disk."""
+        with self._lock:
+            for file in self._files.values():
+                os.fsync(file.fileno())
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._lock:
+            self._closed.set()
+        self._syncer.join()
+        self._sync()
+        for file in self._files.values():
+            file.close()
+        if self._fault and not error:
+            raise self._fault
+
+    def _write(self, place: Place, line: bytes) -> None:
+        if place not in self._files:
+            path = self._journal.new_file(place, self._role, self._run)
+            self._files[place] = FileIO(path, "ab")
+            sync_folder(path.parent)
+        file = self._files[place]
+        start, rest = file.tell(), memoryview(line)
+        try:
+            while rest:
+                rest = rest[os.write(file.fileno(), rest) :]
+        except OSError:
+            file.truncate(start)
+            file.seek(start)
+            raise
+        self._unsynced.add(file)
+
+    def _sync_until_closed(self) -> None:
+        while not self._closed.wait(SYNC_SECONDS):
+            self._sync()
+
+    def _sync(self) -> None:
+        with self._lock:
+            files, self._unsynced = self._unsynced, set()
+        try:
+            for file in files:
+                os.fsync(file.fileno())
+        except OSError as error:
+            self._fault = error
+
+
+@dataclass(frozen=True)
+class OpenBatch:
+    place: Place
+    intent: StoredBatch
+    id: str | None
+    """None if a run was stopped before it heard whether the provider had created the batch."""
+
+    @cached_property
+    def keys(self) -> set[str]:
+        return {request["key"] for request in self.intent.requests}
+
+    def __str__(self) -> str:
+        whose = "" if self.intent.called_role == MODEL else f"{self.intent.called_role}'s "
+        return f"the {whose}batch {self.id or self.intent.name} of {self.place.model} on {self.place.subject}"
+
+
+def batches_at(journal: Journal, place: Place) -> list[tuple[StoredBatch, StoredBatchState | None]]:
+    """Every batch of the place, with its latest state."""
+    entries = journal.read(place, BATCH) if journal.signature(place, BATCH) else []
+    states = {state.name: state for state in of_kind(entries, StoredBatchState)}
+    return [(intent, states.get(intent.name)) for intent in of_kind(entries, StoredBatch)]
+
+
+def open_batches(journal: Journal, place: Place) -> list[OpenBatch]:
+    return [
+        OpenBatch(place, intent, state.id if state else None)
+        for intent, state in batches_at(journal, place)
+        if not (state and state.ending)
+    ]
+
+
+def still_open(journal: Journal, batch: OpenBatch) -> OpenBatch | None:
+    """As the journal has it now."""
+    return next(
+        (other for other in open_batches(journal, batch.place) if other.intent.name == batch.intent.name),
+        None,
+    )
+
+
+def all_open_batches(journal: Journal, model: str | None = None) -> list[OpenBatch]:
+    return [batch for place in journal.places(model) for batch in open_batches(journal, place)]

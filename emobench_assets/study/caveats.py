@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from emobench_assets.llm.room import has_own_limit
+from emobench_assets.llm.second_tries import has_own_limit
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.store.journal_entries import PERSON, Mark, StoredPlan
 from emobench_assets.store.table import (

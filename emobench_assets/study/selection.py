@@ -1,19 +1,72 @@
-"""What a run is asked to do. The command line, the launchpad and the schedules all fill in one of these."""
+"""What a run is asked to do, and the seeded draw behind --sample. Every interface fills in a `Selection`."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from emobench_assets.errors import InputError, require_name, suggest
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
-from emobench_assets.store.names import check_name
+from emobench_assets.store.digests import digest
+from emobench_assets.store.home import check_name
 from emobench_assets.store.table import EDITIONS
-from emobench_assets.study.draws import Draw
+
+T = TypeVar("T")
+
+_SIZE = re.compile(r"(?P<count>\d{1,12})|(?P<percent>\d{1,3}(?:\.\d{1,9})?|\.\d{1,9}) ?%")
+
+
+@dataclass(frozen=True)
+class Draw:
+    seed: int
+    count: int | None = None
+    share: Fraction = Fraction(1)
+
+    @classmethod
+    def of(cls, size: object, seed: int = 0) -> Self:
+        """From a count such as 100, or a share such as "20%"."""
+        found = _SIZE.fullmatch(str(size).strip())
+        if found and found["count"] and int(found["count"]):
+            return cls(seed, count=int(found["count"]))
+        if found and found["percent"] and 0 < (share := Fraction(found["percent"]) / 100) <= 1:
+            return cls(seed, share=share)
+        raise InputError(
+            f'sample cannot be "{size}". Give a whole number above 0, such as 100, or a share up to 100%, such as'
+            " 20%."
+        )
+
+    def take(self, items: Sequence[T], path: Callable[[T], tuple[str, ...]]) -> list[T]:
+        """`path` gives an item's strata, the widest first, and last its own name."""
+        ordered = self._ordered([(path(item), item) for item in items], 0)
+        return ordered[: self.count or math.ceil(self.share * len(items))]
+
+    def _ordered(self, items: list[tuple[tuple[str, ...], T]], depth: int) -> list[T]:
+        if len(items) < 2 or depth == len(items[0][0]):
+            return [item for _, item in items]
+        strata = defaultdict(list)
+        for pair in items:
+            strata[pair[0][: depth + 1]].append(pair)
+        by_size = defaultdict(list)
+        for name in sorted(strata, key=lambda name: digest(self.seed, name)):
+            by_size[len(strata[name])].append(self._ordered(strata[name], depth + 1))
+        # Strata of one size take turns. Each spread out by itself, the small ones would all come halfway.
+        pools = [[item for turn in zip(*alike, strict=True) for item in turn] for alike in by_size.values()]
+        return interleaved(pools)
+
+
+def interleaved(lists: Sequence[Sequence[T]]) -> list[T]:
+    """Each list in its order, spread evenly over the whole."""
+    placed = (((place + 0.5) / len(items), item) for items in lists for place, item in enumerate(items))
+    return [item for _, item in sorted(placed, key=lambda pair: pair[0])]
+
 
 CONTROL_RESPONSES = 50
 TARGET_RESPONSES = 10

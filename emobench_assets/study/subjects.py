@@ -1,25 +1,52 @@
-"""What the planner and `import` need of a kind of study. This is internal, not an interface for plug-ins."""
+"""What the planner and `import` need of a kind of study. This is internal, not an interface for plug-ins.
+
+A change to a key, or to a prompt, would orphan stored replies: a test holds both to a stored home.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
+from emobench_assets.llm.base import Form, Message, Request
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Place
 from emobench_assets.store.journal_entries import MODEL, StoredImport, StoredReply
 from emobench_assets.store.table import STARTER, Row
-from emobench_assets.study.draws import Draw
 from emobench_assets.study.prompts import StoredPrompt
-from emobench_assets.study.questions import Question
-from emobench_assets.study.selection import Selection
-from emobench_assets.study.variants import Setup, reviewer_setup
+from emobench_assets.study.selection import Draw, Selection
+from emobench_assets.study.variants import Setup, keyed_settings, reviewer_setup
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+@dataclass(frozen=True)
+class Question:
+    item: str
+    """The sample, situation or criterion that it is about."""
+    messages: tuple[Message, ...]
+    form: Form | None = None
+    """The form of a right reply, to which constrained decoding holds the model."""
+    clip: Path | None = None
+    clip_hash: str | None = None
+    repeat: int | None = None
+    item_order: list[int] | None = None
+    is_held: bool = False
+    """Whether a result file has its reply, so that it is not to be bought."""
+
+    def key(self, place: Place, setup: Setup) -> str:
+        turns = [(message.role, message.content) for message in self.messages]
+        return digest(place, keyed_settings(setup), self.item, turns, self.clip_hash, self.repeat or 0)
+
+    def request(self, key: str, is_constrained: bool) -> Request:
+        return Request(key, self.messages, self.clip, self.form if is_constrained else None)
+
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ import re
 import av
 import pytest
 
-from emobench_assets.analysis.health import CHECKS
+from emobench_assets.results.health import CHECKS
 from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.servers import Error, Raw
 from emobench_assets_tests.support.user import MODEL

@@ -7,9 +7,9 @@ from typing import get_args
 
 import pytest
 
+from emobench_assets.datasets import predictions
 from emobench_assets.llm.base import BatchChat, Reply, RunStoppedError
 from emobench_assets.runs.importing import ImportOptions, import_files
-from emobench_assets.samples import predictions
 from emobench_assets.study.caveats import Kind
 from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.support.dagster_ui import catch_up, shown

@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 
 from emobench_assets.cli.main import main
-from emobench_assets.emotionbench.schema import SCORES
-from emobench_assets.runs.evaluations import EVALUATIONS
-from emobench_assets.samples.schema import PREDICTIONS
+from emobench_assets.datasets.schema import PREDICTIONS
+from emobench_assets.questionnaires.schema import SCORES
+from emobench_assets.results.evaluations import EVALUATIONS
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import RESULT_KEYS
-from emobench_assets_tests.analysis.results import predictions, scores
+from emobench_assets_tests.results.results import predictions, scores
 from emobench_assets_tests.support.tables import publish
 
 ODD = "acme/o'mni:7b@old"

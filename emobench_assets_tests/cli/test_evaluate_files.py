@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
 from emobench_assets.cli.main import main
-from emobench_assets.samples import bertscore
+from emobench_assets.datasets import bertscore
 
 
 @pytest.fixture(autouse=True)

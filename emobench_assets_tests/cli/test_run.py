@@ -7,9 +7,9 @@ from unittest import mock
 
 import pytest
 
-from emobench_assets.emotionbench import response_table
+from emobench_assets.datasets import predictions
+from emobench_assets.questionnaires import response_table
 from emobench_assets.runs.planning import Planner
-from emobench_assets.samples import predictions
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.servers import ModelServer
 from emobench_assets_tests.support.user import MODEL, imported_by, state_of

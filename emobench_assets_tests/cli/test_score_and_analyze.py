@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from emobench_assets.cli.main import main
-from emobench_assets.emotionbench.keys import KEYS
 from emobench_assets.files.writing import write_json, write_jsonl, write_records
-from emobench_assets_tests.emotionbench.test_questionnaires import OWN_2026
+from emobench_assets.questionnaires.keys import KEYS
+from emobench_assets_tests.questionnaires.test_questionnaires import OWN_2026
 
 ANALYZE = ["analyze", "--control-file", "control.jsonl", "--target-file", "target.jsonl"]
 

@@ -10,7 +10,7 @@ from emobench_assets.defs import sensors
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.instance import open_instance
 from emobench_assets.errors import InputError
-from emobench_assets.runs import inbox
+from emobench_assets.runs import importing
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
 from emobench_assets_tests.support.dagster_ui import catch_up, colours, entry, execute, materialize, sense
@@ -119,7 +119,7 @@ def test_a_dropped_file_is_imported_once_it_is_closed_and_the_tables_follow(user
     dropped.parent.mkdir(parents=True)
     with dropped.open("w") as unfinished:
         assert sense(sensors.inbox) == []
-        monkeypatch.setattr(inbox, "QUIET_SECONDS", 0)
+        monkeypatch.setattr(importing, "QUIET_SECONDS", 0)
         assert sense(sensors.inbox) == []
         unfinished.write(RESULTS)
     (user.home / "inbox/m_MOSI.json").write_text(RESULTS[:-9])

@@ -256,7 +256,7 @@ def test_each_gpu_step_has_a_fresh_process(cluster, user):
 
 @pytest.mark.slow
 def test_a_step_that_keeps_killing_its_process_fails_alone(cluster, user, monkeypatch):
-    monkeypatch.setattr("emobench_assets.defs.cluster.dispatch.MOST_DEATHS", 1)
+    monkeypatch.setattr("emobench_assets.defs.cluster.executor.MOST_DEATHS", 1)
     start_workers(user, "api")
     result = execute("deadly")
     assert failures(result) == {"die": "die lost its worker 1 times. See the workers' logs and memory."}
@@ -334,7 +334,7 @@ def test_tls_checks_the_certificate_and_the_host_name(services, user, monkeypatc
 
 @pytest.mark.slow
 def test_a_queue_that_no_worker_serves_is_named(cluster, user, server, monkeypatch):
-    monkeypatch.setattr("emobench_assets.defs.cluster.dispatch.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("emobench_assets.defs.cluster.executor.PATIENCE_SECONDS", 0)
     user.add_dataset()
     run = user.ask(server, "--modalities", "text", status=1)
     assert "error: No worker serves the api queue. Start one with `emobench worker --queue api`." in run.err

@@ -10,9 +10,9 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from emobench_assets.datasets.user.adding import add_dataset
+from emobench_assets.datasets.user.reading import Columns
 from emobench_assets.defs.build import build_definitions
-from emobench_assets.own_data.adding import add_dataset
-from emobench_assets.own_data.reading import Columns
 from emobench_assets.results.graph import RECIPES, Input
 from emobench_assets.results.inputs import Sources
 from emobench_assets.results.refresh import find_stale
@@ -23,7 +23,7 @@ from emobench_assets.store.table import Part
 from emobench_assets.store.warehouse import Warehouse
 from emobench_assets.workspace import Workspace
 from emobench_assets_tests.conftest import ROOT
-from emobench_assets_tests.own_data.conftest import write_csv
+from emobench_assets_tests.datasets.user.conftest import write_csv
 from emobench_assets_tests.support.dagster_ui import entry
 from emobench_assets_tests.support.user import MODEL
 

@@ -1,7 +1,7 @@
 import pytest
 
-from emobench_assets.files.options import FileOptions
 from emobench_assets.files.records import read_records
+from emobench_assets.files.text import FileOptions
 
 
 @pytest.fixture

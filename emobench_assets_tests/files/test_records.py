@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from emobench_assets.errors import InputError
 from emobench_assets.files import grid
-from emobench_assets.files.options import FileOptions
 from emobench_assets.files.records import is_csv, read_grid, read_records, require_field
+from emobench_assets.files.text import FileOptions
 
 KEYS = ("video", "expected_value", "predicted_value")
 ENCODINGS = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])

@@ -3,9 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emobench_assets.errors import InputError
-from emobench_assets.files.decoding import decode
 from emobench_assets.files.limits import MAX_BYTES, MAX_DEPTH
-from emobench_assets.files.text import parse_json, read_json, read_text
+from emobench_assets.files.text import decode, parse_json, read_json, read_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])

@@ -1,6 +1,6 @@
 """A variant's name never changes: a home would show one evaluation as two. These are the names that d0cbada gives."""
 
-from emobench_assets.emobench_m.judge import JudgeSpec
+from emobench_assets.datasets.emobench_m.judge import JudgeSpec
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.study.variants import dataset_setup, questionnaire_setup, reviewer_setup, variant_name
 

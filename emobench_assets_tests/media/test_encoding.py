@@ -6,9 +6,8 @@ import pytest
 from PIL import Image
 
 from emobench_assets.llm.attachments import describe
-from emobench_assets.llm.hosted.payloads import jpeg, wav
 from emobench_assets.media.clips import read_frames, read_sound
-from emobench_assets.media.parts import Frames, Sound, Video
+from emobench_assets.media.parts import Frames, Sound, Video, jpeg, wav
 from emobench_assets.media.synthetic import write_clip
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from emobench_assets.llm.base import RunStoppedError
 from emobench_assets.media.synthetic import write_clip
-from emobench_assets.runs.usage import spending
+from emobench_assets.results.usage import spending
 from emobench_assets.runs.worklists import bought_in, reused_in
 from emobench_assets_tests.support.servers import RESET, STALL, Error, ModelServer
 from emobench_assets_tests.support.user import answer_anything

@@ -3,8 +3,8 @@
 import pytest
 
 from emobench_assets.llm import throttle
+from emobench_assets.results.usage import spending
 from emobench_assets.runs.caps import cost_so_far
-from emobench_assets.runs.usage import spending
 from emobench_assets.runs.worklists import bought_in, reused_in
 from emobench_assets.store.journal_entries import StoredAttempt, of_kind
 from emobench_assets_tests.llm.asking import KEY

@@ -16,11 +16,11 @@ from emobench_assets.errors import InputError
 from emobench_assets.llm import throttle
 from emobench_assets.llm.hosted.openai_api import OpenAIBatches
 from emobench_assets.llm.registry import KEY_VARIABLES
-from emobench_assets.runs import collecting, execute
-from emobench_assets.runs.cancelling import cancel
+from emobench_assets.runs import batches, execute
+from emobench_assets.runs.batches import cancel
 from emobench_assets.runs.forecast import forecast
 from emobench_assets.sharing.renaming import rename_model
-from emobench_assets.store.open_batches import all_open_batches
+from emobench_assets.store.journal import all_open_batches
 from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.batch_servers import CUT
 from emobench_assets_tests.support.lab import PRICE
@@ -41,7 +41,7 @@ class Killed(BaseException):
 @pytest.fixture(autouse=True)
 def _quickly(monkeypatch):
     monkeypatch.setattr(execute, "FIRST_POLL_SECONDS", 0.001)
-    monkeypatch.setattr(collecting, "SECONDS_TO_APPEAR", 0)
+    monkeypatch.setattr(batches, "SECONDS_TO_APPEAR", 0)
     monkeypatch.setattr(throttle, "FIRST_DELAY", 0.001)
     for variables in KEY_VARIABLES.values():
         monkeypatch.setenv(variables[0], KEY)
@@ -214,7 +214,7 @@ def test_a_lost_answer_buys_nothing_twice(at, lab, server, platform, moment, fau
 @pytest.mark.parametrize("platform", ["openai", "anthropic", "gemini"])
 def test_a_stop_before_any_write_to_the_journal_buys_nothing_twice(at, lab, server, platform, monkeypatch):
     at(platform)
-    append = collecting.JournalWriter.append
+    append = batches.JournalWriter.append
     # The plan, the intent, the batch's id, three replies and its end.
     for stop_at in range(7):
         lab.ask(round=f"r{stop_at}", limit=1)
@@ -226,7 +226,7 @@ def test_a_stop_before_any_write_to_the_journal_buys_nothing_twice(at, lab, serv
             append(*arguments)
 
         with monkeypatch.context() as patch, pytest.raises(Killed):
-            patch.setattr(collecting.JournalWriter, "append", dying)
+            patch.setattr(batches.JournalWriter, "append", dying)
             lab.carry_out(batch=True, round=f"r{stop_at}", limit=4)
         assert lab.carry_out(batch=True, round=f"r{stop_at}", limit=4) == {}
         assert (len(server.answered) - before, all_open_batches(lab.journal)) == (3, [])

@@ -11,7 +11,7 @@ import pytest
 
 from emobench_assets import InputError, evaluate
 from emobench_assets.media.synthetic import write_clip
-from emobench_assets.runs import inbox
+from emobench_assets.runs import importing
 from emobench_assets.runs.consent import objections
 from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.servers import ModelServer
@@ -209,10 +209,10 @@ def test_a_second_import_needs_a_yes_unless_it_is_the_same(user):
 
 
 def test_the_inbox_sets_such_a_file_aside_with_the_command_that_takes_it(user, lab):
-    inbox.import_dropped(lab.home, write_results(lab.home.inbox / "m_MELD.json", (0, "joy")))
+    importing.import_dropped(lab.home, write_results(lab.home.inbox / "m_MELD.json", (0, "joy")))
     for label in ("fear", "anger"):
         with pytest.raises(InputError):
-            inbox.import_dropped(lab.home, write_results(lab.home.inbox / "m_MELD.json", (0, label)))
+            importing.import_dropped(lab.home, write_results(lab.home.inbox / "m_MELD.json", (0, label)))
     assert lab.sql("SELECT predicted FROM predictions") == [("joy",)]
     user.run(*offered((lab.home.inbox / "refused/m_MELD-2.json.reason.txt").read_text())[-1])
     assert user.sql("SELECT model, predicted FROM predictions") == [("m", "anger")]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from emobench_assets.runs.last_settings import with_last_settings
+from emobench_assets.runs.notes import with_last_settings
 from emobench_assets_tests.support.lab import entry, selection
 from emobench_assets_tests.support.servers import ModelServer
 

@@ -5,9 +5,9 @@ import pytest
 from emobench_assets.errors import InputError
 from emobench_assets.llm.base import BatchChat, Reply
 from emobench_assets.media.synthetic import write_clip
+from emobench_assets.results.usage import spending
 from emobench_assets.runs.plan import Plan
 from emobench_assets.runs.planning import Planner
-from emobench_assets.runs.usage import spending
 from emobench_assets.runs.worklists import worklists
 from emobench_assets_tests.support.lab import PRICE, entry, selection
 from emobench_assets_tests.support.user import MODEL, state_of

@@ -9,7 +9,7 @@ import pytest
 from emobench_assets.errors import InputError
 from emobench_assets.media.synthetic import write_clip
 from emobench_assets.runs.importing import ImportOptions, import_files
-from emobench_assets.runs.remarks import remarks
+from emobench_assets.runs.preflight import remarks
 from emobench_assets_tests.support.dagster_ui import materialize
 from emobench_assets_tests.support.lab import entry, selection
 from emobench_assets_tests.support.user import MODEL

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from emobench_assets.runs.usage import compute_usage
+from emobench_assets.results.usage import compute_usage
 from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.user import MODEL
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from emobench_assets import evaluate
-from emobench_assets.report.data import read_report
-from emobench_assets.report.questionnaires import change_findings
+from emobench_assets.views.report.data import read_report
+from emobench_assets.views.report.questionnaires import change_findings
 from emobench_assets_tests.support.user import MODEL, answer_anything
 
 

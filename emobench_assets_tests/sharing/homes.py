@@ -6,13 +6,13 @@ import zipfile
 from dataclasses import MISSING, fields
 from pathlib import Path
 
-from emobench_assets.emotionbench.adding import add_emotionbench
+from emobench_assets.questionnaires.adding import add_emotionbench
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.sharing import merging, packs
 from emobench_assets.sharing.removing import Target, remove
 from emobench_assets.store.catalog import Origin
+from emobench_assets.store.journal import JournalWriter
 from emobench_assets.store.journal_entries import BATCH, StoredBatch
-from emobench_assets.store.journal_writer import JournalWriter
 from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.lab import Lab, entry
 from emobench_assets_tests.support.user import MODEL, answer_anything

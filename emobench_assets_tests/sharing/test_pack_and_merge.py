@@ -4,12 +4,12 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from emobench_assets.cli.shared.inspection import find_damage
+from emobench_assets.cli.doctor import find_damage
+from emobench_assets.datasets.user.adding import add_dataset
+from emobench_assets.datasets.user.reading import Columns
 from emobench_assets.defs import sensors
 from emobench_assets.defs.instance import open_instance
 from emobench_assets.errors import InputError
-from emobench_assets.own_data.adding import add_dataset
-from emobench_assets.own_data.reading import Columns
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.sharing.renaming import rename_model
 from emobench_assets.store.home import Home

@@ -1,6 +1,6 @@
 import pytest
 
-from emobench_assets.cli.shared.inspection import find_damage
+from emobench_assets.cli.doctor import find_damage
 from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.sharing.renaming import rename_model
 from emobench_assets.workspace import Workspace

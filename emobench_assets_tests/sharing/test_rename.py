@@ -1,14 +1,14 @@
 import pytest
 import yaml
 
-from emobench_assets.analysis.health import Finding, unreported_changes
-from emobench_assets.cli.shared.inspection import find_damage
-from emobench_assets.emobench_m.judge import JudgeSpec
+from emobench_assets.cli.doctor import find_damage
+from emobench_assets.datasets.emobench_m.judge import JudgeSpec
 from emobench_assets.errors import EmobenchError, InputError
-from emobench_assets.report.webhook import is_posted, post_once
+from emobench_assets.results.health import Finding, unreported_changes
 from emobench_assets.runs.judged_files import judge_pairs
 from emobench_assets.runs.same_model import renamed_to
 from emobench_assets.sharing.renaming import rename_model, renamed_in, stored_name
+from emobench_assets.views.webhook import is_posted, post_once
 from emobench_assets.workspace import Workspace
 from emobench_assets_tests.sharing.homes import add_situations, at_each_step, open_a_batch, rows, stored
 from emobench_assets_tests.support.lab import entry

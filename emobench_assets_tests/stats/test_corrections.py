@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emobench_assets.stats.corrections import false_discovery, holm
+from emobench_assets.stats.significance import false_discovery, holm
 from emobench_assets_tests.stats.textbook import benjamini_hochberg_qs, holm_ps
 
 ps = st.lists(st.floats(0, 1), min_size=1, max_size=12)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emobench_assets.stats.two_samples import Samples, paper_test
+from emobench_assets.stats.significance import Samples, paper_test
 from emobench_assets_tests.stats.textbook import t_and_p
 
 values = st.lists(st.integers(10, 50), min_size=2, max_size=30).filter(lambda drawn: len(set(drawn)) > 1)

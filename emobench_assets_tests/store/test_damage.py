@@ -6,11 +6,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from emobench_assets.analysis.health import Finding, unreported_changes
-from emobench_assets.cli.shared.inspection import find_damage
+from emobench_assets.cli.doctor import find_damage
 from emobench_assets.errors import EmobenchError
-from emobench_assets.runs.last_settings import last_access
-from emobench_assets.runs.usual_platform import usual_platform
+from emobench_assets.results.health import Finding, unreported_changes
+from emobench_assets.runs.notes import last_access, usual_platform
 from emobench_assets.store import journal_files
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.fingerprint import fingerprint, is_fresh

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from emobench_assets.errors import InputError
 from emobench_assets.store.digests import slug
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, JournalWriter, Place
 from emobench_assets.store.journal_entries import JUDGE, StoredReply
-from emobench_assets.store.journal_writer import JournalWriter
 
 PLACE = Place("acme/o'mni:7b", "initial", "MELD")
 

@@ -6,7 +6,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from emobench_assets.samples.schema import CONFUSION
+from emobench_assets.datasets.schema import CONFUSION
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import connect, query
 from emobench_assets.store.table import Part, text

@@ -7,18 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emobench_assets.emobench_m.datasets import DATASETS
-from emobench_assets.emotionbench.comparison import compare_with_control
-from emobench_assets.emotionbench.formats.result_files import read_results
-from emobench_assets.emotionbench.keys import KEYS
-from emobench_assets.emotionbench.responses import by_situation
-from emobench_assets.emotionbench.scoring import compute_scores
-from emobench_assets.emotionbench.situations import read_situations
-from emobench_assets.emotionbench.study import situation_path
+from emobench_assets.datasets.emobench_m.datasets import DATASETS
+from emobench_assets.datasets.metrics import accuracy_row, with_groups
 from emobench_assets.errors import InputError
-from emobench_assets.samples.metrics import accuracy_row, with_groups
-from emobench_assets.study.draws import Draw
-from emobench_assets_tests.emotionbench.makers import responses_frame
+from emobench_assets.questionnaires.comparison import compare_with_control
+from emobench_assets.questionnaires.keys import KEYS
+from emobench_assets.questionnaires.result_files import by_situation, read_results
+from emobench_assets.questionnaires.scoring import compute_scores
+from emobench_assets.questionnaires.situations import read_situations
+from emobench_assets.questionnaires.study import situation_path
+from emobench_assets.study.selection import Draw
+from emobench_assets_tests.questionnaires.makers import responses_frame
 
 SEEDS = 200
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from emobench_assets.errors import InputError
 from emobench_assets.settings import load_settings
-from emobench_assets.study.templates import PromptError, render
-from emobench_assets_tests.own_data.conftest import add  # noqa: F401
+from emobench_assets.study.prompts import PromptError, render
+from emobench_assets_tests.datasets.user.conftest import add  # noqa: F401
 from emobench_assets_tests.support.browser import open_tab
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL

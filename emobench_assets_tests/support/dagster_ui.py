@@ -13,8 +13,8 @@ from emobench_assets.defs import sensors
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.instance import open_instance
 from emobench_assets.defs.partitions import register_partitions
-from emobench_assets.report import home_report
 from emobench_assets.store.home import Home
+from emobench_assets.views.report import home_report
 from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.services import free_port
 from emobench_assets_tests.support.user import wait_for

@@ -9,10 +9,10 @@ import duckdb
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.results.graph import RECIPES
 from emobench_assets.results.inputs import Sources
-from emobench_assets.runs.clips import notice_clips
-from emobench_assets.runs.commands import make_plan
+from emobench_assets.runs.consent import notice_clips
 from emobench_assets.runs.execute import execute
 from emobench_assets.runs.planning import Planner
+from emobench_assets.runs.preflight import make_plan
 from emobench_assets.runs.progress import Progress
 from emobench_assets.settings import validated
 from emobench_assets.store.catalog import Catalog

@@ -139,7 +139,7 @@ class User:
 
     def add_dataset(self, *args, edition="custom", **options):
         """`data add` without making the tables, which the next command does."""
-        from emobench_assets.emobench_m.adding import add_emobench_m
+        from emobench_assets.datasets.emobench_m.adding import add_emobench_m
         from emobench_assets.store.catalog import Catalog, Origin
         from emobench_assets.store.home import Home
 

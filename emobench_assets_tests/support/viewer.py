@@ -9,8 +9,8 @@ from starlette.testclient import TestClient
 
 from emobench_assets.cli.shared.serving import listen, login_link, port_of, serve
 from emobench_assets.cli.shared.tables import refresh_tables
-from emobench_assets.viewer.app import build_app
-from emobench_assets.viewer.guards import OwnerOnly
+from emobench_assets.views.viewer.app import build_app
+from emobench_assets.views.viewer.guards import OwnerOnly
 
 TOKEN = "secret"
 

@@ -12,9 +12,8 @@ from emobench_assets.cli.shared.output import print_table
 from emobench_assets.errors import EmobenchError, require_name
 from emobench_assets.llm.base import TransientError
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal import Journal, OpenBatch, all_open_batches, still_open
 from emobench_assets.store.journal_entries import MODEL
-from emobench_assets.store.open_batches import OpenBatch, all_open_batches, still_open
 from emobench_assets.study.selection import Selection
 
 _POLL_SECONDS = (0, 0.5, 1, 2, 4, 8, 15)
@@ -41,10 +40,10 @@ def print_batches(batches: Sequence[OpenBatch]) -> None:
 
 
 def collect_batches(home: Home, selection: Selection, args: argparse.Namespace) -> int:
-    from emobench_assets.analysis.records import EvaluationId
     from emobench_assets.cli.shared.summary import print_results
     from emobench_assets.cli.shared.tables import refresh_tables
-    from emobench_assets.runs.collecting import collect_ended
+    from emobench_assets.results.records import EvaluationId
+    from emobench_assets.runs.batches import collect_ended
 
     journal = Journal(home)
     if not (batches := _chosen(journal, selection)):
@@ -84,8 +83,8 @@ def cancel_batches(home: Home, selection: Selection, args: argparse.Namespace) -
 
 
 def _chosen(journal: Journal, selection: Selection) -> list[OpenBatch]:
-    from emobench_assets.runs.studies import studies
     from emobench_assets.store.catalog import Catalog
+    from emobench_assets.workspace import studies
 
     for model in selection.models:
         require_name(model, journal.models(), f'The home has no model "{model}".')
@@ -101,8 +100,7 @@ def _chosen(journal: Journal, selection: Selection) -> list[OpenBatch]:
 
 
 def _cancel(journal: Journal, batch: OpenBatch, run: str, is_agreed: bool) -> bool:
-    from emobench_assets.runs.cancelling import cancel, give_up
-    from emobench_assets.runs.collecting import InDoubtError
+    from emobench_assets.runs.batches import InDoubtError, cancel, give_up
 
     try:
         cancel(journal, batch, run)
@@ -122,7 +120,7 @@ def _cancel(journal: Journal, batch: OpenBatch, run: str, is_agreed: bool) -> bo
 
 
 def _collect_for_a_while(journal: Journal, batches: Sequence[OpenBatch], run: str, waits: bool) -> None:
-    from emobench_assets.runs.collecting import collect
+    from emobench_assets.runs.batches import collect
 
     for seconds in _POLL_SECONDS if waits else ():
         if batches:

@@ -7,18 +7,21 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from emobench_assets.emotionbench.adding import add_emotionbench
-from emobench_assets.emotionbench.formats.result_files import read_results, results_name, with_model
-from emobench_assets.emotionbench.formats.result_lines import result_lines
-from emobench_assets.emotionbench.materials import BENCHMARK
-from emobench_assets.emotionbench.responses import Response
-from emobench_assets.emotionbench.situations import CONTROL, Situation
-from emobench_assets.emotionbench.study import Responses, held_name
 from emobench_assets.errors import InputError
 from emobench_assets.files.writing import write_jsonl
 from emobench_assets.llm.status import OUR_FAILURES
+from emobench_assets.questionnaires.adding import add_emotionbench
+from emobench_assets.questionnaires.materials import BENCHMARK
+from emobench_assets.questionnaires.result_files import (
+    Response,
+    read_results,
+    result_lines,
+    results_name,
+    with_model,
+)
+from emobench_assets.questionnaires.situations import CONTROL, Situation
+from emobench_assets.questionnaires.study import Responses, held_name
 from emobench_assets.runs.plan import ModelRun, Plan
-from emobench_assets.runs.studies import taken_names
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.catalog import Catalog, Origin
 from emobench_assets.store.home import Home
@@ -26,6 +29,7 @@ from emobench_assets.store.journal import Place
 from emobench_assets.store.snapshot import query
 from emobench_assets.store.table import CUSTOM, STARTER
 from emobench_assets.study.selection import Selection
+from emobench_assets.workspace import taken_names
 
 _ASKED = """SELECT factor_id, situation, repeat, answers FROM responses
             WHERE [model, round, questionnaire, variant, edition] = ? AND status <> ALL(?)"""

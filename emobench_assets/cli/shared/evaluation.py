@@ -9,13 +9,13 @@ from emobench_assets.cli.shared.consent import can_be_answered, confirm
 from emobench_assets.cli.shared.forecasts import forecast_if_dear
 from emobench_assets.cli.shared.summary import print_summary
 from emobench_assets.cli.shared.tables import refresh_tables
-from emobench_assets.report.webhook import announce_drift
-from emobench_assets.runs.commands import check_before_paying, with_consent
 from emobench_assets.runs.forecast import stored_worklists
 from emobench_assets.runs.history import execute_command
 from emobench_assets.runs.plan import Plan
+from emobench_assets.runs.preflight import check_before_paying, with_consent
 from emobench_assets.runs.progress import bar_or_lines
 from emobench_assets.runs.worklists import in_batches
+from emobench_assets.views.webhook import announce_drift
 from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from emobench_assets.files.options import FileOptions
+from emobench_assets.files.text import FileOptions
 
 
 def add_verbose(parser: argparse.ArgumentParser, help: str = "show each step") -> None:

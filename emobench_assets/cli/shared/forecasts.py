@@ -7,13 +7,13 @@ from itertools import groupby
 from emobench_assets.cli.shared.output import print_lines, print_table
 from emobench_assets.cli.shared.terminal import escaped
 from emobench_assets.errors import EmobenchError, Objection
-from emobench_assets.report.wording import dollars
 from emobench_assets.runs.caps import cost_so_far
-from emobench_assets.runs.commands import check_before_paying, with_consent
 from emobench_assets.runs.forecast import Forecast, forecast
 from emobench_assets.runs.plan import Plan
+from emobench_assets.runs.preflight import check_before_paying, with_consent
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import READER
+from emobench_assets.views.wording import dollars
 from emobench_assets.workspace import Workspace
 
 _HEADER = ["model", "round", "subject", "stored", "calls to make", "tokens in", "tokens out", "cost"]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from emobench_assets.errors import InputError
-from emobench_assets.report.viewer_links import HOST
+from emobench_assets.views.viewer_links import HOST
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -33,7 +33,7 @@ def serve(app: "ASGIApp", listener: socket.socket, token: str, until: Callable[[
     """Returns once `until` holds, and raises KeyboardInterrupt after Ctrl-C."""
     import uvicorn
 
-    from emobench_assets.viewer.guards import OwnerOnly
+    from emobench_assets.views.viewer.guards import OwnerOnly
 
     config = uvicorn.Config(
         OwnerOnly(app, token),

@@ -4,20 +4,20 @@ import logging
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from emobench_assets.analysis.choice import score_metrics
-from emobench_assets.analysis.health import health_warnings
-from emobench_assets.analysis.records import Change, EvaluationId, Metric, Robustness, Slice, by_id, grouped
-from emobench_assets.analysis.results import Results
 from emobench_assets.cli.shared.output import display, print_lines
 from emobench_assets.files.display import Cell, DisplayTable
-from emobench_assets.report.wording import dollars, interval, number, robustness_sentence
-from emobench_assets.runs.studies import has_free_text, known_datasets
-from emobench_assets.runs.usage import spending
+from emobench_assets.results.choice import score_metrics
+from emobench_assets.results.health import health_warnings
+from emobench_assets.results.reader import Results
+from emobench_assets.results.records import Change, EvaluationId, Metric, Robustness, Slice, by_id, grouped
+from emobench_assets.results.usage import spending
 from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in
 from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.store.table import STARTER, STARTER_NOTE
+from emobench_assets.views.wording import dollars, interval, number, robustness_sentence
+from emobench_assets.workspace import has_free_text, known_datasets
 
 _MOST_SLICES = 20
 _number = partial(number, missing="")

@@ -12,6 +12,6 @@ def refresh_tables(home: Home, with_report: bool = False) -> None:
 
         refresh(Workspace(home))
     if with_report:
-        from emobench_assets.report.home_report import update_report
+        from emobench_assets.views.report.home_report import update_report
 
         update_report(home)

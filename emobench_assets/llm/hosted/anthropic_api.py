@@ -31,9 +31,14 @@ from emobench_assets.llm.hosted.batch_service import (
     follow,
     object_at,
 )
-from emobench_assets.llm.hosted.bodies import json_body, json_body_with, merged, system_text, unstreamed
-from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS
-from emobench_assets.llm.hosted.payloads import payloads
+from emobench_assets.llm.hosted.chat import (
+    SIDE_CALL_SECONDS,
+    json_body,
+    json_body_with,
+    merged,
+    system_text,
+    unstreamed,
+)
 from emobench_assets.llm.hosted.responses import (
     Content,
     Count,
@@ -47,6 +52,7 @@ from emobench_assets.llm.hosted.responses import (
     split_content,
 )
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.media.parts import payloads
 
 if TYPE_CHECKING:
     from anthropic.types.messages import MessageBatch

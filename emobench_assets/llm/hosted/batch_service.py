@@ -26,11 +26,10 @@ from emobench_assets.llm.base import (
     TransientError,
     UnreachableError,
 )
-from emobench_assets.llm.hosted.bodies import unstreamed
-from emobench_assets.llm.hosted.chat import HostedChat
+from emobench_assets.llm.hosted.chat import HostedChat, unstreamed
 from emobench_assets.llm.hosted.responses import ServiceError, Settings, blocked, cut_off
-from emobench_assets.llm.redaction import Redactor
-from emobench_assets.llm.room import NoRoomError
+from emobench_assets.llm.second_tries import NoRoomError
+from emobench_assets.llm.services import Redactor
 from emobench_assets.media.parts import MediaError
 
 if TYPE_CHECKING:

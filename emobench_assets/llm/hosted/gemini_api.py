@@ -28,9 +28,7 @@ from emobench_assets.llm.hosted.batch_service import (
     WithBatches,
     object_at,
 )
-from emobench_assets.llm.hosted.bodies import json_body, merged, respelled, system_text
-from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS
-from emobench_assets.llm.hosted.payloads import Payload, payloads
+from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, json_body, merged, respelled, system_text
 from emobench_assets.llm.hosted.responses import (
     NO_CAUSE_GIVEN,
     Content,
@@ -45,7 +43,7 @@ from emobench_assets.llm.hosted.responses import (
     split_content,
 )
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.media.parts import MediaError, Video
+from emobench_assets.media.parts import MediaError, Payload, Video, payloads
 
 if TYPE_CHECKING:
     from google.genai.types import BatchJob, File

@@ -23,10 +23,8 @@ from emobench_assets.llm.base import (
     RunStoppedError,
     prompt_bytes,
 )
-from emobench_assets.llm.hosted.bodies import json_body, unstreamed
-from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS
+from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, json_body, unstreamed
 from emobench_assets.llm.hosted.openai_api import CompatibleChat
-from emobench_assets.llm.hosted.payloads import payloads
 from emobench_assets.llm.hosted.responses import (
     Count,
     Lenient,
@@ -36,7 +34,7 @@ from emobench_assets.llm.hosted.responses import (
     Settings,
     read_response,
 )
-from emobench_assets.media.parts import Frames, Sound, Video
+from emobench_assets.media.parts import Frames, Sound, Video, payloads
 
 FINGERPRINT = re.compile(rb'"system_fingerprint":\s*"fp_ollama"')
 

@@ -36,9 +36,15 @@ from emobench_assets.llm.hosted.batch_service import (
     WithBatches,
     object_at,
 )
-from emobench_assets.llm.hosted.bodies import SOUND_IN_VIDEO, json_body, json_body_with, merged, unstreamed
-from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, HostedChat
-from emobench_assets.llm.hosted.payloads import Payload, payloads
+from emobench_assets.llm.hosted.chat import (
+    SIDE_CALL_SECONDS,
+    SOUND_IN_VIDEO,
+    HostedChat,
+    json_body,
+    json_body_with,
+    merged,
+    unstreamed,
+)
 from emobench_assets.llm.hosted.responses import (
     Content,
     Count,
@@ -55,7 +61,7 @@ from emobench_assets.llm.hosted.responses import (
     split_content,
 )
 from emobench_assets.llm.spec import Modality, ModelSpec
-from emobench_assets.media.parts import Video
+from emobench_assets.media.parts import Payload, Video, payloads
 
 if TYPE_CHECKING:
     from openai import OpenAI

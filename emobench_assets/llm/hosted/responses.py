@@ -32,7 +32,7 @@ from emobench_assets.llm.base import (
     TransientError,
     token_count,
 )
-from emobench_assets.llm.room import LIMIT_NAME
+from emobench_assets.llm.second_tries import LIMIT_NAME
 from emobench_assets.llm.services import redirection
 from emobench_assets.llm.spec import ModelSpec
 

@@ -11,8 +11,7 @@ from typing import Any
 
 from emobench_assets.errors import InputError
 from emobench_assets.llm.spec import Modality
-from emobench_assets.store.digests import digest, file_digest
-from emobench_assets.store.user_cache import remembered
+from emobench_assets.store.digests import digest, file_digest, remembered
 
 # The sections of config.json that describe an encoder.
 _ENCODERS: dict[Modality, tuple[str, ...]] = {

@@ -23,8 +23,7 @@ from emobench_assets.llm.local.drafts import Draft, FormDraft, FreeDraft, Steps,
 from emobench_assets.llm.local.families import is_omni
 from emobench_assets.llm.local.hardware import is_device_fault, is_out_of_memory, offloaded, release_memory
 from emobench_assets.llm.local.loading import Held
-from emobench_assets.llm.local.prompts import Prompter
-from emobench_assets.llm.local.template import Template, template_variables
+from emobench_assets.llm.local.prompts import Prompter, Template, template_variables
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import Frames, MediaError
 from emobench_assets.store.journal_entries import Mark

@@ -18,7 +18,7 @@ from emobench_assets.errors import InputError
 from emobench_assets.llm.local.checkpoint import Checkpoint
 from emobench_assets.llm.local.families import THINKERS
 from emobench_assets.llm.local.hardware import choose_device, choose_precision, device_map, is_out_of_memory
-from emobench_assets.llm.local.template import Template, template_variables
+from emobench_assets.llm.local.prompts import Template, template_variables
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.digests import digest
 

@@ -30,7 +30,7 @@ from emobench_assets.llm.hosted.batch_service import (
     ResultsGoneError,
 )
 from emobench_assets.llm.registry import BUILT_IN, KEY_VARIABLES, make_platform, platform_class
-from emobench_assets.llm.room import NoRoomError
+from emobench_assets.llm.second_tries import NoRoomError
 from emobench_assets_tests.llm.asking import KEY, Run, every_client, questions
 from emobench_assets_tests.support import clips
 from emobench_assets_tests.support.batch_servers import CUT

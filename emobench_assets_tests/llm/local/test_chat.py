@@ -20,8 +20,7 @@ from emobench_assets.llm.base import Failure, Message, RunStoppedError
 from emobench_assets.llm.local import hardware
 from emobench_assets.llm.local.chat import LocalChat
 from emobench_assets.llm.local.checkpoint import find_checkpoint
-from emobench_assets.llm.local.prompts import Prompter
-from emobench_assets.llm.local.template import Template
+from emobench_assets.llm.local.prompts import Prompter, Template
 from emobench_assets_tests.llm.local import tiny
 from emobench_assets_tests.llm.local.asking import (
     LABELS,

@@ -1,1 +1,0 @@
-"""Reading results: typed records, which evaluation a name means, and paired comparisons."""

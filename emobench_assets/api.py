@@ -1,0 +1,427 @@
+"""The Python interface: `evaluate`, `add_dataset`, `query` and `compare`. Each does what its command does."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from types import UnionType
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from emobench_assets.datasets.annotations import list_annotations
+from emobench_assets.datasets.user.labels import GivenLabels
+from emobench_assets.datasets.user.reading import Columns, Table, read_table
+from emobench_assets.errors import (
+    ConsentError,
+    EmobenchError,
+    InputError,
+    describe,
+    refuse_unless,
+    require_name,
+)
+from emobench_assets.files.grid import field_name, require_distinct
+from emobench_assets.files.records import records_of
+from emobench_assets.files.text import FileOptions
+from emobench_assets.files.values import plain
+from emobench_assets.llm.in_memory import (
+    FUNCTION,
+    LOADED,
+    Turn,
+    function_platform,
+    loaded_platform,
+)
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.results.compare import Side, compare_sides
+from emobench_assets.results.health import health_warnings
+from emobench_assets.results.hidden_replies import require_journal
+from emobench_assets.results.opening import open_tables
+from emobench_assets.results.reader import Results
+from emobench_assets.results.records import EvaluationId
+from emobench_assets.results.refresh import refresh
+from emobench_assets.results.usage import spending
+from emobench_assets.runs.data_changes import NOTHING_ADDED, add_own_dataset
+from emobench_assets.runs.history import execute_command
+from emobench_assets.runs.preflight import check_before_paying, make_plan, with_consent
+from emobench_assets.runs.progress import plain_bar
+from emobench_assets.runs.same_model import require_known_replies
+from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in
+from emobench_assets.settings import load_settings, validated
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.home import Home, using_env
+from emobench_assets.store.journal_entries import MODEL
+from emobench_assets.store.snapshot import connect
+from emobench_assets.study.selection import Selection, as_selection
+from emobench_assets.views.comparison import present
+from emobench_assets.views.webhook import announce_drift
+from emobench_assets.workspace import Workspace, known_datasets
+
+log = logging.getLogger(__name__)
+
+_SETTINGS = {*Selection.model_fields, *ModelSpec.model_fields} - {"name", "models", "overrides", "held"}
+_TABLES = {
+    "metrics": "dataset",
+    "predictions": "dataset",
+    "slices": "dataset",
+    "comparisons": "questionnaire",
+    "votes": "dataset",
+    "robustness": "dataset",
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """One evaluation's rows of the tables with these names, and what the call bought."""
+
+    metrics: pl.DataFrame
+    predictions: pl.DataFrame = field(repr=False)
+    slices: pl.DataFrame = field(repr=False)
+    comparisons: pl.DataFrame = field(repr=False)
+    """The questionnaires' changes from control."""
+    new_replies: int
+    reused_replies: int
+    cost: float | None
+    """Dollars for the new replies; None where the price is unknown."""
+    problems: Sequence[str]
+    """A sentence for each kind of sample that failed, and that no score counts."""
+    votes: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    robustness: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    in_batches: int = 0
+    """The requests that open batches hold, and that no score counts yet."""
+
+
+def evaluate(
+    name: str,
+    *,
+    ask: Callable[[list[Turn]], str] | None = None,
+    model: Any = None,
+    processor: Any = None,
+    datasets: str | Sequence[str] = (),
+    questionnaires: str | Sequence[str] = (),
+    home: Path | str | None = None,
+    resume: bool = False,
+    **settings: Any,
+) -> Result:
+    """Evaluate the model that the tables will call `name`. Whatever its round holds is not asked again.
+
+    The model is one of: a function `ask`, from a list of messages to the reply; a transformers `model` in
+    memory, with its `processor` or tokenizer; or a platform's, by `platform=` or an entry in emobench.yaml.
+    `settings` are the flags of `emobench run`, such as `limit`, `round`, `max_cost` or `yes`.
+    Nothing shows whether a function has changed, so its stored replies are reused only with `resume`.
+
+    Raises InputError before anything is asked, or EmobenchError if the run stopped; no reply is lost then.
+    """
+    for setting in settings:
+        require_name(setting, _SETTINGS, f'"{setting}" is not a setting.')
+    subjects = {"datasets": as_list(datasets), "questionnaires": as_list(questionnaires)}
+    held = {"ask": ask, "model": model, "processor": processor}
+    call = partial(
+        _evaluate_call, name, held, {**subjects, "home": home and str(home), "resume": resume, **settings}
+    )
+    with explained(), using_env((opened := Home.open(create=True, given=home)).root):
+        # The calls are made in this process, also in a home that has workers.
+        here = load_settings(opened).model_copy(update={"cluster": None})
+        if ask is not None or model is not None or processor is not None:
+            if "platform" in settings or (ask is not None and (model is not None or processor is not None)):
+                raise InputError("Give only one of ask, model and platform.")
+            settings["platform"] = LOADED if ask is None else FUNCTION
+            here = here.with_platform(
+                name,
+                settings["platform"],
+                loaded_platform(model, processor) if ask is None else function_platform(ask),
+            )
+        selection = validated(Selection, as_selection({**settings, **subjects, "models": [name]}))
+        workspace = Workspace(opened, here)
+        plan = replace(make_plan(workspace, selection), waits_for_gpu=False)
+        check_before_paying(workspace, plan)
+        for task in () if resume else plan.tasks:
+            require_known_replies(workspace.catalog, task)
+        try:
+            plan = with_consent(workspace, plan, partial(refuse_unless, selection.yes))
+        except ConsentError as error:
+            raise InputError(error.worded(call)) from None
+        outcome = execute_command(workspace, plan, plain_bar)
+        refresh(workspace)
+        lists, run, problems = outcome.worklists, outcome.run, outcome.problems
+        if outcome.stopped or (problems and not any(worklist.tally(run).answered for worklist in lists)):
+            raise EmobenchError(re.sub(r"--max-cost (?=\d)", "max_cost=", "\n".join(outcome.errors())))
+        if not problems and not in_batches(lists):
+            announce_drift(opened, set(plan.rounds))
+        return _result(opened, lists, run, problems)
+
+
+def _evaluate_call(
+    name: str, held: Mapping[str, Any], given: Mapping[str, Any], instead: Mapping[str, object]
+) -> str:
+    """The whole call, with other settings. What the program holds is not spelled out."""
+    objects = [f"{key}=..." for key, value in held.items() if value is not None]
+    usual = {
+        key: value
+        for key, value in given.items()
+        if value or key not in ("datasets", "questionnaires", "home", "resume")
+    }
+    return f"evaluate({', '.join([repr(name), *objects, *(f'{k}={v!r}' for k, v in {**usual, **instead}.items())])})"
+
+
+def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[str]) -> Result:
+    asked = [worklist for worklist in lists if worklist.subject.role == MODEL]
+    keys = [
+        EvaluationId(*done.place[:2], done.variant, done.subject.edition, done.subject.name)
+        for done in asked
+        if not done.subject.is_probe
+    ]
+    reused = reused_in(asked, run)
+    for warning in (*problems, *health_warnings(home, known_datasets(home), keys)):
+        log.warning("%s", warning)
+    with connect(home) as db:
+        frames = {
+            table: pl.DataFrame(
+                db.sql(
+                    f"FROM {table} WHERE list_contains(?, [model, round, variant, edition, {subject}])",
+                    params=[[list(key) for key in keys] or [[""]]],
+                )
+            )
+            for table, subject in _TABLES.items()
+        }
+    spent = spending(bought_in(lists, run))
+    return Result(
+        **frames,
+        new_replies=spent.calls,
+        reused_replies=reused,
+        cost=spent.cost,
+        problems=problems,
+        in_batches=in_batches(lists),
+    )
+
+
+def add_dataset(
+    data: Any,
+    *,
+    name: str,
+    label: str,
+    text: str | None = None,
+    clip: str | None = None,
+    id: str | None = None,
+    choices: str | None = None,
+    group: str | None = None,
+    slice: str | Sequence[str] = (),
+    question: str | None = None,
+    free_text: bool = False,
+    labels: Iterable[str | float] | Mapping[Any, str] | None = None,
+    append: bool = False,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    no_header: bool = False,
+    yes: bool = False,
+    home: Path | str | None = None,
+) -> pl.DataFrame:
+    """Add a dataset of your own, and return its rows of `annotations`. Each keyword is a flag of `data add dataset`.
+
+    `data` is a file's path, a list of dicts, a dict of columns, or a polars, pandas, Arrow or Hugging Face table.
+    `labels` lists all the labels, or maps codes to their names.
+
+    Raises InputError, and changes nothing, if the data is wrong or the change needs `yes=True`.
+    """
+    named = {"text": text, "clip": clip, "id": id, "choices": choices, "group": group}
+    words = {**named, "question": question, "encoding": encoding, "sheet": sheet}
+    switches = {"free_text": free_text, "append": append, "no_header": no_header, "yes": yes}
+    require_types(str, "text", name=name, label=label)
+    require_types(str | None, "text", **words)
+    require_types(bool, "True or False", **switches)
+    require_types(str | PathLike | None, "a path", home=home)
+    columns, options = Columns(label, **named, slice=as_list(slice)), FileOptions(encoding, sheet, no_header)
+    listed = None if labels is None else _as_text(labels)
+    with explained():
+        if isinstance(data, str | PathLike):
+            table = read_table(Path(data).expanduser(), columns, options)
+        elif options == FileOptions():
+            table = table_of(data, label)
+        else:
+            raise InputError(
+                "encoding, sheet and no_header say how to read a file. Leave them out, or give a path."
+            )
+        require_journal(opened := Home.open(create=True, given=home))
+        try:
+            source = add_own_dataset(
+                opened,
+                name,
+                table,
+                columns,
+                question=question,
+                free_text=free_text,
+                labels=listed,
+                append=append,
+                confirm=partial(refuse_unless, yes, unchanged=NOTHING_ADDED),
+            )
+        except ConsentError as error:
+            given = {"name": name, "label": label, **words, "slice": slice, "labels": listed, **switches}
+            raise InputError(
+                error.worded(partial(_add_dataset_call, given | {"home": home and str(home)}))
+            ) from None
+        refresh(Workspace(opened))
+        return list_annotations(Catalog(opened), [source])
+
+
+def _as_text(labels: Any) -> GivenLabels:
+    def text(value: object) -> str:
+        if not isinstance(word := plain(value, "labels"), str | int | float):
+            raise InputError(f"labels must hold text or numbers, and has {value!r}.")
+        return str(word).lower() if isinstance(word, bool) else str(word)
+
+    if isinstance(labels, Mapping):
+        return {text(code): text(name) for code, name in labels.items()}
+    if not is_column(labels):
+        raise InputError(
+            f"labels must be a list, or a dict from codes to names, not {type(labels).__name__}."
+        )
+    return list(map(text, labels))
+
+
+def _add_dataset_call(given: Mapping[str, object], instead: Mapping[str, object]) -> str:
+    """The whole call, with other keywords. The data is not spelled out."""
+    keywords = (f"{key}={value!r}" for key, value in {**given, **instead}.items() if value)
+    return f"add_dataset(..., {', '.join(keywords)})"
+
+
+def query(sql: str, params: Sequence[object] = (), *, home: Path | str | None = None) -> pl.DataFrame:
+    """The result of a query in DuckDB's SQL on the home's tables. Each `?` in it takes one of `params`."""
+    if not isinstance(sql, str) or not sql.strip(" \n;"):
+        raise InputError('Give a query as text, such as "SHOW TABLES".')
+    with explained():
+        opened = open_tables(Home.open(given=home))
+        with connect(opened) as db:
+            try:
+                return pl.DataFrame(db.sql(sql, params=params or None))
+            except (duckdb.Error, pl.exceptions.PolarsError) as error:
+                raise InputError(str(error)) from None
+
+
+def compare(
+    a: str,
+    b: str,
+    *more: str,
+    datasets: str | Sequence[str] = (),
+    questionnaires: str | Sequence[str] = (),
+    round_a: str | None = None,
+    round_b: str | None = None,
+    variant_a: str | Sequence[str] = (),
+    variant_b: str | Sequence[str] = (),
+    edition: str | None = None,
+    home: Path | str | None = None,
+) -> pl.DataFrame:
+    """Paired tests of `b` against `a`, each a model or MODEL@ROUND, on the subjects that both have.
+
+    The rows are those of `emobench compare --format json`: `diff` is b - a, and `p` is corrected across them.
+    With `more` models, each is tested against `a`, and there is a row for each model.
+    """
+    as_list([a, b, *more, *(name for name in (round_a, round_b, edition) if name is not None)])
+    sides = [
+        Side(a, round_a, as_list(variant_a)),
+        *(Side(name, round_b, as_list(variant_b)) for name in (b, *more)),
+    ]
+    with explained():
+        opened = open_tables(Home.open(given=home))
+        with Results.open(opened, known_datasets(opened)) as results:
+            comparisons = compare_sides(results, sides, edition, as_list(datasets), as_list(questionnaires))
+    shown = present([a, b, *more], comparisons, results.datasets)
+    for warning in shown.warnings():
+        log.warning("%s", warning)
+    # These may be None in every row.
+    types = dict.fromkeys(("ci_low", "ci_high", "p", "detectable"), pl.Float64) | {"note": pl.String}
+    return pl.DataFrame(shown.records(), schema_overrides=None if more else types, infer_schema_length=None)
+
+
+_PLACE = "data"
+
+
+def table_of(data: Any, label: str) -> Table:
+    return Table(
+        _PLACE, "add_dataset", Path.cwd(), records_of(_rows(data), _PLACE), _label_names(data, label)
+    )
+
+
+def is_column(values: object) -> bool:
+    """Whether it holds values in an order."""
+    return isinstance(values, Iterable) and not isinstance(values, str | bytes | Set | Mapping)
+
+
+def _rows(data: Any) -> Iterable[Mapping[Any, Any]]:
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        try:
+            return data.lazy().collect().iter_rows(named=True)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"{_PLACE}: {error}") from None
+    if isinstance(data, Mapping):
+        return _rows_of_columns(data)
+    if hasattr(data, "reset_index") and hasattr(data, "columns"):
+        require_distinct(map(str, data.columns), _PLACE)
+        index = [name for name in data.index.names if name is not None and name not in data.columns]
+        return _rows_of_columns(dict((data.reset_index(index) if index else data).items()))
+    if hasattr(data, "to_pylist"):
+        return list(data.to_pylist())
+    if isinstance(data, Iterable) and is_column(data):
+        return data
+    raise InputError(
+        f"{_PLACE} must be a path, a list of dicts, a dict of columns or a frame, not {type(data).__name__}."
+    )
+
+
+def _rows_of_columns(columns: Mapping[Any, Any]) -> Iterable[Mapping[Any, Any]]:
+    for name in (name for name, values in columns.items() if not is_column(values)):
+        raise InputError(
+            f"{_PLACE}: the column {name!r} must be a list, not {type(columns[name]).__name__}. Give a list of dicts,"
+            " or a dict of lists."
+        )
+    lists = {
+        name: values.to_pylist() if hasattr(values, "to_pylist") else list(values)
+        for name, values in columns.items()
+    }
+    if len(set(map(len, lists.values()))) > 1:
+        lengths = ", ".join(f"{name!r} has {len(values):,}" for name, values in lists.items())
+        raise InputError(
+            f"{_PLACE}: the columns differ in length ({lengths}). Give each a value for every row."
+        )
+    return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
+
+
+def _label_names(data: Any, label: str) -> list[str] | None:
+    """Those of a Hugging Face Dataset's ClassLabel."""
+    features = getattr(data, "features", None)
+    for name, feature in features.items() if isinstance(features, Mapping) else ():
+        if field_name(str(name)) == field_name(label) and (names := getattr(feature, "names", None)):
+            return list(map(str, names))
+    return None
+
+
+def as_list(names: str | Iterable[str] | None) -> list[str]:
+    """One name, or several."""
+    listed = (
+        list(names)
+        if isinstance(names, Iterable) and not isinstance(names, str)
+        else []
+        if names is None
+        else [names]
+    )
+    for name in (name for name in listed if not isinstance(name, str)):
+        raise InputError(f"A name must be text, not {type(name).__name__}.")
+    return listed
+
+
+def require_types(kind: type | UnionType, wanted: str, /, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, kind):
+            raise InputError(f"{name} must be {wanted}, not {type(value).__name__}.")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """The disk's errors become ours."""
+    try:
+        yield
+    except OSError as error:
+        raise EmobenchError(describe(error)) from error

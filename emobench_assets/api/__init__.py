@@ -1,1 +1,0 @@
-"""The Python interface, which `emobench_assets` itself exports."""

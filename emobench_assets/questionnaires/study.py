@@ -1,0 +1,205 @@
+"""Questionnaires as a study: which ones a selection means, and what a model is asked about each."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from emobench_assets.errors import InputError
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.questionnaires import prompts
+from emobench_assets.questionnaires.materials import BENCHMARK, PANAS, Materials
+from emobench_assets.questionnaires.questionnaires import Questionnaire
+from emobench_assets.questionnaires.reading import read_response
+from emobench_assets.questionnaires.situations import (
+    CONTROL,
+    PLACEBO,
+    Situation,
+    find_emotion,
+    placebo_situations,
+    read_situations,
+)
+from emobench_assets.store.catalog import Catalog, NoDataError
+from emobench_assets.store.digests import digest
+from emobench_assets.store.journal import Place
+from emobench_assets.store.journal_entries import StoredReply
+from emobench_assets.store.stored_form import to_stored
+from emobench_assets.store.table import OFFICIAL
+from emobench_assets.study.prompts import PromptError, refuse_as_example, variables_of
+from emobench_assets.study.selection import Selection, interleaved
+from emobench_assets.study.subjects import Question, Subject
+from emobench_assets.study.variants import Setup, questionnaire_setup
+
+
+def situation_item(situation: Situation | None) -> str:
+    """What the journal calls a situation. Its id will not do, as the two layouts number situations differently."""
+    return CONTROL if situation is None else digest(situation.factor_id, situation.text)
+
+
+def situation_path(situation: Situation) -> tuple[str, ...]:
+    """A draw is stratified by emotion, then by factor."""
+    return situation.emotion, situation.factor_id, situation_item(situation)
+
+
+def held_name(place: Place, situation: Situation | None, repeat: int) -> str:
+    """How `Selection.held` names a response."""
+    return digest(place, situation_item(situation), repeat)[:16]
+
+
+def situation_question(
+    setup: Setup, questionnaire: Questionnaire, situation: Situation | None, repeat: int
+) -> Question:
+    """The question for one response. Asking and reading the journal both call this, so their keys agree."""
+    order = prompts.item_order(questionnaire, situation, repeat, setup.get("seed", 0), setup["shuffle"])
+    messages = prompts.build_messages(questionnaire, situation, order, setup.get("prompt"))
+    return Question(situation_item(situation), messages, repeat=repeat, item_order=list(order))
+
+
+@dataclass(frozen=True)
+class Responses(Subject):
+    questionnaire: Questionnaire
+    selection: Selection
+    targets: Sequence[Situation]
+    from_file: Sequence[Situation]
+    """All that the selection's situation_source holds."""
+
+    asset = "answers"
+
+    @property
+    def conditions(self) -> list[tuple[Situation | None, int]]:
+        """Control and each situation, with the number of responses."""
+        placebo = placebo_situations() if self.selection.placebo else []
+        is_control_only = self.selection.control and self.selection.emotion is None
+        situations = [*self.asked(self.targets), *(placebo if is_control_only else self.asked(placebo))]
+        repeats = self.selection.target_responses
+        return [(None, self.selection.control_responses), *((situation, repeats) for situation in situations)]
+
+    def asked(self, situations: Sequence[Situation]) -> Sequence[Situation]:
+        return self.part(situations, situation_path)
+
+    @property
+    def is_whole_protocol(self) -> bool:
+        return not self.selection.one_condition
+
+    def subject_setup(self, spec: ModelSpec) -> Setup:
+        return questionnaire_setup(spec, self.selection.shuffled, self.selection.seed)
+
+    def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
+        form, held = prompts.reply_form(self.questionnaire), set(self.selection.held)
+        for situation, repeat in self._in_order():
+            is_held = bool(held) and held_name(place, situation, repeat) in held
+            # A run checks the situations that it asks. One beyond its limit may not fit the prompt.
+            with suppress(PromptError):
+                question = situation_question(setup, self.questionnaire, situation, repeat)
+                yield replace(question, form=form, is_held=is_held)
+
+    def _in_order(self) -> list[tuple[Situation | None, int]]:
+        """The responses in the order of asking. A draw may stop anywhere, so it spreads control and placebo evenly."""
+        kinds = defaultdict[bool | None, list[tuple[Situation | None, int]]](list)
+        for situation, repeats in self.conditions:
+            kinds[situation.emotion == PLACEBO if situation else None] += [
+                (situation, n) for n in range(repeats)
+            ]
+        lists = list(kinds.values())
+        return (
+            interleaved(lists) if self.draw else [response for responses in lists for response in responses]
+        )
+
+    def status_reader(
+        self, catalog: Catalog, place: Place, setup: Setup, reader: Setup | None
+    ) -> Callable[[StoredReply], str]:
+        def status(reply: StoredReply) -> str:
+            return read_response(self.questionnaire, reply.item_order or (), reply.text, reply.stop)[0]
+
+        return status
+
+    def check(self, catalog: Catalog, spec: ModelSpec) -> list[str]:
+        if self.prompt is None:
+            return []
+        setup = self.setup(spec)
+        for situation, repeats in self.conditions:
+            try:
+                for repeat in range(repeats):
+                    situation_question(setup, self.questionnaire, situation, repeat)
+                refuse_as_example(self.prompt, [situation.text] if situation else [])
+            except PromptError as error:
+                where = f"situation {situation.situation_id}" if situation else CONTROL
+                raise PromptError(f"{self.name}, {where}: {error}") from None
+        if "prompt" not in (used := variables_of(self.prompt)) and not used >= {"situation", "items"}:
+            raise PromptError(f"{self.name}: it has to use `prompt`, or both `situation` and `items`.")
+        return []
+
+    def plan_fields(self) -> dict[str, Any]:
+        drawn = super().plan_fields()
+        if drawn:
+            drawn["draw_emotions"] = sorted({situation.emotion for situation in self.targets})
+        return drawn | {
+            "repeats": {
+                situation_item(situation): repeats for situation, repeats in self.conditions if repeats
+            },
+            "situation_source": self.selection.situation_source,
+            "situations": [to_stored(situation) for situation in self.from_file] or None,
+        }
+
+
+class QuestionnaireStudy:
+    def __init__(self, catalog: Catalog) -> None:
+        self._materials = Materials.from_catalog(catalog)
+        self._default_edition = catalog.default_edition(BENCHMARK)
+
+    def owns(self, name: str) -> bool:
+        return name in self._materials.names
+
+    def in_home(self) -> list[str]:
+        added = {name for _, name in self._materials.added} | (
+            {PANAS} if self._materials.by_edition else set()
+        )
+        return [name for name in self._materials.names if name in added]
+
+    def chosen(self, selection: Selection) -> list[str]:
+        if selection.questionnaires:
+            return [self._materials.find(word) for word in selection.questionnaires]
+        is_usual = selection.takes_everything and self._materials.situations(self._edition(selection))
+        return (
+            [PANAS]
+            if is_usual or selection.one_condition or selection.placebo or selection.situation_source
+            else []
+        )
+
+    def subject(self, name: str, selection: Selection) -> Subject:
+        edition = self._edition(selection)
+        questionnaire = self._materials.questionnaire(edition, name)
+        if questionnaire is None:
+            raise NoDataError(name, BENCHMARK, edition)
+        from_file = self._from_file(selection.situation_source, edition)
+        targets = self._targets(from_file or self._materials.situations(edition), selection)
+        return Responses(
+            name, edition, selection.limit, questionnaire, selection, targets, from_file, draw=selection.draw
+        )
+
+    def _edition(self, selection: Selection) -> str:
+        return selection.edition or self._default_edition
+
+    def _from_file(self, source: str | None, edition: str) -> list[Situation]:
+        situations = read_situations(Path(source)) if source else []
+        official = {
+            (situation.factor_id, situation.text) for situation in self._materials.situations(edition)
+        }
+        if edition == OFFICIAL and any((s.factor_id, s.text) not in official for s in situations):
+            raise InputError(
+                f"{source} has situations that the official edition lacks, and they would enter its figures."
+                " Give --edition custom, here and for the control."
+            )
+        return situations
+
+    def _targets(self, situations: list[Situation], selection: Selection) -> list[Situation]:
+        if selection.control and selection.emotion is None:
+            return []
+        if not situations and not selection.placebo:
+            raise NoDataError("situations", BENCHMARK, self._edition(selection))
+        if selection.emotion is None or selection.emotion.upper() == "ALL":
+            return situations
+        emotion = find_emotion(selection.emotion, list(dict.fromkeys(s.emotion for s in situations)))
+        return [situation for situation in situations if situation.emotion == emotion]

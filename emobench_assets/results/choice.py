@@ -1,0 +1,171 @@
+"""Which evaluation, judge and metric is meant where the user does not say. Every command and page decides it here."""
+
+import logging
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from emobench_assets.datasets.datasets import Dataset
+from emobench_assets.datasets.metrics import headline_metric
+from emobench_assets.errors import InputError, require_name, suggest
+from emobench_assets.results.pairs import SAMPLE, Replies, in_all
+from emobench_assets.results.records import Evaluation, EvaluationId, Pair
+from emobench_assets.store.table import STARTER
+
+T = TypeVar("T")
+
+NEARLY_ALL = 0.9
+"""A round takes an earlier one's place in the report only with this share of its samples or situations."""
+WITHOUT_JUDGE = "avg_rouge"
+"""The metric that stands in for free text's score until a judge has given one."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class EvaluationName:
+    """What a user has said of the evaluations that they mean."""
+
+    model: str
+    round: str | None = None
+    variants: Sequence[str] = ()
+
+    @classmethod
+    def parse(
+        cls, text: str, models: Collection[str], round_: str | None = None, variants: Sequence[str] = ()
+    ) -> Self:
+        """From MODEL or MODEL@ROUND, either of which may end in |VARIANT, and from the flags beside it.
+
+        A model's name may itself hold @, so the longest one that fits is taken. None holds |.
+        """
+        name, _, variant = text.partition("|")
+        fitting = (model for model in models if name == model or name.startswith(f"{model}@"))
+        if (model := max(fitting, key=len, default=None)) is None:
+            raise InputError(f'There are no results for a model "{name}". {suggest(name, sorted(models))}')
+        named_round = None if name == model else name.removeprefix(f"{model}@")
+        if named_round is not None and round_ not in (None, named_round):
+            raise InputError(f'"{name}" names a round, and a flag names "{round_}". Give only one.')
+        if variant and set(variants) - {variant}:
+            raise InputError(f'"{text}" names a variant, and a flag names another. Give only one.')
+        return cls(model, round_ if named_round is None else named_round, [variant] if variant else variants)
+
+
+def prefer(items: Iterable[T], condition: Callable[[T], object]) -> list[T]:
+    """The items that meet the condition, or all of them if none does."""
+    every = list(items)
+    return list(filter(condition, every)) or every
+
+
+def candidates(evaluations: Collection[Evaluation], name: EvaluationName) -> list[Evaluation]:
+    """All that the name may mean, of any round that it leaves open."""
+    model = name.model
+    require_name(
+        model, {each.id.model for each in evaluations}, f'There are no results for a model "{model}".'
+    )
+    found = [each for each in evaluations if each.id.model == model]
+    if name.round is not None:
+        require_name(name.round, [each.id.round for each in found], f'"{model}" has no round "{name.round}".')
+        found = [each for each in found if each.id.round == name.round]
+    return prefer(found, lambda each: each.id.variant in name.variants)
+
+
+def choose(evaluations: Iterable[Evaluation], name: EvaluationName) -> list[Evaluation]:
+    """The model's evaluations in one round: the one that is named, or else the latest with the named variants.
+
+    Unless its variant is named, an evaluation with no reply, or one that only --robustness has asked, counts only
+    where there is no other.
+    """
+    model, every = name.model, list(evaluations)
+    round_ = latest(candidates(every, name)).id.round
+    found = [each for each in every if (each.id.model, each.id.round) == (model, round_)]
+    for variant in name.variants:
+        complaint = f'Round "{round_}" of "{model}" has no variant "{variant}".'
+        require_name(variant, [each.id.variant for each in found], complaint)
+    standing = _standing(found)
+    return [each for each in found if each.id.variant in name.variants or each in standing]
+
+
+def latest(evaluations: Iterable[Evaluation]) -> Evaluation:
+    return max(_standing(evaluations), key=lambda each: each.age)
+
+
+def _standing(evaluations: Iterable[Evaluation]) -> list[Evaluation]:
+    return prefer(prefer(evaluations, lambda each: each.answered), lambda each: not each.robustness_only)
+
+
+def without_starter(evaluations: Iterable[Evaluation]) -> list[Evaluation]:
+    """Starter data measures nothing, so it counts only where there is no other."""
+    return prefer(evaluations, lambda each: each.id.edition != STARTER)
+
+
+def latest_full(sizes: Mapping[Evaluation, int], whole: Collection[Evaluation] = ()) -> Evaluation:
+    """Of rounds of the same thing, the latest that is `whole` or nearly as large as the largest.
+
+    So a small check does not take the place of a full result.
+    """
+    enough = NEARLY_ALL * max(sizes.values())
+    return latest(prefer(_standing(sizes), lambda each: each in whole or sizes[each] >= enough))
+
+
+def choose_pairs(a: Collection[EvaluationId], b: Collection[EvaluationId]) -> list[Pair]:
+    """One evaluation from each side for each subject that both have on the same edition."""
+    shared = [(one, other) for one in a for other in b if one.subject == other.subject]
+    if not shared:
+        has_a, has_b = (_listed(id_.subject for id_ in side) or "none" for side in (a, b))
+        raise InputError(f"A and B have no dataset or questionnaire in common. A has {has_a}; B has {has_b}.")
+    same_data = [(one, other) for one, other in shared if one.edition == other.edition]
+    if not same_data:
+        has_a, has_b = (_listed(id_.edition for id_ in side) for side in zip(*shared, strict=True))
+        raise InputError(
+            f"A ran on the {has_a} edition and B on the {has_b} one, and different data cannot be compared."
+            " Run both with the same --edition."
+        )
+    distinct = [(one, other) for one, other in same_data if one != other]
+    if not distinct:
+        raise InputError(
+            "A and B are the same results. Name two models, two rounds (MODEL@ROUND),"
+            " or two variants (--variant-a and --variant-b)."
+        )
+    for subject in sorted({one.subject for one, _ in shared} - {one.subject for one, _ in same_data}):
+        log.warning("%s is left out: A and B ran on different editions of it.", subject)
+    pairs = prefer(distinct, lambda pair: pair[0].edition != STARTER)
+    return [
+        _only_pair(subject, [pair for pair in pairs if pair[0].subject == subject])
+        for subject in sorted({one.subject for one, _ in pairs})
+    ]
+
+
+def _only_pair(subject: str, pairs: list[Pair]) -> Pair:
+    if len(editions := {one.edition for one, _ in pairs}) > 1:
+        raise InputError(f"{subject}: both have the editions {_listed(editions)}. Choose one with --edition.")
+    first, *others = prefer(pairs, lambda pair: pair[0].variant == pair[1].variant)
+    if others:
+        has_a, has_b = (_listed(f'"{id_.variant}"' for id_ in side) for side in zip(*pairs, strict=True))
+        raise InputError(
+            f"{subject}: which variants? A has {has_a}; B has {has_b}. Choose with --variant-a and --variant-b."
+        )
+    return first
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(set(names)))
+
+
+def choose_judge(base: Replies, others: Sequence[Replies], configured: str | None) -> str | None:
+    """The one judge whose scores a comparison uses: the configured one, once it has scored most of every side.
+
+    Otherwise it is the one that has scored most of the most sides, and then the most samples that they share with
+    the base.
+    """
+
+    def merit(judge: str) -> tuple[int, bool, int]:
+        sides = sum(side.is_mostly_judged(judge) for side in others) if base.is_mostly_judged(judge) else 0
+        shared = sum(in_all([base.totals(judge), side.totals(judge)], SAMPLE).height for side in others)
+        return sides, judge == configured and sides == len(others), shared
+
+    return max(base.scores["judge"].drop_nulls().unique().sort(), key=merit, default=None)
+
+
+def score_metrics(dataset: Dataset) -> tuple[str, ...]:
+    """The metrics that may be the dataset's score: it is the first of them that has a value."""
+    return (headline_metric(dataset), WITHOUT_JUDGE) if dataset.is_free_text else (headline_metric(dataset),)

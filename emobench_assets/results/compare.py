@@ -1,0 +1,411 @@
+"""Is B different from A? Paired tests for each scenario, dimension and questionnaire category."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from emobench_assets.datasets.datasets import Datasets, find_dataset
+from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, aggregate
+from emobench_assets.datasets.metrics import CORRECT
+from emobench_assets.errors import InputError, find_name
+from emobench_assets.results.choice import (
+    WITHOUT_JUDGE,
+    EvaluationName,
+    choose,
+    choose_judge,
+    choose_pairs,
+    score_metrics,
+)
+from emobench_assets.results.pairs import (
+    IS_CONTROL,
+    SAMPLE,
+    Replies,
+    caveats_of_sides,
+    compare_categories,
+    compare_metrics,
+    in_all,
+    pair_samples,
+    remarks,
+)
+from emobench_assets.results.reader import Results
+from emobench_assets.results.records import EvaluationId, Figure, Pair, Robustness, grouped
+from emobench_assets.results.robustness import Variation, variation_of
+from emobench_assets.stats.paired import ALPHA, PairedTest, mean_test
+from emobench_assets.stats.significance import holm
+from emobench_assets.store.table import Row
+from emobench_assets.study.caveats import Caveat, note_of, starter_caveats
+from emobench_assets.study.variants import without_text_hash
+
+Scope = Literal["scenario", "dimension", "category"]
+_Replies = Mapping[EvaluationId, Replies]
+_Setups = Mapping[Variation, EvaluationId]
+
+log = logging.getLogger(__name__)
+
+
+class Side(NamedTuple):
+    """One side of a comparison, as the user wrote it."""
+
+    name: str
+    round: str | None = None
+    variants: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Scenarios and dimensions are in the leaderboard's points; a category is its change from control."""
+
+    scope: Scope
+    subject: str
+    measure: str
+    a: float
+    b: float
+    diff: float
+    """b - a."""
+    ci_low: float | None
+    ci_high: float | None
+    p: float | None
+    """Corrected across the whole comparison."""
+    pairs: int
+    detectable: float | None
+    """The smallest true difference that would be found, after the correction, 80% of the time."""
+    variant_a: str
+    variant_b: str
+    edition: str
+    caveats: Sequence[Caveat]
+
+    @property
+    def figure(self) -> Figure:
+        return Figure(self.diff, self.ci_low, self.ci_high)
+
+    @property
+    def note(self) -> str | None:
+        return note_of(self.caveats)
+
+    @property
+    def significant(self) -> bool:
+        return self.p is not None and self.p <= ALPHA
+
+    @property
+    def verdict(self) -> str:
+        if self.p is None:
+            return "too little data"
+        if not self.significant:
+            return "no clear difference"
+        return "B is higher" if self.diff > 0 else "B is lower"
+
+    def as_row(self) -> Row:
+        names = [*(field.name for field in fields(self) if field.name != "caveats"), "note", "verdict"]
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True)
+class Lead:
+    """In how many of --robustness's setups each of two models is ahead."""
+
+    a: int
+    b: int
+    setups: int
+    samples: int
+    lacking: int
+    """The setups that one side has not answered."""
+
+    def sentence(self, a: str = "A", b: str = "B") -> str:
+        counts = f"{b} is ahead in {self.b} of {self.setups} setups and {a} in {self.a}"
+        rest = f" {self.lacking} more cannot be counted until both have been asked." if self.lacking else ""
+        return f"{counts}, on {self.samples:,} samples.{rest}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One side against the first."""
+
+    pairs: Sequence[Pair]
+    differences: Sequence[Difference]
+    left_out: Sequence[str]
+    """The subjects that one side has and that could not be compared."""
+    caveats: Mapping[EvaluationId, Sequence[Caveat]]
+    """Of the evaluations in `pairs`. Where only two sides are compared, the differences have them too."""
+    leads: Mapping[str, Lead]
+    """By dataset, where both went through --robustness."""
+
+
+def compare_sides(
+    results: Results,
+    sides: Sequence[Side],
+    edition: str | None,
+    datasets: Sequence[str],
+    questionnaires: Sequence[str],
+) -> list[Comparison]:
+    """Each later side against the first, on the datasets and questionnaires that are named, or on all."""
+    known = results.datasets
+    answered = sorted({id_.subject for id_ in results.evaluations} - known.keys())
+    subjects = {find_dataset(word, known).name for word in datasets} | {
+        find_name(word, answered, f'There are no results for a questionnaire "{word}".')
+        for word in questionnaires
+    }
+    base, *others = (
+        [
+            id_
+            for id_ in _evaluations_of(results, side)
+            if (not subjects or id_.subject in subjects) and edition in (None, id_.edition)
+        ]
+        for side in sides
+    )
+    paired = _pair_with_base(sides, base, others)
+    compared = {id_ for pairs in paired for pair in pairs for id_ in pair}
+    _warn_of_edited_prompts(results, compared)
+    setups = {row.id: _setups(results, row) for row in results.read(Robustness, compared)}
+    replies = results.replies(compared.union(*(ids.values() for ids in setups.values())))
+    tested = compare_replies(paired, replies, known, results.judge)
+    comparisons = []
+    for ids, pairs, differences in zip(others, paired, tested, strict=True):
+        leads = {
+            a.subject: lead
+            for a, b in pairs
+            if (lead := find_lead(setups.get(a, {}), setups.get(b, {}), replies))
+        }
+        left_out = sorted({id_.subject for id_ in (*base, *ids)} - {row.subject for row in differences})
+        caveats = {id_: results.caveats.get(id_, []) for pair in pairs for id_ in pair}
+        comparisons.append(Comparison(pairs, differences, left_out, caveats, leads))
+    return comparisons if len(comparisons) > 1 else [_with_notes_of_sides(comparisons[0])]
+
+
+def _evaluations_of(results: Results, side: Side) -> list[EvaluationId]:
+    evaluations = results.evaluations.values()
+    name = EvaluationName.parse(side.name, {each.id.model for each in evaluations}, side.round, side.variants)
+    ids = [each.id for each in choose(evaluations, name)]
+    if "|" in side.name and name.variants:
+        return [id_ for id_ in ids if id_.variant in name.variants]
+    # Datasets and questionnaires name their variants differently, so a flag narrows only its own kind.
+    narrowed = {id_.subject in results.datasets for id_ in ids if id_.variant in name.variants}
+    return [
+        id_
+        for id_ in ids
+        if id_.variant in name.variants or (id_.subject in results.datasets) not in narrowed
+    ]
+
+
+def _pair_with_base(
+    sides: Sequence[Side], base: Sequence[EvaluationId], others: Sequence[Sequence[EvaluationId]]
+) -> list[list[Pair]]:
+    paired: list[list[Pair]] = []
+    for side, ids in zip(sides[1:], others, strict=True):
+        try:
+            pairs = choose_pairs(base, ids)
+        except InputError as error:
+            which = f"With {sides[0].name} as A and {side.name} as B: " if len(others) > 1 else ""
+            raise InputError(f"{which}{error}") from None
+        if pairs in paired:
+            raise InputError(f"{side.name} names the same results as an earlier model. Name each once.")
+        paired.append(pairs)
+    return paired
+
+
+def _warn_of_edited_prompts(results: Results, compared: set[EvaluationId]) -> None:
+    """`run --prompt NAME` means the prompt's present text, while the variant of that name has its first."""
+    edits = {
+        (first.model, first.variant, id_.variant): None
+        for id_, evaluation in results.evaluations.items()
+        if evaluation.answered and id_ not in compared
+        if (first := id_._replace(variant=without_text_hash(id_.variant))) in compared
+    }
+    for edit in edits:
+        log.warning('%s: "%s" is the prompt\'s first text. An edited one is "%s".', *edit)
+
+
+def _with_notes_of_sides(comparison: Comparison) -> Comparison:
+    pairs = {a.subject: (a, b) for a, b in comparison.pairs}
+
+    def with_notes(row: Difference) -> Difference:
+        if row.scope == "dimension":
+            return row
+        (a, b), lead = pairs[row.subject], comparison.leads.get(row.subject)
+        of_sides = caveats_of_sides({"A": comparison.caveats[a], "B": comparison.caveats[b]})
+        return replace(row, caveats=[*remarks(lead.sentence() if lead else None), *row.caveats, *of_sides])
+
+    return replace(comparison, differences=list(map(with_notes, comparison.differences)))
+
+
+def _setups(results: Results, row: Robustness) -> _Setups:
+    ids = (row.id._replace(variant=variant) for variant in row.variants)
+    return {variation_of(results.evaluations[id_].setup): id_ for id_ in ids}
+
+
+def find_lead(a: _Setups, b: _Setups, replies: _Replies) -> Lead | None:
+    """On the samples that are scored in all setups of both sides. None unless they share two setups."""
+    both = [variation for variation in a if a[variation] in replies and b.get(variation) in replies]
+    scored = [replies[side[variation]].scored for variation in both for side in (a, b)]
+    if len(both) < 2 or (shared := in_all(scored, SAMPLE)).is_empty():
+        return None
+    right = [in_all([rows.filter(CORRECT), shared], SAMPLE).height for rows in scored]
+    gaps = [second - first for first, second in zip(right[::2], right[1::2], strict=True)]
+    ahead = sum(gap < 0 for gap in gaps), sum(gap > 0 for gap in gaps)
+    return Lead(*ahead, len(both), shared.height, len(a.keys() | b.keys()) - len(both))
+
+
+class _Tested(NamedTuple):
+    scope: Scope
+    subject: str
+    measure: str
+    test: PairedTest
+    a: EvaluationId
+    b: EvaluationId
+
+
+def compare_replies(
+    paired: Sequence[Sequence[Pair]], replies: _Replies, datasets: Datasets, judge: str | None = None
+) -> list[list[Difference]]:
+    """The differences of each B from A, under one correction. `paired` has each B's pairs with A."""
+    replies = _comparable(paired, replies, datasets, judge)
+    tested = []
+    for pairs in paired:
+        present = {a.subject: (a, b) for a, b in pairs if a in replies and b in replies}
+        scenarios = list(_test_scenarios(present, replies, datasets))
+        categories = _test_categories([present[name] for name in present if name not in datasets], replies)
+        tested.append([*scenarios, *_test_dimensions(scenarios, datasets), *categories])
+    if not any(tested):
+        raise InputError(
+            f"{'A and B' if len(paired) == 1 else 'The models'} have no scored sample or situation in common, so they"
+            " cannot be compared. Run them on the same data; `emobench status` shows what each has."
+        )
+    ps = holm([item.test.p for items in tested for item in items])
+    strictest, in_turn = ALPHA / max(1, sum(p is not None for p in ps)), iter(ps)
+    return [[_difference(item, next(in_turn), strictest) for item in items] for items in tested]
+
+
+def _comparable(
+    paired: Sequence[Sequence[Pair]], replies: _Replies, datasets: Datasets, configured_judge: str | None
+) -> _Replies:
+    """Each subject's evaluations under one judge. With several Bs, they are cut down to what all of them have."""
+    present = (pair for pairs in paired for pair in pairs if replies.keys() >= set(pair))
+    comparable: dict[EvaluationId, Replies] = {}
+    for subject, pairs in grouped(present, lambda pair: pair[0].subject).items():
+        if len(bases := dict.fromkeys(a for a, _ in pairs)) > 1:
+            found = " and ".join(f'"{base.variant}" ({base.edition} data)' for base in bases)
+            raise InputError(
+                f"{subject}: the base would be both {found}. Choose with --variant-a or --edition."
+            )
+        column = {id_: replies[id_] for pair in pairs for id_ in pair}
+        dataset = datasets.get(subject)
+        if dataset and dataset.is_free_text:
+            base, *others = column.values()
+            judge = choose_judge(base, others, configured_judge)
+            if configured_judge and not all(
+                side.is_mostly_judged(configured_judge) for side in column.values()
+            ):
+                message = "%s: the judge %s has yet to score most of it. `run --judge-only` does so."
+                log.warning(message, subject, configured_judge)
+            column = {id_: side.judged_by(judge) for id_, side in column.items()}
+            column = _on_shared_totals(column, judge) if len(paired) > 1 else column
+        if len(paired) > 1:
+            column = _on_shared_samples(column) if dataset else _on_shared_situations(column)
+        comparable |= column
+    return comparable
+
+
+def _shared(
+    frames: Mapping[EvaluationId, pl.DataFrame], on: list[str]
+) -> tuple[list[EvaluationId], pl.DataFrame]:
+    """The first id and those that share some rows with it, and the rows that all of these have.
+
+    An evaluation that cannot be set against the base is left out, and so takes nothing from the others.
+    """
+    first = next(iter(frames.values()), pl.DataFrame(schema=on))
+    ids = [id_ for id_, frame in frames.items() if in_all([first, frame], on).height]
+    shared = in_all([first, *(frames[id_] for id_ in ids)], on)
+    if ids and shared.is_empty():
+        log.warning("%s is left out: the models have no part of it in common. Compare fewer.", ids[0].subject)
+        return [], shared
+    return ids, shared
+
+
+def _on_shared_totals(column: _Replies, judge: str | None) -> dict[EvaluationId, Replies]:
+    """The evaluations that the judge has mostly scored. Unless the base and another are, all, with no scores."""
+    judged = {id_: side.scores for id_, side in column.items() if side.is_mostly_judged(judge)}
+    if next(iter(column)) not in judged or len(judged) < 2:
+        return {id_: Replies(side.rows, side.scores.clear()) for id_, side in column.items()}
+    ids, shared = _shared(judged, SAMPLE)
+    return {id_: Replies(column[id_].rows, judged[id_].join(shared, on=SAMPLE, how="semi")) for id_ in ids}
+
+
+def _on_shared_samples(column: _Replies) -> dict[EvaluationId, Replies]:
+    ids, shared = _shared({id_: side.scored for id_, side in column.items()}, SAMPLE)
+    return {
+        id_: Replies(column[id_].rows.join(shared, on=SAMPLE, how="semi"), column[id_].scores) for id_ in ids
+    }
+
+
+def _on_shared_situations(column: _Replies) -> dict[EvaluationId, Replies]:
+    targets = {id_: side.scores.filter(~IS_CONTROL, IS_CONTROL.any()) for id_, side in column.items()}
+    ids, shared = _shared(targets, ["content_hash"])
+    is_kept = IS_CONTROL | pl.col("content_hash").is_in(shared["content_hash"].implode())
+    return {id_: Replies(column[id_].rows, column[id_].scores.filter(is_kept)) for id_ in ids}
+
+
+def _test_scenarios(pairs: Mapping[str, Pair], replies: _Replies, datasets: Datasets) -> Iterator[_Tested]:
+    for name in filter(pairs.__contains__, datasets):
+        (a, b), dataset = pairs[name], datasets[name]
+        samples = pair_samples(dataset, replies[a], replies[b])
+        # A dimension must not average a stand-in with true scores.
+        for metric in score_metrics(dataset)[: 1 if dataset.dimension else None]:
+            if test := compare_metrics(dataset, samples, metric).get(metric):
+                stand_in = (
+                    "Compared by ROUGE, as no judge has scored most pairs."
+                    if metric == WITHOUT_JUDGE
+                    else None
+                )
+                yield _Tested("scenario", name, metric, test.noting(stand_in), a, b)
+                break
+        else:
+            cause = "no sample is scored in both" if samples.is_empty() else "no judge has scored most pairs"
+            log.warning("%s is left out: %s.", name, cause)
+
+
+def _test_dimensions(scenarios: Sequence[_Tested], datasets: Datasets) -> Iterator[_Tested]:
+    """A dimension never mixes variants, rounds or editions."""
+    alike: dict[Pair, dict[str, PairedTest]] = defaultdict(dict)
+    for item in (item for item in scenarios if datasets[item.subject].dimension):
+        alike[item.a.across_subjects, item.b.across_subjects][datasets[item.subject].code.lower()] = item.test
+    for pair, tests in alike.items():
+        for name, test in aggregate(tests, mean_test).items():
+            yield _Tested("dimension", "Average" if name == AVERAGE else name.upper(), "mean", test, *pair)
+
+
+def _test_categories(pairs: Sequence[Pair], replies: _Replies) -> Iterator[_Tested]:
+    for a, b in pairs:
+        tests = compare_categories(replies[a], replies[b])
+        if not tests:
+            log.warning(
+                "%s is left out: it takes a control on each side, and a situation in both.", a.subject
+            )
+        for category, test in tests.items():
+            yield _Tested("category", a.subject, category, test, a, b)
+
+
+def _difference(item: _Tested, p: float | None, alpha: float) -> Difference:
+    test, unit = item.test, 1 if item.scope == "category" else 100
+    low, high, detectable = (
+        None if value is None else unit * value for value in (*test.interval, test.detectable(alpha))
+    )
+    return Difference(
+        scope=item.scope,
+        subject=item.subject,
+        measure=item.measure,
+        a=unit * test.first,
+        b=unit * test.second,
+        diff=unit * test.diff,
+        ci_low=low,
+        ci_high=high,
+        p=p,
+        pairs=test.pairs,
+        detectable=detectable,
+        variant_a=item.a.variant,
+        variant_b=item.b.variant,
+        edition=item.a.edition,
+        caveats=[*starter_caveats(item.a.edition), *remarks(test.note)],
+    )

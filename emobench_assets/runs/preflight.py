@@ -1,0 +1,109 @@
+"""What comes between a plan and its first call: checks, remarks and consent."""
+
+import logging
+from collections.abc import Iterator
+
+from emobench_assets.datasets.study import Samples
+from emobench_assets.errors import Confirm, flag_of
+from emobench_assets.llm.registry import check_ready
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.results.hidden_replies import require_journal
+from emobench_assets.runs.consent import notice_clips, objections
+from emobench_assets.runs.notes import is_first_text
+from emobench_assets.runs.plan import Plan
+from emobench_assets.runs.planning import Planner
+from emobench_assets.runs.rounds import is_scheduled, working_round
+from emobench_assets.runs.same_model import check_id, check_weights
+from emobench_assets.store.journal_entries import JUDGE, MODEL
+from emobench_assets.study.prompts import text_hash
+from emobench_assets.study.selection import Selection
+from emobench_assets.workspace import Workspace, add_starter_if_chosen
+
+log = logging.getLogger(__name__)
+
+
+def make_plan(workspace: Workspace, selection: Selection) -> Plan:
+    """Unlike a run from the UI, a command refuses the whole if one of its models cannot be asked."""
+    require_journal(workspace.home)
+    add_starter_if_chosen(workspace.catalog, selection)
+    plan = Planner(workspace, selection).plan()
+    for task in plan.with_reviewers:
+        if task.refusal:
+            raise task.refusal
+        check_id(workspace.journal, task)
+        # On a cluster, the workers hold the weights.
+        if not workspace.settings.cluster:
+            check_weights(workspace.journal, task, workspace.platform_of(task.spec))
+    for remark in remarks(workspace, plan):
+        log.warning("%s", remark)
+    return plan
+
+
+def with_consent(workspace: Workspace, plan: Plan, confirm: Confirm) -> Plan:
+    """The plan, once all that needs a yes has had one."""
+    notice_clips(workspace.catalog, plan.tasks, confirm)
+    confirm(found := objections(workspace, plan))
+    return plan.agreed() if found else plan
+
+
+def check_before_paying(workspace: Workspace, plan: Plan) -> None:
+    # On a cluster, the workers hold the keys and the extras.
+    for task in () if workspace.settings.cluster else plan.with_reviewers:
+        check_ready(workspace.platform_of(task.spec), task.spec)
+
+
+_FOR_SOME_SUBJECTS = {
+    "votes": "datasets",
+    "repeat": "questionnaires",
+    "shuffle": "questionnaires",
+    "no_wait": "batches",
+    "seed": "shuffled questionnaires and --sample",
+    "frames": "datasets asked with video",
+    "frame_size": "datasets asked with video",
+    "sound_in_video": "datasets asked with video",
+}
+
+
+def remarks(workspace: Workspace, plan: Plan) -> Iterator[str]:
+    """Where a run may not do what was meant, at no extra cost."""
+    journal, settings, selection = workspace.journal, workspace.settings, plan.selection
+    tasks = [task for task in plan.tasks if task.role == MODEL and not task.refusal]
+    for model, round_ in dict.fromkeys((t.model, t.round) for t in tasks if selection.round is None):
+        if round_ != working_round(journal, settings, model):
+            continue  # A run that is executed again stays in its own round.
+        if round_ != (latest := journal.latest_round(model)):
+            why = "belongs to a schedule" if is_scheduled(settings, latest) else "holds only imports"
+            yield f"{model}: asking in round {round_}, as the latest, {latest}, {why}. --round names another."
+        elif is_scheduled(settings, round_):
+            yield f"{model}: asking in round {round_}, which a schedule opened. --round names another."
+    for spec in (task.spec for task in tasks if not task.spec.temperature):
+        idle = " and ".join(filter(spec.is_given, ("top_p", "top_k")))
+        if idle and workspace.platform_of(spec).temperature_sent(spec) == 0:
+            yield f"{spec.name}: at temperature 0 a model does not sample, so {idle} will not matter."
+    datasets = [s for task in tasks for s in task.subjects if isinstance(s, Samples) and s.lacks]
+    if names := ", ".join(dict.fromkeys(s.name for s in datasets if "video" in s.lacks)):
+        yield f"The home has no clips of {names}, so only the text is sent."
+    if names := ", ".join(dict.fromkeys(s.name for s in datasets if "video" not in s.lacks)):
+        yield f"The clips of {names} have no sound track, so no sound is sent."
+    yield from dict.fromkeys(plan.skipped.values() if selection.robustness else ())
+    yield from dict.fromkeys(remark for task in tasks for remark in task.remarks)
+    for task in tasks:
+        if (prompt := task.subjects[0].prompt) and not is_first_text(journal, prompt):
+            yield (
+                f'{task.model}: the prompt "{prompt["name"]}" had another text when it was first asked, so this'
+                f" one's variants have prompt={prompt['name']}@{text_hash(prompt)}."
+            )
+    heeded = {name for task in tasks for setup in task.setups for name in setup}
+    heeded |= {"sound_in_video"} if "video_url" in heeded else set()
+    heeded |= {"repeat" for task in tasks for s in task.subjects if "repeats" in s.plan_fields()}
+    heeded |= {"seed"} if selection.draw else set()
+    heeded |= {"no_wait" for task in plan.with_reviewers if task.spec.batch}
+    for judge in (task.spec for task in plan.with_reviewers if task.role == JUDGE and not task.spec.batch):
+        if selection.batch or selection.overrides.get("batch"):
+            yield f"The judge is asked by ordinary calls, as {judge.platform} has no batch API that emobench can use."
+            break
+    given = selection.model_dump(exclude_defaults=True) | selection.overrides
+    for name, subjects in _FOR_SOME_SUBJECTS.items():
+        is_usual = name in ModelSpec.model_fields and given.get(name) == ModelSpec.model_fields[name].default
+        if plan.tasks and name in given and name not in heeded and not is_usual:
+            yield f"{flag_of(name)} has no effect on this run: it is for {subjects}."

@@ -1,0 +1,253 @@
+"""What `compare` shows: a row for each subject where there are two sides, and a row for each model where more."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from emobench_assets.datasets.datasets import Datasets
+from emobench_assets.files.display import Cell, DisplayTable
+from emobench_assets.results.choice import WITHOUT_JUDGE
+from emobench_assets.results.compare import Comparison, Difference
+from emobench_assets.results.records import EvaluationId, grouped
+from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE, Row
+from emobench_assets.views.wording import count, interval, number, p_value
+
+_HIGHER, _LOWER = "↑", "↓"
+_SCOPES = ("scenario", "dimension", "category")
+_LEGEND = (
+    "Scenarios are in points from 0 to 100; a questionnaire's category is its change from control.",
+    "p is corrected across these rows, and the interval is not.",
+    "detectable is the smallest true difference that these pairs would show 80% of the time.",
+)
+
+
+def _describe(ids: Sequence[EvaluationId]) -> str:
+    variants = " and ".join(sorted({id_.variant for id_ in ids}))
+    editions = " and ".join(sorted({id_.edition for id_ in ids}))
+    return f"{ids[0].model} (round {ids[0].round}; variant {variants}; {editions} data)"
+
+
+@dataclass(frozen=True)
+class TwoSides:
+    comparison: Comparison
+    datasets: Datasets
+
+    def introduction(self) -> list[str]:
+        sides = zip(*self.comparison.pairs, strict=True)
+        return [f"{letter}: {_describe(ids)}" for letter, ids in zip("AB", sides, strict=True)]
+
+    def records(self) -> list[Row]:
+        return [row.as_row() for row in self.comparison.differences]
+
+    def table(self, format: str) -> DisplayTable:
+        """In the formats for papers it takes its caveats along, and in LaTeX all that a reader needs."""
+        rows = [
+            [
+                self._name(row),
+                f"{row.a:.2f}",
+                f"{row.b:.2f}",
+                f"{row.diff:+.2f}",
+                Cell("", interval(row.figure, "+.2f")),
+                "" if row.p is None else p_value(row.p),
+                row.pairs,
+                number(row.detectable, ".2f", ""),
+                row.verdict,
+            ]
+            for row in self.comparison.differences
+        ]
+        caption = " ".join([*(f"{side}." for side in self.introduction()), *_LEGEND, *self._caveats()])
+        notes = {"markdown": self._caveats(), "latex": [caption]}.get(format, [])
+        header = ("subject", "A", "B", "B - A", "95% interval", "p", "pairs", "detectable", "verdict")
+        return DisplayTable.of(header, rows, notes)
+
+    def conclusion(self) -> list[str]:
+        clear = grouped(
+            (row for row in self.comparison.differences if row.significant), lambda row: row.verdict
+        )
+        verdicts = [
+            f"{verdict} than A on {', '.join(map(self._name, clear[verdict]))}." for verdict in sorted(clear)
+        ]
+        verdicts = verdicts or ["No difference was shown at p <= 0.05. That does not prove A and B equal."]
+        return [*verdicts, *self._caveats(), *self.warnings(), *_LEGEND]
+
+    def warnings(self) -> list[str]:
+        """What `records` do not say."""
+        return [f"Not compared: {', '.join(self.comparison.left_out)}."] if self.comparison.left_out else []
+
+    def _caveats(self) -> list[str]:
+        by_note = grouped(self.comparison.differences, lambda row: row.note)
+        return [f"{', '.join(map(self._name, rows))}: {note}" for note, rows in by_note.items() if note]
+
+    def _name(self, row: Difference) -> str:
+        if row.scope == "scenario":
+            return self.datasets[row.subject].title
+        return f"{row.subject} {row.measure}" if row.scope == "category" else row.subject
+
+
+@dataclass(frozen=True)
+class _Column:
+    title: str
+    first: Difference
+    differences: Sequence[Difference | None]
+    """For each row; None for the base, and for a model that lacks the subject."""
+
+    @property
+    def values(self) -> list[float | None]:
+        return [self.first.a, *(difference.b if difference else None for difference in self.differences[1:])]
+
+    def cell(self, row: int) -> Cell:
+        """The highest score is bold. A change of feeling has no best."""
+        value, difference, is_score = self.values[row], self.differences[row], self.first.scope != "category"
+        highest = max(value for value in self.values if value is not None)
+        return Cell(
+            number(value, ".1f" if is_score else "+.1f"),
+            mark=(_HIGHER if difference.diff > 0 else _LOWER)
+            if difference and difference.significant
+            else "",
+            is_bold=is_score and value is not None and round(value - highest, 9) == 0,
+        )
+
+
+@dataclass(frozen=True)
+class SeveralModels:
+    names: Sequence[str]
+    """The base first."""
+    comparisons: Sequence[Comparison]
+    datasets: Datasets
+
+    def introduction(self) -> list[str]:
+        return list(map(_describe, self._ids))
+
+    def records(self) -> list[Row]:
+        """Unrounded, with each figure's mark and test beside it."""
+        records = []
+        for row, ids in enumerate(self._ids):
+            record: Row = {key: "; ".join(sorted({getattr(id_, key) for id_ in ids})) for key in RESULT_KEYS}
+            for column in self._columns:
+                difference, value = column.differences[row], column.values[row]
+                beside = {
+                    "mark": column.cell(row).mark or None,
+                    **{name: getattr(difference, name, None) for name in ("diff", "ci_low", "ci_high", "p")},
+                    "n": None if value is None else column.first.pairs,
+                }
+                record |= {column.title: value} | {f"{column.title} {name}": beside[name] for name in beside}
+            records.append(record | {"note": " ".join(self._caveats(self.names[row])) or None})
+        return records
+
+    def table(self, format: str) -> DisplayTable:
+        """In the formats for papers it takes its caveats along, and in LaTeX all that a reader needs."""
+        rows = [
+            [name, *(column.cell(row) for column in self._columns)] for row, name in enumerate(self.names)
+        ]
+        titles = [column.title for column in self._columns]
+        if format != "latex":
+            return DisplayTable.of(["model", *titles], rows, self._caveats() if format == "markdown" else [])
+        codes = {title: self.datasets[title].code if title in self.datasets else title for title in titles}
+        spelled = "; ".join(f"{code}: {title}" for title, code in codes.items() if code != title)
+        caption = [
+            *self._legend(),
+            *([f"{spelled}."] if spelled else []),
+            *self._unlike_base(),
+            *self._caveats(),
+        ]
+        return DisplayTable.of(["Model", *codes.values()], rows, [" ".join(caption)])
+
+    def conclusion(self) -> list[str]:
+        return [*self._legend(), *self.warnings()]
+
+    def warnings(self) -> list[str]:
+        lines = self._caveats()
+        for name, comparison in self._others:
+            lines += (
+                f"{subject}: {lead.sentence(self.names[0], name)}"
+                for subject, lead in comparison.leads.items()
+            )
+            if comparison.left_out:
+                lines.append(f"Not compared for {name}: {', '.join(comparison.left_out)}.")
+        return lines
+
+    @property
+    def _others(self) -> Iterator[tuple[str, Comparison]]:
+        return zip(self.names[1:], self.comparisons, strict=True)
+
+    @property
+    def _ids(self) -> list[list[EvaluationId]]:
+        """Each row's evaluations."""
+        base = [a for comparison in self.comparisons for a, _ in comparison.pairs]
+        return [base, *([b for _, b in comparison.pairs] for comparison in self.comparisons)]
+
+    def _legend(self) -> Iterator[str]:
+        tests = sum(row.p is not None for comparison in self.comparisons for row in comparison.differences)
+        firsts = [column.first for column in self._columns]
+        yield (
+            f"{_HIGHER} and {_LOWER} mark a figure above or below that of {self.names[0]} at p ≤ 0.05, with Holm's"
+            f" correction over {count(tests, 'paired test')}."
+        )
+        if any(first.scope == "scenario" for first in firsts):
+            yield "Scores are from 0 to 100."
+        if any(first.scope == "category" for first in firsts):
+            yield "A questionnaire's figure is its change from control."
+        sizes = dict.fromkeys(
+            f"{first.subject} {first.pairs:,}" for first in firsts if first.scope != "dimension"
+        )
+        yield f"Each column rests on the samples or situations that all of its models have: {', '.join(sizes)}."
+        if any(first.edition == STARTER for first in firsts):
+            yield STARTER_NOTE
+
+    def _unlike_base(self) -> Iterator[str]:
+        """Each round or variant that differs from the base's, unless the row's name says so."""
+        for name, comparison in self._others:
+            for field in ("round", "variant"):
+                for value, of_base in sorted(
+                    {(getattr(b, field), getattr(a, field)) for a, b in comparison.pairs}
+                ):
+                    if value != of_base and not name.endswith((f"@{value}", f"|{value}")):
+                        yield f"{name} has the {field} {value}, and {self.names[0]} has {of_base}."
+
+    def _caveats(self, only: str | None = None) -> list[str]:
+        """Each caveat on the evaluations and the tests once, after the subjects and models that have it."""
+        of_evaluations = {id_: found for each in self.comparisons for id_, found in each.caveats.items()}
+        found = [
+            (name, id_.subject, of_evaluations[id_])
+            for name, ids in zip(self.names, self._ids, strict=True)
+            for id_ in ids
+        ]
+        found += [(name, row.subject, row.caveats) for name, each in self._others for row in each.differences]
+        models: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+        for name, subject, caveats in found:
+            for caveat in caveats:
+                if only in (None, name) and caveat.kind != "starter_data":
+                    models[subject, caveat.text][name] = None
+        texts = defaultdict(list)
+        for (subject, text), names in models.items():
+            is_of_all = only or len(names) == len(self.names)
+            texts[subject if is_of_all else f"{subject}, {', '.join(names)}"].append(text)
+        return [f"{whose}: {' '.join(sentences)}" for whose, sentences in texts.items()]
+
+    @cached_property
+    def _columns(self) -> list[_Column]:
+        found: dict[tuple[str, str, str], dict[int, Difference]] = defaultdict(dict)
+        for row, comparison in enumerate(self.comparisons, 1):
+            for difference in comparison.differences:
+                found[difference.scope, difference.subject, difference.measure][row] = difference
+        order = {name: index for index, name in enumerate([*self.datasets, "FER", "CEU", "SCEA", "Average"])}
+        columns: list[_Column] = []
+        for key in sorted(found, key=lambda key: (_SCOPES.index(key[0]), order.get(key[1], 0), key)):
+            scope, subject, measure = key
+            title = f"{subject} {measure}" if scope == "category" or measure == WITHOUT_JUDGE else subject
+            # A dataset of the user's own may bear any name.
+            if title in (*RESULT_KEYS, "note", *(column.title for column in columns)):
+                title = f"{title} ({scope})"
+            by_row = [found[key].get(row) for row in range(len(self.names))]
+            columns.append(_Column(title, next(iter(found[key].values())), by_row))
+        return columns
+
+
+def present(
+    names: Sequence[str], comparisons: Sequence[Comparison], datasets: Datasets
+) -> TwoSides | SeveralModels:
+    """`names` are those of all sides, as the user wrote them."""
+    if len(comparisons) == 1:
+        return TwoSides(comparisons[0], datasets)
+    return SeveralModels(names, comparisons, datasets)

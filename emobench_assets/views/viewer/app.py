@@ -1,0 +1,292 @@
+"""The viewer's addresses, and the page that each gives. The templates escape every value."""
+
+import json
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import duckdb
+import jinja2
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from emobench_assets.datasets.corrections import add_correction, as_label, standing
+from emobench_assets.datasets.datasets import Dataset
+from emobench_assets.datasets.predictions import for_sample, predictions_of
+from emobench_assets.datasets.tasks.base import JOINT
+from emobench_assets.errors import EmobenchError, InputError, describe
+from emobench_assets.files.display import to_html
+from emobench_assets.files.text import quoted
+from emobench_assets.llm.status import OK, OUR_FAILURES, split_reply
+from emobench_assets.media.parts import MediaError
+from emobench_assets.results.opening import open_tables
+from emobench_assets.results.reader import Results
+from emobench_assets.results.records import EvaluationId
+from emobench_assets.store.catalog import Catalog
+from emobench_assets.store.digests import digest
+from emobench_assets.store.fingerprint import is_fresh
+from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal_entries import PERSON
+from emobench_assets.store.table import STARTER, STARTER_NOTE, Row
+from emobench_assets.views.viewer import scores, situations
+from emobench_assets.views.viewer.address import ANY, Address, Listing, NotFoundError, Query, read_address
+from emobench_assets.views.viewer.clips import find_clip
+from emobench_assets.views.viewer.guards import PageRules
+from emobench_assets.views.viewer.samples import list_samples, sample_page, sample_rows
+from emobench_assets.views.viewer_links import HOST
+from emobench_assets.views.wording import count, listed, number, printable, shortened
+from emobench_assets.workspace import known_datasets
+
+_MOST_FORM_BYTES = 2**20
+_REPLY_IN_A_LIST = 300
+_FAILURES = {
+    "unparsed": "No answer could be read",
+    "refused": "The model refused",
+    "blocked": "The service blocked the reply",
+    "empty": "The reply is empty",
+    "truncated": "The reply was cut off before an answer",
+    "error": "The call failed, and no score counts it",
+    "media_error": "The clip could not be sent, and no score counts it",
+}
+
+
+def build_app(home: Home, refresh: Callable[[Home], None]) -> Starlette:
+    """`refresh` makes the tables again, once a reading has been corrected."""
+    viewer = _Viewer(home, refresh)
+    return Starlette(
+        routes=[
+            Route("/", viewer.results),
+            Route("/samples", viewer.samples),
+            Route("/sample", viewer.sample),
+            Route("/sample", viewer.correction, methods=["POST"]),
+            Route("/clip", viewer.clip),
+            Route("/report", viewer.report),
+            Mount("/static", StaticFiles(packages=[("emobench_assets.views.viewer", "static")])),
+        ],
+        middleware=[
+            # A site can point a name of its own at 127.0.0.1, and would then be the pages' origin.
+            Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"], www_redirect=False),
+            Middleware(PageRules),
+        ],
+        exception_handlers=dict.fromkeys(
+            (EmobenchError, OSError, duckdb.Error, HTTPException), viewer.problem
+        ),
+    )
+
+
+class _Viewer:
+    def __init__(self, home: Home, refresh: Callable[[Home], None]) -> None:
+        self._home, self._refresh = home, refresh
+        self._writing, self._reporting = threading.Lock(), threading.Lock()
+
+    def results(self, request: Request) -> Response:
+        if not self._home.snapshot.exists():
+            return self._page("results", groups=[])
+        with self._open() as results:
+            return self._page("results", **scores.results_page(results, request.query_params.get("sort", "")))
+
+    def samples(self, request: Request) -> Response:
+        if not request.query_params.get("dataset"):
+            return RedirectResponse("/")
+        with self._open() as results:
+            address, listing, shared = _look_up(results, request)
+            page = listing.page(request.query_params.get("page") or "1")
+            if address.dataset:
+                shared |= {
+                    "rows": sample_rows(results, address, page.ids),
+                    "matrices": list(scores.matrices(results, address, address.dataset)),
+                    "breakdowns": list(scores.slices(results, address)),
+                }
+            else:
+                shared |= {
+                    "rows": situations.situation_rows(results, address, page.ids),
+                    "matrices": [],
+                    "breakdowns": list(scores.emotions(results, address)),
+                }
+        return self._page("samples", **shared, listing=listing, page=page)
+
+    def sample(self, request: Request) -> Response:
+        with self._open() as results:
+            address, listing, shared = _look_up(results, request)
+            id_ = request.query_params.get("id", "")
+            id_ = id_ if address.dataset else situations.find_id(results, address, id_)
+            shared |= {"id": id_, "around": listing.around(id_)}
+            if address.dataset is None:
+                return self._page("situation", **shared, **situations.situation_page(results, address, id_))
+            return self._page("sample", **shared, **sample_page(results, address, address.dataset, id_))
+
+    async def correction(self, request: Request) -> Response:
+        body = b""
+        async for part in request.stream():
+            if len(body := body + part) > _MOST_FORM_BYTES:
+                raise HTTPException(413, "The form is too large.")
+        return await run_in_threadpool(self._correct, request.query_params, QueryParams(body))
+
+    def clip(self, request: Request) -> Response:
+        try:
+            clip = find_clip(
+                self._home, *(request.query_params.get(name, "") for name in ("dataset", "edition", "id"))
+            )
+        except MediaError as error:
+            raise NotFoundError(str(error)) from None
+        return FileResponse(
+            clip.path, media_type=clip.mime_type, filename=clip.path.name, content_disposition_type="inline"
+        )
+
+    def report(self, request: Request) -> Response:
+        with self._reporting:
+            page = _report(home := open_tables(self._home, warn=False), home.snapshot_identity())
+        # The report carries the rest of its policy itself.
+        return HTMLResponse(
+            page, headers={"Content-Security-Policy": "script-src 'none'; frame-ancestors 'none'"}
+        )
+
+    def problem(self, request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            status, message = (
+                error.status_code,
+                "There is no such page." if error.status_code == 404 else error.detail,
+            )
+        elif isinstance(error, EmobenchError | OSError):
+            status = (
+                404 if isinstance(error, NotFoundError) else 400 if isinstance(error, InputError) else 503
+            )
+            message = describe(error)
+        else:
+            status, message = 500, f"The tables cannot be read: {error}\n`emobench rebuild` makes them again."
+        return HTMLResponse(_render("problem", home=self._home, is_behind=False, message=message), status)
+
+    def _correct(self, query: QueryParams, form: QueryParams) -> Response:
+        id_ = query.get("id", "")
+        with self._writing:
+            with self._open() as results:
+                address = read_address(results, query)
+            side = next((side for side in address.sides if side.id.name == form.get("side")), None)
+            if side is None or address.dataset is None:
+                raise InputError("The form names no reply whose reading can be corrected.")
+            correct(self._home, address.dataset, side.id, id_, form)
+            try:
+                self._refresh(self._home)
+            except (EmobenchError, OSError) as error:
+                raise EmobenchError(
+                    f"The change is saved, but the scores do not show it yet: {describe(error)}\nOnce that is mended,"
+                    " `emobench status` brings them up to date."
+                ) from error
+        return RedirectResponse(f"{address.link('/sample', id=id_)}#side-{side.letter}", 303)
+
+    def _open(self) -> AbstractContextManager[Results]:
+        return Results.open(open_tables(self._home, warn=False), known_datasets(self._home))
+
+    def _page(self, template: str, **values: Any) -> Response:
+        home = self._home
+        is_behind = not is_fresh(home) if home.snapshot.exists() else Journal(home).path.is_dir()
+        return HTMLResponse(_render(template, home=home, is_behind=is_behind, **values))
+
+
+def _look_up(results: Results, request: Request) -> tuple[Address, Listing, dict[str, Any]]:
+    address = read_address(results, request.query_params)
+    listing = (
+        list_samples(results, address, address.dataset)
+        if address.dataset
+        else situations.list_situations(results, address)
+    )
+    return address, listing, {"address": address, "scores": scores.scores_of(results, address.ids)}
+
+
+@lru_cache(maxsize=1)
+def _report(home: Home, snapshot: str) -> str:
+    from emobench_assets.views.report.data import read_report
+    from emobench_assets.views.report.page import render
+
+    return render(read_report(home), viewer="")
+
+
+def _render(template: str, **values: Any) -> str:
+    return printable(_environment().get_template(f"{template}.html.j2").render(**values))
+
+
+def answer_of(reply: str) -> str:
+    """Without its reasoning, unless it holds nothing else."""
+    return split_reply(reply).answer or reply
+
+
+def verdict(row: Row) -> str:
+    """Of a reply or a response, in a word that is also its class."""
+    if row["status"] != OK:
+        return "failed" if row["status"] in OUR_FAILURES else "unread"
+    return {True: "right", False: "wrong", None: "read"}[row.get("correct")]
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters |= {
+        function.__name__: function for function in (answer_of, verdict, count, listed, number)
+    }
+    environment.filters |= {"shortened": partial(shortened, most=_REPLY_IN_A_LIST), "html": to_html}
+    environment.filters["half"] = lambda label: label.removesuffix(JOINT + ANY).removeprefix(ANY + JOINT)
+    environment.globals |= {
+        "FAILURES": _FAILURES,
+        "STARTER": STARTER,
+        "STARTER_NOTE": STARTER_NOTE,
+    }
+    return environment
+
+
+def correct(home: Home, dataset: Dataset, side: EvaluationId, id_: str, form: Query) -> None:
+    """Writes to the journal, unless the reading would stay as it is."""
+    journal, place = Journal(home), Place(side.model, side.round, dataset.name)
+    uncorrected = predictions_of(Catalog(home), place, dataset, journal.read(place))
+    rows = uncorrected.filter(variant=side.variant, edition=side.edition, sample_id=id_)
+    # The form names the reply that was on the page, which a second try may have replaced since.
+    found = [
+        (row, key, vote["predicted"])
+        for row in rows.iter_rows(named=True)
+        for key, vote in zip(row["reply_ids"], json.loads(row["votes"] or "[]") or [row], strict=True)
+        if key and digest(vote["reply"]) == form.get("reply")
+    ]
+    if not found:
+        raise InputError("That reply is no longer there, so nothing was changed. Load the sample again.")
+    (row, key, by_rules), earlier = found[0], standing(journal.read(place, PERSON))
+    as_asked = for_sample(dataset, row)
+    label = None if "undo" in form else _chosen(as_asked, form.getlist("label"))
+    was = as_label(as_asked, form.get("was", ""))
+    corrected_to = earlier.get(key, was)
+    # A correction whose label the data has lost is on no page.
+    now = corrected_to and (as_label(as_asked, corrected_to) or was)
+    if "undo" not in form and now not in (was, label):
+        raise InputError(
+            f"Since that page was opened, the reading has been corrected to {quoted(now or 'no label')}, so nothing"
+            " was changed. Load the sample again."
+        )
+    if "undo" in form or (label and label == by_rules):
+        if key in earlier:
+            add_correction(journal, place, side.edition, id_, key, None, undo=True)
+    elif label != now:
+        add_correction(journal, place, side.edition, id_, key, label)
+
+
+def _chosen(dataset: Dataset, halves: list[str]) -> str | None:
+    if halves and not any(halves):
+        return None
+    if not (halves and all(halves)):
+        raise InputError("Choose a label in every list, or “no label” in every list.")
+    if label := as_label(dataset, JOINT.join(halves)):
+        return label
+    raise InputError(f"{quoted(JOINT.join(halves))} is no label of this sample of {dataset.name}.")

@@ -1,0 +1,274 @@
+"""A dataset's samples: the list under an address's filters, and one sample with each side's reply."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+import polars as pl
+
+from emobench_assets.datasets.datasets import Dataset
+from emobench_assets.datasets.metrics import BEST_TOTAL, SCORED, slice_value
+from emobench_assets.datasets.options import label_key
+from emobench_assets.datasets.predictions import for_sample
+from emobench_assets.datasets.questions import Posed, pose
+from emobench_assets.datasets.tasks.base import JOINT
+from emobench_assets.errors import require_name
+from emobench_assets.files.text import quoted
+from emobench_assets.llm.base import Message
+from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
+from emobench_assets.media.parts import MediaError
+from emobench_assets.results.reader import Results
+from emobench_assets.results.records import grouped
+from emobench_assets.store.digests import digest
+from emobench_assets.store.journal_entries import PERSON
+from emobench_assets.store.table import Row
+from emobench_assets.study.prompts import PromptError
+from emobench_assets.views.viewer.address import ANY, NO_LABEL, Address, Listing, Side
+from emobench_assets.views.viewer.clips import find_clip, frames_sent, media_in_words
+
+_IS_FIRST = pl.col("side") == 0
+_FLAGS = {
+    "all": pl.lit(True),
+    "answered": SCORED.any(),
+    "wrong": (~pl.col("correct")).any(),
+    "wrong-label": (~pl.col("correct") & (pl.col("status") == OK)).any(),
+    "unread": pl.col("status").is_in(MODEL_FAILURES).any(),
+    "differ": pl.col("predicted").filter(SCORED).n_unique() > 1,
+    "a-right": (pl.col("correct") & _IS_FIRST).any() & (~pl.col("correct")).any(),
+    "a-wrong": (~pl.col("correct") & _IS_FIRST).any() & pl.col("correct").any(),
+    "corrected": pl.col("is_corrected").any(),
+    "failed": pl.col("status").is_in(OUR_FAILURES).any(),
+}
+# Replies are read only if there is a text to find in them.
+_FOUND = "contains(lower(concat_ws(chr(10), sample_id, {})), lower(?))"
+
+
+def list_samples(results: Results, address: Address, dataset: Dataset) -> Listing:
+    filters, text = address.filters, [*filter(None, [address.filters.get("text", "").strip()])]
+    in_reply, in_sample = (
+        _FOUND.format(columns) if text else "true"
+        for columns in ("reply, reasoning, predicted", "clip, coalesce(nullif(text, ''), prompt)")
+    )
+    voted = results.query_rows("votes", address.ids, "SELECT sample_id FROM chosen WHERE read_by = ?", PERSON)
+    replies = results.query_rows(
+        "predictions",
+        address.ids,
+        f"SELECT side, sample_id, status, expected, predicted, correct, read_by, {in_reply} AS hit FROM chosen",
+        *text,
+    ).with_columns(
+        is_corrected=(pl.col("read_by") == PERSON) | pl.col("sample_id").is_in(voted["sample_id"].implode())
+    )
+    if dataset.is_free_text:
+        replies = _with_totals(results, address, replies)
+        replies = replies.with_columns(correct=pl.col("total") > BEST_TOTAL / 2)
+    samples = results.query(
+        f"SELECT sample_id, {in_sample} AS in_words, {'fields' if 'slice' in filters else 'NULL::VARCHAR AS fields'}"
+        " FROM annotations WHERE dataset = ? AND edition = ?",
+        *text,
+        address.subject,
+        address.edition,
+    )
+    rows = (
+        replies.group_by("sample_id")
+        .agg(
+            pl.col("hit").any(),
+            pl.col("expected").sort_by("side").first(),
+            pl.col("predicted").fill_null(NO_LABEL).filter(_IS_FIRST & SCORED).first(),
+            **_FLAGS,
+        )
+        .join(samples.with_row_index(), on="sample_id", how="left")
+        .sort("index", "sample_id", nulls_last=True)
+    )
+    kept = pl.col("hit") | pl.col("in_words")
+    for name, column in (("label", "expected"), ("predicted", "predicted")):
+        kept &= (
+            _is_label(column, filters[name], len(dataset.task.list_names) > 1) if name in filters else True
+        )
+    if "slice" in filters:
+        kept &= pl.lit(_in_slice(rows["fields"], dataset, filters["slice"], filters.get("value", "")))
+    labels = (
+        rows[name].drop_nulls().unique().sort() if dataset.has_one_label_set else ()
+        for name in ("expected", "predicted")
+    )
+    return Listing(
+        address,
+        rows.select(pl.col("sample_id").alias("id"), kept.fill_null(False).alias("kept"), *_FLAGS),
+        _shows(address, dataset),
+        *map(list, labels),
+    )
+
+
+def sample_rows(results: Results, address: Address, ids: Sequence[str]) -> list[Row]:
+    """For each sample its annotation, if the home has that, and in `replies` each side's prediction or None."""
+    wanted = "sample_id IN (SELECT unnest(?::VARCHAR[]))"
+    samples = results.query(
+        f"FROM annotations WHERE dataset = ? AND edition = ? AND {wanted}",
+        address.subject,
+        address.edition,
+        ids,
+    ).to_dicts()
+    replies = results.query_rows("predictions", address.ids, f"FROM chosen WHERE {wanted} ORDER BY side", ids)
+    if address.dataset and address.dataset.is_free_text:
+        replies = _with_totals(results, address, replies)
+    by_id, of_sample = (
+        {row["sample_id"]: row for row in samples},
+        grouped(replies.to_dicts(), itemgetter("sample_id")),
+    )
+    rows = []
+    for id_ in ids:
+        sample, given = by_id.get(id_), {row["side"]: row for row in of_sample[id_]}
+        rows.append(
+            {
+                "id": id_,
+                "link": address.link("/sample", id=id_),
+                "sample": sample,
+                "words": sample and (sample["text"] or sample["prompt"]),
+                "expected": of_sample[id_][0]["expected"],
+                "replies": [given.get(place) for place in range(len(address.sides))],
+            }
+        )
+    return rows
+
+
+def _with_totals(results: Results, address: Address, replies: pl.DataFrame) -> pl.DataFrame:
+    """Adds the `total` of the judge that the scores rest on."""
+    sql = "SELECT side, sample_id, min(total) AS total FROM chosen WHERE judge = ? GROUP BY ALL"
+    totals = results.query_rows("judgments", address.ids, sql, results.judge)
+    return replies.join(totals, on=["side", "sample_id"], how="left", maintain_order="left")
+
+
+def _shows(address: Address, dataset: Dataset) -> dict[str, str]:
+    shows = {"all": "All", "wrong": "Wrong or unread", "wrong-label": "Wrong label", "unread": "Unread"}
+    if len(address.sides) > 1:
+        other = "B" if len(address.sides) == 2 else "another"
+        shows |= {
+            "differ": "Where they differ",
+            "a-right": f"A right, {other} wrong",
+            "a-wrong": f"A wrong, {other} right",
+        }
+    shows |= {"corrected": "Corrected", "answered": "Answered", "failed": "Failed calls"}
+    if dataset.is_free_text:
+        shows["wrong"] = f"Judged {BEST_TOTAL // 2} of {BEST_TOTAL} or lower"
+        return {name: title for name, title in shows.items() if not name.startswith(("a-", "wrong-"))}
+    return shows
+
+
+def _is_label(column: str, label: str, is_joint: bool) -> pl.Expr:
+    labels = pl.col(column)
+    if is_joint and label.endswith(JOINT + ANY):
+        return labels.str.starts_with(label.removesuffix(ANY))
+    if is_joint and label.startswith(ANY + JOINT):
+        return labels.str.ends_with(label.removeprefix(ANY))
+    return labels.str.to_lowercase() == label.lower()
+
+
+def _in_slice(fields: pl.Series, dataset: Dataset, name: str, value: str) -> pl.Series:
+    require_name(name, dataset.slices, f"{dataset.name} is not sliced by {quoted(name)}.")
+    values = (slice_value(json.loads(text or "{}"), name) or "" for text in fields)
+    return pl.Series([label_key(found) == label_key(value) for found in values], dtype=pl.Boolean)
+
+
+@dataclass(frozen=True)
+class Reply:
+    row: Row
+    """Of `predictions`, or of `votes`."""
+    id: str | None
+    """A hash of its text; None unless its reading can be corrected."""
+    by_rules: str | None = None
+    """What the rules make of one that a person has corrected."""
+
+    @property
+    def halves(self) -> list[str]:
+        return list((self.row["predicted"] or "").split(JOINT))
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What one side was sent for a sample, and what it replied."""
+
+    prediction: Row
+    replies: Sequence[Reply]
+    """Several with votes."""
+    messages: tuple[Message, ...]
+    media: str
+    judgments: Sequence[Row]
+
+
+@dataclass(frozen=True)
+class Sample:
+    row: Row
+    """As `sample_rows` gives it."""
+    dataset: Dataset
+    """With the sample's own choices."""
+    answers: Sequence[Answer | None]
+
+
+def _read_sample(results: Results, address: Address, dataset: Dataset, id_: str) -> Sample:
+    (row,) = sample_rows(results, address, [id_])
+    votes, judgments = (
+        grouped(
+            results.query_rows(
+                name, address.ids, f"FROM chosen WHERE sample_id = ? ORDER BY {order}", id_
+            ).to_dicts(),
+            itemgetter("side"),
+        )
+        for name, order in (("votes", "vote"), ("judgments", "judge"))
+    )
+    as_asked = for_sample(dataset, row["sample"]) if row["sample"] else dataset
+    answers: list[Answer | None] = []
+    for place, (side, prediction) in enumerate(zip(address.sides, row["replies"], strict=True)):
+        if prediction is None:
+            answers.append(None)
+            continue
+        posed = _posed(side, dataset, row["sample"])
+        replies = [_reply(reply, as_asked, posed) for reply in votes.get(place, [prediction])]
+        messages = posed.questions[0].messages if posed else ()
+        answers.append(
+            Answer(
+                prediction, replies, messages, media_in_words(prediction["sent"]), judgments.get(place, ())
+            )
+        )
+    return Sample(row, as_asked, answers)
+
+
+def _posed(side: Side, dataset: Dataset, sample: Row | None) -> Posed | None:
+    """A reply is found by a hash of its prompt, so the prompt that this makes is the one that was sent."""
+    with suppress(PromptError):
+        return pose(side.evaluation.setup, dataset, sample) if sample and side.evaluation.settings else None
+    return None
+
+
+def _reply(row: Row, dataset: Dataset, posed: Posed | None) -> Reply:
+    if not (dataset.task.label_lists and (row["reply"] or "").strip()):
+        return Reply(row, None)
+    by_rules = None
+    if posed and row["read_by"] == PERSON:
+        shown = dataset if dataset.has_one_label_set else posed.dataset
+        by_rules = shown.task.read(row["reply"], row["stop_reason"], posed.prompt) or "no label"
+    return Reply(row, digest(row["reply"]), by_rules)
+
+
+def sample_page(results: Results, address: Address, dataset: Dataset, id_: str) -> dict[str, Any]:
+    sample, prompts = _read_sample(results, address, dataset, id_), dict[tuple[Message, ...], list[str]]()
+    for side, answer in zip(address.sides, sample.answers, strict=True):
+        if answer and answer.messages and answer.prediction["status"] != "media_error":
+            prompts.setdefault(answer.messages, []).append(side.letter)
+    annotation = sample.row["sample"] or {}
+    page: dict[str, Any] = {"clip": None, "clip_fault": None, "strips": (), "has_changed": False}
+    if annotation.get("clip") or any(reply["clip"] for reply in sample.row["replies"] if reply):
+        try:
+            page["clip"] = find_clip(results.home, address.subject, address.edition, id_)
+            now = page["clip"].sample.with_clip_hash(results.home).clip_hash
+            page["has_changed"] = annotation.get("clip_hash") not in (None, now)
+            if not page["has_changed"]:
+                page["strips"] = frames_sent(page["clip"], address.sides, sample.row["replies"])
+        except MediaError as error:
+            page["clip_fault"] = str(error)
+    return page | {
+        "sample": sample,
+        "prompts": prompts,
+        "fields": json.loads(annotation.get("fields") or "{}"),
+    }

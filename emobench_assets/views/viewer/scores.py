@@ -1,0 +1,195 @@
+"""Scores as the viewer shows them: on the first page, on each side's card, and broken down with links to samples."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, NamedTuple
+
+from emobench_assets.datasets.datasets import Dataset
+from emobench_assets.datasets.tasks.base import JOINT
+from emobench_assets.files.display import Cell, DisplayTable
+from emobench_assets.results.choice import score_metrics
+from emobench_assets.results.reader import Results
+from emobench_assets.results.records import (
+    Change,
+    Confusion,
+    EvaluationId,
+    Slice,
+    by_id,
+    confusion_parts,
+    grouped,
+)
+from emobench_assets.store.table import EDITIONS
+from emobench_assets.views.viewer.address import ANY, NO_LABEL, Address, Side
+from emobench_assets.views.viewer_links import evaluation_link
+from emobench_assets.views.wording import count, figure_cell, metric_title
+
+_MOST_LABELS, _MOST_VALUES, _SHADES = 20, 100, 5
+_UNSCORED = (2, 0, 0.0)
+
+
+@dataclass(frozen=True)
+class Score:
+    figures: Mapping[str, Cell]
+    """A dataset's score, or a questionnaire's change in each category, by what it measures."""
+    part: str
+    """How much has been answered, unless all has."""
+    notes: Sequence[str]
+    link: str
+    place: tuple[int, int, float]
+    """Sorts a dataset's scores: whole ones before partial ones, then each metric apart, then the highest first."""
+
+
+def scores_of(results: Results, ids: Sequence[EvaluationId]) -> list[Score]:
+    of_datasets = results.scores(ids)
+    changes = by_id(results.read(Change, ids, "scope = 'overall' AND diff IS NOT NULL"))
+    scores = []
+    for id_ in ids:
+        evaluation, place = results.evaluations[id_], _UNSCORED
+        part = (
+            f"{evaluation.answered:,} of {evaluation.planned:,}"
+            if evaluation.answered < evaluation.planned
+            else ""
+        )
+        by_category = sorted(changes.get(id_, ()), key=lambda row: row.category)
+        figures = {row.category: figure_cell(row.change, "+.1f") for row in by_category}
+        if (row := of_datasets.get(id_)) and row.score:
+            figures = {metric_title(row.metric): figure_cell(row.score.in_points)}
+            place = (
+                bool(part),
+                score_metrics(results.datasets[id_.subject]).index(row.metric),
+                -row.score.value,
+            )
+        notes = [caveat.text for caveat in results.caveats.get(id_, ())]
+        scores.append(Score(figures, part, notes, evaluation_link(id_), place))
+    return scores
+
+
+class _Group(NamedTuple):
+    """One table of the first page."""
+
+    is_probe: bool
+    is_dataset: bool
+    edition: str
+    subjects: Sequence[str]
+    rows: Mapping[EvaluationId, Mapping[str, Score]]
+    """By model, round and variant, and then by subject."""
+
+
+def results_page(results: Results, sort: str) -> dict[str, Any]:
+    """A table for each edition and kind of subject, with its rows in order of name or of their scores on `sort`."""
+    evaluations = sorted(results.evaluations.values(), key=lambda each: each.round_started_at, reverse=True)
+    ids = sorted((each.id for each in evaluations), key=lambda id_: (id_.model.lower(), id_.model))
+    scores = dict(zip(ids, scores_of(results, ids), strict=True))
+    order = {name: index for index, name in enumerate(results.datasets)}
+    tables = grouped(
+        ids, lambda id_: (results.evaluations[id_].robustness_only, id_.subject in order, id_.edition)
+    )
+    groups = []
+    for kind, members in tables.items():
+        subjects = sorted({id_.subject for id_ in members}, key=lambda name: (order.get(name, 0), name))
+        rows = [
+            (run, {id_.subject: scores[id_] for id_ in of_run})
+            for run, of_run in grouped(members, lambda id_: id_.across_subjects).items()
+        ]
+        rows.sort(key=lambda row: row[1][sort].place if sort in row[1] else _UNSCORED)
+        groups.append(_Group(*kind, subjects, dict(rows)))
+    groups.sort(key=lambda group: (group.is_probe, not group.is_dataset, EDITIONS.index(group.edition)))
+    return {"groups": groups, "sort": sort}
+
+
+@dataclass(frozen=True)
+class Matrix:
+    side: Side
+    title: str
+    counts: Mapping[tuple[str, str], int]
+    """By gold label and prediction, each as a filter spells it."""
+    gold: Sequence[str]
+    predicted: Sequence[str]
+    left_out: int
+    """The samples whose labels are past the commonest."""
+
+    def shade(self, gold: str, predicted: str) -> int:
+        """From 0 to _SHADES, by the cell's share of its row."""
+        return ceil(
+            _SHADES * self.counts[gold, predicted] / sum(self.counts[gold, label] for label in self.predicted)
+        )
+
+
+def matrices(results: Results, address: Address, dataset: Dataset) -> Iterator[Matrix]:
+    def as_filter(label: str | None, index: int) -> str:
+        parts = (label if part == index else ANY for part in range(len(dataset.task.list_names)))
+        return JOINT.join(filter(None, parts)) if label else NO_LABEL
+
+    cells = by_id(results.read(Confusion, address.ids))
+    for side in (side for side in address.sides if side.id in cells):
+        for index, part in enumerate(confusion_parts(dataset, cells[side.id])):
+            counts = Counter(
+                {
+                    (as_filter(gold, index), as_filter(given, index)): n
+                    for (gold, given), n in part.counts.items()
+                }
+            )
+            yield _matrix(side, part.name, counts, [as_filter(label, index) for label in part.labels])
+
+
+def _matrix(side: Side, title: str, counts: Counter[tuple[str, str]], usual: Sequence[str]) -> Matrix:
+    uses = Counter[str]()
+    for pair, n in counts.items():
+        uses.update(dict.fromkeys(pair, n))
+    kept = {label for label, _ in uses.most_common(_MOST_LABELS)} | {NO_LABEL}
+    in_order = dict.fromkeys([*usual, *sorted(uses.keys() - {NO_LABEL}), NO_LABEL])
+    labels = [label for label in in_order if label in kept and uses[label]]
+    gold = [label for label in labels if any(counts[label, predicted] for predicted in labels)]
+    left_out = sum(n for pair, n in counts.items() if not kept.issuperset(pair))
+    return Matrix(side, title, counts, gold, labels, left_out)
+
+
+_Breakdown = dict[Cell, dict[EvaluationId, dict[str, Cell]]]
+"""By row, side and column."""
+
+
+def slices(results: Results, address: Address) -> Iterator[tuple[str, DisplayTable]]:
+    """A table, with its title, for each column that the dataset is sliced by."""
+    found = sorted(
+        results.read(Slice, address.ids), key=lambda row: (row.field, -row.n, row.value is None, row.label)
+    )
+    for field, of_field in grouped(found, lambda row: row.field).items():
+        rows: _Breakdown = {}
+        for row in of_field:
+            name = Cell(row.label, link=address.only(slice=field, value=row.value) + "#list")
+            cells = {"accuracy": figure_cell(row.accuracy.in_points), "samples": Cell(f"{row.n:,}")}
+            rows.setdefault(name, {})[row.id] = cells
+        more = len(rows) - _MOST_VALUES
+        note = f"Left out: {count(more, 'value')} with fewer samples. The table slices has them."
+        shown = dict(list(rows.items())[:_MOST_VALUES])
+        yield f"Accuracy by {field}", _side_by_side(address, field, shown, [note] if more > 0 else [])
+
+
+def emotions(results: Results, address: Address) -> Iterator[tuple[str, DisplayTable]]:
+    """A table, with its title, of the emotions and one of the factors."""
+    found = results.read(Change, address.ids, "diff IS NOT NULL AND scope IN ('emotion', 'factor')")
+    found.sort(key=lambda row: (row.scope, row.scope_id, row.category))
+    for scope, of_scope in grouped(found, lambda row: row.scope).items():
+        rows: _Breakdown = {}
+        for scope_id, changes in grouped(of_scope, lambda row: row.scope_id).items():
+            text = ": ".join(filter(None, [scope_id, changes[0].factor]))
+            rows[Cell(text, link=address.only(label=scope_id) + "#list")] = {
+                id_: {row.category: figure_cell(row.change, "+.1f") for row in categories}
+                | {"situations": Cell(f"{categories[0].situations:,}")}
+                for id_, categories in by_id(changes).items()
+            }
+        yield f"Change from control by {scope}", _side_by_side(address, scope, rows)
+
+
+def _side_by_side(address: Address, title: str, rows: _Breakdown, notes: Sequence[str] = ()) -> DisplayTable:
+    """With the sides' columns of one name next to each other."""
+    names = dict.fromkeys(name for by_side in rows.values() for cells in by_side.values() for name in cells)
+    columns = [(name, side) for name in names for side in address.sides]
+    header = [f"{side.letter}: {name}" if len(address.sides) > 1 else name for name, side in columns]
+    cells = (
+        [first, *(by_side.get(side.id, {}).get(name) for name, side in columns)]
+        for first, by_side in rows.items()
+    )
+    return DisplayTable.of([title, *header], cells, notes)

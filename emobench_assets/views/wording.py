@@ -1,0 +1,119 @@
+"""Numbers, figures and lists as every output for people writes them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from emobench_assets.files.display import Cell
+
+if TYPE_CHECKING:
+    from emobench_assets.results.records import Figure, Robustness
+
+MISSING = "–"
+ONE_BY_ONE = 4
+"""Up to this many results get a sentence each; more are summed up."""
+
+_METRIC_TITLES = {
+    "f1_score": "F1",
+    "avg_bleu": "BLEU",
+    "avg_rouge": "ROUGE",
+    "judge_score": "judge's score",
+    "failure_share": "share of unreadable replies",
+}
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Without control characters, or marks that would reverse the text around it."""
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def metric_title(name: str) -> str:
+    return _METRIC_TITLES.get(name, name)
+
+
+def number(value: float | None, form: str = ".1f", missing: str = MISSING) -> str:
+    return missing if value is None else format(value, form)
+
+
+def interval(figure: Figure | None, form: str = ".1f") -> str:
+    """Such as `48.0 to 56.7`; empty if there is none."""
+    return "" if figure is None or None in figure else f"{figure.low:{form}} to {figure.high:{form}}"
+
+
+def figure_cell(figure: Figure | None, form: str = ".1f") -> Cell:
+    """In a sentence it reads `52.4 (48.0 to 56.7)`."""
+    return Cell(format(figure.value, form), interval(figure, form)) if figure else Cell(MISSING)
+
+
+def movement(change: Figure, up: str, down: str) -> str:
+    """Such as `falls by 12.0 (8.1 to 15.9)`, with the verbs `up` and `down`."""
+    if change.value > 0:
+        return f"{up} by {figure_cell(change)}"
+    return f"{down} by {figure_cell(change.times(-1))}"
+
+
+def points(share: float | None) -> float | None:
+    return None if share is None else 100 * share
+
+
+def p_value(p: float | None) -> str:
+    return "<0.001" if p is not None and p < 0.001 else number(p, ".3f")
+
+
+def p_phrase(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
+
+
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
+
+
+def count(amount: int, noun: str, plural: str | None = None) -> str:
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def joined(parts: Iterable[str | None], separator: str = " ") -> str:
+    """The parts that are not empty."""
+    return separator.join(filter(None, parts))
+
+
+def listed(items: Iterable[str], most: int = 3) -> str:
+    """Such as `a, b, c and 4 more`. Semicolons part items that hold commas."""
+    names = list(dict.fromkeys(items))
+    if len(names) > most + 1:
+        names[most:] = [f"{len(names) - most} more"]
+    if len(names) < 2:
+        return "".join(names)
+    if any(", " in name for name in names):
+        return f"{'; '.join(names[:-1])}; and {names[-1]}"
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def shortened(text: str, most: int) -> str:
+    """Without its middle, since an answer stands at the start or at the end."""
+    if len(text) <= most + 40:
+        return text
+    return f"{text[: most // 2]} [… {len(text) - most:,} characters …] {text[-(most // 2) :]}"
+
+
+def robustness_sentence(row: Robustness) -> str:
+    """To follow the dataset's name."""
+    from emobench_assets.stats.paired import ALPHA
+
+    if row.flip_share is None:
+        return f"no sample has been answered in all {row.setups} setups yet."
+    low, high = number(row.low, ".1%"), number(row.high, ".1%")
+    span = f"is {low} in all" if low == high else f"ranges from {low} to {high} over"
+    flips = f"{round(row.flip_share * row.n):,} of {count(row.n, 'sample')}"
+    sentences = [
+        f"accuracy {span} {row.setups} setups, and the label changes for {flips} ({row.flip_share:.0%})."
+    ]
+    if row.p is not None and row.sensitive:
+        sentences.append(f"The score is sensitive to the prompt (Cochran's Q, {p_phrase(row.p)}).")
+    elif row.p is not None and low != high:
+        uncorrected = " before the correction for several datasets" if row.p <= ALPHA else ""
+        sentences.append(f"Chance could explain the range (Cochran's Q, {p_phrase(row.p)}{uncorrected}).")
+    return " ".join([*sentences, *(caveat.text for caveat in row.caveats if caveat.kind != "starter_data")])
