@@ -139,8 +139,8 @@ def evaluate(
         workspace = Workspace(opened, here)
         plan = replace(make_plan(workspace, selection), waits_for_gpu=False)
         check_before_paying(workspace, plan)
-        for task in () if resume else plan.tasks:
-            require_known_replies(workspace.catalog, task)
+        for model_run in () if resume else plan.model_runs:
+            require_known_replies(workspace.catalog, model_run)
         try:
             plan = with_consent(workspace, plan, partial(refuse_unless, selection.yes))
         except ConsentError as error:

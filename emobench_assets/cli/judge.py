@@ -13,12 +13,12 @@ from emobench_assets.datasets.emobench_m.result_files import GENERATION, Result,
 from emobench_assets.errors import InputError
 from emobench_assets.files.writing import write_csv
 from emobench_assets.llm.status import OUR_FAILURES
-from emobench_assets.store.journal_entries import Outcome, StoredFailure, StoredReply
+from emobench_assets.store.journal_entries import StoredFailure, StoredOutcome, StoredReply
 
 PREFIX = "combined_"
 HEADER = ("video", "Logical Judgment Dimension", "Multimodal Content Association Dimension", "Total Score")
 
-Outcomes = Mapping[tuple[str, str], Mapping[str, Outcome]]
+Outcomes = Mapping[tuple[str, str], Mapping[str, StoredOutcome]]
 """By explanation and reference, then by criterion."""
 
 log = logging.getLogger(__name__)

@@ -26,7 +26,7 @@ from emobench_assets.study.caveats import (
     procedure_caveats,
     request_caveats,
 )
-from emobench_assets.study.variants import Setup, variant_name
+from emobench_assets.study.variants import RequestSettings, variant_name
 
 _KEYS = [*RESULT_KEYS, "dataset"]
 
@@ -36,7 +36,7 @@ def note_metrics(
     predictions: pl.DataFrame,
     judgments: pl.DataFrame,
     annotations: pl.DataFrame,
-    reader: Setup | None,
+    reader: RequestSettings | None,
     datasets: Datasets,
 ) -> pl.DataFrame:
     """The `metrics` table with its caveats."""
@@ -122,7 +122,7 @@ def _skew(scored: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Caveat]:
         yield Caveat("skewed_subset", sentence, part.height)
 
 
-def _second_readings(scored: pl.DataFrame, reader: Setup) -> Iterator[Caveat]:
+def _second_readings(scored: pl.DataFrame, reader: RequestSettings) -> Iterator[Caveat]:
     failed = scored["reader_failed"].count()
     if n := scored.filter(read_by=BY_MODEL, status=OK).height:
         sentence = f"The second reader, {variant_name(reader)}, read {n:,} of the labels."

@@ -12,7 +12,7 @@ from emobench_assets.datasets.tasks.base import JOINT
 from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.llm.status import OK
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Journal, Place, now
+from emobench_assets.store.journal import Journal, JournalFolder, now
 from emobench_assets.store.journal_entries import PERSON, TICK, Entry, Line, StoredCorrection, of_kind
 from emobench_assets.store.table import Row
 
@@ -69,7 +69,13 @@ def as_label(dataset: Dataset, words: str) -> str | None:
 
 
 def add_correction(
-    journal: Journal, place: Place, edition: str, item: str, reply: str, label: str | None, undo: bool = False
+    journal: Journal,
+    place: JournalFolder,
+    edition: str,
+    item: str,
+    reply: str,
+    label: str | None,
+    undo: bool = False,
 ) -> None:
     """`reply` is one of a prediction's `reply_ids`."""
     if journal.is_busy(place):

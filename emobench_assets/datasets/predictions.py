@@ -23,12 +23,12 @@ from emobench_assets.llm.base import StopReason
 from emobench_assets.llm.status import OK, OUR_FAILURES, failure_status, reasoning_text
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Entries, Journal, Place, keyed_place
+from emobench_assets.store.journal import Entries, Journal, JournalFolder, keyed_place
 from emobench_assets.store.journal_entries import (
     PERSON,
     Entry,
-    Outcome,
     StoredImport,
+    StoredOutcome,
     StoredReply,
     is_probe,
     of_kind,
@@ -38,7 +38,7 @@ from emobench_assets.store.journal_entries import (
 from emobench_assets.store.table import OFFICIAL, RESULT_KEYS, Row
 from emobench_assets.study.caveats import PLANNED, planned
 from emobench_assets.study.prompts import PromptError
-from emobench_assets.study.variants import IMPORTED, Setup
+from emobench_assets.study.variants import IMPORTED, RequestSettings
 
 _OF_SAMPLE = (*RESULT_KEYS, "dataset", "sample_id")
 _OF_VOTE = [name for name in VOTES.names if name not in _OF_SAMPLE]
@@ -85,7 +85,7 @@ def compute_predictions(
     annotations: pl.DataFrame,
     datasets: Datasets,
     reader_replies: Entries,
-    reader: Setup | None,
+    reader: RequestSettings | None,
     corrections: Entries,
 ) -> pl.DataFrame:
     rows = []
@@ -108,12 +108,14 @@ def compute_predictions(
     return PREDICTIONS.frame(rows)
 
 
-def second_readings(place: Place, of_reader: Sequence[Entry], reader: Setup | None) -> _ReadAgain | None:
+def second_readings(
+    place: JournalFolder, of_reader: Sequence[Entry], reader: RequestSettings | None
+) -> _ReadAgain | None:
     keyed, known = keyed_place(place, of_reader), outcomes(of_reader)
     return partial(second_reading, keyed, reader=reader, known=known) if reader else None
 
 
-def predictions_at(catalog: Catalog, place: Place, dataset: Dataset) -> pl.DataFrame:
+def predictions_at(catalog: Catalog, place: JournalFolder, dataset: Dataset) -> pl.DataFrame:
     """One journal folder's rows of `predictions`, without a second reader, for a caller that cannot wait for the
     table.
     """
@@ -123,7 +125,7 @@ def predictions_at(catalog: Catalog, place: Place, dataset: Dataset) -> pl.DataF
 
 def predictions_of(
     catalog: Catalog,
-    place: Place,
+    place: JournalFolder,
     dataset: Dataset,
     entries: Sequence[Entry],
     corrections: Sequence[Entry] = (),
@@ -190,7 +192,7 @@ def _share_ending(a: Sequence[str], b: Sequence[str]) -> bool:
 
 
 def _asked_rows(
-    place: Place,
+    place: JournalFolder,
     entries: Sequence[Entry],
     dataset: Dataset,
     editions: Mapping[str, list[Row]],
@@ -223,7 +225,11 @@ def _asked_rows(
 
 
 def read_outcome(
-    dataset: Dataset, posed: Posed, entry: Outcome, read_again: _ReadAgain | None, corrections: Corrections
+    dataset: Dataset,
+    posed: Posed,
+    entry: StoredOutcome,
+    read_again: _ReadAgain | None,
+    corrections: Corrections,
 ) -> Row:
     row = entry.columns | {"reply_ids": [None]}
     if isinstance(entry, StoredReply):

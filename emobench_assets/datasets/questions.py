@@ -24,7 +24,7 @@ from emobench_assets.study.prompts import (
     words_asked,
 )
 from emobench_assets.study.subjects import Question
-from emobench_assets.study.variants import Setup, uses_clip
+from emobench_assets.study.variants import RequestSettings, uses_clip
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Posed:
     """What a reply may echo, and where its letters are looked up."""
 
 
-def pose(setup: Setup, dataset: Dataset, sample: Row) -> Posed:
+def pose(setup: RequestSettings, dataset: Dataset, sample: Row) -> Posed:
     """The questions for a stored sample or a row of `annotations`.
 
     Asking and reading the journal both call this, so their keys agree.

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.llm.base import Message
 from emobench_assets.llm.status import OK
-from emobench_assets.store.journal import Place
-from emobench_assets.store.journal_entries import Outcome, StoredReply
+from emobench_assets.store.journal import JournalFolder
+from emobench_assets.store.journal_entries import StoredOutcome, StoredReply
 from emobench_assets.store.table import Row
 from emobench_assets.study.subjects import Question
-from emobench_assets.study.variants import Setup
+from emobench_assets.study.variants import RequestSettings
 
 BY_RULES, BY_MODEL = "rules", "model"
 UNREAD = "unparsed"
@@ -43,7 +43,11 @@ def reader_question(dataset: Dataset, text: str) -> Question:
 
 
 def second_reading(
-    place: Place, dataset: Dataset, text: str, reader: Setup, known: Mapping[str, Outcome]
+    place: JournalFolder,
+    dataset: Dataset,
+    text: str,
+    reader: RequestSettings,
+    known: Mapping[str, StoredOutcome],
 ) -> Row:
     """The columns of an unparsed reply's row that the reader's answer changes; none until it has answered."""
     found = known.get(reader_question(dataset, text).key(place, reader))

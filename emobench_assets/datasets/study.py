@@ -16,13 +16,13 @@ from emobench_assets.datasets.second_reader import reader_question
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.spec import Modality, ModelSpec
 from emobench_assets.store.catalog import Catalog, NoDataError
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import JUDGE, PERSON, READER, StoredReply
 from emobench_assets.store.table import CUSTOM
 from emobench_assets.study.prompts import NotListedError, PromptError, refuse_as_example, variables_of
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Question, Review, Subject
-from emobench_assets.study.variants import Setup, dataset_setup, uses_clip
+from emobench_assets.study.variants import RequestSettings, dataset_setup, uses_clip
 
 _OTHER_ORDERS = 3
 
@@ -62,7 +62,7 @@ class Samples(Subject):
     def is_probe(self) -> bool:
         return self.probe is not None
 
-    def subject_setup(self, spec: ModelSpec) -> Setup:
+    def subject_setup(self, spec: ModelSpec) -> RequestSettings:
         """The model's settings, with only the modalities that the dataset has."""
         has = [m for m in self.dataset.modalities if m not in self.lacks]
         held = tuple(m for m in spec.modalities or () if m == "text" or m in has)
@@ -77,7 +77,7 @@ class Samples(Subject):
         )
 
     def status_reader(
-        self, catalog: Catalog, place: Place, setup: Setup, reader: Setup | None
+        self, catalog: Catalog, place: JournalFolder, setup: RequestSettings, reader: RequestSettings | None
     ) -> Callable[[StoredReply], str]:
         journal = Journal(catalog.home)
         read_again = second_readings(place, journal.read(place, READER), reader)
@@ -88,7 +88,7 @@ class Samples(Subject):
         }
         return lambda reply: read_outcome(*shown[reply.item], reply, read_again, corrections)["status"]
 
-    def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
+    def questions(self, catalog: Catalog, place: JournalFolder, setup: RequestSettings) -> Iterator[Question]:
         usual_form = self.dataset.task.form()
         for sample, posed in self._posed(catalog, setup, is_checked=False):
             form = usual_form if posed.dataset is self.dataset else posed.dataset.task.form()
@@ -122,7 +122,7 @@ class Samples(Subject):
         return [replace(self, probe=probe) for probe in probes]
 
     def _posed(
-        self, catalog: Catalog, setup: Setup, is_checked: bool = True
+        self, catalog: Catalog, setup: RequestSettings, is_checked: bool = True
     ) -> Iterator[tuple[StoredSample, Posed]]:
         """Each sample that is asked, with its questions.
 
@@ -178,7 +178,7 @@ class UnreadReplies(Review):
     role = READER
     if_nothing = "The rules have left no reply unread."
 
-    def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
+    def questions(self, catalog: Catalog, place: JournalFolder, setup: RequestSettings) -> Iterator[Question]:
         rows = predictions_at(catalog, place, self.dataset).drop_nulls("for_reader")
         for row in self.reviewed(rows):
             yield from (reader_question(for_sample(self.dataset, row), text) for text in row["for_reader"])

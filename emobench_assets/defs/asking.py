@@ -46,9 +46,9 @@ def make_plan(context: Any, partitions: Sequence[Partition] | None = None, role:
         beside = list[ModelRun]()
         for their_role, theirs in backfill_partitions(context).items():
             with suppress(InputError):
-                beside += planner.plan(theirs, their_role).tasks
+                beside += planner.plan(theirs, their_role).model_runs
         plan = planner.plan(partitions, role, beside)
-        notice_clips(planner.catalog, plan.tasks, partial(refuse_unless, planner.selection.yes))
+        notice_clips(planner.catalog, plan.model_runs, partial(refuse_unless, planner.selection.yes))
         for remark in remarks(planner.workspace, plan):
             context.log.warning(for_the_ui(remark))
     except EmobenchError as error:
@@ -79,21 +79,24 @@ def fan_out(context: Any, plan: Plan) -> Iterator[dg.DynamicOutput[Plan]]:
     """Each step's part of the plan, on the route for its kinds of model."""
     together, steps = list[ModelRun](), list[list[ModelRun]]()
     is_cluster = Workspace(context.resources.home).settings.cluster is not None
-    for task in plan.tasks:
-        if not task.is_local and any(part.is_side_by_side for part in (task, *task.reviewers)):
-            together.append(task)
+    for model_run in plan.model_runs:
+        if not model_run.is_local and any(part.is_side_by_side for part in (model_run, *model_run.reviewers)):
+            together.append(model_run)
         else:
             # Under one cap, a model's subjects could only wait for each other.
-            steps += [[part] for part in (task.by_subject() if is_cluster and task.cap is None else [task])]
-    for number, tasks in enumerate([together, *steps] if together else steps):
-        part = replace(plan, tasks=tasks)
+            steps += [
+                [part]
+                for part in (model_run.by_subject() if is_cluster and model_run.cap is None else [model_run])
+            ]
+    for number, model_runs in enumerate([together, *steps] if together else steps):
+        part = replace(plan, model_runs=model_runs)
         label = "".join(c if c.isascii() and c.isalnum() else "_" for c in "_and_".join(part.rounds))[:40]
         route = "_then_".join(dict.fromkeys(map(_kind, part.with_reviewers)))
         yield dg.DynamicOutput(part, f"{number}_{label}", route)
 
 
-def _kind(task: ModelRun) -> str:
-    return "local" if task.is_local else "api"
+def _kind(model_run: ModelRun) -> str:
+    return "local" if model_run.is_local else "api"
 
 
 def _ask_op(kind: str) -> dg.OpDefinition:
@@ -130,10 +133,14 @@ def _two_kinds(kind: str, other: str) -> dg.GraphDefinition:
 
     def ask(context: dg.OpExecutionContext, plan: Plan) -> _Handover:
         plan = _current(context, plan)
-        here = [replace(t, reviewers=tuple(r for r in t.reviewers if _kind(r) == kind)) for t in plan.tasks]
-        outcome = _execute(context, replace(plan, tasks=here))
+        here = [
+            replace(t, reviewers=tuple(r for r in t.reviewers if _kind(r) == kind)) for t in plan.model_runs
+        ]
+        outcome = _execute(context, replace(plan, model_runs=here))
         going_on = [
-            task for task, asked in zip(plan.tasks, here, strict=True) if not outcome.has_stopped(asked)
+            model_run
+            for model_run, asked in zip(plan.model_runs, here, strict=True)
+            if not outcome.has_stopped(asked)
         ]
         if not going_on:
             _require_success(context, outcome)
@@ -157,7 +164,7 @@ def _two_kinds(kind: str, other: str) -> dg.GraphDefinition:
     @op(name=f"review_{other}", **_OPTIONS[other])
     def review(context: dg.OpExecutionContext, asked: _Handover) -> None:
         """Ask the judge and the second reader."""
-        plan = _current(context, replace(asked.plan, tasks=asked.reviewers))
+        plan = _current(context, replace(asked.plan, model_runs=asked.reviewers))
         _require_success(context, _execute(context, plan))
 
     @dg.graph(name=f"{kind}_then_{other}")
@@ -193,7 +200,7 @@ def _current(context: Any, plan: Plan) -> Plan:
     plan = replace(plan, run=context.run_id)
     try:
         mend = _planner(context).mended if context.run.parent_run_id else None
-        return replace(plan, tasks=list(map(mend, plan.tasks))) if mend else plan
+        return replace(plan, model_runs=list(map(mend, plan.model_runs))) if mend else plan
     except EmobenchError as error:
         raise _failure(context, [_worded(context, error)]) from None
 

@@ -76,8 +76,8 @@ def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
     ) -> Iterator[dg.Output[None]]:
         """Dagster reports every partition of the run at this step's end, so each gets its own account."""
         workspace, by_place = Workspace(context.resources.home), defaultdict(list)
-        for task in (task for plan in (*from_api, *from_local) for task in plan.tasks):
-            for worklist in stored_worklists(workspace.catalog, task):
+        for model_run in (model_run for plan in (*from_api, *from_local) for model_run in plan.model_runs):
+            for worklist in stored_worklists(workspace.catalog, model_run):
                 by_place[worklist.place.model, worklist.place.subject].append(worklist)
         summaries = (summary(workspace.catalog, lists, context.run_id) for lists in by_place.values())
         asked = {paid_key(found.partition): described(workspace, found) for found in summaries}

@@ -16,7 +16,7 @@ from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.progress import Progress
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.digests import digest
-from emobench_assets.store.table import Part
+from emobench_assets.store.table import TablePartition
 from emobench_assets.views.wording import dollars
 from emobench_assets.workspace import Workspace
 
@@ -26,11 +26,11 @@ class StepProgress(Progress):
         super().__init__()
         self._context, self._workspace = context, workspace
 
-    def begin(self, tasks: Sequence[ModelRun]) -> None:
+    def begin(self, model_runs: Sequence[ModelRun]) -> None:
         context = self._context
         context.instance.add_run_tags(context.run_id, {SETTLED_TAG: "false"})
         # Dagster has planned the partitions of an asset's own run.
-        for partition in () if context.has_assets_def else partitions_of(tasks):
+        for partition in () if context.has_assets_def else partitions_of(model_runs):
             announce(context.instance, context.run, partition)
 
     def end(self, lists: Sequence[Worklist]) -> None:
@@ -60,14 +60,14 @@ def paid_event(
 
 
 def paid_key(partition: PaidPartition) -> str:
-    return key_of(PAID[partition.asset].partitions, Part(partition.model, None, partition.subject))
+    return key_of(PAID[partition.asset].partitions, TablePartition(partition.model, None, partition.subject))
 
 
 def data_version(workspace: Workspace, asset: str, keys: Collection[str]) -> str:
     """The journal's stamps in these partitions."""
     journal, parts = workspace.journal, parts_of(PAID[asset].partitions, keys)
     places = (place for model in sorted({str(p.model) for p in parts}) for place in journal.places(model))
-    chosen = (place for place in places if Part(place.model, None, place.subject) in parts)
+    chosen = (place for place in places if TablePartition(place.model, None, place.subject) in parts)
     return digest([journal.signature(place, PAID[asset].role) for place in chosen])
 
 
@@ -84,7 +84,9 @@ def described(workspace: Workspace, summary: Summary) -> dict[str, Any]:
         "round": summary.round,
         "variant": "; ".join(summary.variants),
         "edition": summary.edition,
-        **links(workspace.home, Part(summary.partition.model, summary.round, summary.partition.subject)),
+        **links(
+            workspace.home, TablePartition(summary.partition.model, summary.round, summary.partition.subject)
+        ),
     }
 
 

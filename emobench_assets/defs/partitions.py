@@ -8,7 +8,7 @@ import dagster as dg
 from emobench_assets.datasets.study import reviewer_of
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
-from emobench_assets.store.table import Part
+from emobench_assets.store.table import TablePartition
 from emobench_assets.workspace import Workspace, known_datasets, studies
 
 by_model, by_dataset, _judged, _read, _questionnaires = (
@@ -47,18 +47,21 @@ def _subject_dimension(partitions: dg.PartitionsDefinition) -> str:
     return "questionnaire" if partitions is model_by_questionnaire else "dataset"
 
 
-def key_of(partitions: dg.PartitionsDefinition, part: Part) -> str:
+def key_of(partitions: dg.PartitionsDefinition, part: TablePartition) -> str:
     if part.model is None:
         return str(part.subject)
     return dg.MultiPartitionKey({"model": part.model, _subject_dimension(partitions): str(part.subject)})
 
 
-def parts_of(partitions: dg.PartitionsDefinition, keys: Iterable[str]) -> dict[Part, str]:
+def parts_of(partitions: dg.PartitionsDefinition, keys: Iterable[str]) -> dict[TablePartition, str]:
     """Each of Dagster's keys, by the model and subject that it names."""
     if not isinstance(partitions, dg.MultiPartitionsDefinition):
-        return {Part(subject=key): key for key in keys}
+        return {TablePartition(subject=key): key for key in keys}
     split = {key: partitions.get_partition_key_from_str(key).keys_by_dimension for key in keys}
-    return {Part(by["model"], None, by[_subject_dimension(partitions)]): key for key, by in split.items()}
+    return {
+        TablePartition(by["model"], None, by[_subject_dimension(partitions)]): key
+        for key, by in split.items()
+    }
 
 
 def register_partitions(instance: dg.DagsterInstance, workspace: Workspace) -> None:

@@ -25,7 +25,7 @@ from emobench_assets.results.records import (
 )
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.table import STARTER, STARTER_NOTE, WHOLE, Part, Row, Table
+from emobench_assets.store.table import STARTER, STARTER_NOTE, WHOLE, Row, Table, TablePartition
 from emobench_assets.store.warehouse import Warehouse
 from emobench_assets.views.viewer_links import samples_link, viewer_origin
 from emobench_assets.views.wording import dollars, figure_cell, joined, listed
@@ -41,8 +41,8 @@ _SCOPES = ("overall", "placebo", "emotion", "factor")
 
 
 def describe(
-    home: Home, table: Table, preview: Preview, partitions: Collection[Part]
-) -> dict[Part, Metadata]:
+    home: Home, table: Table, preview: Preview, partitions: Collection[TablePartition]
+) -> dict[TablePartition, Metadata]:
     warehouse, journal, datasets = Warehouse(home), Journal(home), known_datasets(home)
     (stamps,) = warehouse.stamps(table)
     sizes = warehouse.count(table) if stamps else {}
@@ -68,7 +68,7 @@ def describe(
     return found
 
 
-def links(home: Home, partition: Part = WHOLE) -> Metadata:
+def links(home: Home, partition: TablePartition = WHOLE) -> Metadata:
     """Into the viewer: to the partition's samples or, where it is of no one model, to every score."""
     origin, (model, _, subject) = viewer_origin(home), partition
     samples = samples_link(subject, [model]) if model and subject else "/"

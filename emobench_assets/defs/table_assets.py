@@ -27,7 +27,7 @@ from emobench_assets.results.graph import RECIPES, Recipe, in_order
 from emobench_assets.results.refresh import Choice, making_tables, refresh
 from emobench_assets.results.tables import OVERVIEW
 from emobench_assets.store.digests import digest
-from emobench_assets.store.table import WHOLE, Part, Table
+from emobench_assets.store.table import WHOLE, Table, TablePartition
 from emobench_assets.store.warehouse import Warehouse
 from emobench_assets.views.report.home_report import report_version, update_report
 from emobench_assets.workspace import Workspace
@@ -55,22 +55,24 @@ def partitions_of(table: Table) -> dg.PartitionsDefinition | None:
     return _PARTITIONS.get(tuple(table.parted_by))
 
 
-def _partition_of(table: Table, part: Part) -> Part:
+def _partition_of(table: Table, part: TablePartition) -> TablePartition:
     return part._replace(round=None) if partitions_of(table) else WHOLE
 
 
-def _stamps_by_partition(workspace: Workspace, table: Table) -> dict[Part, list[str]]:
-    found = defaultdict[Part, list[str]](list, {} if partitions_of(table) else {WHOLE: []})
+def _stamps_by_partition(workspace: Workspace, table: Table) -> dict[TablePartition, list[str]]:
+    found = defaultdict[TablePartition, list[str]](list, {} if partitions_of(table) else {WHOLE: []})
     for part, stamp in Warehouse(workspace.home).stamps(table)[0].items():
         found[_partition_of(table, part)].append(stamp)
     return dict(found)
 
 
-def _data_version(stamps: Mapping[Part, list[str]], partitions: Collection[Part]) -> str:
+def _data_version(stamps: Mapping[TablePartition, list[str]], partitions: Collection[TablePartition]) -> str:
     return digest(sorted(stamp for partition in partitions for stamp in stamps.get(partition, ())))
 
 
-def _describe(workspace: Workspace, table: Table, partitions: Collection[Part]) -> dict[Part, dict[str, Any]]:
+def _describe(
+    workspace: Workspace, table: Table, partitions: Collection[TablePartition]
+) -> dict[TablePartition, dict[str, Any]]:
     return previews.describe(
         workspace.home, table, _PREVIEWS.get(table.name, previews.first_rows), partitions
     )
@@ -167,7 +169,7 @@ class Misreported(NamedTuple):
     """The partitions of a table that Dagster shows otherwise than they are."""
 
     recipe: Recipe
-    versions: dict[Part, str]
+    versions: dict[TablePartition, str]
     """Those to report as made, with their data versions."""
     empty: list[str]
     """The keys of those that are green, though they have no part."""
@@ -206,7 +208,7 @@ class _Shown(NamedTuple):
     version: str | None
 
 
-def _shown(instance: dg.DagsterInstance, name: str) -> dict[Part, _Shown]:
+def _shown(instance: dg.DagsterInstance, name: str) -> dict[TablePartition, _Shown]:
     """The latest materialization of each of an asset's partitions."""
     asset, made = dg.AssetKey(name), dg.DagsterEventType.ASSET_MATERIALIZATION
     partitions = PAID[name].partitions if name in PAID else partitions_of(RECIPES[name].table)
@@ -225,13 +227,13 @@ def _shown(instance: dg.DagsterInstance, name: str) -> dict[Part, _Shown]:
 
 
 def _latest_inputs(
-    instance: dg.DagsterInstance, recipe: Recipe, partitions: Collection[Part]
-) -> dict[Part, int]:
+    instance: dg.DagsterInstance, recipe: Recipe, partitions: Collection[TablePartition]
+) -> dict[TablePartition, int]:
     """For each partition, the last event of what it is made from. Dagster calls an older one unsynced."""
     latest = dict.fromkeys(partitions, 0)
     fields = [name for name in recipe.table.keys if name != "round"] if partitions_of(recipe.table) else []
     for name in recipe.upstream:
-        newest: dict[Part, int] = defaultdict(int)
+        newest: dict[TablePartition, int] = defaultdict(int)
         for part, shown in _shown(instance, name).items():
             newest[part.only(fields)] = max(newest[part.only(fields)], shown.event)
         for partition in partitions:

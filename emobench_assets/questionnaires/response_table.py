@@ -21,7 +21,7 @@ from emobench_assets.questionnaires.situations import (
 )
 from emobench_assets.questionnaires.study import situation_item, situation_question
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Entries, Place, keyed_place
+from emobench_assets.store.journal import Entries, JournalFolder, keyed_place
 from emobench_assets.store.journal_entries import (
     Entry,
     StoredImport,
@@ -80,7 +80,7 @@ def _situations(runs: Sequence[StoredPlan], materials: Materials) -> list[Situat
 
 
 def _asked_rows(
-    place: Place, entries: Sequence[Entry], materials: Materials, runs: Sequence[StoredPlan]
+    place: JournalFolder, entries: Sequence[Entry], materials: Materials, runs: Sequence[StoredPlan]
 ) -> Iterator[Row]:
     plan, known, in_keys = runs[-1], outcomes(entries), keyed_place(place, entries)
     questionnaire = materials.questionnaire(plan.edition, place.subject)
@@ -109,7 +109,7 @@ def _asked_rows(
             yield row
 
 
-def _imported_rows(place: Place, entries: Sequence[Entry], materials: Materials) -> Iterator[Row]:
+def _imported_rows(place: JournalFolder, entries: Sequence[Entry], materials: Materials) -> Iterator[Row]:
     for edition, conditions in current_imports(of_kind(entries, StoredImport)).items():
         key = materials.scoring_key(edition, place.subject)
         # The same text can stand under two factors, and an imported situation keeps its factor.
@@ -137,7 +137,7 @@ def _imported_rows(place: Place, entries: Sequence[Entry], materials: Materials)
 
 
 def _shared_columns(
-    place: Place, variant: str, edition: str, situation: Situation | None, key: ScoringKey
+    place: JournalFolder, variant: str, edition: str, situation: Situation | None, key: ScoringKey
 ) -> Row:
     row: Row = {
         "model": place.model,

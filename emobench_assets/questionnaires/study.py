@@ -23,14 +23,14 @@ from emobench_assets.questionnaires.situations import (
 )
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import StoredReply
 from emobench_assets.store.stored_form import to_stored
 from emobench_assets.store.table import OFFICIAL
 from emobench_assets.study.prompts import PromptError, refuse_as_example, variables_of
 from emobench_assets.study.selection import Selection, interleaved
 from emobench_assets.study.subjects import Question, Subject
-from emobench_assets.study.variants import Setup, questionnaire_setup
+from emobench_assets.study.variants import RequestSettings, questionnaire_setup
 
 
 def situation_item(situation: Situation | None) -> str:
@@ -43,13 +43,13 @@ def situation_path(situation: Situation) -> tuple[str, ...]:
     return situation.emotion, situation.factor_id, situation_item(situation)
 
 
-def held_name(place: Place, situation: Situation | None, repeat: int) -> str:
+def held_name(place: JournalFolder, situation: Situation | None, repeat: int) -> str:
     """How `Selection.held` names a response."""
     return digest(place, situation_item(situation), repeat)[:16]
 
 
 def situation_question(
-    setup: Setup, questionnaire: Questionnaire, situation: Situation | None, repeat: int
+    setup: RequestSettings, questionnaire: Questionnaire, situation: Situation | None, repeat: int
 ) -> Question:
     """The question for one response. Asking and reading the journal both call this, so their keys agree."""
     order = prompts.item_order(questionnaire, situation, repeat, setup.get("seed", 0), setup["shuffle"])
@@ -83,10 +83,10 @@ class Responses(Subject):
     def is_whole_protocol(self) -> bool:
         return not self.selection.one_condition
 
-    def subject_setup(self, spec: ModelSpec) -> Setup:
+    def subject_setup(self, spec: ModelSpec) -> RequestSettings:
         return questionnaire_setup(spec, self.selection.shuffled, self.selection.seed)
 
-    def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
+    def questions(self, catalog: Catalog, place: JournalFolder, setup: RequestSettings) -> Iterator[Question]:
         form, held = prompts.reply_form(self.questionnaire), set(self.selection.held)
         for situation, repeat in self._in_order():
             is_held = bool(held) and held_name(place, situation, repeat) in held
@@ -108,7 +108,7 @@ class Responses(Subject):
         )
 
     def status_reader(
-        self, catalog: Catalog, place: Place, setup: Setup, reader: Setup | None
+        self, catalog: Catalog, place: JournalFolder, setup: RequestSettings, reader: RequestSettings | None
     ) -> Callable[[StoredReply], str]:
         def status(reply: StoredReply) -> str:
             return read_response(self.questionnaire, reply.item_order or (), reply.text, reply.stop)[0]

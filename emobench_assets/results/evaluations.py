@@ -9,7 +9,7 @@ import polars as pl
 from emobench_assets.llm.in_memory import FUNCTION
 from emobench_assets.llm.services import SERVICES
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
-from emobench_assets.store.journal import Entries, Place, keyed_place
+from emobench_assets.store.journal import Entries, JournalFolder, keyed_place
 from emobench_assets.store.journal_entries import StoredPlan, is_probe, plans
 from emobench_assets.store.table import RESULT, RESULT_KEYS, SUBJECT, Column, Row, Table, flag, integer, text
 from emobench_assets.study.caveats import ORIGINS, origins, second_tries
@@ -56,7 +56,7 @@ _SENT_AS = {
 def compute_evaluations(
     journal: Entries,
     results: pl.DataFrame,
-    planned: Callable[[Place, Sequence[StoredPlan]], int],
+    planned: Callable[[JournalFolder, Sequence[StoredPlan]], int],
     rounds: Mapping[tuple[str, str], datetime],
     replies: pl.DataFrame,
 ) -> pl.DataFrame:

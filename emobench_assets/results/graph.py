@@ -18,7 +18,7 @@ import polars as pl
 from emobench_assets.results.code_versions import code_version
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal
-from emobench_assets.store.table import WHOLE, Part, Stamps, Table
+from emobench_assets.store.table import WHOLE, Stamps, Table, TablePartition
 
 PAID_ASSETS = ("replies", "judge_replies", "reader_replies", "answers")
 """The inputs that hold what models were asked."""
@@ -31,7 +31,7 @@ class Input:
     keys: tuple[str, ...]
     """The fields of Part by which it is divided."""
     stamps: Stamps
-    read: Callable[[Sequence[Part]], Any]
+    read: Callable[[Sequence[TablePartition]], Any]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Recipe:
     def stamped(self) -> tuple[str, ...]:
         return (*self.inputs, "rounds") if self.looks_back else self.inputs
 
-    def stamps(self, inputs: Mapping[str, Input]) -> dict[Part, str]:
+    def stamps(self, inputs: Mapping[str, Input]) -> dict[TablePartition, str]:
         """The parts that the table should have. Each rests on the inputs' parts that agree with it."""
         keys = self.table.keys
         divided = (source for source in inputs.values() if set(keys) <= set(source.keys))
@@ -79,16 +79,16 @@ class Recipe:
         return stamps
 
     def rows(
-        self, inputs: Mapping[str, Input], parts: Collection[Part]
-    ) -> Iterator[tuple[list[Part], pl.DataFrame]]:
+        self, inputs: Mapping[str, Input], parts: Collection[TablePartition]
+    ) -> Iterator[tuple[list[TablePartition], pl.DataFrame]]:
         """Calls the function once for each round of each model, which bounds what is held in memory."""
         grouped = {name: _by(inputs[name], self.table.keys) for name in self.inputs}
 
-        def read(name: str, batch: Sequence[Part]) -> Any:
+        def read(name: str, batch: Sequence[TablePartition]) -> Any:
             shared = dict.fromkeys(part.only(inputs[name].keys) for part in batch)
             return inputs[name].read([part for key in shared for part in grouped[name].get(key, ())])
 
-        def history(name: str, part: Part) -> Iterator[Any]:
+        def history(name: str, part: TablePartition) -> Iterator[Any]:
             rounds = [other for other in _oldest_first(inputs) if other.model == part.model]
             return (read(name, [other]) for other in rounds[rounds.index(part) :: -1])
 
@@ -120,23 +120,23 @@ def in_order() -> list[Recipe]:
     return [RECIPES[name] for name in TopologicalSorter(graph).static_order()]
 
 
-def differing(wanted: Stamps, stored: Stamps) -> set[Part]:
+def differing(wanted: Stamps, stored: Stamps) -> set[TablePartition]:
     """The parts to make again, or to delete."""
     return {part for part in {*wanted, *stored} if wanted.get(part) != stored.get(part)}
 
 
-def _grouped_stamps(source: Input, keys: Collection[str]) -> dict[Part, str]:
+def _grouped_stamps(source: Input, keys: Collection[str]) -> dict[TablePartition, str]:
     groups = _by(source, keys).items()
     return {shared: digest([(part, source.stamps[part]) for part in parts]) for shared, parts in groups}
 
 
-def _by(source: Input, keys: Collection[str]) -> dict[Part, list[Part]]:
+def _by(source: Input, keys: Collection[str]) -> dict[TablePartition, list[TablePartition]]:
     found = defaultdict(list)
     for part in sorted(source.stamps):
         found[part.only(keys)].append(part)
     return found
 
 
-def _oldest_first(inputs: Mapping[str, Input]) -> list[Part]:
+def _oldest_first(inputs: Mapping[str, Input]) -> list[TablePartition]:
     began = inputs["rounds"].stamps
     return sorted(began, key=began.__getitem__)

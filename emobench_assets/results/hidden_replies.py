@@ -21,7 +21,7 @@ from emobench_assets.questionnaires.situations import CONTROL, Situation, placeb
 from emobench_assets.questionnaires.study import situation_item, situation_question
 from emobench_assets.store.catalog import REMOVED, Catalog, Source
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, Place, keyed_place
+from emobench_assets.store.journal import Journal, JournalFolder, keyed_place
 from emobench_assets.store.journal_entries import JUDGE, MODEL, Entry, StoredPlan, StoredReply, of_kind, plans
 from emobench_assets.store.snapshot import query
 from emobench_assets.store.stored_form import from_stored
@@ -30,7 +30,7 @@ from emobench_assets.study.variants import IMPORTED
 from emobench_assets.workspace import known_datasets, taken_names
 
 
-def read_for_tables(home: Home, place: Place, role: str) -> list[Entry]:
+def read_for_tables(home: Home, place: JournalFolder, role: str) -> list[Entry]:
     """The place's entries, unless some of its replies would drop out of the tables."""
     entries = Journal(home).read(place, role)
     replies, planned = of_kind(entries, StoredReply), plans(entries)
@@ -48,7 +48,7 @@ def read_for_tables(home: Home, place: Place, role: str) -> list[Entry]:
     return entries
 
 
-def require_known_subjects(home: Home, places: Iterable[Place]) -> None:
+def require_known_subjects(home: Home, places: Iterable[JournalFolder]) -> None:
     """A subject of the user's own has no partition without its data, so nothing would read its replies."""
     known = {*taken_names(home), *KEYS, *(source.subject for source in Catalog(home).of(materials.BENCHMARK))}
     for place in places:
@@ -83,7 +83,7 @@ def _is_planned(reply: StoredReply, planned: Mapping[tuple[str, str], Sequence[S
     return any(run.repeats is None or reply.item in run.repeats for run in runs)
 
 
-def _sources_needed(home: Home, place: Place, entries: Sequence[Entry]) -> list[tuple[str, str]]:
+def _sources_needed(home: Home, place: JournalFolder, entries: Sequence[Entry]) -> list[tuple[str, str]]:
     if dataset := known_datasets(home).get(place.subject):
         return [(dataset.benchmark, place.subject)]
     runs = [run for of_variant in plans(entries).values() for run in of_variant]
@@ -101,7 +101,7 @@ def _sources_needed(home: Home, place: Place, entries: Sequence[Entry]) -> list[
     return [(materials.BENCHMARK, subject) for subject in needed]
 
 
-def _answers_the_built_in(place: Place, control: StoredReply, runs: Sequence[StoredPlan]) -> bool:
+def _answers_the_built_in(place: JournalFolder, control: StoredReply, runs: Sequence[StoredPlan]) -> bool:
     return any(
         situation_question(run.setup, builtin_panas(), None, control.repeat or 0).key(place, run.setup)
         == control.key
@@ -110,7 +110,7 @@ def _answers_the_built_in(place: Place, control: StoredReply, runs: Sequence[Sto
     )
 
 
-def _no_plan(home: Home, place: Place, replies: Sequence[StoredReply]) -> EmobenchError:
+def _no_plan(home: Home, place: JournalFolder, replies: Sequence[StoredReply]) -> EmobenchError:
     first = replies[0]
     again = (
         "`emobench judge`"
@@ -124,7 +124,7 @@ def _no_plan(home: Home, place: Place, replies: Sequence[StoredReply]) -> Emoben
     )
 
 
-def _no_data(home: Home, place: Place, benchmark: str, subject: str, edition: str) -> EmobenchError:
+def _no_data(home: Home, place: JournalFolder, benchmark: str, subject: str, edition: str) -> EmobenchError:
     again = (
         f"emobench run {_flags(place)} --edition {STARTER}"
         if edition == STARTER
@@ -140,7 +140,7 @@ def _no_data(home: Home, place: Place, benchmark: str, subject: str, edition: st
     )
 
 
-def _flags(place: Place) -> str:
+def _flags(place: JournalFolder) -> str:
     return shlex.join(["--model", place.model, "--round", place.round])
 
 
@@ -166,7 +166,7 @@ def replacements(before: Catalog, after: Catalog) -> Iterator[tuple[Source | Non
         counted |= hidden
 
 
-def _shown(catalog: Catalog, place: Place) -> set[_Reply]:
+def _shown(catalog: Catalog, place: JournalFolder) -> set[_Reply]:
     """What tells apart the place's bought replies that the tables would hold."""
     journal, datasets = Journal(catalog.home), known_datasets(catalog.home)
     if place.subject not in datasets:
@@ -178,6 +178,6 @@ def _shown(catalog: Catalog, place: Place) -> set[_Reply]:
     return found.union(*(_replies(place, verdicts, f"{c}_reply", "sample_id", "judge") for c in CRITERIA))
 
 
-def _replies(place: Place, rows: pl.DataFrame, reply: str, *columns: str) -> set[_Reply]:
+def _replies(place: JournalFolder, rows: pl.DataFrame, reply: str, *columns: str) -> set[_Reply]:
     bought = rows.filter(pl.col(reply).is_not_null(), pl.col("variant") != IMPORTED)
     return {(place, reply, *row) for row in bought.select("variant", "edition", *columns).rows()}

@@ -19,9 +19,9 @@ from emobench_assets.results.hidden_replies import read_for_tables, require_know
 from emobench_assets.results.usage import prices_in
 from emobench_assets.store.catalog import Source
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import JUDGE, MODEL, PERSON, READER, ROLES
-from emobench_assets.store.table import WHOLE, Part
+from emobench_assets.store.table import WHOLE, TablePartition
 from emobench_assets.study.variants import reviewer_setup
 from emobench_assets.workspace import Workspace, known_datasets, taken_names
 
@@ -61,9 +61,9 @@ class Sources:
     def removed_datasets(self) -> Input:
         """The calls about datasets that have been removed, which still count in what was spent."""
         journal, removed = self.workspace.journal, removed_datasets(self.workspace.home)
-        places = {Part(*place): place for place in self._places if place.subject in removed}
+        places = {TablePartition(*place): place for place in self._places if place.subject in removed}
         return Input(
-            Part._fields,
+            TablePartition._fields,
             {
                 part: digest([journal.signature(place, role) for role in ROLES])
                 for part, place in places.items()
@@ -78,7 +78,8 @@ class Sources:
         journal = self.workspace.journal
         began = {(m, name): time for m in journal.models() for name, time in journal.rounds(m).items()}
         stamps = {
-            Part(*key): datetime.isoformat(time, timespec="microseconds") for key, time in began.items()
+            TablePartition(*key): datetime.isoformat(time, timespec="microseconds")
+            for key, time in began.items()
         }
         return Input(("model", "round"), stamps, lambda _: began)
 
@@ -88,10 +89,14 @@ class Sources:
     def added_samples(self) -> Input:
         """The catalog, with its sources of the datasets at hand."""
 
-        def of(parts: Sequence[Part]) -> list[Source]:
-            return [s for s in sample_sources(self.workspace.catalog) if Part(subject=s.subject) in parts]
+        def of(parts: Sequence[TablePartition]) -> list[Source]:
+            return [
+                s
+                for s in sample_sources(self.workspace.catalog)
+                if TablePartition(subject=s.subject) in parts
+            ]
 
-        parts = {Part(subject=source.subject) for source in sample_sources(self.workspace.catalog)}
+        parts = {TablePartition(subject=source.subject) for source in sample_sources(self.workspace.catalog)}
         stamps = {part: digest(_contents(of([part]))) for part in parts}
         return Input(("subject",), stamps, lambda chosen: (self.workspace.catalog, of(chosen)))
 
@@ -104,7 +109,9 @@ class Sources:
         known = known_datasets(self.workspace.home)
         # No table's function names the class of a task, so its code counts here.
         versions = {kind: code_version(kind) for kind in {type(row.task) for row in known.values()}}
-        stamps = {Part(subject=n): digest(repr(row), versions[type(row.task)]) for n, row in known.items()}
+        stamps = {
+            TablePartition(subject=n): digest(repr(row), versions[type(row.task)]) for n, row in known.items()
+        }
         return Input(("subject",), stamps, lambda _: known)
 
     def judge(self) -> Input:
@@ -130,7 +137,7 @@ class Sources:
         return _whole(priced, sorted((key, repr(spec.price)) for key, spec in priced.items()))
 
     @cached_property
-    def _places(self) -> list[Place]:
+    def _places(self) -> list[JournalFolder]:
         return self.workspace.journal.places()
 
     def _reviewed_by(self, role: str) -> list[str]:
@@ -146,15 +153,15 @@ class Sources:
         return self._for_datasets_of(role, setup, setup)
 
     def _for_datasets_of(self, role: str, value: object, state: object) -> Input:
-        stamps = {Part(subject=name): digest(state) for name in self._reviewed_by(role)}
+        stamps = {TablePartition(subject=name): digest(state) for name in self._reviewed_by(role)}
         return Input(("subject",), stamps, lambda _: value)
 
     def _journal(self, role: str, belongs: Callable[[str], bool]) -> Input:
         journal = self.workspace.journal
-        places = {Part(*place): place for place in self._places if belongs(place.subject)}
+        places = {TablePartition(*place): place for place in self._places if belongs(place.subject)}
         stamps = {part: digest(journal.signature(place, role)) for part, place in places.items()}
         return Input(
-            Part._fields,
+            TablePartition._fields,
             stamps,
             lambda parts: {places[p]: read_for_tables(self.workspace.home, places[p], role) for p in parts},
         )

@@ -15,7 +15,7 @@ from emobench_assets.results.hidden_replies import require_journal
 from emobench_assets.results.inputs import Sources
 from emobench_assets.store.fingerprint import fingerprint, mark_fresh
 from emobench_assets.store.home import Home
-from emobench_assets.store.table import Part
+from emobench_assets.store.table import TablePartition
 from emobench_assets.store.warehouse import Warehouse, state_of
 from emobench_assets.workspace import Workspace
 
@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 
 class MadePart(NamedTuple):
     table: str
-    part: Part
+    part: TablePartition
 
 
-Choice = Callable[[Part], bool]
+Choice = Callable[[TablePartition], bool]
 
 
 def refresh(
@@ -61,7 +61,7 @@ def refresh(
     return made
 
 
-def find_stale(workspace: Workspace, only: Choice | None = None) -> dict[str, set[Part]]:
+def find_stale(workspace: Workspace, only: Choice | None = None) -> dict[str, set[TablePartition]]:
     """The parts that `refresh` would make, by table; and "snapshot" if it would publish that."""
     with making_tables(workspace.home):
         found = _stale_tables(Sources(workspace), None, only)
@@ -84,7 +84,7 @@ def bert_scorer(workspace: Workspace, device: str | None = None) -> Iterator[Tex
 
 def _stale_tables(
     sources: Sources, table: str | None, only: Choice | None
-) -> Iterator[tuple[Recipe, dict[str, Input], dict[Part, str | None]]]:
+) -> Iterator[tuple[Recipe, dict[str, Input], dict[TablePartition, str | None]]]:
     """Each with its inputs, and the stamps that its stale parts should have; None for a part to delete.
 
     A table's inputs have the stamps that they will have once the tables before it are made.
@@ -92,7 +92,7 @@ def _stale_tables(
     warehouse, recipes = Warehouse(sources.workspace.home), in_order()
     inputs: dict[str, Input] = {}
     for recipe, stored in zip(recipes, warehouse.stamps(*(r.table for r in recipes)), strict=True):
-        stale: dict[Part, str | None] = {}
+        stale: dict[TablePartition, str | None] = {}
         if table in (None, recipe.table.name):
             inputs |= {name: getattr(sources, name)() for name in recipe.stamped if name not in inputs}
             declared = {name: inputs[name] for name in recipe.stamped}

@@ -59,7 +59,7 @@ from emobench_assets.results.usage import USAGE, Prices, compute_usage
 from emobench_assets.store.catalog import SOURCES, Catalog, Source, list_sources
 from emobench_assets.store.journal import Entries
 from emobench_assets.study.caveats import CAVEATS, list_caveats
-from emobench_assets.study.variants import Setup
+from emobench_assets.study.variants import RequestSettings
 
 Frame = pl.DataFrame
 EMOBENCH_M, EMOTIONBENCH, OVERVIEW = "emobench_m", "emotionbench", "overview"
@@ -76,7 +76,7 @@ def predictions(
     annotations: Frame,
     datasets: Datasets,
     reader_replies: Entries,
-    reader: Setup | None,
+    reader: RequestSettings | None,
     corrections: Entries,
 ) -> Frame:
     return compute_predictions(replies, annotations, datasets, reader_replies, reader, corrections)
@@ -88,7 +88,9 @@ def votes(predictions: Frame) -> Frame:
 
 
 @table_asset(JUDGMENTS, EMOBENCH_M)
-def judgments(predictions: Frame, judge_replies: Entries, judge: Setup | None, datasets: Datasets) -> Frame:
+def judgments(
+    predictions: Frame, judge_replies: Entries, judge: RequestSettings | None, datasets: Datasets
+) -> Frame:
     return compute_judgments(predictions, judge_replies, judge, datasets)
 
 
@@ -97,8 +99,8 @@ def metrics(
     predictions: Frame,
     judgments: Frame,
     annotations: Frame,
-    judge: Setup | None,
-    reader: Setup | None,
+    judge: RequestSettings | None,
+    reader: RequestSettings | None,
     datasets: Datasets,
     bertscore: TextScorer,
 ) -> Frame:
@@ -222,7 +224,11 @@ def caveats(metrics: Frame, comparisons: Frame) -> Frame:
 
 @table_asset(ABLATIONS, OVERVIEW)
 def ablations(
-    predictions: Frame, judgments: Frame, evaluations: Frame, judge: Setup | None, datasets: Datasets
+    predictions: Frame,
+    judgments: Frame,
+    evaluations: Frame,
+    judge: RequestSettings | None,
+    datasets: Datasets,
 ) -> Frame:
     return compute_ablations(predictions.filter(IS_SHOWN), by_judge(judgments, judge), evaluations, datasets)
 
@@ -238,7 +244,7 @@ def drift(
     judgments: Iterator[Frame],
     responses: Iterator[Frame],
     scores: Iterator[Frame],
-    judge: Setup | None,
+    judge: RequestSettings | None,
     datasets: Datasets,
 ) -> Frame:
     judged = (by_judge(frame, judge) for frame in judgments)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from emobench_assets.llm.base import Reply
 from emobench_assets.llm.prices import of_reply
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.store.journal import Entries, Place
+from emobench_assets.store.journal import Entries, JournalFolder
 from emobench_assets.store.journal_entries import (
     MODEL,
     Entry,
@@ -89,7 +89,7 @@ def prices_in(entries: Sequence[ModelSpec]) -> Prices:
     return {(spec.name, spec.platform): spec for spec in reversed(entries) if spec.price}
 
 
-def repriced(place: Place, entries: Sequence[Entry], prices: Prices) -> Iterator[Entry]:
+def repriced(place: JournalFolder, entries: Sequence[Entry], prices: Prices) -> Iterator[Entry]:
     """A price in emobench.yaml corrects the one that was noted when the call was made."""
     platforms = {plan.variant: plan.setup["platform"] for plan in of_kind(entries, StoredPlan)}
     for entry in entries:
@@ -104,12 +104,12 @@ def repriced(place: Place, entries: Sequence[Entry], prices: Prices) -> Iterator
             yield entry
 
 
-def _called(place: Place, call: Purchase) -> str:
+def _called(place: JournalFolder, call: Purchase) -> str:
     """A model may have been renamed since."""
     return place.model if call.role == MODEL else call.called_model
 
 
-def _rows(place: Place, entries: Sequence[Entry], prices: Prices) -> Iterator[Row]:
+def _rows(place: JournalFolder, entries: Sequence[Entry], prices: Prices) -> Iterator[Row]:
     groups = defaultdict(list)
     for call in purchases(repriced(place, entries, prices)):
         groups[call.variant, call.edition, call.role, _called(place, call)].append(call)

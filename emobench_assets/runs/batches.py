@@ -47,10 +47,10 @@ from emobench_assets.store.journal import Journal, JournalWriter, OpenBatch, bat
 from emobench_assets.store.journal_entries import (
     BATCH,
     Entry,
-    Outcome,
     StoredAttempt,
     StoredBatch,
     StoredBatchState,
+    StoredOutcome,
     StoredReply,
     of_kind,
     purchases,
@@ -306,7 +306,7 @@ class _Collection:
             FormCheck(self._spec.name),
         )
         entries = journal.read(batch.place, self._intent.called_role)
-        calls = [entry for entry in entries if isinstance(entry, Outcome | StoredAttempt)]
+        calls = [entry for entry in entries if isinstance(entry, StoredOutcome | StoredAttempt)]
         self._stored = {call.key for call in calls if call.batch == self._intent.name}
         self._attempts = Counter(attempt.key for attempt in of_kind(calls, StoredAttempt))
         self._first_tries = {

@@ -29,20 +29,22 @@ _FORECAST_MARGIN = 1.05
 
 
 @contextmanager
-def budget_of(workspace: Workspace, task: ModelRun) -> Iterator[Budget | None]:
-    """The task's cap, with what its work has cost. Meanwhile nobody else can spend on that work.
+def budget_of(workspace: Workspace, model_run: ModelRun) -> Iterator[Budget | None]:
+    """The model run's cap, with what its work has cost. Meanwhile nobody else can spend on that work.
 
     A model's step leaves the reviewers' places free, as a local model may be asked there for hours.
     """
-    if task.cap is None:
+    if model_run.cap is None:
         yield None
         return
     capped = (
-        other for other in task.work if other.cap is not None and (other.role == MODEL or task.role != MODEL)
+        other
+        for other in model_run.work
+        if other.cap is not None and (other.role == MODEL or model_run.role != MODEL)
     )
-    with workspace.journal.lock(*{place for other in (task, *capped) for place in other.places}):
-        known, guesses = _costs(workspace, task.work)
-        yield Budget(task.cap, known + sum(guesses), takes_forecasts=bool(guesses))
+    with workspace.journal.lock(*{place for other in (model_run, *capped) for place in other.places}):
+        known, guesses = _costs(workspace, model_run.work)
+        yield Budget(model_run.cap, known + sum(guesses), takes_forecasts=bool(guesses))
 
 
 def cost_so_far(workspace: Workspace, work: Sequence[ModelRun]) -> float:
@@ -55,13 +57,13 @@ def _costs(workspace: Workspace, work: Sequence[ModelRun]) -> tuple[float, list[
     """The sum of those that are known, and the forecast of each that is not."""
     journal, prices = workspace.journal, prices_in(workspace.settings.all_entries)
     at_place = defaultdict(list)
-    for task in work:
-        for part in task.by_subject():
+    for model_run in work:
+        for part in model_run.by_subject():
             at_place[part.places[0]].append(part)
     total, guesses = 0.0, list[float]()
-    for place, tasks in at_place.items():
+    for place, model_runs in at_place.items():
         entries = [line.entry for line in journal.lines(place, ROLES) if not line.is_merged]
-        account = _Account(tasks, entries)
+        account = _Account(model_runs, entries)
         unsettled = {
             intent.name: intent.estimate or 0.0
             for intent, state in batches_at(journal, place)
@@ -73,12 +75,12 @@ def _costs(workspace: Workspace, work: Sequence[ModelRun]) -> tuple[float, list[
             if call.batch not in unsettled and account.holds(call, call.role)
         ]
         total += sum(unsettled.values()) + sum(call.cost or 0.0 for call in calls)
-        guesses += _forecasts_of_unpriced(workspace.catalog, tasks, calls)
+        guesses += _forecasts_of_unpriced(workspace.catalog, model_runs, calls)
     return total, guesses
 
 
-def cap_spent(catalog: Catalog, task: ModelRun, budget: Budget) -> CapSpentError:
-    rest = forecast(catalog, Plan([other for other in task.work if other.cap is not None]))
+def cap_spent(catalog: Catalog, model_run: ModelRun, budget: Budget) -> CapSpentError:
+    rest = forecast(catalog, Plan([other for other in model_run.work if other.cap is not None]))
     advice = "Give a higher --max-cost to go on."
     if all(line.cost is not None for line in rest):
         needed = max(budget.spent + _FORECAST_MARGIN * sum(line.cost or 0.0 for line in rest), budget.limit)
@@ -92,21 +94,21 @@ def cap_spent(catalog: Catalog, task: ModelRun, budget: Budget) -> CapSpentError
 
 
 class _Account:
-    """Which of one place's calls are those of the tasks' evaluations."""
+    """Which of one place's calls are those of the model runs' evaluations."""
 
-    def __init__(self, tasks: Sequence[ModelRun], entries: Sequence[Entry]) -> None:
+    def __init__(self, model_runs: Sequence[ModelRun], entries: Sequence[Entry]) -> None:
         plans = of_kind(entries, StoredPlan)
         named = [
             plan
             for plan in plans
-            for task in tasks
-            for subject, setup in zip(task.subjects, task.setups, strict=True)
-            if plan.role == task.role
+            for model_run in model_runs
+            for subject, setup in zip(model_run.subjects, model_run.setups, strict=True)
+            if plan.role == model_run.role
             and is_same_setup(plan.setup, setup)
-            and (plan.edition == subject.edition or task.role != MODEL)
+            and (plan.edition == subject.edition or model_run.role != MODEL)
         ]
         self._named = {(plan.role, plan.variant, plan.edition) for plan in named}
-        self._has_model = any(task.role == MODEL for task in tasks)
+        self._has_model = any(model_run.role == MODEL for model_run in model_runs)
         # A reviewer's call names no variant of the model, but its run does.
         self._for_others = {plan.run for plan in plans if plan.role == MODEL} - {
             plan.run for plan in named if plan.role == MODEL
@@ -119,12 +121,12 @@ class _Account:
 
 
 def _forecasts_of_unpriced(
-    catalog: Catalog, tasks: Sequence[ModelRun], calls: Sequence[Purchase]
+    catalog: Catalog, model_runs: Sequence[ModelRun], calls: Sequence[Purchase]
 ) -> Iterator[float]:
     billed = (call for call in calls if isinstance(call, StoredReply) or call.input_tokens)
     unpriced = Counter(call.key for call in billed if call.cost is None)
-    for task in (task for task in tasks if unpriced and task.cap is not None):
-        estimator = Estimator(catalog, lists := stored_worklists(catalog, task.whole()))
+    for model_run in (model_run for model_run in model_runs if unpriced and model_run.cap is not None):
+        estimator = Estimator(catalog, lists := stored_worklists(catalog, model_run.whole()))
         for worklist in lists:
             for key in unpriced.keys() & worklist.questions.keys():
                 yield from [

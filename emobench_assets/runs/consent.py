@@ -18,12 +18,12 @@ from emobench_assets.runs.same_model import other_server
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, Place, open_batches
+from emobench_assets.store.journal import Journal, JournalFolder, open_batches
 from emobench_assets.store.journal_entries import MODEL, StoredPlan, StoredReply, of_kind
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.prompts import StoredPrompt
 from emobench_assets.study.subjects import Subject
-from emobench_assets.study.variants import Setup, differences, is_same_setup
+from emobench_assets.study.variants import RequestSettings, differences, is_same_setup
 from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -31,12 +31,12 @@ log = logging.getLogger(__name__)
 
 def objections(workspace: Workspace, plan: Plan) -> list[Objection]:
     """A suggested command is narrowed to its model, as the same settings would be new to the others."""
-    several = len({task.model for task in plan.tasks}) > 1
+    several = len({model_run.model for model_run in plan.model_runs}) > 1
     return [
-        _for_one_model(found, task.model) if several and found.instead else found
-        for task in plan.with_reviewers
-        if not task.refusal
-        for found in objections_to(workspace, task)
+        _for_one_model(found, model_run.model) if several and found.instead else found
+        for model_run in plan.with_reviewers
+        if not model_run.refusal
+        for found in objections_to(workspace, model_run)
     ]
 
 
@@ -45,34 +45,36 @@ def _for_one_model(found: Objection, model: str) -> Objection:
     return Objection(found.text, purpose, {"models": [model], **found.instead})
 
 
-def objections_to(workspace: Workspace, task: ModelRun) -> Iterator[Objection]:
-    if found := other_server(workspace.catalog, task):
+def objections_to(workspace: Workspace, model_run: ModelRun) -> Iterator[Objection]:
+    if found := other_server(workspace.catalog, model_run):
         yield found
-    if task.redo is None:
-        yield from _round_left_out(workspace, task)
-        yield from _settings_left_out(workspace, task)
+    if model_run.redo is None:
+        yield from _round_left_out(workspace, model_run)
+        yield from _settings_left_out(workspace, model_run)
 
 
-def _round_left_out(workspace: Workspace, task: ModelRun) -> Iterator[Objection]:
+def _round_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Objection]:
     """A subject is new to the default round, as when that was opened only to try another."""
-    if task.names_round or task.role != MODEL:
+    if model_run.names_round or model_run.role != MODEL:
         return
     journal, held = workspace.journal, dict[str, Counter[str]]()
     rounds = [
-        name for name in reversed(journal.rounds(task.model)) if not is_scheduled(workspace.settings, name)
+        name
+        for name in reversed(journal.rounds(model_run.model))
+        if not is_scheduled(workspace.settings, name)
     ]
-    for subject, place in zip(task.subjects, task.places, strict=True):
+    for subject, place in zip(model_run.subjects, model_run.places, strict=True):
         asked = (name for name in rounds if journal.signature(place._replace(round=name)))
         if journal.signature(place) or not (name := next(asked, None)):
             continue
-        if count := Worklist(workspace.catalog, replace(task, round=name), subject).tally(None).answered:
+        if count := Worklist(workspace.catalog, replace(model_run, round=name), subject).tally(None).answered:
             held.setdefault(name, Counter())[subject.name] += count
     for name, counts in held.items():
         yield Objection(
-            f"{task.label}, round {task.round}: this buys {counts.total():,} replies again that round {name}"
+            f"{model_run.label}, round {model_run.round}: this buys {counts.total():,} replies again that round {name}"
             " holds.",
             "To go on with those",
-            {"round": name, **_narrowed(task, counts)},
+            {"round": name, **_narrowed(model_run, counts)},
         )
 
 
@@ -80,16 +82,21 @@ class _Meant(NamedTuple):
     """A stored variant that a command would go on with, if it had more settings."""
 
     variant: str
-    settings: Setup
+    settings: RequestSettings
     bought_again: int
 
 
-def _settings_left_out(workspace: Workspace, task: ModelRun) -> Iterator[Objection]:
-    journal, subjects = workspace.journal, [subject for subject in task.subjects if not subject.is_probe]
+def _settings_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Objection]:
+    journal, subjects = workspace.journal, [subject for subject in model_run.subjects if not subject.is_probe]
     stored = {
-        s.name: _stored_variants(journal, Place(task.model, task.round, s.name), task.role) for s in subjects
+        s.name: _stored_variants(
+            journal, JournalFolder(model_run.model, model_run.round, s.name), model_run.role
+        )
+        for s in subjects
     }
-    meant = {s.name: found for s in subjects if (found := _meant(workspace.catalog, task, s, stored[s.name]))}
+    meant = {
+        s.name: found for s in subjects if (found := _meant(workspace.catalog, model_run, s, stored[s.name]))
+    }
     while meant:
         # The fullest settings first: a dataset's may have more than those that its run gave a questionnaire.
         left_out = max((found.settings for found in meant.values()), key=len)
@@ -99,40 +106,46 @@ def _settings_left_out(workspace: Workspace, task: ModelRun) -> Iterator[Objecti
         variants = " and ".join(dict.fromkeys(f'"{found.variant}"' for found in same.values()))
         again = sum(found.bought_again for found in same.values())
         text = (
-            f"{task.label}, round {task.round}: this leaves out {' and '.join(left_out)} of the stored variant"
-            f" {variants}, and so "
+            f"{model_run.label}, round {model_run.round}: this leaves out {' and '.join(left_out)} of the stored"
+            f" variant {variants}, and so "
             + (f"buys {again:,} of its replies again." if again else "starts another.")
         )
-        if task.role != MODEL:
-            yield Objection(f"{text} To go on with it, put that back in the {task.role}'s entry.")
+        if model_run.role != MODEL:
+            yield Objection(f"{text} To go on with it, put that back in the {model_run.role}'s entry.")
         elif (prompt := left_out.get("prompt")) and not _is_current(workspace.settings, prompt):
             yield Objection(f'{text} To go on with it, give the prompt "{prompt["name"]}" its earlier text.')
         else:
             named = {"prompt": prompt["name"]} if prompt else {}
-            spared = [s.name for s in subjects if not stored[s.name] or not _applies(task, s, left_out)]
-            yield Objection(text, "To go on with it", left_out | named | _narrowed(task, [*same, *spared]))
+            spared = [s.name for s in subjects if not stored[s.name] or not _applies(model_run, s, left_out)]
+            yield Objection(
+                text, "To go on with it", left_out | named | _narrowed(model_run, [*same, *spared])
+            )
 
 
-def _meant(catalog: Catalog, task: ModelRun, subject: Subject, stored: Sequence[StoredPlan]) -> _Meant | None:
+def _meant(
+    catalog: Catalog, model_run: ModelRun, subject: Subject, stored: Sequence[StoredPlan]
+) -> _Meant | None:
     """The one of which most would be bought again, and else the latest."""
-    fuller = {plan.variant: plan for plan in reversed(stored) if _only_leaves_out(task, subject, plan)}
+    fuller = {plan.variant: plan for plan in reversed(stored) if _only_leaves_out(model_run, subject, plan)}
     if not fuller:
         return None
-    (worklist,) = stored_worklists(catalog, replace(task, subjects=(subject,)))
+    (worklist,) = stored_worklists(catalog, replace(model_run, subjects=(subject,)))
     found = max(
         (
             _Meant(
-                name, differences(p.setup, subject.setup(task.spec)), worklist.held_under(catalog, p.setup)
+                name,
+                differences(p.setup, subject.setup(model_run.spec)),
+                worklist.held_under(catalog, p.setup),
             )
             for name, p in fuller.items()
         ),
         key=lambda meant: meant.bought_again,
     )
-    is_new = not any(is_same_setup(plan.setup, subject.setup(task.spec)) for plan in stored)
+    is_new = not any(is_same_setup(plan.setup, subject.setup(model_run.spec)) for plan in stored)
     return found if worklist.to_ask(None) and (found.bought_again or is_new) else None
 
 
-def _stored_variants(journal: Journal, place: Place, role: str) -> list[StoredPlan]:
+def _stored_variants(journal: Journal, place: JournalFolder, role: str) -> list[StoredPlan]:
     """The plans of those that have a reply or an open batch, oldest first."""
     entries = journal.read(place, role)
     paid = {reply.variant for reply in of_kind(entries, StoredReply)}
@@ -140,10 +153,10 @@ def _stored_variants(journal: Journal, place: Place, role: str) -> list[StoredPl
     return [plan for plan in of_kind(entries, StoredPlan) if plan.variant in paid and not plan.robustness]
 
 
-def _only_leaves_out(task: ModelRun, subject: Subject, stored: StoredPlan) -> bool:
+def _only_leaves_out(model_run: ModelRun, subject: Subject, stored: StoredPlan) -> bool:
     """Variants that are listed side by side are meant to be asked side by side."""
-    listed = (theirs.setup(other.spec) for other in task.variants for theirs in other.subjects)
-    names = differences(stored.setup, subject.setup(task.spec)).keys()
+    listed = (theirs.setup(other.spec) for other in model_run.variants for theirs in other.subjects)
+    names = differences(stored.setup, subject.setup(model_run.spec)).keys()
     if "shuffle" in names:
         # Its default differs between the paper's protocol and a run of one condition, and the seed goes with it.
         is_whole = (stored.repeats or {}).keys() > {CONTROL}
@@ -151,7 +164,7 @@ def _only_leaves_out(task: ModelRun, subject: Subject, stored: StoredPlan) -> bo
             return False
     return (
         bool(names)
-        and names <= task.left_out
+        and names <= model_run.left_out
         and (stored.edition == STARTER) == (subject.edition == STARTER)
         and not any(is_same_setup(stored.setup, setup) for setup in listed)
     )
@@ -162,28 +175,32 @@ def _is_current(settings: Settings, prompt: StoredPrompt) -> bool:
     return name in settings.prompts and settings.prompts[name].stored(name) == prompt
 
 
-def _applies(task: ModelRun, subject: Subject, settings: Setup) -> bool:
+def _applies(model_run: ModelRun, subject: Subject, settings: RequestSettings) -> bool:
     """Whether these settings would give the subject another variant."""
-    setup = subject.setup(task.spec)
+    setup = subject.setup(model_run.spec)
     of_order = "shuffle" in setup and not {"shuffle", "seed"}.isdisjoint(settings)
-    return "prompt" in settings or of_order or subject.setup(task.spec.model_copy(update=settings)) != setup
+    return (
+        "prompt" in settings or of_order or subject.setup(model_run.spec.model_copy(update=settings)) != setup
+    )
 
 
-def _narrowed(task: ModelRun, names: Collection[str]) -> dict[str, Any]:
-    """The settings that choose these subjects alone, unless they are all of the task's."""
-    if set(names) == {subject.name for subject in task.subjects}:
+def _narrowed(model_run: ModelRun, names: Collection[str]) -> dict[str, Any]:
+    """The settings that choose these subjects alone, unless they are all of the model run's."""
+    if set(names) == {subject.name for subject in model_run.subjects}:
         return {}
     return {
         setting: list(
             dict.fromkeys(
-                subject.name for subject in task.subjects if subject.name in names and subject.asset == asset
+                subject.name
+                for subject in model_run.subjects
+                if subject.name in names and subject.asset == asset
             )
         )
         for setting, asset in (("datasets", "replies"), ("questionnaires", "answers"))
     }
 
 
-def notice_clips(catalog: Catalog, tasks: Iterable[ModelRun], confirm: Confirm) -> None:
+def notice_clips(catalog: Catalog, model_runs: Iterable[ModelRun], confirm: Confirm) -> None:
     def before_changing(before: Catalog, after: Catalog) -> None:
         confirm(
             [
@@ -198,9 +215,9 @@ def notice_clips(catalog: Catalog, tasks: Iterable[ModelRun], confirm: Confirm) 
 
     shown = (
         s
-        for task in tasks
-        if task.spec.modalities != ("text",)
-        for s in task.subjects
+        for model_run in model_runs
+        if model_run.spec.modalities != ("text",)
+        for s in model_run.subjects
         if isinstance(s, Samples) and s.has_clips
     )
     for subject in {(subject.edition, subject.name): subject for subject in shown}.values():

@@ -51,14 +51,18 @@ log = logging.getLogger(__name__)
 class Stopped:
     """An error that ended one model's part of a run."""
 
-    task: ModelRun | None
+    model_run: ModelRun | None
     error: _RunError
 
     def message(self, word: Callable[[_RunError], str] = describe) -> str:
-        if self.task is None:
+        if self.model_run is None:
             return word(self.error)
-        cause = word(self.error).removeprefix(f"{self.task.spec.name}: ").removeprefix(f"{self.task.label}, ")
-        return f"{self.task.label}: {cause}"
+        cause = (
+            word(self.error)
+            .removeprefix(f"{self.model_run.spec.name}: ")
+            .removeprefix(f"{self.model_run.label}, ")
+        )
+        return f"{self.model_run.label}: {cause}"
 
 
 @dataclass(frozen=True)
@@ -80,51 +84,53 @@ class Outcome:
         messages = [*(stop.message(word) for stop in self.stopped), *self.problems]
         return list(dict.fromkeys("\n".join(dict.fromkeys(messages)).splitlines()))
 
-    def has_stopped(self, task: ModelRun) -> bool:
-        return any(stop.task is task for stop in self.stopped)
+    def has_stopped(self, model_run: ModelRun) -> bool:
+        return any(stop.model_run is model_run for stop in self.stopped)
 
 
 def execute(workspace: Workspace, plan: Plan, progress: Progress) -> Outcome:
     """Ask the plan's models, then the reviewers of those that were not stopped. No error holds up another model."""
     lists, stopped = list[Worklist](), list[Stopped]()
 
-    def ask_all(tasks: Sequence[ModelRun]) -> None:
-        for group in _groups(tasks):
+    def ask_all(model_runs: Sequence[ModelRun]) -> None:
+        for group in _groups(model_runs):
             outcome = _ask_group(workspace, plan, group, progress)
             lists.extend(outcome.worklists)
             stopped.extend(outcome.stopped)
 
-    ask_all(plan.tasks)
+    ask_all(plan.model_runs)
     models = Outcome(plan.run, lists, stopped)
-    ask_all(Plan([task for task in plan.tasks if not models.has_stopped(task)]).reviewers)
+    ask_all(Plan([model_run for model_run in plan.model_runs if not models.has_stopped(model_run)]).reviewers)
     return Outcome(plan.run, lists, stopped)
 
 
-def _groups(tasks: Sequence[ModelRun]) -> list[list[ModelRun]]:
+def _groups(model_runs: Sequence[ModelRun]) -> list[list[ModelRun]]:
     """Those that are asked side by side, and each of the others by itself."""
     groups: dict[object, list[ModelRun]] = {}
-    for number, task in enumerate(tasks):
-        groups.setdefault((task.role, task.cap) if task.is_side_by_side else number, []).append(task)
+    for number, model_run in enumerate(model_runs):
+        groups.setdefault(
+            (model_run.role, model_run.cap) if model_run.is_side_by_side else number, []
+        ).append(model_run)
     return list(groups.values())
 
 
 def _ask_group(workspace: Workspace, plan: Plan, group: Sequence[ModelRun], progress: Progress) -> Outcome:
     errors: dict[int, Exception] = {}
-    tasks, lists = list[ModelRun](), list[Worklist]()
+    model_runs, lists = list[ModelRun](), list[Worklist]()
     progress.begin(group)
     try:
         if refusal := group[0].refusal:
             raise refusal
         catalog = workspace.with_current_data().catalog
-        tasks = [with_stored_explanations(catalog, task) for task in group]
-        asking = _Asking(workspace, tasks, plan, progress)
+        model_runs = [with_stored_explanations(catalog, model_run) for model_run in group]
+        asking = _Asking(workspace, model_runs, plan, progress)
         errors = asking.errors
         asking.see_through()
     except (EmobenchError, OSError) as error:
         errors = dict.fromkeys(range(len(group)), error) | errors
     finally:
         catalog = workspace.with_current_data().catalog
-        lists = [worklist for task in tasks for worklist in worklists(catalog, task)]
+        lists = [worklist for model_run in model_runs for worklist in worklists(catalog, model_run)]
         progress.end(lists)
     stopped = []
     for number, found in sorted(errors.items()):
@@ -138,18 +144,18 @@ class _Asking:
     """One group's work: collect its open batches, ask or submit the rest, and wait."""
 
     def __init__(
-        self, workspace: Workspace, tasks: Sequence[ModelRun], plan: Plan, progress: Progress
+        self, workspace: Workspace, model_runs: Sequence[ModelRun], plan: Plan, progress: Progress
     ) -> None:
         self._workspace, self._journal, self._progress = workspace, workspace.journal, progress
-        self._tasks, self._run, self._waits_for_gpu = tasks, plan.run, plan.waits_for_gpu
+        self._model_runs, self._run, self._waits_for_gpu = model_runs, plan.run, plan.waits_for_gpu
         self._is_first_pass = True
         self._held: set[int] = set()
-        """The tasks with requests for which their provider's batch queue had no room."""
+        """The model runs with requests for which their provider's batch queue had no room."""
         self.errors: dict[int, Exception] = {}
-        """What has stopped each task, by its place in the group."""
+        """What has stopped each model run, by its place in the group."""
 
     def see_through(self) -> None:
-        first = self._tasks[0]
+        first = self._model_runs[0]
         needs_gpu = first.is_local and self._waits_for_gpu
         if (first.cap is not None or needs_gpu) and not self._has_work():
             # It need not wait for other runs, nor add up what they have cost.
@@ -163,7 +169,7 @@ class _Asking:
 
     def _has_work(self) -> bool:
         catalog = self._workspace.with_current_data().catalog
-        lists = (worklist for task in self._tasks for worklist in worklists(catalog, task))
+        lists = (worklist for model_run in self._model_runs for worklist in worklists(catalog, model_run))
         return any(worklist.to_ask(self._run) or worklist.batches for worklist in lists)
 
     def _pass_under_cap(self, capped: ModelRun) -> bool:
@@ -176,7 +182,11 @@ class _Asking:
         return goes_on
 
     def _live(self) -> dict[int, ModelRun]:
-        return {number: task for number, task in enumerate(self._tasks) if number not in self.errors}
+        return {
+            number: model_run
+            for number, model_run in enumerate(self._model_runs)
+            if number not in self.errors
+        }
 
     @contextmanager
     def _stopping(self, number: int) -> Iterator[None]:
@@ -190,7 +200,7 @@ class _Asking:
         self._held.clear()
         with self._recording() as recorders:
             batched = {
-                recorder: known_settings(recorder) for recorder in recorders if recorder.task.spec.batch
+                recorder: known_settings(recorder) for recorder in recorders if recorder.model_run.spec.batch
             }
             if untried := [recorder for recorder, settings in batched.items() if settings is None]:
                 for recorder in untried:
@@ -201,7 +211,7 @@ class _Asking:
             for recorder, settings in batched.items():
                 with self._stopping(recorders[recorder]):
                     if recorder.requests and settings is not None:
-                        check_ready(recorder.platform, recorder.task.spec)
+                        check_ready(recorder.platform, recorder.model_run.spec)
                         if not submit(recorder, settings, budget, self._progress):
                             self._held.add(recorders[recorder])
             ordinary = [recorder for recorder in recorders if recorder not in batched]
@@ -213,50 +223,55 @@ class _Asking:
 
     @contextmanager
     def _recording(self) -> Iterator[dict[Recorder, int]]:
-        """Holds the locks of the live tasks. Gives a recorder for each that has requests, with its number."""
-        tasks, recorders, taken = self._live(), dict[Recorder, int](), set[str]()
+        """Holds the locks of the live model runs. Gives a recorder for each that has requests, with its number."""
+        model_runs, recorders, taken = self._live(), dict[Recorder, int](), set[str]()
         with (
-            self._journal.lock(*{place for task in tasks.values() for place in task.places}),
+            self._journal.lock(*{place for model_run in model_runs.values() for place in model_run.places}),
             ExitStack() as afterwards,
-            JournalWriter(self._journal, self._run, self._tasks[0].role) as writer,
+            JournalWriter(self._journal, self._run, self._model_runs[0].role) as writer,
         ):
             workspace = self._workspace.with_current_data()
-            for number, task in tasks.items():
+            for number, model_run in model_runs.items():
                 with self._stopping(number):
-                    self._check(workspace, task)
-                    lists, platform = worklists(workspace.catalog, task), workspace.platform_of(task.spec)
-                    if task.role == MODEL:
-                        afterwards.callback(remember, self._journal, task)
+                    self._check(workspace, model_run)
+                    lists, platform = (
+                        worklists(workspace.catalog, model_run),
+                        workspace.platform_of(model_run.spec),
+                    )
+                    if model_run.role == MODEL:
+                        afterwards.callback(remember, self._journal, model_run)
                     recorder = Recorder(self._journal, writer, lists, platform, self._run, taken)
                     require_no_redirect(recorder)
                     recorders |= {recorder: number} if recorder.requests else {}
             self._is_first_pass = False
             yield recorders
 
-    def _check(self, workspace: Workspace, task: ModelRun) -> None:
+    def _check(self, workspace: Workspace, model_run: ModelRun) -> None:
         """Under the lock, as the journal may have changed since the plan was made and agreed to."""
-        if self._is_first_pass and not task.is_agreed:
-            refuse_unless(False, list(objections_to(workspace, task)))
-        for place in filter(task.withdrawals.__contains__, task.places):
-            require_no_withdrawal(workspace.home, place, task.withdrawals[place])
-        check_id(self._journal, task)
-        check_weights(self._journal, task, workspace.platform_of(task.spec))
-        if task.is_agreed:
-            accept_server(workspace.catalog, task)
+        if self._is_first_pass and not model_run.is_agreed:
+            refuse_unless(False, list(objections_to(workspace, model_run)))
+        for place in filter(model_run.withdrawals.__contains__, model_run.places):
+            require_no_withdrawal(workspace.home, place, model_run.withdrawals[place])
+        check_id(self._journal, model_run)
+        check_weights(self._journal, model_run, workspace.platform_of(model_run.spec))
+        if model_run.is_agreed:
+            accept_server(workspace.catalog, model_run)
 
     def _ahead_of(self, number: int) -> list[OpenBatch]:
-        """The batches, of any subject, that take up room in the task's queue, once that is known to be limited."""
-        spec = self._tasks[number].spec
+        """The batches, of any subject, that take up room in the model run's queue, once that is known to be limited."""
+        spec = self._model_runs[number].spec
         queue = BatchQueue(self._journal, spec) if spec.batch else None
         return queue.open if queue and queue.is_limited else []
 
     def _cut(self, recorders: dict[Recorder, int], budget: Budget) -> bool:
-        """A batch cannot be stopped halfway, so every task keeps only the same first questions that the cap covers."""
+        """A batch cannot be stopped halfway, so every model keeps only the same first questions that the cap covers."""
         costs = []
         for recorder in recorders:
             for request in recorder.requests:
                 dollars = recorder.forecast(request).cost
-                share = in_a_batch(recorder.task.spec, dollars) if recorder.task.spec.batch else dollars
+                share = (
+                    in_a_batch(recorder.model_run.spec, dollars) if recorder.model_run.spec.batch else dollars
+                )
                 costs.append((recorder.ranks[request.key], share or 0.0))
         left, beyond = budget.limit - budget.spent, None
         for rank, alike in groupby(sorted(costs), lambda pair: pair[0]):
@@ -277,13 +292,13 @@ class _Asking:
         return True
 
     def _open(self, of_all: bool = False) -> list[tuple[int, OpenBatch]]:
-        """Those of the tasks that ask in batches, or of all, each once."""
+        """Those of the model runs that ask in batches, or of all, each once."""
         found = {
             batch.intent.name: (number, batch)
-            for number, task in reversed(self._live().items())
-            for place in dict.fromkeys(task.places)
+            for number, model_run in reversed(self._live().items())
+            for place in dict.fromkeys(model_run.places)
             for batch in open_batches(self._journal, place)
-            if batch.intent.called_role == task.role and (of_all or task.spec.batch)
+            if batch.intent.called_role == model_run.role and (of_all or model_run.spec.batch)
         }
         for number in (number for number in self._live() if of_all or number in self._held):
             found = {batch.intent.name: (number, batch) for batch in self._ahead_of(number)} | found
@@ -295,9 +310,9 @@ class _Asking:
             try:
                 collect(self._journal, batch, self._run)
             except (EmobenchError, TransientError) as error:
-                task = self._tasks[number]
-                if not task.spec.batch or (task.waits and isinstance(error, TransientError)):
-                    log.warning("%s: %s", task.spec.name, error)
+                model_run = self._model_runs[number]
+                if not model_run.spec.batch or (model_run.waits and isinstance(error, TransientError)):
+                    log.warning("%s: %s", model_run.spec.name, error)
                 else:
                     self.errors[number] = (
                         error if isinstance(error, EmobenchError) else EmobenchError(str(error))
@@ -305,10 +320,10 @@ class _Asking:
 
     def _wait(self) -> bool:
         """Until a batch has been collected or, under a cap, all have. False if there is nothing to wait for."""
-        waiting = self._open() if self._tasks[0].waits else []
+        waiting = self._open() if self._model_runs[0].waits else []
         if not waiting:
             for number in self._held:
-                label = self._tasks[number].label
+                label = self._model_runs[number].label
                 log.info(
                     "%s: the rest waits for room in the batch queue. The same command submits it.", label
                 )
@@ -318,7 +333,7 @@ class _Asking:
             len(waiting),
         )
         seconds, misses, count = FIRST_POLL_SECONDS, dict[str, int](), len(waiting)
-        while waiting and (self._tasks[0].cap or len(waiting) == count):
+        while waiting and (self._model_runs[0].cap or len(waiting) == count):
             time.sleep(seconds)
             seconds = min(1.5 * seconds, LONGEST_POLL_SECONDS)
             for number, batch in waiting:
@@ -329,7 +344,7 @@ class _Asking:
                         misses[name] = 0
                     except TransientError as error:
                         misses[name] = misses.get(name, 0) + 1
-                        if misses[name] > self._tasks[number].spec.retries:
+                        if misses[name] > self._model_runs[number].spec.retries:
                             raise RunStoppedError(
                                 f"{error} It stays open, and the same command collects it."
                             ) from None
@@ -342,10 +357,10 @@ def _ask_together(
 ) -> dict[Recorder, Exception]:
     """In step with each other. Gives what stopped any of them.
 
-    All of a task's subjects go to the runner at once, so that its workers stay busy from one to the next.
+    All of a model run's subjects go to the runner at once, so that its workers stay busy from one to the next.
     """
     busy, errors = [recorder for recorder in recorders if recorder.requests], dict[Recorder, Exception]()
-    label = " + ".join(dict.fromkeys(_label(recorder.task) for recorder in busy))
+    label = " + ".join(dict.fromkeys(_label(recorder.model_run) for recorder in busy))
     with progress.counting(label, sum(len(recorder.requests) for recorder in busy)) as advance:
 
         def work(recorder: Recorder, lane: Lane | None) -> None:
@@ -354,7 +369,7 @@ def _ask_together(
                 advance()
 
             try:
-                spec, requests = recorder.task.spec, recorder.requests
+                spec, requests = recorder.model_run.spec, recorder.requests
                 on_attempt, forecast = recorder.record_attempt, recorder.forecast
                 ask(recorder.platform, spec, requests, on_outcome, budget, on_attempt, lane, forecast)
             except Exception as error:
@@ -373,7 +388,7 @@ def _side_by_side(recorders: Sequence[Recorder], work: Callable[[Recorder, Lane]
             pace,
             recorder.ranks,
             {request.key for request in recorder.requests},
-            recorder.task.spec.max_workers,
+            recorder.model_run.spec.max_workers,
         )
         for recorder in recorders
     ]
@@ -401,5 +416,9 @@ def _side_by_side(recorders: Sequence[Recorder], work: Callable[[Recorder, Lane]
         raise
 
 
-def _label(task: ModelRun) -> str:
-    return task.spec.name if task.round == FIRST_ROUND else f"{task.spec.name}, round {task.round}"
+def _label(model_run: ModelRun) -> str:
+    return (
+        model_run.spec.name
+        if model_run.round == FIRST_ROUND
+        else f"{model_run.spec.name}, round {model_run.round}"
+    )

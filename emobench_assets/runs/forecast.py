@@ -17,7 +17,7 @@ from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.worklists import Worklist, in_batches, worklists
 from emobench_assets.stats.intervals import wilson
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER, StoredReply, of_kind, purchases
 from emobench_assets.study.subjects import Question
 from emobench_assets.study.variants import differences
@@ -28,7 +28,7 @@ _Counted = list[tuple[Request, int, int]]
 
 
 class Estimator:
-    """A subject's own replies count first, then its other variants' and rounds', then the task's other subjects'."""
+    """A subject's own replies count first, then its other variants' and rounds', then the other subjects'."""
 
     def __init__(self, catalog: Catalog, lists: Sequence[Worklist]) -> None:
         self._catalog, self._lists = catalog, lists
@@ -40,10 +40,11 @@ class Estimator:
         requests = [_request(worklist, question) for question in questions]
         cut_off = (worklist.cut_off(worklist.key(question)) for question in questions if worklist.has_cut_off)
         longest = [
-            worklist.task.spec.max_tokens or GROWTH * (c.output_tokens or 0) if c else None for c in cut_off
+            worklist.model_run.spec.max_tokens or GROWTH * (c.output_tokens or 0) if c else None
+            for c in cut_off
         ]
         found = estimate(
-            worklist.task.spec, requests, self.correction(worklist) if requests else None, longest
+            worklist.model_run.spec, requests, self.correction(worklist) if requests else None, longest
         )
         if found.cost is None and self._stated_price:
             return replace(found, cost=self._stated_price * (found.input_tokens + found.output_tokens))
@@ -66,7 +67,7 @@ class Estimator:
         has_clips = any(question.clip for question in worklist.questions.values())
         # How a service counts text says nothing of how it counts pictures.
         alike = [call for call in counted if bool(call[0].clip) == has_clips]
-        found = correction(worklist.task.spec, alike or counted) if counted else None
+        found = correction(worklist.model_run.spec, alike or counted) if counted else None
         return replace(found, input_factor=1.0) if found and not alike else found
 
     def _count(self, worklist: Worklist) -> _Counted:
@@ -89,7 +90,7 @@ class Estimator:
         journal, whole = Journal(self._catalog.home), replace(worklist.subject, limit=None, draw=None)
         for name in dict.fromkeys([worklist.place.round, *reversed(journal.rounds(worklist.place.model))]):
             if journal.signature(worklist.place._replace(round=name)):
-                yield Worklist(self._catalog, replace(worklist.task, round=name), whole)
+                yield Worklist(self._catalog, replace(worklist.model_run, round=name), whole)
 
 
 def _of_other_variants(worklist: Worklist) -> list[tuple[Question, StoredReply]]:
@@ -111,12 +112,12 @@ _LABELS = {MODEL: "{subject}", JUDGE: "{subject}, judged by {by}", READER: "{sub
 
 @dataclass(frozen=True)
 class Forecast:
-    place: Place
+    place: JournalFolder
     label: str
     stored: int
     calls: int
     estimate: Estimate
-    task: ModelRun
+    model_run: ModelRun
     variant: str
     first: Question | None
     """The first still to be asked, or else the first of all."""
@@ -129,19 +130,19 @@ class Forecast:
     @property
     def cost(self) -> float | None:
         """Of the run as it is planned."""
-        return self.batch_cost if self.task.spec.batch else self.estimate.cost if self.calls else 0.0
+        return self.batch_cost if self.model_run.spec.batch else self.estimate.cost if self.calls else 0.0
 
     @property
     def batch_cost(self) -> float | None:
-        return in_a_batch(self.task.spec, self.estimate.cost) if self.calls else 0.0
+        return in_a_batch(self.model_run.spec, self.estimate.cost) if self.calls else 0.0
 
 
 def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
-    unwritten: dict[Place, list[str]] = {}
+    unwritten: dict[JournalFolder, list[str]] = {}
     lines, counted = [], set[str]()
-    for task in plan.with_reviewers:
-        is_judge = task.role == JUDGE
-        lists = stored_worklists(catalog, task)
+    for model_run in plan.with_reviewers:
+        is_judge = model_run.role == JUDGE
+        lists = stored_worklists(catalog, model_run)
         estimator = Estimator(catalog, lists)
         for worklist in lists:
             new = [
@@ -166,14 +167,14 @@ def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
                 unwritten.setdefault(worklist.place, []).extend(
                     references[question.item] for question in pending
                 )
-            label = _LABELS[task.role].format(subject=worklist.subject.label, by=task.spec.name)
+            label = _LABELS[model_run.role].format(subject=worklist.subject.label, by=model_run.spec.name)
             stored = worklist.tally(None).answered
             first = next(iter([*pending, *worklist.questions.values()]), None)
             cost, is_counted = (
                 estimator.estimate(worklist, pending),
                 bool(pending and estimator.correction(worklist)),
             )
-            more = task, worklist.variant, first, waiting, is_counted, _margin(worklist)
+            more = model_run, worklist.variant, first, waiting, is_counted, _margin(worklist)
             lines.append(Forecast(worklist.place, label, stored, len(pending), cost, *more))
     return lines
 
@@ -187,13 +188,15 @@ def _margin(worklist: Worklist) -> float | None:
     return wilson(0.5, len(samples)).high - 0.5 if worklist.subject.has_labels and samples else None
 
 
-def stored_worklists(catalog: Catalog, task: ModelRun) -> list[Worklist]:
-    return worklists(catalog, with_stored_explanations(catalog, task))
+def stored_worklists(catalog: Catalog, model_run: ModelRun) -> list[Worklist]:
+    return worklists(catalog, with_stored_explanations(catalog, model_run))
 
 
-def with_stored_explanations(catalog: Catalog, task: ModelRun) -> ModelRun:
-    """A judge's task with the explanations that the journal holds now. Any other stays as it is."""
-    if task.role != JUDGE or task.subjects[0].name == JUDGED_FILES:
-        return task
+def with_stored_explanations(catalog: Catalog, model_run: ModelRun) -> ModelRun:
+    """A judge's model run with the explanations that the journal holds now. Any other stays as it is."""
+    if model_run.role != JUDGE or model_run.subjects[0].name == JUDGED_FILES:
+        return model_run
     datasets = known_datasets(catalog.home)
-    return task.judging(pl.concat(predictions_at(catalog, p, datasets[p.subject]) for p in task.places))
+    return model_run.judging(
+        pl.concat(predictions_at(catalog, p, datasets[p.subject]) for p in model_run.places)
+    )

@@ -145,8 +145,8 @@ class _Recording(Progress):
             plan.run, this_process(), selection, plan.rounds, plan.subject_names, time.time(), []
         )
 
-    def begin(self, tasks: Sequence[ModelRun]) -> None:
-        self._unwritten.append(partitions_of(tasks))
+    def begin(self, model_runs: Sequence[ModelRun]) -> None:
+        self._unwritten.append(partitions_of(model_runs))
 
     def end(self, lists: Sequence[Worklist]) -> None:
         self._unwritten.append(finished(self._workspace.with_current_data().catalog, lists, self._record.run))
@@ -189,8 +189,12 @@ def records(home: Home) -> Iterator[tuple[Path, Record]]:
             path.unlink(missing_ok=True)
 
 
-def partitions_of(tasks: Iterable[ModelRun]) -> list[PaidPartition]:
-    found = (PaidPartition(s.asset, task.model, s.name) for task in tasks for s in task.subjects)
+def partitions_of(model_runs: Iterable[ModelRun]) -> list[PaidPartition]:
+    found = (
+        PaidPartition(s.asset, model_run.model, s.name)
+        for model_run in model_runs
+        for s in model_run.subjects
+    )
     return list(dict.fromkeys(found))
 
 
@@ -198,10 +202,14 @@ def finished(catalog: Catalog, lists: Sequence[Worklist], run: str) -> Iterator[
     """The partitions of these worklists in which no variant of the plan has anything left to ask."""
     for place in dict.fromkeys(worklist.place for worklist in lists):
         here = [worklist for worklist in lists if worklist.place == place]
-        asked = {(worklist.task.spec, worklist.task.role) for worklist in here}
-        others = [task for task in here[0].task.variants if (task.spec, task.role) not in asked]
+        asked = {(worklist.model_run.spec, worklist.model_run.role) for worklist in here}
+        others = [
+            model_run
+            for model_run in here[0].model_run.variants
+            if (model_run.spec, model_run.role) not in asked
+        ]
         here += [Worklist(catalog, t, s) for t in others for s in t.subjects if s.name == place.subject]
-        if not any(worklist.pending or worklist.task.refusal for worklist in here):
+        if not any(worklist.pending or worklist.model_run.refusal for worklist in here):
             yield summary(catalog, here, run)
 
 
@@ -209,7 +217,7 @@ def summary(catalog: Catalog, lists: Sequence[Worklist], run: str) -> Summary:
     """Of one partition, which has a worklist for each variant. It counts as if the run had no limit or draw."""
     first = lists[0]
     whole = [
-        Worklist(catalog, part.task, replace(part.subject, limit=None, draw=None))
+        Worklist(catalog, part.model_run, replace(part.subject, limit=None, draw=None))
         if part.subject.limit or part.subject.draw
         else part
         for part in lists

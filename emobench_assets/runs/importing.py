@@ -25,7 +25,7 @@ from emobench_assets.questionnaires.result_files import is_result_file
 from emobench_assets.runs.rounds import unused_round
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home, check_name
-from emobench_assets.store.journal import Journal, JournalWriter, Place
+from emobench_assets.store.journal import Journal, JournalFolder, JournalWriter
 from emobench_assets.store.journal_entries import StoredImport, of_kind
 from emobench_assets.store.table import CUSTOM, Row
 from emobench_assets.study.subjects import Addition, ImportedFile, MakeEntry
@@ -49,16 +49,16 @@ class ImportOptions:
 
 def import_files(
     home: Home, paths: Sequence[Path], options: ImportOptions, confirm: Confirm = _REFUSE
-) -> dict[Place, str]:
+) -> dict[JournalFolder, str]:
     """Returns a sentence on what each place was given."""
     catalog, journal = Catalog(home), Journal(home)
     round_ = options.round and check_name(options.round, "round")
-    batches: dict[Place, tuple[MakeEntry, dict[Hashable, tuple[Path, Row]]]] = {}
+    batches: dict[JournalFolder, tuple[MakeEntry, dict[Hashable, tuple[Path, Row]]]] = {}
     for path in paths:
         file = _read(catalog, path, options)
         if (model := options.model or file.model) is None:
             raise InputError(f"{path}: it does not show which model's results it holds. Give --model.")
-        place = Place(check_name(model), round_ or journal.latest_round(model), file.subject)
+        place = JournalFolder(check_name(model), round_ or journal.latest_round(model), file.subject)
         _, records = batches.setdefault(place, (file.entry, {}))
         for identity, name, record in file.records:
             # The same thing in two files, as in a result file and its scored copy, counts once.
@@ -68,7 +68,7 @@ def import_files(
                     f'{first_path} and {path} give different results for "{name}". Import one of them, or'
                     " each under its own --model or --round."
                 )
-    additions: dict[Place, Addition] = {}
+    additions: dict[JournalFolder, Addition] = {}
     with journal.lock(*batches):
         for place, (make_entry, records) in batches.items():
             earlier = [e for e in of_kind(journal.read(place), StoredImport) if e.edition == options.edition]
@@ -100,7 +100,7 @@ def names_in(home: Home, path: Path, options: ImportOptions) -> dict[str, object
     return {"model": options.model or file.model, kind: file.subject}
 
 
-def _objection(journal: Journal, place: Place, replaced: str) -> Objection:
+def _objection(journal: Journal, place: JournalFolder, replaced: str) -> Objection:
     text = f"{place.model}, {place.subject}, round {place.round}: this replaces {replaced}."
     return Objection(text, "To keep both", {"round": unused_round(journal, place.model)})
 

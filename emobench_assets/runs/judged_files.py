@@ -13,7 +13,7 @@ from emobench_assets.runs.preflight import with_consent
 from emobench_assets.runs.progress import Progress, bar_or_lines
 from emobench_assets.settings import check_spec
 from emobench_assets.store.journal import FIRST_ROUND
-from emobench_assets.store.journal_entries import Outcome
+from emobench_assets.store.journal_entries import StoredOutcome
 from emobench_assets.store.table import CUSTOM
 from emobench_assets.workspace import Workspace
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def judge_pairs(
     workspace: Workspace, judge: JudgeSpec, pairs: Sequence[tuple[str, str]], confirm: Confirm
-) -> list[dict[str, Outcome]]:
+) -> list[dict[str, StoredOutcome]]:
     """For each explanation and its reference, the judge's outcome by criterion."""
     judge, settings = check_spec(judge).model_copy(update={"modalities": ("text",)}), workspace.settings
     if settings.judge and settings.judge.prompts != judge.prompts:

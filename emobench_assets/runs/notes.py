@@ -89,27 +89,29 @@ _ACCESS = ("platform", "model_id", "base_url", "api_key_env")
 _ORDER = ("shuffle", "seed")
 
 
-def remember(journal: Journal, task: ModelRun) -> None:
+def remember(journal: Journal, model_run: ModelRun) -> None:
     """A note for the model, and one for each subject."""
-    if task.model not in journal.models() or task.spec.platform in IN_MEMORY:
+    if model_run.model not in journal.models() or model_run.spec.platform in IN_MEMORY:
         return
-    keep_usual_platform(journal, task.model)
-    spec = task.spec.model_dump(mode="json", exclude_defaults=True)
+    keep_usual_platform(journal, model_run.model)
+    spec = model_run.spec.model_dump(mode="json", exclude_defaults=True)
     # Beside top_p, a platform may send a temperature of 0 only if it was given.
-    if task.spec.top_p and "temperature" in task.spec.model_fields_set:
-        spec["temperature"] = task.spec.temperature
-    if not any(subject.has_clips for subject in task.subjects):
-        earlier = _read(journal, task.model, _LAST_RUN)
+    if model_run.spec.top_p and "temperature" in model_run.spec.model_fields_set:
+        spec["temperature"] = model_run.spec.temperature
+    if not any(subject.has_clips for subject in model_run.subjects):
+        earlier = _read(journal, model_run.model, _LAST_RUN)
         spec["modalities"] = earlier and earlier["spec"].get("modalities")
-    notes = {_LAST_RUN: {"spec": spec, "edition": task.subjects[0].edition}}
-    for subject in (subject for subject in task.subjects if subject.is_whole_protocol):
-        order = {name: value for name, value in subject.setup(task.spec).items() if name in _ORDER}
+    notes = {_LAST_RUN: {"spec": spec, "edition": model_run.subjects[0].edition}}
+    for subject in (subject for subject in model_run.subjects if subject.is_whole_protocol):
+        order = {name: value for name, value in subject.setup(model_run.spec).items() if name in _ORDER}
         is_narrowed = isinstance(subject, Samples) and subject.lacks
-        asked_with = spec | {"modalities": subject.setup(task.spec)["modalities"]} if is_narrowed else spec
+        asked_with = (
+            spec | {"modalities": subject.setup(model_run.spec)["modalities"]} if is_narrowed else spec
+        )
         notes[_note_of(subject.name)] = {"spec": asked_with, "edition": subject.edition, "order": order}
     for name, note in notes.items():
-        if note != _read(journal, task.model, name):
-            journal.set_note(task.model, name, note)
+        if note != _read(journal, model_run.model, name):
+            journal.set_note(model_run.model, name, note)
 
 
 def last_access(journal: Journal, model: str) -> dict[str, Any]:

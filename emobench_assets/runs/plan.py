@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from emobench_assets.datasets.emobench_m.judgments import Explanations
 from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Subject
-from emobench_assets.study.variants import Setup
+from emobench_assets.study.variants import RequestSettings
 
 if TYPE_CHECKING:
     import polars as pl
@@ -34,7 +34,7 @@ class ModelRun:
     has_given_cap: bool = False
     """Whether the cap is the run's own, and not the home's default."""
     work: Sequence[ModelRun] = field(default=(), compare=False, repr=False)
-    """The tasks of the whole run or backfill, with their reviewers."""
+    """The model runs of the whole run or backfill, with their reviewers."""
     names_round: bool = True
     """False if its round is its model's default."""
     left_out: frozenset[str] = frozenset()
@@ -42,30 +42,30 @@ class ModelRun:
     is_agreed: bool = False
     """Whether the user has said yes."""
     reviewers: tuple[ModelRun, ...] = ()
-    """What follows this task."""
+    """What follows this model run."""
     refusal: EmobenchError | None = None
     """Why it cannot be asked. It fails by itself, so that it holds up no other model."""
     variants: Sequence[ModelRun] = field(default=(), compare=False, repr=False)
-    """The plan's other tasks for this model."""
+    """The plan's other model runs for this model."""
     waits: bool = True
     """Whether it waits for its batches."""
     redo: Mapping[str, int] | None = None
     """With --redo, the only keys that are asked, and the try that each is to have."""
     remarks: Sequence[str] = ()
     """What its prompt and --robustness make of its subjects, where that may come as a surprise."""
-    withdrawals: Mapping[Place, str] = field(default_factory=dict)
+    withdrawals: Mapping[JournalFolder, str] = field(default_factory=dict)
     """The last at each place when it was planned."""
 
     @property
-    def places(self) -> list[Place]:
-        return [Place(self.model, self.round, subject.name) for subject in self.subjects]
+    def places(self) -> list[JournalFolder]:
+        return [JournalFolder(self.model, self.round, subject.name) for subject in self.subjects]
 
     @property
     def role(self) -> str:
         return self.subjects[0].role
 
     @property
-    def setups(self) -> list[Setup]:
+    def setups(self) -> list[RequestSettings]:
         return [subject.setup(self.spec) for subject in self.subjects]
 
     @property
@@ -105,7 +105,7 @@ class ModelRun:
         )
 
     def judging(self, predictions: pl.DataFrame) -> ModelRun:
-        """A judge's task with the explanations among these predictions."""
+        """A judge's model run with the explanations among these predictions."""
         of_round = predictions.filter(model=self.model, round=self.round)
         return replace(
             self, subjects=tuple(s.of(of_round) if isinstance(s, Explanations) else s for s in self.subjects)
@@ -114,7 +114,7 @@ class ModelRun:
 
 @dataclass(frozen=True)
 class Plan:
-    tasks: Sequence[ModelRun]
+    model_runs: Sequence[ModelRun]
     skipped: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """For each model and subject that a run's partitions name and that cannot be asked, the reason."""
     selection: Selection = field(default_factory=Selection)
@@ -127,23 +127,25 @@ class Plan:
     @property
     def reviewers(self) -> list[ModelRun]:
         """Each once, though a model's variants share them."""
-        found = (reviewer for task in self.tasks for reviewer in task.reviewers)
+        found = (reviewer for model_run in self.model_runs for reviewer in model_run.reviewers)
         return list(
             {(reviewer.model, reviewer.round, reviewer.role): reviewer for reviewer in found}.values()
         )
 
     @property
     def with_reviewers(self) -> list[ModelRun]:
-        return [*self.tasks, *self.reviewers]
+        return [*self.model_runs, *self.reviewers]
 
     @property
     def rounds(self) -> dict[str, str]:
         """By model."""
-        return {task.model: task.round for task in self.tasks}
+        return {model_run.model: model_run.round for model_run in self.model_runs}
 
     @property
     def subject_names(self) -> list[str]:
-        return list(dict.fromkeys(subject.name for task in self.tasks for subject in task.subjects))
+        return list(
+            dict.fromkeys(subject.name for model_run in self.model_runs for subject in model_run.subjects)
+        )
 
     def agreed(self) -> Plan:
-        return replace(self, tasks=[task.with_all(is_agreed=True) for task in self.tasks])
+        return replace(self, model_runs=[model_run.with_all(is_agreed=True) for model_run in self.model_runs])

@@ -25,14 +25,14 @@ from emobench_assets.runs.worklists import Worklist, worklists
 from emobench_assets.settings import Settings, check_spec, validated
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.home import check_name
-from emobench_assets.store.journal import Journal, Place, last_withdrawal
+from emobench_assets.store.journal import Journal, JournalFolder, last_withdrawal
 from emobench_assets.store.journal_entries import (
     JUDGE,
     MODEL,
     READER,
-    Outcome,
     StoredCopy,
     StoredFailure,
+    StoredOutcome,
     StoredPlan,
     StoredReply,
     of_kind,
@@ -80,49 +80,63 @@ class Planner:
     ) -> Plan:
         """For the selection's models and subjects, or for these partitions in their place.
 
-        The tasks `beside` them are those of a backfill's other runs, which share the cap.
+        The model runs `beside` them are those of a backfill's other runs, which share the cap.
         """
         self.selection.check()
         if role != MODEL or self.selection.judge_only:
             plan = self._reviewing(JUDGE if role == MODEL else role, partitions)
         else:
             plan = self._selected() if partitions is None else self._partitions(partitions)
-        if self.selection.overrides.get("model_id") and len({task.model for task in plan.tasks}) > 1:
+        if (
+            self.selection.overrides.get("model_id")
+            and len({model_run.model for model_run in plan.model_runs}) > 1
+        ):
             raise InputError("--model-id is one model's id, and the run has several. Name one with --model.")
-        tasks = [as_one_model(task, plan.tasks) for task in plan.tasks]
+        model_runs = [as_one_model(model_run, plan.model_runs) for model_run in plan.model_runs]
         if self.selection.redo and role == MODEL:
-            tasks = with_second_tries(tasks, self.selection.redo, self.catalog, self.settings)
+            model_runs = with_second_tries(model_runs, self.selection.redo, self.catalog, self.settings)
         of_run = {"waits": not self.selection.no_wait, "is_agreed": self.selection.yes}
-        tasks = [task.with_all(**of_run, has_given_cap=self._has_own_cap) for task in tasks]
-        work = [replace(task, reviewers=()) for task in (*Plan(tasks).with_reviewers, *beside)]
-        tasks = [
-            replace(task, variants=[t for t in tasks if t.model == task.model and t is not task]).with_all(
-                work=work
-            )
-            for task in tasks
+        model_runs = [
+            model_run.with_all(**of_run, has_given_cap=self._has_own_cap) for model_run in model_runs
+        ]
+        work = [replace(model_run, reviewers=()) for model_run in (*Plan(model_runs).with_reviewers, *beside)]
+        model_runs = [
+            replace(
+                model_run,
+                variants=[t for t in model_runs if t.model == model_run.model and t is not model_run],
+            ).with_all(work=work)
+            for model_run in model_runs
         ]
         # On a cluster, each gpu worker has a device of its own.
-        return replace(plan, tasks=tasks, selection=self._given, waits_for_gpu=not self.settings.cluster)
+        return replace(
+            plan, model_runs=model_runs, selection=self._given, waits_for_gpu=not self.settings.cluster
+        )
 
-    def mended(self, task: ModelRun) -> ModelRun:
-        """A task of an earlier plan, with what has been mended in its entry since. Its variant stays."""
-        work = [replace(other, cap=self._cap(other)) for other in task.work]
-        task = replace(task, work=work, reviewers=tuple(map(self.mended, task.reviewers)))
-        if task.role != MODEL:
-            specs = list(filter(None, [self.settings.reviewer(task.role)]))
+    def mended(self, model_run: ModelRun) -> ModelRun:
+        """A model run of an earlier plan, with what has been mended in its entry since. Its variant stays."""
+        work = [replace(other, cap=self._cap(other)) for other in model_run.work]
+        model_run = replace(model_run, work=work, reviewers=tuple(map(self.mended, model_run.reviewers)))
+        if model_run.role != MODEL:
+            specs = list(filter(None, [self.settings.reviewer(model_run.role)]))
         else:
-            specs = self._specs(task.model, self.selection.overrides) if self._entries(task.model) else []
-        subjects = [subject for subject in task.subjects if not subject.is_probe]
-        now = [self._task(task.model, task.round, spec, subjects) for spec in specs]
-        # A task that was refused has bought nothing, and its variant may be what was wrong.
+            specs = (
+                self._specs(model_run.model, self.selection.overrides)
+                if self._entries(model_run.model)
+                else []
+            )
+        subjects = [subject for subject in model_run.subjects if not subject.is_probe]
+        now = [self._model_run(model_run.model, model_run.round, spec, subjects) for spec in specs]
+        # A model run that was refused has bought nothing, and its variant may be what was wrong.
         same = (
             now
-            if task.refusal and len(now) == 1
-            else [current for current in now if current.setups == task.setups]
+            if model_run.refusal and len(now) == 1
+            else [current for current in now if current.setups == model_run.setups]
         )
-        if same and same[0].is_local == task.is_local:
-            task = replace(task, spec=same[0].spec, subjects=same[0].subjects, refusal=same[0].refusal)
-        return replace(task, cap=self._cap(task))
+        if same and same[0].is_local == model_run.is_local:
+            model_run = replace(
+                model_run, spec=same[0].spec, subjects=same[0].subjects, refusal=same[0].refusal
+            )
+        return replace(model_run, cap=self._cap(model_run))
 
     def entries(self, model: str) -> list[ModelSpec]:
         """The model's entries as the selection changes them, before anything follows from their platforms."""
@@ -147,16 +161,18 @@ class Planner:
         subjects = [subject for subject in subjects if subject.name not in skipped]
         if not subjects:
             raise InputError(" ".join([*skipped.values(), "Name a dataset with labels."]))
-        tasks = []
+        model_runs = []
         for spec in specs:
-            task = self._task(spec.name, self._round(spec.name), spec, subjects)
+            model_run = self._model_run(spec.name, self._round(spec.name), spec, subjects)
             reviewers = (
-                self._reviewer(role, task.model, task.round, [s for s in subjects if s.reviewed_by == role])
+                self._reviewer(
+                    role, model_run.model, model_run.round, [s for s in subjects if s.reviewed_by == role]
+                )
                 for role in (JUDGE, READER)
                 if getattr(chosen, role)
             )
-            tasks.append(replace(task, reviewers=tuple(filter(None, reviewers))))
-        return Plan(tasks, {(model, name): why for model in models for name, why in skipped.items()})
+            model_runs.append(replace(model_run, reviewers=tuple(filter(None, reviewers))))
+        return Plan(model_runs, {(model, name): why for model in models for name, why in skipped.items()})
 
     def _why_no_subjects(self) -> str:
         sources = sample_sources(self.catalog)
@@ -200,12 +216,13 @@ class Planner:
                 skipped[model, name] = str(reasons[0])
             for spec in (spec for spec, why in zip(specs, reasons, strict=True) if not why):
                 subjects.setdefault(spec, []).append(subject)
-        tasks = [
-            self._task(spec.name, self._round(spec.name), spec, asked) for spec, asked in subjects.items()
+        model_runs = [
+            self._model_run(spec.name, self._round(spec.name), spec, asked)
+            for spec, asked in subjects.items()
         ]
         # A model's last settings are whole.
         return Plan(
-            [t if self._entries(t.model) else replace(t, left_out=frozenset()) for t in tasks], skipped
+            [t if self._entries(t.model) else replace(t, left_out=frozenset()) for t in model_runs], skipped
         )
 
     def _reviewing(self, role: str, partitions: Sequence[Partition] | None) -> Plan:
@@ -222,22 +239,26 @@ class Planner:
             # A backfill has just asked the model, in a round that need not be the latest.
             rounds = dict.fromkeys((self._round(model), latest) if partitions else (latest,))
             found = {
-                round_: subject for round_ in rounds if (subject := self._stored(Place(model, round_, name)))
+                round_: subject
+                for round_ in rounds
+                if (subject := self._stored(JournalFolder(model, round_, name)))
             }
             for round_, subject in found.items():
                 subjects[model, round_].append(subject)
             if partitions and not found:
                 what = "explanations" if role == JUDGE else "replies"
                 skipped[model, name] = f"The model has given no {what} in round {latest}."
-        tasks = list(filter(None, (self._reviewer(role, *keys, asked) for keys, asked in subjects.items())))
-        if not tasks and partitions is None:
+        model_runs = list(
+            filter(None, (self._reviewer(role, *keys, asked) for keys, asked in subjects.items()))
+        )
+        if not model_runs and partitions is None:
             raise InputError(
                 f"There are no laughter explanations or other free text to judge."
                 f" Run or import the dataset {' or '.join(names)}."
             )
-        return Plan(tasks, skipped)
+        return Plan(model_runs, skipped)
 
-    def _stored(self, place: Place) -> Subject | None:
+    def _stored(self, place: JournalFolder) -> Subject | None:
         """The place's dataset, if it has entries: as starter data where it has no other."""
         editions = [entry.edition for entry in self._journal.read(place)]
         edition = self.selection.edition or next((e for e in reversed(editions) if e != STARTER), STARTER)
@@ -253,7 +274,7 @@ class Planner:
             else UnreadReplies(s.name, s.edition, None, datasets[s.name])
             for s in of
         ]
-        return self._task(model, round_, spec, subjects) if spec and subjects else None
+        return self._model_run(model, round_, spec, subjects) if spec and subjects else None
 
     def _round(self, model: str) -> str:
         return self._named_round(model) or working_round(self._journal, self.settings, model)
@@ -261,9 +282,9 @@ class Planner:
     def _named_round(self, model: str) -> str | None:
         return self.selection.round or self.rounds.get(model)
 
-    def _cap(self, task: ModelRun) -> float | None:
-        is_capped = not task.is_local and (
-            self._has_own_cap or (has_price(task.spec) and cost(task.spec, 1, 1) != 0)
+    def _cap(self, model_run: ModelRun) -> float | None:
+        is_capped = not model_run.is_local and (
+            self._has_own_cap or (has_price(model_run.spec) and cost(model_run.spec, 1, 1) != 0)
         )
         return self.selection.max_cost if is_capped else None
 
@@ -312,43 +333,47 @@ class Planner:
             specs.append(check_spec(validated(ModelSpec, {**entry, **overrides, "name": model})))
         return list(dict.fromkeys(specs))
 
-    def _task(self, model: str, round_: str, spec: ModelSpec, subjects: Sequence[Subject]) -> ModelRun:
+    def _model_run(self, model: str, round_: str, spec: ModelSpec, subjects: Sequence[Subject]) -> ModelRun:
         given = {*spec.model_fields_set, *self.selection.model_fields_set, *self.local_overrides}
         left_out = frozenset({*VARIANT_SETTINGS, "shuffle"} - given)
         if "base_url" not in self.selection.overrides and not self._entries(model):
             left_out |= {"base_url"}
         names_round = self.selection.round is not None
-        task = ModelRun(model, round_, spec, tuple(subjects), names_round=names_round, left_out=left_out)
-        task = replace(task, withdrawals={place: last_withdrawal(self._home, place) for place in task.places})
+        model_run = ModelRun(model, round_, spec, tuple(subjects), names_round=names_round, left_out=left_out)
+        model_run = replace(
+            model_run, withdrawals={place: last_withdrawal(self._home, place) for place in model_run.places}
+        )
         try:
-            task = replace(task, is_local=issubclass(self.settings.platform_of(spec, self._home), BatchChat))
-            task = self._fitted(task)
-            if task.role == MODEL:
-                task = with_prompts(task, self.catalog, self.settings, self.selection.robustness)
-            return replace(task, cap=self._cap(task))
+            model_run = replace(
+                model_run, is_local=issubclass(self.settings.platform_of(spec, self._home), BatchChat)
+            )
+            model_run = self._fitted(model_run)
+            if model_run.role == MODEL:
+                model_run = with_prompts(model_run, self.catalog, self.settings, self.selection.robustness)
+            return replace(model_run, cap=self._cap(model_run))
         except EmobenchError as error:
-            return replace(task, refusal=error)
+            return replace(model_run, refusal=error)
 
-    def _fitted(self, task: ModelRun) -> ModelRun:
+    def _fitted(self, model_run: ModelRun) -> ModelRun:
         """With the settings that follow from its platform."""
-        platform, is_local = self.settings.platform_of(task.spec, self._home), task.is_local
+        platform, is_local = self.settings.platform_of(model_run.spec, self._home), model_run.is_local
         overrides = self.local_overrides if is_local else self.api_overrides
-        if task.role == JUDGE and platform.takes_batches and "batch" in self.selection.overrides:
+        if model_run.role == JUDGE and platform.takes_batches and "batch" in self.selection.overrides:
             overrides = {**overrides, "batch": self.selection.overrides["batch"]}
-        spec = validated(type(task.spec), {**task.spec.model_dump(exclude_unset=True), **overrides})
+        spec = validated(type(model_run.spec), {**model_run.spec.model_dump(exclude_unset=True), **overrides})
         check_settings(platform, spec)
         if spec.batch and not (platform.takes_batches and spec.platform in BATCH_SHARES):
             raise InputError(
                 f"{spec.name}: {spec.platform} has no batch API that emobench can use. Leave --batch out, or use"
                 f" {', '.join(BATCH_SHARES)}. `batch: true` in an entry of emobench.yaml batches that model alone."
             )
-        named = spec.modalities if any(subject.has_clips for subject in task.subjects) else ("text",)
+        named = spec.modalities if any(subject.has_clips for subject in model_run.subjects) else ("text",)
         # A local model's files are on the workers, so on a cluster only they can check what it takes.
         if named == ("text",) or (named and is_local and self.settings.cluster):
             modalities = tuple(m for m in MODALITIES if m == "text" or m in named)
         else:
             modalities = resolve_modalities(platform, spec)
-        for dataset in (s.dataset for s in task.subjects if isinstance(s, Samples)):
+        for dataset in (s.dataset for s in model_run.subjects if isinstance(s, Samples)):
             if spec.modalities is None and set(modalities).isdisjoint(dataset.modalities):
                 raise InputError(
                     f"{dataset.name} has samples of {' or '.join(dataset.modalities)} alone, which {spec.name} would"
@@ -361,12 +386,14 @@ class Planner:
                 f" {self._home.settings} a `price: {{input: ..., output: ...}}`, in dollars a million tokens."
             )
         if spec.modalities is None and modalities != ("text",):
-            task = replace(
-                task,
-                subjects=tuple(with_what_it_has(self.catalog, task, s, modalities) for s in task.subjects),
+            model_run = replace(
+                model_run,
+                subjects=tuple(
+                    with_what_it_has(self.catalog, model_run, s, modalities) for s in model_run.subjects
+                ),
             )
-            modalities = modalities if any(subject.has_clips for subject in task.subjects) else ("text",)
-        return replace(task, spec=spec.model_copy(update={"modalities": modalities}))
+            modalities = modalities if any(subject.has_clips for subject in model_run.subjects) else ("text",)
+        return replace(model_run, spec=spec.model_copy(update={"modalities": modalities}))
 
 
 def why_skipped(subject: Subject, selection: Selection, spec: ModelSpec | None = None) -> str | None:
@@ -375,14 +402,14 @@ def why_skipped(subject: Subject, selection: Selection, spec: ModelSpec | None =
     return f"{subject.name} has no labels, so {flag} skips it." if flag and not subject.has_labels else None
 
 
-def with_prompts(task: ModelRun, catalog: Catalog, settings: Settings, robustness: bool) -> ModelRun:
-    spec, prompt = task.spec, settings.prompt_of(task.spec)
+def with_prompts(model_run: ModelRun, catalog: Catalog, settings: Settings, robustness: bool) -> ModelRun:
+    spec, prompt = model_run.spec, settings.prompt_of(model_run.spec)
     if robustness and spec.label_order:
         raise InputError(
             f"{spec.name}: --robustness chooses the label orders itself. Leave --label-order out."
         )
-    subjects, remarks = list[Subject](), list(_on_votes(task))
-    for subject in (replace(subject, prompt=prompt) for subject in task.subjects):
+    subjects, remarks = list[Subject](), list(_on_votes(model_run))
+    for subject in (replace(subject, prompt=prompt) for subject in model_run.subjects):
         try:
             if spec.label_order and not subject.has_labels:
                 raise NotListedError(f"{subject.name} has no labels to put in another order.")
@@ -400,12 +427,12 @@ def with_prompts(task: ModelRun, catalog: Catalog, settings: Settings, robustnes
                 f"{subject.name}: not every prompt lists the labels, so only the wording is varied."
             )
         subjects += [subject, *probes]
-    return replace(task, subjects=tuple(subjects), remarks=tuple(remarks))
+    return replace(model_run, subjects=tuple(subjects), remarks=tuple(remarks))
 
 
-def _on_votes(task: ModelRun) -> Iterator[str]:
-    spec = task.spec
-    voted = [subject for subject in task.subjects if "votes" in subject.setup(spec)]
+def _on_votes(model_run: ModelRun) -> Iterator[str]:
+    spec = model_run.spec
+    voted = [subject for subject in model_run.subjects if "votes" in subject.setup(spec)]
     for subject in (subject for subject in voted if not subject.has_labels):
         yield f"{subject.name} has no labels to vote on, and is asked once."
     if not any(subject.has_labels for subject in voted):
@@ -420,14 +447,14 @@ def _on_votes(task: ModelRun) -> Iterator[str]:
 
 
 def with_what_it_has(
-    catalog: Catalog, task: ModelRun, subject: Subject, taken: Sequence[Modality]
+    catalog: Catalog, model_run: ModelRun, subject: Subject, taken: Sequence[Modality]
 ) -> Subject:
     """A round that has begun a dataset with a modality goes on with it."""
     if not (isinstance(subject, Samples) and subject.has_clips and "text" in subject.dataset.modalities):
         return subject
     if not (lacks := _lacking(catalog, subject, taken)):
         return subject
-    entries = Journal(catalog.home).read(Place(task.model, task.round, subject.name))
+    entries = Journal(catalog.home).read(JournalFolder(model_run.model, model_run.round, subject.name))
     runs = [plan for plan in of_kind(entries, StoredPlan) if plan.edition == subject.edition]
     answered = {reply.variant for reply in of_kind(entries, StoredReply)}
     resumed = [plan for plan in runs if plan.variant in answered] or runs
@@ -454,27 +481,27 @@ def _lacking(catalog: Catalog, subject: Samples, taken: Sequence[Modality]) -> t
 
 
 def with_second_tries(
-    tasks: Sequence[ModelRun], statuses: Sequence[str], catalog: Catalog, settings: Settings
+    model_runs: Sequence[ModelRun], statuses: Sequence[str], catalog: Catalog, settings: Settings
 ) -> list[ModelRun]:
     """Only the replies with the fewest tries, so that the same command finishes a redo that was stopped."""
-    tasks = [replace(task, redo={}) for task in tasks]
-    lists = [[] if task.refusal else worklists(catalog, task) for task in tasks]
+    model_runs = [replace(model_run, redo={}) for model_run in model_runs]
+    lists = [[] if model_run.refusal else worklists(catalog, model_run) for model_run in model_runs]
     failed = [
-        [o for worklist in of_task for o in _with_status(worklist, statuses, catalog, settings)]
-        for of_task in lists
+        [o for worklist in of_model_run for o in _with_status(worklist, statuses, catalog, settings)]
+        for of_model_run in lists
     ]
     fewest = min(
         (_tries_here(outcome) for outcomes in failed for outcome in outcomes if tries(outcome)), default=0
     )
     return [
-        task if task.refusal else _redoing(task, of_task, outcomes, fewest, statuses)
-        for task, of_task, outcomes in zip(tasks, lists, failed, strict=True)
+        model_run if model_run.refusal else _redoing(model_run, of_model_run, outcomes, fewest, statuses)
+        for model_run, of_model_run, outcomes in zip(model_runs, lists, failed, strict=True)
     ]
 
 
 def _with_status(
     worklist: Worklist, statuses: Sequence[str], catalog: Catalog, settings: Settings
-) -> list[Outcome]:
+) -> list[StoredOutcome]:
     reader = reviewer_setup(READER, settings.reader) if settings.reader else None
     status_of = worklist.subject.status_reader(catalog, worklist.place, worklist.setup, reader)
     return [
@@ -484,39 +511,43 @@ def _with_status(
     ]
 
 
-def _tries_here(outcome: Outcome) -> int:
+def _tries_here(outcome: StoredOutcome) -> int:
     """A copy has not been asked again under this variant, whatever came before."""
     return 1 if isinstance(outcome, StoredCopy) else tries(outcome)
 
 
 def _redoing(
-    task: ModelRun, lists: Sequence[Worklist], failed: Sequence[Outcome], fewest: int, statuses: Sequence[str]
+    model_run: ModelRun,
+    lists: Sequence[Worklist],
+    failed: Sequence[StoredOutcome],
+    fewest: int,
+    statuses: Sequence[str],
 ) -> ModelRun:
     if not any(worklist.outcomes for worklist in lists):
         held = " and ".join(
             dict.fromkeys(f'"{name}"' for worklist in lists for name in worklist.variants_held)
         )
         refusal = InputError(
-            f'{task.model} has nothing to redo as "{lists[0].variant}": round {task.round} holds '
+            f'{model_run.model} has nothing to redo as "{lists[0].variant}": round {model_run.round} holds '
             + (f"this only as {held}. " if held else "no replies to this. ")
             + "Give the settings of the run to be mended. Only --max-tokens may differ, and must be higher than"
             " that run's, or than its longest reply. Without --redo, all is asked again."
         )
-        return replace(task, refusal=refusal)
+        return replace(model_run, refusal=refusal)
     again = {outcome.key: tries(outcome) + 1 for outcome in failed if _tries_here(outcome) <= fewest}
     named, remarks = " or ".join(statuses), []
     if not failed:
-        remarks.append(f"{task.model}: no reply is {named}, so nothing is asked again.")
+        remarks.append(f"{model_run.model}: no reply is {named}, so nothing is asked again.")
     if left := len({outcome.key for outcome in failed} - again.keys()):
         remarks.append(
-            f"{task.model}: {left:,} replies that are {named} have had more tries than the others, and are left"
+            f"{model_run.model}: {left:,} replies that are {named} have had more tries than the others, and are left"
             " until the others have had as many."
         )
-    gets_room = "truncated" in statuses and not task.spec.max_tokens
+    gets_room = "truncated" in statuses and not model_run.spec.max_tokens
     repeated = (o for o in failed if o.key in again and tries(o) and not isinstance(o, StoredCopy))
-    if not task.spec.temperature and any(repeated) and not gets_room:
+    if not model_run.spec.temperature and any(repeated) and not gets_room:
         hint = " Give a higher --max-tokens." if "truncated" in statuses else ""
         remarks.append(
-            f"{task.model}: at temperature 0 and the same settings, a second try may end alike.{hint}"
+            f"{model_run.model}: at temperature 0 and the same settings, a second try may end alike.{hint}"
         )
-    return replace(task, redo=again, remarks=(*task.remarks, *remarks))
+    return replace(model_run, redo=again, remarks=(*model_run.remarks, *remarks))

@@ -27,13 +27,13 @@ def make_plan(workspace: Workspace, selection: Selection) -> Plan:
     require_journal(workspace.home)
     add_starter_if_chosen(workspace.catalog, selection)
     plan = Planner(workspace, selection).plan()
-    for task in plan.with_reviewers:
-        if task.refusal:
-            raise task.refusal
-        check_id(workspace.journal, task)
+    for model_run in plan.with_reviewers:
+        if model_run.refusal:
+            raise model_run.refusal
+        check_id(workspace.journal, model_run)
         # On a cluster, the workers hold the weights.
         if not workspace.settings.cluster:
-            check_weights(workspace.journal, task, workspace.platform_of(task.spec))
+            check_weights(workspace.journal, model_run, workspace.platform_of(model_run.spec))
     for remark in remarks(workspace, plan):
         log.warning("%s", remark)
     return plan
@@ -41,15 +41,15 @@ def make_plan(workspace: Workspace, selection: Selection) -> Plan:
 
 def with_consent(workspace: Workspace, plan: Plan, confirm: Confirm) -> Plan:
     """The plan, once all that needs a yes has had one."""
-    notice_clips(workspace.catalog, plan.tasks, confirm)
+    notice_clips(workspace.catalog, plan.model_runs, confirm)
     confirm(found := objections(workspace, plan))
     return plan.agreed() if found else plan
 
 
 def check_before_paying(workspace: Workspace, plan: Plan) -> None:
     # On a cluster, the workers hold the keys and the extras.
-    for task in () if workspace.settings.cluster else plan.with_reviewers:
-        check_ready(workspace.platform_of(task.spec), task.spec)
+    for model_run in () if workspace.settings.cluster else plan.with_reviewers:
+        check_ready(workspace.platform_of(model_run.spec), model_run.spec)
 
 
 _FOR_SOME_SUBJECTS = {
@@ -67,8 +67,10 @@ _FOR_SOME_SUBJECTS = {
 def remarks(workspace: Workspace, plan: Plan) -> Iterator[str]:
     """Where a run may not do what was meant, at no extra cost."""
     journal, settings, selection = workspace.journal, workspace.settings, plan.selection
-    tasks = [task for task in plan.tasks if task.role == MODEL and not task.refusal]
-    for model, round_ in dict.fromkeys((t.model, t.round) for t in tasks if selection.round is None):
+    model_runs = [
+        model_run for model_run in plan.model_runs if model_run.role == MODEL and not model_run.refusal
+    ]
+    for model, round_ in dict.fromkeys((t.model, t.round) for t in model_runs if selection.round is None):
         if round_ != working_round(journal, settings, model):
             continue  # A run that is executed again stays in its own round.
         if round_ != (latest := journal.latest_round(model)):
@@ -76,34 +78,42 @@ def remarks(workspace: Workspace, plan: Plan) -> Iterator[str]:
             yield f"{model}: asking in round {round_}, as the latest, {latest}, {why}. --round names another."
         elif is_scheduled(settings, round_):
             yield f"{model}: asking in round {round_}, which a schedule opened. --round names another."
-    for spec in (task.spec for task in tasks if not task.spec.temperature):
+    for spec in (model_run.spec for model_run in model_runs if not model_run.spec.temperature):
         idle = " and ".join(filter(spec.is_given, ("top_p", "top_k")))
         if idle and workspace.platform_of(spec).temperature_sent(spec) == 0:
             yield f"{spec.name}: at temperature 0 a model does not sample, so {idle} will not matter."
-    datasets = [s for task in tasks for s in task.subjects if isinstance(s, Samples) and s.lacks]
+    datasets = [
+        s for model_run in model_runs for s in model_run.subjects if isinstance(s, Samples) and s.lacks
+    ]
     if names := ", ".join(dict.fromkeys(s.name for s in datasets if "video" in s.lacks)):
         yield f"The home has no clips of {names}, so only the text is sent."
     if names := ", ".join(dict.fromkeys(s.name for s in datasets if "video" not in s.lacks)):
         yield f"The clips of {names} have no sound track, so no sound is sent."
     yield from dict.fromkeys(plan.skipped.values() if selection.robustness else ())
-    yield from dict.fromkeys(remark for task in tasks for remark in task.remarks)
-    for task in tasks:
-        if (prompt := task.subjects[0].prompt) and not is_first_text(journal, prompt):
+    yield from dict.fromkeys(remark for model_run in model_runs for remark in model_run.remarks)
+    for model_run in model_runs:
+        if (prompt := model_run.subjects[0].prompt) and not is_first_text(journal, prompt):
             yield (
-                f'{task.model}: the prompt "{prompt["name"]}" had another text when it was first asked, so this'
+                f'{model_run.model}: the prompt "{prompt["name"]}" had another text when it was first asked, so this'
                 f" one's variants have prompt={prompt['name']}@{text_hash(prompt)}."
             )
-    heeded = {name for task in tasks for setup in task.setups for name in setup}
+    heeded = {name for model_run in model_runs for setup in model_run.setups for name in setup}
     heeded |= {"sound_in_video"} if "video_url" in heeded else set()
-    heeded |= {"repeat" for task in tasks for s in task.subjects if "repeats" in s.plan_fields()}
+    heeded |= {
+        "repeat" for model_run in model_runs for s in model_run.subjects if "repeats" in s.plan_fields()
+    }
     heeded |= {"seed"} if selection.draw else set()
-    heeded |= {"no_wait" for task in plan.with_reviewers if task.spec.batch}
-    for judge in (task.spec for task in plan.with_reviewers if task.role == JUDGE and not task.spec.batch):
+    heeded |= {"no_wait" for model_run in plan.with_reviewers if model_run.spec.batch}
+    for judge in (
+        model_run.spec
+        for model_run in plan.with_reviewers
+        if model_run.role == JUDGE and not model_run.spec.batch
+    ):
         if selection.batch or selection.overrides.get("batch"):
             yield f"The judge is asked by ordinary calls, as {judge.platform} has no batch API that emobench can use."
             break
     given = selection.model_dump(exclude_defaults=True) | selection.overrides
     for name, subjects in _FOR_SOME_SUBJECTS.items():
         is_usual = name in ModelSpec.model_fields and given.get(name) == ModelSpec.model_fields[name].default
-        if plan.tasks and name in given and name not in heeded and not is_usual:
+        if plan.model_runs and name in given and name not in heeded and not is_usual:
             yield f"{flag_of(name)} has no effect on this run: it is for {subjects}."

@@ -95,7 +95,7 @@ class Progress:
 
     counting: Counting = log_lines
 
-    def begin(self, tasks: Sequence[ModelRun]) -> None:
+    def begin(self, model_runs: Sequence[ModelRun]) -> None:
         """These are about to be asked."""
 
     def end(self, lists: Sequence[Worklist]) -> None:

@@ -1,4 +1,4 @@
-"""A task's requests that are still to be made, and their outcomes as journal entries."""
+"""A model run's requests that are still to be made, and their outcomes as journal entries."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -47,8 +47,8 @@ class Recorder:
     ) -> None:
         """`taken` has the keys that other recorders ask for, as variants may share them, and gains this one's."""
         self.journal, self.lists, self.platform, self.run = journal, lists, platform, run
-        self.task, self._writer, self._lock = lists[0].task, writer, threading.Lock()
-        self.address = address(self.task.spec)
+        self.model_run, self._writer, self._lock = lists[0].model_run, writer, threading.Lock()
+        self.address = address(self.model_run.spec)
         self.list_of: dict[str, Worklist] = {}
         self._unplanned = [worklist for worklist in lists if worklist.pending]
         for worklist in lists:
@@ -57,7 +57,7 @@ class Recorder:
         taken.update(self.list_of)
         keys = (
             self.ranks
-            if self.task.cap
+            if self.model_run.cap
             else dict.fromkeys(key for worklist in lists for key in worklist.questions)
         )
         self.requests = [self._request(key) for key in keys if key in self.list_of]
@@ -110,7 +110,7 @@ class Recorder:
         }
 
     def _request(self, key: str) -> Request:
-        worklist, spec = self.list_of[key], self.task.spec
+        worklist, spec = self.list_of[key], self.model_run.spec
         request = worklist.questions[key].request(key, spec.constrained)
         if request.clip:
             held = worklist.held(key)
@@ -126,10 +126,14 @@ class Recorder:
     @cached_property
     def _probed(self) -> tuple[Modality, ...]:
         """In this round and variant, and at this address. Only sound is probed without a sign that it is lost."""
-        if "audio" not in (self.task.spec.modalities or ()):
+        if "audio" not in (self.model_run.spec.modalities or ()):
             return ()
         variants = {worklist.variant for worklist in self.lists if worklist.subject.has_clips}
-        places = (place for place in self.journal.places(self.task.model) if place.round == self.task.round)
+        places = (
+            place
+            for place in self.journal.places(self.model_run.model)
+            if place.round == self.model_run.round
+        )
         found = (
             reply.probed
             for place in places
@@ -139,7 +143,7 @@ class Recorder:
         return tuple(next(found, ()))
 
     def _append(self, key: str, make_entry: Callable[..., Entry]) -> None:
-        worklist, spec = self.list_of[key], self.task.spec
+        worklist, spec = self.list_of[key], self.model_run.spec
         with self._lock:
             try:
                 # This subject's first, so that its reply has a plan even if the disk is full.
@@ -160,7 +164,7 @@ class Recorder:
     def _write_plan(self, worklist: Worklist) -> None:
         self._unplanned = [other for other in self._unplanned if other is not worklist]
         if worklist.subject.role == MODEL:
-            keep_usual_platform(self.journal, worklist.place.model, self.task.spec.platform)
+            keep_usual_platform(self.journal, worklist.place.model, self.model_run.spec.platform)
         worklist.claim_prompt_name()
         self._writer.append(worklist.place, worklist.plan_entry(self.run, _versions()))
 

@@ -16,7 +16,7 @@ from emobench_assets.runs.rounds import unused_round
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Journal, Place, open_batches
+from emobench_assets.store.journal import Journal, JournalFolder, open_batches
 from emobench_assets.store.journal_entries import MODEL, StoredBatch, StoredPlan, StoredReply, of_kind
 from emobench_assets.study.variants import is_same_setup
 
@@ -45,36 +45,38 @@ def same_folder(name: str, names: Iterable[str]) -> str | None:
     return next((other for other in names if folder(other) == folder(name)), None)
 
 
-def as_one_model(task: ModelRun, tasks: Iterable[ModelRun]) -> ModelRun:
+def as_one_model(model_run: ModelRun, model_runs: Iterable[ModelRun]) -> ModelRun:
     """Refused if another entry of its name has another id, or differs only in the server."""
-    asked = list(zip(task.places, task.setups, strict=True))
-    for other in (other for other in tasks if other.model == task.model):
-        if not _is_same_id(task.spec.id, other.spec.id):
+    asked = list(zip(model_run.places, model_run.setups, strict=True))
+    for other in (other for other in model_runs if other.model == model_run.model):
+        if not _is_same_id(model_run.spec.id, other.spec.id):
             refusal = InputError(
-                f'{task.model} has entries in emobench.yaml with the ids "{task.spec.id}" and "{other.spec.id}".'
-                " Give each id a name of its own."
+                f'{model_run.model} has entries in emobench.yaml with the ids "{model_run.spec.id}" and'
+                f' "{other.spec.id}". Give each id a name of its own.'
             )
-            return replace(task, refusal=task.refusal or refusal)
+            return replace(model_run, refusal=model_run.refusal or refusal)
         shared = [
             place for place, setup in zip(other.places, other.setups, strict=True) if (place, setup) in asked
         ]
-        if shared and (full_url(other.spec) or "").rstrip("/") != (full_url(task.spec) or "").rstrip("/"):
+        if shared and (full_url(other.spec) or "").rstrip("/") != (full_url(model_run.spec) or "").rstrip(
+            "/"
+        ):
             refusal = InputError(
-                f"{task.model} has two entries in emobench.yaml that for {shared[0].subject} differ only in"
+                f"{model_run.model} has two entries in emobench.yaml that for {shared[0].subject} differ only in"
                 " base_url, and both would show the replies of one server. Give each entry a name of its own,"
-                f" and both `model_id: {task.spec.id}`."
+                f" and both `model_id: {model_run.spec.id}`."
             )
-            return replace(task, refusal=task.refusal or refusal)
-    return task
+            return replace(model_run, refusal=model_run.refusal or refusal)
+    return model_run
 
 
 def _is_same_id(one: str, other: str) -> bool:
     return one in (other, public_id(other)) or same_folder(one, [other]) is not None
 
 
-def _is_of(task: ModelRun, reply: StoredReply) -> bool:
+def _is_of(model_run: ModelRun, reply: StoredReply) -> bool:
     """A model's replies name it as it was called then. A reviewer's lie among those of other reviewers."""
-    return task.role == MODEL or reply.called_model == task.spec.name
+    return model_run.role == MODEL or reply.called_model == model_run.spec.name
 
 
 def require_no_rename(journal: Journal, *models: str) -> None:
@@ -93,61 +95,65 @@ def renamed_to(journal: Journal, model: str) -> str | None:
     return None if model in models else next(found, None)
 
 
-def check_id(journal: Journal, task: ModelRun) -> None:
+def check_id(journal: Journal, model_run: ModelRun) -> None:
     """Refuse to add to a round, or to show it as this id's, if its replies are those of another."""
-    require_no_rename(journal, task.model)
-    places = (place for place in journal.places(task.model) if place.round == task.round)
-    replies = (reply for place in places for reply in of_kind(journal.read(place, task.role), StoredReply))
+    require_no_rename(journal, model_run.model)
+    places = (place for place in journal.places(model_run.model) if place.round == model_run.round)
+    replies = (
+        reply for place in places for reply in of_kind(journal.read(place, model_run.role), StoredReply)
+    )
     # Every reply has passed this check, so the first stands for all.
-    first = next((reply for reply in replies if _is_of(task, reply)), None)
-    if first and task.spec.platform in IN_MEMORY and not (first.model_id or task.spec.model_id):
+    first = next((reply for reply in replies if _is_of(model_run, reply)), None)
+    if first and model_run.spec.platform in IN_MEMORY and not (first.model_id or model_run.spec.model_id):
         return  # Nothing is called by an id here, and the name may have changed.
-    if first and not _is_same_id(stored := first.model_id or first.called_model, task.spec.id):
+    if first and not _is_same_id(stored := first.model_id or first.called_model, model_run.spec.id):
         raise InputError(
-            f'In round {task.round}, {task.label} has replies from the id "{stored}", and "{task.spec.id}" may be'
-            f' another model. Give it another name or a new --round, or go on with the model_id "{stored}".'
+            f'In round {model_run.round}, {model_run.label} has replies from the id "{stored}", and'
+            f' "{model_run.spec.id}" may be another model. Give it another name or a new --round, or go on with the'
+            f' model_id "{stored}".'
         )
 
 
-def require_known_replies(catalog: Catalog, task: ModelRun) -> None:
+def require_known_replies(catalog: Catalog, model_run: ModelRun) -> None:
     """A function has no fingerprint, so nothing shows that its stored replies are still those that it gives."""
-    if task.spec.platform not in IN_MEMORY:
+    if model_run.spec.platform not in IN_MEMORY:
         return
     stored = (
         reply
-        for worklist in worklists(catalog, task)
+        for worklist in worklists(catalog, model_run)
         for reply in (*of_kind(worklist.outcomes, StoredReply), *worklist.replies_of(worklist.setup.__eq__))
     )
     if unknown := {reply.key for reply in stored if not reply.model_version}:
-        what = "function" if task.spec.platform == FUNCTION else "model"
+        what = "function" if model_run.spec.platform == FUNCTION else "model"
         raise InputError(
-            f'Round {task.round} of "{task.model}" holds {len(unknown):,} replies that this would reuse or add to,'
-            f" and nothing shows whether the {what} has changed since. If it is the same, give resume=True. If not,"
-            f' give it a new name, or a new round: round="{unused_round(Journal(catalog.home), task.model)}".'
+            f'Round {model_run.round} of "{model_run.model}" holds {len(unknown):,} replies that this would'
+            f" reuse or add to, and nothing shows whether the {what} has changed since. If it is the same, give"
+            " resume=True. If not, give it a new name,"
+            f' or a new round: round="{unused_round(Journal(catalog.home), model_run.model)}".'
         )
 
 
-def check_weights(journal: Journal, task: ModelRun, platform: type[LLMChat]) -> None:
+def check_weights(journal: Journal, model_run: ModelRun, platform: type[LLMChat]) -> None:
     """Refuse to go on with a round, or to show it as this model's, once other weights have taken the name."""
     if not issubclass(platform, BatchChat):
         return
     stored = set()
-    for place in (place for place in journal.places(task.model) if place.round == task.round):
-        entries = journal.read(place, task.role)
+    for place in (place for place in journal.places(model_run.model) if place.round == model_run.round):
+        entries = journal.read(place, model_run.role)
         variants = {
-            p.variant for p in of_kind(entries, StoredPlan) if p.setup["platform"] == task.spec.platform
+            p.variant for p in of_kind(entries, StoredPlan) if p.setup["platform"] == model_run.spec.platform
         }
         stored |= {
             reply.model_version
             for reply in of_kind(entries, StoredReply)
-            if reply.model_version and reply.variant in variants and _is_of(task, reply)
+            if reply.model_version and reply.variant in variants and _is_of(model_run, reply)
         }
-    if stored and (version := platform.version(task.spec)) and version not in stored:
+    if stored and (version := platform.version(model_run.spec)) and version not in stored:
         new_round, new_name = (
-            ("round=", "name") if task.spec.platform in IN_MEMORY else ("--round", "--model name")
+            ("round=", "name") if model_run.spec.platform in IN_MEMORY else ("--round", "--model name")
         )
         raise InputError(
-            f"The weights of {task.spec.name} have changed since it was asked in round {task.round}"
+            f"The weights of {model_run.spec.name} have changed since it was asked in round {model_run.round}"
             f" ({', '.join(sorted(stored))} then, {version} now). Give {new_round} with a new name to evaluate"
             f" them, give them another {new_name}, or put the earlier weights back."
         )
@@ -166,7 +172,7 @@ def server_hash(address: str | None) -> str:
     return digest(address)[:4]
 
 
-def evaluation_of(place: Place, entry: StoredPlan | StoredReply) -> str:
+def evaluation_of(place: JournalFolder, entry: StoredPlan | StoredReply) -> str:
     return f"round {place.round}; variant {entry.variant}; {entry.edition} data"
 
 
@@ -181,19 +187,26 @@ def note_merged_servers(journal: Journal, model: str, servers: Mapping[str, Sequ
         journal.set_note(model, _MERGED_SERVERS, both)
 
 
-def other_server(catalog: Catalog, task: ModelRun) -> Objection | None:
-    """If the task's variants, or the replies that it takes from others, came only from other addresses."""
-    journal, here, others, in_round = Journal(catalog.home), address(task.spec), set[str](), set[str | None]()
-    if here is None or task.round not in journal.rounds(task.model):
+def other_server(catalog: Catalog, model_run: ModelRun) -> Objection | None:
+    """If the model run's variants, or the replies that it takes from others, came only from other addresses."""
+    journal, here, others, in_round = (
+        Journal(catalog.home),
+        address(model_run.spec),
+        set[str](),
+        set[str | None](),
+    )
+    if here is None or model_run.round not in journal.rounds(model_run.model):
         return None
-    if _server_id(journal, task) in _same_servers(journal, task):
+    if _server_id(journal, model_run) in _same_servers(journal, model_run):
         return None
-    merged = merged_servers(journal, task.model) if task.role == MODEL else {}
-    for place in (place for place in journal.places(task.model) if place.round == task.round):
-        entries = journal.read(place, task.role)
+    merged = merged_servers(journal, model_run.model) if model_run.role == MODEL else {}
+    for place in (place for place in journal.places(model_run.model) if place.round == model_run.round):
+        entries = journal.read(place, model_run.role)
         plans, replies = of_kind(entries, StoredPlan), of_kind(entries, StoredReply)
-        variants = {plan.variant for plan in plans if any(is_same_setup(plan.setup, s) for s in task.setups)}
-        batches = (b.intent for b in open_batches(journal, place) if b.intent.called_role == task.role)
+        variants = {
+            plan.variant for plan in plans if any(is_same_setup(plan.setup, s) for s in model_run.setups)
+        }
+        batches = (b.intent for b in open_batches(journal, place) if b.intent.called_role == model_run.role)
         paid: list[StoredReply | StoredBatch] = [*replies, *batches]
         others |= {call.address for call in paid if call.variant in variants and call.address}
         unaddressed = (
@@ -204,40 +217,42 @@ def other_server(catalog: Catalog, task: ModelRun) -> Objection | None:
         if here in others:
             return None
         in_round |= {call.address for call in paid}
-    if task.role == MODEL and in_round - {here, None}:
+    if model_run.role == MODEL and in_round - {here, None}:
         shared = (
             reply
-            for worklist in worklists(catalog, task)
+            for worklist in worklists(catalog, model_run)
             for reply in of_kind(worklist.outcomes, StoredReply)
         )
         others |= {reply.address for reply in shared if reply.address}
     if not others or here in others:
         return None
     text = (
-        f"{task.label}, round {task.round}: its stored replies came from {' and '.join(sorted(others))}, and"
+        f"{model_run.label}, round {model_run.round}: its stored replies came from {' and '.join(sorted(others))}, and"
         f" {here} may serve another model. A yes says that it is the same, and is remembered."
     )
-    if task.role != MODEL:
+    if model_run.role != MODEL:
         return Objection(text)
-    if "base_url" in task.left_out and _ANOTHER_HOMES not in others:
+    if "base_url" in model_run.left_out and _ANOTHER_HOMES not in others:
         return Objection(f"{text} A new round keeps them apart.", "To go on there", {"base_url": min(others)})
-    return Objection(text, "To keep them apart", {"round": unused_round(journal, task.model)})
+    return Objection(text, "To keep them apart", {"round": unused_round(journal, model_run.model)})
 
 
-def accept_server(catalog: Catalog, task: ModelRun) -> None:
+def accept_server(catalog: Catalog, model_run: ModelRun) -> None:
     """Remember a yes, even if the run buys nothing."""
     journal = Journal(catalog.home)
-    if other_server(catalog, task):
-        with journal.home.lock(_SAME_SERVERS, task.model):
-            agreed = [*_same_servers(journal, task), _server_id(journal, task)]
-            journal.set_note(task.model, _SAME_SERVERS, agreed)
+    if other_server(catalog, model_run):
+        with journal.home.lock(_SAME_SERVERS, model_run.model):
+            agreed = [*_same_servers(journal, model_run), _server_id(journal, model_run)]
+            journal.set_note(model_run.model, _SAME_SERVERS, agreed)
 
 
-def _same_servers(journal: Journal, task: ModelRun) -> list[str]:
-    return journal.note(task.model, _SAME_SERVERS, lambda value: isinstance(value, list)) or []
+def _same_servers(journal: Journal, model_run: ModelRun) -> list[str]:
+    return journal.note(model_run.model, _SAME_SERVERS, lambda value: isinstance(value, list)) or []
 
 
-def _server_id(journal: Journal, task: ModelRun) -> str:
+def _server_id(journal: Journal, model_run: ModelRun) -> str:
     """With the round's time, so that a yes does not outlive its round."""
-    began = journal.rounds(task.model)[task.round].isoformat()
-    return digest(task.round, began, task.role == MODEL or task.spec.name, address(task.spec))
+    began = journal.rounds(model_run.model)[model_run.round].isoformat()
+    return digest(
+        model_run.round, began, model_run.role == MODEL or model_run.spec.name, address(model_run.spec)
+    )

@@ -1,4 +1,4 @@
-"""Sends a task's requests to its provider as batches. Each is in the journal before it can exist."""
+"""Sends a model run's requests to its provider as batches. Each is in the journal before it can exist."""
 
 import logging
 import secrets
@@ -68,8 +68,8 @@ def known_settings(recorder: Recorder) -> Settings | None:
     if any(request.held for request in recorder.requests):
         return None
     # A name that may have been redirected since is tried anew by each run, or a whole batch would be wasted.
-    trusts_earlier_runs = not SERVICES[recorder.task.spec.platform].redirects_models
-    shows_clips = recorder.task.spec.modalities != ("text",) and any(
+    trusts_earlier_runs = not SERVICES[recorder.model_run.spec.platform].redirects_models
+    shows_clips = recorder.model_run.spec.modalities != ("text",) and any(
         request.clip for request in recorder.requests
     )
     replies = (
@@ -81,12 +81,12 @@ def known_settings(recorder: Recorder) -> Settings | None:
         and not (shows_clips and (worklist.questions[reply.key].clip is None or reply.may_lack_media))
     )
     found = next(replies, None)
-    return recorder.platform.batch_settings(recorder.task.spec, found.sent) if found else None
+    return recorder.platform.batch_settings(recorder.model_run.spec, found.sent) if found else None
 
 
 def require_no_redirect(recorder: Recorder) -> None:
     """Stop where a batch that this run has collected was answered by another model."""
-    spec = recorder.task.spec
+    spec = recorder.model_run.spec
     for call in bought_in(recorder.lists, recorder.run) if spec.batch else ():
         if redirect := redirection(spec, call.model_version):
             raise RunStoppedError(f"{spec.name}: {redirect}")
@@ -94,7 +94,7 @@ def require_no_redirect(recorder: Recorder) -> None:
 
 def ask_one(recorder: Recorder, budget: Budget | None) -> None:
     """By ordinary calls, until one has a reply. Those with a clip come first, as a model may refuse clips."""
-    outcomes, spec = list[Reply | Failure](), recorder.task.spec
+    outcomes, spec = list[Reply | Failure](), recorder.model_run.spec
 
     def on_outcome(request: Request, outcome: Reply | Failure) -> None:
         recorder.record(request, outcome)
@@ -126,7 +126,7 @@ def ask_one(recorder: Recorder, budget: Budget | None) -> None:
 
 def submit(recorder: Recorder, settings: Settings, budget: Budget | None, progress: Progress) -> bool:
     """Whether the provider's queue had room for all. A batch holds one subject, so that one lock covers it."""
-    spec, queue = recorder.task.spec, BatchQueue(recorder.journal, recorder.task.spec)
+    spec, queue = recorder.model_run.spec, BatchQueue(recorder.journal, recorder.model_run.spec)
     if queue.closed_to == recorder.run:
         raise RunStoppedError(
             f"{spec.name}: {spec.platform} has no room in its batch queue even for one request. Other batches of the"
@@ -239,7 +239,7 @@ class _Batches:
         return line
 
     def _intent(self) -> StoredBatch:
-        worklist, spec = self._worklist, self._recorder.task.spec
+        worklist, spec = self._worklist, self._recorder.model_run.spec
         questions = [worklist.questions[request["key"]] for request in self._requests]
         estimate = self._recorder.estimator.estimate(worklist, questions)
         return StoredBatch(
@@ -262,7 +262,7 @@ class _Batches:
 
     def _create(self, batch: OpenBatch) -> str | None:
         """Its id, unless that is in doubt. It is tried again only where the provider shows that it has none."""
-        journal, spec = self._recorder.journal, self._recorder.task.spec
+        journal, spec = self._recorder.journal, self._recorder.model_run.spec
         for attempt in range(min(spec.retries, BATCH_RETRIES) + 1):
             if attempt:
                 time.sleep(throttle.delay(TransientError(""), attempt))

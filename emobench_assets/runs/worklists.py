@@ -1,4 +1,4 @@
-"""A task's questions set against the journal: what is stored, what is pending, and what a run has bought."""
+"""A model run's questions set against the journal: what is stored, what is pending, and what a run has bought."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -13,15 +13,15 @@ from emobench_assets.llm.services import address
 from emobench_assets.runs.notes import claim_name, is_first_text, usual_platform
 from emobench_assets.runs.plan import ModelRun
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, OpenBatch, Place, keyed_place, open_batches
+from emobench_assets.store.journal import Journal, JournalFolder, OpenBatch, keyed_place, open_batches
 from emobench_assets.store.journal_entries import (
     MODEL,
     Entry,
-    Outcome,
     Purchase,
     StoredAttempt,
     StoredCopy,
     StoredFailure,
+    StoredOutcome,
     StoredPlan,
     StoredReply,
     of_kind,
@@ -30,14 +30,14 @@ from emobench_assets.store.journal_entries import (
     tries,
 )
 from emobench_assets.study.subjects import Question, Subject
-from emobench_assets.study.variants import Setup, is_same_setup, variant_name
+from emobench_assets.study.variants import RequestSettings, is_same_setup, variant_name
 
 _ADVICE = {
     "error": "Running it again asks for these.",
     "media_error": "Mend the clips and run again, or leave them out with --modalities text.",
 }
 _KEY = attrgetter("key")
-_Read = Callable[[Place, str], list[Entry]]
+_Read = Callable[[JournalFolder, str], list[Entry]]
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,13 @@ class Tally:
 
 
 class Worklist:
-    """One subject of a task, as the journal stands when this is made."""
+    """One subject of a model run, as the journal stands when this is made."""
 
-    def __init__(self, catalog: Catalog, task: ModelRun, subject: Subject, read: _Read | None = None) -> None:
-        self.task, self.subject = task, subject
-        self.place = Place(task.model, task.round, subject.name)
+    def __init__(
+        self, catalog: Catalog, model_run: ModelRun, subject: Subject, read: _Read | None = None
+    ) -> None:
+        self.model_run, self.subject = model_run, subject
+        self.place = JournalFolder(model_run.model, model_run.round, subject.name)
         self._journal = Journal(catalog.home)
         entries = (read or self._journal.read)(self.place, subject.role)
         self._plans, self._known = of_kind(entries, StoredPlan), outcomes(entries)
@@ -64,13 +66,13 @@ class Worklist:
         self._failures = {failure.key: failure for failure in of_kind(entries, StoredFailure)}
         self._held = _still_held(entries)
         self._in_keys = keyed_place(self.place, entries)
-        setup = subject.setup(task.spec)
+        setup = subject.setup(model_run.spec)
         alike = [plan.setup for plan in self._plans if is_same_setup(plan.setup, setup)]
         # The stored one, whose keys the replies have: 1 and 1.0 are equal, but hash differently.
         self.setup = next((stored for stored in alike if stored == setup), alike[-1] if alike else setup)
         keyed = ((self.key(q), q) for q in subject.questions(catalog, self.place, self.setup))
         self.questions = {key: q for key, q in keyed if not q.is_held or self._is_stored(key)}
-        self._lower = [] if task.redo is None else self._runs_under_a_lower_limit()
+        self._lower = [] if model_run.redo is None else self._runs_under_a_lower_limit()
         inherited = self._inherited(catalog, self._lower[-1]) if self._lower else {}
         self._known |= inherited
         self.copies = of_kind(inherited.values(), StoredCopy)
@@ -81,7 +83,7 @@ class Worklist:
 
     @cached_property
     def variant(self) -> str:
-        usual = usual_platform(self._journal, self.task.model) if self.subject.role == MODEL else None
+        usual = usual_platform(self._journal, self.model_run.model) if self.subject.role == MODEL else None
         prompt = self.subject.prompt
         return variant_name(self.setup, usual, not prompt or is_first_text(self._journal, prompt))
 
@@ -96,7 +98,7 @@ class Worklist:
             vars(self).pop("variant", None)
 
     @property
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[StoredOutcome]:
         return [self._known[key] for key in self.questions if key in self._known]
 
     @property
@@ -108,13 +110,13 @@ class Worklist:
         }
 
     def try_of(self, key: str) -> int:
-        """The try that the task wants a reply from; 0 if it wants none."""
-        return 1 if self.task.redo is None else self.task.redo.get(key, 0)
+        """The try that the model run wants a reply from; 0 if it wants none."""
+        return 1 if self.model_run.redo is None else self.model_run.redo.get(key, 0)
 
     @property
     def has_cut_off(self) -> bool:
         """False spares working out each question's key."""
-        return bool(self._first_tries or self.task.redo)
+        return bool(self._first_tries or self.model_run.redo)
 
     def cut_off(self, key: str) -> Purchase | None:
         """The call that ran into its limit, if the next is to mend that."""
@@ -123,7 +125,7 @@ class Worklist:
 
     def held(self, key: str) -> StoredAttempt | None:
         """The reply that waits for a verdict on its media, if this server and model gave it."""
-        found, spec = self._held.get((key, self.try_of(key))), self.task.spec
+        found, spec = self._held.get((key, self.try_of(key))), self.model_run.spec
         is_ours = (
             found and found.address == address(spec) and (found.model_id or found.called_model) == spec.id
         )
@@ -145,12 +147,12 @@ class Worklist:
         }
         return {key: question for key, question in self.pending.items() if key not in taken}
 
-    def replies_of(self, is_wanted: Callable[[Setup], bool]) -> list[StoredReply]:
-        """All that the place holds under such setups, whichever questions the task asks."""
+    def replies_of(self, is_wanted: Callable[[RequestSettings], bool]) -> list[StoredReply]:
+        """All that the place holds under such setups, whichever questions the model run asks."""
         variants = {plan.variant for plan in self._plans if is_wanted(plan.setup)}
         return [reply for reply in of_kind(self._known.values(), StoredReply) if reply.variant in variants]
 
-    def held_under(self, catalog: Catalog, setup: Setup) -> int:
+    def held_under(self, catalog: Catalog, setup: RequestSettings) -> int:
         """How many of the questions still to be asked have been bought, or submitted, under another setup."""
         theirs, pending = self._keys(catalog, setup), self.to_ask(None)
         submitted = {key for batch in open_batches(self._journal, self.place) for key in batch.keys}
@@ -167,13 +169,13 @@ class Worklist:
             "variant": self.variant,
             "edition": self.subject.edition,
             "run": run,
-            "model_id": self.task.spec.model_id,
+            "model_id": self.model_run.spec.model_id,
             "keyed_as": None if self._in_keys == self.place else self._in_keys.model,
         }
         for drawn in (plan for plan in self._lower if plan.draw_seed is not None):
             fields |= {"draw_seed": drawn.draw_seed, "draw_emotions": drawn.draw_emotions}
         fields |= self.subject.plan_fields()
-        if self.task.redo is not None and "repeats" in fields:
+        if self.model_run.redo is not None and "repeats" in fields:
             # A redo asks for no response that the runs it mends did not.
             mended = [p.repeats or {} for p in self._plans if p in self._lower or p.setup == self.setup]
             most = {item: max((run.get(item, 0) for run in mended), default=0) for item in fields["repeats"]}
@@ -214,7 +216,7 @@ class Worklist:
         for failure in self.tally(run).failures:
             by_status.setdefault(failure.status, []).append(failure.error)
         return [
-            f"{self.task.label}: {self.subject.label}: {len(errors)} of {len(self.questions)} ended in {status},"
+            f"{self.model_run.label}: {self.subject.label}: {len(errors)} of {len(self.questions)} ended in {status},"
             f" such as: {errors[0].rstrip('.')}. {_ADVICE[status]}"
             for status, errors in by_status.items()
         ]
@@ -225,7 +227,7 @@ class Worklist:
         alike = [
             plan
             for plan in self._plans
-            if is_same_setup(plan.setup | {"max_tokens": limit}, self.subject.setup(self.task.spec))
+            if is_same_setup(plan.setup | {"max_tokens": limit}, self.subject.setup(self.model_run.spec))
         ]
         limits = (plan.setup["max_tokens"] for plan in alike)
         highest = max((other for other in limits if other and other < limit), default=None)
@@ -235,9 +237,9 @@ class Worklist:
         lengths = (reply.output_tokens for reply in self.replies_of(lambda setup: setup in unlimited))
         return lower if max(filter(None, lengths), default=0) < limit else []
 
-    def _inherited(self, catalog: Catalog, start: StoredPlan) -> dict[str, Outcome]:
+    def _inherited(self, catalog: Catalog, start: StoredPlan) -> dict[str, StoredOutcome]:
         """What this variant lacks, from that one."""
-        theirs, found = self._keys(catalog, start.setup), dict[str, Outcome]()
+        theirs, found = self._keys(catalog, start.setup), dict[str, StoredOutcome]()
         for question, key in self._keys(catalog, self.setup).items():
             earlier = self._known.get(theirs.get(question, ""))
             if isinstance(earlier, StoredReply) and not self._is_stored(key):
@@ -253,7 +255,7 @@ class Worklist:
                 found[key] = replace(earlier, key=key)
         return found
 
-    def _keys(self, catalog: Catalog, setup: Setup) -> dict[tuple[str, int, int], str]:
+    def _keys(self, catalog: Catalog, setup: RequestSettings) -> dict[tuple[str, int, int], str]:
         """Each question's key under a setup, by its item, its repeat and its place among those alike."""
         keys, places = {}, Counter[tuple[str, int]]()
         for question in self.subject.questions(catalog, self.place, setup):
@@ -276,9 +278,9 @@ def _still_held(entries: Iterable[Entry]) -> dict[tuple[str, int], StoredAttempt
     return held
 
 
-def worklists(catalog: Catalog, task: ModelRun) -> list[Worklist]:
+def worklists(catalog: Catalog, model_run: ModelRun) -> list[Worklist]:
     read = cache(Journal(catalog.home).read)
-    return [Worklist(catalog, task, subject, read) for subject in task.subjects]
+    return [Worklist(catalog, model_run, subject, read) for subject in model_run.subjects]
 
 
 def bought_in(lists: Iterable[Worklist], run: str | None) -> list[Purchase]:

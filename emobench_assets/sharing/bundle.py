@@ -23,7 +23,7 @@ from emobench_assets.settings import Settings
 from emobench_assets.sharing.data_hashes import DataHash, data_behind
 from emobench_assets.sharing.guards import refusing_damage, require_sound
 from emobench_assets.sharing.keys import keyed_names, replies_shown
-from emobench_assets.store.journal import Place, all_open_batches
+from emobench_assets.store.journal import JournalFolder, all_open_batches
 from emobench_assets.store.journal_entries import (
     MODEL,
     Call,
@@ -55,14 +55,14 @@ class Bundle:
     prompts: dict[str, str]
     """The hash of the first text under each prompt's name."""
     data: Sequence[DataHash]
-    lines: Mapping[Place, Sequence[Line]]
-    shown: Mapping[Place, int]
+    lines: Mapping[JournalFolder, Sequence[Line]]
+    shown: Mapping[JournalFolder, int]
     """How many of the model's replies the tables showed in the home that they came from."""
 
-    def entries(self, place: Place) -> list[Entry]:
+    def entries(self, place: JournalFolder) -> list[Entry]:
         return [line.entry for line in self.lines[place]]
 
-    def changed(self, change: Callable[[Place, list[Entry]], Sequence[Entry]]) -> Self:
+    def changed(self, change: Callable[[JournalFolder, list[Entry]], Sequence[Entry]]) -> Self:
         """A copy with each place's entries passed through `change`, which returns one entry for each."""
         lines = {
             place: [
@@ -126,7 +126,7 @@ def collect(workspace: Workspace, models: Sequence[str]) -> Bundle:
     ).changed(lambda place, of_place: list(_for_sharing(workspace.settings, place, of_place)))
 
 
-def servers_of(lines: Mapping[Place, Sequence[Line]], merged: Servers) -> Servers:
+def servers_of(lines: Mapping[JournalFolder, Sequence[Line]], merged: Servers) -> Servers:
     """The hashes of the servers behind each of one model's evaluations. `merged` has them for merged replies."""
     found = defaultdict[str, set[str]](set)
     for place, of_place in lines.items():
@@ -140,7 +140,7 @@ def servers_of(lines: Mapping[Place, Sequence[Line]], merged: Servers) -> Server
     return {name: sorted(servers) for name, servers in found.items()}
 
 
-def count_replies(lines: Mapping[Place, Sequence[Line]]) -> str:
+def count_replies(lines: Mapping[JournalFolder, Sequence[Line]]) -> str:
     entries = [line.entry for of_place in lines.values() for line in of_place]
     replies, imports, corrections = (
         len(of_kind(entries, kind)) for kind in (StoredReply, StoredImport, StoredCorrection)
@@ -150,7 +150,7 @@ def count_replies(lines: Mapping[Place, Sequence[Line]]) -> str:
     return f"{replies:,} replies and {imports:,} imports"
 
 
-def _for_sharing(settings: Settings, place: Place, entries: Sequence[Entry]) -> Iterator[Entry]:
+def _for_sharing(settings: Settings, place: JournalFolder, entries: Sequence[Entry]) -> Iterator[Entry]:
     """The entries without addresses, and with the costs that `usage` shows after any price in emobench.yaml."""
     names = keyed_names(place, entries)
     for entry in repriced(place, entries, prices_in(settings.all_entries)):

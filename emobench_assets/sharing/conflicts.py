@@ -14,7 +14,7 @@ from emobench_assets.runs.notes import first_texts, usual_platform
 from emobench_assets.runs.planning import LOCAL
 from emobench_assets.runs.same_model import UNKNOWN_SERVER, evaluation_of, merged_servers, public_id
 from emobench_assets.sharing.bundle import Bundle, new_lines, servers_of
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import (
     MODEL,
     Entry,
@@ -28,7 +28,7 @@ from emobench_assets.store.journal_entries import (
 )
 from emobench_assets.study.variants import IMPORTED, is_same_setup, keyed_settings
 
-_Held = dict[Place, list[Entry]]
+_Held = dict[JournalFolder, list[Entry]]
 
 
 def disagreements(journal: Journal, results: Bundle) -> Iterator[str]:
@@ -154,7 +154,7 @@ def _standing_imports(lines: Iterable[Line]) -> dict[tuple[str, str], Any]:
     return found
 
 
-_Lines = Mapping[Place, Sequence[Line]]
+_Lines = Mapping[JournalFolder, Sequence[Line]]
 
 
 def objections(journal: Journal, results: Bundle, added: _Lines) -> Iterator[str]:

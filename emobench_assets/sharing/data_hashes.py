@@ -16,7 +16,7 @@ from emobench_assets.questionnaires.situations import text_key
 from emobench_assets.questionnaires.study import situation_item
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import (
     MODEL,
     Call,
@@ -60,7 +60,7 @@ def data_hash(catalog: Catalog, edition: str, subject: str) -> DataHash | None:
     return DataHash(materials.BENCHMARK, edition, subject, size, digest(content))
 
 
-def data_behind(catalog: Catalog, entries: Mapping[Place, Sequence[Entry]]) -> list[DataHash]:
+def data_behind(catalog: Catalog, entries: Mapping[JournalFolder, Sequence[Entry]]) -> list[DataHash]:
     added, behind = Materials.from_catalog(catalog), defaultdict[tuple[str, str], list[Entry]](list)
     for place, held in entries.items():
         for edition, subject in set(_needed(added, place, held := of_role(held, MODEL))):
@@ -122,7 +122,7 @@ def _serves(catalog: Catalog, found: DataHash | None, wanted: DataHash) -> bool:
     return found.hash == wanted.hash or bool(is_same_part)
 
 
-def _needed(data: Materials, place: Place, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
+def _needed(data: Materials, place: JournalFolder, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
     """The editions and subjects of the data that a place's entries rest on."""
     for edition in {entry.edition for entry in entries}:
         held = [entry for entry in entries if entry.edition == edition]

@@ -11,11 +11,11 @@ from emobench_assets.results.hidden_replies import read_for_tables
 from emobench_assets.store.damage import collecting_damage, read_replaceable
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, Place, open_batches
+from emobench_assets.store.journal import Journal, JournalFolder, open_batches
 from emobench_assets.store.journal_entries import ROLES
 
 
-def require_idle(journal: Journal, places: Sequence[Place]) -> None:
+def require_idle(journal: Journal, places: Sequence[JournalFolder]) -> None:
     for place in places:
         if journal.is_busy(place):
             raise EmobenchError(f"A run is asking {place.model} now. Stop it, or wait until it ends.")
@@ -23,7 +23,7 @@ def require_idle(journal: Journal, places: Sequence[Place]) -> None:
 
 
 @contextmanager
-def locked_and_idle(journal: Journal, places: Sequence[Place]) -> Iterator[None]:
+def locked_and_idle(journal: Journal, places: Sequence[JournalFolder]) -> Iterator[None]:
     """Lock the places, unless a run is asking there or has a batch open."""
     require_idle(journal, places)
     with journal.lock(*places):
@@ -31,7 +31,7 @@ def locked_and_idle(journal: Journal, places: Sequence[Place]) -> Iterator[None]
         yield
 
 
-def require_no_batch(journal: Journal, places: Sequence[Place]) -> None:
+def require_no_batch(journal: Journal, places: Sequence[JournalFolder]) -> None:
     for place in places:
         if open_batches(journal, place):
             raise EmobenchError(
@@ -49,7 +49,7 @@ def refusing_damage() -> Iterator[None]:
         raise EmobenchError(f"Nothing was done, as this has to be mended first. {found[0]}")
 
 
-def require_sound(home: Home, places: Sequence[Place]) -> None:
+def require_sound(home: Home, places: Sequence[JournalFolder]) -> None:
     """Refuse damaged files, and replies whose plan or data is lost."""
     with refusing_damage():
         for place in places:

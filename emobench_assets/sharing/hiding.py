@@ -35,7 +35,7 @@ from emobench_assets.sharing.privacy import (
 )
 from emobench_assets.store.catalog import Catalog, Source
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import Call, Entry, StoredImport, StoredPlan, of_kind
 from emobench_assets.store.table import Row
 from emobench_assets.workspace import Workspace, known_datasets
@@ -96,7 +96,7 @@ def restored(workspace: Workspace, results: Bundle, pack: Path) -> Bundle:
     def change(text: str) -> str:
         return _MARK.sub(found, text)
 
-    def restore(place: Place, entry: Entry) -> Entry:
+    def restore(place: JournalFolder, entry: Entry) -> Entry:
         try:
             if isinstance(entry, StoredImport) and entry.results:
                 return replace(
@@ -126,7 +126,7 @@ def _file_of(plan: StoredPlan) -> str:
     return re.split(r"[/\\:]", plan.situation_source or "")[-1]
 
 
-def _unknown(place: Place, entry: Entry, known: dict[str, str], pack: Path) -> InputError:
+def _unknown(place: JournalFolder, entry: Entry, known: dict[str, str], pack: Path) -> InputError:
     where = f"{pack}: {place.model}, round {place.round}, {place.subject}"
     if not isinstance(entry, StoredPlan):
         return InputError(f"{where} quotes data that this home lacks. Add it with `emobench data add`.")
@@ -196,7 +196,7 @@ class _Hider:
             )
         return left
 
-    def hide(self, place: Place, entries: list[Entry]) -> list[Entry]:
+    def hide(self, place: JournalFolder, entries: list[Entry]) -> list[Entry]:
         paths = [role for role, name in keyed_names(place, entries).items() if is_local_path(name)]
         entries = rekeyed(self._catalog, place, entries, dict.fromkeys(paths, place.model))
         return [self._import(place, e) if isinstance(e, StoredImport) else self._of_run(e) for e in entries]
@@ -238,7 +238,7 @@ class _Hider:
         self.quoted.add((found.source.edition, found.source.subject))
         return _mark_of(found.text)
 
-    def _import(self, place: Place, entry: StoredImport) -> StoredImport:
+    def _import(self, place: JournalFolder, entry: StoredImport) -> StoredImport:
         if entry.results is not None:
             return replace(entry, results=self._results(place, entry.edition, entry.results))
         return replace(
@@ -253,7 +253,7 @@ class _Hider:
             ],
         )
 
-    def _text(self, place: Place, text: str) -> str:
+    def _text(self, place: JournalFolder, text: str) -> str:
         """An imported copy may differ from the data by a space or a word. What the two share is hidden."""
         if found := self._by_text.get(text):
             return self._mark(found)
@@ -281,7 +281,7 @@ class _Hider:
         self._left[place.subject] += left > len(text) / 2
         return hidden
 
-    def _results(self, place: Place, edition: str, results: Sequence[Row]) -> list[Row]:
+    def _results(self, place: JournalFolder, edition: str, results: Sequence[Row]) -> list[Row]:
         dataset = known_datasets(self._catalog.home)[place.subject]
         golds, clips = dict[int, str](), dict[int, str]()
         sources = [source for source in sample_sources(self._catalog) if source.subject == place.subject]

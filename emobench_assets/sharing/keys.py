@@ -17,7 +17,7 @@ from emobench_assets.questionnaires.materials import Materials
 from emobench_assets.questionnaires.situations import Situation, placebo_situations
 from emobench_assets.questionnaires.study import situation_item, situation_question
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Place, keyed_place
+from emobench_assets.store.journal import JournalFolder, keyed_place
 from emobench_assets.store.journal_entries import (
     JUDGE,
     MODEL,
@@ -37,13 +37,13 @@ from emobench_assets.study.subjects import Question
 from emobench_assets.workspace import known_datasets
 
 
-def keyed_names(place: Place, entries: Sequence[Entry]) -> dict[str, str]:
+def keyed_names(place: JournalFolder, entries: Sequence[Entry]) -> dict[str, str]:
     """For each role that has been asked, the model's name in its keys."""
     asked = {role: of_kind(of_role(entries, role), StoredPlan) for role in ROLES}
     return {role: keyed_place(place, runs).model for role, runs in asked.items() if runs}
 
 
-def shown_keys(catalog: Catalog, place: Place, entries: Sequence[Entry]) -> dict[str, StoredPlan]:
+def shown_keys(catalog: Catalog, place: JournalFolder, entries: Sequence[Entry]) -> dict[str, StoredPlan]:
     """The keys that the tables look up with this data, each with the plan of a variant that does."""
     names = keyed_names(place, entries)
     return {
@@ -52,7 +52,7 @@ def shown_keys(catalog: Catalog, place: Place, entries: Sequence[Entry]) -> dict
     }
 
 
-def replies_shown(catalog: Catalog, place: Place, entries: Sequence[Entry]) -> int:
+def replies_shown(catalog: Catalog, place: JournalFolder, entries: Sequence[Entry]) -> int:
     """How many of the model's replies the tables show with this data."""
     of_model = of_role(entries, MODEL)
     return len(
@@ -60,7 +60,9 @@ def replies_shown(catalog: Catalog, place: Place, entries: Sequence[Entry]) -> i
     )
 
 
-def rekeyed(catalog: Catalog, place: Place, entries: Sequence[Entry], names: dict[str, str]) -> list[Entry]:
+def rekeyed(
+    catalog: Catalog, place: JournalFolder, entries: Sequence[Entry], names: dict[str, str]
+) -> list[Entry]:
     """The entries with keys as if these roles had been asked under these names. Keys of replaced data stay."""
     old = keyed_names(place, entries)
     new = {role: name for role, name in names.items() if old.get(role, name) != name}
@@ -84,7 +86,7 @@ def rekeyed(catalog: Catalog, place: Place, entries: Sequence[Entry], names: dic
 
 
 def _questions(
-    catalog: Catalog, place: Place, entries: Sequence[Entry]
+    catalog: Catalog, place: JournalFolder, entries: Sequence[Entry]
 ) -> Iterator[tuple[StoredPlan, Question]]:
     dataset = known_datasets(catalog.home).get(place.subject)
     for runs in plans(of_role(entries, MODEL)).values():
@@ -110,7 +112,7 @@ def _samples(catalog: Catalog, dataset: Dataset, plan: StoredPlan) -> Iterator[Q
 
 
 def _situations(
-    catalog: Catalog, place: Place, runs: Sequence[StoredPlan], entries: Sequence[Entry]
+    catalog: Catalog, place: JournalFolder, runs: Sequence[StoredPlan], entries: Sequence[Entry]
 ) -> Iterator[Question]:
     plan, materials, repeats = runs[-1], Materials.from_catalog(catalog), defaultdict(set)
     questionnaire = materials.questionnaire(plan.edition, place.subject)

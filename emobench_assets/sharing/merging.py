@@ -29,7 +29,7 @@ from emobench_assets.sharing.keys import keyed_names, rekeyed, replies_shown
 from emobench_assets.sharing.packs import MANIFEST, read_pack
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import (
     JUDGE,
     MODEL,
@@ -53,7 +53,7 @@ _MOST_LISTED = 5
 
 @dataclass(frozen=True)
 class Merged:
-    added: Mapping[Place, Sequence[Line]]
+    added: Mapping[JournalFolder, Sequence[Line]]
     remarks: Sequence[str]
 
 
@@ -126,7 +126,9 @@ def _add_starter(catalog: Catalog, results: Bundle) -> None:
         add_starter_if_chosen(catalog, Selection(edition=STARTER))
 
 
-def _to_add(workspace: Workspace, results: Bundle, origin: Path) -> tuple[dict[Place, list[Line]], list[str]]:
+def _to_add(
+    workspace: Workspace, results: Bundle, origin: Path
+) -> tuple[dict[JournalFolder, list[Line]], list[str]]:
     """The lines that this home lacks, and what in them needs a yes. Raises InputError if the two disagree."""
     journal, catalog = workspace.journal, workspace.catalog
     held = {place: journal.lines(place) for place in results.lines}
@@ -215,7 +217,7 @@ def _require_readable(trial: Catalog, results: Bundle, origin: str) -> None:
             )
 
 
-def _make_tables(trial: Catalog, place: Place) -> None:
+def _make_tables(trial: Catalog, place: JournalFolder) -> None:
     home, datasets = trial.home, known_datasets(trial.home)
     require_known_subjects(home, [place])
     held: dict[str, list[Entry]] = {role: read_for_tables(home, place, role) for role in OF_RESULTS}

@@ -22,7 +22,7 @@ from emobench_assets.sharing.bundle import Bundle, ModelFacts, collect
 from emobench_assets.sharing.data_hashes import DataHash
 from emobench_assets.sharing.hiding import publishable
 from emobench_assets.store.home import FORMAT, check_name
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import (
     JUDGE,
     OF_RESULTS,
@@ -158,13 +158,13 @@ def _read(folder: Path) -> Bundle:
         return path.read_bytes()
 
     manifest = _manifest(folder / MANIFEST, content(MANIFEST))
-    places = [Place(file.model, file.round, file.subject) for file in manifest.files]
+    places = [JournalFolder(file.model, file.round, file.subject) for file in manifest.files]
     rounds = [(model.name, round_.name) for model in manifest.models for round_ in model.rounds]
     if len(set(places)) < len(places) or sorted(rounds) != sorted({place[:2] for place in places}):
         raise _damaged(folder / MANIFEST, "its rounds are not those of its files")
     lines = {}
     for number, (place, file) in enumerate(zip(places, manifest.files, strict=True), 1):
-        for name, what in zip(place, Place._fields, strict=True):
+        for name, what in zip(place, JournalFolder._fields, strict=True):
             check_name(name, what)
         if hashlib.sha256(found := content(_name(number))).hexdigest() != file.sha256:
             raise _damaged(folder / _name(number), f"its hash is not the one in {MANIFEST}")

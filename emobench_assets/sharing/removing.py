@@ -17,7 +17,7 @@ from emobench_assets.sharing.guards import (
 )
 from emobench_assets.sharing.keys import keyed_names, shown_keys
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import (
     BATCH,
     MODEL,
@@ -49,7 +49,7 @@ class Target(NamedTuple):
         where = self.model if self.round is None else f"round {self.round} of {self.model}"
         return where if self.variant is None else f'variant "{self.variant}" of {where}'
 
-    def places(self, journal: Journal) -> list[Place]:
+    def places(self, journal: Journal) -> list[JournalFolder]:
         return [place for place in journal.places(self.model) if self.round in (None, place.round)]
 
     def is_in(self, journal: Journal) -> bool:
@@ -86,7 +86,7 @@ def remove(workspace: Workspace, target: Target, confirm: Callable[[Sequence[Ent
     return unfinished
 
 
-def _preview(workspace: Workspace, target: Target) -> tuple[list[Place], list[Entry]]:
+def _preview(workspace: Workspace, target: Target) -> tuple[list[JournalFolder], list[Entry]]:
     """The places that would change, and the entries that would be deleted."""
     journal, model = workspace.journal, target.model
     require_name(model, journal.models(), f'The home has no results of "{model}".')
@@ -107,7 +107,7 @@ def _preview(workspace: Workspace, target: Target) -> tuple[list[Place], list[En
 class _Removal:
     """What removing a variant does to one place's entries."""
 
-    place: Place
+    place: JournalFolder
     entries: Sequence[Entry]
     variants: set[str]
     """The variant, and the setups that only --robustness has added to it."""
@@ -139,7 +139,7 @@ class _Removal:
         return not any(map(self.change, of_role(self.entries, MODEL) or self.entries))
 
 
-def _plan_removal(workspace: Workspace, places: Sequence[Place], target: Target) -> list[_Removal]:
+def _plan_removal(workspace: Workspace, places: Sequence[JournalFolder], target: Target) -> list[_Removal]:
     journal, catalog, variant = workspace.journal, workspace.catalog, target.variant
     assert variant is not None
     require_no_copies(journal, target.model)
@@ -154,7 +154,7 @@ def _plan_removal(workspace: Workspace, places: Sequence[Place], target: Target)
     return [_removal(catalog, place, held[place], variant) for place in places if variant in names[place]]
 
 
-def _remove_variant(workspace: Workspace, places: Sequence[Place], target: Target) -> None:
+def _remove_variant(workspace: Workspace, places: Sequence[JournalFolder], target: Target) -> None:
     """Each place changes in one step. Needs the places' locks."""
     journal, removals = workspace.journal, _plan_removal(workspace, places, target)
     _forget_settings(journal, target.model, removals)
@@ -171,7 +171,7 @@ def _variant(entry: Entry) -> str | None:
     return entry.variant if isinstance(entry, StoredPlan | Call) else None
 
 
-def _removal(catalog: Catalog, place: Place, entries: Sequence[Entry], variant: str) -> _Removal:
+def _removal(catalog: Catalog, place: JournalFolder, entries: Sequence[Entry], variant: str) -> _Removal:
     every = of_kind(entries, StoredPlan)
     setups = [plan.setup for plan in every if plan.variant == variant]
     variants = {variant} | {

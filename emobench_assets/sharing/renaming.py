@@ -24,7 +24,7 @@ from emobench_assets.sharing.bundle import new_lines
 from emobench_assets.sharing.guards import locked_and_idle, require_no_copies, require_sound
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import check_name
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import JUDGE, READER, ROLES, StoredPlan, of_kind
 from emobench_assets.workspace import Workspace
 
@@ -140,7 +140,7 @@ def _keep_alerts(journal: Journal, old: str, new: str) -> None:
 def _leave_judged_files(journal: Journal, old: str, new: str) -> None:
     """Move the verdicts of `emobench judge` back, since it looks for them under the judge's name."""
     for place in (place for place in journal.places(new) if place.subject == JUDGED_FILES):
-        back = Place(old, place.round, place.subject)
+        back = JournalFolder(old, place.round, place.subject)
         journal.add({back: new_lines(journal.lines(place), journal.lines(back))})
         journal.remove(*place)
 

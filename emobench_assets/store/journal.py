@@ -89,7 +89,7 @@ def _withdrawal_path(home: Home, place: _Place) -> Path:
 FIRST_ROUND = "initial"
 
 
-class Place(NamedTuple):
+class JournalFolder(NamedTuple):
     """One journal folder: a model's entries on one subject in one round. Each has its own lock."""
 
     model: str
@@ -97,10 +97,10 @@ class Place(NamedTuple):
     subject: str
 
 
-Entries = Mapping[Place, Sequence[Entry]]
+Entries = Mapping[JournalFolder, Sequence[Entry]]
 
 
-def keyed_place(place: Place, entries: Iterable[Entry]) -> Place:
+def keyed_place(place: JournalFolder, entries: Iterable[Entry]) -> JournalFolder:
     """The place with the model's name as the entries' keys have it: a renamed model's keys keep its old name."""
     names = (plan.keyed_as for plan in of_kind(entries, StoredPlan) if plan.keyed_as)
     return place._replace(model=next(names, place.model))
@@ -129,24 +129,24 @@ class Journal:
     def latest_round(self, model: str) -> str:
         return next(reversed(self.rounds(model)), FIRST_ROUND)
 
-    def places(self, model: str | None = None) -> list[Place]:
+    def places(self, model: str | None = None) -> list[JournalFolder]:
         """The folders of this model, or of all models, oldest round first."""
         return [
-            Place(name, round_, subject)
+            JournalFolder(name, round_, subject)
             for name in (self.models() if model is None else [model])
             for round_ in self.rounds(name)
             for subject in self._children(name, round_)
         ]
 
-    def signature(self, place: Place, role: str = MODEL) -> list[tuple[str, int]]:
+    def signature(self, place: JournalFolder, role: str = MODEL) -> list[tuple[str, int]]:
         """Changes whenever the role's entries do, since files only grow."""
         return [(path.name, path.stat().st_size) for file in self._files(place, role) for path in file.paths]
 
-    def read(self, place: Place, role: str = MODEL) -> list[Entry]:
+    def read(self, place: JournalFolder, role: str = MODEL) -> list[Entry]:
         """The role's entries in the order that they were written."""
         return [line.entry for line in self.lines(place, [role])]
 
-    def lines(self, place: Place, roles: Collection[str] = OF_RESULTS) -> list[Line]:
+    def lines(self, place: JournalFolder, roles: Collection[str] = OF_RESULTS) -> list[Line]:
         folders = self._folders(*place)
         files = files_in(folders)
         # A run makes a folder and a file just before it writes to them.
@@ -167,14 +167,14 @@ class Journal:
         firsts = (next(file.entries(), None) for file in files if file.begins_with_plan())
         return (plan for plan in firsts if isinstance(plan, StoredPlan) and plan.role == MODEL)
 
-    def path_of(self, place: Place, run: str) -> Path:
+    def path_of(self, place: JournalFolder, run: str) -> Path:
         """The file in which a run has its replies."""
         files = files_in(self._folders(*place))
         return next(f.paths[0] for f in files if any(r.run == run for r in of_kind(f.entries(), StoredReply)))
 
     def was_asked(self, model: str, round_: str) -> bool:
         """Whether the model was called in this round, and not only imported."""
-        places = (Place(model, round_, subject) for subject in self._children(model, round_))
+        places = (JournalFolder(model, round_, subject) for subject in self._children(model, round_))
         entries = (
             entry for place in places for file in self._files(place, MODEL) for entry in file.entries()
         )
@@ -196,7 +196,7 @@ class Journal:
         return [call for file in files for call in purchases(file.entries()) if call.run in runs]
 
     @contextmanager
-    def lock(self, *places: Place) -> Iterator[None]:
+    def lock(self, *places: JournalFolder) -> Iterator[None]:
         """Take this before writing to the places, and read them only afterwards. It also repairs their folders."""
         with ExitStack() as locks:
             # Always in one order, or two runs could each wait for a lock that the other has.
@@ -206,7 +206,7 @@ class Journal:
                 repair_folders(self.path, place)
             yield
 
-    def is_busy(self, place: Place) -> bool:
+    def is_busy(self, place: JournalFolder) -> bool:
         return self.home.is_locked(*place)
 
     def repair(self) -> None:
@@ -216,7 +216,9 @@ class Journal:
                 with self.lock(place):
                     pass
 
-    def add(self, lines: Mapping[Place, Sequence[Line]], prepare: Callable[[], None] = lambda: None) -> None:
+    def add(
+        self, lines: Mapping[JournalFolder, Sequence[Line]], prepare: Callable[[], None] = lambda: None
+    ) -> None:
         """Add finished lines, as one file for each run. Needs the places' locks.
 
         All files are written aside first, then `prepare` is called, and then they are moved in one by one.
@@ -240,7 +242,7 @@ class Journal:
                 Path(staging, str(number)).rename(target)
                 sync_folder(target.parent)
 
-    def new_file(self, place: Place, role: str, run: str) -> Path:
+    def new_file(self, place: JournalFolder, role: str, run: str) -> Path:
         """For JournalWriter: the path of the place's next file. Needs the place's lock."""
         for depth in (1, 2, 3):
             make_folder(self.path, place[:depth])
@@ -252,7 +254,7 @@ class Journal:
         make_folder(self.path, [model])
         make_folder(self.path, [model, round_], began)
 
-    def rewrite(self, place: Place, change: Callable[[Entry], Entry | None]) -> None:
+    def rewrite(self, place: JournalFolder, change: Callable[[Entry], Entry | None]) -> None:
         """Change or drop the place's entries, all of them or none. Needs the place's lock."""
         withdraw(self.home, [place], "a variant was removed")
         repair_folders(self.path, place)
@@ -324,7 +326,7 @@ class Journal:
     def _folders(self, *names: str) -> list[Path]:
         return find_folders(self.path, names)
 
-    def _files(self, place: Place, role: str) -> list[JournalFile]:
+    def _files(self, place: JournalFolder, role: str) -> list[JournalFile]:
         return [file for file in files_in(self._folders(*place)) if file.may_hold(role)]
 
     def _children(self, *names: str) -> dict[str, datetime]:
@@ -349,7 +351,7 @@ class JournalWriter:
     def __init__(self, journal: Journal, run: str, role: str = MODEL) -> None:
         self._journal, self._run, self._role = journal, run, role
         self._reserve = journal.home.locks / "disk-reserve"
-        self._files: dict[Place, FileIO] = {}
+        self._files: dict[JournalFolder, FileIO] = {}
         self._unsynced: set[FileIO] = set()
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -364,7 +366,7 @@ class JournalWriter:
         self._syncer.start()
         return self
 
-    def append(self, place: Place, entry: Entry) -> None:
+    def append(self, place: JournalFolder, entry: Entry) -> None:
         line = Line(entry, now()).encoded()
         with self._lock:
             if self._closed.is_set():
@@ -396,7 +398,7 @@ class JournalWriter:
         if self._fault and not error:
             raise self._fault
 
-    def _write(self, place: Place, line: bytes) -> None:
+    def _write(self, place: JournalFolder, line: bytes) -> None:
         if place not in self._files:
             path = self._journal.new_file(place, self._role, self._run)
             self._files[place] = FileIO(path, "ab")
@@ -428,7 +430,7 @@ class JournalWriter:
 
 @dataclass(frozen=True)
 class OpenBatch:
-    place: Place
+    place: JournalFolder
     intent: StoredBatch
     id: str | None
     """None if a run was stopped before it heard whether the provider had created the batch."""
@@ -442,14 +444,14 @@ class OpenBatch:
         return f"the {whose}batch {self.id or self.intent.name} of {self.place.model} on {self.place.subject}"
 
 
-def batches_at(journal: Journal, place: Place) -> list[tuple[StoredBatch, StoredBatchState | None]]:
+def batches_at(journal: Journal, place: JournalFolder) -> list[tuple[StoredBatch, StoredBatchState | None]]:
     """Every batch of the place, with its latest state."""
     entries = journal.read(place, BATCH) if journal.signature(place, BATCH) else []
     states = {state.name: state for state in of_kind(entries, StoredBatchState)}
     return [(intent, states.get(intent.name)) for intent in of_kind(entries, StoredBatch)]
 
 
-def open_batches(journal: Journal, place: Place) -> list[OpenBatch]:
+def open_batches(journal: Journal, place: JournalFolder) -> list[OpenBatch]:
     return [
         OpenBatch(place, intent, state.id if state else None)
         for intent, state in batches_at(journal, place)

@@ -227,10 +227,16 @@ class StoredCorrection:
     role = PERSON
 
 
-Outcome = StoredReply | StoredFailure
+StoredOutcome = StoredReply | StoredFailure
 Call = StoredReply | StoredAttempt | StoredFailure
 Entry = (
-    StoredPlan | Outcome | StoredAttempt | StoredImport | StoredBatch | StoredBatchState | StoredCorrection
+    StoredPlan
+    | StoredOutcome
+    | StoredAttempt
+    | StoredImport
+    | StoredBatch
+    | StoredBatchState
+    | StoredCorrection
 )
 E = TypeVar("E", bound=Entry)
 
@@ -289,16 +295,18 @@ def purchases(entries: Iterable[Entry]) -> list[Purchase]:
     return [entry for entry in entries if is_purchase(entry)]
 
 
-def outcomes(entries: Iterable[Entry]) -> dict[str, Outcome]:
+def outcomes(entries: Iterable[Entry]) -> dict[str, StoredOutcome]:
     """For each key the first reply of its highest try or, until there is one, its latest failure."""
-    found: dict[str, Outcome] = {}
+    found: dict[str, StoredOutcome] = {}
     for entry in entries:
-        if isinstance(entry, Outcome) and (not (had := tries(found.get(entry.key))) or tries(entry) > had):
+        if isinstance(entry, StoredOutcome) and (
+            not (had := tries(found.get(entry.key))) or tries(entry) > had
+        ):
             found[entry.key] = entry
     return found
 
 
-def tries(outcome: Outcome | None) -> int:
+def tries(outcome: StoredOutcome | None) -> int:
     """The number of the try that gave this reply, or 0 if there is no reply."""
     return outcome.tries if isinstance(outcome, StoredReply) else 0
 

@@ -23,19 +23,21 @@ ColumnType = Literal[
 Row = dict[str, Any]
 
 
-class Part(NamedTuple):
+class TablePartition(NamedTuple):
     """The rows of a table that are made and replaced together. A field that does not divide it is None."""
 
     model: str | None = None
     round: str | None = None
     subject: str | None = None
 
-    def only(self, keys: Collection[str]) -> Part:
-        return Part(*(value if key in keys else None for key, value in zip(self._fields, self, strict=True)))
+    def only(self, keys: Collection[str]) -> TablePartition:
+        return TablePartition(
+            *(value if key in keys else None for key, value in zip(self._fields, self, strict=True))
+        )
 
 
-WHOLE = Part()
-Stamps = Mapping[Part, str]
+WHOLE = TablePartition()
+Stamps = Mapping[TablePartition, str]
 """For each part, a hash of everything that its rows were made from."""
 
 
@@ -56,8 +58,8 @@ class Table:
 
     @property
     def keys(self) -> tuple[str, ...]:
-        """The fields of Part that `parted_by` stands for."""
-        return tuple(name if name in Part._fields else "subject" for name in self.parted_by)
+        """The fields of TablePartition that `parted_by` stands for."""
+        return tuple(name if name in TablePartition._fields else "subject" for name in self.parted_by)
 
     @property
     def names(self) -> list[str]:

@@ -19,7 +19,7 @@ from emobench_assets.store.damage import read_marker
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import connect, literal
-from emobench_assets.store.table import Part, Stamps, Table
+from emobench_assets.store.table import Stamps, Table, TablePartition
 
 LOCK = "refresh"
 _connections: dict[tuple[Path, int], duckdb.DuckDBPyConnection | None] = {}
@@ -161,7 +161,7 @@ class Warehouse:
     def __init__(self, home: Home) -> None:
         self.database = Database(home, _BOOKKEEPING)
 
-    def write(self, table: Table, frame: pl.DataFrame, stamps: Mapping[Part, str | None]) -> None:
+    def write(self, table: Table, frame: pl.DataFrame, stamps: Mapping[TablePartition, str | None]) -> None:
         """Replace these parts in one transaction, by column name. A part whose stamp is None is deleted."""
         if set(frame.columns) != set(table.names):
             raise ValueError(f"{table.name}: wrong columns {set(frame.columns) ^ set(table.names)}")
@@ -189,30 +189,30 @@ class Warehouse:
                 f"SET GLOBAL max_vacuum_tasks = {100 if self.database.path.stat().st_size > 3 * data else 0}"
             )
 
-    def read(self, table: Table, parts: Collection[Part]) -> pl.DataFrame:
+    def read(self, table: Table, parts: Collection[TablePartition]) -> pl.DataFrame:
         """The rows of parts that have been written."""
         if not parts:
             return table.frame()
         with self.database.reading() as db:
             return pl.DataFrame(db.sql(f"FROM {_name(table.name)} AS stored {_where(db, table, parts)}"))
 
-    def count(self, table: Table) -> Counter[Part]:
+    def count(self, table: Table) -> Counter[TablePartition]:
         """The number of rows in each part of a table that has been written."""
         columns = "".join(f"{_name(column)}, " for column in table.parted_by)
         with self.database.reading() as db:
             found = db.sql(f"SELECT {columns}count(*) FROM {_name(table.name)} GROUP BY ALL").fetchall()
-        return Counter({Part(**dict(zip(table.keys, row, strict=False))): row[-1] for row in found})
+        return Counter({TablePartition(**dict(zip(table.keys, row, strict=False))): row[-1] for row in found})
 
-    def stamps(self, *tables: Table) -> list[dict[Part, str]]:
+    def stamps(self, *tables: Table) -> list[dict[TablePartition, str]]:
         """For each table, the stamps of the parts that have been written."""
-        found: dict[str, dict[Part, str]] = {_layout(table): {} for table in tables}
+        found: dict[str, dict[TablePartition, str]] = {_layout(table): {} for table in tables}
         listed = ", ".join(map(literal, found))
         with self.database.reading() as db:
             rows = db.sql(
                 f"SELECT layout, part, stamp FROM internal.stamps WHERE layout IN ({listed})"
             ).fetchall()
         for layout, part, stamp in rows:
-            found[layout][Part(*json.loads(part))] = stamp
+            found[layout][TablePartition(*json.loads(part))] = stamp
         return list(found.values())
 
     def publish(self, tables: Sequence[Table]) -> str:
@@ -282,11 +282,11 @@ def _name(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
 
 
-def _values(parts: Iterable[Part]) -> set[tuple[str, ...]]:
+def _values(parts: Iterable[TablePartition]) -> set[tuple[str, ...]]:
     return {tuple(value for value in part if value is not None) for part in parts}
 
 
-def _where(db: duckdb.DuckDBPyConnection, table: Table, parts: Iterable[Part]) -> str:
+def _where(db: duckdb.DuckDBPyConnection, table: Table, parts: Iterable[TablePartition]) -> str:
     if not table.parted_by:
         return ""
     schema = dict.fromkeys(table.parted_by, pl.String)

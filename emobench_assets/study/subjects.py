@@ -15,12 +15,12 @@ from emobench_assets.llm.base import Form, Message, Request
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import MODEL, StoredImport, StoredReply
 from emobench_assets.store.table import STARTER, Row
 from emobench_assets.study.prompts import StoredPrompt
 from emobench_assets.study.selection import Draw, Selection
-from emobench_assets.study.variants import Setup, keyed_settings, reviewer_setup
+from emobench_assets.study.variants import RequestSettings, keyed_settings, reviewer_setup
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,7 +40,7 @@ class Question:
     is_held: bool = False
     """Whether a result file has its reply, so that it is not to be bought."""
 
-    def key(self, place: Place, setup: Setup) -> str:
+    def key(self, place: JournalFolder, setup: RequestSettings) -> str:
         turns = [(message.role, message.content) for message in self.messages]
         return digest(place, keyed_settings(setup), self.item, turns, self.clip_hash, self.repeat or 0)
 
@@ -68,22 +68,24 @@ class Subject(ABC):
     if_nothing: ClassVar[str | None] = None
     """What it means when there are no questions, where that can be."""
 
-    def setup(self, spec: ModelSpec) -> Setup:
+    def setup(self, spec: ModelSpec) -> RequestSettings:
         return self.subject_setup(spec) | ({"prompt": self.prompt} if self.prompt else {})
 
     @abstractmethod
-    def subject_setup(self, spec: ModelSpec) -> Setup:
+    def subject_setup(self, spec: ModelSpec) -> RequestSettings:
         """The entry's settings that bear on this kind of subject."""
 
     @abstractmethod
-    def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterable[Question]: ...
+    def questions(
+        self, catalog: Catalog, place: JournalFolder, setup: RequestSettings
+    ) -> Iterable[Question]: ...
 
     def part(self, items: Sequence[T], path: Callable[[T], tuple[str, ...]]) -> Sequence[T]:
         """The items that the limit and the draw leave, in the order of asking. `path` is as for `Draw.take`."""
         return self.draw.take(items[: self.limit], path) if self.draw else items[: self.limit]
 
     def status_reader(
-        self, catalog: Catalog, place: Place, setup: Setup, reader: Setup | None
+        self, catalog: Catalog, place: JournalFolder, setup: RequestSettings, reader: RequestSettings | None
     ) -> Callable[[StoredReply], str]:
         """Gives a reply's status as the tables have it. Only a model's own replies have one."""
         raise NotImplementedError
@@ -132,7 +134,7 @@ class Subject(ABC):
 class Review(Subject, ABC):
     """What a judge or a second reader is to be asked about a model's replies to one dataset."""
 
-    def subject_setup(self, spec: ModelSpec) -> Setup:
+    def subject_setup(self, spec: ModelSpec) -> RequestSettings:
         return reviewer_setup(self.role, spec)
 
     def reviewed(self, predictions: pl.DataFrame) -> list[Row]:

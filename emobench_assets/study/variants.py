@@ -14,13 +14,13 @@ from emobench_assets.study.prompts import text_hash
 
 IMPORTED = "imported"
 
-Setup = dict[str, Any]
+RequestSettings = dict[str, Any]
 
 OF_ROBUSTNESS = ("rewording", "label_order")
 """The settings that --robustness varies."""
 
 _NAMING = settings_in_key("with video", "always", "if given", "through the question")
-_UNNAMED: Setup = {
+_UNNAMED: RequestSettings = {
     "model_id": None,
     "seed": 0,
     **{name: ModelSpec.model_fields[name].default for name in _NAMING if name not in OF_ROBUSTNESS},
@@ -35,12 +35,12 @@ _LONGEST_OBJECT_NAME = 80
 _PLAIN_FIELD = re.compile(r'\w+(?:\.\w+)+=(?:[\w.+-]+|"(?!(?:true|false|null)")[A-Za-z][\w-]*")')
 
 
-def text_setup(spec: ModelSpec) -> Setup:
+def text_setup(spec: ModelSpec) -> RequestSettings:
     given = filter(spec.is_given, settings_in_key("if given"))
     return spec.model_dump(include={"platform", *settings_in_key("always"), *given})
 
 
-def dataset_setup(spec: ModelSpec) -> Setup:
+def dataset_setup(spec: ModelSpec) -> RequestSettings:
     modalities = list(spec.modalities or ("text",))
     video = spec.model_dump(include=set(settings_in_key("with video"))) if "video" in modalities else {}
     if video.pop("sound_in_video", False):
@@ -51,41 +51,41 @@ def dataset_setup(spec: ModelSpec) -> Setup:
     return {**text_setup(spec), "modalities": modalities, **video, **spec.model_dump(include=asking)}
 
 
-def questionnaire_setup(spec: ModelSpec, shuffle: bool, seed: int) -> Setup:
+def questionnaire_setup(spec: ModelSpec, shuffle: bool, seed: int) -> RequestSettings:
     return {**text_setup(spec), "shuffle": shuffle, **({"seed": seed} if shuffle else {})}
 
 
-def reviewer_setup(role: str, spec: ModelSpec) -> Setup:
+def reviewer_setup(role: str, spec: ModelSpec) -> RequestSettings:
     """The settings of a judge or second reader. They include its id, as its verdicts are compared across rounds."""
     model_id = {"model_id": spec.id} if spec.id != spec.name else {}
     prompts = spec.model_dump(include={"prompts"}, exclude_none=True).get("prompts")
     return {**text_setup(spec), role: spec.name, **model_id, **({"prompts": prompts} if prompts else {})}
 
 
-def keyed_settings(setup: Setup) -> Setup:
+def keyed_settings(setup: RequestSettings) -> RequestSettings:
     """The settings that enter a journal key: not those that the messages or the repeat number already show."""
     if _NOT_IN_KEYS.isdisjoint(setup):
         return setup
     return {name: value for name, value in setup.items() if name not in _NOT_IN_KEYS}
 
 
-def is_same_setup(stored: Setup, setup: Setup) -> bool:
+def is_same_setup(stored: RequestSettings, setup: RequestSettings) -> bool:
     return setup == _in_order(stored)
 
 
-def _in_order(stored: Setup) -> Setup:
+def _in_order(stored: RequestSettings) -> RequestSettings:
     """Format 1 may hold modalities as they were typed, in any order and without the text that is always sent."""
     ordered = [m for m in MODALITIES if m == "text" or m in stored.get("modalities", ())]
     return stored | {"modalities": ordered} if "modalities" in stored else stored
 
 
-def differences(stored: Setup, setup: Setup) -> Setup:
+def differences(stored: RequestSettings, setup: RequestSettings) -> RequestSettings:
     """The stored setup's values, where the other has different ones. A setting that one lacks is at its default."""
     stored, setup = _UNNAMED | _in_order(stored), _UNNAMED | setup
     return {name: value for name, value in stored.items() if value != setup.get(name)}
 
 
-def uses_clip(setup: Setup) -> bool:
+def uses_clip(setup: RequestSettings) -> bool:
     return bool(setup["modalities"] != ["text"])
 
 
@@ -94,7 +94,9 @@ def without_text_hash(variant: str) -> str:
     return re.sub(r"(,prompt=[\w.-]+)@\w+", r"\1", variant)
 
 
-def variant_name(setup: Setup, usual_platform: str | None = None, is_first_text: bool = True) -> str:
+def variant_name(
+    setup: RequestSettings, usual_platform: str | None = None, is_first_text: bool = True
+) -> str:
     """Such as `text+video,frames=4,constrained`, `shuffled`, or a judge's or reader's name.
 
     The platform is named only where it is not the one on which the model was first asked, and a prompt's text

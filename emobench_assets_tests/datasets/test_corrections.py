@@ -10,7 +10,7 @@ from emobench_assets.datasets.user.adding import add_dataset
 from emobench_assets.datasets.user.reading import Columns
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.sharing.renaming import rename_model
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.workspace import Workspace
 from emobench_assets_tests.sharing.homes import merge, move_to, pack, remove_variant, rows, save
 from emobench_assets_tests.support.lab import entry
@@ -37,7 +37,7 @@ def lab(lab, user):
 
 def correct(lab, id_, label, model=MODEL, **undo):
     (row,) = lab.table("predictions").filter(model=model, sample_id=str(id_)).to_dicts()
-    place = Place(model, row["round"], row["dataset"])
+    place = JournalFolder(model, row["round"], row["dataset"])
     add_correction(lab.journal, place, "custom", str(id_), row["reply_ids"][0], label, **undo)
 
 

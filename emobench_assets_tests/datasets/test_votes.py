@@ -81,7 +81,7 @@ def test_the_second_reader_reads_each_vote(user, lab, server, says):
 
 def test_free_text_is_asked_once_and_temperature_0_gets_a_warning(user, lab, says):
     user.add_dataset("smile", size=1)
-    cold, warm = (lab.plan(votes=3, temperature=own).tasks[0].remarks for own in (0, 0.7))
+    cold, warm = (lab.plan(votes=3, temperature=own).model_runs[0].remarks for own in (0, 0.7))
     assert warm == cold[:1] == ("smile has no labels to vote on, and is asked once.",)
     assert "at temperature 0" in cold[1]
     assert lab.ask(votes=3, datasets=["smile"]) == 1

@@ -19,7 +19,7 @@ from emobench_assets.results.refresh import find_stale
 from emobench_assets.settings import SENSOR_NAMES
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
-from emobench_assets.store.table import Part
+from emobench_assets.store.table import TablePartition
 from emobench_assets.store.warehouse import Warehouse
 from emobench_assets.workspace import Workspace
 from emobench_assets_tests.conftest import ROOT
@@ -162,7 +162,7 @@ def test_a_change_makes_stale_only_what_rests_on_it(user, server):
     assert stale().keys() == {"usage", "snapshot"}
     user.configure(models=[entry(server, MODEL)], judge={"name": "j", "platform": "openkey"})
     assert stale().keys() == downstream("judgments") - {"report"}
-    assert stale()["metrics"] == {Part(MODEL, "initial", "smile")}
+    assert stale()["metrics"] == {TablePartition(MODEL, "initial", "smile")}
 
 
 def test_changing_a_tables_code_remakes_it_and_its_downstream_and_nothing_else(user, server):
@@ -176,9 +176,9 @@ def test_changing_a_tables_code_remakes_it_and_its_downstream_and_nothing_else(u
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
 
-    change("samples/predictions.py", "def compute_predictions(", "# A comment.\ndef compute_predictions(")
-    change("samples/predictions.py", '"""Each imported', '"""Reworded: each imported')
-    change("emotionbench/scoring.py", '{"SUM": 1,', '{"SUM": 2,')
+    change("datasets/predictions.py", "def compute_predictions(", "# A comment.\ndef compute_predictions(")
+    change("datasets/predictions.py", '"""Each imported', '"""Reworded: each imported')
+    change("questionnaires/scoring.py", '{"SUM": 1,', '{"SUM": 2,')
     change("llm/prices.py", "/ 1e6", "/ 1e7")
     before = user.sql("SELECT (SELECT sum(score) FROM scores), (SELECT sum(cost) FROM usage)")[0]
     command = [sys.executable, "-m", "emobench_assets", "report", "--verbose"]
@@ -189,7 +189,7 @@ def test_changing_a_tables_code_remakes_it_and_its_downstream_and_nothing_else(u
     assert after == pytest.approx((before[0] / 2, before[1] / 10)) and len(server.calls) == calls
 
     # No table's function names the class of a task.
-    change("samples/tasks/generation.py", "return text if re.search", "return 'changed' if re.search")
+    change("datasets/tasks/generation.py", "return text if re.search", "return 'changed' if re.search")
     subprocess.run(
         [sys.executable, "-m", "emobench_assets", "status"], cwd=copy, check=True, capture_output=True
     )

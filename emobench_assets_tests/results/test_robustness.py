@@ -93,7 +93,7 @@ def test_the_setups_are_those_that_the_prompt_allows(user, lab):
     user.add_dataset("MUSTARD", labels=("true", "false"))
     plan = lab.plan(robustness=True, limit=1)
     assert list(plan.skipped.values()) == ["smile has no labels, so --robustness skips it."]
-    assert plan.tasks[0].remarks == (
+    assert plan.model_runs[0].remarks == (
         "MOSI: not every prompt lists the labels, so only the wording is varied.",
     )
     lab.ask(plan)

@@ -3,12 +3,15 @@
 import polars as pl
 
 from emobench_assets.results.graph import Input, Recipe, differing
-from emobench_assets.store.table import WHOLE, Part, Table
+from emobench_assets.store.table import WHOLE, Table, TablePartition
 
 BY_SUBJECT = Table("t", "", (), ("model", "round", "dataset"))
 BY_ROUND = Table("t", "", (), ("model", "round"))
 PARTS = [
-    Part(model, round_, name) for model in "ab" for round_ in ("z", "y", "x") for name in ("MELD", "MOSI")
+    TablePartition(model, round_, name)
+    for model in "ab"
+    for round_ in ("z", "y", "x")
+    for name in ("MELD", "MOSI")
 ]
 
 
@@ -18,7 +21,11 @@ def inputs(changed=None, read=list):
         return Input(keys, {part: "new" if part == changed else "old" for part in parts}, read)
 
     began = {part.only(("model", "round")): str("zyx".index(part.round)) for part in PARTS}
-    found = {"replies": stamped(Part._fields), "data": stamped(("subject",)), "setting": stamped(())}
+    found = {
+        "replies": stamped(TablePartition._fields),
+        "data": stamped(("subject",)),
+        "setting": stamped(()),
+    }
     return found | {"rounds": Input(("model", "round"), began, read)}
 
 
@@ -29,18 +36,23 @@ def stale(table, changed, **options):
 
 def test_a_part_rests_on_the_inputs_that_agree_with_it():
     assert stale(BY_SUBJECT, PARTS[0]) == {PARTS[0]}
-    assert stale(BY_SUBJECT, Part(subject="MOSI")) == {part for part in PARTS if part.subject == "MOSI"}
+    assert stale(BY_SUBJECT, TablePartition(subject="MOSI")) == {
+        part for part in PARTS if part.subject == "MOSI"
+    }
     assert stale(BY_SUBJECT, WHOLE) == set(PARTS)
-    assert stale(BY_ROUND, Part("a", "y", "MELD")) == {Part("a", "y")}
+    assert stale(BY_ROUND, TablePartition("a", "y", "MELD")) == {TablePartition("a", "y")}
     assert stale(Table("t", "", ()), PARTS[0]) == {WHOLE}
 
 
 def test_a_table_that_looks_back_rests_on_earlier_rounds_and_not_on_later_ones():
-    assert stale(BY_ROUND, Part("a", "y", "MELD"), looks_back=True) == {Part("a", "y"), Part("a", "x")}
+    assert stale(BY_ROUND, TablePartition("a", "y", "MELD"), looks_back=True) == {
+        TablePartition("a", "y"),
+        TablePartition("a", "x"),
+    }
 
 
 def test_earlier_rounds_are_read_newest_first_and_only_when_taken():
     reads = []
     recipe = Recipe(BY_ROUND, lambda replies: [next(replies), next(replies)], "group", looks_back=True)
-    list(recipe.rows(inputs(read=reads.append), [Part("b", "x")]))
-    assert reads == [[Part("b", name, "MELD"), Part("b", name, "MOSI")] for name in "xy"]
+    list(recipe.rows(inputs(read=reads.append), [TablePartition("b", "x")]))
+    assert reads == [[TablePartition("b", name, "MELD"), TablePartition("b", name, "MOSI")] for name in "xy"]

@@ -31,7 +31,7 @@ def test_a_billed_attempt_counts_in_every_total_and_never_as_a_reply(lab, server
     (own,) = lab.lists
     tally, bought = own.tally(lab.run), spending(bought_in([own], lab.run))
     assert (tally.answered, reused_in([own], lab.run), bought.cost, len(own.pending)) == (1, 0, dollars, 1)
-    assert cost_so_far(lab.workspace, lab.plan().tasks) == dollars
+    assert cost_so_far(lab.workspace, lab.plan().model_runs) == dollars
     assert [attempt.text for attempt in of_kind(lab.journal.read(own.place), StoredAttempt)] == ["joy"] * 3
 
 

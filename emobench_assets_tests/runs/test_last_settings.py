@@ -46,11 +46,11 @@ def test_what_the_run_or_an_entry_gives_comes_first(user, lab, ask, server):
     last = with_last_settings(lab.journal, MODEL, "MOSI", selection(temperature=1)).overrides
     assert (last["temperature"], last["max_tokens"]) == (1, 7)
     user.configure(models=[entry(server, MODEL)])
-    (task,) = lab.plan_partitions((MODEL, "MOSI")).tasks
+    (task,) = lab.plan_partitions((MODEL, "MOSI")).model_runs
     assert (task.spec.temperature, task.spec.max_tokens) == (0, None)
 
 
 def test_a_command_takes_only_the_address_from_the_last_run(lab, ask):
     ask(datasets=["MOSI"], temperature=0.3)
-    (task,) = lab.plan(models=[MODEL]).tasks
+    (task,) = lab.plan(models=[MODEL]).model_runs
     assert (task.spec.platform, task.spec.base_url, task.spec.temperature) == ("openkey", lab.server.url, 0)

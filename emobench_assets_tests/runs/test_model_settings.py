@@ -140,7 +140,7 @@ def test_another_id_is_refused_in_a_round_that_has_replies(user, lab, server, fi
     lab.ask(model_id=first, datasets=["MOSI"])
     for attempt in (
         lambda: lab.plan(model_id=second, datasets=["MOSEI"], top_p=0.5),
-        lambda: lab.ask(Plan(earlier.tasks)),
+        lambda: lab.ask(Plan(earlier.model_runs)),
     ):
         with pytest.raises(InputError, match=f'has replies from the id "{first or MODEL}"'):
             attempt()

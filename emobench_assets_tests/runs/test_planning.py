@@ -67,12 +67,12 @@ def test_a_run_goes_on_with_each_models_latest_round(user, lab, server):
     user.configure(models=[entry(server, "a"), entry(server, "b")])
     user.add_dataset(size=1)
     lab.ask(models=["a"], round="second")
-    assert [task.round for task in lab.plan().tasks] == ["second", "initial"]
-    assert [task.round for task in lab.plan(round="third").tasks] == ["third", "third"]
+    assert [task.round for task in lab.plan().model_runs] == ["second", "initial"]
+    assert [task.round for task in lab.plan(round="third").model_runs] == ["third", "third"]
 
 
 def test_starter_data_is_used_only_when_asked_for(lab):
-    assert len(lab.plan(edition="starter").tasks[0].subjects) == 13 + 1
+    assert len(lab.plan(edition="starter").model_runs[0].subjects) == 13 + 1
     with pytest.raises(InputError, match="no data to ask about"):
         lab.plan()
 
@@ -80,7 +80,7 @@ def test_starter_data_is_used_only_when_asked_for(lab):
 def test_an_address_and_a_price_stay_with_their_platform(user, lab, server):
     user.configure(models=[entry(server, price=PRICE, api_key_env="MINE", temperature=0.5)])
     user.add_dataset()
-    (task,) = lab.plan(platform="anthropic").tasks
+    (task,) = lab.plan(platform="anthropic").model_runs
     assert (task.spec.base_url, task.spec.api_key_env, task.spec.price) == (None, None, None)
     assert task.spec.temperature == 0.5
 
@@ -88,7 +88,7 @@ def test_an_address_and_a_price_stay_with_their_platform(user, lab, server):
 def test_a_model_that_cannot_be_asked_holds_up_no_other_but_a_command_refuses_the_whole(user, lab, server):
     user.configure(models=[entry(server, "unpriced"), entry(server, "priced", price=PRICE)])
     user.add_dataset()
-    unpriced, priced = planned(lab, max_cost=5).tasks
+    unpriced, priced = planned(lab, max_cost=5).model_runs
     assert "price of unpriced is unknown" in str(unpriced.refusal)
     assert (priced.refusal, priced.cap) == (None, 5)
     with pytest.raises(InputError, match="price of unpriced is unknown"):
@@ -131,7 +131,7 @@ def test_replies_stored_under_the_variant_video_are_not_bought_again(user, lab, 
     user.write_clips(3)
     user.add_dataset(size=3)
     user.configure(**WATCHER, **cluster)
-    (task,) = lab.plan(modalities=["video"], limit=2).tasks
+    (task,) = lab.plan(modalities=["video"], limit=2).model_runs
     lab.ask(Plan([replace(task, spec=task.spec.model_copy(update={"modalities": ("video",)}))]))
     variants = "SELECT variant, count(*) FROM predictions GROUP BY 1"
     assert lab.sql(variants) == [("video", 2)]

@@ -37,17 +37,17 @@ def test_an_import_or_a_schedule_does_not_move_a_run_to_its_round(user, lab, ser
     (remark,) = said(lab)
     assert "asking in round mine" in remark and later in remark
     assert lab.ask() == 1
-    assert lab.plan_partitions((MODEL, "MOSI")).tasks[0].round == "mine"
+    assert lab.plan_partitions((MODEL, "MOSI")).model_runs[0].round == "mine"
     assert lab.journal.latest_round(MODEL) == later
 
 
 def test_a_round_of_imports_is_asked_in_where_there_is_no_other_and_from_then_on(user, lab):
     user.add_dataset(size=2)
     import_into(lab, "paper")
-    assert (lab.plan().tasks[0].round, said(lab)) == ("paper", [])
+    assert (lab.plan().model_runs[0].round, said(lab)) == ("paper", [])
     lab.ask()
     import_into(lab, "another")
-    assert lab.plan().tasks[0].round == "paper"
+    assert lab.plan().model_runs[0].round == "paper"
 
 
 def test_judging_alone_keeps_the_latest_round_and_finds_starter_data(user, lab, server):
@@ -123,10 +123,10 @@ def test_two_entries_that_differ_only_in_their_server_are_refused(user, lab, ser
     user.configure(models=[entry(server), entry(server, **elsewhere)])
     with pytest.raises(InputError, match=r"differ only in base_url.*a name of its own"):
         lab.plan()
-    assert all(task.refusal for task in lab.plan_partitions((MODEL, "MOSI")).tasks)
-    assert len(lab.plan(base_url=server.url, round="one").tasks) == 1
+    assert all(task.refusal for task in lab.plan_partitions((MODEL, "MOSI")).model_runs)
+    assert len(lab.plan(base_url=server.url, round="one").model_runs) == 1
     user.configure(models=[entry(server), entry(server, temperature=1, **elsewhere)])
-    assert len(lab.plan().tasks) == 2
+    assert len(lab.plan().model_runs) == 2
 
 
 def test_two_servers_are_refused_only_where_they_would_share_replies(user, lab, server):
@@ -134,7 +134,7 @@ def test_two_servers_are_refused_only_where_they_would_share_replies(user, lab, 
     user.configure(
         models=[entry(server, modalities=["text"]), entry(server, modalities=["video"], **elsewhere)]
     )
-    assert len(lab.plan(edition="starter", datasets=["MOSI"]).tasks) == 2
+    assert len(lab.plan(edition="starter", datasets=["MOSI"]).model_runs) == 2
     with pytest.raises(InputError, match="for PANAS differ only in base_url"):
         lab.plan(edition="starter")
 

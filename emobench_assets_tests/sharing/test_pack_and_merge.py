@@ -211,9 +211,9 @@ def test_a_backfill_takes_no_setting_from_a_merged_plan(user, lab, server):
     user.add_dataset()
     user.add_dataset("MOSEI")
     merge(other.home, lab.home.root)
-    assert other.plan_partitions((MODEL, "MOSI")).tasks == []
+    assert other.plan_partitions((MODEL, "MOSI")).model_runs == []
     other.ask(models=[MODEL], **entry(server), datasets=["MOSEI"], limit=1)
-    tasks = other.plan_partitions((MODEL, "MOSI"), (MODEL, "MOSEI")).tasks
+    tasks = other.plan_partitions((MODEL, "MOSI"), (MODEL, "MOSEI")).model_runs
     assert [task.spec.extra_body for task in tasks] == [{}]
 
 

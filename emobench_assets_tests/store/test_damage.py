@@ -14,7 +14,7 @@ from emobench_assets.store import journal_files
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.fingerprint import fingerprint, is_fresh
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.warehouse import Warehouse
 from emobench_assets_tests.store.test_format_1 import HOME
 from emobench_assets_tests.store.test_journal import write
@@ -98,13 +98,13 @@ def test_an_older_home_gets_the_current_format_only_when_it_is_written_to(lab):
     def stored():
         return json.loads(one(lab, "format.json").read_text())["format"]
 
-    assert Home.open() and lab.journal.read(Place(MODEL, "initial", "MOSI")) and stored() == 1
+    assert Home.open() and lab.journal.read(JournalFolder(MODEL, "initial", "MOSI")) and stored() == 1
     lab.ask(round="second", limit=1, repeat=1)
     assert stored() == 4
 
 
 def test_a_name_that_cannot_be_worked_out_is_asked_for(lab):
-    write(lab.journal, Place(MODEL, "v1.5 (final)", "MOSI"), 0)
+    write(lab.journal, JournalFolder(MODEL, "v1.5 (final)", "MOSI"), 0)
     path = one(lab, "journal/acme*/v1*/name.json")
     path.unlink()
     with pytest.raises(EmobenchError, match=f"{path} is missing.*write"):
@@ -126,7 +126,7 @@ def test_a_name_that_cannot_be_worked_out_is_asked_for(lab):
     ],
 )
 def test_a_sync_tools_copy_adds_what_only_it_has_and_doubles_nothing(lab, pattern, name, shorter):
-    replies, original, place = one(lab, REPLIES), one(lab, pattern), Place(MODEL, "initial", "MOSI")
+    replies, original, place = one(lab, REPLIES), one(lab, pattern), JournalFolder(MODEL, "initial", "MOSI")
     before, copy = lab.journal.read(place), original.with_name(name.format(original.stem))
     (shutil.copytree if original.is_dir() else shutil.copy)(original, copy)
     keep_lines(replies if shorter == "original" else copy / replies.relative_to(original), 2)
@@ -159,7 +159,7 @@ def test_replies_without_their_plan_stop_the_tables_until_the_run_is_repeated(la
 def test_a_lost_file_is_named_before_its_replies_are_bought_again(lab, caplog, pattern, junk):
     path = one(lab, pattern)
     spoil(path, junk)
-    lab.journal.read(Place(MODEL, "initial", path.parent.name.partition("-")[0]))
+    lab.journal.read(JournalFolder(MODEL, "initial", path.parent.name.partition("-")[0]))
     assert str(path.parent) in caplog.text and "from your backup" in caplog.text
 
 
@@ -172,7 +172,7 @@ def test_replies_without_their_data_stop_the_tables(lab, table):
 
 
 def test_replies_to_a_questionnaire_that_the_data_lacks_stop_the_tables(lab):
-    write(lab.journal, Place(MODEL, "initial", "Own"), 0)
+    write(lab.journal, JournalFolder(MODEL, "initial", "Own"), 0)
     with pytest.raises(EmobenchError, match="lacks the custom edition's Own"):
         lab.table("responses")
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from emobench_assets.errors import InputError
 from emobench_assets.store.digests import slug
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, JournalWriter, Place
+from emobench_assets.store.journal import Journal, JournalFolder, JournalWriter
 from emobench_assets.store.journal_entries import JUDGE, StoredReply
 
-PLACE = Place("acme/o'mni:7b", "initial", "MELD")
+PLACE = JournalFolder("acme/o'mni:7b", "initial", "MELD")
 
 
 @pytest.fixture
@@ -106,7 +106,7 @@ def test_what_a_run_bought_is_found_in_every_place(journal):
     write(journal, PLACE, 0, run="earlier")
     write(journal, PLACE, 1, run="this")
     write(journal, PLACE, 2, run="this", role=JUDGE)
-    write(journal, Place("other", "second", "PANAS"), 3, run="this")
+    write(journal, JournalFolder("other", "second", "PANAS"), 3, run="this")
     assert sorted(bought.item for bought in journal.bought_by(["this"])) == ["1", "2", "3"]
 
 

@@ -9,7 +9,7 @@ import pytest
 from emobench_assets.datasets.schema import CONFUSION
 from emobench_assets.store.home import Home
 from emobench_assets.store.snapshot import connect, query
-from emobench_assets.store.table import Part, text
+from emobench_assets.store.table import TablePartition, text
 from emobench_assets.store.warehouse import Warehouse
 
 
@@ -22,7 +22,7 @@ def rows(model, dataset, *counts, round_="initial", table=CONFUSION):
     """A part's frame and stamp."""
     keys = {"model": model, "round": round_, "dataset": dataset}
     frame = table.frame(keys | {"expected": "a", "predicted": "b", "n": n} for n in counts)
-    return frame, {Part(model, round_, dataset): f"stamp {counts}"}
+    return frame, {TablePartition(model, round_, dataset): f"stamp {counts}"}
 
 
 def written(warehouse, table=CONFUSION):
@@ -49,14 +49,14 @@ def test_a_write_replaces_only_its_part(warehouse):
         ("o'1", "MELD", 6),
         ("o'1", "MOSI", 3),
     ]
-    assert warehouse.read(CONFUSION, [Part("o'1", "second", "MELD")])["n"].to_list() == [6]
+    assert warehouse.read(CONFUSION, [TablePartition("o'1", "second", "MELD")])["n"].to_list() == [6]
     warehouse.write(CONFUSION, *rows("b", "MELD"))
-    warehouse.write(CONFUSION, CONFUSION.frame(), {Part("nobody", "initial", "MELD"): None})
+    warehouse.write(CONFUSION, CONFUSION.frame(), {TablePartition("nobody", "initial", "MELD"): None})
     assert warehouse.count(CONFUSION).total() == len(content(warehouse)) == 3
     (parts,) = warehouse.stamps(CONFUSION)
     warehouse.write(CONFUSION, CONFUSION.frame(), {part: None for part in parts if part.model == "o'1"})
     assert warehouse.count(CONFUSION).total() == 0
-    assert warehouse.stamps(CONFUSION) == [{Part("b", "initial", "MELD"): "stamp ()"}]
+    assert warehouse.stamps(CONFUSION) == [{TablePartition("b", "initial", "MELD"): "stamp ()"}]
 
 
 def test_columns_go_by_name(warehouse):

@@ -56,7 +56,7 @@ class Lab:
     def plan(self, **flags):
         """As a command plans, with a yes to changed clips."""
         plan = make_plan(self.workspace, selection(**flags))
-        notice_clips(self.catalog, plan.tasks, lambda objections: None)
+        notice_clips(self.catalog, plan.model_runs, lambda objections: None)
         return plan
 
     def plan_partitions(self, *partitions, **flags):
@@ -72,7 +72,7 @@ class Lab:
 
     def carry_out(self, **flags):
         """With no yes but that of `flags`. Returns what stopped each model that was stopped."""
-        return {stop.task.label: str(stop.error) for stop in self.execute(self.plan(**flags)).stopped}
+        return {stop.model_run.label: str(stop.error) for stop in self.execute(self.plan(**flags)).stopped}
 
     def execute(self, plan):
         self.run, self.lists = uuid.uuid4().hex, []

@@ -2,7 +2,7 @@
 
 import emobench_assets.results.tables  # noqa: F401  Importing it registers the tables.
 from emobench_assets.results.graph import RECIPES
-from emobench_assets.store.table import WHOLE, Part
+from emobench_assets.store.table import WHOLE, TablePartition
 from emobench_assets.store.warehouse import Warehouse
 
 TABLES = {name: asset.table for name, asset in RECIPES.items()}
@@ -16,7 +16,9 @@ def publish(home, frames):
             table = TABLES[name]
             found = frame.select(table.parted_by).unique().rows()
             parts = (
-                [Part(**dict(zip(table.keys, row, strict=True))) for row in found] if table.keys else [WHOLE]
+                [TablePartition(**dict(zip(table.keys, row, strict=True))) for row in found]
+                if table.keys
+                else [WHOLE]
             )
             if frame.height:
                 warehouse.write(table, frame, dict.fromkeys(parts, "made by a test"))

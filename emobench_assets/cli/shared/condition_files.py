@@ -25,7 +25,7 @@ from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.catalog import Catalog, Origin
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Place
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.snapshot import query
 from emobench_assets.store.table import CUSTOM, STARTER
 from emobench_assets.study.selection import Selection
@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class ConditionFile:
     path: Path
-    task: ModelRun
+    model_run: ModelRun
     subject: Responses
     situations: Sequence[Situation | None]
     repeats: int
@@ -52,8 +52,8 @@ class ConditionFile:
     """Whether the user chose its name, which then need not show the model."""
 
     @property
-    def place(self) -> Place:
-        return Place(self.task.model, self.task.round, self.subject.name)
+    def place(self) -> JournalFolder:
+        return JournalFolder(self.model_run.model, self.model_run.round, self.subject.name)
 
     def write(self, home: Home) -> None:
         place, asked = self.place, self._asked(home)
@@ -66,7 +66,8 @@ class ConditionFile:
             self._keep_a_copy_if_needed(responses)
         lines = result_lines(self._in_order(responses), self.subject.name)
         write_jsonl(
-            self.path, with_model(self.path, lines, self.task.model if self.is_named else None, place.subject)
+            self.path,
+            with_model(self.path, lines, self.model_run.model if self.is_named else None, place.subject),
         )
         log.info("Wrote %s", self.path)
         if only_here:
@@ -75,7 +76,7 @@ class ConditionFile:
             )
 
     def _asked(self, home: Home) -> list[Response]:
-        variant = Worklist(Catalog(home), self.task, self.subject).variant
+        variant = Worklist(Catalog(home), self.model_run, self.subject).variant
         rows = query(home, _ASKED, [[*self.place, variant, self.subject.edition], list(OUR_FAILURES)]).rows()
         answers = {row[:3]: row[3] for row in rows}
         return [
@@ -115,12 +116,14 @@ def adopt_checkout(catalog: Catalog, selection: Selection) -> None:
 
 def plan_files(plan: Plan, name: str | None, continuous: bool) -> list[ConditionFile]:
     files = []
-    for task in plan.tasks:
-        for subject in (subject for subject in task.subjects if isinstance(subject, Responses)):
+    for model_run in plan.model_runs:
+        for subject in (subject for subject in model_run.subjects if isinstance(subject, Responses)):
             for condition, situations, repeats in _conditions(subject):
-                path = _named(name) if name else RESULTS / results_name(task.model, subject.name, condition)
+                path = (
+                    _named(name) if name else RESULTS / results_name(model_run.model, subject.name, condition)
+                )
                 kept = _read(path, subject) if continuous and path.exists() else []
-                files.append(ConditionFile(path, task, subject, situations, repeats, kept, bool(name)))
+                files.append(ConditionFile(path, model_run, subject, situations, repeats, kept, bool(name)))
     paths = [file.path for file in files]
     for path in paths:
         if paths.count(path) > 1:
@@ -140,15 +143,17 @@ def holding(plan: Plan, files: Sequence[ConditionFile]) -> Plan:
         ]
     }
 
-    def narrowed(task: ModelRun) -> ModelRun:
+    def narrowed(model_run: ModelRun) -> ModelRun:
         subjects = (
             replace(s, selection=s.selection.model_copy(update=held)) if isinstance(s, Responses) else s
-            for s in task.subjects
+            for s in model_run.subjects
         )
-        return replace(task, subjects=tuple(subjects))
+        return replace(model_run, subjects=tuple(subjects))
 
     return replace(
-        plan, tasks=list(map(narrowed, plan.tasks)), selection=plan.selection.model_copy(update=held)
+        plan,
+        model_runs=list(map(narrowed, plan.model_runs)),
+        selection=plan.selection.model_copy(update=held),
     )
 
 

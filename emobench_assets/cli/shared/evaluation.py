@@ -49,5 +49,7 @@ def evaluate(workspace: Workspace, plan: Plan, verbose: bool, files: Sequence[Co
 
 
 def _has_questions(workspace: Workspace, plan: Plan) -> bool:
-    lists = (found for task in plan.with_reviewers for found in stored_worklists(workspace.catalog, task))
+    lists = (
+        found for model_run in plan.with_reviewers for found in stored_worklists(workspace.catalog, model_run)
+    )
     return any(worklist.pending or worklist.batches for worklist in lists)

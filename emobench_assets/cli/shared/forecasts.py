@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def print_forecast(workspace: Workspace, plan: Plan, verbose: bool = False) -> int:
     def warn(objections: Sequence[Objection]) -> None:
-        is_agreed = any(task.is_agreed for task in plan.with_reviewers)
+        is_agreed = any(model_run.is_agreed for model_run in plan.with_reviewers)
         for objection in objections:
             log.warning("%s %s", objection.text, "" if is_agreed else "That needs --yes.")
 
@@ -81,12 +81,12 @@ def _total(costs: Iterable[float | None]) -> float | None:
 
 def _totals(lines: Sequence[Forecast]) -> Iterable[str]:
     priced = [line for line in lines if line.calls and line.cost is not None]
-    unpriced = ", ".join(dict.fromkeys(f.task.spec.name for f in lines if f.cost is None))
+    unpriced = ", ".join(dict.fromkeys(f.model_run.spec.name for f in lines if f.cost is None))
     cost, in_batches = sum(f.cost or 0.0 for f in priced), sum(f.batch_cost or 0.0 for f in priced)
     total = f"about {dollars(cost)}"
     if in_batches != cost:
         total += f", or {dollars(in_batches)} with --batch"
-    elif any(line.task.spec.batch for line in priced):
+    elif any(line.model_run.spec.batch for line in priced):
         total += " at the batch price"
     if unpriced:
         total = f"{total}, without {unpriced}, whose cost is unknown" if priced else "the cost is unknown"
@@ -96,9 +96,9 @@ def _totals(lines: Sequence[Forecast]) -> Iterable[str]:
 
 
 def _under_the_cap(workspace: Workspace, lines: Sequence[Forecast]) -> Iterable[str]:
-    capped = [line for line in lines if line.task.cap is not None]
-    if capped and (cap := capped[0].task.cap):
-        spent, cost = cost_so_far(workspace, capped[0].task.work), sum(f.cost or 0.0 for f in capped)
+    capped = [line for line in lines if line.model_run.cap is not None]
+    if capped and (cap := capped[0].model_run.cap):
+        spent, cost = cost_so_far(workspace, capped[0].model_run.work), sum(f.cost or 0.0 for f in capped)
         if spent:
             yield f"These evaluations have cost {dollars(spent)} so far, which counts towards --max-cost."
         if cost > (left := max(cap - spent, 0.0)):
@@ -106,7 +106,7 @@ def _under_the_cap(workspace: Workspace, lines: Sequence[Forecast]) -> Iterable[
 
 
 def _explain(lines: Sequence[Forecast], plan: Plan) -> None:
-    counted = list(dict.fromkeys(f.task.spec.name for f in lines if f.calls and f.is_counted))
+    counted = list(dict.fromkeys(f.model_run.spec.name for f in lines if f.calls and f.is_counted))
     if counted:
         log.info("Tokens are forecast from the real counts of stored replies for %s.", ", ".join(counted))
     if any(line.calls and not line.is_counted for line in lines):
@@ -119,7 +119,7 @@ def _explain(lines: Sequence[Forecast], plan: Plan) -> None:
             "The interval is accuracy's, in points, at a score of 50%. It is narrower near 0 and 100%, and wider"
             " where the samples of one dialogue or actor are alike."
         )
-    if any(task.role == READER for task in plan.with_reviewers):
+    if any(model_run.role == READER for model_run in plan.with_reviewers):
         log.info("The second reader also gets one call for each new reply that the rules cannot read.")
 
 
@@ -127,14 +127,14 @@ def _print_first_requests(lines: Sequence[Forecast]) -> None:
     """One for each variant of each model."""
     shown = set()
     for line in lines:
-        if not line.first or (line.task.label, line.variant) in shown:
+        if not line.first or (line.model_run.label, line.variant) in shown:
             continue
-        shown.add((line.task.label, line.variant))
-        parts = [f"First request to {line.task.label}, variant {line.variant}, on {line.place.subject}:"]
+        shown.add((line.model_run.label, line.variant))
+        parts = [f"First request to {line.model_run.label}, variant {line.variant}, on {line.place.subject}:"]
         parts += [f"[{message.role}]\n{message.content}" for message in line.first.messages]
         if line.first.clip:
             media = " and ".join(
-                modality for modality in line.task.spec.modalities or () if modality != "text"
+                modality for modality in line.model_run.spec.modalities or () if modality != "text"
             )
             parts.append(f"[with the {media} of {line.first.clip}]")
         print(escaped("\n\n".join(parts), kept="\n\t") + "\n")

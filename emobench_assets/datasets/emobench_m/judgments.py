@@ -12,17 +12,26 @@ from emobench_assets.datasets.emobench_m.judge import CRITERIA, judge_form, judg
 from emobench_assets.datasets.schema import JUDGMENTS
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Entries, Place, keyed_place
-from emobench_assets.store.journal_entries import JUDGE, Outcome, StoredPlan, StoredReply, of_kind, outcomes
+from emobench_assets.store.journal import Entries, JournalFolder, keyed_place
+from emobench_assets.store.journal_entries import (
+    JUDGE,
+    StoredOutcome,
+    StoredPlan,
+    StoredReply,
+    of_kind,
+    outcomes,
+)
 from emobench_assets.store.table import RESULT_KEYS, Row
 from emobench_assets.study.subjects import Question, Review
-from emobench_assets.study.variants import Setup, variant_name
+from emobench_assets.study.variants import RequestSettings, variant_name
 
 JUDGED_FILES = "judge"
 """The subject under which `emobench judge` keeps its replies, with the judge as the model."""
 
 
-def judge_question(place: Place, setup: Setup, criterion: str, explanation: str, reference: str) -> Question:
+def judge_question(
+    place: JournalFolder, setup: RequestSettings, criterion: str, explanation: str, reference: str
+) -> Question:
     """One criterion for one explanation. A user's dataset gets rubrics that do not mention laughter."""
     on_laughter = place.subject in (*DATASETS, JUDGED_FILES)
     messages = judge_messages(criterion, explanation, reference, on_laughter, setup.get("prompts", {}))
@@ -43,18 +52,18 @@ class Explanations(Review):
         rows = self.reviewed(predictions.filter(dataset=self.name, status=OK))
         return replace(self, pairs=tuple((row["predicted"], row["expected"]) for row in rows))
 
-    def questions(self, catalog: Catalog, place: Place, setup: Setup) -> Iterator[Question]:
+    def questions(self, catalog: Catalog, place: JournalFolder, setup: RequestSettings) -> Iterator[Question]:
         pairs = self.part(self.pairs, lambda pair: (pair[1],))
         return (judge_question(place, setup, criterion, *pair) for pair in pairs for criterion in CRITERIA)
 
 
 def compute_judgments(
-    predictions: pl.DataFrame, judge_replies: Entries, judge: Setup | None, datasets: Datasets
+    predictions: pl.DataFrame, judge_replies: Entries, judge: RequestSettings | None, datasets: Datasets
 ) -> pl.DataFrame:
     """The `judgments` table, with rows for every judge that has been asked and for the one that is set."""
     rows = []
     for keys, asked in predictions.partition_by("model", "round", "dataset", as_dict=True).items():
-        place = Place(*keys)
+        place = JournalFolder(*keys)
         if not datasets[place.subject].is_free_text:
             continue
         entries = judge_replies.get(place, ())
@@ -70,12 +79,14 @@ def compute_judgments(
     return JUDGMENTS.frame(rows)
 
 
-def by_judge(judgments: pl.DataFrame, judge: Setup | None) -> pl.DataFrame:
+def by_judge(judgments: pl.DataFrame, judge: RequestSettings | None) -> pl.DataFrame:
     """The rows of the judge in emobench.yaml, or none if there is none, so that no figure pools two judges."""
     return judgments.filter(judge=variant_name(judge)) if judge else judgments.clear()
 
 
-def _verdict(place: Place, setup: Setup, prediction: Row, known: Mapping[str, Outcome]) -> Row:
+def _verdict(
+    place: JournalFolder, setup: RequestSettings, prediction: Row, known: Mapping[str, StoredOutcome]
+) -> Row:
     if prediction["status"] in MODEL_FAILURES:
         return {"status": "no_explanation", "total": 0}
     row: Row = {}

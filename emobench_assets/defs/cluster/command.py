@@ -48,7 +48,7 @@ def execute_on_workers(workspace: Workspace, plan: Plan, verbose: bool) -> Outco
         "resources": {"selection": {"config": plan.selection.model_dump(exclude_defaults=True)}},
         "loggers": {"console": {"config": {"log_level": "DEBUG" if verbose else "CRITICAL"}}},
     }
-    consent = AGREED if any(task.is_agreed for task in plan.tasks) else "not needed"
+    consent = AGREED if any(model_run.is_agreed for model_run in plan.model_runs) else "not needed"
     tags = {PROCESS_TAG: this_process(), COMMAND_TAG: consent, SETTLED_TAG: "false"}
     total = sum(line.calls for line in forecast(workspace.catalog, plan))
     with open_instance(workspace.home) as instance, bar_or_lines("workers", total) as advance:
@@ -63,7 +63,7 @@ def execute_on_workers(workspace: Workspace, plan: Plan, verbose: bool) -> Outco
     if not (result.success or errors):
         errors = ["The run failed. --verbose shows Dagster's log."]
     read = partial(stored_worklists, workspace.with_current_data().catalog)
-    lists = [worklist for task in plan.with_reviewers for worklist in read(task)]
+    lists = [worklist for model_run in plan.with_reviewers for worklist in read(model_run)]
     return Outcome(result.run_id, lists, [Stopped(None, EmobenchError(error)) for error in errors])
 
 

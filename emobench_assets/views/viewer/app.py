@@ -36,7 +36,7 @@ from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import PERSON
 from emobench_assets.store.table import STARTER, STARTER_NOTE, Row
 from emobench_assets.views.viewer import scores, situations
@@ -251,7 +251,7 @@ def _environment() -> jinja2.Environment:
 
 def correct(home: Home, dataset: Dataset, side: EvaluationId, id_: str, form: Query) -> None:
     """Writes to the journal, unless the reading would stay as it is."""
-    journal, place = Journal(home), Place(side.model, side.round, dataset.name)
+    journal, place = Journal(home), JournalFolder(side.model, side.round, dataset.name)
     uncorrected = predictions_of(Catalog(home), place, dataset, journal.read(place))
     rows = uncorrected.filter(variant=side.variant, edition=side.edition, sample_id=id_)
     # The form names the reply that was on the page, which a second try may have replaced since.

@@ -29,7 +29,7 @@ def test_changed_weights_stop_a_run_and_the_same_weights_copied_do_not(lab, fold
     weights = load_file(folder / "model.safetensors")
     weights[max(weights)].view(-1)[-1] += 1
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
-    for attempt in (lambda: lab.plan(**asked, limit=2), lambda: lab.ask(Plan(plan.tasks))):
+    for attempt in (lambda: lab.plan(**asked, limit=2), lambda: lab.ask(Plan(plan.model_runs))):
         with pytest.raises(InputError, match=r"weights of ft/step-200 have changed.*--round"):
             attempt()
     lab.ask(**asked, round="retrained")
@@ -39,14 +39,14 @@ def test_changed_weights_stop_a_run_and_the_same_weights_copied_do_not(lab, fold
 
 def test_a_folder_keeps_the_spelling_that_was_stored_first(user, lab, folder):
     first = "./ft/step-200/"
-    assert [task.model for task in lab.plan(models=[first, "ft/step-200"], **LOCAL).tasks] == [first]
+    assert [task.model for task in lab.plan(models=[first, "ft/step-200"], **LOCAL).model_runs] == [first]
     lab.ask(models=[first], **LOCAL)
     for spelling in ("ft/step-200", str(folder.resolve())):
-        assert [task.model for task in lab.plan(models=[spelling]).tasks] == [first]
+        assert [task.model for task in lab.plan(models=[spelling]).model_runs] == [first]
     user.configure(models=[{"name": "ft/step-200", **LOCAL}])
     lab.ask()
     assert (lab.journal.models(), reused_in(lab.lists, lab.run)) == ([first], 3)
     assert first in lab.plan_partitions(("ft/step-200", "MOSI")).skipped["ft/step-200", "MOSI"]
 
     lab.journal.set_note("ft/step-200", "platform", "local")
-    assert [task.model for task in lab.plan().tasks] == ["ft/step-200"]
+    assert [task.model for task in lab.plan().model_runs] == ["ft/step-200"]

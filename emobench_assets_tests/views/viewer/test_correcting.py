@@ -8,7 +8,7 @@ from emobench_assets.datasets.emobench_m.datasets import DATASETS
 from emobench_assets.errors import InputError
 from emobench_assets.results.records import EvaluationId
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Journal, Place
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import PERSON
 from emobench_assets.views.viewer.app import correct
 from emobench_assets_tests.support.viewer import Visitor
@@ -52,7 +52,7 @@ def test_a_wrong_form_changes_nothing(visitor, made, dataset, fields, words):
 
 
 def test_only_a_reading_that_differs_from_that_of_the_rules_counts_as_corrected(own_home):
-    journal, place = Journal(own_home), Place(A, "initial", "MOSI")
+    journal, place = Journal(own_home), JournalFolder(A, "initial", "MOSI")
     side = EvaluationId(A, "initial", "text", "custom", "MOSI")
 
     def save(was, label):
@@ -78,7 +78,7 @@ def test_only_a_reading_that_differs_from_that_of_the_rules_counts_as_corrected(
 def test_it_does_not_wait_for_a_run_and_tells_of_tables_that_cannot_be_made(user, own_home):
     visitor = Visitor(own_home)
     form = form_of(visitor, "4")
-    with Journal(own_home).lock(Place(A, "initial", "MOSI")), ThreadPoolExecutor() as pool:
+    with Journal(own_home).lock(JournalFolder(A, "initial", "MOSI")), ThreadPoolExecutor() as pool:
         assert (
             "Try again when it ends" in pool.submit(visitor.submit, form, 503, label="positive").result().text
         )
