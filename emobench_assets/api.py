@@ -326,7 +326,7 @@ def compare(
     ]
     with explained():
         opened = open_tables(Home.open(given=home))
-        with Results.open(opened, known_datasets(opened)) as results:
+        with Results.open(opened) as results:
             comparisons = compare_sides(results, sides, edition, as_list(datasets), as_list(questionnaires))
     shown = present([a, b, *more], comparisons, results.datasets)
     for warning in shown.warnings():

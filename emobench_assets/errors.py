@@ -58,8 +58,12 @@ class ConsentError(InputError):
 
     def worded(self, spell: Callable[[Mapping[str, object]], str]) -> str:
         lines = []
-        for own in self.objections:
-            lines += [f"{own.text} {own.purpose}:", f"  {spell(own.instead)}"] if own.instead else [own.text]
+        for objection in self.objections:
+            lines += (
+                [f"{objection.text} {objection.purpose}:", f"  {spell(objection.instead)}"]
+                if objection.instead
+                else [objection.text]
+            )
         return "\n".join([*lines, f"{self.unchanged} To do it all the same:", f"  {spell({'yes': True})}"])
 
 

@@ -41,14 +41,13 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.sharing.privacy import StandIns, with_texts
     from emobench_assets.store.home import Home
     from emobench_assets.views.comparison import present
-    from emobench_assets.workspace import known_datasets
 
     home, names = open_tables(Home.open()), [args.a, args.b, *args.more]
     sides = [
         Side(args.a, args.round_a, args.variant_a),
         *(Side(b, args.round_b, args.variant_b) for b in names[1:]),
     ]
-    with Results.open(home, known_datasets(home)) as results:
+    with Results.open(home) as results:
         comparisons = compare_sides(results, sides, args.edition, args.dataset, args.questionnaire)
         if args.format in FOR_PAPERS:
             names, comparisons = StandIns.of_tables(results.db).hide((names, comparisons))

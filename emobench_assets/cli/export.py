@@ -123,7 +123,6 @@ def _rows_of_one_evaluation(home: Home, table: str, subject: str, args: argparse
     from emobench_assets.results.choice import EvaluationName, choose
     from emobench_assets.results.reader import Results
     from emobench_assets.study.caveats import note_of
-    from emobench_assets.workspace import known_datasets
 
     def one(key: str, ids: list[EvaluationId]) -> str:
         values, wanted = sorted({getattr(id_, key) for id_ in ids}), getattr(args, key)
@@ -133,7 +132,7 @@ def _rows_of_one_evaluation(home: Home, table: str, subject: str, args: argparse
             raise InputError(f"{subject} has results of several {key}s: {', '.join(values)}. Give --{key}.")
         return str(wanted or values[0])
 
-    with Results.open(home, known_datasets(home)) as results:
+    with Results.open(home) as results:
         found = [
             each for each in results.evaluations.values() if each.id.subject == subject and each.has_rows
         ]

@@ -12,6 +12,7 @@ from emobench_assets.defs.instance import PROCESS_TAG, SETTLED_TAG, UNFINISHED
 from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.defs.paid_events import announce, answered, cost_tags, paid_event, paid_key
 from emobench_assets.defs.partitions import PAID, parts_of
+from emobench_assets.errors import first_few
 from emobench_assets.runs.history import (
     DIED,
     CommandRun,
@@ -32,19 +33,14 @@ _COPIED_TAG = ".dagster/emobench_events"
 _FORMAT_3_PROCESS_TAG = "emobench/process"
 _BACKFILL_TAG, _FIRST_BACKFILL_TAG = "dagster/backfill", "dagster/root_backfill_id"
 _RANGE_TAGS = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
-_MOST_NAMES = 5
 _SECONDS_TO_COPY = 20
 """A sensor's tick has a minute, so many records take several."""
 
 
 def plan_tags(rounds: Mapping[str, str], subjects: Sequence[str]) -> dict[str, str]:
-    def listed(names: Sequence[str]) -> str:
-        more = len(names) - _MOST_NAMES
-        return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
-
     return {
-        MODELS_TAG: listed(list(rounds)),
-        SUBJECTS_TAG: listed(subjects),
+        MODELS_TAG: first_few(rounds),
+        SUBJECTS_TAG: first_few(subjects),
         ROUNDS_TAG: json.dumps(rounds, ensure_ascii=False),
     }
 

@@ -168,10 +168,10 @@ def require_field(records: Sequence[Record], *names: str) -> None:
 
 def require_distinct_ids(records: Sequence[Record], ids: Sequence[str]) -> None:
     first: dict[str, Record] = {}
-    for record, own in zip(records, ids, strict=True):
-        if first.setdefault(own, record) is not record:
-            place = first[own].place.rpartition(", ")[2]
-            raise record.error(f"the id {quoted(own)} is also that of {place}. Give each its own.")
+    for record, id_ in zip(records, ids, strict=True):
+        if first.setdefault(id_, record) is not record:
+            place = first[id_].place.rpartition(", ")[2]
+            raise record.error(f"the id {quoted(id_)} is also that of {place}. Give each its own.")
 
 
 def _grid(content: Content, place: str, options: FileOptions, search: HeaderSearch) -> list[Row]:

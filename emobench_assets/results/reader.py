@@ -16,6 +16,7 @@ from emobench_assets.store import snapshot
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import RESULT_KEYS
 from emobench_assets.study.caveats import Caveat
+from emobench_assets.workspace import known_datasets
 
 _SUBJECT_COLUMNS = {
     **dict.fromkeys(("responses", "scores", "comparisons"), "questionnaire"),
@@ -32,9 +33,9 @@ class Results:
 
     @classmethod
     @contextmanager
-    def open(cls, home: Home, datasets: Datasets) -> Iterator[Self]:
+    def open(cls, home: Home) -> Iterator[Self]:
         with snapshot.connect(home) as db:
-            yield cls(home, datasets, db)
+            yield cls(home, known_datasets(home), db)
 
     @cached_property
     def evaluations(self) -> dict[EvaluationId, Evaluation]:

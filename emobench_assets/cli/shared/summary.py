@@ -71,7 +71,7 @@ def _asked(home: Home, lists: Sequence[Worklist], run: str | None) -> list[Evalu
             if not worklist.subject.is_probe and ((tally := worklist.tally(run)).answered or tally.failures)
         ]
     reviewed = {worklist.place for worklist in lists}
-    with Results.open(home, known_datasets(home)) as results:
+    with Results.open(home) as results:
         return [
             id_
             for id_, evaluation in results.evaluations.items()
@@ -80,7 +80,7 @@ def _asked(home: Home, lists: Sequence[Worklist], run: str | None) -> list[Evalu
 
 
 def print_results(home: Home, evaluations: Collection[EvaluationId]) -> None:
-    with Results.open(home, known_datasets(home)) as results:
+    with Results.open(home) as results:
         for run, ids in grouped(evaluations, lambda id_: id_.across_subjects).items():
             print(f"\n{run.model}   round {run.round}, variant {run.variant}, edition {run.edition}")
             _print_datasets(results, ids)

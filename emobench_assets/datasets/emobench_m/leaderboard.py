@@ -206,8 +206,7 @@ def _evaluations(metrics: pl.DataFrame) -> list[tuple[Row, _Metrics]]:
     measured = metrics.filter(pl.col("edition") != STARTER)
     shown = metrics if measured.is_empty() else measured
     evaluations: dict[tuple[str, ...], _Metrics] = {}
-    # Of several judges, the one that has scored most comes last, and stays.
-    for row in shown.sort("n", "judge").iter_rows(named=True):
+    for row in shown.iter_rows(named=True):
         keys = tuple(row[key] for key in RESULT_KEYS)
         evaluations.setdefault(keys, {})[row["dataset"], row["metric"]] = row
     return [(dict(zip(RESULT_KEYS, keys, strict=True)), rows) for keys, rows in evaluations.items()]

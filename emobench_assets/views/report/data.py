@@ -42,7 +42,6 @@ from emobench_assets.study.caveats import Caveat, note_of
 from emobench_assets.views.report.blocks import left_out
 from emobench_assets.views.viewer_links import viewer_origin
 from emobench_assets.views.wording import joined, listed
-from emobench_assets.workspace import known_datasets
 
 SEE_CAVEATS = "see Caveats"
 
@@ -279,7 +278,7 @@ class ReportData:
 
 def read_report(home: Home, models: Sequence[str] = (), round_: str | None = None) -> ReportData:
     """Of these models, or of all; of this round, or of the latest. Private names are hidden."""
-    with Results.open(home, known_datasets(home)) as results:
+    with Results.open(home) as results:
         _require(results.evaluations, models, round_)
         data = StandIns.of_tables(results.db).hide(_read(results, models, round_))
         return replace(data, datasets=results.datasets, viewer_origin=viewer_origin(home))

@@ -46,7 +46,6 @@ from emobench_assets.views.viewer.guards import PageRules
 from emobench_assets.views.viewer.samples import list_samples, sample_page, sample_rows
 from emobench_assets.views.viewer_links import HOST
 from emobench_assets.views.wording import count, listed, number, printable, shortened
-from emobench_assets.workspace import known_datasets
 
 _MOST_FORM_BYTES = 2**20
 _REPLY_IN_A_LIST = 300
@@ -186,7 +185,7 @@ class _Viewer:
         return RedirectResponse(f"{address.link('/sample', id=id_)}#side-{side.letter}", 303)
 
     def _open(self) -> AbstractContextManager[Results]:
-        return Results.open(open_tables(self._home, warn=False), known_datasets(self._home))
+        return Results.open(open_tables(self._home, warn=False))
 
     def _page(self, template: str, **values: Any) -> Response:
         home = self._home
