@@ -1,6 +1,6 @@
 """Open batches: the room in their queue, collecting and cancelling. This costs nothing, and may be cut off anywhere.
 
-An account's limit shows only when a batch is turned away. The journal keeps that, so later commands know it too.
+An account's limit on queued tokens shows only when a batch is turned away. The journal keeps that, for later commands.
 """
 
 import logging

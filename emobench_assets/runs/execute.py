@@ -1,4 +1,4 @@
-"""`execute`: the only code that calls a model. It asks for whatever the journal lacks, under the run's cap.
+"""`execute`: the only code that pays for replies. It asks for whatever the journal lacks, under the run's cap.
 
 A model is asked under the locks of its journal folders, which keep two runs from buying one reply. No lock is held
 during the wait for a batch, which may take a day. So the work goes in passes, and each reads the journal anew.
@@ -57,12 +57,8 @@ class Stopped:
     def message(self, word: Callable[[_RunError], str] = describe) -> str:
         if self.model_run is None:
             return word(self.error)
-        cause = (
-            word(self.error)
-            .removeprefix(f"{self.model_run.spec.name}: ")
-            .removeprefix(f"{self.model_run.label}, ")
-        )
-        return f"{self.model_run.label}: {cause}"
+        name, label = self.model_run.spec.name, self.model_run.label
+        return f"{label}: " + word(self.error).removeprefix(f"{name}: ").removeprefix(f"{label}, ")
 
 
 @dataclass(frozen=True)
@@ -108,9 +104,8 @@ def _groups(model_runs: Sequence[ModelRun]) -> list[list[ModelRun]]:
     """Those that are asked side by side, and each of the others by itself."""
     groups: dict[object, list[ModelRun]] = {}
     for number, model_run in enumerate(model_runs):
-        groups.setdefault(
-            (model_run.role, model_run.cap) if model_run.is_side_by_side else number, []
-        ).append(model_run)
+        key = (model_run.role, model_run.cap) if model_run.is_side_by_side else number
+        groups.setdefault(key, []).append(model_run)
     return list(groups.values())
 
 
@@ -234,10 +229,8 @@ class _Asking:
             for number, model_run in model_runs.items():
                 with self._stopping(number):
                     self._check(workspace, model_run)
-                    lists, platform = (
-                        worklists(workspace.catalog, model_run),
-                        workspace.platform_of(model_run.spec),
-                    )
+                    lists = worklists(workspace.catalog, model_run)
+                    platform = workspace.platform_of(model_run.spec)
                     if model_run.role == MODEL:
                         afterwards.callback(remember, self._journal, model_run)
                     recorder = Recorder(self._journal, writer, lists, platform, self._run, taken)

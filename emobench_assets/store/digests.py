@@ -1,4 +1,4 @@
-"""Stable hashes. Journal keys are made of them, so their form may never change."""
+"""Stable hashes, and a cache for slow ones. Journal keys are made of them, so their form may never change."""
 
 import hashlib
 import json

@@ -2,7 +2,8 @@
 
 Reading writes nothing. Damage that can be worked around is reported, and mended by whoever next takes the lock.
 
-A run holds no lock between its steps, and would otherwise take the gap for work that it still has to buy.
+Removing, renaming or cancelling leaves a *withdrawal*. A run holds no lock between its steps, and would otherwise take
+the gap for work that it still has to buy.
 """
 
 from __future__ import annotations

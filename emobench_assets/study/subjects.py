@@ -1,4 +1,4 @@
-"""What the planner and `import` need of a kind of study. This is internal, not an interface for plug-ins.
+"""Subjects, their questions and the questions' journal keys: what the planner and `import` need of a kind of study.
 
 A change to a key, or to a prompt, would orphan stored replies: a test holds both to a stored home.
 """
