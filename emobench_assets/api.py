@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,8 +15,9 @@ import duckdb
 import polars as pl
 
 from emobench_assets.datasets.annotations import list_annotations
+from emobench_assets.datasets.user.frames import is_column, table_of
 from emobench_assets.datasets.user.labels import GivenLabels
-from emobench_assets.datasets.user.reading import Columns, Table, read_table
+from emobench_assets.datasets.user.reading import Columns, read_table
 from emobench_assets.errors import (
     ConsentError,
     EmobenchError,
@@ -25,8 +26,6 @@ from emobench_assets.errors import (
     refuse_unless,
     require_name,
 )
-from emobench_assets.files.grid import field_name, require_distinct
-from emobench_assets.files.records import records_of
 from emobench_assets.files.text import FileOptions
 from emobench_assets.files.values import plain
 from emobench_assets.llm.in_memory import (
@@ -42,7 +41,6 @@ from emobench_assets.results.health import health_warnings
 from emobench_assets.results.hidden_replies import require_journal
 from emobench_assets.results.opening import open_tables
 from emobench_assets.results.reader import Results
-from emobench_assets.results.records import EvaluationId
 from emobench_assets.results.refresh import refresh
 from emobench_assets.results.usage import spending
 from emobench_assets.runs.data_changes import NOTHING_ADDED, add_own_dataset
@@ -53,25 +51,19 @@ from emobench_assets.runs.same_model import require_known_replies
 from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in
 from emobench_assets.settings import load_settings, validated
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.home import Home, using_env
+from emobench_assets.store.environment import using_env
+from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.snapshot import connect
 from emobench_assets.study.selection import Selection, as_selection
 from emobench_assets.views.comparison import present
 from emobench_assets.views.webhook import announce_drift
-from emobench_assets.workspace import Workspace, known_datasets
+from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 _SETTINGS = {*Selection.model_fields, *ModelSpec.model_fields} - {"name", "models", "overrides", "held"}
-_TABLES = {
-    "metrics": "dataset",
-    "predictions": "dataset",
-    "slices": "dataset",
-    "comparisons": "questionnaire",
-    "votes": "dataset",
-    "robustness": "dataset",
-}
+_TABLES = ("metrics", "predictions", "slices", "comparisons", "votes", "robustness")
 
 
 @dataclass(frozen=True)
@@ -118,12 +110,12 @@ def evaluate(
     """
     for setting in settings:
         require_name(setting, _SETTINGS, f'"{setting}" is not a setting.')
-    subjects = {"datasets": as_list(datasets), "questionnaires": as_list(questionnaires)}
+    subjects = {"datasets": _as_list(datasets), "questionnaires": _as_list(questionnaires)}
     held = {"ask": ask, "model": model, "processor": processor}
     call = partial(
         _evaluate_call, name, held, {**subjects, "home": home and str(home), "resume": resume, **settings}
     )
-    with explained(), using_env((opened := Home.open(create=True, given=home)).root):
+    with _explained(), using_env((opened := Home.open(create=True, given=home)).root):
         # The calls are made in this process, also in a home that has workers.
         here = load_settings(opened).model_copy(update={"cluster": None})
         if ask is not None or model is not None or processor is not None:
@@ -149,7 +141,9 @@ def evaluate(
         refresh(workspace)
         lists, run, problems = outcome.worklists, outcome.run, outcome.problems
         if outcome.stopped or (problems and not any(worklist.tally(run).answered for worklist in lists)):
-            raise EmobenchError(re.sub(r"--max-cost (?=\d)", "max_cost=", "\n".join(outcome.errors())))
+            raise EmobenchError(
+                re.sub(r"--max-cost (?=\d)", "max_cost=", "\n".join(outcome.errors()))
+            ) from next((stop.error.__cause__ for stop in outcome.stopped), None)
         if not problems and not in_batches(lists):
             announce_drift(opened, set(plan.rounds))
         return _result(opened, lists, run, problems)
@@ -170,29 +164,16 @@ def _evaluate_call(
 
 def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[str]) -> Result:
     asked = [worklist for worklist in lists if worklist.subject.role == MODEL]
-    keys = [
-        EvaluationId(*done.place[:2], done.variant, done.subject.edition, done.subject.name)
-        for done in asked
-        if not done.subject.is_probe
-    ]
-    reused = reused_in(asked, run)
-    for warning in (*problems, *health_warnings(home, known_datasets(home), keys)):
+    ids = list(dict.fromkeys(worklist.evaluation for worklist in asked if not worklist.subject.is_probe))
+    with Results.open(home) as results:
+        frames = {table: results.rows(table, ids) for table in _TABLES}
+    for warning in (*problems, *health_warnings(home, results.datasets, ids)):
         log.warning("%s", warning)
-    with connect(home) as db:
-        frames = {
-            table: pl.DataFrame(
-                db.sql(
-                    f"FROM {table} WHERE list_contains(?, [model, round, variant, edition, {subject}])",
-                    params=[[list(key) for key in keys] or [[""]]],
-                )
-            )
-            for table, subject in _TABLES.items()
-        }
     spent = spending(bought_in(lists, run))
     return Result(
         **frames,
         new_replies=spent.calls,
-        reused_replies=reused,
+        reused_replies=reused_in(asked, run),
         cost=spent.cost,
         problems=problems,
         in_batches=in_batches(lists),
@@ -230,13 +211,13 @@ def add_dataset(
     named = {"text": text, "clip": clip, "id": id, "choices": choices, "group": group}
     words = {**named, "question": question, "encoding": encoding, "sheet": sheet}
     switches = {"free_text": free_text, "append": append, "no_header": no_header, "yes": yes}
-    require_types(str, "text", name=name, label=label)
-    require_types(str | None, "text", **words)
-    require_types(bool, "True or False", **switches)
-    require_types(str | PathLike | None, "a path", home=home)
-    columns, options = Columns(label, **named, slice=as_list(slice)), FileOptions(encoding, sheet, no_header)
+    _require_types(str, "text", name=name, label=label)
+    _require_types(str | None, "text", **words)
+    _require_types(bool, "True or False", **switches)
+    _require_types(str | PathLike | None, "a path", home=home)
+    columns, options = Columns(label, **named, slice=_as_list(slice)), FileOptions(encoding, sheet, no_header)
     listed = None if labels is None else _as_text(labels)
-    with explained():
+    with _explained():
         if isinstance(data, str | PathLike):
             table = read_table(Path(data).expanduser(), columns, options)
         elif options == FileOptions():
@@ -292,7 +273,7 @@ def query(sql: str, params: Sequence[object] = (), *, home: Path | str | None = 
     """The result of a query in DuckDB's SQL on the home's tables. Each `?` in it takes one of `params`."""
     if not isinstance(sql, str) or not sql.strip(" \n;"):
         raise InputError('Give a query as text, such as "SHOW TABLES".')
-    with explained():
+    with _explained():
         opened = open_tables(Home.open(given=home))
         with connect(opened) as db:
             try:
@@ -319,15 +300,15 @@ def compare(
     The rows are those of `emobench compare --format json`: `diff` is b - a, and `p` is corrected across them.
     With `more` models, each is tested against `a`, and there is a row for each model.
     """
-    as_list([a, b, *more, *(name for name in (round_a, round_b, edition) if name is not None)])
+    _as_list([a, b, *more, *(name for name in (round_a, round_b, edition) if name is not None)])
     sides = [
-        Side(a, round_a, as_list(variant_a)),
-        *(Side(name, round_b, as_list(variant_b)) for name in (b, *more)),
+        Side(a, round_a, _as_list(variant_a)),
+        *(Side(name, round_b, _as_list(variant_b)) for name in (b, *more)),
     ]
-    with explained():
+    with _explained():
         opened = open_tables(Home.open(given=home))
         with Results.open(opened) as results:
-            comparisons = compare_sides(results, sides, edition, as_list(datasets), as_list(questionnaires))
+            comparisons = compare_sides(results, sides, edition, _as_list(datasets), _as_list(questionnaires))
     shown = present([a, b, *more], comparisons, results.datasets)
     for warning in shown.warnings():
         log.warning("%s", warning)
@@ -336,69 +317,7 @@ def compare(
     return pl.DataFrame(shown.records(), schema_overrides=None if more else types, infer_schema_length=None)
 
 
-_PLACE = "data"
-
-
-def table_of(data: Any, label: str) -> Table:
-    return Table(
-        _PLACE, "add_dataset", Path.cwd(), records_of(_rows(data), _PLACE), _label_names(data, label)
-    )
-
-
-def is_column(values: object) -> bool:
-    """Whether it holds values in an order."""
-    return isinstance(values, Iterable) and not isinstance(values, str | bytes | Set | Mapping)
-
-
-def _rows(data: Any) -> Iterable[Mapping[Any, Any]]:
-    if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        try:
-            return data.lazy().collect().iter_rows(named=True)
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"{_PLACE}: {error}") from None
-    if isinstance(data, Mapping):
-        return _rows_of_columns(data)
-    if hasattr(data, "reset_index") and hasattr(data, "columns"):
-        require_distinct(map(str, data.columns), _PLACE)
-        index = [name for name in data.index.names if name is not None and name not in data.columns]
-        return _rows_of_columns(dict((data.reset_index(index) if index else data).items()))
-    if hasattr(data, "to_pylist"):
-        return list(data.to_pylist())
-    if isinstance(data, Iterable) and is_column(data):
-        return data
-    raise InputError(
-        f"{_PLACE} must be a path, a list of dicts, a dict of columns or a frame, not {type(data).__name__}."
-    )
-
-
-def _rows_of_columns(columns: Mapping[Any, Any]) -> Iterable[Mapping[Any, Any]]:
-    for name in (name for name, values in columns.items() if not is_column(values)):
-        raise InputError(
-            f"{_PLACE}: the column {name!r} must be a list, not {type(columns[name]).__name__}. Give a list of dicts,"
-            " or a dict of lists."
-        )
-    lists = {
-        name: values.to_pylist() if hasattr(values, "to_pylist") else list(values)
-        for name, values in columns.items()
-    }
-    if len(set(map(len, lists.values()))) > 1:
-        lengths = ", ".join(f"{name!r} has {len(values):,}" for name, values in lists.items())
-        raise InputError(
-            f"{_PLACE}: the columns differ in length ({lengths}). Give each a value for every row."
-        )
-    return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
-
-
-def _label_names(data: Any, label: str) -> list[str] | None:
-    """Those of a Hugging Face Dataset's ClassLabel."""
-    features = getattr(data, "features", None)
-    for name, feature in features.items() if isinstance(features, Mapping) else ():
-        if field_name(str(name)) == field_name(label) and (names := getattr(feature, "names", None)):
-            return list(map(str, names))
-    return None
-
-
-def as_list(names: str | Iterable[str] | None) -> list[str]:
+def _as_list(names: str | Iterable[str] | None) -> list[str]:
     """One name, or several."""
     listed = (
         list(names)
@@ -412,14 +331,14 @@ def as_list(names: str | Iterable[str] | None) -> list[str]:
     return listed
 
 
-def require_types(kind: type | UnionType, wanted: str, /, **arguments: object) -> None:
+def _require_types(kind: type | UnionType, wanted: str, /, **arguments: object) -> None:
     for name, value in arguments.items():
         if not isinstance(value, kind):
             raise InputError(f"{name} must be {wanted}, not {type(value).__name__}.")
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def _explained() -> Iterator[None]:
     """The disk's errors become ours."""
     try:
         yield

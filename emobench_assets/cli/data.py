@@ -79,7 +79,7 @@ def _add_benchmark(args: argparse.Namespace) -> int:
         path.unlink()
     named = [source.subject for source in sources] if args.benchmark == EMOBENCH_ACL else []
     flags = ["--dataset", *named] if named else []
-    refresh(home, args.verbose, f"Added to the {edition} edition in {home.root}.", flags)
+    _finish(home, f"Added to the {edition} edition in {home.root}.", flags)
     return 0
 
 
@@ -152,7 +152,7 @@ def _add_dataset(args: argparse.Namespace) -> int:
             "\nThe first sample's prompt:\n\n%s", "\n".join(f"    {line}" for line in prompt.split("\n"))
         )
     del catalog
-    refresh(home, args.verbose, f"Added to {home.root}.", ["--dataset", source.subject])
+    _finish(home, f"Added to {home.root}.", ["--dataset", source.subject])
     return 0
 
 
@@ -276,7 +276,7 @@ def print_samples(catalog: Catalog, sources: Sequence[Source]) -> None:
         log.warning("Samples without a clip can be asked only with --modalities text.")
 
 
-def refresh(home: Home, verbose: bool, done: str, flags: Sequence[str]) -> None:
+def _finish(home: Home, done: str, flags: Sequence[str]) -> None:
     from emobench_assets.cli.shared.tables import refresh_tables
 
     refresh_tables(home)

@@ -28,7 +28,8 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.settings import load_settings
     from emobench_assets.store.fingerprint import warn_if_behind
     from emobench_assets.store.home import Home
-    from emobench_assets.store.journal import Journal, all_open_batches
+    from emobench_assets.store.journal import Journal
+    from emobench_assets.store.open_batches import all_open_batches
     from emobench_assets.store.snapshot import query
     from emobench_assets.study.variants import IMPORTED
 

@@ -10,7 +10,8 @@ from contextlib import suppress
 from emobench_assets.cli.shared.serving import listen, login_link, port_of, serve
 from emobench_assets.cli.view import viewer_beside
 from emobench_assets.errors import EmobenchError
-from emobench_assets.store.home import Home, access_token
+from emobench_assets.store.access_token import access_token
+from emobench_assets.store.home import Home
 
 log = logging.getLogger(__name__)
 

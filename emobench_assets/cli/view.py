@@ -12,7 +12,8 @@ from contextlib import contextmanager, suppress
 from emobench_assets.cli.shared.serving import listen, login_link, port_of, serve
 from emobench_assets.cli.shared.tables import refresh_tables
 from emobench_assets.errors import InputError
-from emobench_assets.store.home import TOKEN_VARIABLE, Home, access_token
+from emobench_assets.store.access_token import TOKEN_VARIABLE, access_token
+from emobench_assets.store.home import Home
 from emobench_assets.views.viewer_links import DEFAULT_PORT, remember_port
 
 _BESIDE = "EMOBENCH_VIEWER_BESIDE"

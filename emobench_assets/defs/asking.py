@@ -17,7 +17,7 @@ from emobench_assets.defs.cluster import QUEUE_TAG
 from emobench_assets.defs.instance import AGREED, COMMAND_TAG, SCHEDULE_TAG
 from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.defs.paid_events import StepProgress
-from emobench_assets.defs.run_history import backfill_partitions, plan_tags, recorded_rounds
+from emobench_assets.defs.related_runs import backfill_partitions, plan_tags, recorded_rounds
 from emobench_assets.errors import ConsentError, EmobenchError, InputError, describe, refuse_unless
 from emobench_assets.llm.budget import CapSpentError
 from emobench_assets.runs.consent import notice_clips

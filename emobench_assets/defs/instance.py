@@ -20,7 +20,7 @@ from emobench_assets.defs.instance_files import (
     require_usable_path,
 )
 from emobench_assets.files.writing import write_text
-from emobench_assets.runs.history import this_process
+from emobench_assets.runs.processes import this_process
 from emobench_assets.settings import Cluster, load_settings
 from emobench_assets.store.damage import report_damage
 from emobench_assets.store.home import Home

@@ -5,12 +5,13 @@ from typing import Any
 import dagster as dg
 
 from emobench_assets.defs.partitions import by_dataset, model_by_dataset, model_by_questionnaire
-from emobench_assets.defs.table_assets import partitions_of
+from emobench_assets.defs.table_partitions import partitions_of
 from emobench_assets.errors import InputError
 from emobench_assets.results.graph import RECIPES
 from emobench_assets.runs.batches import collect_ended
 from emobench_assets.runs.importing import finished_files, import_dropped
-from emobench_assets.store.journal import Journal, all_open_batches
+from emobench_assets.store.journal import Journal
+from emobench_assets.store.open_batches import all_open_batches
 
 
 def _refresh_job(name: str, partitions: dg.PartitionsDefinition | None, description: str) -> Any:

@@ -3,19 +3,14 @@
 import re
 
 from emobench_assets.errors import setting_of
+from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.study.selection import Selection
 
-_SWITCHES = (
-    "control",
-    "shuffle",
-    "constrained",
-    "placebo",
-    "batch",
-    "no_wait",
-    "judge_only",
-    "trust_remote_code",
-    "sound_in_video",
-    "yes",
-)
+_SWITCHES = {
+    name
+    for name, field in (Selection.model_fields | ModelSpec.model_fields).items()
+    if field.annotation in (bool, bool | None)
+}
 _ONLY_FLAGS = ("cancel-batches", "collect-batches")
 
 

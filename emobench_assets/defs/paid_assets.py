@@ -10,9 +10,9 @@ from emobench_assets.defs.asking import ASK, PLANNING_RESOURCES, fan_out, make_p
 from emobench_assets.defs.paid_events import data_version, described, nothing_asked, paid_event, paid_key
 from emobench_assets.defs.partitions import ONE_RUN, PAID, SAME_MODEL, by_model, parts_of
 from emobench_assets.runs.forecast import stored_worklists
-from emobench_assets.runs.history import PaidPartition, summary
 from emobench_assets.runs.notes import last_access
 from emobench_assets.runs.plan import Plan
+from emobench_assets.runs.summaries import PaidPartition, summary
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.workspace import Workspace
 

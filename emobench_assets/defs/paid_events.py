@@ -11,9 +11,9 @@ from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.defs.partitions import PAID, key_of, parts_of, register_partitions
 from emobench_assets.defs.previews import links
 from emobench_assets.results.usage import Spending
-from emobench_assets.runs.history import Bill, PaidPartition, Summary, bill, finished, partitions_of
 from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.progress import Progress
+from emobench_assets.runs.summaries import Bill, PaidPartition, Summary, bill, finished, partitions_of
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.digests import digest
 from emobench_assets.store.table import TablePartition

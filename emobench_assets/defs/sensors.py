@@ -11,7 +11,7 @@ from emobench_assets.defs.jobs import collect_batches, import_inbox, refresh_ove
 from emobench_assets.defs.partitions import register_partitions
 from emobench_assets.defs.run_history import copy_commands, fail_dead_runs, settle_runs
 from emobench_assets.defs.schedules import MODEL_TAG, ROUND_TAG
-from emobench_assets.defs.table_assets import idle_parts, misreported
+from emobench_assets.defs.table_partitions import idle_parts, misreported
 from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.base import CallError
 from emobench_assets.results.refresh import find_stale, making_tables
@@ -19,9 +19,9 @@ from emobench_assets.runs.batches import has_ended
 from emobench_assets.runs.importing import finished_files
 from emobench_assets.store import warehouse
 from emobench_assets.store.digests import digest
-from emobench_assets.store.fingerprint import SOURCE, fingerprint, is_fresh, source_on_disk
+from emobench_assets.store.fingerprint import SOURCE, fingerprint, is_fresh, mark_fresh, source_on_disk
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, all_open_batches
+from emobench_assets.store.open_batches import all_open_batches
 from emobench_assets.views.report.home_report import report_is_stale
 from emobench_assets.views.webhook import announce_drift, is_posted, post_once, webhook
 from emobench_assets.workspace import Workspace
@@ -59,25 +59,25 @@ def stale_tables(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.Skip
     if source_on_disk() != SOURCE:
         # Its runs would load the new code, and what they made would look stale from here for ever.
         return dg.SkipReason('emobench has changed on disk. Press "Reload definitions".')
-    idle = idle_parts(workspace)
+    idle, taken = idle_parts(workspace), fingerprint(home)
     state = digest(
-        [fingerprint(home), home.snapshot_identity(), report_is_stale(home), idle is None],
+        [taken, home.snapshot_identity(), report_is_stale(home), idle is None],
         [_last_other_run(instance), has_open_backfill(instance), time.time() // _SECONDS_BEFORE_RETRY],
     )
     if state == context.cursor:
         return dg.SkipReason("Nothing has changed. A run that has failed is tried again within 15 minutes.")
-    context.update_cursor(state)
     with making_tables(home):
-        if (
-            report_is_stale(home)
-            or find_stale(workspace, idle)
-            or any(misreported(instance, workspace, idle))
-        ):
-            return dg.RunRequest(
-                asset_selection=[dg.AssetKey("snapshot"), dg.AssetKey("report")],
-                asset_check_keys=list(CHECKS_BY_KEY),
-                tags={REFRESH_TAG: "true"},
-            )
+        stale = find_stale(workspace, idle)
+        if not stale and idle is None:
+            mark_fresh(home, taken)
+        is_due = stale or report_is_stale(home) or any(misreported(instance, workspace, idle))
+    context.update_cursor(state)
+    if is_due:
+        return dg.RunRequest(
+            asset_selection=[dg.AssetKey("snapshot"), dg.AssetKey("report")],
+            asset_check_keys=list(CHECKS_BY_KEY),
+            tags={REFRESH_TAG: "true"},
+        )
     return dg.SkipReason(
         "A model's tables wait while it is being asked." if idle else "Every table is fresh."
     )
@@ -103,7 +103,7 @@ def inbox(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
 @dg.sensor(job=collect_batches, minimum_interval_seconds=_BATCH_INTERVAL, default_status=_ON)
 def open_batches(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
     """Collects the batches that have ended. It submits nothing."""
-    journal, instance = Journal(Home.open()), context.instance
+    journal, instance = Workspace.open().journal, context.instance
     if not (batches := all_open_batches(journal)):
         return dg.SkipReason("No batch is open.")
     for last in instance.get_run_records(dg.RunsFilter(job_name=collect_batches.name), limit=1):
@@ -128,18 +128,19 @@ def open_batches(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.Skip
 @dg.sensor(minimum_interval_seconds=_INTERVAL, default_status=_ON)
 def alerts(context: dg.SensorEvaluationContext) -> None:
     """Posts to the webhook, once each: a round in which a model changed, and a scheduled run that failed."""
-    home, instance = Home.open(), context.instance
+    workspace, instance = Workspace.open(), context.instance
+    home, journal = workspace.home, workspace.journal
     if not webhook(home) or home.is_locked(warehouse.LOCK):
         return
     running = instance.get_runs(dg.RunsFilter(job_name="evaluate", statuses=UNFINISHED))
-    stale = {} if is_fresh(home) else find_stale(Workspace(home))
+    stale = {} if is_fresh(home) else find_stale(workspace)
     if stale.keys() != {"snapshot"}:
         unfinished = {
             *(part.model for part in stale.get("drift", ())),
             *(run.tags.get(MODEL_TAG) for run in running),
-            *(batch.place.model for batch in all_open_batches(Journal(home))),
+            *(batch.place.model for batch in all_open_batches(journal)),
         }
-        announce_drift(home, set(Journal(home).models()) - unfinished)
+        announce_drift(home, set(journal.models()) - unfinished)
     failed = dg.RunsFilter(job_name="evaluate", statuses=[dg.DagsterRunStatus.FAILURE])
     for run in instance.get_runs(failed, limit=_RECENT_RUNS):
         if SCHEDULE_TAG in run.tags and not is_posted(home, "failure", run.run_id):

@@ -8,7 +8,7 @@ import polars as pl
 
 from emobench_assets.datasets.datasets import Datasets
 from emobench_assets.datasets.metrics import headline_metric
-from emobench_assets.llm.spec import MODALITIES
+from emobench_assets.llm.spec import MODALITIES, settings_in_key
 from emobench_assets.results.pairs import (
     ABLATIONS,
     Replies,
@@ -25,7 +25,7 @@ from emobench_assets.results.records import EvaluationId
 from emobench_assets.store.table import Row
 from emobench_assets.study.caveats import Caveat
 
-_VIDEO_SETTINGS = {"frames", "frame_size", "video_url"}
+_VIDEO_SETTINGS = settings_in_key("with video")
 
 
 def compute_ablations(

@@ -29,7 +29,7 @@ class Input:
     """Something that a table is made from: another table, the journal, the catalog or a setting."""
 
     keys: tuple[str, ...]
-    """The fields of Part by which it is divided."""
+    """The fields of TablePartition by which it is divided."""
     stamps: Stamps
     read: Callable[[Sequence[TablePartition]], Any]
 

@@ -43,7 +43,7 @@ from emobench_assets.llm.services import Redactor, address, check_access
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.llm.workers import DOUBT_RETRIES
 from emobench_assets.runs.recording import as_reply, entry_maker
-from emobench_assets.store.journal import Journal, JournalWriter, OpenBatch, batches_at, still_open, withdraw
+from emobench_assets.store.journal import Journal, JournalWriter
 from emobench_assets.store.journal_entries import (
     BATCH,
     Entry,
@@ -55,7 +55,9 @@ from emobench_assets.store.journal_entries import (
     of_kind,
     purchases,
 )
+from emobench_assets.store.open_batches import OpenBatch, batches_at, still_open
 from emobench_assets.store.table import Row
+from emobench_assets.store.withdrawals import withdraw
 
 log = logging.getLogger(__name__)
 

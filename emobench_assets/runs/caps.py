@@ -10,7 +10,6 @@ from emobench_assets.results.usage import prices_in, repriced
 from emobench_assets.runs.forecast import Estimator, forecast, stored_worklists
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import batches_at
 from emobench_assets.store.journal_entries import (
     MODEL,
     ROLES,
@@ -22,6 +21,7 @@ from emobench_assets.store.journal_entries import (
     of_kind,
     purchases,
 )
+from emobench_assets.store.open_batches import batches_at
 from emobench_assets.study.variants import is_same_setup
 from emobench_assets.workspace import Workspace
 

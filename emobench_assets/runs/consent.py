@@ -18,8 +18,9 @@ from emobench_assets.runs.same_model import other_server
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.settings import Settings
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, JournalFolder, open_batches
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import MODEL, StoredPlan, StoredReply, of_kind
+from emobench_assets.store.open_batches import open_batches
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.prompts import StoredPrompt
 from emobench_assets.study.subjects import Subject

@@ -1,4 +1,4 @@
-"""`execute`: the only code that pays for replies. It asks for whatever the journal lacks, under the run's cap.
+"""`execute`: the only code that buys replies to store. It asks for what the journal lacks, under the run's cap.
 
 A model is asked under the locks of its journal folders, which keep two runs from buying one reply. No lock is held
 during the wait for a batch, which may take a day. So the work goes in passes, and each reads the journal anew.
@@ -7,12 +7,13 @@ during the wait for a batch, which may take a day. So the work goes in passes, a
 import logging
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
-from emobench_assets.errors import EmobenchError, describe, refuse_unless
+from emobench_assets.errors import EmobenchError, describe, is_interruption, refuse_unless
 from emobench_assets.llm.base import Failure, Reply, Request, RunStoppedError, TransientError
 from emobench_assets.llm.budget import Budget, CapSpentError, Lane, Pace
 from emobench_assets.llm.prices import in_a_batch
@@ -30,14 +31,10 @@ from emobench_assets.runs.recording import Recorder
 from emobench_assets.runs.same_model import accept_server, check_id, check_weights
 from emobench_assets.runs.submitting import ask_one, known_settings, require_no_redirect, submit
 from emobench_assets.runs.worklists import Worklist, worklists
-from emobench_assets.store.journal import (
-    FIRST_ROUND,
-    JournalWriter,
-    OpenBatch,
-    open_batches,
-    require_no_withdrawal,
-)
+from emobench_assets.store.journal import FIRST_ROUND, JournalWriter
 from emobench_assets.store.journal_entries import MODEL
+from emobench_assets.store.open_batches import OpenBatch, open_batches
+from emobench_assets.store.withdrawals import require_no_withdrawal
 from emobench_assets.workspace import Workspace
 
 FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.5, 60.0
@@ -112,27 +109,42 @@ def _groups(model_runs: Sequence[ModelRun]) -> list[list[ModelRun]]:
 def _ask_group(workspace: Workspace, plan: Plan, group: Sequence[ModelRun], progress: Progress) -> Outcome:
     errors: dict[int, Exception] = {}
     model_runs, lists = list[ModelRun](), list[Worklist]()
+    may_have_written = False
     progress.begin(group)
     try:
         if refusal := group[0].refusal:
             raise refusal
         catalog = workspace.with_current_data().catalog
         model_runs = [with_stored_explanations(catalog, model_run) for model_run in group]
+        lists = _worklists(workspace, model_runs)
         asking = _Asking(workspace, model_runs, plan, progress)
         errors = asking.errors
-        asking.see_through()
-    except (EmobenchError, OSError) as error:
+        may_have_written = any(each.to_ask(plan.run) or each.batches or each.lacks_plan for each in lists)
+        (asking.see_through if may_have_written else asking.pass_over)()
+    except Exception as error:
         errors = dict.fromkeys(range(len(group)), error) | errors
     finally:
-        catalog = workspace.with_current_data().catalog
-        lists = [worklist for model_run in model_runs for worklist in worklists(catalog, model_run)]
+        if may_have_written:
+            lists = _worklists(workspace, model_runs)
         progress.end(lists)
-    stopped = []
-    for number, found in sorted(errors.items()):
-        if not isinstance(found, _RunError):
-            raise found
-        stopped.append(Stopped(group[number], found))
-    return Outcome(plan.run, lists, stopped)
+    return Outcome(plan.run, lists, [Stopped(group[n], _explained(errors[n])) for n in sorted(errors)])
+
+
+def _worklists(workspace: Workspace, model_runs: Sequence[ModelRun]) -> list[Worklist]:
+    catalog = workspace.with_current_data().catalog
+    return [worklist for model_run in model_runs for worklist in worklists(catalog, model_run)]
+
+
+def _explained(error: Exception) -> _RunError:
+    """A fault that nobody has foreseen ends one model's part too, and not the run."""
+    if isinstance(error, _RunError):
+        return error
+    if is_interruption(error):
+        raise KeyboardInterrupt from error
+    log.debug("%s", "".join(traceback.format_exception(error)).rstrip())
+    explained = EmobenchError(f"an unexpected {error!r}. --verbose shows where it arose.")
+    explained.__cause__ = error
+    return explained
 
 
 class _Asking:
@@ -150,25 +162,30 @@ class _Asking:
         """What has stopped each model run, by its place in the group."""
 
     def see_through(self) -> None:
-        first = self._model_runs[0]
-        needs_gpu = first.is_local and self._waits_for_gpu
-        if (first.cap is not None or needs_gpu) and not self._has_work():
-            # It need not wait for other runs, nor add up what they have cost.
-            first, needs_gpu = replace(first, work=()), False
+        needs_gpu = self._model_runs[0].is_local and self._waits_for_gpu
         waiting = "Waiting for another run that has a local model loaded."
         with self._workspace.home.lock("gpu", waiting=waiting) if needs_gpu else nullcontext():
             self._collect()
             while self._live():
-                if not (self._pass_under_cap(first) or self._wait()):
+                if not (self._pass_under_cap() or self._wait()):
                     break
 
-    def _has_work(self) -> bool:
-        catalog = self._workspace.with_current_data().catalog
-        lists = (worklist for model_run in self._model_runs for worklist in worklists(catalog, model_run))
-        return any(worklist.to_ask(self._run) or worklist.batches for worklist in lists)
+    def pass_over(self) -> None:
+        """With nothing to ask, it waits for no other run, and does not add up what the work has cost."""
+        for number, model_run in self._live().items():
+            with self._stopping(number):
+                self._journal.repair(model_run.places)
+                check_id(self._journal, model_run)
+                # On a cluster, this may be a machine that lacks the weights.
+                if not self._workspace.settings.cluster:
+                    check_weights(self._journal, model_run, self._workspace.platform_of(model_run.spec))
+                if model_run.is_agreed:
+                    accept_server(self._workspace.catalog, model_run)
+                if model_run.role == MODEL:
+                    remember(self._journal, model_run)
 
-    def _pass_under_cap(self, capped: ModelRun) -> bool:
-        workspace, before = self._workspace.with_current_data(), set(self.errors)
+    def _pass_under_cap(self) -> bool:
+        workspace, before, capped = self._workspace.with_current_data(), set(self.errors), self._model_runs[0]
         with budget_of(workspace, capped) as budget:
             goes_on = self._pass(budget)
             spent = [n for n in self.errors.keys() - before if isinstance(self.errors[n], CapSpentError)]

@@ -13,6 +13,7 @@ from emobench_assets.datasets.predictions import predictions_at
 from emobench_assets.llm.base import Request
 from emobench_assets.llm.prices import Correction, Estimate, correction, estimate, in_a_batch
 from emobench_assets.llm.second_tries import GROWTH
+from emobench_assets.llm.spec import settings_in_key
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.worklists import Worklist, in_batches, worklists
 from emobench_assets.stats.intervals import wilson
@@ -23,7 +24,7 @@ from emobench_assets.study.subjects import Question
 from emobench_assets.study.variants import differences
 from emobench_assets.workspace import known_datasets
 
-_OF_PROMPTS = {"platform", "prompt", "modalities", "frames", "frame_size", "video_url", "sound_in_video"}
+_OF_PROMPTS = {"platform", "prompt", "modalities", *settings_in_key("with video")}
 _Counted = list[tuple[Request, int, int]]
 
 

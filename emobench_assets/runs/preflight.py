@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from emobench_assets.datasets.study import Samples
 from emobench_assets.errors import Confirm, flag_of
 from emobench_assets.llm.registry import check_ready
-from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.llm.spec import ModelSpec, settings_in_key
 from emobench_assets.results.hidden_replies import require_journal
 from emobench_assets.runs.consent import notice_clips, objections
 from emobench_assets.runs.notes import is_first_text
@@ -58,9 +58,7 @@ _FOR_SOME_SUBJECTS = {
     "shuffle": "questionnaires",
     "no_wait": "batches",
     "seed": "shuffled questionnaires and --sample",
-    "frames": "datasets asked with video",
-    "frame_size": "datasets asked with video",
-    "sound_in_video": "datasets asked with video",
+    **dict.fromkeys(settings_in_key("with video"), "datasets asked with video"),
 }
 
 

@@ -16,8 +16,9 @@ from emobench_assets.runs.rounds import unused_round
 from emobench_assets.runs.worklists import worklists
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Journal, JournalFolder, open_batches
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import MODEL, StoredBatch, StoredPlan, StoredReply, of_kind
+from emobench_assets.store.open_batches import open_batches
 from emobench_assets.study.variants import is_same_setup
 
 _LOCAL_PATH = re.compile(r"[/~]|\\\\|\.\.[/\\]|[A-Za-z]:[/\\]|.*[/\\].*\.(?:gguf|safetensors|bin)$")

@@ -45,8 +45,9 @@ from emobench_assets.runs.batches import (
 from emobench_assets.runs.progress import Progress
 from emobench_assets.runs.recording import Recorder
 from emobench_assets.runs.worklists import Worklist, bought_in
-from emobench_assets.store.journal import JournalWriter, OpenBatch, now
+from emobench_assets.store.journal import JournalWriter, now
 from emobench_assets.store.journal_entries import BATCH, StoredBatch, purchases
+from emobench_assets.store.open_batches import OpenBatch
 from emobench_assets.store.table import Row
 
 _DECODED_AHEAD = 8

@@ -10,10 +10,11 @@ from typing import Any
 
 from emobench_assets.llm.second_tries import CUT_OFF
 from emobench_assets.llm.services import address
+from emobench_assets.results.records import EvaluationId
 from emobench_assets.runs.notes import claim_name, is_first_text, usual_platform
 from emobench_assets.runs.plan import ModelRun
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, JournalFolder, OpenBatch, keyed_place, open_batches
+from emobench_assets.store.journal import Journal, JournalFolder, keyed_place
 from emobench_assets.store.journal_entries import (
     MODEL,
     Entry,
@@ -29,6 +30,7 @@ from emobench_assets.store.journal_entries import (
     purchases,
     tries,
 )
+from emobench_assets.store.open_batches import OpenBatch, open_batches
 from emobench_assets.study.subjects import Question, Subject
 from emobench_assets.study.variants import RequestSettings, is_same_setup, variant_name
 
@@ -86,6 +88,12 @@ class Worklist:
         usual = usual_platform(self._journal, self.model_run.model) if self.subject.role == MODEL else None
         prompt = self.subject.prompt
         return variant_name(self.setup, usual, not prompt or is_first_text(self._journal, prompt))
+
+    @property
+    def evaluation(self) -> EvaluationId:
+        return EvaluationId(
+            self.place.model, self.place.round, self.variant, self.subject.edition, self.subject.name
+        )
 
     @property
     def variants_held(self) -> list[str]:

@@ -23,7 +23,7 @@ from emobench_assets.settings import Settings
 from emobench_assets.sharing.data_hashes import DataHash, data_behind
 from emobench_assets.sharing.guards import refusing_damage, require_sound
 from emobench_assets.sharing.keys import keyed_names, replies_shown
-from emobench_assets.store.journal import JournalFolder, all_open_batches
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import (
     MODEL,
     Call,
@@ -35,6 +35,7 @@ from emobench_assets.store.journal_entries import (
     StoredReply,
     of_kind,
 )
+from emobench_assets.store.open_batches import all_open_batches
 from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)

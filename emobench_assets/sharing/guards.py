@@ -11,8 +11,9 @@ from emobench_assets.results.hidden_replies import read_for_tables
 from emobench_assets.store.damage import collecting_damage, read_replaceable
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, JournalFolder, open_batches
+from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import ROLES
+from emobench_assets.store.open_batches import open_batches
 
 
 def require_idle(journal: Journal, places: Sequence[JournalFolder]) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,3 +40,12 @@ def remembered(kind: str, name: str, state: object, make: Callable[[], str]) -> 
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{value} {digest(state, value)}")
     return value
+
+
+def file_states(folder: Path | str) -> Iterator[tuple[str, int, int]]:
+    """The path, size and time of each file below the folder."""
+    for entry in os.scandir(folder):
+        if entry.is_file():
+            yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
+        elif entry.is_dir() and entry.name != "__pycache__":
+            yield from file_states(entry.path)

@@ -1,30 +1,20 @@
 """One hash of all that the tables are made from, so that a command can tell quickly that nothing is stale."""
 
 import logging
-import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from emobench_assets.errors import is_installed
 from emobench_assets.files.writing import write_text
 from emobench_assets.store.damage import read_marker
-from emobench_assets.store.digests import digest
+from emobench_assets.store.digests import digest, file_states
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 
 log = logging.getLogger(__name__)
 
 
-def _files(folder: Path | str) -> Iterator[tuple[str, int, int]]:
-    for entry in os.scandir(folder):
-        if entry.is_file():
-            yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
-        elif entry.is_dir() and entry.name != "__pycache__":
-            yield from _files(entry.path)
-
-
 def source_on_disk() -> str:
-    return digest(sorted(_files(Path(__file__).parents[1])))
+    return digest(sorted(file_states(Path(__file__).parents[1])))
 
 
 # Taken once: a process goes on with the code that it has loaded.
@@ -33,17 +23,8 @@ SOURCE = source_on_disk()
 
 def fingerprint(home: Home) -> str:
     """Of the journal, the catalog, the settings and the source. Take it before reading any of them."""
-    start = len(str(home.root))
-    try:
-        journal = sorted(
-            (path[start:], *state)
-            for path, *state in _files(Journal(home).path)
-            if ".jsonl" in path[start:] or path.endswith("name.json")
-        )
-    except FileNotFoundError:
-        journal = []
     texts = [path.read_bytes().hex() for path in (home.catalog, home.settings) if path.exists()]
-    return digest(journal, texts, SOURCE, is_installed("bert_score"))
+    return digest(Journal(home).state(), texts, SOURCE, is_installed("bert_score"))
 
 
 def mark_fresh(home: Home, taken: str) -> None:

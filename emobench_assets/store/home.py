@@ -1,87 +1,24 @@
-"""The one folder that holds everything: its paths, locks, `.env` files, names and access token."""
+"""The one folder that holds everything: its paths and locks, and what the things in it may be called."""
 
 from __future__ import annotations
 
-import io
 import json
 import logging
 import os
-import secrets
 import stat
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dotenv import dotenv_values
 from filelock import FileLock, Timeout
 
-from emobench_assets.errors import EmobenchError, InputError
-from emobench_assets.files.text import read_text
-from emobench_assets.files.writing import atomic_path, reporting_write_errors, write_json, write_text
+from emobench_assets.errors import InputError
+from emobench_assets.files.writing import reporting_write_errors, write_json, write_text
 from emobench_assets.store.digests import slug
+from emobench_assets.store.environment import load_env, read_env
 
 log = logging.getLogger(__name__)
-
-_EXPORTED = "EMOBENCH_FROM_DOTENV"
-_exported_here: set[str] = set()
-_in_use: list[dict[str, str]] = []
-_lock = threading.Lock()
-
-
-def load_env(home: Path) -> None:
-    """Does nothing while an evaluation is using another home's values, since its server must not get these keys."""
-    with _lock:
-        if not _in_use:
-            _export(_values(home))
-
-
-@contextmanager
-def using_env(home: Path) -> Iterator[None]:
-    with _lock:
-        values = _values(home)
-        if _in_use and values != _in_use[0]:
-            raise InputError(
-                f"Another evaluation in this program is using other values than those of {home / '.env'}, and"
-                " threads share the environment. Wait until it has ended, or use a process for each home."
-            )
-        _export(values)
-        _in_use.append(values)
-    try:
-        yield
-    finally:
-        with _lock:
-            _in_use.pop()
-
-
-def _values(home: Path) -> dict[str, str]:
-    return read_env(home / ".env") | read_env(Path(".env"))
-
-
-def read_env(path: Path) -> dict[str, str]:
-    found = (
-        dotenv_values(stream=io.StringIO(read_text(path))) if path.is_file() and path.stat().st_size else {}
-    )
-    return {name: value for name, value in found.items() if value is not None}
-
-
-def _export(values: dict[str, str]) -> None:
-    """Real variables win over .env. Those that came from .env are updated, so that UI runs see a corrected key."""
-    earlier = os.environ.get(_EXPORTED, "").split()
-    exported = {
-        name: value
-        for name, value in values.items()
-        if name in earlier or os.environ.get(name, value) == value
-    }
-    # A program may go from one home to another, which must not be sent the first one's keys.
-    for name in _exported_here.intersection(earlier) - exported.keys():
-        os.environ.pop(name, None)
-    _exported_here.update(exported.keys() - os.environ.keys())
-    if exported:
-        os.environ.update({**exported, _EXPORTED: " ".join(exported)})
-    elif _exported_here.issuperset(earlier):
-        os.environ.pop(_EXPORTED, None)
 
 
 MAX_NAME_LENGTH = 200
@@ -269,36 +206,3 @@ def _make_private_folder(path: Path) -> None:
     with suppress(OSError):
         if not path.stat().st_mode & stat.S_IWGRP:
             path.chmod(0o700)
-
-
-TOKEN_VARIABLE = "EMOBENCH_TOKEN"
-
-
-def access_token(home: Home) -> str:
-    """EMOBENCH_TOKEN, or else the home's stored token. A home that cannot store one gets a new one each time."""
-    path = home.root / "token"
-    if known := os.environ.get(TOKEN_VARIABLE, "").strip() or _private_text(path):
-        return known
-    token = secrets.token_hex(24)
-    with suppress(EmobenchError, OSError), home.lock("token"):
-        if known := _private_text(path):
-            return known
-        # In a shared home, the file may be another user's.
-        if not os.path.lexists(path) or path.lstat().st_uid == os.getuid():
-            path.unlink(missing_ok=True)
-            with atomic_path(path) as temporary:
-                temporary.touch(0o600)
-                temporary.write_text(token + "\n")
-            if not _private_text(path):
-                # This file system has no permissions.
-                path.unlink()
-    return token
-
-
-def _private_text(path: Path) -> str:
-    """Empty unless only this user can have read or written the file."""
-    with suppress(OSError, ValueError):
-        found = path.lstat()
-        if found.st_uid == os.getuid() and not found.st_mode & 0o077 and not path.is_symlink():
-            return path.read_text().strip()
-    return ""

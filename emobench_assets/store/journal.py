@@ -1,9 +1,6 @@
 """The journal: every reply, import and correction, as JSON lines that are only ever appended to.
 
 Reading writes nothing. Damage that can be worked around is reported, and mended by whoever next takes the lock.
-
-Removing, renaming or cancelling leaves a *withdrawal*. A run holds no lock between its steps, and would otherwise take
-the gap for work that it still has to buy.
 """
 
 from __future__ import annotations
@@ -11,12 +8,10 @@ from __future__ import annotations
 import os
 import tempfile
 import threading
-import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
 from io import FileIO
 from itertools import groupby
 from pathlib import Path
@@ -24,19 +19,16 @@ from types import TracebackType
 from typing import Any, NamedTuple
 
 from emobench_assets.errors import EmobenchError
-from emobench_assets.files.writing import atomic_path, sync_folder, write_json, write_text
+from emobench_assets.files.writing import atomic_path, sync_folder, write_json
 from emobench_assets.store.damage import read_replaceable, report_damage
 from emobench_assets.store.digests import digest, slug
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import (
-    BATCH,
     MODEL,
     OF_RESULTS,
     Entry,
     Line,
     Purchase,
-    StoredBatch,
-    StoredBatchState,
     StoredImport,
     StoredPlan,
     StoredReply,
@@ -56,36 +48,11 @@ from emobench_assets.store.journal_files import (
     renaming,
     repair_folders,
     replacing,
+    states,
     unfinished_renames,
     write_lines,
 )
-
-_Place = tuple[str, str, str]
-
-
-def withdraw(home: Home, places: Iterable[_Place], what: str) -> None:
-    """Call it before the change. `what` completes the sentence "Since this run began, ..."."""
-    for place in places:
-        write_text(_withdrawal_path(home, place), f"{uuid.uuid4().hex} {what}")
-
-
-def last_withdrawal(home: Home, place: _Place) -> str:
-    path = _withdrawal_path(home, place)
-    return path.read_text("utf-8", "replace") if path.exists() else ""
-
-
-def require_no_withdrawal(home: Home, place: _Place, seen: str) -> None:
-    """`seen` is what `last_withdrawal` gave when the run was planned."""
-    if (found := last_withdrawal(home, place)) not in (seen, ""):
-        raise EmobenchError(
-            f"since this run began, {found.partition(' ')[2]} ({place[2]}, round {place[1]}), so it asks no more."
-            " Start another to go on."
-        )
-
-
-def _withdrawal_path(home: Home, place: _Place) -> Path:
-    return home.locks / f"{digest(*place)}.withdrawn"
-
+from emobench_assets.store.withdrawals import withdraw
 
 FIRST_ROUND = "initial"
 
@@ -119,6 +86,10 @@ class Journal:
     def path(self) -> Path:
         """For messages, and to tell whether the journal exists at all."""
         return self.home.root / "journal"
+
+    def state(self) -> list[tuple[str, int, int]]:
+        """Changes whenever any entry or name does, and not when the home is moved."""
+        return states(self.path)
 
     def models(self) -> list[str]:
         return list(self._children())
@@ -210,9 +181,9 @@ class Journal:
     def is_busy(self, place: JournalFolder) -> bool:
         return self.home.is_locked(*place)
 
-    def repair(self) -> None:
-        """Mend all folders that reading has to work around, except those of a run under way."""
-        for place in self.places():
+    def repair(self, only: Collection[JournalFolder] | None = None) -> None:
+        """Mend the folders that reading has to work around, except those of a run under way."""
+        for place in self.places() if only is None else only:
             if not self.is_busy(place):
                 with self.lock(place):
                     pass
@@ -427,46 +398,3 @@ class JournalWriter:
                 os.fsync(file.fileno())
         except OSError as error:
             self._fault = error
-
-
-@dataclass(frozen=True)
-class OpenBatch:
-    place: JournalFolder
-    intent: StoredBatch
-    id: str | None
-    """None if a run was stopped before it heard whether the provider had created the batch."""
-
-    @cached_property
-    def keys(self) -> set[str]:
-        return {request["key"] for request in self.intent.requests}
-
-    def __str__(self) -> str:
-        whose = "" if self.intent.called_role == MODEL else f"{self.intent.called_role}'s "
-        return f"the {whose}batch {self.id or self.intent.name} of {self.place.model} on {self.place.subject}"
-
-
-def batches_at(journal: Journal, place: JournalFolder) -> list[tuple[StoredBatch, StoredBatchState | None]]:
-    """Every batch of the place, with its latest state."""
-    entries = journal.read(place, BATCH) if journal.signature(place, BATCH) else []
-    states = {state.name: state for state in of_kind(entries, StoredBatchState)}
-    return [(intent, states.get(intent.name)) for intent in of_kind(entries, StoredBatch)]
-
-
-def open_batches(journal: Journal, place: JournalFolder) -> list[OpenBatch]:
-    return [
-        OpenBatch(place, intent, state.id if state else None)
-        for intent, state in batches_at(journal, place)
-        if not (state and state.ending)
-    ]
-
-
-def still_open(journal: Journal, batch: OpenBatch) -> OpenBatch | None:
-    """As the journal has it now."""
-    return next(
-        (other for other in open_batches(journal, batch.place) if other.intent.name == batch.intent.name),
-        None,
-    )
-
-
-def all_open_batches(journal: Journal, model: str | None = None) -> list[OpenBatch]:
-    return [batch for place in journal.places(model) for batch in open_batches(journal, place)]

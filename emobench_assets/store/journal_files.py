@@ -20,7 +20,7 @@ from typing import NamedTuple
 from emobench_assets.errors import EmobenchError
 from emobench_assets.files.writing import atomic_path, sync_folder, write_json
 from emobench_assets.store.damage import report_damage
-from emobench_assets.store.digests import slug
+from emobench_assets.store.digests import file_states, slug
 from emobench_assets.store.journal_entries import BATCH, JUDGE, MODEL, PERSON, READER, TICK, Entry, Line
 
 _LABEL = "name.json"
@@ -345,3 +345,12 @@ def _lines(path: Path) -> Iterator[tuple[bytes, Line]]:
             " `emobench rebuild`. Or delete what is damaged and repeat the run or import, which buys a lost reply"
             " again."
         )
+
+
+def states(root: Path) -> list[tuple[str, int, int]]:
+    """Of the files that hold entries and names, each by its path from the journal's folder."""
+    try:
+        found = [(path[len(str(root)) :], size, time) for path, size, time in file_states(root)]
+    except FileNotFoundError:
+        return []
+    return sorted(state for state in found if ".jsonl" in state[0] or state[0].endswith(_LABEL))

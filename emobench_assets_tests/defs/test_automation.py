@@ -207,3 +207,40 @@ def test_the_launchpad_takes_a_sample_as_a_count_or_a_share(user, server, size):
     user.add_dataset(size=12)
     user.run("status")
     assert materialize(["replies"], sample=size).success and len(server.calls) == 3
+
+
+def costs(instance):
+    sense(sensors.home_partitions)
+    return [run.tags["emobench/cost"] for run in instance.get_runs(ascending=True)]
+
+
+def test_a_record_that_dagster_refuses_holds_up_no_later_command(user, server, instance):
+    user.configure(models=[entry(server, "a")])
+    user.add_dataset(size=3)
+    user.run("run", "--limit", 1)
+    (record,) = user.home.glob("dagster/commands/*.json")
+    record.write_text(record.read_text().replace('"limit"', '"no_such_setting"'))
+    user.run("run")
+    assert costs(instance) == ["$0.0200"] and not list(user.home.glob("dagster/commands/*"))
+
+
+def test_a_run_costs_what_its_batch_comes_to_after_it_has_ended(user, server, instance, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
+    user.configure(models=[entry(server, "a", platform="openai")])
+    user.add_dataset(size=5)
+    server.batches.hold = True
+    user.run("run", "--batch", "--no-wait")
+    assert costs(instance) == costs(instance) == ["$0.0100"]
+    server.batches.release()
+    user.run("run", "--collect-batches")
+    # One ordinary call, and four at half the price.
+    assert costs(instance) == ["$0.0300"]
+
+
+def test_a_change_that_no_table_rests_on_leaves_them_fresh(user, server):
+    user.configure(models=[entry(server, "a")])
+    user.add_dataset(size=1)
+    catch_up()
+    user.configure(models=[entry(server, "a", max_workers=2)])
+    assert not is_fresh(Home.open())
+    assert sense(sensors.stale_tables) == [] and is_fresh(Home.open())

@@ -20,7 +20,7 @@ from emobench_assets.runs import batches, execute
 from emobench_assets.runs.batches import cancel
 from emobench_assets.runs.forecast import forecast
 from emobench_assets.sharing.renaming import rename_model
-from emobench_assets.store.journal import all_open_batches
+from emobench_assets.store.open_batches import all_open_batches
 from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.batch_servers import CUT
 from emobench_assets_tests.support.lab import PRICE

@@ -12,8 +12,9 @@ from emobench_assets.cli.shared.output import print_table
 from emobench_assets.errors import EmobenchError, require_name
 from emobench_assets.llm.base import TransientError
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, OpenBatch, all_open_batches, still_open
+from emobench_assets.store.journal import Journal
 from emobench_assets.store.journal_entries import MODEL
+from emobench_assets.store.open_batches import OpenBatch, all_open_batches, still_open
 from emobench_assets.study.selection import Selection
 
 _POLL_SECONDS = (0, 0.5, 1, 2, 4, 8, 15)

@@ -64,9 +64,7 @@ def _asked(home: Home, lists: Sequence[Worklist], run: str | None) -> list[Evalu
     """The evaluations that the run has asked for or, if it only reviewed replies, those that it reviewed."""
     if of_models := [worklist for worklist in lists if worklist.subject.role == MODEL]:
         return [
-            EvaluationId(
-                *worklist.place[:2], worklist.variant, worklist.subject.edition, worklist.subject.name
-            )
+            worklist.evaluation
             for worklist in of_models
             if not worklist.subject.is_probe and ((tally := worklist.tally(run)).answered or tally.failures)
         ]

@@ -23,8 +23,8 @@ from emobench_assets.defs.run_history import fail_dead_runs
 from emobench_assets.errors import EmobenchError
 from emobench_assets.runs.execute import Outcome, Stopped
 from emobench_assets.runs.forecast import forecast, stored_worklists
-from emobench_assets.runs.history import this_process
 from emobench_assets.runs.plan import Plan
+from emobench_assets.runs.processes import this_process
 from emobench_assets.runs.progress import bar_or_lines, repeating
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.journal_entries import StoredReply, of_kind

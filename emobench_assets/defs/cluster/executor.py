@@ -42,7 +42,7 @@ from emobench_assets.defs.cluster.broker import LEASE_SECONDS, TASK, Broker, Rep
 from emobench_assets.defs.instance import PROCESS_TAG
 from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.workers import GRACE_SECONDS
-from emobench_assets.runs.history import this_process
+from emobench_assets.runs.processes import this_process
 from emobench_assets.store.home import Home
 
 log = logging.getLogger(__name__)

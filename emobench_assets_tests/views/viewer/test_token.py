@@ -14,7 +14,8 @@ from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from emobench_assets.store.home import Home, access_token
+from emobench_assets.store.access_token import access_token
+from emobench_assets.store.home import Home
 from emobench_assets_tests.support.browser import open_tab
 from emobench_assets_tests.support.dagster_ui import RunningUi, entry
 from emobench_assets_tests.support.user import wait_for
