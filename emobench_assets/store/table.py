@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    @property
+    @cached_property
     def polars_schema(self) -> pl.Schema:
         import polars as pl
 
@@ -86,11 +87,18 @@ class Table:
         import polars as pl
 
         listed = list(rows)
+        if not listed:
+            return self._empty.clone()
         unknown = set().union(*listed) - set(self.names)
         if unknown:
             raise ValueError(f"{self.name} has no column {sorted(unknown)}")
         columns = {name: [row.get(name) for row in listed] for name in self.names}
         return pl.DataFrame(columns, schema=self.polars_schema)
+
+    @cached_property
+    def _empty(self) -> pl.DataFrame:
+        """Most models have no rows in most tables, and polars is slow to make a frame of none."""
+        return self.polars_schema.to_frame()
 
 
 def text(name: str, comment: str) -> Column:

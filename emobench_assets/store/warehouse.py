@@ -3,7 +3,7 @@
 import json
 import shutil
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
@@ -165,26 +165,27 @@ class Warehouse:
         """Replace these parts in one transaction, by column name. A part whose stamp is None is deleted."""
         if set(frame.columns) != set(table.names):
             raise ValueError(f"{table.name}: wrong columns {set(frame.columns) ^ set(table.names)}")
-        frame = frame.select(table.names).cast(table.polars_schema)
-        if table.parted_by and set(frame.select(table.parted_by).unique().rows()) - _values(stamps):
+        if frame.schema != table.polars_schema:
+            frame = frame.select(table.names).cast(table.polars_schema)
+        if table.parted_by and set(frame[list(table.parted_by)].unique().rows()) - _values(stamps):
             raise ValueError(f"{table.name}: rows outside the parts being replaced")
-        parts = [json.dumps(part) for part in stamps]
-        new_stamps = pl.DataFrame([parts, list(stamps.values())], {"part": pl.String, "stamp": pl.String})
+        name, size = literal(table.name), frame.estimated_size() // len(stamps)
+        parts, (where, values) = [json.dumps(part) for part in stamps], _where(table, stamps)
         with self.database.changing() as db:
             _define(db, [table])
-            db.register("new_rows", frame)
-            db.register("new_stamps", new_stamps)
-            db.execute(f"DELETE FROM {_name(table.name)} AS stored {_where(db, table, stamps)}")
-            db.execute(f"INSERT INTO {_name(table.name)} FROM new_rows")
-            name, size = literal(table.name), frame.estimated_size() // len(parts)
+            db.execute(f"DELETE FROM {_name(table.name)} {where}", values)
+            if frame.height:
+                db.register("new_rows", frame)
+                db.execute(f"INSERT INTO {_name(table.name)} FROM new_rows")
+            db.execute(f"DELETE FROM internal.stamps WHERE table_name = {name} AND part IN ?", [parts])
             db.execute(
-                f"""DELETE FROM internal.stamps WHERE table_name = {name} AND part IN (SELECT part FROM new_stamps);
-                INSERT INTO internal.stamps SELECT {name}, '{_layout(table)}', *, {size}
-                FROM new_stamps WHERE stamp NOTNULL"""
+                f"""INSERT INTO internal.stamps SELECT {name}, '{_layout(table)}', *, {size}
+                FROM (SELECT unnest(?), unnest(?::VARCHAR[]) AS stamp) WHERE stamp NOTNULL""",
+                [parts, list(stamps.values())],
             )
             # DuckDB merges small groups of rows by rewriting them all, with every earlier round's replies.
             # So it may only when most of the file is the room that those groups leave.
-            ((data,),) = db.sql("SELECT coalesce(sum(bytes), 0) FROM internal.stamps").fetchall()
+            ((data,),) = db.execute("SELECT coalesce(sum(bytes), 0) FROM internal.stamps").fetchall()
             db.execute(
                 f"SET GLOBAL max_vacuum_tasks = {100 if self.database.path.stat().st_size > 3 * data else 0}"
             )
@@ -193,8 +194,9 @@ class Warehouse:
         """The rows of parts that have been written."""
         if not parts:
             return table.frame()
+        where, values = _where(table, parts)
         with self.database.reading() as db:
-            return pl.DataFrame(db.sql(f"FROM {_name(table.name)} AS stored {_where(db, table, parts)}"))
+            return pl.DataFrame(db.sql(f"FROM {_name(table.name)} {where}", params=values or None))
 
     def count(self, table: Table) -> Counter[TablePartition]:
         """The number of rows in each part of a table that has been written."""
@@ -208,7 +210,7 @@ class Warehouse:
         found: dict[str, dict[TablePartition, str]] = {_layout(table): {} for table in tables}
         listed = ", ".join(map(literal, found))
         with self.database.reading() as db:
-            rows = db.sql(
+            rows = db.execute(
                 f"SELECT layout, part, stamp FROM internal.stamps WHERE layout IN ({listed})"
             ).fetchall()
         for layout, part, stamp in rows:
@@ -254,11 +256,11 @@ def _layout(table: Table) -> str:
 
 
 def _undefined(db: duckdb.DuckDBPyConnection, tables: Iterable[Table]) -> list[Table]:
-    layouts = dict(db.sql("FROM internal.layouts").fetchall())
+    layouts = dict(db.execute("FROM internal.layouts").fetchall())
     return [table for table in tables if layouts.get(table.name) != _layout(table)]
 
 
-# Only the schema's names and comments are written into SQL; values go as frames.
+# Only the schema's names and comments are written into SQL; values go as frames or parameters.
 def _define(db: duckdb.DuckDBPyConnection, tables: Iterable[Table]) -> None:
     for table in _undefined(db, tables):
         name, identifier = literal(table.name), _name(table.name)
@@ -286,10 +288,13 @@ def _values(parts: Iterable[TablePartition]) -> set[tuple[str, ...]]:
     return {tuple(value for value in part if value is not None) for part in parts}
 
 
-def _where(db: duckdb.DuckDBPyConnection, table: Table, parts: Iterable[TablePartition]) -> str:
+def _where(table: Table, parts: Iterable[TablePartition]) -> tuple[str, Sequence[object]]:
+    """The clause that chooses these parts, and its parameters."""
     if not table.parted_by:
-        return ""
-    schema = dict.fromkeys(table.parted_by, pl.String)
-    db.register("wanted", pl.DataFrame(list(_values(parts)), schema=schema, orient="row"))
-    same = " AND ".join(f"wanted.{_name(column)} = stored.{_name(column)}" for column in table.parted_by)
-    return f"WHERE EXISTS (FROM wanted WHERE {same})"
+        return "", []
+    groups = defaultdict(list)
+    for *shared, last in _values(parts):
+        groups[tuple(shared)].append(last)
+    one = " = ? AND ".join(map(_name, table.parted_by)) + " IN ?"
+    values = [value for shared, lasts in groups.items() for value in (*shared, lasts)]
+    return f"WHERE {' OR '.join([one] * len(groups))}", values
