@@ -3,6 +3,7 @@ import logging
 import os
 import shutil
 import sys
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -10,9 +11,13 @@ from unittest import mock
 import absl.logging
 import certifi
 import pytest
+from alembic.script import ScriptDirectory
 from hypothesis import settings
 
 from emobench_assets.datasets.emobench_m import adding
+from emobench_assets.media import synthetic
+from emobench_assets.store import journal
+from emobench_assets_tests.support import prepared
 from emobench_assets_tests.support.servers import ModelServer
 from emobench_assets_tests.support.user import User, answer_anything
 
@@ -27,6 +32,10 @@ gc.set_threshold(200_000, 10, 50)
 
 # rouge-score brings absl, whose handler would close pytest's capture file when Dagster sets up its logging.
 absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
+
+# Every reply and table is synced to its disk, and one in memory has no wait for that.
+if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4 * 2**30:
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = Path(os.environ.get("EMOBENCH_REFERENCE_DIR", ROOT.parent / "shared")).resolve()
@@ -75,6 +84,16 @@ def _quick_clients(request, _one_certificate, _own_environment):
         os.environ["SSL_CERT_FILE"] = str(_one_certificate)
 
 
+@pytest.fixture(autouse=True)
+def _quick_homes(request, _own_environment):
+    """A new home spends most of its first command on files that are the same in every home."""
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.object(journal, "RESERVE_BYTES", 4096))
+        if not any(map(request.node.get_closest_marker, ("slow", "from_nothing"))):
+            stack.enter_context(prepared.copied_into_new_homes())
+        yield
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _starter_clips_encoded_once(tmp_path_factory):
     """Encoding them takes a second, so the homes in this process get copies."""
@@ -88,6 +107,34 @@ def _starter_clips_encoded_once(tmp_path_factory):
     with mock.patch.object(
         adding, "write_starter", lambda to: shutil.copytree(original(), to, dirs_exist_ok=True)
     ):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _probe_clips_encoded_once():
+    """Each check of what reaches a model makes the same few clips."""
+    write, known = synthetic.write_clip, {}
+
+    def remembered(path, **look):
+        if (key := repr(look)) not in known:
+            write(path, **look)
+            known[key] = path.read_bytes()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(known[key])
+
+    with mock.patch.object(synthetic, "write_clip", remembered):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _migrations_read_once():
+    """Dagster imports some fifty migration scripts again for each database of each instance that it opens."""
+    read, known = ScriptDirectory.from_config, {}
+
+    def remembered(config):
+        return known.setdefault(config.get_main_option("script_location"), read(config))
+
+    with mock.patch.object(ScriptDirectory, "from_config", remembered):
         yield
 
 
@@ -113,6 +160,23 @@ def lab(user, server):
 
     user.configure(models=[entry(server)])
     return Lab(server)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Importing the libraries makes millions of objects, and next to no garbage."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_runtest_setup():
+    """What has outlived a test is mostly a library, which no later collection needs to walk."""
+    gc.collect(1)
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(items):

@@ -102,6 +102,7 @@ def test_the_manuals_picture_has_the_graphs_edges():
     }
 
 
+@pytest.mark.from_nothing
 def test_each_table_is_made_from_its_declared_inputs_alone(user, server):
     variants = [entry(server, MODEL), entry(server, MODEL, modalities=["video"], frames=1)]
     user.configure(models=variants, judge=entry(server, "judge"))

@@ -13,6 +13,7 @@ import pytest
 from emobench_assets_tests.frozen.homes import FORMATS, HERE, commands_of, figures_of, thaw
 from emobench_assets_tests.support.user import MODEL, state_of
 
+pytestmark = pytest.mark.from_nothing
 each_home = pytest.mark.parametrize("name", FORMATS)
 PAIRS = {
     "format_1": (f"{MODEL}@first", f"{MODEL}@second", "--variant-a", "text"),

@@ -118,7 +118,7 @@ def test_with_many_first_attempts_failing_every_sample_is_answered_once(user, la
         return faults[number // 10] if call.attempt == 1 and number % 10 < 3 else None
 
     server.fault = fault
-    lab.ask(max_workers=8, timeout=5)
+    lab.ask(max_workers=8, timeout=2)
     assert lab.sql("SELECT count(*) FROM predictions WHERE status = 'ok'") == [(50,)]
     assert (len(server.answered), len(server.calls)) == (50, 65)
 

@@ -12,6 +12,8 @@ from emobench_assets.store.snapshot import connect, query
 from emobench_assets.store.table import TablePartition, text
 from emobench_assets.store.warehouse import Warehouse
 
+pytestmark = pytest.mark.from_nothing
+
 
 @pytest.fixture
 def warehouse():

@@ -3,15 +3,18 @@
 import json
 import os
 import re
+import tempfile
 import urllib.request
 from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from unittest import mock
 
 import dagster as dg
 
 from emobench_assets.defs import sensors
 from emobench_assets.defs.build import build_definitions
-from emobench_assets.defs.instance import open_instance
+from emobench_assets.defs.instance import open_instance, prepare_instance
 from emobench_assets.defs.partitions import register_partitions
 from emobench_assets.store.home import Home
 from emobench_assets.views.report import home_report
@@ -26,6 +29,13 @@ if any("dagster._daemon" in word for word in sys.orig_argv):
     import dagster._daemon.controller
     dagster._daemon.controller.DEFAULT_DAEMON_INTERVAL_SECONDS = 2
 """
+# Nor for the 5 s between its looks at the sensors, or for a sensor's own interval.
+_QUICK_SENSORS = """
+    import dagster._daemon.sensor
+    from dagster._core.remote_representation.external import RemoteSensor
+    dagster._daemon.sensor.MIN_INTERVAL_LOOP_TIME = 1
+    RemoteSensor.min_interval_seconds = property(lambda sensor: sensor._sensor_snap.min_interval // 5)
+"""
 
 
 def entry(server, name, **settings):
@@ -34,9 +44,20 @@ def entry(server, name, **settings):
     return {"name": name, **served, "price": {"input": 100, "output": 0}, **settings}
 
 
+@cache
+def _new_databases():
+    with tempfile.TemporaryDirectory() as folder:
+        made = Path(prepare_instance(Home.open(create=True, given=folder)))
+        return {path.relative_to(made): path.read_bytes() for path in made.glob("*/*") if path.is_file()}
+
+
 @contextmanager
 def instance():
     home = Home.open()
+    if not (folder := home.root / "dagster").exists():
+        for name, content in _new_databases().items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
     with open_instance(home) as opened:
         register_partitions(opened, Workspace(home))
         yield opened
@@ -133,9 +154,9 @@ def colours(asset):
 class RunningUi:
     """`emobench ui`, with its web server and daemon."""
 
-    def __init__(self, user, *flags):
+    def __init__(self, user, *flags, quick_sensors=False):
         (user.folder / "site").mkdir()
-        (user.folder / "site/sitecustomize.py").write_text(_QUICK_BACKFILLS)
+        (user.folder / "site/sitecustomize.py").write_text(_QUICK_BACKFILLS + _QUICK_SENSORS * quick_sensors)
         path = os.pathsep.join(filter(None, [str(user.folder / "site"), os.environ.get("PYTHONPATH")]))
         port, self.log = free_port(), user.folder / "ui.log"
         self.address = f"http://127.0.0.1:{port}"

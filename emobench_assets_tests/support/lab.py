@@ -4,8 +4,6 @@ import re
 import uuid
 from dataclasses import replace
 
-import duckdb
-
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.results.graph import RECIPES
 from emobench_assets.results.inputs import Sources
@@ -21,7 +19,7 @@ from emobench_assets.store.journal import Journal
 from emobench_assets.study.selection import Selection
 from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.tables import TABLES
-from emobench_assets_tests.support.user import MODEL
+from emobench_assets_tests.support.user import IN_MEMORY, MODEL
 
 # The server bills 100 tokens in and 10 out, so a reply costs $0.012.
 PRICE = {"input": 100, "output": 200}
@@ -99,7 +97,7 @@ class Lab:
         return value(name)
 
     def sql(self, query, *params):
-        with duckdb.connect() as db:
+        with IN_MEMORY.cursor() as db:
             for name in TABLES.keys() & re.findall(r"FROM (\w+)", query):
                 db.register(name, self.table(name))
             return db.execute(query, list(params)).fetchall()

@@ -80,6 +80,9 @@ class ModelServer:
 
     def __exit__(self, *_):
         self.closing.set()
+        # This wakes the listener, which would otherwise notice only at its next poll.
+        with suppress(OSError):
+            self._listener.socket.shutdown(socket.SHUT_RDWR)
         self._listener.shutdown()
         self._listener.server_close()
 

@@ -17,6 +17,8 @@ import yaml
 from emobench_assets.cli.main import main
 
 MODEL = "acme/o'mni:7b"
+IN_MEMORY = duckdb.connect()
+"""For the tests' own queries: a new database takes longer to start than they do to run."""
 
 
 def answer_anything(prompt):
@@ -97,9 +99,12 @@ class User:
 
     def sql(self, query, *params):
         """Rows from the snapshot, read as any DuckDB client would."""
-        with duckdb.connect() as db:
+        with IN_MEMORY.cursor() as db:
             db.execute(f"ATTACH '{self.home / 'emobench.duckdb'}' AS e (READ_ONLY); USE e")
-            return db.execute(query, list(params)).fetchall()
+            try:
+                return db.execute(query, list(params)).fetchall()
+            finally:
+                db.execute("USE memory; DETACH e")
 
     def configure(self, **settings):
         self.home.mkdir(exist_ok=True)

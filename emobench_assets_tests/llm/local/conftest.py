@@ -1,5 +1,3 @@
-import gc
-
 import pytest
 import torch
 
@@ -15,14 +13,6 @@ def _one_thread(request):
         torch.set_num_threads(1)
     yield
     torch.set_num_threads(before)
-
-
-@pytest.fixture(autouse=True)
-def _quick_collection():
-    """Closing a model collects garbage, which would walk every imported library each time."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")
