@@ -41,7 +41,7 @@ def test_the_runs_of_commands(user, server):
     stopped.send_signal(signal.SIGINT)
     assert stopped.wait(60) == 1
     release.set()
-    ui = RunningUi(user)
+    ui = RunningUi(user, quick_sensors=True)
 
     def states():
         return [(run["status"], run["tags"].get("emobench/cost")) for run in ui.evaluations()]
@@ -93,7 +93,7 @@ def test_the_runs_of_the_ui(user, server):
     user.add_dataset("MOSI", size=6)
     user.configure(models=[entry(server, "done"), entry(server, "dear")], max_cost=0.085)
     user.run("run", "--model", "done")
-    ui = RunningUi(user)
+    ui = RunningUi(user, quick_sensors=True)
 
     # A backfill shows its cost, and its cap turns only the unfinished model red.
     assert ui.backfill(["replies", "predictions"])["status"] == "COMPLETED_FAILED"
