@@ -15,8 +15,9 @@ setup: .venv/.installed
 demo: setup
 	$(BIN)/emobench demo
 
+# Two processes fill two cores, and on such small tables a library's threads only wait for each other.
 test: setup
-	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist worksteal -o faulthandler_timeout=180
+	POLARS_MAX_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist worksteal -o faulthandler_timeout=180
 
 test-slow: setup
 	$(BIN)/pytest -m slow --numprocesses 2 --dist load --maxschedchunk 1

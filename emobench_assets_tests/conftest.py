@@ -181,5 +181,5 @@ def pytest_runtest_setup():
 
 def pytest_collection_modifyitems(items):
     """These take minutes each. Started last, they would leave the other workers idle."""
-    longest = "test_browser.py", "test_daemon.py", "test_packaging.py"
+    longest = "test_browser.py", "test_daemon.py", "test_packaging.py", "test_truth.py"
     items.sort(key=lambda item: item.path.name not in longest)
