@@ -72,7 +72,8 @@ def _export_table(home: Home, args: argparse.Namespace) -> int:
         with atomic_path(args.output) as draft:
             frame.write_parquet(draft)
     else:
-        # The JSON in `votes` repeats the table of that name, and its error messages cannot be cleaned.
+        # These repeat the tables of their names, and the error messages in `votes` cannot be cleaned.
+        frame = frame.drop("caveats", strict=False) if form != "json" else frame
         frame = frame.drop("votes", strict=False) if form in FOR_PAPERS else frame
         rows = _public_rows(home, frame) if form in FOR_PAPERS else frame.rows()
         write_text(args.output, render_table(frame.columns, rows, form))

@@ -20,6 +20,7 @@ from emobench_assets.defs.paid_events import StepProgress
 from emobench_assets.defs.related_runs import backfill_partitions, plan_tags, recorded_rounds
 from emobench_assets.errors import ConsentError, EmobenchError, InputError, describe, refuse_unless
 from emobench_assets.llm.budget import CapSpentError
+from emobench_assets.llm.in_memory import IN_MEMORY
 from emobench_assets.runs.consent import notice_clips
 from emobench_assets.runs.execute import Outcome, execute
 from emobench_assets.runs.plan import ModelRun, Plan
@@ -63,6 +64,10 @@ def _planner(context: Any, **fixed: Any) -> Planner:
     if _is_a_command(context) and run.tags[COMMAND_TAG] == AGREED:
         fixed["yes"] = True
     selection = given.selection.selection().model_copy(update=fixed)
+    if selection.overrides.get("platform") in IN_MEMORY:
+        raise InputError(
+            "A Python program held this model, so only its call of `evaluate` can go on with it."
+        )
     add_starter_if_chosen(workspace.catalog, selection)
     is_uncapped = _is_a_command(context) or (SCHEDULE_TAG in run.tags and not run.parent_run_id)
     return Planner(

@@ -92,6 +92,14 @@ def provenance(instance: dg.DagsterInstance, upstream: Iterable[str]) -> dict[st
     return tags
 
 
+def known_partitions(instance: dg.DagsterInstance, asset: str) -> set[str]:
+    """Those that a run has made, or has set out to make."""
+    kinds = dg.DagsterEventType.ASSET_MATERIALIZATION, dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED
+    return {
+        key for kind in kinds for key in instance.get_latest_storage_id_by_partition(dg.AssetKey(asset), kind)
+    }
+
+
 def forget(instance: dg.DagsterInstance, asset: str, partitions: Collection[str]) -> None:
     """Show these partitions as missing. Dagster's open storages can wipe only a whole asset.
 

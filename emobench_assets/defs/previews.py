@@ -151,10 +151,10 @@ def usage(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
     ]
     rows = frame.group_by("model", "round", "called_model", maintain_order=True).agg(totals)
     unpriced = frame.filter(pl.col("cost").is_null())["called_model"].unique().sort().to_list()
-    priced = frame.filter(~pl.col("called_model").is_in(unpriced))["cost"]
+    priced = frame["cost"].drop_nulls()
     cost = dollars(float(priced.sum()) if len(priced) else None)
     if unpriced and len(priced):
-        cost += f", without {listed(unpriced)}, whose cost is unknown"
+        cost += f", without the calls to {listed(unpriced)} whose cost is unknown"
     return {"cost": cost, **_table(rows.to_dicts())}
 
 

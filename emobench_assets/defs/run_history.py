@@ -1,6 +1,9 @@
 """Dagster's list of runs: the commands' runs in it, and what each run asked and cost."""
 
+import json
 import time
+from contextlib import suppress
+from typing import Any
 
 import dagster as dg
 
@@ -9,16 +12,22 @@ from emobench_assets.defs.instance import PROCESS_TAG, SETTLED_TAG, UNFINISHED
 from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.defs.paid_events import announce, answered, cost_tags, paid_event, paid_key
 from emobench_assets.defs.partitions import PAID, parts_of
-from emobench_assets.defs.related_runs import BACKFILL_TAG, plan_tags
+from emobench_assets.defs.related_runs import BACKFILL_TAG, ROUNDS_TAG, plan_tags
+from emobench_assets.defs.table_partitions import partitions_of
 from emobench_assets.errors import EmobenchError
+from emobench_assets.results.graph import RECIPES
+from emobench_assets.runs.forecast import stored_worklists
 from emobench_assets.runs.history import CommandRun, Removed, Renamed, records
-from emobench_assets.runs.processes import DIED, is_dead
-from emobench_assets.runs.summaries import PaidPartition, Summary, bill
+from emobench_assets.runs.planning import Planner
+from emobench_assets.runs.processes import DIED, interrupt, is_dead
+from emobench_assets.runs.summaries import PaidPartition, Summary, bill, finished
 from emobench_assets.store.open_batches import all_open_batches
+from emobench_assets.study.selection import Selection
 from emobench_assets.workspace import Workspace
 
 _COPIED_TAG = ".dagster/emobench_events"
 """How many of a command's events are in its run."""
+_INTERRUPTED_TAG = ".dagster/emobench_interrupted"
 _FORMAT_3_PROCESS_TAG = "emobench/process"
 _SECONDS_TO_COPY = 20
 """A sensor's tick has a minute, so many records take several."""
@@ -65,26 +74,33 @@ def _copy_run(context: dg.SensorEvaluationContext, workspace: Workspace, record:
     instance.add_run_tags(run.run_id, cost_tags(paid) | {_COPIED_TAG: str(len(record.events))})
     if record.ended:
         event_log.report_status(instance, run, record.status, for_the_ui(record.error), record.ended)
-        if record.run in _waiting_for_batches(workspace):
+        if record.error == DIED or record.run in _waiting_for_batches(workspace):
             instance.add_run_tags(run.run_id, {SETTLED_TAG: "false"})
+    elif run.status.name in ("CANCELING", "CANCELED") and _INTERRUPTED_TAG not in run.tags:
+        # Terminate was pressed. A second interrupt would drop the replies in flight.
+        instance.add_run_tags(run.run_id, {_INTERRUPTED_TAG: "true"})
+        interrupt(record.process)
 
 
 def _copy_change(instance: dg.DagsterInstance, workspace: Workspace, change: Renamed | Removed) -> None:
-    """A partition that the journal has nothing of goes back to missing."""
+    """A partition that the journal has nothing of goes back to missing, whatever its colour."""
     model = change.old if isinstance(change, Renamed) else change.model
     held = {place.subject for place in workspace.journal.places(model)}
     for name, asset in PAID.items():
-        shown = parts_of(asset.partitions, instance.get_materialized_partitions(dg.AssetKey(name)))
-        for subject in (str(part.subject) for part in shown if part.model == model):
-            partition = PaidPartition(name, model, subject)
+        green = parts_of(asset.partitions, instance.get_materialized_partitions(dg.AssetKey(name)))
+        for subject in (str(part.subject) for part in green if part.model == model):
             if isinstance(change, Renamed):
-                renamed, metadata = PaidPartition(name, change.new, subject), {"renamed from": model}
-                instance.report_runless_asset_event(paid_event(instance, workspace, renamed, metadata))
+                partition, metadata = PaidPartition(name, change.new, subject), {"renamed from": model}
             elif subject in held and subject in change.subjects:
-                metadata = {"removed": change.what}
-                instance.report_runless_asset_event(paid_event(instance, workspace, partition, metadata))
-            if subject not in held:
-                event_log.forget(instance, name, [paid_key(partition)])
+                partition, metadata = PaidPartition(name, model, subject), {"removed": change.what}
+            else:
+                continue
+            instance.report_runless_asset_event(paid_event(instance, workspace, partition, metadata))
+    tables = {name: partitions_of(recipe.table) for name, recipe in RECIPES.items()}
+    for name, partitions in (tables | {name: asset.partitions for name, asset in PAID.items()}).items():
+        known = parts_of(partitions, event_log.known_partitions(instance, name)) if partitions else {}
+        gone = [key for part, key in known.items() if part.model == model and part.subject not in held]
+        event_log.forget(instance, name, gone)
 
 
 def settle_runs(context: dg.SensorEvaluationContext, workspace: Workspace) -> None:
@@ -99,9 +115,40 @@ def settle_runs(context: dg.SensorEvaluationContext, workspace: Workspace) -> No
         if run.is_finished and not run.remote_job_origin:
             event_log.adopt_run(context, run)
         is_settled = run.is_finished and run.run_id not in waiting and backfills.get(name or "", True)
+        if is_settled and run.job_name == "evaluate":
+            _report_finished(instance, workspace, run)
         tags = cost_tags(bill(workspace, [run.run_id])) | {SETTLED_TAG: str(is_settled).lower()}
         if not tags.items() <= run.tags.items():
             instance.add_run_tags(run.run_id, tags)
+
+
+def _report_finished(instance: dg.DagsterInstance, workspace: Workspace, run: dg.DagsterRun) -> None:
+    """The partitions that a run had finished when it was killed, or that its batches have finished since."""
+    with suppress(EmobenchError, LookupError, ValueError):
+        selection = Selection(**_selection_of(run))
+        plan = Planner(workspace, selection, rounds=json.loads(run.tags[ROUNDS_TAG])).plan()
+        for model_run in (model_run for model_run in plan.with_reviewers if not model_run.refusal):
+            lists = stored_worklists(workspace.catalog, model_run)
+            for summary in finished(workspace.catalog, lists, run.run_id):
+                asset, key = summary.partition.asset, paid_key(summary.partition)
+                state = (
+                    instance.get_status_by_partition(dg.AssetKey(asset), [key], PAID[asset].partitions) or {}
+                )
+                if summary.replies and getattr(state.get(key), "name", None) != "MATERIALIZED":
+                    event_log.report_made(instance, run, answered(instance, workspace, summary))
+
+
+def adopt_earlier_commands(context: dg.SensorEvaluationContext) -> None:
+    """Formats 1 to 3 have commands' runs with no code location, and with a setting for their progress bar."""
+    for run in context.instance.get_runs(dg.RunsFilter(job_name="evaluate")):
+        if run.is_finished and not run.remote_job_origin:
+            selection = {"selection": {"config": _selection_of(run)}}
+            event_log.adopt_run(context, run._replace(run_config={"resources": selection}))
+
+
+def _selection_of(run: dg.DagsterRun) -> dict[str, Any]:
+    config: Any = run.run_config
+    return dict(config.get("resources", {}).get("selection", {}).get("config", {}))
 
 
 def _waiting_for_batches(workspace: Workspace) -> set[str]:

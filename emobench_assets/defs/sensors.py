@@ -9,7 +9,12 @@ from emobench_assets.defs.event_log import has_open_backfill
 from emobench_assets.defs.instance import REFRESH_TAG, SCHEDULE_TAG, UNFINISHED, step_failures
 from emobench_assets.defs.jobs import collect_batches, import_inbox, refresh_overview
 from emobench_assets.defs.partitions import register_partitions
-from emobench_assets.defs.run_history import copy_commands, fail_dead_runs, settle_runs
+from emobench_assets.defs.run_history import (
+    adopt_earlier_commands,
+    copy_commands,
+    fail_dead_runs,
+    settle_runs,
+)
 from emobench_assets.defs.schedules import MODEL_TAG, ROUND_TAG
 from emobench_assets.defs.table_partitions import idle_parts, misreported
 from emobench_assets.errors import EmobenchError
@@ -43,6 +48,9 @@ def home_partitions(context: dg.SensorEvaluationContext) -> None:
     workspace = Workspace.open()
     fail_dead_runs(context.instance, workspace.settings.cluster is not None)
     register_partitions(context.instance, workspace)
+    if not context.cursor:
+        adopt_earlier_commands(context)
+        context.update_cursor("adopted")
     settle_runs(context, workspace)
     copy_commands(context, workspace)
 

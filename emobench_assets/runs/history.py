@@ -68,7 +68,10 @@ def execute_command(workspace: Workspace, plan: Plan, counting: Counting) -> Out
     try:
         outcome = execute(workspace, plan, recording)
     except BaseException as error:
-        recording.close("canceled" if is_interruption(error) else "failure", type(error).__name__)
+        if is_interruption(error):
+            recording.close("canceled", "Stopped. Nothing that was finished is lost.")
+        else:
+            recording.close("failure", f"Stopped by {type(error).__name__}.")
         raise
     recording.close("failure" if outcome.errors() else "success", "\n".join(outcome.errors()))
     return outcome

@@ -141,7 +141,9 @@ class Planner:
 
     def _selected(self) -> Plan:
         chosen = self.selection
-        models = self._spelled(map(check_name, chosen.models or self.settings.model_names))
+        # Work that goes on takes in no model that was listed after it began.
+        listed = [name for name in self.settings.model_names if not self.rounds or name in self.rounds]
+        models = self._spelled(map(check_name, chosen.models or listed))
         if not models:
             raise InputError(
                 f"No model is named. Give --model and --platform, or list models in {self._home.settings}."
@@ -307,13 +309,14 @@ class Planner:
     def _specs(self, model: str, overrides: Mapping[str, Any]) -> list[ModelSpec]:
         entries = [spec.model_dump(exclude_unset=True) for spec in self._entries(model)]
         entries = entries or [last_access(self._journal, model)]
-        if "platform" not in {**entries[0], **overrides}:
+        has_platform = "platform" in {**entries[0], **overrides}
+        if (model in self.rounds or not has_platform) and (renamed := renamed_to(self._journal, model)):
+            raise InputError(f'"{model}" has been renamed. Give --model {shlex.quote(renamed)}.')
+        if not has_platform:
             known = [
                 *self.settings.model_names,
                 *(m for m in self._journal.models() if last_access(self._journal, m)),
             ]
-            if renamed := renamed_to(self._journal, model):
-                raise InputError(f'"{model}" has been renamed. Give --model {shlex.quote(renamed)}.')
             if usual := usual_platform(self._journal, model):
                 raise InputError(
                     f'No platform is known for "{model}" here. It was asked with --platform {usual}.'

@@ -1,7 +1,9 @@
 """Naming the process that carries out a run, to tell later whether it has died."""
 
 import os
+import signal
 import socket
+from contextlib import suppress
 
 import psutil
 
@@ -23,6 +25,13 @@ def is_dead(process: str, several_machines: bool) -> bool:
         return found.status() == psutil.STATUS_ZOMBIE or abs(_started(found) - int(started)) > 2
     except psutil.NoSuchProcess:
         return True
+
+
+def interrupt(process: str) -> None:
+    """As Ctrl-C does, if it is alive on this machine."""
+    if not is_dead(process, several_machines=False):
+        with suppress(OSError):
+            os.kill(int(process.rsplit(" ", 2)[1]), signal.SIGINT)
 
 
 def _started(process: psutil.Process) -> int:

@@ -41,3 +41,8 @@ def test_a_reply_cannot_steer_a_terminal_and_is_exact_in_a_pipe(form, capsys, mo
     shown = capsys.readouterr().out
     assert shown.replace("\n", "").isprintable() and shown.count("\n") == piped.count("\n")
     assert json.loads(shown) == [{"reply": reply}] if form == "json" else r"a\x1b" in shown
+
+
+def test_a_wide_table_of_any_columns_keeps_its_rows_whole_in_latex():
+    header = [f"column {number}" for number in range(30)]
+    assert render_table(header, [range(30)], "latex").count(r"\toprule") == 1

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 import pytest
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin
 
 from emobench_assets.defs import sensors
 from emobench_assets.defs.build import build_definitions
@@ -234,7 +235,29 @@ def test_a_run_costs_what_its_batch_comes_to_after_it_has_ended(user, server, in
     server.batches.release()
     user.run("run", "--collect-batches")
     # One ordinary call, and four at half the price.
-    assert costs(instance) == ["$0.0300"]
+    assert costs(instance) == ["$0.0300"] and colours("replies") == {"MOSI|a": "MATERIALIZED"}
+
+
+def test_a_commands_run_of_an_earlier_format_can_be_executed_again(user, instance):
+    config = {"selection": {"config": {"limit": 3}}, "api": {"config": {"show_bar": True}}}
+    stored = dg.DagsterRun("evaluate", run_config={"resources": config}, status=dg.DagsterRunStatus.SUCCESS)
+    instance.add_run(stored)
+    origin = RegisteredCodeLocationOrigin("emobench")
+    sensors.home_partitions.evaluate_tick(
+        dg.SensorEvaluationContext(None, repository_name="r", instance=instance, code_location_origin=origin)
+    )
+    (run,) = instance.get_runs()
+    assert run.remote_job_origin.location_name == "emobench"
+    assert run.run_config == {"resources": {"selection": {"config": {"limit": 3}}}}
+
+
+def test_a_removed_models_red_partitions_go_back_to_missing(user, server):
+    user.add_dataset(size=3)
+    user.configure(models=[entry(server, "a")], max_cost=0.015)
+    assert not materialize(["replies", "predictions"]).success
+    user.run("remove", "--model", "a", "--yes")
+    sense(sensors.home_partitions)
+    assert colours("replies") == colours("predictions") == {"MOSI|a": None}
 
 
 def test_a_change_that_no_table_rests_on_leaves_them_fresh(user, server):

@@ -6,6 +6,7 @@ from dagster._core.definitions.reconstruct import ReconstructableRepository
 from dagster._core.execution.backfill import PartitionBackfill
 from dagster_graphql.schema.runs import parse_run_config_input
 
+from emobench_assets import evaluate
 from emobench_assets.defs import sensors
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.instance import SCHEDULE_TAG
@@ -13,6 +14,7 @@ from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.support.dagster_ui import (
+    colours,
     entry,
     evaluate_job,
     failed_steps,
@@ -84,6 +86,35 @@ def test_a_schedule_and_a_command_keep_having_no_cap_until_the_ui_executes_them_
         assert evaluate_job().execute_in_process(config, opened, tags={SCHEDULE_TAG: "nightly"}).success
     user.add_dataset(size=6)
     assert not execute_again(command).success and len(server.calls) == 8
+
+
+def last_command(user):
+    sense(sensors.home_partitions)
+    with instance() as opened:
+        return opened.get_runs(limit=1)[0].run_id
+
+
+def test_a_command_that_is_executed_again_asks_no_model_that_it_did_not_have(user, server):
+    user.add_dataset(size=2)
+    user.configure(models=[entry(server, "a")])
+    user.run("run")
+    user.configure(models=[entry(server, "a"), entry(server, "new")])
+    assert execute_again(last_command(user)).success and models_asked(server) == ["a", "a"]
+
+
+def test_nor_a_model_under_the_name_that_it_no_longer_has(user, server):
+    user.add_dataset(size=2)
+    user.ask(server, "--modalities", "text")
+    user.run("rename", MODEL, "ours")
+    (said,) = failed_steps(execute_again(last_command(user))).values()
+    assert "has been renamed" in said and len(server.calls) == 2
+
+
+def test_a_functions_run_says_that_only_python_can_go_on_and_stays_green(user):
+    user.add_dataset(size=2)
+    evaluate("fn", ask=lambda messages: "neutral")
+    (said,) = failed_steps(execute_again(last_command(user))).values()
+    assert "A Python program held this model" in said and colours("replies") == {"MOSI|fn": "MATERIALIZED"}
 
 
 def test_a_model_with_no_entry_is_asked_only_about_what_it_has_had(user, server):

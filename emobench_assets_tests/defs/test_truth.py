@@ -85,7 +85,10 @@ def test_the_runs_of_commands(user, server):
     # One model with no price hides nothing of the others' cost.
     user.run("run", "--round", "second", "--limit", 1)
     becomes(lambda: states()[5:], [("SUCCESS", "at least $0.0200")])
-    becomes(lambda: ui.metadata("usage").get("cost"), "$0.1400, without unpriced, whose cost is unknown")
+    becomes(
+        lambda: ui.metadata("usage").get("cost"),
+        "$0.1400, without the calls to unpriced whose cost is unknown",
+    )
     becomes(ui.unsynced, [])
 
 
@@ -101,21 +104,38 @@ def test_the_runs_of_the_ui(user, server):
     assert ui.colours("replies") == {"MOSI|done": "green", "MOSI|dear": "red"}
     becomes(lambda: ui.colours("predictions").get("MOSI|done"), "green")
 
+    # Terminate stops a command, and a subject that a killed one had finished is green.
+    user.add_dataset("SIMS", size=6)
+    user.configure(models=[entry(server, "slow")])
+    release, command = hold_after(server, 1), user.start("run")
+    running = wait_for(lambda: ui.evaluations()[1:])[0]
+    ui.ask("mutation($id: String!){terminateRun(runId: $id){__typename}}", id=running["id"])
+    assert command.wait(60) == 1
+    release.set()
+    becomes(lambda: ui.evaluations()[1]["status"], "CANCELED")
+    release, command = hold_after(server, 5 + 2), user.start("run")
+    wait_for(lambda: sum(call.model == "slow" for call in server.calls) == 2 + 5 + 2 + 1)
+    command.kill()
+    command.wait()
+    release.set()
+    slow = {"MOSI|slow": "green", "SIMS|slow": "red"}
+    becomes(lambda: {key: colour for key, colour in ui.colours("replies").items() if "slow" in key}, slow)
+
     # A failure has only its message, and "From failure" takes up the entry as the message says to mend it.
     user.configure(models=[entry(server, "new", price=None)])
-    config = {"resources": {"selection": {"config": {"max_cost": 1.0}}}}
+    config = {"resources": {"selection": {"config": {"max_cost": 1.0, "datasets": ["MOSI"]}}}}
     launch = {"selector": PLACE | {"jobName": "evaluate"}, "runConfigData": json.dumps(config)}
     ui.ask("mutation($p: ExecutionParams!){launchRun(executionParams: $p){__typename}}", p=launch)
-    failed = ui.evaluation_ends(2)
+    failed = ui.evaluation_ends(4)
     (failure,) = ui.failures(failed["id"])
     assert "price of new is unknown" in failure["description"] and failure["metadataEntries"] == []
-    assert sorted(ui.evaluations()[1]["tags"]) == [
+    assert sorted(ui.evaluations()[3]["tags"]) == [
         f"emobench/{name}" for name in ("cost", "models", "rounds", "subjects", "tokens")
     ]
     user.configure(models=[entry(server, "new")])
     release = hold_after(server, 4)
     ui.execute_again(failed["id"], "FROM_FAILURE")
-    becomes(lambda: ui.evaluations()[2]["tags"]["emobench/cost"], "$0.0400")
+    becomes(lambda: ui.evaluations()[4]["tags"]["emobench/cost"], "$0.0400")
     release.set()
-    assert ui.evaluation_ends(3)["status"] == "SUCCESS"
-    assert ui.evaluations()[2]["tags"]["emobench/cost"] == "$0.0600"
+    assert ui.evaluation_ends(5)["status"] == "SUCCESS"
+    assert ui.evaluations()[4]["tags"]["emobench/cost"] == "$0.0600"

@@ -148,7 +148,7 @@ def colours(asset):
     keys = partition_keys(asset)
     with instance() as opened:
         found = opened.get_status_by_partition(dg.AssetKey(asset), keys, partitions)
-    return {key: status and status.value for key, status in found.items()}
+    return {key: status and status.value for key, status in (found or dict.fromkeys(keys)).items()}
 
 
 class RunningUi:

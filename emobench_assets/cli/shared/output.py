@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 from emobench_assets.cli.shared import terminal
@@ -36,7 +37,9 @@ def render_table(header: Sequence[str], rows: Sequence[Sequence[object]], format
         return json_text([dict(zip(header, row, strict=True)) for row in rows]) + "\n"
     if format == "csv":
         return csv_text(header, [[_csv_value(cell) for cell in row] for row in rows])
-    return _WRITERS[format](DisplayTable.of(header, rows, null="NULL" if format == "table" else "")) + "\n"
+    table = DisplayTable.of(header, rows, null="NULL" if format == "table" else "")
+    # Nothing says which columns name a row, so a part of the table could not be read by itself.
+    return _WRITERS[format](replace(table, keys=0)) + "\n"
 
 
 def _csv_value(value: object) -> object:

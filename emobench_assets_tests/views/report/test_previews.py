@@ -8,7 +8,7 @@ from emobench_assets_tests.support.tables import TABLES
     ("costs", "shown"),
     [
         ((0.06, 0.01), "$0.0700"),
-        ((0.06, None), "$0.0600, without b, whose cost is unknown"),
+        ((0.06, None), "$0.0600, without the calls to b whose cost is unknown"),
         ((None, None), "unknown"),
     ],
 )
