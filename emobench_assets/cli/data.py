@@ -160,14 +160,15 @@ def _remove_dataset(args: argparse.Namespace) -> int:
     """Take a dataset of your own and its results out of the tables. Its replies stay in the journal and in
     `usage`, and come back if the same data is added again under that name."""
     from emobench_assets.datasets.datasets import OWN
-    from emobench_assets.settings import load_settings
-    from emobench_assets.store.catalog import Catalog
-    from emobench_assets.store.home import Home
-    from emobench_assets.store.journal import Journal
-    from emobench_assets.workspace import known_datasets
+    from emobench_assets.workspace import Workspace, known_datasets
 
-    home = Home.open()
-    catalog, journal, settings = Catalog(home), Journal(home), load_settings(home)
+    workspace = Workspace.open()
+    home, catalog, journal, settings = (
+        workspace.home,
+        workspace.catalog,
+        workspace.journal,
+        workspace.settings,
+    )
     sources = {source.subject: source for source in catalog.of(OWN)}
     if args.name.lower() in map(str.lower, known_datasets(home).keys() - sources.keys()):
         raise InputError(f"{args.name} is built in. Only a dataset of your own can be removed.")

@@ -25,16 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.settings import load_settings
     from emobench_assets.store.fingerprint import warn_if_behind
-    from emobench_assets.store.home import Home
-    from emobench_assets.store.journal import Journal
     from emobench_assets.store.open_batches import all_open_batches
     from emobench_assets.store.snapshot import query
     from emobench_assets.study.variants import IMPORTED
+    from emobench_assets.workspace import Workspace
 
-    home = Home.open()
-    journal, settings = Journal(home), load_settings(home)
+    workspace = Workspace.open()
+    home, journal, settings = workspace.home, workspace.journal, workspace.settings
     models = list(dict.fromkeys([*journal.models(), *settings.model_names]))
     if args.model is not None:
         require_name(args.model, models, f'The home has no model "{args.model}".')

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import dagster as dg
 
 from emobench_assets.datasets.study import reviewer_of
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER
 from emobench_assets.store.table import TablePartition
 from emobench_assets.workspace import Workspace, known_datasets, studies
@@ -70,7 +69,7 @@ def register_partitions(instance: dg.DagsterInstance, workspace: Workspace) -> N
     with home.lock("partitions"):
         answered = [place.subject for place in journal.places()]
         datasets, questionnaires = (
-            [*study.in_home(), *filter(study.owns, answered)] for study in studies(Catalog(home))
+            [*study.in_home(), *filter(study.owns, answered)] for study in studies(workspace.catalog)
         )
         judged, read = (
             [
