@@ -43,7 +43,10 @@ def _prepared_home() -> Home:
     from emobench_assets.defs.build import build_definitions
     from emobench_assets.defs.instance import discard_damaged, open_instance
     from emobench_assets.defs.partitions import register_partitions
+    from emobench_assets.defs.table_assets import corrections
     from emobench_assets.results.hidden_replies import require_journal
+    from emobench_assets.results.refresh import making_tables
+    from emobench_assets.store.fingerprint import is_fresh
     from emobench_assets.workspace import Workspace
 
     workspace = Workspace.open(create=True)
@@ -59,4 +62,9 @@ def _prepared_home() -> Home:
     discard_damaged(home, every_page=True)
     with open_instance(home) as instance:
         register_partitions(instance, workspace)
+        # A sensor reports the models' tables within seconds. Without these, a first launch would be warned off.
+        if is_fresh(home):
+            with making_tables(home):
+                for made in corrections(instance, workspace, lambda part: part.model is None):
+                    instance.report_runless_asset_event(made)
     return home

@@ -4,7 +4,7 @@ Commands make tables with no Dagster, and a backfill turns every partition in it
 step also brings Dagster's record of each table in line with the warehouse.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import dagster as dg
@@ -27,7 +27,7 @@ from emobench_assets.defs.table_partitions import (
     stamps_by_partition,
 )
 from emobench_assets.results.graph import RECIPES, Recipe
-from emobench_assets.results.refresh import making_tables, refresh
+from emobench_assets.results.refresh import Choice, making_tables, refresh
 from emobench_assets.results.tables import OVERVIEW
 from emobench_assets.store.table import WHOLE, Table, TablePartition
 from emobench_assets.store.warehouse import Warehouse
@@ -84,6 +84,19 @@ def _table_asset(recipe: Recipe) -> dg.AssetsDefinition:
     )(compute)
 
 
+def corrections(
+    instance: dg.DagsterInstance, workspace: Workspace, only: Choice | None
+) -> Iterator[dg.AssetMaterialization]:
+    """What Dagster has to be told of the tables, each before the next is taken. Needs `making_tables`."""
+    for recipe, versions, empty in misreported(instance, workspace, only):
+        table, partitions = recipe.table, partitions_of(recipe.table)
+        forget(instance, table.name, empty)
+        for partition, metadata in _describe(workspace, table, versions).items():
+            key = key_of(partitions, partition) if partitions else None
+            made = recipe.code_version, versions[partition]
+            yield materialization(instance, table.name, key, metadata, made, recipe.upstream)
+
+
 @dg.asset(
     deps=list(RECIPES),
     kinds={"duckdb"},
@@ -102,16 +115,8 @@ def snapshot(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
         idle = idle_parts(workspace)
         refresh(workspace, only=idle, bertscore=context.resources.bertscore)
         register_partitions(instance, workspace)
-        for recipe, versions, empty in misreported(instance, workspace, idle):
-            table, partitions = recipe.table, partitions_of(recipe.table)
-            forget(instance, table.name, empty)
-            for partition, metadata in _describe(workspace, table, versions).items():
-                key, made = key_of(partitions, partition) if partitions else None, versions[partition]
-                context.log_event(
-                    materialization(
-                        instance, table.name, key, metadata, (recipe.code_version, made), recipe.upstream
-                    )
-                )
+        for made in corrections(instance, workspace, idle):
+            context.log_event(made)
         state = Warehouse(home).published_state()
     return dg.MaterializeResult(
         metadata={"path": dg.MetadataValue.path(home.snapshot), "bytes": home.snapshot.stat().st_size},

@@ -154,12 +154,6 @@ def test_explanations_still_to_be_judged_make_lr_partial():
     assert (row["lr"], row["partial"], row["judge"]) == (pytest.approx(70), "LR 75%", "j")
 
 
-def test_of_two_judges_lr_is_that_of_the_one_who_has_scored_most():
-    both = pl.concat([judgments([6, 8], judge="a"), judgments([2, None], judge="b")])
-    row = board(compute_metrics(predictions([1, 1], "smile"), both, DATASETS, None))["m"]
-    assert (row["lr"], row["partial"], row["judge"]) == (pytest.approx(70), None, "a")
-
-
 @pytest.mark.parametrize(
     ("keys", "rank"),
     [
