@@ -3,11 +3,20 @@
 import random
 import sys
 import time
+from pathlib import Path
 
-from emobench_assets.datasets.datasets import Dataset
-from emobench_assets.datasets.emobench_m.datasets import DATASETS
-from emobench_assets.datasets.predictions import read_prediction
-from emobench_assets.datasets.tasks.choice import Choice
+import emobench_assets
+
+if (Path(emobench_assets.__file__).parent / "samples" / "reading.py").exists():
+    # The commit that is compared with.
+    from emobench_assets.emobench_m.datasets import DATASETS
+    from emobench_assets.samples.datasets import Choice, Dataset
+    from emobench_assets.samples.reading import read_prediction
+else:
+    from emobench_assets.datasets.datasets import Dataset
+    from emobench_assets.datasets.emobench_m.datasets import DATASETS
+    from emobench_assets.datasets.predictions import read_prediction
+    from emobench_assets.datasets.tasks.choice import Choice
 
 LABELS = DATASETS["MELD"].task.labels
 REASONS = (
