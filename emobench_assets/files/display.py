@@ -56,8 +56,7 @@ class DisplayTable:
     notes: Sequence[str] = ()
     """Paragraphs below the table."""
     keys: int = 1
-    """How many of the first columns name a row. A table that is split into parts repeats them; with none, LaTeX
-    leaves it whole."""
+    """How many of the first columns name a row. A table that is split into parts repeats them."""
     headings: Sequence[str] = ()
     """Empty, or one for each row. HTML and LaTeX put a heading above each run of rows that share it."""
 

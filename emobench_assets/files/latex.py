@@ -119,7 +119,7 @@ def _lay_out(table: DisplayTable) -> list[_Part]:
             for index, name in enumerate(table.header)
         ]
         room = _LINE + _COLUMN_GAP - sum(column.width for column in columns[:keys])
-        groups = even_runs([column.width for column in columns[keys:]], room) if keys else [slice(None)]
+        groups = even_runs([column.width for column in columns[keys:]], room)
         return [[*columns[:keys], *columns[keys:][group]] for group in groups]
 
     def cost(parts: list[_Part]) -> tuple[float, int]:

@@ -43,6 +43,7 @@ def test_a_reply_cannot_steer_a_terminal_and_is_exact_in_a_pipe(form, capsys, mo
     assert json.loads(shown) == [{"reply": reply}] if form == "json" else r"a\x1b" in shown
 
 
-def test_a_wide_table_of_any_columns_keeps_its_rows_whole_in_latex():
-    header = [f"column {number}" for number in range(30)]
-    assert render_table(header, [range(30)], "latex").count(r"\toprule") == 1
+def test_each_part_of_a_wide_table_in_latex_repeats_what_tells_its_rows_apart():
+    header = ["model", "dataset", *(f"column {number}" for number in range(30))]
+    latex = render_table(header, [["m", name, *range(30)] for name in ("MELD", "MOSI")], "latex")
+    assert latex.count("m & MELD") == latex.count("m & MOSI") == latex.count(r"\toprule") > 1

@@ -38,8 +38,16 @@ def render_table(header: Sequence[str], rows: Sequence[Sequence[object]], format
     if format == "csv":
         return csv_text(header, [[_csv_value(cell) for cell in row] for row in rows])
     table = DisplayTable.of(header, rows, null="NULL" if format == "table" else "")
-    # Nothing says which columns name a row, so a part of the table could not be read by itself.
-    return _WRITERS[format](replace(table, keys=0)) + "\n"
+    return (
+        _WRITERS[format](replace(table, keys=_naming_columns(table)) if format == "latex" else table) + "\n"
+    )
+
+
+def _naming_columns(table: DisplayTable) -> int:
+    """The fewest first columns that tell the rows apart, so that each part of a wide table can be read alone."""
+    distinct = len(set(map(tuple, table.rows)))
+    counts = range(1, len(table.header) + 1)
+    return next((count for count in counts if len({tuple(row[:count]) for row in table.rows}) == distinct), 1)
 
 
 def _csv_value(value: object) -> object:
