@@ -19,8 +19,9 @@ demo: setup
 test: setup
 	POLARS_MAX_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist worksteal -o faulthandler_timeout=180
 
+# Three, since these spend much of their time waiting for servers and sensors.
 test-slow: setup
-	$(BIN)/pytest -m slow --numprocesses 2 --dist load --maxschedchunk 1
+	$(BIN)/pytest -m slow --numprocesses 3 --dist load --maxschedchunk 1
 
 lint: setup
 	$(BIN)/ruff check .
