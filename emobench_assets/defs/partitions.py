@@ -1,6 +1,6 @@
 """Partitions: a model by a dataset or a questionnaire. Each exists only for what the home holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import dagster as dg
@@ -61,6 +61,18 @@ def parts_of(partitions: dg.PartitionsDefinition, keys: Iterable[str]) -> dict[T
         TablePartition(by["model"], None, by[_subject_dimension(partitions)]): key
         for key, by in split.items()
     }
+
+
+def keys_in_state(
+    instance: dg.DagsterInstance,
+    asset: str,
+    partitions: dg.PartitionsDefinition,
+    keys: Sequence[str],
+    state: str,
+) -> list[str]:
+    """Those of the asset's keys that the UI shows as MATERIALIZED, or as FAILED."""
+    states = instance.get_status_by_partition(dg.AssetKey(asset), keys, partitions) or {}
+    return [key for key, found in states.items() if found and found.name == state]
 
 
 def register_partitions(instance: dg.DagsterInstance, workspace: Workspace) -> None:

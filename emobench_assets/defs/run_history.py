@@ -11,9 +11,9 @@ from emobench_assets.defs import event_log
 from emobench_assets.defs.instance import PROCESS_TAG, SETTLED_TAG, UNFINISHED
 from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.defs.paid_events import announce, answered, cost_tags, paid_event, paid_key
-from emobench_assets.defs.partitions import PAID, parts_of
+from emobench_assets.defs.partitions import PAID, keys_in_state, parts_of
 from emobench_assets.defs.related_runs import BACKFILL_TAG, ROUNDS_TAG, plan_tags
-from emobench_assets.defs.table_partitions import partitions_of
+from emobench_assets.defs.table_partitions import asset_partitions
 from emobench_assets.errors import EmobenchError
 from emobench_assets.results.graph import RECIPES
 from emobench_assets.runs.forecast import stored_worklists
@@ -96,8 +96,8 @@ def _copy_change(instance: dg.DagsterInstance, workspace: Workspace, change: Ren
             else:
                 continue
             instance.report_runless_asset_event(paid_event(instance, workspace, partition, metadata))
-    tables = {name: partitions_of(recipe.table) for name, recipe in RECIPES.items()}
-    for name, partitions in (tables | {name: asset.partitions for name, asset in PAID.items()}).items():
+    for name in (*RECIPES, *PAID):
+        partitions = asset_partitions(name)
         known = parts_of(partitions, event_log.known_partitions(instance, name)) if partitions else {}
         gone = [key for part, key in known.items() if part.model == model and part.subject not in held]
         event_log.forget(instance, name, gone)
@@ -131,10 +131,8 @@ def _report_finished(instance: dg.DagsterInstance, workspace: Workspace, run: dg
             lists = stored_worklists(workspace.catalog, model_run)
             for summary in finished(workspace.catalog, lists, run.run_id):
                 asset, key = summary.partition.asset, paid_key(summary.partition)
-                state = (
-                    instance.get_status_by_partition(dg.AssetKey(asset), [key], PAID[asset].partitions) or {}
-                )
-                if summary.replies and getattr(state.get(key), "name", None) != "MATERIALIZED":
+                is_green = keys_in_state(instance, asset, PAID[asset].partitions, [key], "MATERIALIZED")
+                if summary.replies and not is_green:
                     event_log.report_made(instance, run, answered(instance, workspace, summary))
 
 

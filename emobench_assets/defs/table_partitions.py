@@ -11,6 +11,7 @@ from emobench_assets.defs.partitions import (
     PAID,
     by_dataset,
     key_of,
+    keys_in_state,
     model_by_dataset,
     model_by_questionnaire,
     parts_of,
@@ -32,6 +33,11 @@ _DATA_VERSION_TAG = "dagster/data_version"
 
 def partitions_of(table: Table) -> dg.PartitionsDefinition | None:
     return _PARTITIONS.get(tuple(table.parted_by))
+
+
+def asset_partitions(name: str) -> dg.PartitionsDefinition | None:
+    """Of a table, or of an asset that calls models."""
+    return PAID[name].partitions if name in PAID else partitions_of(RECIPES[name].table)
 
 
 def partition_of(table: Table, part: TablePartition) -> TablePartition:
@@ -72,19 +78,20 @@ def misreported(
     # A backfill waits for each of its partitions to be green.
     may_forget = not has_open_backfill(instance)
     for recipe in in_order():
-        partitions, asset = partitions_of(recipe.table), dg.AssetKey(recipe.table.name)
-        stamps, shown = stamps_by_partition(workspace, recipe.table), _shown(instance, recipe.table.name)
-        keys = partitions.get_partition_keys(dynamic_partitions_store=instance) if partitions else []
-        states = (instance.get_status_by_partition(asset, keys, partitions) if partitions else None) or {}
-        failed = [key for key, state in states.items() if state and state.name == "FAILED"]
-        red = parts_of(partitions, failed) if partitions else {}
+        partitions, name = partitions_of(recipe.table), recipe.table.name
+        stamps, shown = stamps_by_partition(workspace, recipe.table), _shown(instance, name)
+        red: Collection[TablePartition] = ()
+        if partitions:
+            keys = partitions.get_partition_keys(dynamic_partitions_store=instance)
+            red = parts_of(partitions, keys_in_state(instance, name, partitions, keys, "FAILED"))
+        stored = {partition: data_version(stamps, [partition]) for partition in filter(only, stamps)}
         inputs = _latest_inputs(instance, recipe, stamps)
         versions = {
-            partition: data_version(stamps, [partition])
-            for partition in filter(only, stamps)
+            partition: version
+            for partition, version in stored.items()
             if partition in red
             or partition not in shown
-            or shown[partition].version != data_version(stamps, [partition])
+            or shown[partition].version != version
             or shown[partition].event < inputs[partition]
         }
         unmade = shown.keys() - stamps.keys() if may_forget else ()
@@ -101,7 +108,7 @@ class _Shown(NamedTuple):
 def _shown(instance: dg.DagsterInstance, name: str) -> dict[TablePartition, _Shown]:
     """The latest materialization of each of an asset's partitions."""
     asset, made = dg.AssetKey(name), dg.DagsterEventType.ASSET_MATERIALIZATION
-    partitions = PAID[name].partitions if name in PAID else partitions_of(RECIPES[name].table)
+    partitions = asset_partitions(name)
     if partitions is None:
         latest = instance.fetch_materializations(asset, limit=1).records
         tags = (

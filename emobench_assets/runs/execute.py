@@ -31,6 +31,7 @@ from emobench_assets.runs.recording import Recorder
 from emobench_assets.runs.same_model import accept_server, check_id, check_weights
 from emobench_assets.runs.submitting import ask_one, known_settings, require_no_redirect, submit
 from emobench_assets.runs.worklists import Worklist, worklists
+from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import FIRST_ROUND, JournalWriter
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.open_batches import OpenBatch, open_batches
@@ -116,7 +117,7 @@ def _ask_group(workspace: Workspace, plan: Plan, group: Sequence[ModelRun], prog
             raise refusal
         catalog = workspace.with_current_data().catalog
         model_runs = [with_stored_explanations(catalog, model_run) for model_run in group]
-        lists = _worklists(workspace, model_runs)
+        lists = _worklists(catalog, model_runs)
         asking = _Asking(workspace, model_runs, plan, progress)
         errors = asking.errors
         may_have_written = any(each.to_ask(plan.run) or each.batches or each.lacks_plan for each in lists)
@@ -125,13 +126,12 @@ def _ask_group(workspace: Workspace, plan: Plan, group: Sequence[ModelRun], prog
         errors = dict.fromkeys(range(len(group)), error) | errors
     finally:
         if may_have_written:
-            lists = _worklists(workspace, model_runs)
+            lists = _worklists(workspace.with_current_data().catalog, model_runs)
         progress.end(lists)
     return Outcome(plan.run, lists, [Stopped(group[n], _explained(errors[n])) for n in sorted(errors)])
 
 
-def _worklists(workspace: Workspace, model_runs: Sequence[ModelRun]) -> list[Worklist]:
-    catalog = workspace.with_current_data().catalog
+def _worklists(catalog: Catalog, model_runs: Sequence[ModelRun]) -> list[Worklist]:
     return [worklist for model_run in model_runs for worklist in worklists(catalog, model_run)]
 
 

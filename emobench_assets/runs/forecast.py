@@ -193,6 +193,12 @@ def stored_worklists(catalog: Catalog, model_run: ModelRun) -> list[Worklist]:
     return worklists(catalog, with_stored_explanations(catalog, model_run))
 
 
+def plan_worklists(catalog: Catalog, plan: Plan) -> Iterator[Worklist]:
+    """Of every model and reviewer, each read only when it is taken."""
+    for model_run in plan.with_reviewers:
+        yield from stored_worklists(catalog, model_run)
+
+
 def with_stored_explanations(catalog: Catalog, model_run: ModelRun) -> ModelRun:
     """A judge's model run with the explanations that the journal holds now. Any other stays as it is."""
     if model_run.role != JUDGE or model_run.subjects[0].name == JUDGED_FILES:

@@ -73,7 +73,8 @@ def execute_command(workspace: Workspace, plan: Plan, counting: Counting) -> Out
         else:
             recording.close("failure", f"Stopped by {type(error).__name__}.")
         raise
-    recording.close("failure" if outcome.errors() else "success", "\n".join(outcome.errors()))
+    errors = outcome.errors()
+    recording.close("failure" if errors else "success", "\n".join(errors))
     return outcome
 
 

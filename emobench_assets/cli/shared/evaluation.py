@@ -9,7 +9,7 @@ from emobench_assets.cli.shared.consent import can_be_answered, confirm
 from emobench_assets.cli.shared.forecasts import forecast_if_dear
 from emobench_assets.cli.shared.summary import print_summary
 from emobench_assets.cli.shared.tables import refresh_tables
-from emobench_assets.runs.forecast import stored_worklists
+from emobench_assets.runs.forecast import plan_worklists
 from emobench_assets.runs.history import execute_command
 from emobench_assets.runs.plan import Plan
 from emobench_assets.runs.preflight import check_before_paying, with_consent
@@ -49,7 +49,4 @@ def evaluate(workspace: Workspace, plan: Plan, verbose: bool, files: Sequence[Co
 
 
 def _has_questions(workspace: Workspace, plan: Plan) -> bool:
-    lists = (
-        found for model_run in plan.with_reviewers for found in stored_worklists(workspace.catalog, model_run)
-    )
-    return any(worklist.pending or worklist.batches for worklist in lists)
+    return any(worklist.pending or worklist.batches for worklist in plan_worklists(workspace.catalog, plan))

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 import dagster as dg
 
@@ -22,7 +21,7 @@ from emobench_assets.defs.resources import resources
 from emobench_assets.defs.run_history import fail_dead_runs
 from emobench_assets.errors import EmobenchError
 from emobench_assets.runs.execute import Outcome, Stopped
-from emobench_assets.runs.forecast import forecast, stored_worklists
+from emobench_assets.runs.forecast import forecast, plan_worklists
 from emobench_assets.runs.plan import Plan
 from emobench_assets.runs.processes import this_process
 from emobench_assets.runs.progress import bar_or_lines, repeating
@@ -62,8 +61,7 @@ def execute_on_workers(workspace: Workspace, plan: Plan, verbose: bool) -> Outco
         raise KeyboardInterrupt
     if not (result.success or errors):
         errors = ["The run failed. --verbose shows Dagster's log."]
-    read = partial(stored_worklists, workspace.with_current_data().catalog)
-    lists = [worklist for model_run in plan.with_reviewers for worklist in read(model_run)]
+    lists = list(plan_worklists(workspace.with_current_data().catalog, plan))
     return Outcome(result.run_id, lists, [Stopped(None, EmobenchError(error)) for error in errors])
 
 
