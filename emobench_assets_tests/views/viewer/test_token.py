@@ -5,6 +5,7 @@ import re
 import signal
 import stat
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -37,7 +38,12 @@ def client_of(origin, **options):
 
 
 def alive(processes):
-    return [own for own in processes if own.is_running() and own.status() != psutil.STATUS_ZOMBIE]
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
 
 
 def mode(path):
@@ -160,10 +166,12 @@ def test_no_port_of_the_ui_lets_a_stranger_past_and_sigterm_ends_a_run_with_it(u
 
     processes = [(top := psutil.Process(ui.process.pid)), *top.children(recursive=True)]
     ports, folders = set(), set()
-    for process in filter(psutil.Process.is_running, processes):
-        assert token not in " ".join(process.cmdline())
-        ports |= {own.laddr for own in process.net_connections("inet") if not own.raddr}
-        folders |= {Path(own.laddr).parent for own in process.net_connections("unix") if own.laddr}
+    for process in processes:
+        # The server of the code from before the reload may end at any moment.
+        with suppress(psutil.NoSuchProcess):
+            assert token not in " ".join(process.cmdline())
+            ports |= {own.laddr for own in process.net_connections("inet") if not own.raddr}
+            folders |= {Path(own.laddr).parent for own in process.net_connections("unix") if own.laddr}
     assert {f"http://{host}:{port}" for host, port in ports} == {ui.address, viewer}
     assert [mode(folder) for folder in folders] == [0o700]
 
