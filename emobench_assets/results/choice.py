@@ -1,16 +1,20 @@
-"""Which evaluation, judge and metric is meant where the user does not say. Every command and page decides it here."""
+"""Which evaluation, judge and metric is meant where the user does not say, and what tells evaluations apart.
+
+Every command and page decides it here.
+"""
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.metrics import headline_metric
 from emobench_assets.errors import InputError, require_name, suggest
 from emobench_assets.results.pairs import SAMPLE, Replies, in_all
-from emobench_assets.results.records import Evaluation, EvaluationId, Pair
+from emobench_assets.results.records import Evaluation, EvaluationId, Pair, grouped
 from emobench_assets.store.table import STARTER
+from emobench_assets.study.variants import find_variant
 
 T = TypeVar("T")
 
@@ -18,6 +22,8 @@ NEARLY_ALL = 0.9
 """A round takes an earlier one's place in the report only with this share of its samples or situations."""
 WITHOUT_JUDGE = "avg_rouge"
 """The metric that stands in for free text's score until a judge has given one."""
+TERMS = ("round", "variant", "edition")
+"""The fields of an evaluation's id that a user may never need."""
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +55,47 @@ class EvaluationName:
             raise InputError(f'"{text}" names a variant, and a flag names another. Give only one.')
         return cls(model, round_ if named_round is None else named_round, [variant] if variant else variants)
 
+    def with_whole_variants(self, evaluations: Collection[Evaluation]) -> Self:
+        """With the full name of each variant that it gives by a part."""
+        known = [each.id.variant for each in _of_round(evaluations, self)]
+        whose = f'"{self.model}"' if self.round is None else f'Round "{self.round}" of "{self.model}"'
+        found = [find_variant(word, known, f'{whose} has no variant "{word}".') for word in self.variants]
+        return replace(self, variants=found)
+
+
+class Distinctions:
+    """Which of round, variant and edition differ among some evaluations. Output for people shows only those.
+
+    Datasets and questionnaires have variants and editions of their own, and share the rounds.
+    """
+
+    def __init__(self, ids: Iterable[EvaluationId], datasets: Collection[str]) -> None:
+        self._datasets = datasets
+        places = grouped(((id_, term) for id_ in ids for term in TERMS), lambda pair: self._place(*pair))
+        self._several = {
+            place for place, pairs in places.items() if len({getattr(id_, term) for id_, term in pairs}) > 1
+        }
+
+    def shows(self, column: str) -> bool:
+        """Whether a table needs this column. It needs all that are none of the three."""
+        return column not in TERMS or any(term == column for term, _ in self._several)
+
+    def terms(self, *ids: EvaluationId) -> list[str]:
+        """Those that it takes to tell these evaluations from the rest."""
+        return [term for term in TERMS if any(self._place(id_, term) in self._several for id_ in ids)]
+
+    def detail(self, *ids: EvaluationId) -> str:
+        """Such as `round march, variant text+video`. Empty where the model's name says enough."""
+        values = {term: sorted({getattr(id_, term) for id_ in ids} - {""}) for term in self.terms(*ids)}
+        return ", ".join(f"{term} {' and '.join(found)}" for term, found in values.items() if found)
+
+    def name(self, *ids: EvaluationId) -> str:
+        """The model of these evaluations, with their `detail`."""
+        return f"{ids[0].model} ({detail})" if (detail := self.detail(*ids)) else ids[0].model
+
+    def _place(self, id_: EvaluationId, term: str) -> tuple[str, bool]:
+        return term, term == "round" or not id_.subject or id_.subject in self._datasets
+
 
 def prefer(items: Iterable[T], condition: Callable[[T], object]) -> list[T]:
     """The items that meet the condition, or all of them if none does."""
@@ -58,6 +105,11 @@ def prefer(items: Iterable[T], condition: Callable[[T], object]) -> list[T]:
 
 def candidates(evaluations: Collection[Evaluation], name: EvaluationName) -> list[Evaluation]:
     """All that the name may mean, of any round that it leaves open."""
+    variants = name.with_whole_variants(evaluations).variants
+    return prefer(_of_round(evaluations, name), lambda each: each.id.variant in variants)
+
+
+def _of_round(evaluations: Collection[Evaluation], name: EvaluationName) -> list[Evaluation]:
     model = name.model
     require_name(
         model, {each.id.model for each in evaluations}, f'There are no results for a model "{model}".'
@@ -66,7 +118,7 @@ def candidates(evaluations: Collection[Evaluation], name: EvaluationName) -> lis
     if name.round is not None:
         require_name(name.round, [each.id.round for each in found], f'"{model}" has no round "{name.round}".')
         found = [each for each in found if each.id.round == name.round]
-    return prefer(found, lambda each: each.id.variant in name.variants)
+    return found
 
 
 def choose(evaluations: Iterable[Evaluation], name: EvaluationName) -> list[Evaluation]:
@@ -76,6 +128,7 @@ def choose(evaluations: Iterable[Evaluation], name: EvaluationName) -> list[Eval
     where there is no other.
     """
     model, every = name.model, list(evaluations)
+    name = name.with_whole_variants(every)
     round_ = latest(candidates(every, name)).id.round
     found = [each for each in every if (each.id.model, each.id.round) == (model, round_)]
     for variant in name.variants:
@@ -87,6 +140,12 @@ def choose(evaluations: Iterable[Evaluation], name: EvaluationName) -> list[Eval
 
 def latest(evaluations: Iterable[Evaluation]) -> Evaluation:
     return max(_standing(evaluations), key=lambda each: each.age)
+
+
+def latest_rounds(evaluations: Iterable[Evaluation]) -> dict[str, str]:
+    """The round that each model's bare name means."""
+    by_model = grouped(evaluations, lambda each: each.id.model)
+    return {model: latest(of_model).id.round for model, of_model in by_model.items()}
 
 
 def _standing(evaluations: Iterable[Evaluation]) -> list[Evaluation]:

@@ -178,6 +178,7 @@ def compare_sides(
 def _evaluations_of(results: Results, side: Side) -> list[EvaluationId]:
     evaluations = results.evaluations.values()
     name = EvaluationName.parse(side.name, {each.id.model for each in evaluations}, side.round, side.variants)
+    name = name.with_whole_variants(evaluations)
     ids = [each.id for each in choose(evaluations, name)]
     if "|" in side.name and name.variants:
         return [id_ for id_ in ids if id_.variant in name.variants]

@@ -9,7 +9,7 @@ import duckdb
 import polars as pl
 
 from emobench_assets.datasets.datasets import Datasets
-from emobench_assets.results.choice import score_metrics
+from emobench_assets.results.choice import Distinctions, score_metrics
 from emobench_assets.results.pairs import PAIRED_COLUMNS, Replies, split_replies
 from emobench_assets.results.records import Evaluation, EvaluationId, Metric, R, by_id
 from emobench_assets.store import snapshot
@@ -42,6 +42,11 @@ class Results:
         """All of them, in the order in which their rounds began."""
         found = sorted(self.read(Evaluation), key=lambda each: (each.round_started_at, each.id))
         return {evaluation.id: evaluation for evaluation in found}
+
+    @cached_property
+    def distinctions(self) -> Distinctions:
+        """Across the whole home."""
+        return Distinctions(self.evaluations, self.datasets)
 
     @cached_property
     def judge(self) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from emobench_assets.errors import require_name
+from emobench_assets.errors import InputError, require_name
 from emobench_assets.runs.notes import USUAL_PLATFORM, forget, keep_usual_platform
 from emobench_assets.runs.same_model import require_no_rename
 from emobench_assets.sharing.guards import (
@@ -32,7 +32,7 @@ from emobench_assets.store.journal_entries import (
     of_role,
     plans,
 )
-from emobench_assets.study.variants import IMPORTED, OF_ROBUSTNESS, keyed_settings
+from emobench_assets.study.variants import IMPORTED, OF_ROBUSTNESS, find_variant, keyed_settings
 from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,8 @@ class Target(NamedTuple):
     model: str
     round: str | None = None
     variant: str | None = None
+    typed: str | None = None
+    """The part of the variant's name that the user gave for it."""
 
     def __str__(self) -> str:
         where = self.model if self.round is None else f"round {self.round} of {self.model}"
@@ -55,8 +57,46 @@ class Target(NamedTuple):
     def is_in(self, journal: Journal) -> bool:
         if self.variant is None:
             return self.model in journal.models() and self.round in (None, *journal.rounds(self.model))
-        lines = (line for place in self.places(journal) for line in journal.lines(place))
-        return any(_variant(line.entry) == self.variant for line in lines)
+        return self.variant in self.variants(journal)
+
+    def variants(self, journal: Journal) -> list[str]:
+        """All that the model has, in the round if one is named."""
+        entries = (line.entry for place in self.places(journal) for line in journal.lines(place))
+        return list(dict.fromkeys(filter(None, map(_variant, entries))))
+
+
+def find_target(workspace: Workspace, typed: Target) -> Target:
+    """With the whole name of a variant that the user gave by a part."""
+    if typed.variant is None:
+        return typed
+    try:
+        variant = _whole_variant(workspace.journal, typed, typed.variant)
+    except InputError:
+        if _unfinished(workspace, typed).noted() is None:
+            raise
+        return typed
+    return typed._replace(variant=variant, typed=typed.variant)
+
+
+def _whole_variant(journal: Journal, target: Target, word: str) -> str:
+    _require_round(journal, target)
+    complaint = f'{target._replace(variant=None)} has no variant "{word}".'
+    variant = find_variant(word, target.variants(journal), complaint)
+    # Otherwise the command that has removed `text` would, when repeated, remove `text,prompt=cot`.
+    if variant != word and variant.partition(",")[0] in word.split(","):
+        raise InputError(f'{complaint} Did you mean "{variant}"?')
+    return variant
+
+
+def _unfinished(workspace: Workspace, target: Target) -> Unfinished:
+    return Unfinished(workspace.home, ("remove", target.model, target.round, target.typed or target.variant))
+
+
+def _require_round(journal: Journal, target: Target) -> None:
+    model = target.model
+    require_name(model, journal.models(), f'The home has no results of "{model}".')
+    if target.round is not None:
+        require_name(target.round, journal.rounds(model), f'{model} has no round "{target.round}".')
 
 
 def remove(workspace: Workspace, target: Target, confirm: Callable[[Sequence[Entry]], None]) -> Unfinished:
@@ -67,7 +107,7 @@ def remove(workspace: Workspace, target: Target, confirm: Callable[[Sequence[Ent
     """
     journal = workspace.journal
     require_no_rename(journal, target.model)
-    unfinished = Unfinished(workspace.home, ("remove", *target))
+    unfinished = _unfinished(workspace, target)
     if unfinished.noted() is None or target.is_in(journal):
         places, deleted = _preview(workspace, target)
         confirm(deleted)
@@ -88,10 +128,8 @@ def remove(workspace: Workspace, target: Target, confirm: Callable[[Sequence[Ent
 
 def _preview(workspace: Workspace, target: Target) -> tuple[list[JournalFolder], list[Entry]]:
     """The places that would change, and the entries that would be deleted."""
-    journal, model = workspace.journal, target.model
-    require_name(model, journal.models(), f'The home has no results of "{model}".')
-    if target.round is not None:
-        require_name(target.round, journal.rounds(model), f'{model} has no round "{target.round}".')
+    journal = workspace.journal
+    _require_round(journal, target)
     require_idle(journal, places := target.places(journal))
     if target.variant is None:
         return places, [line.entry for place in places for line in journal.lines(place)]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from emobench_assets.errors import InputError, nearest, suggest
 from emobench_assets.llm.spec import MODALITIES, ModelSpec, settings_in_key
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal_entries import JUDGE, READER
@@ -92,6 +93,32 @@ def uses_clip(setup: RequestSettings) -> bool:
 def without_text_hash(variant: str) -> str:
     """The variant's name without the hash that marks a later text of its prompt."""
     return re.sub(r"(,prompt=[\w.-]+)@\w+", r"\1", variant)
+
+
+def find_variant(word: str, variants: Iterable[str], complaint: str) -> str:
+    """The variant that a user means: the one of that name, or else the only one with that part.
+
+    If there is none, the complaint and a suggestion.
+    """
+    names = list(dict.fromkeys(variants))
+    if word in names:
+        return word
+    matches = [name for name in names if _parts(name).issuperset(word.split(","))]
+    if len(matches) > 1:
+        candidates = "".join(f"\n  {name}" for name in sorted(matches))
+        raise InputError(
+            f'"{word}" fits several variants. Give a part that only one has, or its name:{candidates}'
+        )
+    if matches:
+        return matches[0]
+    near = nearest(word, [*names, *(setting for name in names for setting in name.split(",")[1:])])
+    raise InputError(f"{complaint} {suggest(word, [near] if near else names)}")
+
+
+def _parts(variant: str) -> set[str]:
+    """Each setting, and each word in one. Every dataset's variant sends text, so `text` means text alone."""
+    settings = {*variant.split(","), *without_text_hash(variant).split(",")}
+    return settings | (set(re.split("[,+=@]", variant)) - {"text"})
 
 
 def variant_name(

@@ -6,6 +6,8 @@ import pytest
 
 from emobench_assets import compare
 from emobench_assets.cli.main import main
+from emobench_assets.results.choice import Distinctions
+from emobench_assets.results.records import EvaluationId
 from emobench_assets_tests.support.viewer import Visitor
 from emobench_assets_tests.views.report.simulated import Simulation
 
@@ -29,6 +31,7 @@ def home(tmp_path_factory):
         ("m", [], 30),
         ("m|text", ["--variant", "text"], 30),
         ("m|text+video", ["--variant", "text+video"], 20),
+        ("m|video", ["--variant", "text+video"], 20),
         ("m@z-first|text", ["--round", "z-first", "--variant", "text"], 10),
     ],
 )
@@ -53,3 +56,18 @@ def test_an_earlier_judge_counts_until_the_one_that_is_set_has_scored_most(home,
     assert (row["a"], row["b"]) == pytest.approx((80, 40))
     assert "judge-old has judged 40 of the 40 pairs" in row["note"]
     assert "the judge judge-a has yet to score most of it" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("other", "name"),
+    [
+        (("n", "initial", "text", "official", "MOSI"), "m"),
+        (("m", "initial", "shuffled", "custom", "PANAS"), "m"),
+        (("n", "initial", "text+video", "official", "MELD"), "m (variant text)"),
+        (("m", "later", "shuffled", "official", "PANAS"), "m (round initial)"),
+        (("m", "later", "text", "starter", "MOSI"), "m (round initial, edition official)"),
+    ],
+)
+def test_a_term_is_shown_only_where_it_tells_results_apart(other, name):
+    id_ = EvaluationId("m", "initial", "text", "official", "MOSI")
+    assert Distinctions([id_, EvaluationId(*other)], ["MOSI", "MELD"]).name(id_) == name

@@ -1,7 +1,14 @@
 import pytest
 
+from emobench_assets.errors import InputError
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.study.variants import dataset_setup, is_same_setup, questionnaire_setup, variant_name
+from emobench_assets.study.variants import (
+    dataset_setup,
+    find_variant,
+    is_same_setup,
+    questionnaire_setup,
+    variant_name,
+)
 
 
 def spec(**settings):
@@ -42,3 +49,42 @@ def test_a_seed_counts_only_where_items_are_shuffled():
 )
 def test_stored_modalities_match_in_any_order_and_without_text(stored, is_same):
     assert is_same_setup(dataset_setup(spec(**stored)), dataset_setup(spec())) == is_same
+
+
+VARIANTS = [
+    "text",
+    "text,prompt=cot",
+    "text+video,frames=4",
+    "text+video,frames=48",
+    "text,prompt=brief@1a2b",
+]
+
+
+@pytest.mark.parametrize(
+    ("word", "variant"),
+    [
+        ("text", "text"),
+        ("prompt=cot", "text,prompt=cot"),
+        ("cot", "text,prompt=cot"),
+        ("frames=4", "text+video,frames=4"),
+        ("frames=48,video", "text+video,frames=48"),
+        ("prompt=brief", "text,prompt=brief@1a2b"),
+    ],
+)
+def test_a_variant_is_found_by_its_name_or_a_part_that_only_it_has(word, variant):
+    assert find_variant(word, VARIANTS, "None.") == variant
+
+
+@pytest.mark.parametrize(
+    ("word", "variants", "message"),
+    [
+        ("video", VARIANTS, "\n  text+video,frames=4\n  text+video,frames=48"),
+        ("prompt=cto", VARIANTS, 'None. Did you mean "prompt=cot"?'),
+        ("text", ["text+video"], 'None. Did you mean "text+video"?'),
+        ("", ["text", "ordered"], "None. Choose from: text, ordered."),
+    ],
+)
+def test_any_other_word_is_refused_with_what_it_may_mean(word, variants, message):
+    with pytest.raises(InputError) as refusal:
+        find_variant(word, variants, "None.")
+    assert str(refusal.value).endswith(message)
