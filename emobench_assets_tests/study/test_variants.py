@@ -80,7 +80,7 @@ def test_a_variant_is_found_by_its_name_or_a_part_that_only_it_has(word, variant
     [
         ("video", VARIANTS, "\n  text+video,frames=4\n  text+video,frames=48"),
         ("prompt=cto", VARIANTS, 'None. Did you mean "prompt=cot"?'),
-        ("text", ["text+video"], 'None. Did you mean "text+video"?'),
+        ("text", ["text+video"], "None. Choose from: text+video."),
         ("", ["text", "ordered"], "None. Choose from: text, ordered."),
     ],
 )
