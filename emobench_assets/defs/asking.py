@@ -25,10 +25,10 @@ from emobench_assets.runs.consent import notice_clips
 from emobench_assets.runs.execute import Outcome, execute
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.planning import Partition, Planner
-from emobench_assets.runs.preflight import remarks
+from emobench_assets.runs.preflight import open_planner, remarks
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.study.selection import as_selection
-from emobench_assets.workspace import Workspace, add_starter_if_chosen
+from emobench_assets.workspace import Workspace
 
 PLANNING_RESOURCES = {"home", "selection", "api", "local"}
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -68,15 +68,14 @@ def _planner(context: Any, **fixed: Any) -> Planner:
         raise InputError(
             "A Python program held this model, so only its call of `evaluate` can go on with it."
         )
-    add_starter_if_chosen(workspace.catalog, selection)
     is_uncapped = _is_a_command(context) or (SCHEDULE_TAG in run.tags and not run.parent_run_id)
-    return Planner(
+    return open_planner(
         workspace,
         selection,
-        given.api.overrides(),
-        given.local.overrides(),
-        None if is_uncapped else workspace.settings.max_cost,
-        recorded_rounds(context),
+        api_overrides=given.api.overrides(),
+        local_overrides=given.local.overrides(),
+        default_cap=None if is_uncapped else workspace.settings.max_cost,
+        rounds=recorded_rounds(context),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from emobench_assets.defs.asking import ASK, PLANNING_RESOURCES, fan_out, make_plan
-from emobench_assets.defs.paid_events import data_version, described, nothing_asked, paid_event, paid_key
+from emobench_assets.defs.paid_events import described, journal_version, nothing_asked, paid_event, paid_key
 from emobench_assets.defs.partitions import ONE_RUN, PAID, SAME_MODEL, by_model, parts_of
 from emobench_assets.runs.forecast import stored_worklists
 from emobench_assets.runs.notes import last_access
@@ -84,7 +84,7 @@ def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
         for key, metadata in (skipped | asked).items():
             dg.AssetExecutionContext.get().add_asset_metadata(metadata, partition_key=key)
         yield dg.Output(
-            None, data_version=dg.DataVersion(data_version(workspace, name, context.partition_keys))
+            None, data_version=dg.DataVersion(journal_version(workspace, name, context.partition_keys))
         )
 
     def graph(**inputs: Any) -> Any:

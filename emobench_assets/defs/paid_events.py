@@ -13,7 +13,7 @@ from emobench_assets.defs.previews import links
 from emobench_assets.results.usage import Spending
 from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.progress import Progress
-from emobench_assets.runs.summaries import Bill, PaidPartition, Summary, bill, finished, partitions_of
+from emobench_assets.runs.summaries import Bill, PaidPartition, Summary, bill, finished, paid_partitions
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.digests import digest
 from emobench_assets.store.table import TablePartition
@@ -30,7 +30,7 @@ class StepProgress(Progress):
         context = self._context
         context.instance.add_run_tags(context.run_id, {SETTLED_TAG: "false"})
         # Dagster has planned the partitions of an asset's own run.
-        for partition in () if context.has_assets_def else partitions_of(model_runs):
+        for partition in () if context.has_assets_def else paid_partitions(model_runs):
             announce(context.instance, context.run, partition)
 
     def end(self, lists: Sequence[Worklist]) -> None:
@@ -55,7 +55,7 @@ def paid_event(
     instance: dg.DagsterInstance, workspace: Workspace, partition: PaidPartition, metadata: dict[str, Any]
 ) -> dg.AssetMaterialization:
     asset, key = partition.asset, paid_key(partition)
-    versions = "1", data_version(workspace, asset, [key])
+    versions = "1", journal_version(workspace, asset, [key])
     return materialization(instance, asset, key, metadata, versions, PAID[asset].upstream)
 
 
@@ -63,7 +63,7 @@ def paid_key(partition: PaidPartition) -> str:
     return key_of(PAID[partition.asset].partitions, TablePartition(partition.model, None, partition.subject))
 
 
-def data_version(workspace: Workspace, asset: str, keys: Collection[str]) -> str:
+def journal_version(workspace: Workspace, asset: str, keys: Collection[str]) -> str:
     """The journal's stamps in these partitions."""
     journal, parts = workspace.journal, parts_of(PAID[asset].partitions, keys)
     places = (place for model in sorted({str(p.model) for p in parts}) for place in journal.places(model))

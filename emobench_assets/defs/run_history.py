@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -108,12 +109,11 @@ def settle_runs(context: dg.SensorEvaluationContext, workspace: Workspace) -> No
     instance, backfills = context.instance, dict[str, bool]()
     unsettled = instance.get_runs(dg.RunsFilter(tags={SETTLED_TAG: "false"}))
     waiting = _waiting_for_batches(workspace) if unsettled else ()
+    adopt_commands(context, unsettled)
     for run in unsettled:
         if (name := run.tags.get(BACKFILL_TAG)) and name not in backfills:
             runs = instance.get_run_ids(dg.RunsFilter(tags={BACKFILL_TAG: name}))
             backfills[name] = event_log.tag_backfill(instance, name, cost_tags(bill(workspace, runs)))
-        if run.is_finished and not run.remote_job_origin:
-            event_log.adopt_run(context, run)
         is_settled = run.is_finished and run.run_id not in waiting and backfills.get(name or "", True)
         if is_settled and run.job_name == "evaluate":
             _report_finished(instance, workspace, run)
@@ -136,10 +136,10 @@ def _report_finished(instance: dg.DagsterInstance, workspace: Workspace, run: dg
                     event_log.report_made(instance, run, answered(instance, workspace, summary))
 
 
-def adopt_earlier_commands(context: dg.SensorEvaluationContext) -> None:
-    """Formats 1 to 3 have commands' runs with no code location, and with a setting for their progress bar."""
-    for run in context.instance.get_runs(dg.RunsFilter(job_name="evaluate")):
-        if run.is_finished and not run.remote_job_origin:
+def adopt_commands(context: dg.SensorEvaluationContext, runs: Iterable[dg.DagsterRun]) -> None:
+    """Let the UI execute again the runs that commands started in Dagster. Of their settings, the selection stays."""
+    for run in runs:
+        if run.job_name == "evaluate" and run.is_finished and not run.remote_job_origin:
             selection = {"selection": {"config": _selection_of(run)}}
             event_log.adopt_run(context, run._replace(run_config={"resources": selection}))
 

@@ -10,7 +10,7 @@ from emobench_assets.defs.instance import REFRESH_TAG, SCHEDULE_TAG, UNFINISHED,
 from emobench_assets.defs.jobs import collect_batches, import_inbox, refresh_overview
 from emobench_assets.defs.partitions import register_partitions
 from emobench_assets.defs.run_history import (
-    adopt_earlier_commands,
+    adopt_commands,
     copy_commands,
     fail_dead_runs,
     settle_runs,
@@ -49,7 +49,8 @@ def home_partitions(context: dg.SensorEvaluationContext) -> None:
     fail_dead_runs(context.instance, workspace.settings.cluster is not None)
     register_partitions(context.instance, workspace)
     if not context.cursor:
-        adopt_earlier_commands(context)
+        # In formats 1 to 3, every command started a Dagster run.
+        adopt_commands(context, context.instance.get_runs(dg.RunsFilter(job_name="evaluate")))
         context.update_cursor("adopted")
     settle_runs(context, workspace)
     copy_commands(context, workspace)

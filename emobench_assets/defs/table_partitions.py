@@ -1,7 +1,8 @@
 """A table's partitions as the warehouse has them, and where Dagster shows them otherwise."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache, partial
 from typing import NamedTuple
 
 import dagster as dg
@@ -77,6 +78,8 @@ def misreported(
     """Upstream first. A table is looked at when its turn comes, so what was reported meanwhile counts."""
     # A backfill waits for each of its partitions to be green.
     may_forget = not has_open_backfill(instance)
+    # An input's turn is over, so what Dagster shows of it no longer changes.
+    shown_input = cache(partial(_shown, instance))
     for recipe in in_order():
         partitions, name = partitions_of(recipe.table), recipe.table.name
         stamps, shown = stamps_by_partition(workspace, recipe.table), _shown(instance, name)
@@ -85,7 +88,7 @@ def misreported(
             keys = partitions.get_partition_keys(dynamic_partitions_store=instance)
             red = parts_of(partitions, keys_in_state(instance, name, partitions, keys, "FAILED"))
         stored = {partition: data_version(stamps, [partition]) for partition in filter(only, stamps)}
-        inputs = _latest_inputs(instance, recipe, stamps)
+        inputs = _latest_inputs(map(shown_input, recipe.upstream), recipe, stamps)
         versions = {
             partition: version
             for partition, version in stored.items()
@@ -124,14 +127,14 @@ def _shown(instance: dg.DagsterInstance, name: str) -> dict[TablePartition, _Sho
 
 
 def _latest_inputs(
-    instance: dg.DagsterInstance, recipe: Recipe, partitions: Collection[TablePartition]
+    inputs: Iterable[Mapping[TablePartition, _Shown]], recipe: Recipe, partitions: Collection[TablePartition]
 ) -> dict[TablePartition, int]:
     """For each partition, the last event of what it is made from. Dagster calls an older one unsynced."""
     latest = dict.fromkeys(partitions, 0)
     fields = [name for name in recipe.table.keys if name != "round"] if partitions_of(recipe.table) else []
-    for name in recipe.upstream:
+    for of_input in inputs:
         newest: dict[TablePartition, int] = defaultdict(int)
-        for part, shown in _shown(instance, name).items():
+        for part, shown in of_input.items():
             newest[part.only(fields)] = max(newest[part.only(fields)], shown.event)
         for partition in partitions:
             agreeing = (partition, partition.only(["subject"]), WHOLE)

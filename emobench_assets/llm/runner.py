@@ -19,7 +19,7 @@ from emobench_assets.llm.media_check import Ask, MediaCheck
 from emobench_assets.llm.registry import check_ready, make_platform
 from emobench_assets.llm.second_tries import as_attempt, second_try
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.llm.workers import PROBES, Forecast, Workers
+from emobench_assets.llm.workers import PROBES, Forecast, Workers, all_failing
 
 logger = logging.getLogger(__name__)
 
@@ -152,11 +152,8 @@ class _InProcessRun:
                     return
                 continue
             if self._probes_fail():
-                cause = self._delivery.redactor.message(error.message).rstrip(".")
-                raise RunStoppedError(
-                    f"{self._spec.name}: every request is failing, such as: {cause}. "
-                    "Run again to go on when that is mended."
-                )
+                cause = self._delivery.redactor.message(error.message)
+                raise RunStoppedError(f"{self._spec.name}: {all_failing(cause)}")
             # Each new start throws away what was prepared ahead.
             patience *= 4
 

@@ -146,6 +146,37 @@ TIMEOUT_RETRIES = 2
 Forecast = Callable[[Request], Estimate]
 
 
+def all_failing(last_error: str, way_out: str = "Run again to go on when that is mended.") -> str:
+    return f"every request is failing. The last: {last_error.rstrip('.')}. {way_out}"
+
+
+def run_in_threads(jobs: Iterable[Callable[[], None]], stopping: Iterable[threading.Event]) -> None:
+    """Wait for all of them. An interrupt sets `stopping`, and leaves them a moment to store the replies in flight."""
+    # Events, not Thread.join: in Python 3.11 an interrupted join marks a running thread as ended.
+    ended: list[threading.Event] = []
+
+    def run(job: Callable[[], None], end: threading.Event) -> None:
+        try:
+            job()
+        finally:
+            end.set()
+
+    try:
+        for job in jobs:
+            ended.append(threading.Event())
+            threading.Thread(target=run, args=(job, ended[-1]), name="emobench-ask", daemon=True).start()
+        for end in ended:
+            while not end.wait(0.1):  # Only a thread that wakes can notice a signal on every system.
+                pass
+    except BaseException:
+        for event in stopping:
+            event.set()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for end in ended:
+            end.wait(max(0.0, deadline - time.monotonic()))
+        raise
+
+
 class Workers:
     """Threads that each take a request, retry it as needed, deliver its outcome, and only then take the next."""
 
@@ -173,30 +204,15 @@ class Workers:
         self._warned: dict[type, object] = {}
 
     def run(self) -> None:
-        # Events, not Thread.join: in Python 3.11 an interrupted join marks a running thread as ended.
-        ended: list[threading.Event] = []
         try:
-            for _ in range(self._count):
-                ended.append(threading.Event())
-                threading.Thread(
-                    target=self._work, args=(ended[-1],), name="emobench-ask", daemon=True
-                ).start()
-            for event in ended:
-                while not event.wait(0.1):  # Only a thread that wakes can notice a signal on every system.
-                    pass
-        except BaseException:
-            self._stopping.set()
-            deadline = time.monotonic() + GRACE_SECONDS
-            for event in ended:
-                event.wait(max(0.0, deadline - time.monotonic()))
-            raise
+            run_in_threads([self._work] * self._count, [self._stopping])
         finally:
             self._deliver_held()
         if self._causes:
             # A reply that could not be stored matters more than the reason why the run was already stopping.
             raise min(self._causes, key=lambda cause: isinstance(cause, RunStoppedError))
 
-    def _work(self, ended: threading.Event) -> None:
+    def _work(self) -> None:
         try:
             while not self._stopping.is_set() and (ticket := self._backlog.take()):
                 if self._lane and not self._lane.wait_for_turn(ticket.request.key):
@@ -218,8 +234,6 @@ class Workers:
                     self._lane.passed(ticket.request.key)
         except BaseException as error:
             self._halt(error)
-        finally:
-            ended.set()
 
     def _outcome(self, ticket: Ticket) -> Reply | SuspectReply | Failure | None:
         """None if the run stopped before the request had one."""
@@ -238,9 +252,7 @@ class Workers:
             if isinstance(error, UnreachableError) and not self._backlog.has_answered:
                 self._stop(f"{message} Check the address, and that the server is running.")
             elif self._backlog.hopeless:
-                self._stop(
-                    f"every request is failing. The last: {message.rstrip('.')}. {self._advice(ticket.request)}"
-                )
+                self._stop(all_failing(message, self._advice(ticket.request)))
             return Failure("error", message)
 
     def _reply(self, ticket: Ticket) -> Reply | SuspectReply | None:
@@ -366,7 +378,7 @@ class Workers:
             if self._spec.retries
             else "With --retries 0 these are stored, and scored as wrong. Run again to go on."
         )
-        self._stop(f"every request is failing. The last: {DoubtfulReplyError(last.reply)} {way_out}")
+        self._stop(all_failing(str(DoubtfulReplyError(last.reply)), way_out))
 
     def _retries(self, ticket: Ticket, error: TransientError) -> int:
         hasty = not self._backlog.has_answered and (ticket.is_probe or isinstance(error, UnreachableError))

@@ -20,7 +20,7 @@ from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.table import WHOLE, Stamps, Table, TablePartition
 
-PAID_ASSETS = ("replies", "judge_replies", "reader_replies", "answers")
+JOURNAL_INPUTS = ("replies", "judge_replies", "reader_replies", "answers")
 """The inputs that hold what models were asked."""
 
 
@@ -50,13 +50,13 @@ class Recipe:
 
     @cached_property
     def code_version(self) -> str:
-        readers = (Recipe, Journal) if set(PAID_ASSETS) & set(self.inputs) else (Recipe,)
+        readers = (Recipe, Journal) if set(JOURNAL_INPUTS) & set(self.inputs) else (Recipe,)
         return digest(*map(code_version, (self.function, *readers)), repr(self.table))[:12]
 
     @property
     def upstream(self) -> list[str]:
         """The inputs that are assets."""
-        return [name for name in self.inputs if name in RECIPES or name in PAID_ASSETS]
+        return [name for name in self.inputs if name in RECIPES or name in JOURNAL_INPUTS]
 
     @property
     def stamped(self) -> tuple[str, ...]:

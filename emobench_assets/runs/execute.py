@@ -5,12 +5,12 @@ during the wait for a batch, which may take a day. So the work goes in passes, a
 """
 
 import logging
-import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 from emobench_assets.errors import EmobenchError, describe, is_interruption, refuse_unless
@@ -19,7 +19,7 @@ from emobench_assets.llm.budget import Budget, CapSpentError, Lane, Pace
 from emobench_assets.llm.prices import in_a_batch
 from emobench_assets.llm.registry import check_ready
 from emobench_assets.llm.runner import ask
-from emobench_assets.llm.workers import GRACE_SECONDS
+from emobench_assets.llm.workers import PROBES, all_failing, run_in_threads
 from emobench_assets.runs.batches import BatchQueue, collect
 from emobench_assets.runs.caps import budget_of, cap_spent
 from emobench_assets.runs.consent import objections_to
@@ -28,8 +28,8 @@ from emobench_assets.runs.notes import remember
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.progress import Progress
 from emobench_assets.runs.recording import Recorder
-from emobench_assets.runs.same_model import accept_server, check_id, check_weights
-from emobench_assets.runs.submitting import ask_one, known_settings, require_no_redirect, submit
+from emobench_assets.runs.same_model import accept_server, check_same_model
+from emobench_assets.runs.submitting import known_settings, require_no_redirect, submit
 from emobench_assets.runs.worklists import Worklist, worklists
 from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import FIRST_ROUND, JournalWriter
@@ -175,10 +175,7 @@ class _Asking:
         for number, model_run in self._live().items():
             with self._stopping(number):
                 self._journal.repair(model_run.places)
-                check_id(self._journal, model_run)
-                # On a cluster, this may be a machine that lacks the weights.
-                if not self._workspace.settings.cluster:
-                    check_weights(self._journal, model_run, self._workspace.platform_of(model_run.spec))
+                check_same_model(self._workspace, model_run)
                 if model_run.is_agreed:
                     accept_server(self._workspace.catalog, model_run)
                 if model_run.role == MODEL:
@@ -217,7 +214,7 @@ class _Asking:
             if untried := [recorder for recorder, settings in batched.items() if settings is None]:
                 for recorder in untried:
                     with self._stopping(recorders[recorder]):
-                        ask_one(recorder, budget)
+                        _ask_until_a_reply(recorder, budget)
                 return True
             is_cut = bool(budget and batched and self._cut(recorders, budget))
             for recorder, settings in batched.items():
@@ -247,10 +244,9 @@ class _Asking:
                 with self._stopping(number):
                     self._check(workspace, model_run)
                     lists = worklists(workspace.catalog, model_run)
-                    platform = workspace.platform_of(model_run.spec)
                     if model_run.role == MODEL:
                         afterwards.callback(remember, self._journal, model_run)
-                    recorder = Recorder(self._journal, writer, lists, platform, self._run, taken)
+                    recorder = Recorder(workspace, writer, lists, self._run, taken)
                     require_no_redirect(recorder)
                     recorders |= {recorder: number} if recorder.requests else {}
             self._is_first_pass = False
@@ -262,8 +258,7 @@ class _Asking:
             refuse_unless(False, list(objections_to(workspace, model_run)))
         for place in filter(model_run.withdrawals.__contains__, model_run.places):
             require_no_withdrawal(workspace.home, place, model_run.withdrawals[place])
-        check_id(self._journal, model_run)
-        check_weights(self._journal, model_run, workspace.platform_of(model_run.spec))
+        check_same_model(workspace, model_run, is_asking=True)
         if model_run.is_agreed:
             accept_server(workspace.catalog, model_run)
 
@@ -362,6 +357,37 @@ class _Asking:
         return True
 
 
+def _ask(
+    recorder: Recorder,
+    requests: Sequence[Request],
+    budget: Budget | None,
+    on_stored: Callable[[Reply | Failure], None],
+    lane: Lane | None = None,
+) -> None:
+    def on_outcome(request: Request, outcome: Reply | Failure) -> None:
+        recorder.record(request, outcome)
+        on_stored(outcome)
+
+    platform, spec = recorder.platform, recorder.model_run.spec
+    ask(platform, spec, requests, on_outcome, budget, recorder.record_attempt, lane, recorder.forecast)
+
+
+def _ask_until_a_reply(recorder: Recorder, budget: Budget | None) -> None:
+    """The ordinary calls before a first batch. Those with a clip come first, as a model may refuse clips."""
+    outcomes = list[Reply | Failure]()
+    requests = sorted(
+        recorder.requests, key=lambda request: (request.clip is None, recorder.ranks[request.key])
+    )
+    held = [request for request in requests if request.held]
+    for some in [held] if held else ([request] for request in requests):
+        _ask(recorder, some, budget, outcomes.append)
+        if isinstance(last := outcomes[-1], Reply) and last.stop != "blocked":
+            return
+        if sum(isinstance(outcome, Reply) or outcome.status == "error" for outcome in outcomes) >= PROBES:
+            cause = last.reason if isinstance(last, Reply) else last.message
+            raise RunStoppedError(all_failing(cause or "blocked", "No batch is made."))
+
+
 def _ask_together(
     recorders: Sequence[Recorder], budget: Budget | None, progress: Progress
 ) -> dict[Recorder, Exception]:
@@ -374,14 +400,8 @@ def _ask_together(
     with progress.counting(label, sum(len(recorder.requests) for recorder in busy)) as advance:
 
         def work(recorder: Recorder, lane: Lane | None) -> None:
-            def on_outcome(request: Request, outcome: Reply | Failure) -> None:
-                recorder.record(request, outcome)
-                advance()
-
             try:
-                spec, requests = recorder.model_run.spec, recorder.requests
-                on_attempt, forecast = recorder.record_attempt, recorder.forecast
-                ask(recorder.platform, spec, requests, on_outcome, budget, on_attempt, lane, forecast)
+                _ask(recorder, recorder.requests, budget, lambda _: advance(), lane)
             except Exception as error:
                 errors[recorder] = error
 
@@ -402,28 +422,17 @@ def _side_by_side(recorders: Sequence[Recorder], work: Callable[[Recorder, Lane]
         )
         for recorder in recorders
     ]
-    ended = [threading.Event() for _ in lanes]
 
-    def run(recorder: Recorder, lane: Lane, end: threading.Event) -> None:
+    def run(recorder: Recorder, lane: Lane) -> None:
         try:
             work(recorder, lane)
         finally:
             lane.leave()
-            end.set()
 
-    try:
-        for arguments in zip(recorders, lanes, ended, strict=True):
-            threading.Thread(target=run, args=arguments, name="emobench-model", daemon=True).start()
-        for end in ended:
-            while not end.wait(0.1):
-                pass
-    except BaseException:
-        for lane in lanes:
-            lane.stopping.set()
-        deadline = time.monotonic() + GRACE_SECONDS
-        for end in ended:
-            end.wait(max(0.0, deadline - time.monotonic()))
-        raise
+    run_in_threads(
+        [partial(run, recorder, lane) for recorder, lane in zip(recorders, lanes, strict=True)],
+        [lane.stopping for lane in lanes],
+    )
 
 
 def _label(model_run: ModelRun) -> str:

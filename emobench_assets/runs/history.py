@@ -21,7 +21,7 @@ from emobench_assets.runs.execute import Outcome, execute
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.processes import DIED, is_dead, this_process
 from emobench_assets.runs.progress import Counting, Progress
-from emobench_assets.runs.summaries import Bill, PaidPartition, Summary, bill, finished, partitions_of
+from emobench_assets.runs.summaries import Bill, PaidPartition, Summary, bill, finished, paid_partitions
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.damage import read_replaceable
 from emobench_assets.store.fingerprint import is_fresh
@@ -91,7 +91,7 @@ class _Recording(Progress):
         )
 
     def begin(self, model_runs: Sequence[ModelRun]) -> None:
-        self._unwritten.append(partitions_of(model_runs))
+        self._unwritten.append(paid_partitions(model_runs))
 
     def end(self, lists: Sequence[Worklist]) -> None:
         self._unwritten.append(finished(self._workspace.with_current_data().catalog, lists, self._record.run))

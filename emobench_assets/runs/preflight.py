@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from typing import Any
 
 from emobench_assets.datasets.study import Samples
 from emobench_assets.errors import Confirm, flag_of
@@ -13,7 +14,7 @@ from emobench_assets.runs.notes import is_first_text
 from emobench_assets.runs.plan import Plan
 from emobench_assets.runs.planning import Planner
 from emobench_assets.runs.rounds import is_scheduled, working_round
-from emobench_assets.runs.same_model import check_id, check_weights
+from emobench_assets.runs.same_model import check_same_model
 from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.study.prompts import text_hash
 from emobench_assets.study.selection import Selection
@@ -22,18 +23,20 @@ from emobench_assets.workspace import Workspace, add_starter_if_chosen
 log = logging.getLogger(__name__)
 
 
-def make_plan(workspace: Workspace, selection: Selection) -> Plan:
-    """Unlike a run from the UI, a command refuses the whole if one of its models cannot be asked."""
+def open_planner(workspace: Workspace, selection: Selection, **defaults: Any) -> Planner:
+    """Where every run begins, whichever interface starts it. `defaults` are the planner's further fields."""
     require_journal(workspace.home)
     add_starter_if_chosen(workspace.catalog, selection)
-    plan = Planner(workspace, selection).plan()
+    return Planner(workspace, selection, **defaults)
+
+
+def make_plan(workspace: Workspace, selection: Selection) -> Plan:
+    """Unlike a run from the UI, a command refuses the whole if one of its models cannot be asked."""
+    plan = open_planner(workspace, selection).plan()
     for model_run in plan.with_reviewers:
         if model_run.refusal:
             raise model_run.refusal
-        check_id(workspace.journal, model_run)
-        # On a cluster, the workers hold the weights.
-        if not workspace.settings.cluster:
-            check_weights(workspace.journal, model_run, workspace.platform_of(model_run.spec))
+        check_same_model(workspace, model_run)
     for remark in remarks(workspace, plan):
         log.warning("%s", remark)
     return plan

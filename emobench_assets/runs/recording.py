@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 from importlib.metadata import PackageNotFoundError, version
 
 from emobench_assets.files.text import well_formed
-from emobench_assets.llm.base import Failure, LLMChat, Reply, Request
+from emobench_assets.llm.base import Failure, Reply, Request
 from emobench_assets.llm.budget import Rank
 from emobench_assets.llm.prices import Estimate
 from emobench_assets.llm.second_tries import room_after
@@ -17,8 +17,7 @@ from emobench_assets.llm.spec import Modality
 from emobench_assets.runs.forecast import Estimator
 from emobench_assets.runs.notes import keep_usual_platform
 from emobench_assets.runs.worklists import Worklist
-from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, JournalWriter
+from emobench_assets.store.journal import JournalWriter
 from emobench_assets.store.journal_entries import (
     MODEL,
     Entry,
@@ -29,6 +28,7 @@ from emobench_assets.store.journal_entries import (
     of_kind,
 )
 from emobench_assets.store.table import Row
+from emobench_assets.workspace import Workspace
 
 _LIBRARIES = "emobench dagster duckdb av openai anthropic google-genai torch transformers"
 
@@ -38,17 +38,16 @@ class Recorder:
 
     def __init__(
         self,
-        journal: Journal,
+        workspace: Workspace,
         writer: JournalWriter,
         lists: Sequence[Worklist],
-        platform: type[LLMChat],
         run: str,
         taken: set[str],
     ) -> None:
         """`taken` has the keys that other recorders ask for, as variants may share them, and gains this one's."""
-        self.journal, self.lists, self.platform, self.run = journal, lists, platform, run
+        self.journal, self._catalog, self.lists, self.run = workspace.journal, workspace.catalog, lists, run
         self.model_run, self._writer, self._lock = lists[0].model_run, writer, threading.Lock()
-        self.address = address(self.model_run.spec)
+        self.platform, self.address = workspace.platform_of(self.model_run.spec), address(self.model_run.spec)
         self.list_of: dict[str, Worklist] = {}
         self._unplanned = [worklist for worklist in lists if worklist.pending]
         for worklist in lists:
@@ -84,7 +83,7 @@ class Recorder:
 
     @cached_property
     def estimator(self) -> Estimator:
-        return Estimator(Catalog(self.journal.home), self.lists)
+        return Estimator(self._catalog, self.lists)
 
     def record(self, request: Request, outcome: Reply | Failure) -> None:
         self._append(request.key, entry_maker(outcome))

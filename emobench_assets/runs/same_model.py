@@ -20,6 +20,7 @@ from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import MODEL, StoredBatch, StoredPlan, StoredReply, of_kind
 from emobench_assets.store.open_batches import open_batches
 from emobench_assets.study.variants import is_same_setup
+from emobench_assets.workspace import Workspace
 
 _LOCAL_PATH = re.compile(r"[/~]|\\\\|\.\.[/\\]|[A-Za-z]:[/\\]|.*[/\\].*\.(?:gguf|safetensors|bin)$")
 
@@ -96,7 +97,14 @@ def renamed_to(journal: Journal, model: str) -> str | None:
     return None if model in models else next(found, None)
 
 
-def check_id(journal: Journal, model_run: ModelRun) -> None:
+def check_same_model(workspace: Workspace, model_run: ModelRun, is_asking: bool = False) -> None:
+    """Refuse a round whose replies came from another model. On a cluster, only a worker that asks has the weights."""
+    _check_id(workspace.journal, model_run)
+    if is_asking or not workspace.settings.cluster:
+        _check_weights(workspace.journal, model_run, workspace.platform_of(model_run.spec))
+
+
+def _check_id(journal: Journal, model_run: ModelRun) -> None:
     """Refuse to add to a round, or to show it as this id's, if its replies are those of another."""
     require_no_rename(journal, model_run.model)
     places = (place for place in journal.places(model_run.model) if place.round == model_run.round)
@@ -134,7 +142,7 @@ def require_known_replies(catalog: Catalog, model_run: ModelRun) -> None:
         )
 
 
-def check_weights(journal: Journal, model_run: ModelRun, platform: type[LLMChat]) -> None:
+def _check_weights(journal: Journal, model_run: ModelRun, platform: type[LLMChat]) -> None:
     """Refuse to go on with a round, or to show it as this model's, once other weights have taken the name."""
     if not issubclass(platform, BatchChat):
         return

@@ -16,7 +16,6 @@ from emobench_assets.llm.base import (
     CallError,
     Failure,
     Form,
-    Reply,
     Request,
     RunStoppedError,
     TransientError,
@@ -27,10 +26,8 @@ from emobench_assets.llm.hosted.batch_service import BatchService, Line, NotCrea
 from emobench_assets.llm.hosted.chat import HostedChat
 from emobench_assets.llm.hosted.responses import Settings
 from emobench_assets.llm.prices import in_a_batch
-from emobench_assets.llm.runner import ask
 from emobench_assets.llm.services import SERVICES, Redactor, redirection
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.llm.workers import PROBES
 from emobench_assets.media.parts import MediaError
 from emobench_assets.runs.batches import (
     BATCH_RETRIES,
@@ -91,38 +88,6 @@ def require_no_redirect(recorder: Recorder) -> None:
     for call in bought_in(recorder.lists, recorder.run) if spec.batch else ():
         if redirect := redirection(spec, call.model_version):
             raise RunStoppedError(f"{spec.name}: {redirect}")
-
-
-def ask_one(recorder: Recorder, budget: Budget | None) -> None:
-    """By ordinary calls, until one has a reply. Those with a clip come first, as a model may refuse clips."""
-    outcomes, spec = list[Reply | Failure](), recorder.model_run.spec
-
-    def on_outcome(request: Request, outcome: Reply | Failure) -> None:
-        recorder.record(request, outcome)
-        outcomes.append(outcome)
-
-    requests = sorted(
-        recorder.requests, key=lambda request: (request.clip is None, recorder.ranks[request.key])
-    )
-    held = [request for request in requests if request.held]
-    for some in [held] if held else ([request] for request in requests):
-        ask(
-            recorder.platform,
-            spec,
-            some,
-            on_outcome,
-            budget,
-            recorder.record_attempt,
-            None,
-            recorder.forecast,
-        )
-        if isinstance(last := outcomes[-1], Reply) and last.stop != "blocked":
-            return
-        if sum(isinstance(outcome, Reply) or outcome.status == "error" for outcome in outcomes) >= PROBES:
-            cause = last.reason if isinstance(last, Reply) else last.message
-            raise RunStoppedError(
-                f"every request is failing, so no batch is made. The last: {(cause or 'blocked').rstrip('.')}."
-            )
 
 
 def submit(recorder: Recorder, settings: Settings, budget: Budget | None, progress: Progress) -> bool:

@@ -44,7 +44,7 @@ class Bill:
     """The dollars of the calls that have a price."""
 
 
-def partitions_of(model_runs: Iterable[ModelRun]) -> list[PaidPartition]:
+def paid_partitions(model_runs: Iterable[ModelRun]) -> list[PaidPartition]:
     found = (
         PaidPartition(s.asset, model_run.model, s.name)
         for model_run in model_runs

@@ -16,6 +16,7 @@ from emobench_assets.defs.instance_files import DATABASES, damaged_databases
 from emobench_assets.errors import InputError
 from emobench_assets.store.home import Home
 from emobench_assets.store.warehouse import Warehouse
+from emobench_assets_tests.support import dagster_ui
 from emobench_assets_tests.support.user import MODEL, state_of
 
 EACH_COMMAND = """
@@ -91,6 +92,7 @@ def test_lost_data_or_a_lost_journal_stops_the_commands_until_it_is_back(user, a
     assert ",done,2,2," in user.run("status", "--format", "csv").out
     shutil.rmtree(user.home / "journal")
     assert "journal is missing" in user.run("run", status=1).err
+    assert "journal is missing" in dagster_ui.failed_steps(dagster_ui.launch())["plan_calls"]
     assert len(asked.server.calls) == 4
 
 
