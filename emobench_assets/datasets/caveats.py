@@ -15,6 +15,7 @@ from emobench_assets.datasets.second_reader import BY_MODEL
 from emobench_assets.llm.status import OK
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.journal_entries import Mark
+from emobench_assets.store.sent import has_modality, has_setting, is_marked
 from emobench_assets.store.table import RESULT_KEYS
 from emobench_assets.study.caveats import (
     Caveat,
@@ -90,9 +91,9 @@ def _sound_after_pictures(replies: pl.DataFrame) -> Iterator[Caveat]:
     """Finds an Omni model's older replies. They name no family, so the others that see and hear go by their ids."""
     sent = pl.col("sent")
     n = replies.filter(
-        sent.str.contains('"device": ', literal=True),
-        sent.str.contains('"modalities": ["text", "video", "audio"]', literal=True),
-        ~sent.str.contains(f'"(?:{Mark.TRUE_TIMES}|{Mark.SOUND_APART})": true'),
+        has_setting(sent, "device"),
+        has_modality(sent, "video") & has_modality(sent, "audio"),
+        ~(is_marked(sent, Mark.TRUE_TIMES) | is_marked(sent, Mark.SOUND_APART)),
         ~pl.col("model_id").str.contains("(?i)gemma|phi-?4"),
     ).height
     if n:

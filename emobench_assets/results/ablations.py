@@ -22,6 +22,7 @@ from emobench_assets.results.pairs import (
     split_replies,
 )
 from emobench_assets.results.records import EvaluationId
+from emobench_assets.store.sent import modalities
 from emobench_assets.store.table import Row
 from emobench_assets.study.caveats import Caveat
 
@@ -66,7 +67,7 @@ def compute_ablations(
 
 def _has_same_token_counts(base: Replies, more: Replies) -> bool:
     """Whether most requests that held more media than before were counted as no more tokens."""
-    media = pl.col("sent").str.extract(r'"modalities": (\[.*?\])')
+    media = modalities(pl.col("sent"))
     before, after = (side.rows.select("sample_id", "input_tokens", media=media) for side in (base, more))
     pairs = before.join(after, on="sample_id").drop_nulls().filter(pl.col("media") != pl.col("media_right"))
     return bool((pairs["input_tokens"] == pairs["input_tokens_right"]).sum() > pairs.height / 2)

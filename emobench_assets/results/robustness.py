@@ -13,6 +13,7 @@ from emobench_assets.results.pairs import ROBUSTNESS, remarks, result_row
 from emobench_assets.results.records import EvaluationId
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.stats.significance import cochrans_q, holm
+from emobench_assets.store.sent import has_setting
 from emobench_assets.store.table import RESULT_KEYS, Row
 from emobench_assets.study.caveats import mixture_caveats, origins, procedure_caveats
 from emobench_assets.study.variants import OF_ROBUSTNESS
@@ -81,7 +82,7 @@ def _row(base: EvaluationId, setups: Sequence[pl.DataFrame], settings: Row) -> R
 
 
 def _on_flips(replies: pl.DataFrame, flip_share: float, settings: Row) -> Iterator[str]:
-    has_temperature = replies["sent"].drop_nulls().str.contains('"temperature"').all()
+    has_temperature = has_setting(replies["sent"].drop_nulls(), "temperature").all()
     if flip_share and settings["platform"] in SERVICES and not has_temperature:
         yield "The service chose the temperature, so some labels may change under one prompt too."
     elif flip_share and settings["temperature"]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from emobench_assets.llm.second_tries import has_own_limit
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.store.journal_entries import PERSON, Mark, StoredPlan
+from emobench_assets.store.sent import has_modality, has_setting, is_marked, values_of
 from emobench_assets.store.table import (
     CAVEAT_LIST,
     RESULT,
@@ -158,13 +159,8 @@ def planned(runs: Sequence[StoredPlan], asked: int, whole: int) -> Row:
     return drawn | {"has_own_limit": has_own_limit(runs[-1].setup)}
 
 
-def is_marked(sent: pl.Series, mark: Mark) -> pl.Series:
-    return sent.str.contains(f'"{mark}": true', literal=True)
-
-
 def second_tries(replies: pl.DataFrame) -> int:
-    sent = replies["sent"]
-    return sent.filter(sent.str.contains(f'"{Mark.TRY}"')).str.json_path_match(f"$.{Mark.TRY}").count()
+    return len(values_of(replies["sent"], Mark.TRY))
 
 
 def procedure_caveats(replies: pl.DataFrame) -> Iterator[Caveat]:
@@ -199,7 +195,7 @@ def request_caveats(replies: pl.DataFrame) -> Iterator[Caveat]:
     sent = replies["sent"].drop_nulls()
     total = len(sent)
     # A blocked request may have ended before the service objected to its temperature.
-    has_temperature = replies.filter(replies["status"] != "blocked")["sent"].str.contains('"temperature"')
+    has_temperature = has_setting(replies.filter(replies["status"] != "blocked")["sent"], "temperature")
     if has_temperature.any() and (n := int((~has_temperature).sum())):
         sentence = f"{n:,} of {total:,} replies were asked with no temperature, and the rest with one."
         yield Caveat("mixed_temperatures", sentence, n)
@@ -218,7 +214,7 @@ def request_caveats(replies: pl.DataFrame) -> Iterator[Caveat]:
 
 def origins(replies: pl.DataFrame) -> Row:
     """The ORIGINS columns, from rows of `predictions` or `responses`."""
-    precisions = replies["sent"].unique().str.json_path_match("$.precision")
+    precisions = values_of(replies["sent"].unique(), "precision")
     return {
         column.name: values.drop_nulls().unique().sort().to_list()
         for column, values in zip(ORIGINS, (replies["model_version"], precisions), strict=True)
@@ -243,5 +239,5 @@ def mixture_caveats(rows: Iterable[Row]) -> Iterator[Caveat]:
 def paired_clip_caveats(first: pl.Series, second: pl.Series) -> Iterator[Caveat]:
     """From the `sent` columns of one model's paired replies, if the two differ in how pictures were timed."""
     sent = first.clone().append(second).drop_nulls()
-    with_video = sent.filter(sent.str.contains(r'"modalities": \[[^\]]*"video"'))
+    with_video = sent.filter(has_modality(sent, "video"))
     return mixture_caveats([clip_times(with_video.to_frame("sent"))])
