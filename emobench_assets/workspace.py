@@ -61,7 +61,7 @@ def known_datasets(home: Home) -> Datasets:
 
 
 def has_free_text(home: Home, subjects: Iterable[str]) -> bool:
-    return any(dataset.is_free_text for dataset in map(known_datasets(home).get, subjects) if dataset)
+    return any(dataset.task.is_judged for dataset in map(known_datasets(home).get, subjects) if dataset)
 
 
 def studies(catalog: Catalog) -> list[Study]:

@@ -50,10 +50,6 @@ class Dataset:
     def has_one_label_set(self) -> bool:
         return self.task.has_one_label_set
 
-    @property
-    def is_free_text(self) -> bool:
-        return self.task.is_free_text
-
     def with_choices(self, choices: Sequence[Sequence[str]] | None) -> Self:
         """The dataset as it is for a sample that has these choices of its own."""
         return replace(self, task=self.task.with_lists(choices)) if choices else self

@@ -100,7 +100,7 @@ def compute_predictions(
             *_asked_rows(keyed_place(place, entries), entries, dataset, editions, read_again, by_person),
             *_imported_rows(entries, dataset, editions, by_person),
         ):
-            if not dataset.is_free_text and row["status"] not in OUR_FAILURES:
+            if not dataset.task.is_judged and row["status"] not in OUR_FAILURES:
                 row["correct"] = row["predicted"] == row["expected"]
             if row["edition"] == OFFICIAL:
                 row["dataset_size"] = max(row["dataset_size"], dataset.size)

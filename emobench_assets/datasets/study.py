@@ -29,7 +29,7 @@ _OTHER_ORDERS = 3
 
 def reviewer_of(dataset: Dataset) -> str:
     """The role of the second model for a dataset: a judge for free text, else a second reader."""
-    return JUDGE if dataset.is_free_text else READER
+    return JUDGE if dataset.task.is_judged else READER
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,6 @@ T = TypeVar("T")
 
 NEARLY_ALL = 0.9
 """A round takes an earlier one's place in the report only with this share of its samples or situations."""
-WITHOUT_JUDGE = "avg_rouge"
-"""The metric that stands in for free text's score until a judge has given one."""
 TERMS = ("round", "variant", "edition")
 """The fields of an evaluation's id that a user may never need."""
 
@@ -227,4 +225,5 @@ def choose_judge(base: Replies, others: Sequence[Replies], configured: str | Non
 
 def score_metrics(dataset: Dataset) -> tuple[str, ...]:
     """The metrics that may be the dataset's score: it is the first of them that has a value."""
-    return (headline_metric(dataset), WITHOUT_JUDGE) if dataset.is_free_text else (headline_metric(dataset),)
+    stand_in = dataset.task.stand_in
+    return (headline_metric(dataset), *([stand_in.metric] if stand_in else []))

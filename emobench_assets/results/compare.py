@@ -13,7 +13,6 @@ from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, aggregate
 from emobench_assets.datasets.metrics import CORRECT
 from emobench_assets.errors import InputError, find_name
 from emobench_assets.results.choice import (
-    WITHOUT_JUDGE,
     EvaluationName,
     choose,
     choose_judge,
@@ -293,7 +292,7 @@ def _comparable(
             )
         column = {id_: replies[id_] for pair in pairs for id_ in pair}
         dataset = datasets.get(subject)
-        if dataset and dataset.is_free_text:
+        if dataset and dataset.task.is_judged:
             base, *others = column.values()
             judge = choose_judge(base, others, configured_judge)
             if configured_judge and not all(
@@ -355,12 +354,9 @@ def _test_scenarios(pairs: Mapping[str, Pair], replies: _Replies, datasets: Data
         # A dimension must not average a stand-in with true scores.
         for metric in score_metrics(dataset)[: 1 if dataset.dimension else None]:
             if test := compare_metrics(dataset, samples, metric).get(metric):
-                stand_in = (
-                    "Compared by ROUGE, as no judge has scored most pairs."
-                    if metric == WITHOUT_JUDGE
-                    else None
-                )
-                yield _Tested("scenario", name, metric, test.noting(stand_in), a, b)
+                stand_in = dataset.task.stand_in
+                note = stand_in.note if stand_in and metric == stand_in.metric else None
+                yield _Tested("scenario", name, metric, test.noting(note), a, b)
                 break
         else:
             cause = "no sample is scored in both" if samples.is_empty() else "no judge has scored most pairs"

@@ -171,7 +171,7 @@ def pair_samples(dataset: Dataset, first: Replies, second: Replies) -> pl.DataFr
     """
     left, right = (side.scored.select("model", *PAIRED_COLUMNS) for side in (first, second))
     pairs = left.join(right, on=SAMPLE, suffix="_2", nulls_equal=True)
-    if dataset.is_free_text:
+    if dataset.task.is_judged:
         left, right = (
             side.scores.select(*SAMPLE, "judge", "total").drop_nulls("total") for side in (first, second)
         )

@@ -67,9 +67,9 @@ def _gold_mark(sample: StoredSample) -> str:
 
 def _data_texts(catalog: Catalog) -> Iterator[_DataText]:
     for source in sample_sources(catalog):
-        is_free_text = known_datasets(catalog.home)[source.subject].is_free_text
+        has_references = known_datasets(catalog.home)[source.subject].task.is_judged
         for sample in samples_of(catalog, source.edition, source.subject):
-            texts = sample.prompt, sample.text, sample.expected if is_free_text else None
+            texts = sample.prompt, sample.text, sample.expected if has_references else None
             yield from (_DataText(text, source) for text in texts if text)
     for source in catalog.of(BENCHMARK):
         materials = Materials.from_catalog(catalog, [source])
@@ -299,8 +299,8 @@ class _Hider:
                     golds[number] = _gold_mark(samples[match["sample_id"]])
                     self.quoted.add((source.edition, source.subject))
         for number, gold in ((n, record["expected"]) for n, record in enumerate(results) if n not in golds):
-            self._left[place.subject] += not dataset.is_free_text
-            golds[number] = self._text(place, gold) if dataset.is_free_text else gold
+            self._left[place.subject] += not dataset.task.is_judged
+            golds[number] = self._text(place, gold) if dataset.task.is_judged else gold
         public = _public_clips([result["clip"] for result in results], clips)
         return [result | {"clip": public[n], "expected": golds[n]} for n, result in enumerate(results)]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from emobench_assets.datasets.datasets import Datasets
+from emobench_assets.datasets.metrics import headline_metric
 from emobench_assets.files.display import Cell, DisplayTable
-from emobench_assets.results.choice import WITHOUT_JUDGE
 from emobench_assets.results.compare import Comparison, Difference
 from emobench_assets.results.records import EvaluationId, grouped
 from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE, Row
@@ -235,7 +235,8 @@ class SeveralModels:
         columns: list[_Column] = []
         for key in sorted(found, key=lambda key: (_SCOPES.index(key[0]), order.get(key[1], 0), key)):
             scope, subject, measure = key
-            title = f"{subject} {measure}" if scope == "category" or measure == WITHOUT_JUDGE else subject
+            is_stand_in = scope == "scenario" and measure != headline_metric(self.datasets[subject])
+            title = f"{subject} {measure}" if scope == "category" or is_stand_in else subject
             # A dataset of the user's own may bear any name.
             if title in (*RESULT_KEYS, "note", *(column.title for column in columns)):
                 title = f"{title} ({scope})"

@@ -36,7 +36,7 @@ def samples(n, dialogues=None):
 def predictions(right, dataset="MELD", dialogues=None, **columns):
     """A model that gives the gold label where `right` says so, and else the next label."""
     task, n = DATASETS[dataset].task, len(right)
-    labels = ("the joke lands", "a dog barks") if task.is_free_text else task.labels
+    labels = ("the joke lands", "a dog barks") if task.is_judged else task.labels
     own = {
         "dataset": dataset,
         "status": "ok",

@@ -169,7 +169,7 @@ def test_a_noisy_model_with_no_preference_is_seldom_called_sensitive(samples, wi
 
 def test_nor_is_it_on_any_of_twelve_datasets():
     random, models, size = np.random.default_rng(0), 150, 30
-    names = [name for name, own in DATASETS.items() if not own.is_free_text]
+    names = [name for name, own in DATASETS.items() if not own.task.is_judged]
     evaluations = EVALUATIONS.frame(
         KEYS
         | {"model": str(model), "subject": name, "variant": str(change), "in_robustness": bool(change)}

@@ -64,7 +64,7 @@ def compute_judgments(
     rows = []
     for keys, asked in predictions.partition_by("model", "round", "dataset", as_dict=True).items():
         place = JournalFolder(*keys)
-        if not datasets[place.subject].is_free_text:
+        if not datasets[place.subject].task.is_judged:
             continue
         entries = judge_replies.get(place, ())
         setups = [*(plan.setup for plan in of_kind(entries, StoredPlan)), *filter(None, [judge])]

@@ -318,7 +318,7 @@ def _require_distinct_samples(records: list[Record], results: list[Result], form
 
 
 def _checked(record: Record, result: Result, dataset: Dataset | None) -> Result:
-    if dataset is None or dataset.is_free_text:
+    if dataset is None or dataset.task.is_judged:
         # Our own export says where a model really answered "null".
         if is_missing(result.predicted or "") and result.status != OK:
             return replace(result, predicted=None, status=_status(record, None))

@@ -45,6 +45,14 @@ class ReaderPrompt(NamedTuple):
     about: str = ""
 
 
+class StandIn(NamedTuple):
+    """The metric that serves as a task's score until its headline metric has a value."""
+
+    metric: str
+    note: str
+    """On a comparison that is made by it."""
+
+
 class Task(ABC):
     """What a dataset's samples ask. A subclass is a frozen dataclass, and holds each answer as one string.
 
@@ -58,8 +66,10 @@ class Task(ABC):
     """Whether all samples share those lists, so that there are scores by label and a confusion matrix."""
     has_letters: ClassVar[bool] = False
     """Whether the prompt lists the labels under letters."""
-    is_free_text: ClassVar[bool] = False
-    """Whether a judge scores the answer, which is then neither right nor wrong."""
+    is_judged: ClassVar[bool] = False
+    """Whether a judge scores the answer against a written reference. It is then neither right nor wrong."""
+    stand_in: ClassVar[StandIn | None] = None
+    gold_title: ClassVar[str] = "Gold label"
     list_names: ClassVar[tuple[str, ...]] = ("",)
     """A title for each of the `label_lists` that has a confusion matrix of its own."""
     result_format: ClassVar[ResultFormat] = SINGLE_ANSWER
@@ -101,6 +111,10 @@ class Task(ABC):
             return None
         text, is_whole = self._finished_text(reply, stop)
         return self.read_answer(text, prompt, is_whole)
+
+    def shown_answer(self, predicted: str | None, reply: str | None) -> str | None:
+        """What to show as the answer, beside the reply that it was read from."""
+        return predicted
 
     def imported(self, text: str) -> str | None:
         """The answer that a prediction in a result file stands for; None if it does not fit the task."""

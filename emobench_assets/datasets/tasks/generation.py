@@ -13,7 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from emobench_assets.datasets.gold import is_missing
-from emobench_assets.datasets.tasks.base import ResultFormat, UserTask
+from emobench_assets.datasets.tasks.base import ResultFormat, StandIn, UserTask
 from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.status import is_refusal
@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Generation(UserTask):
-    is_free_text = True
+    is_judged = True
+    stand_in = StandIn("avg_rouge", "Compared by ROUGE, as no judge has scored most pairs.")
+    gold_title = "Reference"
     result_format = ResultFormat("free text", "video", ("reference",), ("prediction",))
     finished = re.compile(r"""(?s).*(?:[.!?]['"’”)]?(?=\s|\Z)|[。！？])""")
     kind = "free text"
@@ -53,6 +55,10 @@ class Generation(UserTask):
 
     def read_answer(self, text: str, prompt: str, is_whole: bool) -> str | None:
         return text if re.search(r"\w", text) and not is_refusal(text) else None
+
+    def shown_answer(self, predicted: str | None, reply: str | None) -> str | None:
+        """A reply is its own answer. Only an import has an answer and no reply."""
+        return None if reply else predicted
 
 
 _CHINESE = re.compile("([\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af])")

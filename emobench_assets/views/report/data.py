@@ -461,5 +461,5 @@ def _progress(results: Results, ids: Sequence[EvaluationId]) -> dict[EvaluationI
         dataset = results.datasets.get(row.id.subject)
         if dataset and row.metric == "coverage" and row.score and row.score.value:
             answered = round(row.score.value * row.n)
-            progress[row.id] = Progress(answered, row.n, judging(row.id) if dataset.is_free_text else None)
+            progress[row.id] = Progress(answered, row.n, judging(row.id) if dataset.task.is_judged else None)
     return progress

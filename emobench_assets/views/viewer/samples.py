@@ -61,7 +61,7 @@ def list_samples(results: Results, address: Address, dataset: Dataset) -> Listin
     ).with_columns(
         is_corrected=(pl.col("read_by") == PERSON) | pl.col("sample_id").is_in(voted["sample_id"].implode())
     )
-    if dataset.is_free_text:
+    if dataset.task.is_judged:
         replies = _with_totals(results, address, replies)
         replies = replies.with_columns(correct=pl.col("total") > BEST_TOTAL / 2)
     samples = results.query(
@@ -111,7 +111,7 @@ def sample_rows(results: Results, address: Address, ids: Sequence[str]) -> list[
         ids,
     ).to_dicts()
     replies = results.query_rows("predictions", address.ids, f"FROM chosen WHERE {wanted} ORDER BY side", ids)
-    if address.dataset and address.dataset.is_free_text:
+    if address.dataset and address.dataset.task.is_judged:
         replies = _with_totals(results, address, replies)
     by_id, of_sample = (
         {row["sample_id"]: row for row in samples},
@@ -150,7 +150,7 @@ def _shows(address: Address, dataset: Dataset) -> dict[str, str]:
             "a-wrong": f"A wrong, {other} right",
         }
     shows |= {"corrected": "Corrected", "answered": "Answered", "failed": "Failed calls"}
-    if dataset.is_free_text:
+    if dataset.task.is_judged:
         shows["wrong"] = f"Judged {BEST_TOTAL // 2} of {BEST_TOTAL} or lower"
         return {name: title for name, title in shows.items() if not name.startswith(("a-", "wrong-"))}
     return shows

@@ -55,7 +55,7 @@ class Simulation:
         for n in range(asked):
             sample = keys | {"dataset": name, "sample_id": str(n), "clip": f"{n}.mp4", "content_hash": str(n)}
             is_right = (n - shift) % asked < right * asked
-            if task.is_free_text:
+            if task.is_judged:
                 expected, predicted, correct = "They laughed at the pun.", "They laughed at a joke.", None
                 self._judge(sample, 8 if is_right else 4, {"judge-a": 0} if verdicts is None else verdicts)
             else:
