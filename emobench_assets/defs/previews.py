@@ -10,7 +10,7 @@ import polars as pl
 
 from emobench_assets.datasets.datasets import Datasets
 from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, DIMENSIONS, SCENARIO_CODES
-from emobench_assets.files.display import Cell, DisplayTable, markdown_text, to_markdown
+from emobench_assets.files.display import Cell, DisplayTable, listed, markdown_text, to_markdown
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.results.choice import score_metrics
 from emobench_assets.results.records import (
@@ -28,7 +28,7 @@ from emobench_assets.store.journal import Journal
 from emobench_assets.store.table import STARTER, STARTER_NOTE, WHOLE, Row, Table, TablePartition
 from emobench_assets.store.warehouse import Warehouse
 from emobench_assets.views.viewer_links import samples_link, viewer_origin
-from emobench_assets.views.wording import dollars, figure_cell, joined, listed
+from emobench_assets.views.wording import dollars, figure_cell, joined
 from emobench_assets.workspace import known_datasets
 
 Metadata = dict[str, Any]

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from emobench_assets.defs.partitions import PAID, parts_of
-from emobench_assets.errors import first_few
+from emobench_assets.files.display import listed
 from emobench_assets.runs.planning import Partition
 from emobench_assets.workspace import Workspace
 
@@ -18,8 +18,8 @@ _RANGE_TAGS = "dagster/asset_partition_range_start", "dagster/asset_partition_ra
 
 def plan_tags(rounds: Mapping[str, str], subjects: Sequence[str]) -> dict[str, str]:
     return {
-        MODELS_TAG: first_few(rounds),
-        SUBJECTS_TAG: first_few(subjects),
+        MODELS_TAG: listed(rounds, 5),
+        SUBJECTS_TAG: listed(subjects, 5),
         ROUNDS_TAG: json.dumps(rounds, ensure_ascii=False),
     }
 

@@ -1,5 +1,6 @@
 """A table for people to read, and its writers for Markdown and HTML. Every cell stays text in each format.
 
+`listed` and `printable` serve any text for people.
 `files.latex` writes the same table for a paper, and `cli.shared.terminal` for a terminal.
 """
 
@@ -14,8 +15,27 @@ from typing import Self
 
 _NUMBER = re.compile(r"[-+<$]?\d[\d.,]*(e[-+]\d+)?%?|NULL|–|")
 _MARKDOWN_SIGNS = re.compile(r"[\\`*|\[\]~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+"""Control characters, marks that would reverse the text around them, and what XML forbids."""
 _LONG_KEY, _LONG_CELL = 18, 36
 """In HTML, a cell with more characters than this may wrap."""
+
+
+def printable(text: str, kept: str = "\n\r\t") -> str:
+    """With each unprintable character but those `kept` spelled as Python does."""
+    return UNPRINTABLE.sub(lambda found: found[0] if found[0] in kept else ascii(found[0])[1:-1], text)
+
+
+def listed(items: Iterable[str], most: int = 3) -> str:
+    """Such as `a, b, c and 4 more`. Semicolons part items that hold commas."""
+    names = list(dict.fromkeys(items))
+    if len(names) > most + 1:
+        names[most:] = [f"{len(names) - most:,} more"]
+    if len(names) < 2:
+        return "".join(names)
+    if any(", " in name for name in names):
+        return f"{'; '.join(names[:-1])}; and {names[-1]}"
+    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from unicodedata import east_asian_width
 import altair as alt
 import vl_convert
 
+from emobench_assets.files.display import printable
 from emobench_assets.results.records import Figure
-from emobench_assets.views.wording import printable
 
 # From Okabe and Ito's palette. Shape or text always says what colour says. page.css has their dark counterparts.
 BLUE, ORANGE, INK, GREY, FAINT, PAPER = "#0072b2", "#d55e00", "#1c2430", "#5f6b7a", "#e6e9ee", "white"

@@ -80,18 +80,6 @@ def joined(parts: Iterable[str | None], separator: str = " ") -> str:
     return separator.join(filter(None, parts))
 
 
-def listed(items: Iterable[str], most: int = 3) -> str:
-    """Such as `a, b, c and 4 more`. Semicolons part items that hold commas."""
-    names = list(dict.fromkeys(items))
-    if len(names) > most + 1:
-        names[most:] = [f"{len(names) - most} more"]
-    if len(names) < 2:
-        return "".join(names)
-    if any(", " in name for name in names):
-        return f"{'; '.join(names[:-1])}; and {names[-1]}"
-    return f"{', '.join(names[:-1])} and {names[-1]}"
-
-
 def shortened(text: str, most: int) -> str:
     """Without its middle, since an answer stands at the start or at the end."""
     if len(text) <= most + 40:

@@ -19,7 +19,8 @@ from emobench_assets.datasets.gold import (
 )
 from emobench_assets.datasets.predictions import match_samples
 from emobench_assets.datasets.tasks.base import JOINT
-from emobench_assets.errors import InputError, first_few, nearest
+from emobench_assets.errors import InputError, nearest
+from emobench_assets.files.display import listed
 from emobench_assets.files.parquet import label_names
 from emobench_assets.files.records import Record
 from emobench_assets.files.text import FileOptions, quoted
@@ -147,10 +148,10 @@ def _codes(
     names = label_names(path, columns.prediction or "predicted_value")
     if names and dataset.has_one_label_set and all(map(dataset.task.gold, names)):
         return {str(code): name for code, name in enumerate(names)}
-    if not (listed := dataset.label_list):
+    if not (declared := dataset.label_list):
         return {}
-    if (codes := listed.for_answers(answers).codes) and not listed.codes:
-        read = first_few(f"{code} as {quoted(name)}" for code, name in codes.items())
+    if (codes := declared.for_answers(answers).codes) and not declared.codes:
+        read = listed((f"{code} as {quoted(name)}" for code, name in codes.items()), 5)
         log.warning("%s: its numbers count into the --labels of %s. Read %s.", path, dataset.name, read)
     return codes
 
@@ -206,7 +207,7 @@ def _report_unmatched(
     )
     hint = f" The nearest is {quoted(near)}." if (near := nearest(given, known)) else ""
     more = f", nor for {len(unmatched) - 1:,} more records" * (len(unmatched) > 1)
-    has = f"Its {what}s are {first_few(map(quoted, known))}.{hint}" if known else "Its samples have no clips."
+    has = f"Its {what}s are {listed(map(quoted, known), 5)}.{hint}" if known else "Its samples have no clips."
     problem = f"{dataset.name} has no sample for the {what} {quoted(given)}{more}. {has}"
     if lacking or dataset.benchmark != EMOBENCH_M:
         raise record.error(

@@ -16,7 +16,8 @@ from emobench_assets.datasets.tasks.base import UserTask
 from emobench_assets.datasets.user.definitions import Definition, definition_of
 from emobench_assets.datasets.user.labels import GivenLabels, GoldColumn, read_labels
 from emobench_assets.datasets.user.reading import Columns, Table, read_samples, read_table
-from emobench_assets.errors import InputError, first_few, flag_of
+from emobench_assets.errors import InputError, flag_of
+from emobench_assets.files.display import listed
 from emobench_assets.files.grid import field_name
 from emobench_assets.files.limits import LimitError
 from emobench_assets.files.text import quoted, well_formed
@@ -63,25 +64,25 @@ def add_dataset(
     samples = located(read_samples(table, columns, task), [] if append else earlier, catalog.home)
     kept = earlier if before else []
     question, slices = question and well_formed(question).strip(), [name.strip() for name in columns.slice]
-    listed = None
+    declared = None
     if task.has_one_label_set:
         # A dataset that has the codes as its labels keeps them, and so its prompts, until --labels names them.
         keeps_codes = known and labels is None and any(map(is_code, known.labels))
         names = None if keeps_codes else table.label_names
         column = GoldColumn(columns.label, table.records, [s.expected for s in samples], names)
-        answers, listed = read_labels(column, labels, before, question)
-        spelled = _spellings(answers, listed, known.labels if known else (), append)
+        answers, declared = read_labels(column, labels, before, question)
+        spelled = _spellings(answers, declared, known.labels if known else (), append)
         if lacking := sorted(
             {sample.expected for sample in kept if gold_key(sample.expected) not in spelled}
         ):
             raise InputError(
-                f"{name} has samples of {first_few(map(quoted, lacking))}. List those in --labels too."
+                f"{name} has samples of {listed(map(quoted, lacking), 5)}. List those in --labels too."
             )
         samples = [
             replace(s, expected=spelled[gold_key(answer)]) for s, answer in zip(samples, answers, strict=True)
         ]
         kept = [replace(sample, expected=spelled[gold_key(sample.expected)]) for sample in kept]
-        listed = listed and listed.spelled_as(spelled)
+        declared = declared and declared.spelled_as(spelled)
     samples = (
         _with_known_ids(samples, _known_ids(catalog, name, earlier))
         if samples[0].sample_id
@@ -96,7 +97,9 @@ def add_dataset(
         ]
         samples = appended([replace(sample, prompt="") for sample in kept], samples, f"{table.place}: {name}")
         question, slices = question or before.question, [*before.slices, *slices]
-    offered = listed.names if listed else {sample.expected for sample in samples if task.has_one_label_set}
+    offered = (
+        declared.names if declared else {sample.expected for sample in samples if task.has_one_label_set}
+    )
     definition = Definition(
         kind=kind,
         labels=sorted(offered, key=_label_order),
@@ -104,8 +107,8 @@ def add_dataset(
         modalities=_modalities(samples),
         group=columns.group,
         slices=list({field_name(field): field for field in slices}.values()),
-        listed=listed.names if listed else None,
-        codes=listed.codes or None if listed else None,
+        listed=declared.names if declared else None,
+        codes=declared.codes or None if declared else None,
         values=values,
     )
     _check(table.place, samples, definition)
@@ -174,19 +177,19 @@ def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> l
 
 
 def _spellings(
-    answers: Sequence[str], listed: LabelList | None, known: Sequence[str], append: bool
+    answers: Sequence[str], declared: LabelList | None, known: Sequence[str], append: bool
 ) -> dict[str, str]:
     """Each label by its key: as the dataset already has it, else as it is listed or most often spelled."""
     written = set(answers)
-    if listed:
-        chosen = {gold_key(name): name for name in listed.names}
+    if declared:
+        chosen = {gold_key(name): name for name in declared.names}
     else:
         plain = {label: gold_key(label) for label in written if _is_value(label)}
         uses = Counter(plain.get(answer, answer) for answer in answers)
         usual = sorted(uses, key=lambda label: (uses[label], label_key(label) == gold_key(label), label))
         chosen = {gold_key(label): label for label in (*(known if append else ()), *usual)}
     # Another spelling would change every prompt, and so buy every reply again.
-    kept = [label for label in known if append or listed or label in written or _is_value(label)]
+    kept = [label for label in known if append or declared or label in written or _is_value(label)]
     chosen |= {gold_key(label): label for label in reversed(kept) if gold_key(label) in chosen}
     if changed := sorted(
         answer for answer in written if answer != chosen[gold_key(answer)] and not _is_value(answer)
@@ -194,7 +197,7 @@ def _spellings(
         merged = (f"{quoted(label)} as {quoted(chosen[gold_key(label)])}" for label in changed)
         log.warning(
             "Labels that differ only in case, spaces or a full stop are one label. Read %s.",
-            first_few(merged),
+            listed(merged, 5),
         )
     return chosen
 
@@ -223,7 +226,7 @@ def _modalities(samples: Sequence[StoredSample]) -> list[Modality]:
 def _warn_of_new_labels(name: str, old: Definition, new: Definition) -> None:
     """Name the labels that the dataset did not have, as a mistyped one would otherwise go unnoticed."""
     if old.labels and (added := sorted({*new.labels} - {*old.labels})):
-        log.warning("Labels that %s did not have: %s.", name, first_few(map(quoted, added)))
+        log.warning("Labels that %s did not have: %s.", name, listed(map(quoted, added), 5))
 
 
 def _check(place: str, samples: Sequence[StoredSample], definition: Definition) -> None:

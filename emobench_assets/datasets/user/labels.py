@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from emobench_assets.datasets.gold import LabelList, clashing_name, gold_key, is_code, is_missing, is_number
 from emobench_assets.datasets.options import label_key
 from emobench_assets.datasets.user.definitions import Definition
-from emobench_assets.errors import InputError, first_few
+from emobench_assets.errors import InputError
+from emobench_assets.files.display import listed
 from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted, well_formed
 
@@ -51,36 +52,36 @@ def read_labels(
 ) -> tuple[list[str], LabelList | None]:
     """Each record's label, and the list of all where there is one. `before` is what they are appended to."""
     keys = {gold_key(answer) for answer in set(column.answers)}
-    listed = None if given is None else label_list(given, keys)
-    has_codes = bool(listed and listed.codes)
+    declared = None if given is None else label_list(given, keys)
+    has_codes = bool(declared and declared.codes)
     if before and (earlier := before.label_list):
-        listed = _continued(earlier, listed, keys) if listed else earlier
+        declared = _continued(earlier, declared, keys) if declared else earlier
     if column.file_names and not has_codes:
-        column, listed = _with_file_names(column, listed, before, question)
-    if listed is None:
+        column, declared = _with_file_names(column, declared, before, question)
+    if declared is None:
         _refuse_accidents(column, before, question)
         return column.answers, None
-    listed = listed.for_answers(keys)
-    return _as_listed(column, listed), listed
+    declared = declared.for_answers(keys)
+    return _as_listed(column, declared), declared
 
 
 def _continued(earlier: LabelList, given: LabelList, keys: Collection[str]) -> LabelList:
     """The list for appended samples. One that only adds names at the end keeps the earlier codes."""
-    old, new = (list(map(gold_key, listed.names)) for listed in (earlier, given))
+    old, new = (list(map(gold_key, declared.names)) for declared in (earlier, given))
     if given.for_answers(keys).codes or new[: len(old)] != old:
         return given
     return given.counted() if earlier == earlier.counted() else given.with_codes(earlier.codes)
 
 
 def _with_file_names(
-    column: GoldColumn, listed: LabelList | None, before: Definition | None, question: str | None
+    column: GoldColumn, declared: LabelList | None, before: Definition | None, question: str | None
 ) -> tuple[GoldColumn, LabelList | None]:
     """Apply the names that a Parquet file has for its codes.
 
     A list from --labels renames them by position, unless it has one of the same names at another position.
     """
     names = {str(code): name for code, name in enumerate(column.file_names or ())}
-    renamed = listed if listed is None or listed.codes else listed.counted()
+    renamed = declared if declared is None or declared.codes else declared.counted()
     for answer in set(column.answers):
         if gold_key(answer) == "-1" and not (renamed and "-1" in renamed.meanings):
             raise column.error(answer, _MISSING)
@@ -89,32 +90,32 @@ def _with_file_names(
         if pairs := [
             f"{quoted(old)} as {quoted(new)}" for old, new in meant if gold_key(old) != gold_key(new)
         ]:
-            log.warning("--labels renames the file's own labels. Read %s.", first_few(pairs))
+            log.warning("--labels renames the file's own labels. Read %s.", listed(pairs, 5))
         return column, renamed
     in_file = label_list(names, place=f"The file's list of names for {quoted(column.name)}")
     column = replace(
         column, answers=[in_file.codes.get(gold_key(answer), answer) for answer in column.answers]
     )
-    if listed:
-        return column, listed if listed.codes else listed.with_codes(in_file.codes)
+    if declared:
+        return column, declared if declared.codes else declared.with_codes(in_file.codes)
     if before:
         return column, None
     _refuse_codes(column, column.answers, question)
     return column, in_file
 
 
-def _as_listed(column: GoldColumn, listed: LabelList) -> list[str]:
-    meanings = listed.meanings
+def _as_listed(column: GoldColumn, declared: LabelList) -> list[str]:
+    meanings = declared.meanings
     for answer in (answer for answer in dict.fromkeys(column.answers) if gold_key(answer) not in meanings):
         advice = (
             "Give each label its code, as in --labels 1=ironic 2=literal. A plain list counts from 0, and only if the"
             " column has a 0."
-            if is_code(answer) and len(listed.names) > 1
+            if is_code(answer) and len(declared.names) > 1
             else f"Correct it, or {_LIST_THEM}, with spaces between them."
         )
         problem = _problem(answer, meanings, meanings)
         raise column.error(
-            answer, problem or f"is none of the labels ({first_few(map(quoted, listed.words))}). {advice}"
+            answer, problem or f"is none of the labels ({listed(map(quoted, declared.words), 5)}). {advice}"
         )
     return [meanings[gold_key(answer)] for answer in column.answers]
 
@@ -137,7 +138,7 @@ def _refuse_accidents(column: GoldColumn, before: Definition | None, question: s
 def _refuse_codes(column: GoldColumn, answers: Sequence[str], question: str | None) -> None:
     codes = list(filter(is_code, answers))
     if len(codes) * 2 > len(answers) and not question:
-        shown = first_few(sorted(set(codes), key=lambda code: (len(code), code)))
+        shown = listed(sorted(set(codes), key=lambda code: (len(code), code)), 5)
         raise column.error(
             codes[0],
             f"seems to be a code or a rating (the column has {shown}), and the prompt would not say what it means."

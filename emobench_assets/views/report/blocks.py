@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from emobench_assets.files.display import Cell, DisplayTable
+from emobench_assets.files.display import Cell, DisplayTable, listed
 from emobench_assets.results.records import EvaluationId, grouped
 from emobench_assets.views.charts import Intervals, Panel, Plot, Symbol
-from emobench_assets.views.wording import joined, listed
+from emobench_assets.views.wording import joined
 
 Cells = Mapping[str, str | Cell]
 """A table's row, by column."""

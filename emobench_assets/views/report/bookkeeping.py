@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from emobench_assets.datasets.emobench_m.leaderboard import rounded_down
+from emobench_assets.files.display import listed
 from emobench_assets.results.records import Evaluation, EvaluationId, grouped
 from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.store.table import Row
@@ -12,7 +13,7 @@ from emobench_assets.study.caveats import MIXTURE_KINDS, Caveat
 from emobench_assets.study.prompts import OWN_SYSTEM
 from emobench_assets.views.report.blocks import Hint, Section, Table, identity
 from emobench_assets.views.report.data import Judging, ReportData
-from emobench_assets.views.wording import ONE_BY_ONE, count, dollars, listed, number
+from emobench_assets.views.wording import ONE_BY_ONE, count, dollars, number
 
 _MOST_CAVEATS, _MOST_OPEN_ROWS, _MOST_OPEN_SETTINGS = 10, 20, 12
 _MANY_UNREADABLE = 0.02

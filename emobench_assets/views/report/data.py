@@ -11,6 +11,7 @@ from emobench_assets.datasets.emobench_m.datasets import DATASETS
 from emobench_assets.datasets.emobench_m.judge import CRITERIA
 from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, rounded_down
 from emobench_assets.errors import require_name
+from emobench_assets.files.display import listed
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.results.choice import NEARLY_ALL, latest, latest_full, without_starter
 from emobench_assets.results.drift import against_first_round
@@ -41,7 +42,7 @@ from emobench_assets.store.table import STARTER
 from emobench_assets.study.caveats import Caveat, note_of
 from emobench_assets.views.report.blocks import left_out
 from emobench_assets.views.viewer_links import viewer_origin
-from emobench_assets.views.wording import joined, listed
+from emobench_assets.views.wording import joined
 
 SEE_CAVEATS = "see Caveats"
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from emobench_assets.datasets.datasets import OWN, Dataset
+from emobench_assets.files.display import listed
 from emobench_assets.results.choice import score_metrics
 from emobench_assets.results.records import (
     Confusion,
@@ -41,7 +42,6 @@ from emobench_assets.views.wording import (
     count,
     figure_cell,
     joined,
-    listed,
     number,
     p_value,
     points,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from emobench_assets.files.display import listed
 from emobench_assets.results.drift import FAILURE_SHARE, MODEL_VERSION
 from emobench_assets.results.records import Ablation, Drift, Figure, PairedRecord, grouped
 from emobench_assets.views.charts import (
@@ -28,7 +29,6 @@ from emobench_assets.views.wording import (
     count,
     figure_cell,
     joined,
-    listed,
     metric_title,
     movement,
     number,

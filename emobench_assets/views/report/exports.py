@@ -11,7 +11,7 @@ from pathlib import Path
 import vl_convert
 
 from emobench_assets.errors import InputError
-from emobench_assets.files.display import DisplayTable, to_markdown
+from emobench_assets.files.display import DisplayTable, listed, printable, to_markdown
 from emobench_assets.files.latex import to_latex
 from emobench_assets.files.text import well_formed
 from emobench_assets.files.writing import atomic_path, reporting_write_errors, write_json
@@ -22,7 +22,7 @@ from emobench_assets.store.table import STARTER_NOTE
 from emobench_assets.views.charts import FONT, Panel, Sheet
 from emobench_assets.views.report.blocks import Chart, Section, Table
 from emobench_assets.views.report.data import ReportData
-from emobench_assets.views.wording import joined, listed, printable
+from emobench_assets.views.wording import joined
 
 _SIDE_BY_SIDE, _PNG_SCALE, _LONGEST_STEM, _MOST_CAVEATS = 2, 3, 120, 8
 

@@ -12,6 +12,7 @@ from emobench_assets.datasets.emobench_m.leaderboard import (
     SCENARIO_CODES,
     is_papers_judge,
 )
+from emobench_assets.files.display import listed
 from emobench_assets.results.records import Ranked, grouped
 from emobench_assets.store.table import OFFICIAL
 from emobench_assets.views.charts import (
@@ -29,7 +30,7 @@ from emobench_assets.views.charts import (
 )
 from emobench_assets.views.report.blocks import Block, Cells, Chart, Hint, Section, Table, identity
 from emobench_assets.views.report.data import Judging, Progress, ReportData
-from emobench_assets.views.wording import ONE_BY_ONE, count, figure_cell, joined, listed
+from emobench_assets.views.wording import ONE_BY_ONE, count, figure_cell, joined
 
 CREDIT = "Published figures: Hu et al., “EmoBench-M”, arXiv 2502.04424 v3, and its website."
 

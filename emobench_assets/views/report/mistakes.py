@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from emobench_assets.datasets.datasets import OWN, Dataset
-from emobench_assets.files.display import Cell
+from emobench_assets.files.display import Cell, listed
 from emobench_assets.llm.status import MODEL_FAILURES, OK, split_reply
 from emobench_assets.results.records import Confusion, Evaluation, by_id, grouped
 from emobench_assets.views.report.blocks import (
@@ -20,7 +20,7 @@ from emobench_assets.views.report.blocks import (
 )
 from emobench_assets.views.report.data import Example, ReportData
 from emobench_assets.views.viewer_links import evaluation_link
-from emobench_assets.views.wording import count, joined, listed, shortened
+from emobench_assets.views.wording import count, joined, shortened
 
 _REPLY_LENGTH, _CONTEXT_LENGTH, _LABEL_LENGTH = 600, 400, 60
 _MOST_GROUPS, _FEWEST_GROUPS_EACH, _COMMONEST, _MOST_OPEN_ROWS = 45, 2, 3, 45

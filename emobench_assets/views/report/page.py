@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jinja2
 
-from emobench_assets.files.display import to_html
+from emobench_assets.files.display import listed, printable, to_html
 from emobench_assets.files.writing import write_text
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import STARTER_NOTE
@@ -26,7 +26,7 @@ from emobench_assets.views.report import (
 )
 from emobench_assets.views.report.blocks import Section
 from emobench_assets.views.report.data import ReportData, read_report
-from emobench_assets.views.wording import count, listed, printable
+from emobench_assets.views.wording import count
 
 _SECTIONS = (
     leaderboard.section,

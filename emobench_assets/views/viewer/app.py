@@ -25,7 +25,7 @@ from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.predictions import for_sample, predictions_of
 from emobench_assets.datasets.tasks.base import JOINT
 from emobench_assets.errors import EmobenchError, InputError, describe
-from emobench_assets.files.display import to_html
+from emobench_assets.files.display import listed, printable, to_html
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.status import OK, OUR_FAILURES, split_reply
 from emobench_assets.media.parts import MediaError
@@ -45,7 +45,7 @@ from emobench_assets.views.viewer.clips import find_clip
 from emobench_assets.views.viewer.guards import PageRules
 from emobench_assets.views.viewer.samples import list_samples, sample_page, sample_rows
 from emobench_assets.views.viewer_links import HOST
-from emobench_assets.views.wording import count, listed, number, printable, shortened
+from emobench_assets.views.wording import count, number, shortened
 
 _MOST_FORM_BYTES = 2**20
 _REPLY_IN_A_LIST = 300

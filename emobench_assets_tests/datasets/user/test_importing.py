@@ -68,7 +68,7 @@ def test_codes_count_into_a_list_and_are_refused_without_one(user, lab, bring):
     add_file(user, ["joy", "anger"])
     assert "line 2: the predictions seem to be codes" in bring(rows, "--dataset", "own", status=2)
     add_file(user, ["joy", "anger"], "--labels", "anger", "joy")
-    assert 'Read 0 as "anger", 1 as "joy"' in bring(rows, "--dataset", "own")
+    assert 'Read 0 as "anger" and 1 as "joy"' in bring(rows, "--dataset", "own")
     assert [row[-1] for row in results(lab)] == [True, True]
     add_file(user, CHOICES, "--choices", "c", name="choices")
     assert "a choice or its letter" in bring(rows, "--dataset", "choices", status=2)
@@ -92,7 +92,8 @@ def test_an_id_that_the_dataset_lacks_is_named(user, bring, gold):
         ]
         error = bring(rows, "--dataset", "own", status=2)
         assert (
-            f'r.csv, line 3: own has no sample for the id "{stranger}". Its ids are "007", "1.10".' in error
+            f'r.csv, line 3: own has no sample for the id "{stranger}". Its ids are "007" and "1.10".'
+            in error
         )
     assert 'The nearest is "1.10"' in error
 

@@ -213,7 +213,7 @@ def test_a_hub_files_own_names_need_no_flag(user):
 
 def test_a_hub_file_is_renamed_aloud_and_a_dataset_of_its_codes_keeps_them(user):
     path = from_the_hub([0, 1], ["pos", "neg"])
-    assert 'Read "pos" as "bad", "neg" as "good"' in add_file(user, path, "--labels", "bad", "good").err
+    assert 'Read "pos" as "bad" and "neg" as "good"' in add_file(user, path, "--labels", "bad", "good").err
     add_file(user, [("text", "label"), ("a", 0), ("b", 1)], "--question", "0 or 1?", name="coded")
     add_file(user, path, "--append", name="coded")
     assert (offered("coded"), gold("coded")) == (["0", "1"], ["0", "1", "0", "1"])
@@ -241,7 +241,7 @@ def test_appending_keeps_the_list_and_its_codes(user):
     assert "none of the labels" in append("fear", status=2).err
     append(3, "--labels", "sad", "joy", "love", "fear")
     assert gold() == ["sad", "joy", "love", "fear"]
-    assert 'has samples of "fear", "love"' in append("joy", "--labels", "joy", "sad", status=2).err
+    assert 'has samples of "fear" and "love"' in append("joy", "--labels", "joy", "sad", status=2).err
     add_file(user, ["sad", "joy"], *QUESTION)
     assert "seems to be a code" in append(1, status=2).err
 
