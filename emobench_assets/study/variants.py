@@ -32,7 +32,7 @@ _UNNAMED: RequestSettings = {
 VARIANT_SETTINGS = {*_UNNAMED, "modalities"}
 _NOT_IN_KEYS = {"prompts", *OF_ROBUSTNESS, *settings_in_key("through the question")}
 
-_LONGEST_OBJECT_NAME = 80
+_LONGEST_OBJECT_NAME, _LONGEST_SYSTEM_NAME = 80, 24
 _PLAIN_FIELD = re.compile(r'\w+(?:\.\w+)+=(?:[\w.+-]+|"(?!(?:true|false|null)")[A-Za-z][\w-]*")')
 
 
@@ -117,7 +117,7 @@ def find_variant(word: str, variants: Iterable[str], complaint: str) -> str:
 
 def _parts(variant: str) -> set[str]:
     """Each setting, and each word in one. Every dataset's variant sends text, so `text` means text alone."""
-    settings = {*variant.split(","), *without_text_hash(variant).split(",")}
+    settings = {*variant.split(","), *re.sub(r"@\w+", "", variant).split(",")}
     return settings | (set(re.split("[,+=@]", variant)) - {"text"})
 
 
@@ -150,6 +150,10 @@ def variant_name(
 
 def _setting_name(name: str, value: Any) -> str:
     """An object is spelled out, as in `extra_body.seed=1`, unless that would be long or could be misread."""
+    if name == "system":
+        # Its first words for people, and its hash to tell two texts apart.
+        words = re.findall(r"[a-z0-9]+", value[:_LONGEST_SYSTEM_NAME].lower())
+        return f"system{'=' if words else ''}{'-'.join(words)}@{digest(value)[:8]}"
     if not isinstance(value, dict):
         return name if value is True else f"{name}={value}"
     fields = list(_fields(name, value))

@@ -31,7 +31,8 @@ class Choice(LabelTask, UserTask):
         "metavar": "NAME",
         "nargs": "+",
         "action": "extend",
-        "help": "all the labels, into which the codes 0, 1, ... count; or CODE=NAME for any codes",
+        "help": "all the labels, also those that no sample has; if the file has the codes 0, 1, ..., they count"
+        " into this list, and 1=ironic 2=literal names any other codes (default: the labels in the file)",
     }
     question = "Which label fits this {what} best?"
 

@@ -33,7 +33,7 @@ class Generation(UserTask):
     flag = "free_text"
     flag_options: ClassVar = {
         "action": "store_true",
-        "help": "the label is a reference answer, and not a class",
+        "help": "the model answers in its own words, and the label is a reference answer",
     }
     question = "What do the people in this {what} feel, and why? Answer in a few sentences."
 

@@ -33,7 +33,11 @@ class SampleChoices(Choice):
     has_letters = True
     kind = "choices"
     flag = "choices"
-    flag_options: ClassVar = {"metavar": "COLUMN", "help": 'each sample\'s own choices, as ["a", "b"] or a|b'}
+    flag_options: ClassVar = {
+        "metavar": "COLUMN",
+        "help": 'multiple choice: the column with each sample\'s own choices, as ["a", "b"] or a|b'
+        " (default: the same labels for all)",
+    }
     question = "Which choice fits best?"
 
     @property
