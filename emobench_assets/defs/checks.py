@@ -7,10 +7,10 @@ import dagster as dg
 
 from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.files.display import DisplayTable, to_markdown
+from emobench_assets.results.choice import latest_rounds, since_latest
 from emobench_assets.results.health import CHECKS, run_checks, unreported_changes
+from emobench_assets.results.reader import Results
 from emobench_assets.store.fingerprint import is_fresh
-from emobench_assets.store.journal import Journal
-from emobench_assets.workspace import known_datasets
 
 _MAX_LISTED = 50
 CHECKS_BY_KEY = {dg.AssetCheckKey(dg.AssetKey(check.table), check.name): check for check in CHECKS}
@@ -33,12 +33,14 @@ def health(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResu
     ):
         context.log.info("Not checked yet: the snapshot is behind, and the checks run again with it.")
         return
-    latest = {model: Journal(home).latest_round(model) for model in Journal(home).models()}
-    for check, found in run_checks(home, known_datasets(home), chosen).items():
+    with Results.open(home) as results:
+        evaluations = results.evaluations.values()
+    current = {(each.id.model, each.id.round) for each in since_latest(evaluations)}
+    for check, found in run_checks(home, results.datasets, chosen).items():
         if check.table == "drift":
-            findings = unreported_changes(home, found, latest)
+            findings = unreported_changes(home, found, latest_rounds(evaluations))
         else:
-            findings = [finding for finding in found if latest.get(finding.model) == finding.round]
+            findings = [finding for finding in found if (finding.model, finding.round) in current]
         # A check's result carries no partition, so the failing ones are named.
         rows = [[f.model, f.subject, f.round, f.variant, f.detail] for f in findings[:_MAX_LISTED]]
         failing = to_markdown(DisplayTable.of(["model", "subject", "round", "variant", "finding"], rows))

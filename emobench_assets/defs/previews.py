@@ -1,7 +1,9 @@
 """What a table's page in the UI shows: its size, and its newest and most telling rows."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -10,9 +12,11 @@ import polars as pl
 
 from emobench_assets.datasets.datasets import Datasets
 from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, DIMENSIONS, SCENARIO_CODES
+from emobench_assets.datasets.schema import PREDICTIONS
 from emobench_assets.files.display import Cell, DisplayTable, listed, markdown_text, to_markdown
 from emobench_assets.llm.status import OUR_FAILURES
-from emobench_assets.results.choice import score_metrics
+from emobench_assets.questionnaires.schema import RESPONSES
+from emobench_assets.results.choice import Round, latest, latest_full, score_metrics
 from emobench_assets.results.records import (
     Change,
     Drift,
@@ -33,7 +37,7 @@ from emobench_assets.workspace import known_datasets
 
 Metadata = dict[str, Any]
 Preview = Callable[[pl.DataFrame, Datasets], Metadata]
-"""It is given a partition's newest round, or a whole table with the newest round first."""
+"""It is given a partition's latest round, or a whole table with the newest round first and the column `began`."""
 
 _MOST_ROWS, _FEW_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 20, 5, 14, 120
 _KEYS = ("round", "previous_round", "variant", "edition")
@@ -46,13 +50,20 @@ def describe(
     warehouse, journal, datasets = Warehouse(home), Journal(home), known_datasets(home)
     (stamps,) = warehouse.stamps(table)
     sizes = warehouse.count(table) if stamps else {}
+    replies = PREDICTIONS if "dataset" in table.parted_by else RESPONSES
+    answered = cache(lambda: _answered(warehouse, replies))
     found = {}
     for partition in partitions:
         parts = [part for part in stamps if partition in (WHOLE, part._replace(round=None))]
         size = sum(sizes.get(part, 0) for part in parts)
         if partition.model and len(parts) > 1:
             began = journal.rounds(partition.model)
-            parts = [part for name in began for part in parts if part.round == name][-1:]
+            rounds = {
+                Round(name, began[name], answered()[part]): part
+                for part in parts
+                if (name := part.round or "") in began
+            }
+            parts = [rounds[latest(rounds)]] if rounds else []
         frame = warehouse.read(table, parts if size else ())
         if partition == WHOLE and "round" in frame.columns:
             frame = _newest_first(frame, journal)
@@ -68,6 +79,11 @@ def describe(
     return found
 
 
+def _answered(warehouse: Warehouse, replies: Table) -> Counter[TablePartition]:
+    (is_written,) = warehouse.stamps(replies)
+    return warehouse.count(replies, f"status NOT IN {OUR_FAILURES}") if is_written else Counter()
+
+
 def links(home: Home, partition: TablePartition = WHOLE) -> Metadata:
     """Into the viewer: to the partition's samples or, where it is of no one model, to every score."""
     origin, (model, _, subject) = viewer_origin(home), partition
@@ -79,7 +95,7 @@ def links(home: Home, partition: TablePartition = WHOLE) -> Metadata:
 
 
 def first_rows(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
-    return _table(frame[:_FEW_ROWS, :_MOST_COLUMNS].to_dicts())
+    return _table(frame.drop("began", strict=False)[:_FEW_ROWS, :_MOST_COLUMNS].to_dicts())
 
 
 def predictions(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
@@ -159,16 +175,12 @@ def usage(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
 
 
 def leaderboard(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
-    """Of each measured model and variant, the newest round and the one with most samples."""
-    series = grouped(
-        map(Ranked.of, frame.filter(source="measured").to_dicts()), lambda row: row.id.across_rounds
-    )
-    shown = [
-        row
-        for rounds in series.values()
-        for row in rounds
-        if row in (rounds[0], max(rounds, key=lambda r: r.n or 0))
-    ]
+    """Of each measured model and variant, the round that the report would show."""
+    measured = frame.filter(pl.col("began").is_not_null(), source="measured").to_dicts()
+    shown = []
+    for series in grouped(measured, lambda row: EvaluationId.of(row).across_rounds).values():
+        rounds = {Round(row["round"], row["began"], row["n"] or 0): row for row in series}
+        shown.append(Ranked.of(rounds[latest_full({each: each.answered for each in rounds})]))
     if not shown:
         return {"note": "Only the published figures so far: no model has been measured."}
 
@@ -202,20 +214,21 @@ def leaderboard(frame: pl.DataFrame, datasets: Datasets) -> Metadata:
         "A place counts among the rows with the same edition, samples and judge."
         " partial names those that were run in part, with their share."
     )
-    fullest = (first for first, *_ in grouped(shown, lambda row: row.id.across_rounds).values())
-    plotted = ((f"{row.id.model}: avg", row.id, row.scores.get(AVERAGE)) for row in fullest)
+    plotted = ((f"{row.id.model}: avg", row.id, row.scores.get(AVERAGE)) for row in shown)
     return _plotted(plotted) | _table(rows, caption, [row for row in shown if row.id.edition != STARTER])
 
 
 def _newest_first(frame: pl.DataFrame, journal: Journal) -> pl.DataFrame:
     began = [
-        (model, name, time.timestamp())
+        (model, name, time.replace(tzinfo=None))
         for model in journal.models()
         for name, time in journal.rounds(model).items()
     ]
-    rounds = pl.DataFrame(began, {"model": pl.String, "round": pl.String, "began": pl.Float64}, orient="row")
+    rounds = pl.DataFrame(
+        began, {"model": pl.String, "round": pl.String, "began": pl.Datetime()}, orient="row"
+    )
     joined = frame.join(rounds, on=["model", "round"], how="left", maintain_order="left")
-    return joined.sort("began", descending=True, nulls_last=True, maintain_order=True).drop("began")
+    return joined.sort("began", descending=True, nulls_last=True, maintain_order=True)
 
 
 def _keys(id_: EvaluationId) -> Row:

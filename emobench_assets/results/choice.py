@@ -6,7 +6,8 @@ Every command and page decides it here.
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from datetime import datetime
+from typing import Protocol, Self, TypeVar
 
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.metrics import headline_metric
@@ -16,7 +17,34 @@ from emobench_assets.results.records import Evaluation, EvaluationId, Pair, grou
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.variants import find_variant
 
+
+class Dated(Protocol):
+    """What it takes to say which is the latest: an `Evaluation`, or a `Round`."""
+
+    @property
+    def age(self) -> tuple[datetime, str]: ...
+    @property
+    def answered(self) -> int: ...
+    @property
+    def robustness_only(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Round:
+    """Stands for an evaluation while the tables are being made, when `evaluations` may not have it yet."""
+
+    name: str
+    started_at: datetime
+    answered: int
+    robustness_only: bool = False
+
+    @property
+    def age(self) -> tuple[datetime, str]:
+        return self.started_at, self.name
+
+
 T = TypeVar("T")
+D = TypeVar("D", bound=Dated)
 
 NEARLY_ALL = 0.9
 """A round takes an earlier one's place in the report only with this share of its samples or situations."""
@@ -136,7 +164,7 @@ def choose(evaluations: Iterable[Evaluation], name: EvaluationName) -> list[Eval
     return [each for each in found if each.id.variant in name.variants or each in standing]
 
 
-def latest(evaluations: Iterable[Evaluation]) -> Evaluation:
+def latest(evaluations: Iterable[D]) -> D:
     return max(_standing(evaluations), key=lambda each: each.age)
 
 
@@ -146,7 +174,14 @@ def latest_rounds(evaluations: Iterable[Evaluation]) -> dict[str, str]:
     return {model: latest(of_model).id.round for model, of_model in by_model.items()}
 
 
-def _standing(evaluations: Iterable[Evaluation]) -> list[Evaluation]:
+def since_latest(evaluations: Collection[Evaluation]) -> list[Evaluation]:
+    """Those of each model's latest round, and of any later one, which has no reply yet but may have failed."""
+    by_model = grouped(evaluations, lambda each: each.id.model)
+    ages = {model: latest(of_model).age for model, of_model in by_model.items()}
+    return [each for each in evaluations if each.age >= ages[each.id.model]]
+
+
+def _standing(evaluations: Iterable[D]) -> list[D]:
     return prefer(prefer(evaluations, lambda each: each.answered), lambda each: not each.robustness_only)
 
 
@@ -155,7 +190,7 @@ def without_starter(evaluations: Iterable[Evaluation]) -> list[Evaluation]:
     return prefer(evaluations, lambda each: each.id.edition != STARTER)
 
 
-def latest_full(sizes: Mapping[Evaluation, int], whole: Collection[Evaluation] = ()) -> Evaluation:
+def latest_full(sizes: Mapping[D, int], whole: Collection[D] = ()) -> D:
     """Of rounds of the same thing, the latest that is `whole` or nearly as large as the largest.
 
     So a small check does not take the place of a full result.

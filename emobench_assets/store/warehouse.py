@@ -198,11 +198,13 @@ class Warehouse:
         with self.database.reading() as db:
             return pl.DataFrame(db.sql(f"FROM {_name(table.name)} {where}", params=values or None))
 
-    def count(self, table: Table) -> Counter[TablePartition]:
-        """The number of rows in each part of a table that has been written."""
+    def count(self, table: Table, where: str = "true") -> Counter[TablePartition]:
+        """The number of rows that meet a condition in SQL, in each part of a table that has been written."""
         columns = "".join(f"{_name(column)}, " for column in table.parted_by)
         with self.database.reading() as db:
-            found = db.sql(f"SELECT {columns}count(*) FROM {_name(table.name)} GROUP BY ALL").fetchall()
+            found = db.sql(
+                f"SELECT {columns}count(*) FROM {_name(table.name)} WHERE {where} GROUP BY ALL"
+            ).fetchall()
         return Counter({TablePartition(**dict(zip(table.keys, row, strict=False))): row[-1] for row in found})
 
     def stamps(self, *tables: Table) -> list[dict[TablePartition, str]]:

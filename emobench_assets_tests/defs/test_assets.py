@@ -356,6 +356,13 @@ def test_a_changed_round_that_is_overtaken_still_warns_and_leads_its_page(user, 
     catch_up()
     assert check_results()["drift unchanged"].passed
 
+    # A round with no reply takes no result's place, and its failure is still told.
+    server.fault = lambda call: 400
+    user.run("run", "--model", "a", "--round", "five", status=1)
+    catch_up()
+    assert shown("metrics")["MOSI|a"]["preview"].startswith("round four")
+    assert "| five |" in check_results()["predictions coverage"].metadata["partitions"].value
+
 
 def test_a_table_run_waits_for_a_command_that_is_making_the_tables(user, server):
     from emobench_assets.results.refresh import making_tables
