@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow lint bench
+.PHONY: setup demo test test-slow lint docs bench
 
 setup: .venv/.installed
 
@@ -28,6 +28,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python -W ignore docs/generate_reference.py
+	$(BIN)/zensical build --clean --strict
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 from pathlib import Path
 
 import dagster as dg
@@ -38,6 +39,12 @@ def test_the_python_example_runs(user, capsys):
     user.configure()
     exec(blocks("python.md", "python")[0], {})
     assert "always-joy" in capsys.readouterr().out
+
+
+def test_the_generated_reference_is_up_to_date():
+    pages = runpy.run_path(str(ROOT / "docs/generate_reference.py"))["pages"]()
+    for path, text in pages.items():
+        assert path.read_text() == text, f"{path.name} is stale: run `make docs`"
 
 
 def test_every_table_is_in_the_manual():

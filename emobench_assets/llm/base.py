@@ -26,8 +26,11 @@ class Message:
     """One turn of a conversation. `media` holds the frames, sound or video that go with its text."""
 
     role: str
+    """`system`, `user` or `assistant`."""
     content: str
+    """The text."""
     media: tuple[Part, ...] = ()
+    """Only the last message has any."""
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,11 @@ class Form:
 
 @dataclass(frozen=True)
 class Request:
-    """One question. The runner turns `clip` into media on the last message, as the spec's modalities ask."""
+    """One question, as `LLMChat.complete` receives it."""
 
     key: str
     messages: tuple[Message, ...]
+    """The conversation to answer."""
     clip: Path | None = None
     form: Form | None = None
     max_tokens: int | None = None
@@ -113,10 +117,15 @@ class Reply:
     """What a model answered, even if that is nothing. A failed call is an exception, never a Reply."""
 
     text: str
+    """The reply."""
     stop: StopReason = "stop"
+    """Why it ended: `stop`, `length`, `refused` or `blocked`."""
     input_tokens: int | None = None
+    """Tokens in the request. A cost, and so a cap, needs both counts."""
     output_tokens: int | None = None
+    """Tokens in the reply, reasoning included."""
     model_version: str | None = None
+    """The version that the service named."""
     latency: float | None = None
     cost: float | None = None
     sent: Mapping[str, Any] = field(default_factory=dict)
@@ -185,6 +194,7 @@ class TransientError(CallError):
     def __init__(
         self, message: str, retry_after: float | None = None, *, billed: Reply | None = None
     ) -> None:
+        """`retry_after` is the seconds to wait. `billed` is what the failed attempt cost or said, if anything."""
         super().__init__(message, billed=billed)
         self.retry_after = retry_after
 
@@ -206,10 +216,13 @@ class RunStoppedError(_BilledError, EmobenchError):
 
 
 class LLMChat:
-    """A platform. A subclass of your own needs only `chat`."""
+    """A platform. A subclass needs only `chat`, or `complete` to report tokens and reasoning too.
+
+    An exception from either fails that one sample, unless it is a `TransientError` or a `RunStoppedError`.
+    """
 
     takes: ClassVar[tuple[Modality, ...]] = ("text",)
-    """The modalities that can be sent."""
+    """The modalities that it can send: any of `text`, `video` and `audio`."""
     takes_batches: ClassVar[bool] = False
     """Whether its provider has a batch API."""
     takes_more_room: ClassVar[bool] = False
@@ -217,9 +230,10 @@ class LLMChat:
     takes_jpegs: ClassVar[bool] = False
     """Whether frames come as `jpegs` in place of `images`, which take ten times the memory."""
     takes_settings: ClassVar[tuple[str, ...]] = ()
-    """The optional settings that it honours, such as top_p, and the names that it takes under `options`."""
+    """The optional settings that it honours, such as `top_p` or `constrained`, and its own keys of `options`."""
 
     def __init__(self, model_name: str, **kwargs: Any) -> None:
+        """`model_name` is the model's id, and `kwargs["spec"]` has the settings of its entry as attributes."""
         self.model_name = model_name
 
     def chat(self, messages: list[Message]) -> list[str]:

@@ -26,19 +26,25 @@ class Frames:
     """Upright RGB pictures, with the second at which each is shown."""
 
     images: tuple[Image, ...]
+    """The pictures, in order."""
     times: tuple[float, ...]
+    """When each is shown, in seconds."""
     duration: float
+    """The clip's length, in seconds."""
     jpegs: tuple[bytes, ...] = ()
     """In place of `images`, for a platform that asks for them."""
 
 
 @dataclass(frozen=True)
 class Sound:
-    """Mono 16-bit samples; `cut` if the clip's sound goes on after them."""
+    """A clip's sound."""
 
     samples: NDArray[np.int16]
+    """Mono, 16 bits."""
     rate: int
+    """Samples a second."""
     cut: bool = False
+    """Whether the clip's sound goes on after these samples."""
 
 
 @dataclass(frozen=True)

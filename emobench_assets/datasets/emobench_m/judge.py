@@ -91,7 +91,9 @@ class JudgePrompts(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     logic: str | None = None
+    """The question about an explanation's logic: a Jinja template over `reference` and `explanation`."""
     multimodal: str | None = None
+    """The question about its use of speech, picture and sound, with the same variables."""
 
     @field_validator(*CRITERIA)
     @classmethod
