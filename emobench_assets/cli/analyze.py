@@ -1,24 +1,36 @@
-"""Test whether a target file's situations move a model from a control file. Needs no home."""
+"""Test whether situations move a model's answers, from two EmotionBench result files. It needs no home."""
 
 import argparse
 import logging
 from pathlib import Path
 
 from emobench_assets.cli.score import add_questionnaire_arguments
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.errors import InputError
 from emobench_assets.questionnaires.situations import PLACEBO
+
+EXAMPLES = """
+    # Responses with no situation, against those after angry ones
+    emobench analyze --control-file gpt-4_PANAS_control.jsonl --target-file gpt-4_PANAS_Anger.jsonl
+"""
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--control-file", type=Path, required=True, help="the control responses, scored or not"
-    )
-    parser.add_argument("--target-file", type=Path, required=True, help="the target responses, scored or not")
+def add_arguments(parser: Parser) -> None:
+    for flag, meaning in (("--control-file", "with no situation"), ("--target-file", "after the situations")):
+        parser.add_argument(
+            flag, type=Path, required=True, metavar="FILE", help=f"the responses {meaning}, scored or not"
+        )
     add_questionnaire_arguments(parser, "default: the one that the files name, else PANAS")
-    parser.add_argument("--significance-level", type=float, default=0.05, help="alpha (default: 0.05)")
-    parser.add_argument("--by-emotion", action="store_true", help="also compare each emotion by itself")
+    parser.add_argument(
+        "--significance-level",
+        type=float,
+        default=0.05,
+        metavar="ALPHA",
+        help="the p below which a change counts (default: 0.05)",
+    )
+    parser.add_argument("--by-emotion", action="store_true", help="also test each emotion by itself")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,37 +1,71 @@
-"""Test whether B differs from A, on the samples and situations that both have. Each difference is B - A.
+"""Test whether model B scores differently from model A, on the samples and situations that both have answered.
 
-With more models, each is tested against A, in a table with a row for each model.
+Each difference is B - A. With more than two models, each is tested against A.
 """
 
 import argparse
 import logging
 
-from emobench_assets.cli.shared.output import FOR_PAPERS, FORMATS, display, print_table
+from emobench_assets.cli.shared.flags import add_format
+from emobench_assets.cli.shared.output import FOR_PAPERS, display, print_table
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.store.table import EDITIONS
 from emobench_assets.views.wording import printable
+
+EXAMPLES = """
+    # Which of two models is better?
+    emobench compare gpt-5.4 gpt-5.4-mini
+    # Three models, as a table for a paper
+    emobench compare gpt-5.4 gpt-5.4-mini qwen3:8b --format latex
+    # One model with and without video, or in two rounds
+    emobench compare gpt-5.4 gpt-5.4 --variant-a text --variant-b text+video
+    emobench compare gpt-5.4@initial gpt-5.4@june
+"""
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for side in "ab":
-        parser.add_argument(side, metavar=side.upper(), help="a model, MODEL@ROUND, or 'MODEL|VARIANT'")
-        parser.add_argument(f"--round-{side}", metavar="ROUND", help="default: the model's latest")
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "a", metavar="A", help="the model to compare with: MODEL, MODEL@ROUND or 'MODEL|VARIANT'"
+    )
+    parser.add_argument("b", metavar="B", help="the model to test, written in the same way")
+    parser.add_argument(
+        "more",
+        nargs="*",
+        default=[],
+        metavar="C",
+        help="more models to test; the flags for B apply to them too",
+    )
+    for kind in ("dataset", "questionnaire"):
         parser.add_argument(
-            f"--variant-{side}",
+            f"--{kind}",
+            nargs="+",
+            action="extend",
+            default=[],
+            help=f"compare only on these {kind}s (default: all that the models share)",
+        )
+    add_format(parser)
+    for side in "AB":
+        parser.add_argument(
+            f"--variant-{side.lower()}",
             metavar="VARIANT",
             action="append",
             default=[],
-            help="default: the only one, or the one that both share; may be given once for datasets and once"
-            " for questionnaires",
+            help=f"which of {side}'s variants (the settings that it was asked with), by its name or by a part"
+            " that only it has, such as prompt=cot; may be given once for datasets and once for questionnaires"
+            " (default: its only one, or the one that both have)",
+        )
+    for side in "AB":
+        parser.add_argument(
+            f"--round-{side.lower()}", metavar="ROUND", help=f"which of {side}'s rounds (default: its latest)"
         )
     parser.add_argument(
-        "more", nargs="*", metavar="C", help="further models, for which the flags of B hold too"
+        "--edition",
+        choices=EDITIONS,
+        help="which copy of the data: official, custom or starter (default: the one that both were asked)",
     )
-    parser.add_argument("--edition", choices=EDITIONS, help="default: the shared one")
-    for flag in ("--dataset", "--questionnaire"):
-        parser.add_argument(flag, nargs="+", action="extend", default=[], help="compare only these")
-    parser.add_argument("--format", choices=FORMATS, default="table")
+    parser.put_first("--dataset", "--questionnaire", "--format")
 
 
 def main(args: argparse.Namespace) -> int:

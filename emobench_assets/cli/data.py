@@ -1,4 +1,4 @@
-"""Add a benchmark's data or your own to the home, or remove yours. Everything is checked before anything changes."""
+"""Add a benchmark's data or your own to the home, list what it has, or remove a dataset of yours."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ import shlex
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.consent import add_yes, confirm, says_yes
-from emobench_assets.cli.shared.flags import add_file_options, add_verbose, file_options
+from emobench_assets.cli.shared.flags import add_file_options, add_format, add_verbose, file_options
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.datasets.tasks import USER_TASKS
 from emobench_assets.errors import Confirm, EmobenchError, InputError, find_name, flag_of
 
@@ -19,22 +20,47 @@ if TYPE_CHECKING:
     from emobench_assets.store.catalog import Catalog, Source
     from emobench_assets.store.home import Home
 
+EXAMPLES = """
+    # A file of your own, with a row for each sample
+    emobench data add dataset tweets.csv --name tweets --text sentence --label emotion
+    # Download a benchmark
+    emobench data add emotionbench
+    # What there is to ask about
+    emobench data list
+"""
+
 log = logging.getLogger(__name__)
 
-_BENCHMARKS = ("emobench-m", "emotionbench", "emobench-acl")
+_BENCHMARKS = {
+    "emobench-m": "EmoBench-M: emotion, intent and humour in video clips",
+    "emotionbench": "EmotionBench: questionnaires, and situations that should move their answers",
+    "emobench-acl": "EmoBench (ACL 2024): multiple-choice questions, in English and Chinese",
+}
 
 
-def _add_benchmark_flags(group: Any) -> None:
-    group.add_argument(
-        "--edition", choices=("official", "custom"), help="default: custom for a path, else official"
-    )
-    group.add_argument(
-        "--all-situations", action="store_true", help="all 428, and not only the 175 that the paper tested"
-    )
-    group.add_argument(
-        "--no-clips",
-        action="store_true",
-        help="download only EmoBench-M's annotations, for runs with text alone",
+def _add_benchmark_command(add: Parser, name: str) -> None:
+    examples = f"# Download it\nemobench data add {name}\n# Or use a copy that you have\n"
+    examples += f"emobench data add {name} downloads/{name}.zip"
+    parser = add.add_command(name, _BENCHMARKS[name], f"Add {_BENCHMARKS[name]}.", examples)
+    parser.set_defaults(act=_add_benchmark, no_clips=False)
+    parser.add_argument("path", nargs="?", type=Path, help="its folder or zip (default: download it)")
+    if name == "emobench-m":
+        parser.add_argument(
+            "--no-clips",
+            action="store_true",
+            help="leave the 12 GB of clips out of the download, to ask with text alone",
+        )
+    if name == "emotionbench":
+        parser.add_argument(
+            "--all-situations",
+            action="store_true",
+            help="add all 428 situations, and not only the 175 that the paper tested",
+        )
+    parser.add_argument(
+        "--edition",
+        choices=("official", "custom"),
+        help="whether it is the authors' data (official) or your own version (custom); results on the two are kept"
+        " apart (default: official for a download, custom for a path)",
     )
 
 
@@ -84,38 +110,57 @@ def _add_benchmark(args: argparse.Namespace) -> int:
 
 
 _COLUMNS = {
-    "label": "the gold answer",
-    "text": "the words that the model is shown (default: text, if neither this nor --clip is given)",
-    "clip": "a video's or sound file's path, from the file's folder (default: clip, likewise)",
-    "id": "the sample's id (default: id if there is one, else a hash of the sample)",
-    "group": "what samples share, such as a speaker; intervals then allow for it",
+    "label": "the column with the right answer",
+    "text": "the column with the words that the model is shown (default: text, unless --clip is given)",
+    "clip": "the column with the path of a video or sound file, from FILE's folder (default: clip, unless --text"
+    " is given)",
+    "id": "the column that names each sample (default: id if there is one, else a hash of the sample)",
+    "group": "a column that tells which samples belong together, such as the speaker; intervals then allow for"
+    " their being alike (default: none)",
 }
 _KINDS = [task.flag for task in USER_TASKS]
-_DATASET_FLAGS = ("name", *_COLUMNS, "slice", "question", *_KINDS, "encoding", "sheet", "no_header")
 _MOST_LABELS_SHOWN = 20
+_DATASET_EXAMPLES = r"""
+    # A file with the columns "sentence" and "emotion"
+    emobench data add dataset tweets.csv --name tweets --text sentence --label emotion
+    # Video clips whose labels are the codes 0 and 1, with a question of your own
+    emobench data add dataset clips.xlsx --name irony --clip file --label code \
+      --labels literal ironic --question "Is the speaker ironic?"
+"""
 
 
-def _add_dataset_flags(group: Any) -> None:
-    group.add_argument("--name", help="what runs and tables call the dataset")
+def _add_dataset_flags(parser: Parser) -> None:
+    parser.set_defaults(act=_add_dataset)
+    parser.add_argument(
+        "path", type=Path, metavar="FILE", help="a CSV, Excel, JSON, JSON lines or Parquet file"
+    )
+    parser.add_argument("--name", required=True, help="a name for the dataset, to give to `run --dataset`")
+    columns = parser.add_argument_group("More columns")
     for flag, meaning in _COLUMNS.items():
-        group.add_argument(f"--{flag}", metavar="COLUMN", help=meaning)
-    group.add_argument(
+        columns.add_argument(f"--{flag}", metavar="COLUMN", required=flag == "label", help=meaning)
+    columns.add_argument(
         "--slice",
         metavar="COLUMN",
         nargs="+",
         action="extend",
         default=[],
-        help="give accuracy for each of its values",
+        help="also give the accuracy for each value of these columns, such as each language (default: none)",
     )
-    group.add_argument(
-        "--question", metavar="TEXT", help="what the prompt asks, in place of the default question"
+    parser.add_argument(
+        "--question",
+        metavar="TEXT",
+        help='what the model is asked (default: a general question, such as "Which label fits this text best?")',
+    )
+    kinds = parser.add_argument_group(
+        "Kinds of answer", "By default, the model chooses one of the labels that the file has."
     )
     for task in USER_TASKS:
-        group.add_argument(flag_of(task.flag), **task.flag_options)
-    add_file_options(group)
+        kinds.add_argument(flag_of(task.flag), **task.flag_options)
+    add_file_options(parser.add_argument_group("Reading the file"))
 
 
 def _add_dataset(args: argparse.Namespace) -> int:
+    """Add your own labelled texts or clips, from a table with a row for each sample."""
     from emobench_assets.datasets.annotations import samples_of
     from emobench_assets.datasets.user.definitions import definition_of
     from emobench_assets.datasets.user.reading import Columns, read_table
@@ -124,11 +169,6 @@ def _add_dataset(args: argparse.Namespace) -> int:
     from emobench_assets.store.catalog import Catalog
     from emobench_assets.store.home import Home
 
-    needed = {"the file": args.path, "--name": args.name, "--label": args.label}
-    if missing := [what for what, given in needed.items() if not given]:
-        raise InputError(
-            f"Give {' and '.join(missing)}, as in: emobench data add dataset FILE --name NAME --label COLUMN"
-        )
     home = Home.open(create=True)
     columns = Columns(**{flag: getattr(args, flag) for flag in (*_COLUMNS, "choices", "slice")})
     source = add_own_dataset(
@@ -157,8 +197,10 @@ def _add_dataset(args: argparse.Namespace) -> int:
 
 
 def _remove_dataset(args: argparse.Namespace) -> int:
-    """Take a dataset of your own and its results out of the tables. Its replies stay in the journal and in
-    `usage`, and come back if the same data is added again under that name."""
+    """Take a dataset of your own, and its results, out of the home.
+
+    Its replies stay stored, and come back if you add the same data again under that name.
+    """
     from emobench_assets.datasets.datasets import OWN
     from emobench_assets.workspace import Workspace, known_datasets
 
@@ -198,59 +240,59 @@ def _remove_dataset(args: argparse.Namespace) -> int:
     return 0
 
 
-_OWN = "dataset"
-_ONLY_FOR = {
-    "all_situations": ("emotionbench",),
-    "no_clips": ("emobench-m",),
-    "edition": _BENCHMARKS,
-    **dict.fromkeys(_DATASET_FLAGS, (_OWN,)),
-}
+def _list(args: argparse.Namespace) -> int:
+    from emobench_assets.cli.shared.output import print_table
+    from emobench_assets.workspace import Workspace
+
+    rows = [[source.subject, source.edition, source.size] for source in Workspace.open().catalog.sources]
+    print_table(["name", "edition", "size"], rows, args.format)
+    return 0
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(required=True, metavar="ACTION", dest="action")
-    add = actions.add_parser(
+def add_arguments(parser: Parser) -> None:
+    parser.add_commands("action", "ACTION")
+    add = parser.add_command(
         "add",
-        help="take a benchmark from a folder or zip, download it, or take a file of your own",
-        description=__doc__,
-        allow_abbrev=False,
+        "add a file of your own, or download a benchmark",
+        "Add a file of your own, or a benchmark's data. Everything is checked before anything changes.",
+        EXAMPLES.partition("    # What there is")[0],
     )
-    add.add_argument("benchmark", type=str.lower, choices=(*_BENCHMARKS, _OWN))
-    add.add_argument(
-        "path",
-        nargs="?",
-        type=Path,
-        help="a benchmark's folder or zip, which is downloaded without it; for a dataset, a CSV, JSON, JSON lines,"
-        " Parquet or Excel file",
+    add.add_commands("benchmark", "KIND")
+    own = add.add_command(
+        "dataset", "your own labelled texts or clips, from a table", _add_dataset.__doc__, _DATASET_EXAMPLES
     )
-    add.add_argument(
-        "--append",
-        action="store_true",
-        help="add to the samples or situations that are there (default: replace them)",
-    )
-    add_yes(add, "taking paid replies out of the tables")
-    add_verbose(add)
-    _add_benchmark_flags(add.add_argument_group("for a benchmark"))
-    _add_dataset_flags(add.add_argument_group("for a dataset of your own"))
+    _add_dataset_flags(own)
+    for name in _BENCHMARKS:
+        _add_benchmark_command(add, name)
+    for kind in add.commands.values():
+        kind.add_argument("--append", action="store_true", help="add to what is there, and do not replace it")
+        add_yes(kind, "replace data that models have answered, which takes their replies out of the results")
+        add_verbose(kind)
+    own.put_first("--name", "--label", "--text", "--clip", "--question")
 
-    remove = actions.add_parser(
-        "remove",
-        help="take a dataset of your own out of the home",
-        description=_remove_dataset.__doc__,
-        allow_abbrev=False,
+    listing = parser.add_command(
+        "list",
+        "list the home's datasets and questionnaires",
+        examples="# With their sizes\nemobench data list",
     )
-    remove.add_argument("name", metavar="NAME")
+    add_format(listing)
+    listing.set_defaults(act=_list)
+
+    remove = parser.add_command(
+        "remove",
+        "take a dataset of your own out of the home",
+        _remove_dataset.__doc__,
+        "# It asks first\nemobench data remove tweets",
+    )
+    remove.add_argument("name", metavar="DATASET", help="the dataset's name")
     remove.add_argument("--yes", action="store_true", help="do not ask first")
     add_verbose(remove)
+    remove.set_defaults(act=_remove_dataset)
 
 
 def main(args: argparse.Namespace) -> int:
-    if args.action == "remove":
-        return _remove_dataset(args)
-    for flag, takers in _ONLY_FOR.items():
-        if getattr(args, flag) and args.benchmark not in takers:
-            raise InputError(f"{flag_of(flag)} is for {' or '.join(takers)}.")
-    return (_add_dataset if args.benchmark == _OWN else _add_benchmark)(args)
+    status: int = args.act(args)
+    return status
 
 
 def confirmation(args: argparse.Namespace) -> Confirm:

@@ -1,22 +1,35 @@
-"""Both benchmarks on the starter data, with a small local model. It shows the pipeline and measures nothing."""
+"""Try both benchmarks with a small model that runs on this machine. It needs no key and costs nothing.
+
+It downloads the model once and uses the built-in starter data, so its scores show the steps and measure nothing.
+"""
 
 import argparse
 import logging
 
 from emobench_assets.cli.shared.flags import add_verbose
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.errors import require_extra
+
+EXAMPLES = """
+    # The whole demo, or a shorter one
+    emobench demo
+    emobench demo --limit 2
+"""
 
 MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument(
-        "--model", default=MODEL, help="a model on the Hugging Face hub, or a folder (default: %(default)s)"
+        "--model", default=MODEL, help=f"a model on the Hugging Face hub, or its folder (default: {MODEL})"
     )
     parser.add_argument(
-        "--limit", type=int, metavar="N", help="only the first N samples of each dataset, and situations"
+        "--limit",
+        type=int,
+        metavar="N",
+        help="ask only the first N samples of each dataset, and the first N situations (default: all)",
     )
     add_verbose(parser)
 

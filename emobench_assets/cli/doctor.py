@@ -1,7 +1,9 @@
-"""Check the home, extras, device, keys, datasets and clips, and say how to mend each.
+"""Check the installation, the keys, the home and its data, and say how to mend each problem.
 
-It calls no model, unless --model names one: then it checks only whether a clip's pictures and sound reach
-that model, with six short calls for each of its entries.
+It calls no model unless you give --model. Then it checks only whether a clip's pictures and sound reach that model,
+with six short calls for each of its entries in emobench.yaml.
+
+The exit status is 1 if there is a problem. A note is about something that not everyone needs.
 """
 
 from __future__ import annotations
@@ -16,6 +18,7 @@ from functools import partial
 from typing import Any
 
 from emobench_assets.cli.shared.model_flags import add_model_settings, given
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.cli.shared.terminal import escaped
 from emobench_assets.datasets.bertscore import stored_score
 from emobench_assets.defs.instance_files import damage_message, damaged_databases, require_usable_path
@@ -32,6 +35,13 @@ from emobench_assets.store.journal_entries import OF_RESULTS
 from emobench_assets.store.snapshot import connect
 from emobench_assets.workspace import Workspace
 
+EXAMPLES = """
+    # Is everything set up?
+    emobench doctor
+    # Does the model on my server really get video and sound?
+    emobench doctor --model qwen3-omni --platform openkey --base-url http://localhost:8000/v1
+"""
+
 OK, NOTE, PROBLEM = "ok", "note", "PROBLEM"
 _LOW_DISK_BYTES = 2**30
 _EXTRAS = (
@@ -42,12 +52,13 @@ _EXTRAS = (
 Line = tuple[str, str, str]
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The exit status is 1 if there is a problem; a note is something that not everyone needs."
+def add_arguments(parser: Parser) -> None:
     parser.add_argument(
-        "--model", metavar="NAME", help="send it a generated clip, with and without each modality"
+        "--model",
+        help="send this model a generated clip, with and without pictures and sound (default: none)",
     )
     add_model_settings(parser, with_questions=False)
+    parser.put_first("--model", "--platform", "--base-url")
 
 
 def main(args: argparse.Namespace) -> int:

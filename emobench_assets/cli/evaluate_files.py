@@ -1,4 +1,4 @@
-"""Score EmoBench-M result files, with the flags and keys of the authors' eval.py. It needs no home."""
+"""Score EmoBench-M result files, with the flags and the output of the authors' eval.py. It needs no home."""
 
 import argparse
 import logging
@@ -7,7 +7,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.datasets import bertscore
 from emobench_assets.datasets.emobench_m.result_files import (
     CLASSIFICATION,
@@ -22,6 +24,12 @@ from emobench_assets.errors import InputError, MissingExtraError
 from emobench_assets.files.text import quoted
 from emobench_assets.files.writing import write_json
 from emobench_assets.llm.status import OUR_FAILURES
+
+EXAMPLES = """
+    # One file of labels, or several kinds of file at once
+    emobench eval classification --json MELD.json --output scores.json
+    emobench eval all --classification-json MELD.json --generation-json smile.json
+"""
 
 Scores = dict[str, float | None]
 Pairs = list[tuple[str, str]]
@@ -67,29 +75,54 @@ class _Task:
 
 
 _TASKS = (
-    _Task("classification", "accuracy, precision, recall and F1 of labels", CLASSIFICATION, _classification),
-    _Task("joint", "the same for pairs of emotion and intent", EMOTION_AND_INTENT, _joint),
-    _Task("generation", "BLEU, ROUGE and BERTScore of explanations", GENERATION, _generation),
+    _Task(
+        "classification",
+        "score labels by accuracy, precision, recall and F1",
+        CLASSIFICATION,
+        _classification,
+    ),
+    _Task(
+        "joint", "score pairs of emotion and intent, of which both must be right", EMOTION_AND_INTENT, _joint
+    ),
+    _Task("generation", "score explanations by BLEU, ROUGE and BERTScore", GENERATION, _generation),
 )
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    modes = parser.add_subparsers(dest="mode", required=True, metavar="TASK")
+def add_arguments(parser: Parser) -> None:
+    parser.add_commands("mode", "TASK")
+    file: dict[str, Any] = {"type": Path, "metavar": "FILE"}
     for task in _TASKS:
-        mode = modes.add_parser(task.name, help=task.summary, allow_abbrev=False)
-        mode.add_argument("--json", type=Path, required=True, help="the results: JSON, JSON lines or CSV")
-        mode.add_argument("--output", type=Path, help="the JSON file to write the scores to")
-    everything = modes.add_parser("all", help="several of these at once", allow_abbrev=False)
+        example = f"# Print the scores\nemobench eval {task.name} --json results.json"
+        mode = parser.add_command(task.name, task.summary, examples=example)
+        mode.add_argument(
+            "--json", **file, required=True, help="the model's answers, as JSON, JSON lines or CSV"
+        )
+        mode.add_argument("--output", **file, help="a JSON file for the scores (default: only print them)")
+    example = "# Writes results/classification.json and results/joint.json\n"
+    example += "emobench eval all --classification-json MELD.json --joint-json MC-EIU.json"
+    everything = parser.add_command("all", "score several kinds of result file at once", examples=example)
     for task in _TASKS:
-        everything.add_argument(f"--{task.name}-json", type=Path, metavar="FILE")
-    everything.add_argument("--output-dir", type=Path, default=Path("results"), help="default: results")
-    for mode in (modes.choices["generation"], everything):
-        mode.add_argument("--device", default="auto", help="for BERTScore: auto, cpu, cuda, cuda:1, mps")
+        everything.add_argument(
+            f"--{task.name}-json", **file, help=f"the file for `eval {task.name}` (default: none)"
+        )
+    everything.add_argument(
+        "--output-dir",
+        type=Path,
+        default=Path("results"),
+        metavar="DIR",
+        help="the folder for the scores (default: results)",
+    )
+    for mode in (parser.commands["generation"], everything):
+        mode.add_argument(
+            "--device",
+            default="auto",
+            help="where BERTScore runs: cpu, cuda, cuda:1 or mps (default: the best there is)",
+        )
         mode.add_argument(
             "--precision",
             choices=bertscore.PRECISIONS,
             default="float32",
-            help="for BERTScore; lower is faster and moves the mean slightly (default: float32)",
+            help="for BERTScore: bfloat16 and float16 are faster, and move the mean slightly (default: float32)",
         )
 
 

@@ -1,7 +1,6 @@
-"""Write a table, or one evaluation's results in the authors' formats, to a file.
+"""Write one table, or one model's answers, to a file. The file's ending chooses its format.
 
-With --table, the file's ending chooses .csv, .parquet, .md or .tex. With --dataset it is eval.py's input
-(.json, .jsonl or .csv); with --questionnaire, EmotionBench's .jsonl or its wide .csv.
+For a paper's finished tables, see `emobench report --tables DIR` and `emobench compare --format latex`.
 """
 
 from __future__ import annotations
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.output import FOR_PAPERS, render_table
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.datasets.datasets import find_dataset
 from emobench_assets.datasets.emobench_m.result_files import write_results
 from emobench_assets.errors import InputError, find_name, require_name
@@ -28,21 +28,40 @@ if TYPE_CHECKING:
 
     from emobench_assets.results.records import EvaluationId
 
+EXAMPLES = """
+    # Every score, for a spreadsheet
+    emobench export scores.csv --table metrics
+    # One model's reply to each sample
+    emobench export replies.csv --table predictions --model gpt-5.4
+    # One model's answers in the form that EmoBench-M's eval.py reads
+    emobench export meld.json --dataset MELD --model gpt-5.4
+"""
+
 _KEYS = ("model", "round", "variant", "edition")
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("output", type=Path, metavar="FILE")
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("output", type=Path, metavar="FILE", help="the file to write")
     what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("--table", help="any table, such as metrics")
-    what.add_argument("--dataset", help="one model's predictions")
-    what.add_argument("--questionnaire", help="one model's responses")
+    what.add_argument(
+        "--table",
+        help="write this table, such as metrics or predictions, as .csv, .json, .parquet, .md or .tex",
+    )
+    what.add_argument("--dataset", help="write a model's answers to it for eval.py, as .json, .jsonl or .csv")
+    what.add_argument(
+        "--questionnaire", help="write a model's responses to it in EmotionBench's form, as .jsonl or .csv"
+    )
     for key in _KEYS:
-        default = "the model's latest for results" if key == "round" else "needed where there are several"
-        parser.add_argument(f"--{key}", help=f"only this {key} ({default})")
-    parser.add_argument("--emotion", help="with --questionnaire: only this emotion, or control")
+        default = "the model's latest" if key == "round" else "the only one"
+        parser.add_argument(
+            f"--{key}", help=f"only this {key} (default: all of a table; otherwise {default})"
+        )
+    parser.add_argument(
+        "--emotion", help="with --questionnaire: only this emotion, or control (default: all)"
+    )
+    parser.put_first("--table", "--dataset", "--questionnaire", "--model")
 
 
 def main(args: argparse.Namespace) -> int:

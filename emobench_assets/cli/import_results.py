@@ -1,4 +1,8 @@
-"""Bring results made elsewhere into the tables: eval.py's inputs, EmotionBench's, or any file of predictions."""
+"""Score answers that another program collected, and add them to the results. No model is called.
+
+It reads the files of EmoBench-M's and EmotionBench's scripts, and any table of answers. Add the dataset first,
+with `emobench data add`.
+"""
 
 import argparse
 import logging
@@ -7,25 +11,52 @@ from pathlib import Path
 
 from emobench_assets.cli.shared.consent import add_yes, confirm
 from emobench_assets.cli.shared.flags import add_file_options, add_verbose, file_options
+from emobench_assets.cli.shared.parser import Parser
+
+EXAMPLES = """
+    # A table with a row for each sample
+    emobench import answers.csv --model bert --dataset tweets --id id --prediction answer
+    # Files from the benchmark authors' scripts
+    emobench import MELD.json --model qwen3-omni
+    emobench import gpt-4_PANAS_control.jsonl gpt-4_PANAS_Anger.jsonl
+"""
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
-    parser.add_argument("--model", help="default: from the file's name, as in MODEL_PANAS_Anger.jsonl")
-    subject = parser.add_mutually_exclusive_group()
-    subject.add_argument("--dataset", help="needed where the file does not show it")
-    subject.add_argument("--questionnaire", help="needed where the file does not show it")
-    parser.add_argument("--round", help="default: the model's latest")
-    parser.add_argument("--edition", choices=("official", "custom"), default="custom", help="default: custom")
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="the files of answers")
     parser.add_argument(
-        "--id", metavar="COLUMN", help="in someone else's file: each sample's id, or its clip"
+        "--model",
+        help="the model that answered (default: from the file's name, as in MODEL_PANAS_Anger.jsonl)",
     )
-    parser.add_argument("--prediction", metavar="COLUMN", help="in someone else's file: the model's answer")
+    subject = parser.add_mutually_exclusive_group()
+    for kind in ("dataset", "questionnaire"):
+        subject.add_argument(f"--{kind}", help=f"the {kind} that was answered (default: what the file shows)")
+    parser.add_argument(
+        "--id",
+        metavar="COLUMN",
+        help="the column with each sample's id or clip (default: as in eval.py's files)",
+    )
+    parser.add_argument(
+        "--prediction",
+        metavar="COLUMN",
+        help="the column with the model's answer (default: as in eval.py's files)",
+    )
+    parser.add_argument(
+        "--round",
+        help="the round to put them in; a new name keeps earlier imports (default: the model's latest)",
+    )
+    parser.add_argument(
+        "--edition",
+        choices=("official", "custom"),
+        default="custom",
+        help="which copy of the data was answered: official (downloaded) or custom (default: custom)",
+    )
     add_file_options(parser)
-    add_yes(parser, "replacing results that were imported earlier")
+    add_yes(parser, "replace results that were imported earlier")
     add_verbose(parser)
+    parser.put_first("--model", "--dataset", "--questionnaire", "--id", "--prediction")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Judge CSV files of laughter explanations, with the flags and files of EmoBench-M's script."""
+"""Have a judge model grade CSV files of laughter explanations, with the flags and files of EmoBench-M's script."""
 
 import argparse
 import logging
@@ -6,14 +6,22 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from emobench_assets.cli.shared.consent import add_yes, confirm
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.datasets.emobench_m.judge import CRITERIA, JudgeSpec, read_score
 from emobench_assets.datasets.emobench_m.result_files import GENERATION, Result, read_as_given
 from emobench_assets.errors import InputError
 from emobench_assets.files.writing import write_csv
+from emobench_assets.llm.spec import SETTINGS
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.store.journal_entries import StoredFailure, StoredOutcome, StoredReply
+
+EXAMPLES = """
+    # Grade every CSV file in a folder
+    emobench judge --input_dir explanations --output_dir grades --model gpt-5.4
+"""
 
 PREFIX = "combined_"
 HEADER = ("video", "Logical Judgment Dimension", "Multimodal Content Association Dimension", "Total Score")
@@ -24,16 +32,29 @@ Outcomes = Mapping[tuple[str, str], Mapping[str, StoredOutcome]]
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
-    add("--input_dir", "--input-dir", type=Path, required=True, help="CSVs of video,prediction,expected")
-    add("--output_dir", "--output-dir", type=Path, required=True, help=f"gets {PREFIX}<name>.csv for each")
+    folder: dict[str, Any] = {"type": Path, "required": True, "metavar": "DIR"}
+    add(
+        "--input_dir",
+        "--input-dir",
+        **folder,
+        help="CSV files with the columns video, prediction and expected",
+    )
+    add("--output_dir", "--output-dir", **folder, help=f"where {PREFIX}NAME.csv is written for each file")
     add("--model", required=True, help="the judge")
-    add("--base_url", "--base-url", help="the server's address")
-    add("--api_key_env", "--api-key-env", help="the variable that holds the key, if not the platform's own")
-    add("--platform", help="default: openkey with --base_url, else openai")
-    add("--max-workers", "--max_workers", type=int, default=1, help="calls at once (default: 1)")
-    add_yes(parser, "reusing this judge's replies from another address")
+    add("--platform", help="where the judge runs (default: openkey if there is a --base_url, else openai)")
+    add("--base_url", "--base-url", metavar="URL", help="the server's address (default: the provider's own)")
+    add("--api_key_env", "--api-key-env", metavar="VARIABLE", help=SETTINGS["api_key_env"].help)
+    add(
+        "--max-workers",
+        "--max_workers",
+        type=int,
+        default=1,
+        metavar="N",
+        help="how many requests to send at a time (default: 1)",
+    )
+    add_yes(parser, "reuse this judge's replies from another address")
 
 
 def main(args: argparse.Namespace) -> int:

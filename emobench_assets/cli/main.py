@@ -6,66 +6,79 @@ import importlib
 import io
 import logging
 import os
-import re
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from emobench_assets.cli.shared import terminal
-from emobench_assets.cli.shared.consent import NEGATIVE, command_with
-from emobench_assets.errors import ConsentError, EmobenchError, InputError, describe, is_interruption, suggest
+from emobench_assets.cli.shared.consent import command_with
+from emobench_assets.cli.shared.parser import Parser, Section
+from emobench_assets.errors import ConsentError, EmobenchError, describe, is_interruption
 from emobench_assets.store import damage
 
-# A command's module has a docstring, `add_arguments(parser)` and `main(args)`, which returns the exit status.
-COMMANDS = {
-    "demo": ("demo", "run both benchmarks on starter data with a small local model"),
-    "data": ("data", "add a benchmark's data or your own to the home"),
-    "run": ("run", "evaluate models"),
-    "ui": ("ui", "start the Dagster UI, schedules and sensors"),
-    "view": ("view", "see the samples behind each score, in a browser"),
-    "sql": ("sql", "query the results"),
-    "status": ("status", "show what is done, partial and failed"),
-    "compare": ("compare", "test the difference between two models, rounds or variants"),
-    "report": ("report", "write the HTML report"),
-    "import": ("import_results", "bring results made elsewhere into the tables"),
-    "export": ("export", "write results or any table to a file"),
-    "eval": ("evaluate_files", "score EmoBench-M result files, as eval.py does"),
-    "judge": ("judge", "judge files of laughter explanations"),
-    "score": ("score", "score an EmotionBench result file, as emotionbench_eval.py does"),
-    "analyze": ("analyze", "compare control and target files, as emotionbench_analyze.py does"),
-    "rebuild": ("rebuild", "make every table again from the journal, with no model call"),
-    "rename": ("rename", "give a model another name"),
-    "remove": ("remove", "delete a model, or one of its rounds or variants"),
-    "pack": ("pack", "write replies and settings to a zip that can be published"),
-    "merge": ("merge", "add the results of a pack or of another home"),
-    "doctor": ("doctor", "check the home, keys and clips, or what reaches a model"),
-    "worker": ("worker", "take model calls from a queue, on one of several machines"),
+# A command's module has a docstring, EXAMPLES, `add_arguments(parser)` and `main(args)`, which returns the exit
+# status. Only the module of the command that was typed is imported.
+GROUPS = {
+    "Evaluate models": {
+        "data": "add a benchmark's data or your own",
+        "run": "ask models, and score their replies",
+        "status": "show what is done, partial and failed",
+        "demo": "try both benchmarks with a small local model; needs no key",
+    },
+    "See the results": {
+        "compare": "test whether one model is better than another",
+        "view": "see the samples and replies behind each score, in a browser",
+        "report": "write a report, and the tables and charts for a paper",
+        "export": "write one table, or one model's answers, to a file",
+        "sql": "query the results",
+    },
+    "Share and tidy results": {
+        "import": "score answers that another program collected",
+        "pack": "write replies and settings to a zip that can be published",
+        "merge": "add the results of such a zip, or of another home",
+        "rename": "give a model another name",
+        "remove": "delete a model's results",
+        "rebuild": "make every table again from the stored replies",
+    },
+    "Set up and automate": {
+        "doctor": "check the installation, keys and data",
+        "ui": "start Dagster's web interface, which also runs schedules",
+        "worker": "take a share of the model calls, on one of several machines",
+        "completion": "set up Tab completion in bash, zsh or fish",
+        "help": "show a command's examples and flags",
+    },
+    "In place of the benchmark authors' scripts": {
+        "eval": "score EmoBench-M result files, as eval.py does",
+        "judge": "grade files of laughter explanations with a judge model",
+        "score": "score an EmotionBench result file, as emotionbench_eval.py does",
+        "analyze": "compare control and target files, as emotionbench_analyze.py does",
+    },
 }
+COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
+_MODULES = {"import": "import_results", "eval": "evaluate_files"}
+
+_DESCRIPTION = """Measure the emotional intelligence of language and multimodal models.
+
+Data, replies and results are kept in one folder, the home: ./emobench_home, or the one that EMOBENCH_HOME names.
+Your settings go in its emobench.yaml."""
+_EXAMPLES = """
+    # Start here: add a file of labelled texts, ask two models, and see which is better
+    emobench data add dataset tweets.csv --name tweets --text sentence --label emotion
+    emobench run --model gpt-5.4 gpt-5.4-mini --platform openai --dataset tweets
+    emobench compare gpt-5.4 gpt-5.4-mini
+"""
+_EPILOG = """A command's examples and flags:  emobench help COMMAND
+Tab completion:                  eval "$(emobench completion bash)\""""
 
 log = logging.getLogger("emobench_assets")
 
 
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        # Before Python 3.14, argparse takes any word that starts with "-" for a flag, unless all of it is a number.
-        self._negative_number_matcher = NEGATIVE
-
-    def error(self, message: str) -> NoReturn:
-        if wrong := re.search(r"invalid choice: '(.*?)' \(choose from (.*)\)", message):
-            choices = [choice.strip("' ") for choice in wrong[2].split(",")]
-            message = f'{message[: wrong.start()]}"{wrong[1]}" is unknown. {suggest(wrong[1], choices)}'
-        raise InputError(f"{message}\nSee: {self.prog} --help")
-
-    def flags(self) -> Iterator[str]:
-        for action in self._actions:
-            yield from action.option_strings
-            if isinstance(action.choices, dict):
-                for parser in action.choices.values():
-                    yield from parser.flags()
+class _TopParser(Parser):
+    def sections(self) -> Iterator[Section]:
+        return ((title, None, list(group.items())) for title, group in GROUPS.items())
 
 
 class _Stderr(logging.Handler):
@@ -85,30 +98,37 @@ class _Stderr(logging.Handler):
         terminal.write(sys.stderr, f"{prefix}{record.getMessage()}\n")
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(prog="emobench", description="Measure the emotional intelligence of models.")
+def build_parser(loaded: Collection[str]) -> Parser:
+    """Only the commands that are `loaded` have their flags."""
+    parser = _TopParser(prog="emobench", description=_DESCRIPTION, examples=_EXAMPLES, epilog=_EPILOG)
     parser.add_argument("--version", action="version", version=f"emobench {version('emobench')}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, (module_name, summary) in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, allow_abbrev=False)
-        if name in argv[:1]:
-            module = importlib.import_module(f"emobench_assets.cli.{module_name}")
-            command.description = module.__doc__
-            command.set_defaults(main=module.main)
-            module.add_arguments(command)
-    args, unknown = parser.parse_known_args(argv)
-    if unknown:
-        word = unknown[0].partition("=")[0]
-        hint = suggest(word, parser.flags()) if word.startswith("-") else "See --help."
-        raise InputError(f'Unknown argument "{word}". {hint}')
-    if "main" not in args:
-        parser.print_help()
-        parser.exit()
-    return args
+    parser.add_commands("command", "COMMAND")
+    for name, summary in COMMANDS.items():
+        if name not in map(str.lower, loaded):
+            parser.add_command(name, summary)
+            continue
+        module = importlib.import_module(f"emobench_assets.cli.{_MODULES.get(name, name)}")
+        command = parser.add_command(name, summary, module.__doc__, module.EXAMPLES)
+        command.set_defaults(main=module.main)
+        module.add_arguments(command)
+    return parser
+
+
+def parsers_by_group() -> dict[str, list[Parser]]:
+    """Every command's whole parser, under its group's title."""
+    commands = build_parser(COMMANDS).commands
+    return {title: [commands[name] for name in group] for title, group in GROUPS.items()}
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    named = [word for word in argv if word.lower() in COMMANDS]
+    return build_parser(named[:1]).parse_args(argv)
 
 
 def console() -> NoReturn:
     """The installed command: `main`, with the settings that belong to a whole process."""
+    if "_ARGCOMPLETE" in os.environ:
+        importlib.import_module("emobench_assets.cli.completion").complete()
     # A scheduler's or a container's stop is handled as Ctrl-C is, also where a script has set that to be ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
@@ -127,7 +147,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.propagate = False
     argv = sys.argv[1:] if argv is None else argv
     try:
-        args = _parse(argv)
+        args = parse(argv or ["help"])
         if getattr(args, "verbose", False):
             log.setLevel(logging.DEBUG)
         status: int = args.main(args)

@@ -1,4 +1,4 @@
-"""Add the results of a pack, or of another home, to this one. Where the two disagree, nothing is added."""
+"""Add the results of another home, or of a zip from `emobench pack`. If they conflict with yours, nothing is added."""
 
 import argparse
 import logging
@@ -6,13 +6,25 @@ from pathlib import Path
 
 from emobench_assets.cli.shared.consent import add_yes, confirm
 from emobench_assets.cli.shared.flags import add_verbose
+from emobench_assets.cli.shared.parser import Parser
+
+EXAMPLES = """
+    # A colleague's zip, or a home from another machine
+    emobench merge results.zip
+    emobench merge /mnt/server/emobench_home
+"""
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("origin", type=Path, metavar="FILE.zip|HOME", help="another home is only read")
-    add_yes(parser, "pool the replies of two servers, or replace results of this home")
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "origin",
+        type=Path,
+        metavar="FILE.zip|HOME",
+        help="the zip, or the other home's folder, which is only read",
+    )
+    add_yes(parser, "mix the replies of two servers, or replace results of this home")
     add_verbose(parser)
 
 

@@ -1,4 +1,4 @@
-"""Write replies, settings, tokens and costs to a zip that can be published, and merged into another home.
+"""Write replies, settings, tokens and costs to a zip that you can publish, and that `emobench merge` reads.
 
 It holds no key, address or clip, and the data's own text only as hashes.
 """
@@ -7,13 +7,20 @@ import argparse
 import logging
 from pathlib import Path
 
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.errors import InputError
+
+EXAMPLES = """
+    # Every model, or only one
+    emobench pack results.zip
+    emobench pack results.zip --model gpt-5.4
+"""
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE.zip")
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE.zip", help="the zip to write")
     parser.add_argument("--model", nargs="+", action="extend", help="only these models (default: all)")
 
 

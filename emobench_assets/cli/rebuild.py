@@ -1,11 +1,17 @@
-"""Make every table again from the journal and the added data. No model is asked anything."""
+"""Make every table again from the stored replies and the data. No model is called."""
 
 import argparse
 
 from emobench_assets.cli.shared.flags import add_verbose
+from emobench_assets.cli.shared.parser import Parser
+
+EXAMPLES = """
+    # After upgrading a library, or if a table is damaged
+    emobench rebuild
+"""
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     add_verbose(parser)
 
 

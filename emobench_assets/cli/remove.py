@@ -1,4 +1,7 @@
-"""Delete a model, or one of its rounds or variants, from the journal and the tables. It cannot be brought back."""
+"""Delete a model's replies and results. They cannot be brought back.
+
+To remove a dataset, see `emobench data remove`.
+"""
 
 import argparse
 import logging
@@ -6,16 +9,26 @@ from collections.abc import Sequence
 
 from emobench_assets.cli.shared.consent import says_yes
 from emobench_assets.cli.shared.flags import add_verbose
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.errors import EmobenchError
 from emobench_assets.store.journal_entries import StoredImport, StoredReply
+
+EXAMPLES = """
+    # All of a model, or one of its rounds
+    emobench remove --model gpt-5.4-mini
+    emobench remove --model gpt-5.4 --round june
+"""
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True)
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("--model", required=True, help="the model whose results to delete")
     parser.add_argument("--round", help="only this round (default: all of the model's)")
-    parser.add_argument("--variant", help="only this variant, as the tables name it (default: all)")
+    parser.add_argument(
+        "--variant",
+        help="only this variant, by its name or by a part that only it has, such as prompt=cot (default: all)",
+    )
     parser.add_argument("--yes", action="store_true", help="do not ask first")
     add_verbose(parser)
 

@@ -1,16 +1,22 @@
-"""Give a model another name in the tables. It keeps its replies, its rounds and its id at the service."""
+"""Give a model another name in the results. It keeps its replies, and its provider still gets the old name."""
 
 import argparse
 import logging
 
 from emobench_assets.cli.shared.flags import add_verbose
+from emobench_assets.cli.shared.parser import Parser
+
+EXAMPLES = """
+    # A shorter name for a paper's tables
+    emobench rename Qwen/Qwen2.5-VL-7B-Instruct Qwen-7B
+"""
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", metavar="OLD")
-    parser.add_argument("new", metavar="NEW")
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("old", metavar="OLD", help="the name that the model has now")
+    parser.add_argument("new", metavar="NEW", help="its new name")
     add_verbose(parser)
 
 

@@ -7,11 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.flags import add_verbose
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.errors import InputError
 
 if TYPE_CHECKING:
     from emobench_assets.views.report.data import ReportData
     from emobench_assets.views.report.exports import Export
+
+EXAMPLES = """
+    # Write the report, and print where it is
+    emobench report
+    # The tables and charts for a paper
+    emobench report --tables paper/tables --figures paper/figures
+"""
 
 _CHARTS = "--figures DIR writes each chart as SVG, PDF and PNG."
 _TABLES = "--tables DIR writes each table as Markdown and LaTeX."
@@ -22,23 +30,33 @@ _NOT_HTML = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument(
-        "--output", "-o", type=Path, metavar="FILE", help="also write the report here, as HTML"
+        "--tables",
+        type=Path,
+        metavar="DIR",
+        help="write each table here, as LaTeX and Markdown (default: none)",
     )
     parser.add_argument(
-        "--tables", type=Path, metavar="DIR", help="write its tables here as Markdown and LaTeX"
+        "--figures",
+        type=Path,
+        metavar="DIR",
+        help="write each chart here, as PDF, SVG and PNG (default: none)",
     )
     parser.add_argument(
-        "--figures", type=Path, metavar="DIR", help="write its charts here as SVG, PDF and PNG"
+        "--output",
+        "-o",
+        type=Path,
+        metavar="FILE",
+        help="write the report here (default: report.html in the home)",
     )
     parser.add_argument(
         "--model",
         action="append",
         default=[],
-        help="only this model, in --output, --tables and --figures; may be repeated",
+        help="only this model in the three above; may be repeated (default: all)",
     )
-    parser.add_argument("--round", help="report this round, and not each model's latest")
+    parser.add_argument("--round", help="report this round (default: each model's latest)")
     add_verbose(parser)
 
 

@@ -1,102 +1,111 @@
-"""Evaluate models. Whatever a round has already answered is not asked again, so the same command resumes."""
+"""Ask models about datasets or questionnaires, and show their scores.
+
+Each reply is stored as it arrives and is never bought twice, so the same command resumes a run that was stopped.
+A provider's key goes in the environment or in .env, under its usual name, such as OPENAI_API_KEY.
+"""
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from emobench_assets.cli.shared.consent import add_yes
 from emobench_assets.cli.shared.flags import add_verbose
 from emobench_assets.cli.shared.model_flags import add_model_settings, given
-from emobench_assets.errors import InputError
+from emobench_assets.cli.shared.parser import Parser
+from emobench_assets.errors import InputError, flag_of
 from emobench_assets.store.table import EDITIONS
+from emobench_assets.study.selection import Selection
+
+EXAMPLES = r"""
+    # See what a run would cost, then run it with a cap of 2 dollars
+    emobench run --model gpt-5.4 --platform openai --dataset tweets --dry-run
+    emobench run --model gpt-5.4 --platform openai --dataset tweets --max-cost 2
+    # A model on your own server, such as vLLM or Ollama
+    emobench run --model qwen3:8b --platform openkey --base-url http://localhost:11434/v1 \
+      --dataset tweets
+    # How situations move a model's answers to a questionnaire
+    emobench run --model gpt-5.4 --questionnaire PANAS
+"""
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
-    switch: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+def add_arguments(parser: Parser) -> None:
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    switch: dict[str, Any] = {"action": "store_true"}
+    on_or_off: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
 
-    what = parser.add_argument_group("what to ask").add_argument
-    what("--model", dest="models", **several, help="default: all of emobench.yaml")
-    what("--dataset", dest="datasets", **several, help="names or scenario codes, such as MELD or MPDER")
-    what(
-        "--questionnaire",
-        dest="questionnaires",
-        **several,
-        help="with no --dataset either: all datasets, and PANAS",
-    )
-    what(
-        "--round",
-        help="a new name asks everything again (default: the latest that no schedule or import opened)",
-    )
-    what("--edition", choices=EDITIONS, help="default: the edition added last")
-    what("--limit", type=int, metavar="N", help="only the first N samples of each dataset, or situations")
-    what("--sample", metavar="N|P%", help="a seeded, stratified draw of each dataset and of the situations")
-    what(
-        "--redo",
-        nargs="+",
-        action="extend",
-        type=str.lower,
-        metavar="STATUS",
-        help="ask again for the replies with these statuses, such as truncated, and for no others",
-    )
-    what(
-        "--robustness",
-        action="store_true",
-        help="also ask each dataset under three rewordings and three other orders of its labels",
-    )
-    what("--judge-only", action="store_true", help="only judge the explanations that exist")
+    what = partial(_add_flag, parser.add_argument_group("What to ask"))
+    what("models", **several, metavar="MODEL")
+    what("datasets", **several, metavar="DATASET")
+    what("questionnaires", **several, metavar="QUESTIONNAIRE")
+    what("limit", type=int, metavar="N")
+    what("sample", metavar="N|P%")
+    what("round", metavar="ROUND")
+    what("edition", choices=EDITIONS)
+    what("redo", **several, type=str.lower, metavar="STATUS")
+    what("robustness", **switch)
+    what("judge_only", **switch)
 
-    variant = add_model_settings(parser).add_argument
-    variant("--shuffle", **switch, help="shuffle the items (default: unless --control or --emotion)")
-    variant("--seed", type=int, metavar="N", help="of the item orders and of --sample (default: 0)")
-
-    feelings = parser.add_argument_group("questionnaires").add_argument
-    feelings("--control", action="store_true", help="only control responses; also writes a result file")
-    feelings("--emotion", help="only this emotion's situations, or ALL; also writes a result file")
-    feelings(
-        "--repeat",
-        "-n",
-        type=int,
-        metavar="N",
-        help="default: 50 for control and 10 a situation; 1 with the two above",
+    cost = parser.add_argument_group("Cost")
+    cost.add_argument(
+        "--dry-run", **switch, help="show the calls still to make and their cost, and ask nothing"
     )
-    feelings("--placebo", action="store_true", help="also ask about neutral situations")
-    feelings("--situation-source", metavar="FILE", help="situations to use in place of the home's")
-    feelings("--output-name", metavar="NAME", help="the result file's name")
-    feelings(
-        "--continuous", action="store_true", help="keep the responses that the result file already holds"
-    )
-
-    cost = (cost_group := parser.add_argument_group("cost")).add_argument
-    cost(
-        "--dry-run",
-        action="store_true",
-        help="print the calls still to make and their cost, and call nothing",
-    )
-    cost(
-        "--max-cost",
-        type=float,
-        metavar="DOLLARS",
-        help="stop when these evaluations have cost so much, earlier runs included",
-    )
-    cost("--batch", **switch, help="use the provider's batch API: cheaper, and it may take a day")
-    cost(
-        "--no-wait", action="store_true", help="end once the batches are submitted; the same command collects"
-    )
-    instead = cost_group.add_mutually_exclusive_group().add_argument
+    _add_flag(cost, "max_cost", type=float, metavar="DOLLARS")
+    _add_flag(cost, "batch", **on_or_off)
+    _add_flag(cost, "no_wait", **switch)
+    instead = cost.add_mutually_exclusive_group().add_argument
     instead(
         "--collect-batches",
-        action="store_true",
-        help="store what has come of the open batches, and ask nothing",
+        **switch,
+        help="store the replies of the batches that have ended, and ask nothing",
     )
-    instead(
-        "--cancel-batches",
-        action="store_true",
-        help="cancel the open batches, and keep what they have finished",
+    instead("--cancel-batches", **switch, help="cancel the open batches, and keep the replies that they have")
+
+    variant = partial(_add_flag, add_model_settings(parser))
+    variant("shuffle", **on_or_off)
+    variant("seed", type=int, metavar="N")
+
+    feelings = parser.add_argument_group("Questionnaires")
+    _add_flag(feelings, "repeat", "-n", type=int, metavar="N")
+    _add_flag(feelings, "placebo", **switch)
+    _add_flag(feelings, "situation_source", metavar="FILE")
+    _add_flag(feelings, "control", **switch)
+    _add_flag(feelings, "emotion")
+    feelings.add_argument(
+        "--output-name",
+        metavar="NAME",
+        help="the file that --control or --emotion writes (default: results/MODEL_QUESTIONNAIRE_EMOTION.jsonl)",
     )
-    add_yes(parser, "buying stored replies again, pooling two servers' replies, or a dear run with no cap")
-    add_verbose(parser, "show each step or, with --dry-run, each variant's first request")
+    feelings.add_argument(
+        "--continuous", **switch, help="keep the responses that this file already holds, and ask for the rest"
+    )
+
+    add_yes(parser, "buy stored replies again, mix two servers' replies, or start a costly run with no cap")
+    add_verbose(parser, "show each step or, with --dry-run, the first request")
+    parser.put_first(
+        "--model",
+        "--platform",
+        "--base-url",
+        "--dataset",
+        "--questionnaire",
+        "--limit",
+        "--dry-run",
+        "--max-cost",
+    )
+
+
+def _add_flag(group: Any, setting: str, *short: str, **parsing: Any) -> None:
+    """The flag for a field of Selection, with the field's description as its help."""
+    described, _, default = str(Selection.model_fields[setting].description).partition(" Default: ")
+    text = described.removesuffix(".") + (f" (default: {default.removesuffix('.')})" if default else "")
+    group.add_argument(
+        flag_of(setting),
+        *short,
+        dest=setting,
+        help=(text[0].lower() + text[1:]).replace("%", "%%"),
+        **parsing,
+    )
 
 
 def main(args: argparse.Namespace) -> int:
@@ -106,7 +115,6 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.settings import validated
     from emobench_assets.store.catalog import DraftCatalog
     from emobench_assets.store.home import Home
-    from emobench_assets.study.selection import Selection
     from emobench_assets.workspace import Workspace
 
     if args.situation_source:

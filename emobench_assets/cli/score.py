@@ -1,9 +1,10 @@
-"""Add each situation's mean scores to an EmotionBench result file. Needs no home."""
+"""Add each situation's mean scores to an EmotionBench result file. It needs no home."""
 
 import argparse
 from pathlib import Path
 
 from emobench_assets.cli.shared.output import print_table
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.errors import InputError
 from emobench_assets.questionnaires.result_files import (
     read_with_key,
@@ -12,13 +13,25 @@ from emobench_assets.questionnaires.result_files import (
     write_lines,
 )
 
+EXAMPLES = """
+    # Writes gpt-4_PANAS_Anger_eval.jsonl
+    emobench score gpt-4_PANAS_Anger.jsonl
+"""
+
 _SHOWN = 20
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input_file", type=Path, help="JSON lines, a JSON array, or a CSV of either layout")
+def add_arguments(parser: Parser) -> None:
     parser.add_argument(
-        "-o", "--output", "--output-file", type=Path, help="the file to write (default: <input>_eval.jsonl)"
+        "input_file", type=Path, metavar="FILE", help="the responses, as JSON lines, JSON or CSV"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        "--output-file",
+        type=Path,
+        metavar="FILE",
+        help="the file to write (default: the input's name with _eval.jsonl)",
     )
     add_questionnaire_arguments(parser, "default: the one that the file names")
 
@@ -26,7 +39,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_questionnaire_arguments(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument("--questionnaire", help=f"the questionnaire that was answered ({default})")
     parser.add_argument(
-        "--questionnaire-file", type=Path, help="a questionnaires.json, for a questionnaire of your own"
+        "--questionnaire-file",
+        type=Path,
+        metavar="FILE",
+        help="a questionnaires.json that defines one of your own (default: the built-in ones)",
     )
 
 

@@ -1,14 +1,25 @@
-"""Query the snapshot. `SHOW TABLES` lists the tables, and `DESCRIBE metrics` a table's columns."""
+"""Query the tables of results with SQL. A query cannot change them."""
 
 import argparse
 
-from emobench_assets.cli.shared.output import FORMATS, print_table
+from emobench_assets.cli.shared.flags import add_format
+from emobench_assets.cli.shared.output import print_table
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.errors import InputError
 
+EXAMPLES = r"""
+    # The tables, and one table's columns
+    emobench sql "SHOW TABLES"
+    emobench sql "DESCRIBE metrics"
+    # Every accuracy, as CSV
+    emobench sql "SELECT model, variant, dataset, value FROM metrics WHERE metric = 'accuracy'" \
+      --format csv
+"""
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+
+def add_arguments(parser: Parser) -> None:
     parser.add_argument("query", help="a query in DuckDB's SQL")
-    parser.add_argument("--format", choices=FORMATS, default="table", help="json prints one array of objects")
+    add_format(parser)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,12 +1,20 @@
-"""Show what is done, partial and failed, for each model, round, variant and subject."""
+"""Show how far each model has come with each dataset and questionnaire."""
 
 import argparse
 import logging
 
-from emobench_assets.cli.shared.output import FORMATS, print_table
+from emobench_assets.cli.shared.flags import add_format
+from emobench_assets.cli.shared.output import print_table
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.cli.shared.tables import refresh_tables
 from emobench_assets.errors import require_name
 from emobench_assets.store.table import STARTER, STARTER_NOTE
+
+EXAMPLES = """
+    # Every model, or all that one model has been asked
+    emobench status
+    emobench status --model gpt-5.4
+"""
 
 _QUERY = """
     SELECT model, round, variant, edition, subject,
@@ -17,11 +25,11 @@ _QUERY = """
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument(
-        "--model", help="only this model, with all of its rounds (default: each model's latest)"
+        "--model", help="only this model, with all of its rounds (default: each model's latest round)"
     )
-    parser.add_argument("--format", choices=FORMATS, default="table")
+    add_format(parser)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,23 +1,30 @@
-"""Start Dagster's web server and daemon on this home, at 127.0.0.1, and the viewer on the next port.
+"""Start Dagster's web interface on this machine, to launch and watch runs. Schedules run while it does.
 
-Schedules and sensors run while it does. Both want the token that is in the printed link.
+Open the link that it prints, which has your access token. The viewer of `emobench view` is on the next port.
 """
 
 import argparse
 import logging
 from contextlib import suppress
 
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.cli.shared.serving import listen, login_link, port_of, serve
 from emobench_assets.cli.view import viewer_beside
 from emobench_assets.errors import EmobenchError
 from emobench_assets.store.access_token import access_token
 from emobench_assets.store.home import Home
 
+EXAMPLES = """
+    # Until Ctrl-C
+    emobench ui
+    emobench ui --port 4000
+"""
+
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", "-p", type=int, default=3000, help="default: %(default)s")
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("--port", "-p", type=int, default=3000, help="the port to listen on (default: 3000)")
     parser.add_argument("--verbose", "-v", action="store_true", help="show Dagster's log")
 
 

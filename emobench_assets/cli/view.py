@@ -1,4 +1,7 @@
-"""See the samples behind each score in a browser, at 127.0.0.1: clips, prompts and replies, side by side."""
+"""See the samples behind each score in a browser: which ones a model got wrong, and what it replied.
+
+Open the link that it prints, which has your access token. Only this machine can reach it.
+"""
 
 import argparse
 import logging
@@ -9,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.cli.shared.serving import listen, login_link, port_of, serve
 from emobench_assets.cli.shared.tables import refresh_tables
 from emobench_assets.errors import InputError
@@ -16,14 +20,26 @@ from emobench_assets.store.access_token import TOKEN_VARIABLE, access_token
 from emobench_assets.store.home import Home
 from emobench_assets.views.viewer_links import DEFAULT_PORT, remember_port
 
+EXAMPLES = """
+    # Until Ctrl-C
+    emobench view
+    emobench view --port 8080
+"""
+
 _BESIDE = "EMOBENCH_VIEWER_BESIDE"
 """For a viewer that `emobench ui` has started: that command's process, and the socket that it has opened."""
 
 log = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", "-p", type=int, default=DEFAULT_PORT, help="default: %(default)s")
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "--port",
+        "-p",
+        type=int,
+        default=DEFAULT_PORT,
+        help=f"the port to listen on (default: {DEFAULT_PORT})",
+    )
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,39 +1,48 @@
-"""Take the steps that call models from a queue, until Ctrl-C. Needs `cluster:` in emobench.yaml."""
+"""Take a share of the model calls on this machine, until Ctrl-C. It needs `cluster:` in emobench.yaml."""
 
 import argparse
 import os
 import warnings
 
+from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.errors import InputError
+
+EXAMPLES = """
+    # On a machine with a GPU, and on one that has the providers' keys
+    emobench worker --queue gpu
+    emobench worker --queue api --concurrency 8
+"""
 
 _CONCURRENCY = {"api": 4, "gpu": 1}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     parser.add_argument(
-        "--queue", required=True, choices=_CONCURRENCY, help="api: models behind an API; gpu: local models"
+        "--queue",
+        required=True,
+        choices=_CONCURRENCY,
+        help="which calls to take: api for models behind an API, or gpu for local models",
     )
     parser.add_argument(
         "--concurrency",
         type=int,
         metavar="N",
-        help="steps at a time, each with its model's max_workers requests; default: 4 for api, 1 for gpu",
+        help="how many models to ask at a time (default: 4 for api, 1 for gpu)",
     )
     parser.add_argument("--verbose", "-v", action="store_true", help="show Dagster's and Celery's logs")
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.settings import load_settings
-    from emobench_assets.store.home import Home
+    from emobench_assets.workspace import Workspace
 
     if args.concurrency is not None and args.concurrency < 1:
         raise InputError(f"--concurrency must be at least 1, not {args.concurrency}.")
-    home = Home.open()
-    cluster = load_settings(home).cluster
+    workspace = Workspace.open()
+    home, cluster = workspace.home, workspace.settings.cluster
     if cluster is None:
         raise InputError(
             f"{home.settings} has no `cluster:`, so no step would come to a worker. Add that line, or set"
-            " EMOBENCH_HOME to the shared home. See docs/cluster.md."
+            " EMOBENCH_HOME to the shared home. See docs/dagster.md."
         )
 
     from emobench_assets.defs.instance import open_instance

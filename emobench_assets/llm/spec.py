@@ -89,62 +89,92 @@ class ModelSpec(BaseModel):
 
     name: str
     platform: Annotated[
-        str, Setting("openai, anthropic, gemini, deepinfra, togetherai, openkey, local, or your own")
+        str,
+        Setting(
+            "where the model runs: openai, anthropic, gemini, deepinfra, togetherai, openkey (any server with"
+            " OpenAI's API), local (on this machine), or a platform of your own (default: where it was last asked)",
+            "PLATFORM",
+        ),
     ]
     model_id: Annotated[
-        str | None, Setting("what the service, the Hub or the folder calls it (default: its name)", "ID")
+        str | None,
+        Setting("the provider's name for the model, or its folder (default: the model's name)", "ID"),
     ] = Field(None, min_length=1)
-    base_url: Annotated[str | None, Setting("the server's address; needed for openkey", "URL")] = None
+    base_url: Annotated[
+        str | None, Setting("the server's address, which openkey needs (default: the provider's own)", "URL")
+    ] = None
     api_key_env: Annotated[
-        str | None, Setting("the variable that holds the key, if not the usual one", "VARIABLE")
+        str | None,
+        Setting(
+            "the environment variable that holds the key (default: the provider's usual one, such as"
+            " OPENAI_API_KEY)",
+            "VARIABLE",
+        ),
     ] = None
     price: Price | None = None
 
     # Settings that can change an answer, and so name the variant.
     modalities: Annotated[
         tuple[Modality, ...] | None,
-        Setting("default: what the model and the data both have", "text,video,audio", "for datasets"),
+        Setting(
+            "what to send of each sample, with commas between: text, video, audio (default: all that the model"
+            " takes and the data has)",
+            "LIST",
+            "for datasets",
+        ),
     ] = None
-    frames: Annotated[int, Setting("frames a clip", "N", "with video")] = Field(8, ge=1, le=1024)
-    frame_size: Annotated[int, Setting("a frame's longer side", "PIXELS", "with video")] = Field(
-        512, ge=16, le=4096
+    frames: Annotated[int, Setting("how many still frames of each video to send", "N", "with video")] = Field(
+        8, ge=1, le=1024
+    )
+    frame_size: Annotated[int, Setting("the length of a frame's longer side", "PIXELS", "with video")] = (
+        Field(512, ge=16, le=4096)
     )
     video_url: Annotated[
-        bool, Setting("for openkey: send the clip itself, in place of frames", in_key="with video")
+        bool, Setting("for openkey: send the video itself, in place of frames", in_key="with video")
     ] = False
     sound_in_video: Annotated[
         bool,
         Setting(
-            "for openkey: send vLLM the clip with its sound track",
+            "for openkey: send vLLM the video with its sound track",
             in_key="with video",
             is_optional=True,
             error_words=("mm_processor_kwargs", "use_audio_in_video"),
         ),
     ] = False
-    temperature: Annotated[float, Setting("how freely the model samples", in_key="always")] = Field(
-        0.0, ge=0, le=2
-    )
+    temperature: Annotated[
+        float, Setting("how random the replies are, from 0 to 2", "T", in_key="always")
+    ] = Field(0.0, ge=0, le=2)
     top_p: Annotated[
-        float | None, parameter("sample from the likeliest tokens that make up this share", "P")
+        float | None,
+        parameter("sample only from the likeliest tokens that make up this share (default: not sent)", "P"),
     ] = Field(None, gt=0, le=1)
-    top_k: Annotated[int | None, parameter("sample from the K likeliest tokens", "K")] = Field(None, ge=1)
+    top_k: Annotated[
+        int | None, parameter("sample only from the K likeliest tokens (default: not sent)", "K")
+    ] = Field(None, ge=1)
     reasoning_effort: Annotated[
         str | None,
         parameter(
-            "none, minimal, low, medium, high, xhigh or max",
-            "E",
+            "how long a reasoning model thinks: none, minimal, low, medium, high, xhigh or max (default: not sent)",
+            "EFFORT",
             error_words=("effort", "thinking", "thinking_level", "thinking_budget"),
         ),
     ] = Field(None, pattern=r"^[a-z]{1,20}$")
-    max_tokens: Annotated[int | None, Setting("a reply's greatest length", "N", "always")] = Field(None, ge=1)
+    max_tokens: Annotated[
+        int | None,
+        Setting("the most tokens that a reply may have (default: the platform's limit)", "N", "always"),
+    ] = Field(None, ge=1)
     precision: Annotated[
         Literal["auto", "float32", "bfloat16", "float16"],
-        Setting("for local: float32, bfloat16 or float16 (default: by hardware)", in_key="always"),
+        Setting(
+            "for local: float32, bfloat16 or float16 (default: what suits the hardware)",
+            "TYPE",
+            in_key="always",
+        ),
     ] = "auto"
     constrained: Annotated[
         bool,
         Setting(
-            "allow only valid labels and scores",
+            "let the model reply only with a valid label or score",
             in_key="always",
             is_optional=True,
             error_words=("response_format", "json_schema", "response_json_schema", "output_config", "schema"),
@@ -152,39 +182,56 @@ class ModelSpec(BaseModel):
     ] = False
     chat_template_kwargs: Annotated[
         JsonObject,
-        parameter("""variables of the chat template, such as '{"enable_thinking": false}'""", "JSON"),
+        parameter(
+            """variables for the model's chat template, such as '{"enable_thinking": false}' (default: none)""",
+            "JSON",
+        ),
     ] = {}
     extra_body: Annotated[
         JsonObject,
         Setting(
-            "further fields of the request, in the service's own form", "JSON", "if given", is_optional=True
+            "more fields for each request, as the provider's API names them (default: none)",
+            "JSON",
+            "if given",
+            is_optional=True,
         ),
     ] = {}
     options: Annotated[
-        JsonObject, Setting("settings that a platform of your own declares", "JSON", "if given")
+        JsonObject, Setting("settings for a platform of your own (default: none)", "JSON", "if given")
     ] = {}
     prompt: Annotated[
-        str | None, Setting("one of the `prompts` of emobench.yaml", "NAME", "through the question")
+        str | None,
+        Setting(
+            "ask with this entry of `prompts` in emobench.yaml (default: the data's own prompt)",
+            "PROMPT",
+            "through the question",
+        ),
     ] = None
     votes: Annotated[
         int, Setting("ask each sample N times, and take the commonest label", "N", "through the question")
     ] = Field(1, ge=1, le=100)
     label_order: Annotated[
-        int, Setting("list the labels in another order; 0 is as given", "N", "through the question")
+        int,
+        Setting(
+            "list the labels in the Nth other order; 0 is the dataset's own", "N", "through the question"
+        ),
     ] = Field(0, ge=0, le=100)
 
     # Settings that change only how the work is done.
     batch: bool = False
     """Ask through the provider's batch API. Its flag is the selection's."""
-    max_workers: Annotated[int, Setting("requests in flight", "N")] = Field(1, ge=1, le=1024)
-    retries: Annotated[int, Setting("after a passing fault", "N")] = Field(6, ge=0, le=100)
-    timeout: Annotated[float, Setting("for one request", "SECONDS")] = Field(300.0, gt=0)
+    max_workers: Annotated[int, Setting("how many requests to send at a time", "N")] = Field(1, ge=1, le=1024)
+    retries: Annotated[
+        int, Setting("how often to try again after a rate limit, timeout or server error", "N")
+    ] = Field(6, ge=0, le=100)
+    timeout: Annotated[float, Setting("how long to wait for one reply", "SECONDS")] = Field(300.0, gt=0)
     device: Annotated[str, Setting("for local: cuda, cuda:1, mps or cpu (default: the best there is)")] = (
         "auto"
     )
-    batch_size: Annotated[int | None, Setting("for local (default: chosen for the device)", "N")] = Field(
-        None, ge=1
-    )
+    batch_size: Annotated[
+        int | None,
+        Setting("for local: how many samples to run at a time (default: what fits the device)", "N"),
+    ] = Field(None, ge=1)
     trust_remote_code: Annotated[bool, Setting("for local: run code that comes with the model")] = False
 
     @property

@@ -76,58 +76,110 @@ MAX_REPEAT = 10_000
 class Selection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    models: list[str] = Field([], description="Models to evaluate. Default: all of emobench.yaml.")
+    # A description is also its flag's help.
+    models: list[str] = Field([], description="The models to ask. Default: all that emobench.yaml lists.")
     round: str | None = Field(
         None,
-        description="A new name asks everything again. Default: the latest that no schedule or import opened.",
+        description="A name for one pass over the data; under a new name, everything is asked again. Default: the"
+        " model's latest round, not counting those of schedules and imports.",
     )
-    limit: int | None = Field(None, description="Only the first N samples of a dataset, or situations.")
+    limit: int | None = Field(
+        None,
+        description="Ask only the first N samples of each dataset, or the first N situations. Default: all.",
+    )
     sample: Any = Field(
-        None, description='A stratified draw of each subject: a number, or a share such as "20%".'
+        None,
+        description="Ask a random draw of samples or situations that keeps each label's share: a number, or a"
+        " share such as 20%. Default: all.",
     )
-    datasets: list[str] = Field([], description="With no questionnaires either: all datasets, and PANAS.")
-    questionnaires: list[str] = Field([], description="Questionnaires, such as PANAS.")
+    datasets: list[str] = Field(
+        [],
+        description="The datasets to ask about: your own, or a benchmark's such as MELD. Default: if no"
+        " questionnaire is named either, the home's EmoBench-M datasets and PANAS.",
+    )
+    questionnaires: list[str] = Field(
+        [],
+        description="The questionnaires to answer, such as PANAS or AGQ. Default: PANAS, if no dataset is named.",
+    )
     edition: str | None = Field(
-        None, description="official, custom or starter. Default: the edition added last."
+        None,
+        description="Which copy of a benchmark's data to use: official for a download, custom for your own files,"
+        " or starter for a few built-in samples that measure nothing. Default: the one added last.",
     )
-    repeat: int | None = Field(None, description="Responses a situation. Default: 10, and 50 for control.")
-    control_repeat: int | None = Field(None, description="Control responses, where they differ from repeat.")
+    repeat: int | None = Field(
+        None,
+        description="How often the questionnaire is answered after each situation, and as a control with none."
+        " Default: 10, and 50 for the control; 1 if only the control or one emotion is asked.",
+    )
+    control_repeat: int | None = Field(
+        None,
+        description="How often the questionnaire is answered with no situation. Default: as `repeat` says.",
+    )
     max_cost: float | None = Field(
         None,
-        description="Stop when these evaluations have cost so many dollars, earlier runs included."
-        " Default in the UI: `max_cost` of emobench.yaml.",
+        description="Stop once the replies that the run needs have cost this many dollars, those of earlier runs"
+        " included. Default: no cap; in Dagster's UI, `max_cost` of emobench.yaml.",
     )
-    yes: bool = Field(
-        False, description="Agree to buy stored replies again, or to pool two servers' replies."
-    )
+    yes: bool = Field(False, description="Agree to buy stored replies again, or to mix two servers' replies.")
     batch: bool | None = Field(
-        None, description="Use the providers' batch APIs. Default: each model's entry."
+        None,
+        description="Use the provider's batch API, which is cheaper and may take a day. Default: only for models"
+        " with `batch: true` in emobench.yaml.",
     )
-    no_wait: bool = Field(False, description="End once the batches are submitted; a sensor collects them.")
+    no_wait: bool = Field(
+        False,
+        description="End once the batches are submitted; the same run, or Dagster's UI, collects them later.",
+    )
     redo: list[str] = Field(
-        [], description="Ask again for the replies with these statuses, and for no others."
+        [],
+        description="Ask again only where the reply has one of these statuses, such as truncated or unparsed."
+        " Default: ask only for what is missing.",
     )
-    placebo: bool = Field(False, description="Also ask about neutral situations.")
-    robustness: bool = Field(False, description="Also ask under three rewordings and three label orders.")
-    control: bool = Field(False, description="Ask for control responses alone, once and in order.")
+    placebo: bool = Field(
+        False,
+        description="Also ask about neutral situations, to see whether any story at all moves the model.",
+    )
+    robustness: bool = Field(
+        False,
+        description="Also ask each dataset in three other wordings and with its labels in three other orders, to"
+        " see how far the score moves.",
+    )
+    control: bool = Field(
+        False,
+        description="Ask only the control, which is the questionnaire with no situation; the command also writes"
+        " the responses to a file.",
+    )
     emotion: str | None = Field(
-        None, description="Ask about this emotion's situations alone, once and in order."
+        None,
+        description="Ask only the situations of this emotion, or of ALL; the command also writes the responses to"
+        " a file. Default: the control and every situation.",
     )
     shuffle: bool | None = Field(
-        None, description="Shuffle the items. Default: unless control or emotion is set."
+        None,
+        description="Put a questionnaire's items in a new order each time. Default: yes, unless only the control"
+        " or one emotion is asked.",
     )
-    seed: int = Field(0, description="The seed of the item orders and of the draw.")
+    seed: int = Field(0, description="The seed for shuffling items and for drawing a sample. Default: 0.")
     situation_source: str | None = Field(
-        None, description="A file of situations to use in place of the home's."
+        None, description="A file of situations to ask about. Default: the home's situations."
     )
     held: list[str] = Field(
         [], description="Responses that a result file already holds; set by --continuous."
     )
-    judge: bool = Field(True, description="Judge the laughter explanations, if a judge is set.")
-    reader: bool = Field(True, description="Show the unparsed replies to the second reader, if one is set.")
-    judge_only: bool = Field(False, description="Only judge the laughter explanations that exist.")
+    judge: bool = Field(
+        True, description="Have the judge grade free-text answers, if emobench.yaml sets one."
+    )
+    reader: bool = Field(
+        True,
+        description="Have a second model read the replies in which the rules find no label, if emobench.yaml sets"
+        " a `reader`.",
+    )
+    judge_only: bool = Field(
+        False, description="Ask only the judge, to grade the free-text answers that are already stored."
+    )
     overrides: dict[str, Any] = Field(
-        {}, description="Settings of a model's entry, such as platform or frames."
+        {},
+        description="Settings that replace those of each model's entry, such as platform, temperature or system.",
     )
 
     def check(self) -> None:

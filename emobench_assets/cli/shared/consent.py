@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def add_yes(parser: argparse.ArgumentParser, to: str) -> None:
-    parser.add_argument("--yes", action="store_true", help=f"agree to {to}")
+    parser.add_argument("--yes", action="store_true", help=f"agree, without being asked, to {to}")
 
 
 def confirm(objections: Sequence[Objection | str], is_agreed: bool, if_not: str) -> None:

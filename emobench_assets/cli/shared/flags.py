@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from emobench_assets.cli.shared.output import FORMATS
 from emobench_assets.files.text import FileOptions
 
 
@@ -11,10 +12,21 @@ def add_verbose(parser: argparse.ArgumentParser, help: str = "show each step") -
 
 
 def add_file_options(group: Any) -> None:
-    group.add_argument("--encoding", metavar="NAME", help="a text file's, such as gbk (default: detected)")
-    group.add_argument("--sheet", metavar="NAME", help="a workbook's (default: its only one)")
     group.add_argument(
-        "--no-header", action="store_true", help="the first row is data; the columns are 1, 2, ..."
+        "--encoding", metavar="NAME", help="a text file's encoding, such as gbk (default: detected)"
+    )
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of an Excel file (default: its only one)")
+    group.add_argument(
+        "--no-header", action="store_true", help="the first row is data, and the columns are called 1, 2, ..."
+    )
+
+
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format",
+        choices=FORMATS,
+        default="table",
+        help="table, csv, json, markdown or latex (default: table)",
     )
 
 

@@ -10,13 +10,17 @@ from emobench_assets.llm.spec import SETTINGS, ModelSpec
 
 def add_model_settings(parser: argparse.ArgumentParser, with_questions: bool = True) -> Any:
     """Returns the group of flags that name the variant. `with_questions` adds those that change what is asked."""
-    access = parser.add_argument_group("where the model is")
-    variant = parser.add_argument_group("settings that can change an answer, and so name the variant")
+    access = parser.add_argument_group("How to reach the model")
+    variant = parser.add_argument_group(
+        "Settings that can change an answer",
+        "Each combination is a variant, with scores of its own. A flag overrides emobench.yaml.",
+    )
     for name, setting in SETTINGS.items():
         if setting.in_key == "through the question" and not with_questions:
             continue
         field = ModelSpec.model_fields[name]
         default = f" (default: {field.default:g})" if type(field.default) in (int, float) else ""
+        default = " (default: no)" if field.default is False else default
         (access if setting.in_key == "never" else variant).add_argument(
             flag_of(name), help=setting.help + default, **_parsing(field.annotation, setting.metavar)
         )
