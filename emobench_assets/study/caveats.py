@@ -59,6 +59,36 @@ Kind = Literal[
     "unread_replies",
     "remark",
 ]
+MEANINGS: dict[Kind, str] = {
+    "sample": "Only a random draw of n samples or situations was asked, with --sample or under a cap.",
+    "second_tries": "n replies were asked for again with --redo, which can only raise a score.",
+    "cut_off": "n replies ran into a token limit that you did not choose. Use `--redo truncated`.",
+    "cut_off_at_lower_limit": "n replies are truncated copies from a lower `max_tokens`. Use `--redo truncated`.",
+    "corrected_readings": "A person corrected how n replies were read.",
+    "mixed_model_versions": "The replies name n versions of the model.",
+    "mixed_precisions": "A local model gave the replies in n precisions.",
+    "mixed_clip_times": "A local model was told the frames' true times for only some of the replies.",
+    "mixed_temperatures": "n replies were asked with no temperature, and the others with one.",
+    "no_sound": "The variant includes audio, but n clips have no sound track.",
+    "not_constrained": "The server ignored --constrained for n replies.",
+    "media_dropped": "n replies count too few tokens for their pictures or sound. Ask again in a new round.",
+    "sound_after_pictures": "For n replies an Omni model got the sound after the pictures. Ask again in a new round.",
+    "other_gold_answers": "n imported samples have another gold answer than the dataset. The import's counts.",
+    "skewed_subset": "The n scored samples have a label's share far from the dataset's (hypergeometric test at 0.05,"
+    " with Bonferroni's correction).",
+    "second_reader": "The second reader gave the labels of n replies.",
+    "second_reader_waiting": "The second reader has yet to see n replies.",
+    "second_reader_failed": "The second reader gave no usable answer for n replies.",
+    "partly_judged": "The judge has scored only n of the free-text answers.",
+    "mixed_judge_versions": "The judge's replies name n versions of it.",
+    "responses_left_out": "n responses were refused or unreadable. The result is not `reliable` if a situation lost"
+    " most of its responses, or over 5% of all were refused.",
+    "partial_coverage": "Only n of the emotions or factors were asked, so the result is not `reliable`.",
+    "starter_data": "The data is model-written and measures nothing. Only in a `caveats` column.",
+    "unread_replies": "Some replies hold no label. Only in the leaderboard's `caveats` column.",
+    "remark": "Anything else that the note says. Only in a `caveats` column.",
+}
+"""For the manual's reference."""
 PROCEDURE_KINDS: frozenset[Kind] = frozenset(
     ("sample", "second_tries", "cut_off", "cut_off_at_lower_limit", "corrected_readings")
 )
