@@ -41,6 +41,7 @@ def listed(items: Iterable[str], most: int = 3) -> str:
 @dataclass(frozen=True)
 class Cell:
     text: str
+    """Or, like a header, a template's markup, in a table that is only written as HTML."""
     interval: str = ""
     """Such as "48.0 to 56.7"."""
     mark: str = ""
@@ -50,6 +51,8 @@ class Cell:
     link: str = ""
     """Only HTML shows it."""
     is_bold: bool = False
+    style: str = ""
+    """Its classes in HTML."""
 
     def __str__(self) -> str:
         interval = f"({self.interval})" if self.text and self.interval else self.interval
@@ -66,7 +69,7 @@ class Cell:
             return value
         if isinstance(value, float) and abs(value) < 1e6:
             return cls(f"{value:.6g}")
-        return cls(null if value is None else str(value))
+        return cls(null if value is None else value if isinstance(value, str) else str(value))
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,8 @@ class DisplayTable:
     """How many of the first columns name a row. A table that is split into parts repeats them."""
     headings: Sequence[str] = ()
     """Empty, or one for each row. HTML and LaTeX put a heading above each run of rows that share it."""
+    sorted_by: int | None = None
+    """The column whose highest values come first. HTML tells a screen reader."""
 
     @classmethod
     def of(
@@ -175,7 +180,13 @@ def to_markdown(table: DisplayTable, space: str = " ") -> str:
 
 
 def to_html(
-    table: DisplayTable, id_: str = "", origin: str = "", letters: dict[str, str] | None = None
+    table: DisplayTable,
+    id_: str = "",
+    origin: str = "",
+    letters: dict[str, str] | None = None,
+    style: str = "",
+    caption: str = "",
+    row_headers: bool = False,
 ) -> str:
     """The <table> element alone; the page places the notes and the footnotes.
 
@@ -184,21 +195,39 @@ def to_html(
     letters = table.footnotes if letters is None else letters
 
     def written(cell: Cell, index: int) -> str:
-        text = str(cell)
-        is_long = len(text) > (_LONG_CELL if index else _LONG_KEY) or "\n" in text
-        classes = " ".join(["long"] * is_long + ["bold"] * cell.is_bold)
-        content = f'<a href="{escape(origin + cell.link)}">{escape(text)}</a>' if cell.link else escape(text)
+        text = cell.text if _is_markup(cell.text) else str(cell)
+        is_long = not _is_markup(text) and (len(text) > (_LONG_CELL if index else _LONG_KEY) or "\n" in text)
+        classes = " ".join(["long"] * is_long + ["bold"] * cell.is_bold + cell.style.split())
+        content = f'<a href="{escape(origin + cell.link)}">{_html(text)}</a>' if cell.link else _html(text)
         footnote = f"<sup>{letters[cell.note]}</sup>" if cell.note else ""
-        return f"<td{_attribute('class', classes)}>{content}{footnote}</td>"
+        tag, scope = ("th", "row") if row_headers and index < table.keys else ("td", "")
+        return f"<{tag}{_attribute('scope', scope)}{_attribute('class', classes)}>{content}{footnote}</{tag}>"
 
-    header = "".join(f'<th scope="col">{escape(name)}</th>' for name in table.header)
-    lines = [f"<table{_attribute('id', id_)}>", f"<thead><tr>{header}</tr></thead>", "<tbody>"]
+    header = "".join(
+        f'<th scope="col"{_attribute("aria-sort", "descending" * (index == table.sorted_by))}>{_html(name)}</th>'
+        for index, name in enumerate(table.header)
+    )
+    lines = [
+        f"<table{_attribute('id', id_)}{_attribute('class', style)}>",
+        *([f"<caption>{_html(caption)}</caption>"] if caption else []),
+        f"<thead><tr>{header}</tr></thead>",
+        "<tbody>",
+    ]
     for index, row in enumerate(table.rows):
         if table.starts_group(index):
             heading = escape(table.heading(index))
             lines.append(f'<tr class="heading"><td colspan="{len(row)}">{heading}</td></tr>')
         lines.append(f"<tr>{''.join(map(written, row, count()))}</tr>")
     return "\n".join([*lines, "</tbody>", "</table>"])
+
+
+def _is_markup(text: str) -> bool:
+    """Whether a template made it, and so has escaped the values in it."""
+    return hasattr(text, "__html__")
+
+
+def _html(text: str) -> str:
+    return str(text) if _is_markup(text) else escape(text)
 
 
 def _attribute(name: str, value: str) -> str:

@@ -54,6 +54,8 @@ class Address:
     others: Sequence[EvaluationId]
     """The evaluations that could stand beside them."""
     filters: Mapping[str, str]
+    terms: Sequence[str]
+    """Those of round, variant and edition that the page shows."""
 
     @property
     def ids(self) -> list[EvaluationId]:
@@ -110,6 +112,7 @@ def read_address(results: Results, query: Query) -> Address:
         list(map(Side, ascii_uppercase, chosen)),
         [each.id for each in sorted(others, key=lambda each: each.id.model)],
         {name: query[name] for name in FILTERS if query.get(name)},
+        results.distinctions.terms(chosen[0].id),
     )
 
 
@@ -127,10 +130,13 @@ def _names(results: Results, words: Sequence[str], evaluations: Sequence[Evaluat
         stand_ins = StandIns.of_tables(results.db)
         real = {stand_ins.hide(id_.name): id_.name for id_ in ids}
         words = [real.get(word, word) for word in words]
-    # A plus sign that is typed into an address arrives as a space.
-    variants = {id_.variant.replace("+", " "): id_.variant for id_ in ids}
     names = (EvaluationName.parse(word, {id_.model for id_ in ids}) for word in words)
-    return [replace(name, variants=[variants.get(typed, typed) for typed in name.variants]) for name in names]
+    # A plus sign that is typed into an address arrives as a space.
+    known = {id_.variant.replace("+", " "): id_.variant for id_ in ids}
+    return [
+        replace(name, variants=[known.get(typed, typed.replace(" ", "+")) for typed in name.variants])
+        for name in names
+    ]
 
 
 def _side_by_side(evaluations: Sequence[Evaluation], names: Sequence[EvaluationName]) -> list[Evaluation]:

@@ -1,14 +1,13 @@
-"""The viewer's addresses, and the page that each gives. The templates escape every value."""
+"""The viewer's addresses, and the page that each gives."""
 
 import json
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import duckdb
-import jinja2
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
@@ -25,39 +24,26 @@ from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.predictions import for_sample, predictions_of
 from emobench_assets.datasets.tasks.base import JOINT
 from emobench_assets.errors import EmobenchError, InputError, describe
-from emobench_assets.files.display import listed, printable, to_html
 from emobench_assets.files.text import quoted
-from emobench_assets.llm.status import OK, OUR_FAILURES, split_reply
 from emobench_assets.media.parts import MediaError
 from emobench_assets.results.opening import open_tables
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import EvaluationId
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal, JournalFolder
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import PERSON
-from emobench_assets.store.table import STARTER, STARTER_NOTE, Row
-from emobench_assets.views.viewer import scores, situations
-from emobench_assets.views.viewer.address import ANY, Address, Listing, NotFoundError, Query, read_address
+from emobench_assets.views.viewer import scores, situations, tables
+from emobench_assets.views.viewer.address import Address, Listing, NotFoundError, Query, read_address
 from emobench_assets.views.viewer.clips import find_clip
 from emobench_assets.views.viewer.guards import PageRules
+from emobench_assets.views.viewer.rendering import render
 from emobench_assets.views.viewer.samples import list_samples, sample_page, sample_rows
 from emobench_assets.views.viewer_links import HOST
-from emobench_assets.views.wording import count, number, shortened
+from emobench_assets.workspace import Workspace
 
 _MOST_FORM_BYTES = 2**20
-_REPLY_IN_A_LIST = 300
-_FAILURES = {
-    "unparsed": "No answer could be read",
-    "refused": "The model refused",
-    "blocked": "The service blocked the reply",
-    "empty": "The reply is empty",
-    "truncated": "The reply was cut off before an answer",
-    "error": "The call failed, and no score counts it",
-    "media_error": "The clip could not be sent, and no score counts it",
-}
 
 
 def build_app(home: Home, refresh: Callable[[Home], None]) -> Starlette:
@@ -93,7 +79,10 @@ class _Viewer:
         if not self._home.snapshot.exists():
             return self._page("results", groups=[])
         with self._open() as results:
-            return self._page("results", **scores.results_page(results, request.query_params.get("sort", "")))
+            groups = scores.groups_of(results, sort := request.query_params.get("sort", ""))
+        return self._page(
+            "results", groups=[(each, tables.results_table(each, sort)) for each in groups], sort=sort
+        )
 
     def samples(self, request: Request) -> Response:
         if not request.query_params.get("dataset"):
@@ -103,13 +92,18 @@ class _Viewer:
             page = listing.page(request.query_params.get("page") or "1")
             if address.dataset:
                 shared |= {
-                    "rows": sample_rows(results, address, page.ids),
-                    "matrices": list(scores.matrices(results, address, address.dataset)),
+                    "table": tables.samples_table(sample_rows(results, address, page.ids), address),
+                    "matrices": [
+                        (each, tables.matrix_table(each, address))
+                        for each in scores.matrices(results, address, address.dataset)
+                    ],
                     "breakdowns": list(scores.slices(results, address)),
                 }
             else:
                 shared |= {
-                    "rows": situations.situation_rows(results, address, page.ids),
+                    "table": tables.situations_table(
+                        situations.situation_rows(results, address, page.ids), address
+                    ),
                     "matrices": [],
                     "breakdowns": list(scores.emotions(results, address)),
                 }
@@ -121,9 +115,17 @@ class _Viewer:
             id_ = request.query_params.get("id", "")
             id_ = id_ if address.dataset else situations.find_id(results, address, id_)
             shared |= {"id": id_, "around": listing.around(id_)}
-            if address.dataset is None:
-                return self._page("situation", **shared, **situations.situation_page(results, address, id_))
-            return self._page("sample", **shared, **sample_page(results, address, address.dataset, id_))
+            workspace = self._workspace()
+            if address.dataset:
+                return self._page(
+                    "sample", **shared, **sample_page(workspace, results, address, address.dataset, id_)
+                )
+            page = situations.situation_page(workspace, results, address, id_)
+        sides = [
+            (answers, tables.answers_table(answers, page.situation.is_control, page.items, page.key))
+            for answers in page.sides
+        ]
+        return self._page("situation", **shared, situation=page.situation, key=page.key, sides=sides)
 
     async def correction(self, request: Request) -> Response:
         body = b""
@@ -135,7 +137,8 @@ class _Viewer:
     def clip(self, request: Request) -> Response:
         try:
             clip = find_clip(
-                self._home, *(request.query_params.get(name, "") for name in ("dataset", "edition", "id"))
+                self._workspace(),
+                *(request.query_params.get(name, "") for name in ("dataset", "edition", "id")),
             )
         except MediaError as error:
             raise NotFoundError(str(error)) from None
@@ -164,7 +167,7 @@ class _Viewer:
             message = describe(error)
         else:
             status, message = 500, f"The tables cannot be read: {error}\n`emobench rebuild` makes them again."
-        return HTMLResponse(_render("problem", home=self._home, is_behind=False, message=message), status)
+        return HTMLResponse(render("problem", home=self._home, is_behind=False, message=message), status)
 
     def _correct(self, query: QueryParams, form: QueryParams) -> Response:
         id_ = query.get("id", "")
@@ -174,7 +177,7 @@ class _Viewer:
             side = next((side for side in address.sides if side.id.name == form.get("side")), None)
             if side is None or address.dataset is None:
                 raise InputError("The form names no reply whose reading can be corrected.")
-            correct(self._home, address.dataset, side.id, id_, form)
+            correct(self._workspace(), address.dataset, side.id, id_, form)
             try:
                 self._refresh(self._home)
             except (EmobenchError, OSError) as error:
@@ -184,13 +187,17 @@ class _Viewer:
                 ) from error
         return RedirectResponse(f"{address.link('/sample', id=id_)}#side-{side.letter}", 303)
 
+    def _workspace(self) -> Workspace:
+        """One for each request, since data may be added while the viewer runs."""
+        return Workspace(self._home)
+
     def _open(self) -> AbstractContextManager[Results]:
         return Results.open(open_tables(self._home, warn=False))
 
     def _page(self, template: str, **values: Any) -> Response:
         home = self._home
-        is_behind = not is_fresh(home) if home.snapshot.exists() else Journal(home).path.is_dir()
-        return HTMLResponse(_render(template, home=home, is_behind=is_behind, **values))
+        is_behind = not is_fresh(home) if home.snapshot.exists() else self._workspace().journal.path.is_dir()
+        return HTMLResponse(render(template, home=home, is_behind=is_behind, **values))
 
 
 def _look_up(results: Results, request: Request) -> tuple[Address, Listing, dict[str, Any]]:
@@ -205,53 +212,16 @@ def _look_up(results: Results, request: Request) -> tuple[Address, Listing, dict
 
 @lru_cache(maxsize=1)
 def _report(home: Home, snapshot: str) -> str:
+    from emobench_assets.views.report import page
     from emobench_assets.views.report.data import read_report
-    from emobench_assets.views.report.page import render
 
-    return render(read_report(home), viewer="")
-
-
-def _render(template: str, **values: Any) -> str:
-    return printable(_environment().get_template(f"{template}.html.j2").render(**values))
+    return page.render(read_report(home), viewer="")
 
 
-def answer_of(reply: str) -> str:
-    """Without its reasoning, unless it holds nothing else."""
-    return split_reply(reply).answer or reply
-
-
-def verdict(row: Row) -> str:
-    """Of a reply or a response, in a word that is also its class."""
-    if row["status"] != OK:
-        return "failed" if row["status"] in OUR_FAILURES else "unread"
-    return {True: "right", False: "wrong", None: "read"}[row.get("correct")]
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters |= {
-        function.__name__: function for function in (answer_of, verdict, count, listed, number)
-    }
-    environment.filters |= {"shortened": partial(shortened, most=_REPLY_IN_A_LIST), "html": to_html}
-    environment.filters["half"] = lambda label: label.removesuffix(JOINT + ANY).removeprefix(ANY + JOINT)
-    environment.globals |= {
-        "FAILURES": _FAILURES,
-        "STARTER": STARTER,
-        "STARTER_NOTE": STARTER_NOTE,
-    }
-    return environment
-
-
-def correct(home: Home, dataset: Dataset, side: EvaluationId, id_: str, form: Query) -> None:
+def correct(workspace: Workspace, dataset: Dataset, side: EvaluationId, id_: str, form: Query) -> None:
     """Writes to the journal, unless the reading would stay as it is."""
-    journal, place = Journal(home), JournalFolder(side.model, side.round, dataset.name)
-    uncorrected = predictions_of(Catalog(home), place, dataset, journal.read(place))
+    journal, place = workspace.journal, JournalFolder(side.model, side.round, dataset.name)
+    uncorrected = predictions_of(workspace.catalog, place, dataset, journal.read(place))
     rows = uncorrected.filter(variant=side.variant, edition=side.edition, sample_id=id_)
     # The form names the reply that was on the page, which a second try may have replaced since.
     found = [

@@ -10,10 +10,10 @@ from emobench_assets.datasets.annotations import StoredSample, samples_of, sourc
 from emobench_assets.media.clips import read_frames
 from emobench_assets.media.containers import VIDEO_FORMATS, format_name, open_clip, require_whole
 from emobench_assets.media.parts import MediaError, is_sound_file, payloads
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
-from emobench_assets.store.table import Row
 from emobench_assets.views.viewer.address import Side
+from emobench_assets.views.viewer.replies import Prediction
+from emobench_assets.workspace import Workspace
 
 _SOUND_TYPES = {"mp3": "audio/mpeg", "mov": "audio/mp4"}
 
@@ -35,9 +35,9 @@ class Strip:
     frames: Sequence[tuple[float, str]]
 
 
-def find_clip(home: Home, dataset: str, edition: str, sample_id: str) -> Clip:
+def find_clip(workspace: Workspace, dataset: str, edition: str, sample_id: str) -> Clip:
     """Raises MediaError. A dataset's file may name any path, so only what opens as a clip is one."""
-    source = source_of(Catalog(home), edition, dataset)
+    home, source = workspace.home, source_of(workspace.catalog, edition, dataset)
     sample = _samples(home, edition, dataset, source.content).get(sample_id) if source else None
     if sample is None or not sample.clip:
         raise MediaError("The home's data has no clip for this sample.")
@@ -52,14 +52,14 @@ def find_clip(home: Home, dataset: str, edition: str, sample_id: str) -> Clip:
 
 @lru_cache(maxsize=4)
 def _samples(home: Home, edition: str, dataset: str, content: str) -> dict[str, StoredSample]:
-    return {sample.sample_id: sample for sample in samples_of(Catalog(home), edition, dataset)}
+    return {sample.sample_id: sample for sample in samples_of(Workspace(home).catalog, edition, dataset)}
 
 
-def frames_sent(clip: Clip, sides: Sequence[Side], replies: Sequence[Row | None]) -> list[Strip]:
+def frames_sent(clip: Clip, sides: Sequence[Side], replies: Sequence[Prediction | None]) -> list[Strip]:
     """They are not stored, but made again by the code that sent them. Raises MediaError."""
     letters: dict[tuple[int, int], list[str]] = {}
     for side, reply in zip(sides, replies, strict=True):
-        if reply and json.loads(reply["sent"] or "{}").get("frames"):
+        if reply and json.loads(reply.sent or "{}").get("frames"):
             setup = side.evaluation.setup
             letters.setdefault((setup["frames"], setup["frame_size"]), []).append(side.letter)
     strips = []

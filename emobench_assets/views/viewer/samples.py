@@ -28,6 +28,8 @@ from emobench_assets.store.table import Row
 from emobench_assets.study.prompts import PromptError
 from emobench_assets.views.viewer.address import ANY, NO_LABEL, Address, Listing, Side
 from emobench_assets.views.viewer.clips import find_clip, frames_sent, media_in_words
+from emobench_assets.views.viewer.replies import Judgment, Prediction, Vote
+from emobench_assets.workspace import Workspace
 
 _IS_FIRST = pl.col("side") == 0
 _FLAGS = {
@@ -101,8 +103,25 @@ def list_samples(results: Results, address: Address, dataset: Dataset) -> Listin
     )
 
 
-def sample_rows(results: Results, address: Address, ids: Sequence[str]) -> list[Row]:
-    """For each sample its annotation, if the home has that, and in `replies` each side's prediction or None."""
+@dataclass(frozen=True)
+class SampleRow:
+    id: str
+    link: str
+    annotation: Row | None
+    """None where the home's data lacks an imported sample."""
+    predictions: Sequence[Prediction | None]
+    """For each side."""
+
+    @property
+    def words(self) -> str:
+        return str(self.annotation["text"] or self.annotation["prompt"] or "") if self.annotation else ""
+
+    @property
+    def expected(self) -> str:
+        return next(filter(None, self.predictions)).expected
+
+
+def sample_rows(results: Results, address: Address, ids: Sequence[str]) -> list[SampleRow]:
     wanted = "sample_id IN (SELECT unnest(?::VARCHAR[]))"
     samples = results.query(
         f"FROM annotations WHERE dataset = ? AND edition = ? AND {wanted}",
@@ -113,24 +132,18 @@ def sample_rows(results: Results, address: Address, ids: Sequence[str]) -> list[
     replies = results.query_rows("predictions", address.ids, f"FROM chosen WHERE {wanted} ORDER BY side", ids)
     if address.dataset and address.dataset.task.is_judged:
         replies = _with_totals(results, address, replies)
-    by_id, of_sample = (
-        {row["sample_id"]: row for row in samples},
-        grouped(replies.to_dicts(), itemgetter("sample_id")),
-    )
-    rows = []
-    for id_ in ids:
-        sample, given = by_id.get(id_), {row["side"]: row for row in of_sample[id_]}
-        rows.append(
-            {
-                "id": id_,
-                "link": address.link("/sample", id=id_),
-                "sample": sample,
-                "words": sample and (sample["text"] or sample["prompt"]),
-                "expected": of_sample[id_][0]["expected"],
-                "replies": [given.get(place) for place in range(len(address.sides))],
-            }
+    annotations = {row["sample_id"]: row for row in samples}
+    given = {(row["sample_id"], row["side"]): Prediction.of(row) for row in replies.to_dicts()}
+    places = range(len(address.sides))
+    return [
+        SampleRow(
+            id_,
+            address.link("/sample", id=id_),
+            annotations.get(id_),
+            [given.get((id_, place)) for place in places],
         )
-    return rows
+        for id_ in ids
+    ]
 
 
 def _with_totals(results: Results, address: Address, replies: pl.DataFrame) -> pl.DataFrame:
@@ -173,8 +186,7 @@ def _in_slice(fields: pl.Series, dataset: Dataset, name: str, value: str) -> pl.
 
 @dataclass(frozen=True)
 class Reply:
-    row: Row
-    """Of `predictions`, or of `votes`."""
+    row: Vote
     id: str | None
     """A hash of its text; None unless its reading can be corrected."""
     by_rules: str | None = None
@@ -182,25 +194,24 @@ class Reply:
 
     @property
     def halves(self) -> list[str]:
-        return list((self.row["predicted"] or "").split(JOINT))
+        return list((self.row.predicted or "").split(JOINT))
 
 
 @dataclass(frozen=True)
 class Answer:
     """What one side was sent for a sample, and what it replied."""
 
-    prediction: Row
+    prediction: Prediction
     replies: Sequence[Reply]
     """Several with votes."""
     messages: tuple[Message, ...]
     media: str
-    judgments: Sequence[Row]
+    judgments: Sequence[Judgment]
 
 
 @dataclass(frozen=True)
 class Sample:
-    row: Row
-    """As `sample_rows` gives it."""
+    row: SampleRow
     dataset: Dataset
     """With the sample's own choices."""
     answers: Sequence[Answer | None]
@@ -217,18 +228,24 @@ def _read_sample(results: Results, address: Address, dataset: Dataset, id_: str)
         )
         for name, order in (("votes", "vote"), ("judgments", "judge"))
     )
-    as_asked = for_sample(dataset, row["sample"]) if row["sample"] else dataset
+    as_asked = for_sample(dataset, row.annotation) if row.annotation else dataset
     answers: list[Answer | None] = []
-    for place, (side, prediction) in enumerate(zip(address.sides, row["replies"], strict=True)):
+    for place, (side, prediction) in enumerate(zip(address.sides, row.predictions, strict=True)):
         if prediction is None:
             answers.append(None)
             continue
-        posed = _posed(side, dataset, row["sample"])
-        replies = [_reply(reply, as_asked, posed) for reply in votes.get(place, [prediction])]
+        posed = _posed(side, dataset, row.annotation)
+        replies = [
+            _reply(reply, as_asked, posed) for reply in [*map(Vote.of, votes.get(place, ()))] or [prediction]
+        ]
         messages = posed.questions[0].messages if posed else ()
         answers.append(
             Answer(
-                prediction, replies, messages, media_in_words(prediction["sent"]), judgments.get(place, ())
+                prediction,
+                replies,
+                messages,
+                media_in_words(prediction.sent),
+                [*map(Judgment.of, judgments.get(place, ()))],
             )
         )
     return Sample(row, as_asked, answers)
@@ -241,30 +258,32 @@ def _posed(side: Side, dataset: Dataset, sample: Row | None) -> Posed | None:
     return None
 
 
-def _reply(row: Row, dataset: Dataset, posed: Posed | None) -> Reply:
-    if not (dataset.task.label_lists and (row["reply"] or "").strip()):
+def _reply(row: Vote, dataset: Dataset, posed: Posed | None) -> Reply:
+    if not (dataset.task.label_lists and row.reply and row.reply.strip()):
         return Reply(row, None)
     by_rules = None
-    if posed and row["read_by"] == PERSON:
+    if posed and row.read_by == PERSON:
         shown = dataset if dataset.has_one_label_set else posed.dataset
-        by_rules = shown.task.read(row["reply"], row["stop_reason"], posed.prompt) or "no label"
-    return Reply(row, digest(row["reply"]), by_rules)
+        by_rules = shown.task.read(row.reply, row.stop_reason, posed.prompt) or "no label"
+    return Reply(row, digest(row.reply), by_rules)
 
 
-def sample_page(results: Results, address: Address, dataset: Dataset, id_: str) -> dict[str, Any]:
+def sample_page(
+    workspace: Workspace, results: Results, address: Address, dataset: Dataset, id_: str
+) -> dict[str, Any]:
     sample, prompts = _read_sample(results, address, dataset, id_), dict[tuple[Message, ...], list[str]]()
     for side, answer in zip(address.sides, sample.answers, strict=True):
-        if answer and answer.messages and answer.prediction["status"] != "media_error":
+        if answer and answer.messages and answer.prediction.status != "media_error":
             prompts.setdefault(answer.messages, []).append(side.letter)
-    annotation = sample.row["sample"] or {}
+    annotation = sample.row.annotation or {}
     page: dict[str, Any] = {"clip": None, "clip_fault": None, "strips": (), "has_changed": False}
-    if annotation.get("clip") or any(reply["clip"] for reply in sample.row["replies"] if reply):
+    if annotation.get("clip") or any(reply.clip for reply in sample.row.predictions if reply):
         try:
-            page["clip"] = find_clip(results.home, address.subject, address.edition, id_)
+            page["clip"] = find_clip(workspace, address.subject, address.edition, id_)
             now = page["clip"].sample.with_clip_hash(results.home).clip_hash
             page["has_changed"] = annotation.get("clip_hash") not in (None, now)
             if not page["has_changed"]:
-                page["strips"] = frames_sent(page["clip"], address.sides, sample.row["replies"])
+                page["strips"] = frames_sent(page["clip"], address.sides, sample.row.predictions)
         except MediaError as error:
             page["clip_fault"] = str(error)
     return page | {

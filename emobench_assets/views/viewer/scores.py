@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.tasks.base import JOINT
@@ -25,7 +25,8 @@ from emobench_assets.views.viewer.address import ANY, NO_LABEL, Address, Side
 from emobench_assets.views.viewer_links import evaluation_link
 from emobench_assets.views.wording import count, figure_cell, metric_title
 
-_MOST_LABELS, _MOST_VALUES, _SHADES = 20, 100, 5
+SHADES = 5
+_MOST_LABELS, _MOST_VALUES = 20, 100
 _UNSCORED = (2, 0, 0.0)
 
 
@@ -66,7 +67,7 @@ def scores_of(results: Results, ids: Sequence[EvaluationId]) -> list[Score]:
     return scores
 
 
-class _Group(NamedTuple):
+class Group(NamedTuple):
     """One table of the first page."""
 
     is_probe: bool
@@ -75,9 +76,15 @@ class _Group(NamedTuple):
     subjects: Sequence[str]
     rows: Mapping[EvaluationId, Mapping[str, Score]]
     """By model, round and variant, and then by subject."""
+    terms: Sequence[str]
+    """Those of round, variant and edition that it shows."""
+
+    @property
+    def sorts(self) -> bool:
+        return self.is_dataset and len(self.rows) > 1
 
 
-def results_page(results: Results, sort: str) -> dict[str, Any]:
+def groups_of(results: Results, sort: str) -> list[Group]:
     """A table for each edition and kind of subject, with its rows in order of name or of their scores on `sort`."""
     evaluations = sorted(results.evaluations.values(), key=lambda each: each.round_started_at, reverse=True)
     ids = sorted((each.id for each in evaluations), key=lambda id_: (id_.model.lower(), id_.model))
@@ -94,9 +101,9 @@ def results_page(results: Results, sort: str) -> dict[str, Any]:
             for run, of_run in grouped(members, lambda id_: id_.across_subjects).items()
         ]
         rows.sort(key=lambda row: row[1][sort].place if sort in row[1] else _UNSCORED)
-        groups.append(_Group(*kind, subjects, dict(rows)))
+        groups.append(Group(*kind, subjects, dict(rows), results.distinctions.terms(*members)))
     groups.sort(key=lambda group: (group.is_probe, not group.is_dataset, EDITIONS.index(group.edition)))
-    return {"groups": groups, "sort": sort}
+    return groups
 
 
 @dataclass(frozen=True)
@@ -111,9 +118,9 @@ class Matrix:
     """The samples whose labels are past the commonest."""
 
     def shade(self, gold: str, predicted: str) -> int:
-        """From 0 to _SHADES, by the cell's share of its row."""
+        """From 0 to SHADES, by the cell's share of its row."""
         return ceil(
-            _SHADES * self.counts[gold, predicted] / sum(self.counts[gold, label] for label in self.predicted)
+            SHADES * self.counts[gold, predicted] / sum(self.counts[gold, label] for label in self.predicted)
         )
 
 

@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from operator import itemgetter
 from statistics import fmean
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
 from emobench_assets.llm.base import Message
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
+from emobench_assets.questionnaires.keys import ScoringKey
 from emobench_assets.questionnaires.materials import Materials
 from emobench_assets.questionnaires.prompts import build_messages
 from emobench_assets.questionnaires.questionnaires import Questionnaire
 from emobench_assets.questionnaires.situations import CONTROL, Situation
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import grouped
-from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.table import Row
 from emobench_assets.study.prompts import PromptError
 from emobench_assets.views.viewer.address import Address, Listing, Side
+from emobench_assets.views.viewer.replies import Response
+from emobench_assets.workspace import Workspace
 
 _ID = f"if(situation_id = '{CONTROL}', situation_id, content_hash)"
 _MEANS = f"""
@@ -70,8 +72,44 @@ def find_id(results: Results, address: Address, word: str) -> str:
     return next(iter(results.query_rows("responses", address.ids, sql, word)["id"]), word)
 
 
-def situation_rows(results: Results, address: Address, ids: Sequence[str]) -> list[Row]:
-    """For each, one of its responses, and in `sides` each side's `responses` and its `means` by category."""
+class Mean(NamedTuple):
+    """A category's mean score."""
+
+    category: str
+    mean: float
+    change: float | None
+    """From the control; None for the control itself, and where there is none."""
+
+
+@dataclass(frozen=True)
+class Given:
+    """What one side gave for a situation."""
+
+    responses: Sequence[Response]
+    means: Sequence[Mean]
+
+    @property
+    def valid(self) -> list[Sequence[int]]:
+        """The answers of each response that has them."""
+        return [response.answers for response in self.responses if response.answers]
+
+    @property
+    def item_means(self) -> list[float]:
+        return list(map(fmean, zip(*self.valid, strict=True)))
+
+
+@dataclass(frozen=True)
+class SituationRow:
+    is_control: bool
+    name: str
+    factor: str
+    text: str
+    link: str
+    sides: Sequence[Given]
+
+
+def situation_rows(results: Results, address: Address, ids: Sequence[str]) -> list[SituationRow]:
+    """Of those that have a response."""
     wanted = (
         f"SELECT *, {_ID} AS id FROM chosen WHERE list_contains(?, id) ORDER BY side, situation_id, repeat"
     )
@@ -79,51 +117,68 @@ def situation_rows(results: Results, address: Address, ids: Sequence[str]) -> li
         results.query_rows("responses", address.ids, wanted, ids).to_dicts(), itemgetter("id")
     )
     means = grouped(results.query_rows("scores", address.ids, _MEANS).to_dicts(), itemgetter("id", "side"))
-    return [
-        responses[id_][0]
-        | {
-            "link": address.link("/sample", id=id_),
-            "sides": [
-                {
-                    "responses": [row for row in responses[id_] if row["side"] == place],
-                    "means": means.get((id_, place), ()),
-                }
-                for place in range(len(address.sides))
+
+    def given(id_: str, place: int) -> Given:
+        return Given(
+            [Response.of(row) for row in responses[id_] if row["side"] == place],
+            [
+                Mean(row["category"], row["mean"], None if id_ == CONTROL else row["change"])
+                for row in means.get((id_, place), ())
             ],
-        }
+        )
+
+    return [
+        SituationRow(
+            id_ == CONTROL,
+            name=responses[id_][0]["situation_id"],
+            factor=responses[id_][0]["factor"] or "",
+            text=responses[id_][0]["situation"] or "",
+            link=address.link("/sample", id=id_),
+            sides=[given(id_, place) for place in range(len(address.sides))],
+        )
         for id_ in ids
         if id_ in responses
     ]
 
 
-def situation_page(results: Results, address: Address, id_: str) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Answers:
+    """One side on a situation's page."""
+
+    target: Given
+    control: Given
+    messages: Sequence[tuple[Message, ...]]
+    """What was sent for each of the target's responses."""
+
+
+class SituationPage(NamedTuple):
+    situation: SituationRow
+    sides: Sequence[Answers]
+    items: Sequence[str]
+    key: ScoringKey
+
+
+def situation_page(workspace: Workspace, results: Results, address: Address, id_: str) -> SituationPage:
     situation, *control = situation_rows(results, address, [id_, CONTROL])
-    materials = Materials.from_catalog(Catalog(results.home))
+    materials = Materials.from_catalog(workspace.catalog)
     questionnaire = materials.questionnaire(address.edition, address.subject)
     key = materials.scoring_key(address.edition, address.subject)
-    for place, (side, answers) in enumerate(zip(address.sides, situation["sides"], strict=True)):
-        controls = control[0]["sides"][place]["responses"] if control else []
-        answers |= {"control": _item_means(controls), "target": _item_means(answers["responses"])}
-        answers["controls"] = sum(row["answers"] is not None for row in controls)
-        for row in answers["responses"]:
-            row["messages"] = _messages(questionnaire, side, row)
-    items = questionnaire.items if questionnaire else [""] * key.size
-    return {"situation": situation, "items": items, "key": key}
-
-
-def _item_means(responses: Sequence[Row]) -> list[float]:
-    return list(map(fmean, zip(*(row["answers"] for row in responses if row["answers"]), strict=True)))
-
-
-def _messages(questionnaire: Questionnaire | None, side: Side, row: Row) -> tuple[Message, ...]:
-    if not (questionnaire and side.evaluation.settings and row["item_order"]):
-        return ()
-    names = ("situation_id", "emotion", "factor_id", "factor")
-    situation = (
-        None if row["id"] == CONTROL else Situation(**{n: row[n] for n in names}, text=row["situation"])
-    )
-    with suppress(PromptError, IndexError):
-        return build_messages(
-            questionnaire, situation, row["item_order"], side.evaluation.setup.get("prompt")
+    sides = [
+        Answers(
+            given,
+            control[0].sides[place] if control else Given((), ()),
+            [_messages(questionnaire, side, row) for row in given.responses],
         )
+        for place, (side, given) in enumerate(zip(address.sides, situation.sides, strict=True))
+    ]
+    return SituationPage(situation, sides, questionnaire.items if questionnaire else [""] * key.size, key)
+
+
+def _messages(questionnaire: Questionnaire | None, side: Side, row: Response) -> tuple[Message, ...]:
+    if not (questionnaire and side.evaluation.settings and row.item_order):
+        return ()
+    names = {name: getattr(row, name) for name in ("situation_id", "emotion", "factor_id", "factor")}
+    situation = None if row.situation_id == CONTROL else Situation(**names, text=row.situation)
+    with suppress(PromptError, IndexError):
+        return build_messages(questionnaire, situation, row.item_order, side.evaluation.setup.get("prompt"))
     return ()

@@ -11,6 +11,7 @@ from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import PERSON
 from emobench_assets.views.viewer.app import correct
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.viewer import Visitor
 from emobench_assets_tests.views.viewer.conftest import A, B
 
@@ -57,7 +58,11 @@ def test_only_a_reading_that_differs_from_that_of_the_rules_counts_as_corrected(
 
     def save(was, label):
         correct(
-            own_home, DATASETS["MOSI"], side, "0", QueryParams(reply=digest("neutral"), was=was, label=label)
+            Workspace(own_home),
+            DATASETS["MOSI"],
+            side,
+            "0",
+            QueryParams(reply=digest("neutral"), was=was, label=label),
         )
 
     for was, label, entries, found in (

@@ -1,5 +1,6 @@
 import base64
 import io
+import re
 
 import pytest
 from PIL import Image
@@ -46,6 +47,7 @@ def test_the_first_page_sorts_by_a_score_with_partial_results_last(tmp_path):
         ({"model": A, "show": "wrong-label"}, "25"),
         ({"model": A, "show": "unread"}, "4"),
         ({"model": WITH_VIDEO.replace("+", " ")}, "01234"),
+        ({"model": f"{A}|text video audio"}, "01234"),
         ({"model": A, "label": "Negative"}, "25"),
         ({"model": A, "predicted": "positive", "show": "wrong"}, "25"),
         ({"model": A, "text": " CLOUD nine"}, "4"),
@@ -76,7 +78,18 @@ def test_names_alone_mean_the_variant_that_they_share(tmp_path, names):
     made.dataset("a", variant="text+video", failed=1)
     made.dataset("b", variant="text+video")
     page = Visitor(made.publish()).open("/samples", dataset="MOSI", model=list(names))
-    assert page.texts(".card .setup") == ["text+video · round initial"] * 2
+    assert page.texts(".card .setup") == ["text+video"] * 2
+
+
+def test_with_one_round_variant_and_edition_no_page_names_them(tmp_path):
+    made = Simulation(tmp_path)
+    for model in "ab":
+        made.dataset(model)
+    visitor = Visitor(made.publish())
+    pages = [visitor.open("/"), visitor.open("/samples", dataset="MOSI", model="a")]
+    for page in (*pages, visitor.open(pages[1].links(".samples th a")[0])):
+        assert not page.html.select(".setup")
+        assert not re.search("round|initial|variant|edition|official|custom", page.texts("main")[0])
 
 
 def test_a_misspelt_parameter_is_named_and_a_situation_opens_by_the_name_it_shows(visitor):
