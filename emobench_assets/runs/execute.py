@@ -32,7 +32,7 @@ from emobench_assets.runs.same_model import accept_server, check_same_model
 from emobench_assets.runs.submitting import known_settings, require_no_redirect, submit
 from emobench_assets.runs.worklists import Worklist, worklists
 from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import FIRST_ROUND, JournalWriter
+from emobench_assets.store.journal import JournalWriter
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.open_batches import OpenBatch, open_batches
 from emobench_assets.store.withdrawals import require_no_withdrawal
@@ -396,7 +396,7 @@ def _ask_together(
     All of a model run's subjects go to the runner at once, so that its workers stay busy from one to the next.
     """
     busy, errors = [recorder for recorder in recorders if recorder.requests], dict[Recorder, Exception]()
-    label = " + ".join(dict.fromkeys(_label(recorder.model_run) for recorder in busy))
+    label = " + ".join(dict.fromkeys(_label(recorder) for recorder in busy))
     with progress.counting(label, sum(len(recorder.requests) for recorder in busy)) as advance:
 
         def work(recorder: Recorder, lane: Lane | None) -> None:
@@ -435,9 +435,8 @@ def _side_by_side(recorders: Sequence[Recorder], work: Callable[[Recorder, Lane]
     )
 
 
-def _label(model_run: ModelRun) -> str:
-    return (
-        model_run.spec.name
-        if model_run.round == FIRST_ROUND
-        else f"{model_run.spec.name}, round {model_run.round}"
-    )
+def _label(recorder: Recorder) -> str:
+    """With the round, where the home has another."""
+    journal, name, round_ = recorder.journal, recorder.model_run.spec.name, recorder.model_run.round
+    has_another = any(other != round_ for model in journal.models() for other in journal.rounds(model))
+    return f"{name}, round {round_}" if has_another else name
