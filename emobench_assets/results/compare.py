@@ -13,6 +13,7 @@ from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, aggregate
 from emobench_assets.datasets.metrics import CORRECT
 from emobench_assets.errors import InputError, find_name
 from emobench_assets.results.choice import (
+    Distinctions,
     EvaluationName,
     choose,
     choose_judge,
@@ -131,6 +132,8 @@ class Comparison:
     """Of the evaluations in `pairs`. Where only two sides are compared, the differences have them too."""
     leads: Mapping[str, Lead]
     """By dataset, where both went through --robustness."""
+    distinctions: Distinctions
+    """Those of the home."""
 
 
 def compare_sides(
@@ -170,7 +173,7 @@ def compare_sides(
         }
         left_out = sorted({id_.subject for id_ in (*base, *ids)} - {row.subject for row in differences})
         caveats = {id_: results.caveats.get(id_, []) for pair in pairs for id_ in pair}
-        comparisons.append(Comparison(pairs, differences, left_out, caveats, leads))
+        comparisons.append(Comparison(pairs, differences, left_out, caveats, leads, results.distinctions))
     return comparisons if len(comparisons) > 1 else [_with_notes_of_sides(comparisons[0])]
 
 

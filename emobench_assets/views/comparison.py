@@ -7,25 +7,29 @@ from functools import cached_property
 
 from emobench_assets.datasets.datasets import Datasets
 from emobench_assets.datasets.metrics import headline_metric
-from emobench_assets.files.display import Cell, DisplayTable
+from emobench_assets.files.display import Cell, DisplayTable, listed
+from emobench_assets.results.choice import Distinctions
 from emobench_assets.results.compare import Comparison, Difference
 from emobench_assets.results.records import EvaluationId, grouped
 from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE, Row
-from emobench_assets.views.wording import count, interval, number, p_value
+from emobench_assets.views.wording import PLAIN_TERMS, count, interval, joined, number, p_value
 
 _HIGHER, _LOWER = "↑", "↓"
 _SCOPES = ("scenario", "dimension", "category")
-_LEGEND = (
-    "Scenarios are in points from 0 to 100; a questionnaire's category is its change from control.",
-    "p is corrected across these rows, and the interval is not.",
-    "detectable is the smallest true difference that these pairs would show 80% of the time.",
-)
 
 
-def _describe(ids: Sequence[EvaluationId]) -> str:
-    variants = " and ".join(sorted({id_.variant for id_ in ids}))
-    editions = " and ".join(sorted({id_.edition for id_ in ids}))
-    return f"{ids[0].model} (round {ids[0].round}; variant {variants}; {editions} data)"
+def _scales(rows: Sequence[Difference]) -> Iterator[str]:
+    if any(row.scope == "scenario" for row in rows):
+        yield "Scores are from 0 to 100."
+    if any(row.scope == "category" for row in rows):
+        yield "A questionnaire's figure is how far the situations moved the score from that with no situation."
+
+
+def _unsaid(ids: Sequence[EvaluationId], distinctions: Distinctions) -> Iterator[str]:
+    """For a paper: what `Distinctions.name` leaves out of how these figures were made."""
+    for term, title in PLAIN_TERMS.items():
+        if term not in distinctions.terms(*ids):
+            yield f"{title}: {listed(sorted({getattr(id_, term) for id_ in ids}))}."
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,10 @@ class TwoSides:
 
     def introduction(self) -> list[str]:
         sides = zip(*self.comparison.pairs, strict=True)
-        return [f"{letter}: {_describe(ids)}" for letter, ids in zip("AB", sides, strict=True)]
+        return [
+            f"{letter}: {self.comparison.distinctions.name(*ids)}"
+            for letter, ids in zip("AB", sides, strict=True)
+        ]
 
     def records(self) -> list[Row]:
         return [row.as_row() for row in self.comparison.differences]
@@ -56,8 +63,12 @@ class TwoSides:
             ]
             for row in self.comparison.differences
         ]
-        caption = " ".join([*(f"{side}." for side in self.introduction()), *_LEGEND, *self._caveats()])
-        notes = {"markdown": self._caveats(), "latex": [caption]}.get(format, [])
+        ids = [id_ for pair in self.comparison.pairs for id_ in pair]
+        sides = joined(
+            [*(f"{side}." for side in self.introduction()), *_unsaid(ids, self.comparison.distinctions)]
+        )
+        caption = joined([sides, *self._legend(), *self._caveats()])
+        notes = {"markdown": [sides, *self._caveats()], "latex": [caption]}.get(format, [])
         header = ("subject", "A", "B", "B - A", "95% interval", "p", "pairs", "detectable", "verdict")
         return DisplayTable.of(header, rows, notes)
 
@@ -68,12 +79,23 @@ class TwoSides:
         verdicts = [
             f"{verdict} than A on {', '.join(map(self._name, clear[verdict]))}." for verdict in sorted(clear)
         ]
-        verdicts = verdicts or ["No difference was shown at p <= 0.05. That does not prove A and B equal."]
-        return [*verdicts, *self._caveats(), *self.warnings(), *_LEGEND]
+        verdicts = verdicts or [
+            "No difference is clear, as none has p ≤ 0.05. A and B may still differ: more samples can show that."
+        ]
+        return [*verdicts, *self._caveats(), *self.warnings(), *self._legend()]
 
     def warnings(self) -> list[str]:
         """What `records` do not say."""
         return [f"Not compared: {', '.join(self.comparison.left_out)}."] if self.comparison.left_out else []
+
+    def _legend(self) -> Iterator[str]:
+        rows = self.comparison.differences
+        yield from _scales(rows)
+        yield "pairs: how many samples or situations both A and B answered."
+        if (tests := sum(row.p is not None for row in rows)) > 1:
+            yield f"p: raised to allow for the {tests} tests here (Holm's correction). The intervals are not widened."
+        if any(row.detectable is not None for row in rows):
+            yield "detectable: the smallest real difference that this many pairs would find 4 times in 5."
 
     def _caveats(self) -> list[str]:
         by_note = grouped(self.comparison.differences, lambda row: row.note)
@@ -117,7 +139,9 @@ class SeveralModels:
     datasets: Datasets
 
     def introduction(self) -> list[str]:
-        return list(map(_describe, self._ids))
+        base, *others = (self._distinctions.name(*ids) for ids in self._ids)
+        is_plain = not any(self._distinctions.terms(*ids) for ids in self._ids)
+        return [f"Each is tested against {base}{'.' if is_plain else ':'}", *([] if is_plain else others)]
 
     def records(self) -> list[Row]:
         """Unrounded, with each figure's mark and test beside it."""
@@ -142,13 +166,14 @@ class SeveralModels:
         ]
         titles = [column.title for column in self._columns]
         if format != "latex":
-            return DisplayTable.of(["model", *titles], rows, self._caveats() if format == "markdown" else [])
+            notes = [joined(self._settings()), *self._caveats()] if format == "markdown" else []
+            return DisplayTable.of(["model", *titles], rows, notes)
         codes = {title: self.datasets[title].code if title in self.datasets else title for title in titles}
         spelled = "; ".join(f"{code}: {title}" for title, code in codes.items() if code != title)
         caption = [
             *self._legend(),
             *([f"{spelled}."] if spelled else []),
-            *self._unlike_base(),
+            *self._settings(),
             *self._caveats(),
         ]
         return DisplayTable.of(["Model", *codes.values()], rows, [" ".join(caption)])
@@ -168,6 +193,10 @@ class SeveralModels:
         return lines
 
     @property
+    def _distinctions(self) -> Distinctions:
+        return self.comparisons[0].distinctions
+
+    @property
     def _others(self) -> Iterator[tuple[str, Comparison]]:
         return zip(self.names[1:], self.comparisons, strict=True)
 
@@ -181,29 +210,29 @@ class SeveralModels:
         tests = sum(row.p is not None for comparison in self.comparisons for row in comparison.differences)
         firsts = [column.first for column in self._columns]
         yield (
-            f"{_HIGHER} and {_LOWER} mark a figure above or below that of {self.names[0]} at p ≤ 0.05, with Holm's"
-            f" correction over {count(tests, 'paired test')}."
+            f"{_HIGHER} and {_LOWER} mark a figure that is clearly above or below that of {self.names[0]}: p ≤ 0.05,"
+            f" after Holm's correction over {count(tests, 'paired test')}."
         )
-        if any(first.scope == "scenario" for first in firsts):
-            yield "Scores are from 0 to 100."
-        if any(first.scope == "category" for first in firsts):
-            yield "A questionnaire's figure is its change from control."
+        yield from _scales(firsts)
         sizes = dict.fromkeys(
             f"{first.subject} {first.pairs:,}" for first in firsts if first.scope != "dimension"
         )
-        yield f"Each column rests on the samples or situations that all of its models have: {', '.join(sizes)}."
+        yield f"A column counts only the samples or situations that all its models answered: {', '.join(sizes)}."
         if any(first.edition == STARTER for first in firsts):
             yield STARTER_NOTE
 
-    def _unlike_base(self) -> Iterator[str]:
-        """Each round or variant that differs from the base's, unless the row's name says so."""
+    def _settings(self) -> Iterator[str]:
+        """The base's, and each round or variant that differs from it, unless the row's name says so."""
+        if detail := self._distinctions.detail(*self._ids[0]):
+            yield f"{self.names[0]} has {detail}."
+        yield from _unsaid([id_ for ids in self._ids for id_ in ids], self._distinctions)
         for name, comparison in self._others:
             for field in ("round", "variant"):
                 for value, of_base in sorted(
                     {(getattr(b, field), getattr(a, field)) for a, b in comparison.pairs}
                 ):
                     if value != of_base and not name.endswith((f"@{value}", f"|{value}")):
-                        yield f"{name} has the {field} {value}, and {self.names[0]} has {of_base}."
+                        yield f"{name} has {field} {value}."
 
     def _caveats(self, only: str | None = None) -> list[str]:
         """Each caveat on the evaluations and the tests once, after the subjects and models that have it."""

@@ -15,6 +15,9 @@ MISSING = "–"
 ONE_BY_ONE = 4
 """Up to this many results get a sentence each; more are summed up."""
 
+PLAIN_TERMS = {"variant": "Setup", "edition": "Data"}
+"""A table for a paper says how its figures were made, in these words where its reader has not met the terms."""
+
 _METRIC_TITLES = {
     "f1_score": "F1",
     "avg_bleu": "BLEU",

@@ -65,7 +65,7 @@ def run(filled_home, monkeypatch, capsys):
 def test_the_table_says_its_direction_and_verdict(run):
     status, out, _ = run("base", ODD)
     assert status == 0
-    assert f"B: {ODD} (round initial; variant shuffled and text; custom data)" in out
+    assert f"B: {ODD} (round initial, variant shuffled and text, edition custom)" in out
     assert "B - A" in out
     (meld,) = (line for line in out.splitlines() if line.startswith("MPDER"))
     assert meld.split()[2:5] == ["40.00", "43.00", "+3.00"]
@@ -100,7 +100,9 @@ def test_other_formats_keep_stdout_for_the_table(run):
     (row,) = csv.DictReader(run(*words, "csv")[1].splitlines())
     assert (row["pairs"], row["verdict"]) == ("100", "B is higher")
     assert float(row["ci_low"]) < 30 < float(row["ci_high"])
-    assert all(line.startswith("|") for line in run(*words, "markdown")[1].strip().splitlines())
+    grid, sides = run(*words, "markdown")[1].strip().split("\n\n")
+    assert all(line.startswith("|") for line in grid.splitlines())
+    assert sides.startswith("A: base (round initial, variant text, edition custom). B: base@old (")
     _, out, err = run(*words, "latex")
     assert "tabular" in out and "B is higher than A" in err
 

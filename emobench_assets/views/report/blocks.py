@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from emobench_assets.files.display import Cell, DisplayTable, listed
+from emobench_assets.results.choice import Distinctions
 from emobench_assets.results.records import EvaluationId, grouped
 from emobench_assets.views.charts import Intervals, Panel, Plot, Symbol
-from emobench_assets.views.wording import joined
+from emobench_assets.views.wording import PLAIN_TERMS, joined
 
 Cells = Mapping[str, str | Cell]
 """A table's row, by column."""
 
 _IDENTITY_WORDS = {"Variant": "", "Round": "round ", "Edition": "edition "}
+_MEASURED = " of the measured models"
 _LONGEST_PAPER_CELL = 160
 
 
@@ -87,6 +89,28 @@ class Table:
 
     def first(self, rows: int) -> Self:
         return replace(self, rows=self.rows[:rows])
+
+    def without_terms(self, distinctions: Distinctions) -> Self:
+        """With no column of round, variant or edition that tells no results apart. The note has its value instead."""
+        titles, said = dict[str, str | None](), []
+        for name in (name for name in self.header if not distinctions.shows(name.lower())):
+            values, title = {_text(row, name) for row in self.rows}, PLAIN_TERMS.get(name.lower())
+            # The datasets' value may differ from the questionnaires'.
+            if title and (len(values - {""}) > 1 or name == self.keys[0]):
+                titles[name] = title
+            else:
+                titles[name] = None
+                said += [f"{title}{_MEASURED * ('' in values)}: {max(values)}."] if title else []
+        return replace(
+            self,
+            rows=[
+                {title: cell for name, cell in row.items() if (title := titles.get(name, name))}
+                for row in self.rows
+            ],
+            note=joined([self.note, *said]),
+            keys=[title for name in self.keys if (title := titles.get(name, name))],
+            short_form=self.short_form and self.short_form.without_terms(distinctions),
+        )
 
     def whole(self) -> DisplayTable:
         header = self.header
@@ -171,7 +195,7 @@ class _ModelNames:
                 *rarer, commonest = sorted(models_with, key=lambda value: len(models_with[value]))
                 exceptions = [f"{value} for {listed(models_with[value], len(by_model))}" for value in rarer]
                 rest = "" if len(models_with[commonest]) == len(by_model) else " where no other is named"
-                whose = " of the measured models" if column in self._blank_in else ""
+                whose = _MEASURED if column in self._blank_in else ""
                 yield f"{column}{whose}: {'; '.join([*exceptions, commonest + rest])}."
 
 

@@ -13,7 +13,7 @@ from emobench_assets.study.caveats import MIXTURE_KINDS, Caveat
 from emobench_assets.study.prompts import OWN_SYSTEM
 from emobench_assets.views.report.blocks import Hint, Section, Table, identity
 from emobench_assets.views.report.data import Judging, ReportData
-from emobench_assets.views.wording import ONE_BY_ONE, count, dollars, number
+from emobench_assets.views.wording import ONE_BY_ONE, count, dollars, joined, number
 
 _MOST_CAVEATS, _MOST_OPEN_ROWS, _MOST_OPEN_SETTINGS = 10, 20, 12
 _MANY_UNREADABLE = 0.02
@@ -121,11 +121,18 @@ def _from_earlier_rounds(data: ReportData) -> Iterator[str]:
 def cost_findings(data: ReportData) -> Iterator[str]:
     if priced := [row for row in data.usage if row.cost is not None]:
         calls = count(sum(row.calls for row in priced), "reply", "replies")
-        rounds = "Over all rounds" if data.round is None else f"In round {data.round}"
-        yield f"{rounds}, {calls} with a known price cost {dollars(_total(row.cost for row in priced))}."
+        cost = dollars(_total(row.cost for row in priced))
+        yield f"In {_rounds(data) or 'all'}, {calls} with a known price cost {cost}."
     if unpriced := [row for row in data.usage if row.cost is None]:
         calls = count(sum(row.calls for row in unpriced), "reply", "replies")
         yield f"The cost of {calls} from {listed(row.called_model for row in unpriced)} is unknown."
+
+
+def _rounds(data: ReportData) -> str:
+    """Those that the costs cover. Empty if there is only one."""
+    if data.round is not None:
+        return f"round {data.round}"
+    return "all rounds" if data.distinctions.shows("round") else ""
 
 
 def _total(values: Iterable[float | None]) -> float | None:
@@ -205,15 +212,14 @@ def _cost_table(data: ReportData) -> Table | Hint:
         }
         for (model, round_, role, called), usage in by_caller.items()
     ]
-    rounds = "every round" if data.round is None else f"round {data.round}"
-    note = f"US dollars, for {rounds}. A cost is unknown, not 0, where the model has no price."
+    note = f"{joined(['US dollars', _rounds(data)], ', for ')}. A cost is unknown, not 0, where the model has no price."
     if not data.is_starter:
         note += " Imports and runs on starter data are not counted."
     return Table("cost", "Cost", rows, note, len(rows) > _MOST_OPEN_ROWS, keys=("Model", "Round"))
 
 
 def settings_section(data: ReportData) -> Section:
-    title = "Settings, editions and versions"
+    title = "Settings, data and versions"
     if not data.shown:
         return Section("settings", title, [Hint("Nothing has been run.")])
     asked = [each for each in data.shown if each.settings is not None]

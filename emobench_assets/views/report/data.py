@@ -1,7 +1,6 @@
 """The results that the report shows, and what it calls them."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, rounded_dow
 from emobench_assets.errors import require_name
 from emobench_assets.files.display import listed
 from emobench_assets.llm.status import OUR_FAILURES
-from emobench_assets.results.choice import NEARLY_ALL, latest, latest_full, without_starter
+from emobench_assets.results.choice import NEARLY_ALL, Distinctions, latest, latest_full, without_starter
 from emobench_assets.results.drift import against_first_round
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import (
@@ -175,6 +174,8 @@ class ReportData:
     datasets: Datasets
     viewer_origin: str
     round: str | None
+    distinctions: Distinctions
+    """Among all that a report of the whole home would have."""
     evaluations: Sequence[Evaluation]
     shown: Sequence[Evaluation]
     hides_starter: bool
@@ -261,20 +262,13 @@ class ReportData:
         groups = self.newest_first(records)
         return sorted(groups[:most], key=lambda group: group[0].id), left_out(most, len(groups), "newest")
 
-    def _has_several(self, id_: EvaluationId, field: str) -> bool:
-        return len(self._values.get(self._place(id_, field), ())) > 1
-
-    def _place(self, id_: EvaluationId, field: str) -> tuple[str, str, bool]:
-        """Datasets and questionnaires have variants and editions of their own, and share the rounds."""
-        return id_.model, field, field == "round" or not id_.subject or id_.subject in self.datasets
+    def _has_several(self, id_: EvaluationId, term: str) -> bool:
+        return id_.model in self._by_model and term in self._by_model[id_.model].terms(id_)
 
     @cached_property
-    def _values(self) -> dict[tuple[str, str, bool], set[str]]:
-        values = defaultdict(set)
-        for each in self.evaluations:
-            for field in ("variant", "round", "edition"):
-                values[self._place(each.id, field)].add(getattr(each.id, field))
-        return values
+    def _by_model(self) -> dict[str, Distinctions]:
+        ids = grouped((each.id for each in self.evaluations), lambda id_: id_.model)
+        return {model: Distinctions(of_model, self.datasets) for model, of_model in ids.items()}
 
 
 def read_report(home: Home, models: Sequence[str] = (), round_: str | None = None) -> ReportData:
@@ -297,11 +291,8 @@ def _require(ids: Collection[EvaluationId], models: Sequence[str], round_: str |
 
 
 def _read(results: Results, models: Sequence[str], round_: str | None) -> ReportData:
-    of_models = [
-        each
-        for each in results.evaluations.values()
-        if not each.robustness_only and (not models or each.id.model in models)
-    ]
+    every = [each for each in results.evaluations.values() if not each.robustness_only]
+    of_models = [each for each in every if not models or each.id.model in models]
     in_round = [each for each in of_models if round_ in (None, each.id.round)]
     included = without_starter(in_round)
     sizes, without_control = _sizes(results, of_models)
@@ -340,6 +331,7 @@ def _read(results: Results, models: Sequence[str], round_: str | None) -> Report
         datasets={},
         viewer_origin="",
         round=round_,
+        distinctions=Distinctions((each.id for each in without_starter(every)), results.datasets),
         evaluations=included,
         shown=shown,
         hides_starter=len(included) < len(in_round),

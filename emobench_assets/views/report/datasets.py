@@ -278,7 +278,7 @@ def robustness_section(data: ReportData) -> Section:
         "Range over the setups",
         rows,
         "Accuracy from 0 to 100, on the samples that every setup answered. p is that of Cochran's Q; “sensitive” is"
-        " decided at 0.05, corrected across a variant's datasets.",
+        " decided at 0.05, corrected across the datasets.",
         folded=len(rows) > _MOST_OPEN_ROWS,
         keys=("Dataset",),
         heading=("Model",),

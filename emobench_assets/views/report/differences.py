@@ -72,7 +72,11 @@ def _gain(row: Ablation) -> Figure | None:
 def ablations_section(data: ReportData) -> Section:
     title = "What video and sound add"
     if not data.ablations:
-        text = "No model has answered a dataset with two sets of modalities in one round."
+        text = (
+            "No model has answered a dataset with two sets of modalities"
+            + " in one round" * data.distinctions.shows("round")
+            + "."
+        )
         return Section(
             "ablations", title, [Hint(text, "emobench run --model NAME --dataset MELD --modalities text")]
         )
@@ -177,6 +181,8 @@ def _has_changed(rows: Sequence[Drift]) -> bool:
 def drift_section(data: ReportData) -> Section:
     title = "Drift over rounds"
     if not data.drift and not data.since_first:
+        if not data.distinctions.shows("round"):
+            return Section("drift", title, [])
         text = "No model has answered the same things in two rounds."
         return Section("drift", title, [Hint(text, "emobench run --model NAME --dataset MELD --round NEW")])
     drift = _in_points(data, data.drift)

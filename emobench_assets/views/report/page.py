@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from importlib.resources import files
@@ -13,6 +13,7 @@ import jinja2
 
 from emobench_assets.files.display import listed, printable, to_html
 from emobench_assets.files.writing import write_text
+from emobench_assets.results.choice import TERMS
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import STARTER_NOTE
 from emobench_assets.views.charts import to_svg
@@ -24,7 +25,7 @@ from emobench_assets.views.report import (
     mistakes,
     questionnaires,
 )
-from emobench_assets.views.report.blocks import Section
+from emobench_assets.views.report.blocks import Block, Section, Table
 from emobench_assets.views.report.data import ReportData, read_report
 from emobench_assets.views.wording import count
 
@@ -77,7 +78,11 @@ def write_report(home: Home, path: Path) -> None:
 
 
 def sections(data: ReportData) -> list[Section]:
-    return [section for make in _SECTIONS if (section := make(data)).blocks]
+    def plain(block: Block) -> Block:
+        return block.without_terms(data.distinctions) if isinstance(block, Table) else block
+
+    made = (make(data) for make in _SECTIONS)
+    return [replace(section, blocks=list(map(plain, section.blocks))) for section in made if section.blocks]
 
 
 def findings(data: ReportData) -> list[Finding]:
@@ -114,6 +119,7 @@ def render(data: ReportData, viewer: str | None = None) -> str:
         most_rows=_MOST_ROWS,
         printed_widths=(_PRINTED_LINE, _WIDEST_PRINTED_CELL),
         round=data.round,
+        terms=list(filter(data.distinctions.shows, TERMS)),
         is_served=viewer is not None,
         viewer=data.viewer_origin if viewer is None else viewer,
     )

@@ -27,7 +27,7 @@ def test_report_with_its_copy_and_tables(user, server):
         f"| {MODEL} | OSA (MOSI) | 33.3 (9.7 to 70.0) | 6 |"
         in (user.folder / "tables/scenarios.md").read_text()
     )
-    assert f"| {MODEL} | initial | unknown | 6 |" in (user.folder / "tables/cost.md").read_text()
+    assert f"| {MODEL} | unknown | 6 |" in (user.folder / "tables/cost.md").read_text()
     assert r"other\_50\% & SD (MUSTARD) & 100.0" in (user.folder / "tables/scenarios.tex").read_text()
     assert "Hu et al." in (user.folder / "tables/leaderboard_official.tex").read_text()
 

@@ -150,7 +150,7 @@ def test_an_unknown_cost_is_not_nothing(simulation):
     simulation.dataset("unpriced", cost=None)
 
     assert said(simulation)["Cost"] == (
-        "Over all rounds, 40 replies with a known price cost $1.50. The cost of 40 replies from unpriced is unknown."
+        "In all, 40 replies with a known price cost $1.50. The cost of 40 replies from unpriced is unknown."
     )
 
 

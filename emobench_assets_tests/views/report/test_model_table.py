@@ -134,7 +134,10 @@ def test_the_judge_that_is_set_counts_and_is_named(run):
 
 def test_the_latex_says_what_differs_between_the_rows(run):
     latex = run("base", "better", "later", "--format", "latex").out
-    assert "later has the round second, and base has initial. later has the variant text+video, and" in latex
+    assert (
+        "base has round initial, variant text. Data: custom. later has round second. later has variant text+video."
+        in latex
+    )
     assert "MELD, better: Some doubt." in latex and "better has" not in latex
 
 

@@ -56,7 +56,7 @@ def test_an_empty_home_says_how_to_get_each_section(tmp_path):
 
     assert [anchor for anchor, _ in parts] == [
         *("findings", "leaderboard", "scenarios", "confusion", "people"),
-        *("ablations", "drift", "coverage", "replies", "settings"),
+        *("ablations", "coverage", "replies", "settings"),
     ]
     assert all("<code>emobench " in part for _, part in parts)
 

@@ -1,6 +1,7 @@
 """The report on paper: printed from a browser, and as tables and figures for LaTeX."""
 
 import io
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -99,8 +100,8 @@ def test_every_latex_table_fits_an_article_and_shows_its_credit(results, tmp_pat
     assert {"leaderboard_official.tex", "leaderboard_official_full.tex", "alignment.tex"} <= files.keys()
     text = squeezed("".join(page.extract_text() for page in PdfReader(tmp_path / "paper.pdf").pages))
     assert "Huetal." in text and "Huangetal." in text and "Human73.062.084.472.7" in text
-    assert squeezed(f"Custom data {MODEL[:3]}") in text and squeezed("Variant of the measured models") in text
-    assert "Variant:" not in files["leaderboard_official.tex"].decode()
+    assert squeezed(f"Custom data {MODEL[:3]}") in text and squeezed("Setup of the measured models") in text
+    assert not re.search("Variant:|Setup:", files["leaderboard_official.tex"].decode())
     assert "[U+901A][U+4E49]-7B" in text and "[U+5343][U+95EE]-7B" in text and "Ψυχ" in text
 
 
