@@ -68,21 +68,28 @@ _TABLES = ("metrics", "predictions", "slices", "comparisons", "votes", "robustne
 
 @dataclass(frozen=True)
 class Result:
-    """One evaluation's rows of the tables with these names, and what the call bought."""
+    """What `evaluate` returns: this evaluation's rows of the tables, and what the call cost."""
 
     metrics: pl.DataFrame
+    """The scores on each dataset."""
     predictions: pl.DataFrame = field(repr=False)
+    """Each sample's reply, and the label that was read from it."""
     slices: pl.DataFrame = field(repr=False)
+    """The accuracy for each value of a sliced column."""
     comparisons: pl.DataFrame = field(repr=False)
     """The questionnaires' changes from control."""
     new_replies: int
+    """How many replies this call asked for and received."""
     reused_replies: int
+    """How many were already stored."""
     cost: float | None
     """Dollars for the new replies; None where the price is unknown."""
     problems: Sequence[str]
     """A sentence for each kind of sample that failed, and that no score counts."""
     votes: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    """Every reply, if each sample was asked several times."""
     robustness: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    """The range of accuracy over other wordings and label orders, with `robustness=True`."""
     in_batches: int = 0
     """The requests that open batches hold, and that no score counts yet."""
 

@@ -71,7 +71,7 @@ def check_spec(spec: S) -> S:
 
 def _check_reviewer(spec: S) -> S:
     for name in filter(spec.is_given, settings_in_key("through the question")):
-        hint = ". A judge's own are under `prompts`" if name == "prompt" else ""
+        hint = ". A judge's own are under `prompts`" if name in ("prompt", "system") else ""
         raise ValueError(f"{name} is only for the entries of `models`{hint}")
     return check_spec(spec)
 
@@ -82,28 +82,48 @@ class _Block(BaseModel):
 
 class BertScoreSettings(_Block):
     enabled: bool = True
+    """Whether free text gets a BERTScore. It needs the `local` extra, a 1.4 GB download and 2 GB of memory."""
     model: str = "roberta-large"
+    """The encoder that compares the texts."""
     device: str = "auto"
+    """`auto`, `cpu`, `cuda`, `cuda:1` or `mps`."""
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    """`float32`, `bfloat16` or `float16`. A CPU without instructions for a lower one stays in `float32`."""
 
 
 class Schedule(_Block):
     name: str = Field(pattern=r"^[A-Za-z0-9_]+$")
+    """Letters, digits and underscores. Each of its rounds is named after it."""
     cron: str
+    """When it runs, as a cron expression. After a change, choose "Reload definitions" in the UI."""
     timezone: str = "UTC"
+    """The time zone of `cron`. A change needs the same reload."""
     enabled: bool = False
+    """Nothing is asked unless this is true, even if the schedule is switched on in the UI."""
     models: tuple[str, ...] = ()
+    """The models to ask. Default: all of `models`."""
     datasets: tuple[str, ...] = ()
+    """As --dataset of `emobench run`."""
     questionnaires: tuple[str, ...] = ()
+    """As --questionnaire."""
     edition: Literal["official", "custom", "starter"] | None = None
+    """As --edition."""
     limit: int | None = Field(None, ge=1)
+    """As --limit."""
     sample: Any = None
+    """As --sample. Every round gets the same draw."""
     repeat: int | None = Field(None, ge=1)
+    """As --repeat."""
     robustness: bool = False
+    """As --robustness."""
     max_cost: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """The cap, in dollars, on each model's round. The file's own `max_cost` does not apply. Default: no cap."""
     batch: bool | None = None
+    """As --batch. Default: each model's own setting."""
     no_wait: bool = False
+    """End once the batches are submitted, and let the sensor `open_batches` collect them."""
     yes: bool = False
+    """As --yes."""
 
     @model_validator(mode="before")
     @classmethod
@@ -134,7 +154,9 @@ class Cluster(_Block):
     """Names of variables, not addresses: these addresses hold passwords."""
 
     broker_env: str = "EMOBENCH_BROKER_URL"
+    """The environment variable that holds the address of Redis."""
     postgres_env: str = "EMOBENCH_POSTGRES_URL"
+    """The environment variable that holds the address of PostgreSQL."""
 
     @field_validator("broker_env", "postgres_env")
     @classmethod
@@ -146,16 +168,25 @@ class Cluster(_Block):
 
 class Settings(_Block):
     max_cost: float = Field(5.0, gt=0, allow_inf_nan=False)
-    """The cap of a run that the UI starts without one, and the forecast above which a command asks."""
+    """In dollars. The UI uses it as the default cap, and a command at a terminal asks before it spends more."""
     models: tuple[Annotated[ModelSpec, AfterValidator(check_spec)], ...] = ()
+    """The models that a run asks by default. Two entries with the same name are two variants of one model."""
     judge: Annotated[JudgeSpec, AfterValidator(_check_reviewer)] | None = None
+    """The model that grades free-text answers. It takes a model's settings, and `prompts` of its own."""
     reader: Annotated[ModelSpec, AfterValidator(_check_reviewer)] | None = None
+    """The second reader: a model that reads the replies in which the rules find no label."""
     prompts: dict[str, Prompt] = {}
+    """Your own prompts, by name. A name has up to 64 letters, digits, dots, hyphens or underscores."""
     platforms: dict[str, str] = {}
+    """Your own platforms: for each name, a class as `module:Class`."""
     bertscore: BertScoreSettings = BertScoreSettings()
+    """How BERTScore is computed for free-text answers."""
     schedules: tuple[Schedule, ...] = ()
+    """Evaluations to repeat at set times while `emobench ui` is running."""
     webhook: str | None = Field(None, pattern=r"^https?://")
+    """An address that is told when a model changes or a scheduled run fails. `EMOBENCH_WEBHOOK_URL` overrides it."""
     cluster: Cluster | None = None
+    """If present, even empty, model calls go to workers on other machines."""
     _classes: dict[str, type[LLMChat]] = PrivateAttr(default_factory=dict)
 
     @field_validator("prompts", mode="before")

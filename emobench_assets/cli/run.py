@@ -25,6 +25,8 @@ EXAMPLES = r"""
     # A model on your own server, such as vLLM or Ollama
     emobench run --model qwen3:8b --platform openkey --base-url http://localhost:11434/v1 \
       --dataset tweets
+    # The same model again, with a system message
+    emobench run --model gpt-5.4 --dataset tweets --system "You are a therapist."
     # How situations move a model's answers to a questionnaire
     emobench run --model gpt-5.4 --questionnaire PANAS
 """

@@ -19,6 +19,7 @@ from emobench_assets.study.prompts import (
     NotListedError,
     StoredPrompt,
     conversation,
+    prompt_in,
     prompted,
     require_order,
     words_asked,
@@ -43,7 +44,7 @@ def pose(setup: RequestSettings, dataset: Dataset, sample: Row) -> Posed:
     Asking and reading the journal both call this, so their keys agree.
     """
     dataset = dataset.with_choices(_loaded(sample["choices"]))
-    prompt, order, words = setup.get("prompt"), setup.get("label_order", 0), sample["text"] or ""
+    prompt, order, words = prompt_in(setup), setup.get("label_order", 0), sample["text"] or ""
     messages, shown = _messages(prompt, dataset, sample, 0), dataset
     if order:
         given, messages = messages, _messages(prompt, dataset, sample, order)

@@ -15,6 +15,7 @@ from emobench_assets.errors import InputError
 Modality = Literal["text", "video", "audio"]
 MODALITIES: tuple[Modality, ...] = ("text", "video", "audio")
 MAX_OBJECT_CHARACTERS = 20_000
+MAX_SYSTEM_CHARACTERS = 100_000
 
 InKey = Literal["never", "always", "if given", "for datasets", "with video", "through the question"]
 """When a setting is part of a request's journal key. All but "never" also name the variant.
@@ -75,7 +76,9 @@ class Price(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     input: float = Field(ge=0, allow_inf_nan=False)
+    """Dollars for a million input tokens."""
     output: float = Field(ge=0, allow_inf_nan=False)
+    """Dollars for a million output tokens, reasoning included."""
 
 
 class ModelSpec(BaseModel):
@@ -88,6 +91,7 @@ class ModelSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str
+    """The model's name in the tables: up to 200 printable characters, without `|` or `...`."""
     platform: Annotated[
         str,
         Setting(
@@ -112,6 +116,7 @@ class ModelSpec(BaseModel):
         ),
     ] = None
     price: Price | None = None
+    """Your own price, which overrides any other, also for replies that are already stored."""
 
     # Settings that can change an answer, and so name the variant.
     modalities: Annotated[
@@ -207,6 +212,15 @@ class ModelSpec(BaseModel):
             "through the question",
         ),
     ] = None
+    system: Annotated[
+        str | None,
+        Setting(
+            "a system message, sent as it is written in place of the data's or the prompt's own; an empty one sends"
+            " none (default: the data's own, if it has one)",
+            "TEXT",
+            "through the question",
+        ),
+    ] = Field(None, max_length=MAX_SYSTEM_CHARACTERS)
     votes: Annotated[
         int, Setting("ask each sample N times, and take the commonest label", "N", "through the question")
     ] = Field(1, ge=1, le=100)
@@ -219,7 +233,7 @@ class ModelSpec(BaseModel):
 
     # Settings that change only how the work is done.
     batch: bool = False
-    """Ask through the provider's batch API. Its flag is the selection's."""
+    """Ask through the provider's batch API."""
     max_workers: Annotated[int, Setting("how many requests to send at a time", "N")] = Field(1, ge=1, le=1024)
     retries: Annotated[
         int, Setting("how often to try again after a rate limit, timeout or server error", "N")

@@ -27,7 +27,7 @@ from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import StoredReply
 from emobench_assets.store.stored_form import to_stored
 from emobench_assets.store.table import OFFICIAL
-from emobench_assets.study.prompts import PromptError, refuse_as_example, variables_of
+from emobench_assets.study.prompts import PromptError, prompt_in, refuse_as_example, variables_of
 from emobench_assets.study.selection import Selection, interleaved
 from emobench_assets.study.subjects import Question, Subject
 from emobench_assets.study.variants import RequestSettings, questionnaire_setup
@@ -53,7 +53,7 @@ def situation_question(
 ) -> Question:
     """The question for one response. Asking and reading the journal both call this, so their keys agree."""
     order = prompts.item_order(questionnaire, situation, repeat, setup.get("seed", 0), setup["shuffle"])
-    messages = prompts.build_messages(questionnaire, situation, order, setup.get("prompt"))
+    messages = prompts.build_messages(questionnaire, situation, order, prompt_in(setup))
     return Question(situation_item(situation), messages, repeat=repeat, item_order=list(order))
 
 

@@ -24,7 +24,7 @@ from emobench_assets.study.subjects import Question
 from emobench_assets.study.variants import differences
 from emobench_assets.workspace import known_datasets
 
-_OF_PROMPTS = {"platform", "prompt", "modalities", *settings_in_key("with video")}
+_OF_PROMPTS = {"platform", "prompt", "system", "modalities", *settings_in_key("with video")}
 _Counted = list[tuple[Request, int, int]]
 
 

@@ -130,15 +130,20 @@ class Example(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     user: str = Field(min_length=1, max_length=MAX_TEMPLATE_CHARACTERS)
+    """The user's turn, sent as it is written."""
     assistant: str = Field(min_length=1, max_length=MAX_TEMPLATE_CHARACTERS)
+    """The reply that the model should imitate."""
 
 
 class Prompt(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     system: str = OWN_SYSTEM
+    """The system message, as a Jinja template. An empty string sends none."""
     template: str = Field("{{ prompt }}", min_length=1)
+    """The user's message, as a Jinja template of up to 100,000 characters. Any clip is sent with it."""
     examples: list[Example] = Field([], max_length=MAX_EXAMPLES)
+    """Up to 200 worked examples, which are sent before the message."""
 
     @field_validator("system", "template")
     @classmethod
@@ -172,6 +177,18 @@ class Prompt(BaseModel):
 
     def stored(self, name: str) -> StoredPrompt:
         return {"name": name, **self.model_dump()}
+
+
+_UNCHANGED = Prompt.model_construct().stored("")
+
+
+def prompt_in(setup: Mapping[str, Any]) -> StoredPrompt | None:
+    """The prompt that a setup asks with: the named one, in which the setting `system` replaces the system message."""
+    prompt: StoredPrompt | None = setup.get("prompt")
+    if "system" not in setup:
+        return prompt
+    as_template = re.sub(r"\{(?=[{%#])", '{{ "{" }}', setup["system"])
+    return {**(prompt or _UNCHANGED), "system": as_template}
 
 
 def text_hash(prompt: StoredPrompt) -> str:

@@ -69,7 +69,10 @@ class Subject(ABC):
     """What it means when there are no questions, where that can be."""
 
     def setup(self, spec: ModelSpec) -> RequestSettings:
-        return self.subject_setup(spec) | ({"prompt": self.prompt} if self.prompt else {})
+        wording = {"prompt": self.prompt, "system": spec.system}
+        return self.subject_setup(spec) | {
+            name: value for name, value in wording.items() if value is not None
+        }
 
     @abstractmethod
     def subject_setup(self, spec: ModelSpec) -> RequestSettings:

@@ -30,6 +30,8 @@ def test_help_opens_with_a_usage_line_and_examples_and_explains_every_flag(user,
     assert examples.startswith("Examples:\n  # ")
     for action in PARSERS[name].arguments():
         assert action.help, action.dest
+        is_needed = action.required or (action.option_strings or ["[C"])[0] in usage
+        assert is_needed or action.nargs == 0 or "(default: " in action.help, action.dest
 
 
 def test_the_first_help_groups_the_commands_and_imports_none_of_them():
