@@ -85,11 +85,11 @@ def copy_model(total: int) -> None:
 
     from emobench_assets.results.graph import RECIPES, Input, in_order
     from emobench_assets.results.inputs import Sources
-    from emobench_assets.results.refresh import making_tables, refresh
+    from emobench_assets.results.refresh import refresh
     from emobench_assets.store.home import Home
     from emobench_assets.store.journal import Journal
     from emobench_assets.store.journal_entries import MODEL
-    from emobench_assets.store.warehouse import Warehouse
+    from emobench_assets.store.warehouse import Warehouse, making_tables
     from emobench_assets.workspace import Workspace
 
     home = Home.open()

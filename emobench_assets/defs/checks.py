@@ -34,9 +34,9 @@ def health(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResu
         context.log.info("Not checked yet: the snapshot is behind, and the checks run again with it.")
         return
     with Results.open(home) as results:
-        evaluations = results.evaluations.values()
+        evaluations, checked = results.evaluations.values(), run_checks(results, chosen)
     current = {(each.id.model, each.id.round) for each in since_latest(evaluations)}
-    for check, found in run_checks(home, results.datasets, chosen).items():
+    for check, found in checked.items():
         if check.table == "drift":
             findings = unreported_changes(home, found, latest_rounds(evaluations))
         else:

@@ -19,7 +19,7 @@ from emobench_assets.defs.schedules import MODEL_TAG, ROUND_TAG
 from emobench_assets.defs.table_partitions import idle_parts, misreported
 from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.base import CallError
-from emobench_assets.results.refresh import find_stale, making_tables
+from emobench_assets.results.refresh import find_stale
 from emobench_assets.runs.batches import has_ended
 from emobench_assets.runs.importing import finished_files
 from emobench_assets.store import warehouse
@@ -27,6 +27,7 @@ from emobench_assets.store.digests import digest
 from emobench_assets.store.fingerprint import SOURCE, fingerprint, is_fresh, mark_fresh, source_on_disk
 from emobench_assets.store.home import Home
 from emobench_assets.store.open_batches import all_open_batches
+from emobench_assets.store.warehouse import making_tables
 from emobench_assets.views.report.home_report import report_is_stale
 from emobench_assets.views.webhook import announce_drift, is_posted, post_once, webhook
 from emobench_assets.workspace import Workspace
@@ -139,7 +140,7 @@ def alerts(context: dg.SensorEvaluationContext) -> None:
     """Posts to the webhook, once each: a round in which a model changed, and a scheduled run that failed."""
     workspace, instance = Workspace.open(), context.instance
     home, journal = workspace.home, workspace.journal
-    if not webhook(home) or home.is_locked(warehouse.LOCK):
+    if not webhook(workspace) or home.is_locked(warehouse.LOCK):
         return
     running = instance.get_runs(dg.RunsFilter(job_name="evaluate", statuses=UNFINISHED))
     stale = {} if is_fresh(home) else find_stale(workspace)
@@ -149,7 +150,7 @@ def alerts(context: dg.SensorEvaluationContext) -> None:
             *(run.tags.get(MODEL_TAG) for run in running),
             *(batch.place.model for batch in all_open_batches(journal)),
         }
-        announce_drift(home, set(journal.models()) - unfinished)
+        announce_drift(workspace, set(journal.models()) - unfinished)
     failed = dg.RunsFilter(job_name="evaluate", statuses=[dg.DagsterRunStatus.FAILURE])
     for run in instance.get_runs(failed, limit=_RECENT_RUNS):
         if SCHEDULE_TAG in run.tags and not is_posted(home, "failure", run.run_id):
@@ -157,7 +158,7 @@ def alerts(context: dg.SensorEvaluationContext) -> None:
             reasons = " ".join(failure.message for failure in step_failures(instance, run.run_id))
             text = f"emobench: the scheduled run of {model}, round {round_}, failed."
             post_once(
-                home,
+                workspace,
                 ("failure", run.run_id),
                 {"text": text, "model": model, "round": round_, "run": run.run_id},
                 reasons,

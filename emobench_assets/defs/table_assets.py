@@ -27,10 +27,10 @@ from emobench_assets.defs.table_partitions import (
     stamps_by_partition,
 )
 from emobench_assets.results.graph import RECIPES, Recipe
-from emobench_assets.results.refresh import Choice, making_tables, refresh
+from emobench_assets.results.refresh import Choice, refresh
 from emobench_assets.results.tables import OVERVIEW
 from emobench_assets.store.table import WHOLE, Table, TablePartition
-from emobench_assets.store.warehouse import Warehouse
+from emobench_assets.store.warehouse import Warehouse, making_tables
 from emobench_assets.views.report.home_report import report_version, update_report
 from emobench_assets.workspace import Workspace
 

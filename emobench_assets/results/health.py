@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from emobench_assets.files.writing import write_json
+from emobench_assets.results.reader import Results
 from emobench_assets.results.records import EvaluationId
 from emobench_assets.store.damage import read_replaceable
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
-from emobench_assets.store.snapshot import connect
 from emobench_assets.store.table import STARTER
 
 
@@ -134,21 +134,18 @@ _MAX_FINDINGS = 3
 _DRIFT_CHECKED = "alerts/drift-checked.json"
 
 
-def run_checks(
-    home: Home, datasets: Iterable[str], checks: Iterable[Check] = CHECKS
-) -> dict[Check, list[Finding]]:
+def run_checks(results: Results, checks: Iterable[Check] = CHECKS) -> dict[Check, list[Finding]]:
     """What each check finds in the snapshot, in any round."""
-    with connect(home) as db:
-        db.execute("SET VARIABLE datasets = ?", [list(datasets)])
-        return {check: [Finding(*row) for row in sorted(db.sql(check.sql).fetchall())] for check in checks}
+    results.db.execute("SET VARIABLE datasets = ?", [list(results.datasets)])
+    return {
+        check: [Finding(*row) for row in sorted(results.db.sql(check.sql).fetchall())] for check in checks
+    }
 
 
-def health_warnings(
-    home: Home, datasets: Iterable[str], evaluations: Iterable[EvaluationId]
-) -> Iterator[str]:
+def health_warnings(results: Results, evaluations: Iterable[EvaluationId]) -> Iterator[str]:
     """A warning, with advice, for each check that fails on some of these evaluations."""
     every = set(evaluations)
-    for check, findings in run_checks(home, datasets).items():
+    for check, findings in run_checks(results).items():
         wanted = {id_ for id_ in every if id_.edition != STARTER or check.holds_for_starter}
         failed = [str(finding) for finding in findings if EvaluationId.of(vars(finding)) in wanted]
         # The summary already shows the coverage beside each score.

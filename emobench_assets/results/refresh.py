@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from typing import NamedTuple
 
@@ -14,9 +14,8 @@ from emobench_assets.results.graph import RECIPES, Input, Recipe, differing, in_
 from emobench_assets.results.hidden_replies import require_journal
 from emobench_assets.results.inputs import Sources
 from emobench_assets.store.fingerprint import fingerprint, mark_fresh
-from emobench_assets.store.home import Home
 from emobench_assets.store.table import TablePartition
-from emobench_assets.store.warehouse import Warehouse, state_of
+from emobench_assets.store.warehouse import Warehouse, making_tables, state_of
 from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -67,11 +66,6 @@ def find_stale(workspace: Workspace, only: Choice | None = None) -> dict[str, se
         found = _stale_tables(Sources(workspace), None, only)
         stale = {recipe.table.name: set(stamps) for recipe, _, stamps in found}
         return stale | ({"snapshot": set()} if stale or not _is_published(Warehouse(workspace.home)) else {})
-
-
-def making_tables(home: Home) -> AbstractContextManager[None]:
-    """The lock that is held from reading the inputs to the write, so that an older write cannot land last."""
-    return Warehouse(home).database.held()
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import shutil
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
@@ -236,6 +236,11 @@ class Warehouse:
         """None if the snapshot is not the one that was published last."""
         state = read_marker(self.database.path.with_suffix(".published"))
         return state if state and self.database.is_published() else None
+
+
+def making_tables(home: Home) -> AbstractContextManager[None]:
+    """The lock that is held from reading the inputs to the write, so that an older write cannot land last."""
+    return Warehouse(home).database.held()
 
 
 def snapshot_has(home: Home, tables: Iterable[Table]) -> bool:

@@ -12,12 +12,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from emobench_assets.files.writing import write_json
-from emobench_assets.settings import load_settings
 from emobench_assets.sharing.privacy import StandIns, message_cleaner
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import Journal
 from emobench_assets.store.snapshot import query
+from emobench_assets.workspace import Workspace
 
 TIMEOUT_SECONDS = 10
 DISCORD_CHARACTERS = 2000
@@ -25,23 +24,23 @@ DISCORD_CHARACTERS = 2000
 log = logging.getLogger(__name__)
 
 
-def webhook(home: Home) -> str | None:
-    return os.environ.get("EMOBENCH_WEBHOOK_URL") or load_settings(home).webhook
+def webhook(workspace: Workspace) -> str | None:
+    return os.environ.get("EMOBENCH_WEBHOOK_URL") or workspace.settings.webhook
 
 
 def is_posted(home: Home, *event: str) -> bool:
     return (home.root / "alerts" / f"{digest(event)}.json").exists()
 
 
-def post_once(home: Home, event: tuple[str, ...], message: dict[str, Any], why: str = "") -> None:
+def post_once(workspace: Workspace, event: tuple[str, ...], message: dict[str, Any], why: str = "") -> None:
     """`why` is an error's message. A post that fails is tried again by the next call."""
-    url = webhook(home)
+    home, url = workspace.home, webhook(workspace)
     with home.lock("alerts"):
         if not url or is_posted(home, *event):
             return
         public = StandIns.of_home(home, [message.get("model", "")]).hide(message)
         if why:
-            cleaned = message_cleaner(spec.base_url for spec in load_settings(home).all_entries)
+            cleaned = message_cleaner(spec.base_url for spec in workspace.settings.all_entries)
             public = public | {"text": f"{public['text']} {cleaned(why)}"}
         try:
             body = _body(url, event[0], public)
@@ -82,9 +81,10 @@ def _body(url: str, event: str, message: dict[str, Any]) -> dict[str, Any]:
     return body
 
 
-def announce_drift(home: Home, models: Collection[str]) -> None:
+def announce_drift(workspace: Workspace, models: Collection[str]) -> None:
     """One post for each round in which something changed, for these models, whose runs have ended."""
-    if not webhook(home) or not home.snapshot.exists():
+    home = workspace.home
+    if not webhook(workspace) or not home.snapshot.exists():
         return
     changed = query(
         home,
@@ -96,11 +96,11 @@ def announce_drift(home: Home, models: Collection[str]) -> None:
     for (model, round_), changes in rounds.items():
         if model in models:
             # A round that was removed and run again under its name is another round.
-            began = str(Journal(home).rounds(model).get(round_))
+            began = str(workspace.journal.rounds(model).get(round_))
             what = ", ".join(dict.fromkeys(f"{change['subject']} {change['measure']}" for change in changes))
             text = f"emobench: {model} changed in round {round_}: {what}."
             post_once(
-                home,
+                workspace,
                 ("drift", model, round_, began),
                 {"text": text, "model": model, "round": round_, "changes": changes},
             )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -25,12 +24,6 @@ _METRIC_TITLES = {
     "judge_score": "judge's score",
     "failure_share": "share of unreadable replies",
 }
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
-
-
-def printable(text: str) -> str:
-    """Without control characters, or marks that would reverse the text around it."""
-    return _UNPRINTABLE.sub("\ufffd", text)
 
 
 def metric_title(name: str) -> str:

@@ -365,7 +365,7 @@ def test_a_changed_round_that_is_overtaken_still_warns_and_leads_its_page(user, 
 
 
 def test_a_table_run_waits_for_a_command_that_is_making_the_tables(user, server):
-    from emobench_assets.results.refresh import making_tables
+    from emobench_assets.store.warehouse import making_tables
 
     user.add_dataset()
     home = Home.open()

@@ -166,7 +166,7 @@ def test_a_change_that_was_reported_is_no_news_under_the_new_name(lab, monkeypat
     began = str(lab.journal.rounds(MODEL)["second"])
     with webhook() as (url, _):
         monkeypatch.setenv("EMOBENCH_WEBHOOK_URL", url)
-        post_once(lab.home, ("drift", MODEL, "second", began), {"text": "changed"})
+        post_once(Workspace(lab.home), ("drift", MODEL, "second", began), {"text": "changed"})
     change = Finding(MODEL, "second", "text", "custom", "MOSI", "changed")
     assert unreported_changes(lab.home, [change], {MODEL: "second"})
     rename_model(Workspace(lab.home), MODEL, "new")

@@ -7,7 +7,7 @@ from emobench_assets.results.code_versions import code_version
 from emobench_assets.store.damage import read_marker
 from emobench_assets.store.digests import digest
 from emobench_assets.store.home import Home
-from emobench_assets.store.warehouse import Warehouse
+from emobench_assets.store.warehouse import Warehouse, making_tables
 from emobench_assets.views.viewer_links import viewer_origin
 
 _STAMP = "cache/report-stamp"
@@ -15,7 +15,7 @@ _STAMP = "cache/report-stamp"
 
 def update_report(home: Home) -> str:
     """Returns the stamp of what it was made from."""
-    with Warehouse(home).database.held():
+    with making_tables(home):
         stamp = _stamp(home)
         if report_is_stale(home):
             _write(home)

@@ -10,6 +10,7 @@ import pytest
 from emobench_assets.sharing.privacy import is_private
 from emobench_assets.store.home import Home
 from emobench_assets.views.webhook import post_once
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.sharing.homes import answer, files_of
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.servers import Raw
@@ -56,7 +57,7 @@ def test_no_output_for_others_has_a_path_or_an_address(user, server, monkeypatch
         for round_, status in (("first", 1), ("second", 0)):
             user.run("run", "--dataset", "MOSI", "smile", "--round", round_, status=status)
         failure = {"text": f"The run of {FOLDERS[0]} failed.", "model": FOLDERS[0]}
-        post_once(Home.open(), ("failure", "a run"), failure, f"See /var/{SECRET}/log at {server.url}.")
+        post_once(Workspace.open(), ("failure", "a run"), failure, f"See /var/{SECRET}/log at {server.url}.")
     assert SECRET in str(user.sql("SELECT note FROM drift"))
     assert {post["event"] for post in posts} == {"drift", "failure"}
     assert posts[-1]["text"].endswith("failed. See [path] at [address].")

@@ -2,6 +2,7 @@ import pytest
 
 from emobench_assets.store.home import Home
 from emobench_assets.views.webhook import is_posted, post_once
+from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.webhook import webhook
 
 EVENT = ("failure", "run-1")
@@ -13,7 +14,7 @@ def post(user, monkeypatch):
 
     def post(url, text="It failed."):
         monkeypatch.setenv("EMOBENCH_WEBHOOK_URL", url)
-        post_once(home, EVENT, {"text": text})
+        post_once(Workspace(home), EVENT, {"text": text})
         return is_posted(home, *EVENT)
 
     return post
