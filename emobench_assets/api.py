@@ -49,8 +49,7 @@ from emobench_assets.runs.preflight import check_before_paying, make_plan, with_
 from emobench_assets.runs.progress import plain_bar
 from emobench_assets.runs.same_model import require_known_replies
 from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in
-from emobench_assets.settings import load_settings, validated
-from emobench_assets.store.catalog import Catalog
+from emobench_assets.settings import validated
 from emobench_assets.store.environment import using_env
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import MODEL
@@ -124,7 +123,7 @@ def evaluate(
     )
     with _explained(), using_env((opened := Home.open(create=True, given=home)).root):
         # The calls are made in this process, also in a home that has workers.
-        here = load_settings(opened).model_copy(update={"cluster": None})
+        here = Workspace(opened).settings.model_copy(update={"cluster": None})
         if ask is not None or model is not None or processor is not None:
             if "platform" in settings or (ask is not None and (model is not None or processor is not None)):
                 raise InputError("Give only one of ask, model and platform.")
@@ -152,7 +151,7 @@ def evaluate(
                 re.sub(r"--max-cost (?=\d)", "max_cost=", "\n".join(outcome.errors()))
             ) from next((stop.error.__cause__ for stop in outcome.stopped), None)
         if not problems and not in_batches(lists):
-            announce_drift(opened, set(plan.rounds))
+            announce_drift(workspace, set(plan.rounds))
         return _result(opened, lists, run, problems)
 
 
@@ -174,8 +173,8 @@ def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[
     ids = list(dict.fromkeys(worklist.evaluation for worklist in asked if not worklist.subject.is_probe))
     with Results.open(home) as results:
         frames = {table: results.rows(table, ids) for table in _TABLES}
-    for warning in (*problems, *health_warnings(home, results.datasets, ids)):
-        log.warning("%s", warning)
+        for warning in (*problems, *health_warnings(results, ids)):
+            log.warning("%s", warning)
     spent = spending(bought_in(lists, run))
     return Result(
         **frames,
@@ -251,8 +250,8 @@ def add_dataset(
             raise InputError(
                 error.worded(partial(_add_dataset_call, given | {"home": home and str(home)}))
             ) from None
-        refresh(Workspace(opened))
-        return list_annotations(Catalog(opened), [source])
+        refresh(workspace := Workspace(opened))
+        return list_annotations(workspace.catalog, [source])
 
 
 def _as_text(labels: Any) -> GivenLabels:

@@ -139,13 +139,6 @@ def nearest(word: str, names: Iterable[str]) -> str | None:
     return closest if closest is not None and _nearness(word.lower(), closest.lower()) else None
 
 
-def first_few(items: Iterable[str], most: int = 5, separator: str = ", ") -> str:
-    """A list for a message, such as "a, b, c and 12 more"."""
-    listed = list(items)
-    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return separator.join(listed[:most]) + more
-
-
 def _nearness(word: str, name: str) -> float:
     """0 unless `word` could be a slip for `name`. The dashes that all flags share make none of them near."""
     word, name = word.lstrip("-"), name.lstrip("-")

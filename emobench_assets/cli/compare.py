@@ -7,10 +7,10 @@ import argparse
 import logging
 
 from emobench_assets.cli.shared.flags import add_format
-from emobench_assets.cli.shared.output import FOR_PAPERS, display, print_table
+from emobench_assets.cli.shared.output import FOR_PAPERS, FOR_PROGRAMS, display, print_table
 from emobench_assets.cli.shared.parser import Parser
+from emobench_assets.files.display import printable
 from emobench_assets.store.table import EDITIONS
-from emobench_assets.views.wording import printable
 
 EXAMPLES = """
     # Which of two models is better?
@@ -90,7 +90,7 @@ def main(args: argparse.Namespace) -> int:
     # Only the plain table shares stdout with sentences; the other formats are for programs and papers.
     say = print if args.format == "table" else log.info
     say(printable("\n".join(shown.introduction())))
-    if args.format in ("csv", "json"):
+    if args.format in FOR_PROGRAMS:
         records = shown.records()
         print_table(list(records[0]), [list(record.values()) for record in records], args.format)
     else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import logging
-import shlex
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.consent import add_yes, confirm, says_yes
 from emobench_assets.cli.shared.flags import add_file_options, add_format, add_verbose, file_options
+from emobench_assets.cli.shared.hints import hint, print_next
 from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.datasets.tasks import USER_TASKS
 from emobench_assets.errors import Confirm, EmobenchError, InputError, find_name, flag_of
 
 if TYPE_CHECKING:
     from emobench_assets.store.catalog import Catalog, Source
-    from emobench_assets.store.home import Home
+    from emobench_assets.workspace import Workspace
 
 EXAMPLES = """
     # A file of your own, with a row for each sample
@@ -72,18 +73,17 @@ def _add_benchmark(args: argparse.Namespace) -> int:
     from emobench_assets.files.downloads import TERMS, fetch_benchmark
     from emobench_assets.questionnaires.adding import add_emotionbench
     from emobench_assets.runs.data_changes import asking_catalog
-    from emobench_assets.settings import load_settings
     from emobench_assets.store.catalog import Origin
-    from emobench_assets.store.home import Home
     from emobench_assets.store.table import CUSTOM, OFFICIAL
-    from emobench_assets.workspace import taken_names
+    from emobench_assets.workspace import Workspace, taken_names
 
     if args.no_clips and args.path:
         raise InputError(
             "--no-clips is for the download. Leave the path out, or give the folder benchmark_json/ alone."
         )
-    home = Home.open(create=True)
-    load_settings(home)
+    workspace = Workspace.open(create=True)
+    # Bad settings are refused before anything is added.
+    home, _ = workspace.home, workspace.settings
     log.info("%s\n", TERMS[args.benchmark])
     if args.path:
         path, origin = args.path, Origin(str(args.path.resolve()))
@@ -105,7 +105,8 @@ def _add_benchmark(args: argparse.Namespace) -> int:
         path.unlink()
     named = [source.subject for source in sources] if args.benchmark == EMOBENCH_ACL else []
     flags = ["--dataset", *named] if named else []
-    _finish(home, f"Added to the {edition} edition in {home.root}.", flags)
+    has_editions = len({source.edition for source in catalog.of(args.benchmark)}) > 1
+    _finish(workspace, f"the {edition} edition in " if has_editions else "", flags)
     return 0
 
 
@@ -166,8 +167,8 @@ def _add_dataset(args: argparse.Namespace) -> int:
     from emobench_assets.datasets.user.reading import Columns, read_table
     from emobench_assets.files.text import quoted
     from emobench_assets.runs.data_changes import add_own_dataset
-    from emobench_assets.store.catalog import Catalog
     from emobench_assets.store.home import Home
+    from emobench_assets.workspace import Workspace
 
     home = Home.open(create=True)
     columns = Columns(**{flag: getattr(args, flag) for flag in (*_COLUMNS, "choices", "slice")})
@@ -181,18 +182,20 @@ def _add_dataset(args: argparse.Namespace) -> int:
         confirm=confirmation(args),
         **{flag: getattr(args, flag) for flag in _KINDS if flag != "choices"},
     )
-    catalog = Catalog(home)
-    print_samples(catalog, [source])
+    workspace = Workspace(home)
+    print_samples(workspace.catalog, [source])
     if (definition := definition_of(source)) and (labels := definition.listed or definition.labels):
         codes = {name: f" for {code}" for code, name in (definition.codes or {}).items()}
         shown = ", ".join(quoted(label) + codes.get(label, "") for label in labels[:_MOST_LABELS_SHOWN])
         print(f"{len(labels):,} labels: {shown}{', ...' if len(labels) > _MOST_LABELS_SHOWN else ''}")
-    if len(prompt := samples_of(catalog, source.edition, source.subject)[0].prompt) < 2000:
+    sys.stdout.flush()
+    if len(prompt := samples_of(workspace.catalog, source.edition, source.subject)[0].prompt) < 2000:
         log.info(
             "\nThe first sample's prompt:\n\n%s", "\n".join(f"    {line}" for line in prompt.split("\n"))
         )
-    del catalog
-    _finish(home, f"Added to {home.root}.", ["--dataset", source.subject])
+    # A large dataset's samples need not stay in memory while the tables are made.
+    workspace = workspace.with_current_data()
+    _finish(workspace, "", ["--dataset", source.subject])
     return 0
 
 
@@ -231,7 +234,7 @@ def _remove_dataset(args: argparse.Namespace) -> int:
     refresh_tables(home, with_report=home.report.exists())
     print(f"Removed {what}.")
     if places:
-        log.info("Its replies stay in the journal, and come back if you add the same data under this name.")
+        log.info("Its replies stay stored, and come back if you add the same data under this name.")
     for schedule in settings.schedules:
         if name.lower() in map(str.lower, schedule.datasets):
             log.warning(
@@ -241,11 +244,17 @@ def _remove_dataset(args: argparse.Namespace) -> int:
 
 
 def _list(args: argparse.Namespace) -> int:
-    from emobench_assets.cli.shared.output import print_table
+    from emobench_assets.cli.shared.output import print_with_needed_columns
+    from emobench_assets.store.table import STARTER, STARTER_NOTE
     from emobench_assets.workspace import Workspace
 
-    rows = [[source.subject, source.edition, source.size] for source in Workspace.open().catalog.sources]
-    print_table(["name", "edition", "size"], rows, args.format)
+    sources = Workspace.open().catalog.sources
+    editions = {source.edition for source in sources}
+    rows = [[source.subject, source.benchmark, source.edition, source.size] for source in sources]
+    header = ["name", "from", "edition", "size"]
+    print_with_needed_columns(header, rows, lambda name: name != "edition" or len(editions) > 1, args.format)
+    if STARTER in editions:
+        log.info(STARTER_NOTE)
     return 0
 
 
@@ -319,12 +328,24 @@ def print_samples(catalog: Catalog, sources: Sequence[Source]) -> None:
         log.warning("Samples without a clip can be asked only with --modalities text.")
 
 
-def _finish(home: Home, done: str, flags: Sequence[str]) -> None:
+def _finish(workspace: Workspace, edition: str, flags: Sequence[str]) -> None:
     from emobench_assets.cli.shared.tables import refresh_tables
+    from emobench_assets.runs.notes import last_access
 
+    home, journal = workspace.home, workspace.journal
     refresh_tables(home)
-    log.info(
-        "\n%s\nNext: emobench run --model NAME --platform PLATFORM %s",
-        done,
-        shlex.join([*flags, "--dry-run"]),
-    )
+    sys.stdout.flush()
+    log.info("\nAdded to %s%s.", edition, home.root)
+    if workspace.settings.models:
+        model = []
+    elif asked := next((name for name in journal.models() if last_access(journal, name)), None):
+        model = ["--model", asked]
+    else:
+        model = ["--model", "NAME", "--platform", "PLATFORM"]
+        hint(
+            home,
+            "platforms",
+            "A platform is where a model runs: openai, anthropic or gemini, for instance, or local for this machine."
+            " For a server of your own, give --platform openkey --base-url URL.",
+        )
+    print_next("see what a run would cost", "run", *model, *flags, "--dry-run")

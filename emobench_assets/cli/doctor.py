@@ -19,10 +19,10 @@ from typing import Any
 
 from emobench_assets.cli.shared.model_flags import add_model_settings, given
 from emobench_assets.cli.shared.parser import Parser
-from emobench_assets.cli.shared.terminal import escaped
 from emobench_assets.datasets.bertscore import stored_score
 from emobench_assets.defs.instance_files import damage_message, damaged_databases, require_usable_path
 from emobench_assets.errors import EmobenchError, InputError, describe, flag_of, is_installed
+from emobench_assets.files.display import printable
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.results.health import changes_seen
 from emobench_assets.results.hidden_replies import read_for_tables, require_journal, require_known_subjects
@@ -75,7 +75,7 @@ def main(args: argparse.Namespace) -> int:
     has_problem = False
     for lines in parts:
         for state, what, detail in lines:
-            print(f"{state:<8}{what:<18}{escaped(detail, kept=os.linesep)}", flush=True)
+            print(f"{state:<8}{what:<18}{printable(detail, kept=os.linesep)}", flush=True)
             has_problem |= state == PROBLEM
     return int(has_problem)
 

@@ -20,8 +20,9 @@ from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.questionnaires.result_files import write_jsonl_results, write_wide_results
 from emobench_assets.questionnaires.situations import CONTROL, find_emotion
 from emobench_assets.results.opening import open_tables
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.home import Home
+from emobench_assets.study.variants import find_variant
+from emobench_assets.workspace import Workspace, known_datasets
 
 if TYPE_CHECKING:
     import polars as pl
@@ -55,8 +56,9 @@ def add_arguments(parser: Parser) -> None:
     )
     for key in _KEYS:
         default = "the model's latest" if key == "round" else "the only one"
+        how = ", by its name or by a part that only it has" if key == "variant" else ""
         parser.add_argument(
-            f"--{key}", help=f"only this {key} (default: all of a table; otherwise {default})"
+            f"--{key}", help=f"only this {key}{how} (default: all of a table; otherwise {default})"
         )
     parser.add_argument(
         "--emotion", help="with --questionnaire: only this emotion, or control (default: all)"
@@ -68,21 +70,21 @@ def main(args: argparse.Namespace) -> int:
     home = Home.open()
     if args.emotion and not args.questionnaire:
         raise InputError("--emotion goes with --questionnaire.")
-    home = open_tables(home)
+    workspace = Workspace(open_tables(home))
     export = _export_table if args.table else _export_predictions if args.dataset else _export_responses
     what = "rows" if args.table else "predictions" if args.dataset else "responses"
-    print(f"Wrote {export(home, args)} {what} to {args.output}")
+    print(f"Wrote {export(workspace, args)} {what} to {args.output}")
     return 0
 
 
-def _export_table(home: Home, args: argparse.Namespace) -> int:
+def _export_table(workspace: Workspace, args: argparse.Namespace) -> int:
     from emobench_assets.store.snapshot import query
 
-    tables = query(home, "SHOW TABLES")["name"].to_list()
+    tables = query(workspace.home, "SHOW TABLES")["name"].to_list()
     table = find_name(args.table, tables, f'There is no table "{args.table}".')
     formats = {".csv": "csv", ".parquet": "parquet", ".json": "json", ".md": "markdown", ".tex": "latex"}
     form = formats[_ending(args.output, *formats)]
-    frame = query(home, "FROM query_table(?)", [table])
+    frame = query(workspace.home, "FROM query_table(?)", [table])
     for key in (key for key in _KEYS if getattr(args, key) is not None):
         if key not in frame.columns:
             raise InputError(f"{table} has no column {key}. Leave --{key} out.")
@@ -94,39 +96,36 @@ def _export_table(home: Home, args: argparse.Namespace) -> int:
         # These repeat the tables of their names, and the error messages in `votes` cannot be cleaned.
         frame = frame.drop("caveats", strict=False) if form != "json" else frame
         frame = frame.drop("votes", strict=False) if form in FOR_PAPERS else frame
-        rows = _public_rows(home, frame) if form in FOR_PAPERS else frame.rows()
+        rows = _public_rows(workspace, frame) if form in FOR_PAPERS else frame.rows()
         write_text(args.output, render_table(frame.columns, rows, form))
     return frame.height
 
 
-def _public_rows(home: Home, frame: pl.DataFrame) -> list[tuple[object, ...]]:
+def _public_rows(workspace: Workspace, frame: pl.DataFrame) -> list[tuple[object, ...]]:
     from emobench_assets.runs.same_model import public_id
-    from emobench_assets.settings import load_settings
     from emobench_assets.sharing.privacy import StandIns, message_cleaner, with_texts
 
-    cleaned = message_cleaner(spec.base_url for spec in load_settings(home).all_entries)
+    cleaned = message_cleaner(spec.base_url for spec in workspace.settings.all_entries)
     changes = {"error": cleaned, "clip": public_id, "sample_id": public_id}
-    rows = StandIns.of_home(home).hide(frame.to_dicts())
+    rows = StandIns.of_home(workspace.home).hide(frame.to_dicts())
     return [tuple(with_texts(cell, changes.get(name, str)) for name, cell in row.items()) for row in rows]
 
 
-def _export_predictions(home: Home, args: argparse.Namespace) -> int:
-    from emobench_assets.workspace import known_datasets
-
+def _export_predictions(workspace: Workspace, args: argparse.Namespace) -> int:
     _ending(args.output, ".json", ".jsonl", ".csv")
-    dataset = find_dataset(args.dataset, known_datasets(home))
-    frame = _rows_of_one_evaluation(home, "predictions", dataset.name, args)
+    dataset = find_dataset(args.dataset, known_datasets(workspace.home))
+    frame = _rows_of_one_evaluation(workspace.home, "predictions", dataset.name, args)
     write_results(args.output, dataset, frame)
     return frame.height
 
 
-def _export_responses(home: Home, args: argparse.Namespace) -> int:
+def _export_responses(workspace: Workspace, args: argparse.Namespace) -> int:
     from emobench_assets.questionnaires.materials import Materials
 
     ending = _ending(args.output, ".jsonl", ".json", ".csv")
-    materials = Materials.from_catalog(Catalog(home))
+    materials = Materials.from_catalog(workspace.catalog)
     name = materials.find(args.questionnaire)
-    frame = _rows_of_one_evaluation(home, "responses", name, args)
+    frame = _rows_of_one_evaluation(workspace.home, "responses", name, args)
     frame = frame.filter(~frame["status"].is_in(OUR_FAILURES))
     if args.emotion:
         conditions = frame["emotion"].fill_null(CONTROL)
@@ -162,11 +161,9 @@ def _rows_of_one_evaluation(home: Home, table: str, subject: str, args: argparse
             edition = one("edition", [each.id for each in found])
             found = [each for each in found if each.id.edition == edition]
         model = one("model", [each.id for each in found])
-        ids = [
-            each.id
-            for each in choose(found, EvaluationName(model, args.round, [*filter(None, [args.variant])]))
-        ]
-        variant = one("variant", ids)
+        name = EvaluationName(model, args.round, [*filter(None, [args.variant])]).with_whole_variants(found)
+        ids = [each.id for each in choose(found, name)]
+        variant = name.variants[0] if name.variants else one("variant", ids)
         ids = [id_ for id_ in ids if id_.variant == variant]
         id_ = ids[0]._replace(edition=one("edition", ids))
         if note := note_of(results.caveats.get(id_, ())):
@@ -175,7 +172,13 @@ def _rows_of_one_evaluation(home: Home, table: str, subject: str, args: argparse
 
 
 def _only(frame: pl.DataFrame, key: str, wanted: str) -> pl.DataFrame:
-    require_name(wanted, frame[key].drop_nulls().unique(), f'There are no rows of {key} "{wanted}".')
+    values, complaint = (
+        frame[key].drop_nulls().unique().sort().to_list(),
+        f'There are no rows of {key} "{wanted}".',
+    )
+    if key == "variant":
+        wanted = find_variant(wanted, values, complaint)
+    require_name(wanted, values, complaint)
     return frame.filter(frame[key] == wanted)
 
 

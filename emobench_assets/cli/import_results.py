@@ -5,12 +5,12 @@ with `emobench data add`.
 """
 
 import argparse
-import logging
 from functools import partial
 from pathlib import Path
 
 from emobench_assets.cli.shared.consent import add_yes, confirm
 from emobench_assets.cli.shared.flags import add_file_options, add_verbose, file_options
+from emobench_assets.cli.shared.hints import print_next
 from emobench_assets.cli.shared.parser import Parser
 
 EXAMPLES = """
@@ -20,8 +20,6 @@ EXAMPLES = """
     emobench import MELD.json --model qwen3-omni
     emobench import gpt-4_PANAS_control.jsonl gpt-4_PANAS_Anger.jsonl
 """
-
-log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: Parser) -> None:
@@ -62,18 +60,18 @@ def add_arguments(parser: Parser) -> None:
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.datasets.emobench_m.result_files import ResultColumns
     from emobench_assets.runs.importing import ImportOptions, import_files
-    from emobench_assets.settings import load_settings
-    from emobench_assets.store.home import Home
     from emobench_assets.study.variants import IMPORTED
+    from emobench_assets.workspace import Workspace, has_free_text
 
-    home = Home.open(create=True)
-    has_judge = load_settings(home).judge is not None
+    workspace = Workspace.open(create=True)
+    # Bad settings are refused before anything is stored.
+    has_judge = workspace.settings.judge is not None
     columns = ResultColumns(args.id, args.prediction)
     options = ImportOptions(
         args.model, args.dataset, args.questionnaire, args.round, args.edition, columns, file_options(args)
     )
     done = import_files(
-        home, args.files, options, partial(confirm, is_agreed=args.yes, if_not="Nothing was imported.")
+        workspace, args.files, options, partial(confirm, is_agreed=args.yes, if_not="Nothing was imported.")
     )
     for account in done.values():
         print(account, flush=True)
@@ -81,10 +79,12 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.summary import print_results
     from emobench_assets.cli.shared.tables import refresh_tables
     from emobench_assets.results.records import EvaluationId
-    from emobench_assets.workspace import has_free_text
 
-    refresh_tables(home)
-    print_results(home, [EvaluationId(p.model, p.round, IMPORTED, args.edition, p.subject) for p in done])
-    if has_judge and has_free_text(home, (place.subject for place in done)):
-        log.info("\nAn import calls no model. `emobench run --judge-only` judges these explanations.")
+    refresh_tables(workspace.home)
+    ids = [EvaluationId(p.model, p.round, IMPORTED, args.edition, p.subject) for p in done]
+    step = print_results(workspace, ids)
+    if has_judge and has_free_text(workspace.home, (place.subject for place in done)):
+        print_next("have the judge grade these answers", "run", "--judge-only")
+    elif step:
+        print_next(*step)
     return 0

@@ -17,8 +17,8 @@ def add_arguments(parser: Parser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.results.hidden_replies import require_journal
-    from emobench_assets.results.refresh import making_tables, refresh
-    from emobench_assets.store.warehouse import Warehouse
+    from emobench_assets.results.refresh import refresh
+    from emobench_assets.store.warehouse import Warehouse, making_tables
     from emobench_assets.workspace import Workspace
 
     workspace = Workspace.open()

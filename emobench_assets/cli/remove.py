@@ -34,10 +34,11 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from emobench_assets.sharing.removing import Target, remove
+    from emobench_assets.sharing.removing import Target, find_target, remove
     from emobench_assets.workspace import Workspace
 
-    workspace, target = Workspace.open(), Target(args.model, args.round, args.variant)
+    workspace = Workspace.open()
+    target = find_target(workspace, Target(args.model, args.round, args.variant))
     home, settings, what = workspace.home, workspace.settings, str(target)
     unfinished = remove(workspace, target, lambda entries: _ask(what, entries, args.yes))
 

@@ -133,7 +133,7 @@ def main(args: argparse.Namespace) -> int:
             raise InputError(
                 "Cancelling and collecting have no dry run. `emobench status` lists the open batches."
             )
-        return (cancel_batches if args.cancel_batches else collect_batches)(Home.open(), selection, args)
+        return (cancel_batches if args.cancel_batches else collect_batches)(Workspace.open(), selection, args)
     home = Home.locate()
     if home.root.exists() or not args.dry_run:
         home.prepare()

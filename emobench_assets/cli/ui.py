@@ -52,8 +52,8 @@ def _prepared_home() -> Home:
     from emobench_assets.defs.partitions import register_partitions
     from emobench_assets.defs.table_assets import corrections
     from emobench_assets.results.hidden_replies import require_journal
-    from emobench_assets.results.refresh import making_tables
     from emobench_assets.store.fingerprint import is_fresh
+    from emobench_assets.store.warehouse import making_tables
     from emobench_assets.workspace import Workspace
 
     workspace = Workspace.open(create=True)

@@ -12,6 +12,7 @@ from emobench_assets.runs.batches import collect_ended
 from emobench_assets.runs.importing import finished_files, import_dropped
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.open_batches import all_open_batches
+from emobench_assets.workspace import Workspace
 
 
 def _refresh_job(name: str, partitions: dg.PartitionsDefinition | None, description: str) -> Any:
@@ -40,7 +41,7 @@ def import_finished_files(context: dg.OpExecutionContext) -> None:
     folder = context.resources.home
     for path in finished_files(folder):
         try:
-            context.log.info("\n".join(import_dropped(folder, path)))
+            context.log.info("\n".join(import_dropped(Workspace(folder), path)))
         except InputError as error:
             context.log.warning(f"Set aside in inbox/refused: {error}")
 

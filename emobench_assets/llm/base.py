@@ -223,8 +223,6 @@ class LLMChat:
 
     takes: ClassVar[tuple[Modality, ...]] = ("text",)
     """The modalities that it can send: any of `text`, `video` and `audio`."""
-    takes_batches: ClassVar[bool] = False
-    """Whether its provider has a batch API."""
     takes_more_room: ClassVar[bool] = False
     """Whether it heeds a request's `max_tokens`."""
     takes_jpegs: ClassVar[bool] = False

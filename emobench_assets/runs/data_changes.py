@@ -50,11 +50,9 @@ def _objections(before: Catalog, after: Catalog, append: bool) -> Iterator[Objec
     changes = list(replacements(before, after))
     can_append = not append and all(_can_append(before, after, old, new) for old, new, n in changes if n)
     for old, new, hidden in changes:
-        change = (
-            f"{new.subject} ({old.size:,} in the {new.edition} edition) with {new.size:,}"
-            if old
-            else new.subject
-        )
+        has_editions = len({source.edition for source in after.of(new.benchmark)}) > 1
+        edition = f" in the {new.edition} edition" if has_editions else ""
+        change = f"{new.subject} ({old.size:,} rows{edition}) with {new.size:,}" if old else new.subject
         if hidden:
             is_asked_anew = (
                 old
@@ -63,8 +61,8 @@ def _objections(before: Catalog, after: Catalog, append: bool) -> Iterator[Objec
                 and any(old.definition[part] != new.definition[part] for part in ("labels", "question"))
             )
             text = (
-                f"This replaces {change}, and takes {hidden:,} paid replies out of the tables. They stay in the"
-                " journal, and come back with the earlier data."
+                f"This replaces {change}, and takes {hidden:,} paid replies out of the tables. They stay"
+                " stored, and come back with the earlier data."
                 + (" The labels or the question differ, and so does every prompt." if is_asked_anew else "")
             )
             instead = {"append": True} if can_append and not is_asked_anew else {}

@@ -29,7 +29,7 @@ from emobench_assets.store.journal import Journal, JournalFolder, JournalWriter
 from emobench_assets.store.journal_entries import StoredImport, of_kind
 from emobench_assets.store.table import CUSTOM, Row
 from emobench_assets.study.subjects import Addition, ImportedFile, MakeEntry
-from emobench_assets.workspace import known_datasets
+from emobench_assets.workspace import Workspace, known_datasets
 
 # A record's identity already holds its situation, in one spelling.
 _MAY_DIFFER = {"file": None, "situation": None}
@@ -48,10 +48,10 @@ class ImportOptions:
 
 
 def import_files(
-    home: Home, paths: Sequence[Path], options: ImportOptions, confirm: Confirm = _REFUSE
+    workspace: Workspace, paths: Sequence[Path], options: ImportOptions, confirm: Confirm = _REFUSE
 ) -> dict[JournalFolder, str]:
     """Returns a sentence on what each place was given."""
-    catalog, journal = Catalog(home), Journal(home)
+    catalog, journal = workspace.catalog, workspace.journal
     round_ = options.round and check_name(options.round, "round")
     batches: dict[JournalFolder, tuple[MakeEntry, dict[Hashable, tuple[Path, Row]]]] = {}
     for path in paths:
@@ -93,10 +93,10 @@ def import_files(
     }
 
 
-def names_in(home: Home, path: Path, options: ImportOptions) -> dict[str, object]:
+def names_in(workspace: Workspace, path: Path, options: ImportOptions) -> dict[str, object]:
     """The model and subject that a file is imported as, by their flags' names."""
-    file = _read(Catalog(home), path, options)
-    kind = "dataset" if file.subject in known_datasets(home) else "questionnaire"
+    file = _read(workspace.catalog, path, options)
+    kind = "dataset" if file.subject in known_datasets(workspace.home) else "questionnaire"
     return {"model": options.model or file.model, kind: file.subject}
 
 
@@ -144,14 +144,15 @@ def finished_files(home: Home) -> list[Path]:
     return [path for _, path in quiet if str(path) not in being_written]
 
 
-def import_dropped(home: Home, path: Path) -> list[str]:
+def import_dropped(workspace: Workspace, path: Path) -> list[str]:
     """Folders name the model: inbox/acme/omni/MELD.json holds results of acme/omni."""
+    home = workspace.home
     model = "/".join(path.relative_to(home.inbox).parts[:-1]) or None
     try:
-        lines = list(import_files(home, [path], ImportOptions(model=model)).values())
+        lines = list(import_files(workspace, [path], ImportOptions(model=model)).values())
     except ConsentError as error:
         # Its new name may not show them.
-        flags = as_flags(names_in(home, path, ImportOptions(model=model)))
+        flags = as_flags(names_in(workspace, path, ImportOptions(model=model)))
         aside = _move(home, path, REFUSED)
         reason = error.worded(
             lambda more: shlex.join(["emobench", "import", str(aside), *flags, *as_flags(more)])

@@ -11,18 +11,18 @@ from emobench_assets.datasets.annotations import sample_sources, samples_of
 from emobench_assets.datasets.datasets import EMOBENCH_M
 from emobench_assets.datasets.emobench_m.judgments import Explanations
 from emobench_assets.datasets.study import Samples, UnreadReplies, reviewer_of
-from emobench_assets.errors import EmobenchError, InputError, suggest
+from emobench_assets.errors import EmobenchError, InputError, nearest
 from emobench_assets.llm.base import BatchChat
 from emobench_assets.llm.in_memory import FUNCTION
 from emobench_assets.llm.prices import BATCH_SHARES, cost, has_price
-from emobench_assets.llm.registry import check_settings, resolve_modalities
+from emobench_assets.llm.registry import check_settings, platform_names, resolve_modalities
 from emobench_assets.llm.spec import MODALITIES, Modality, ModelSpec
 from emobench_assets.runs.notes import last_access, usual_platform, was_asked_about, with_last_settings
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.redoing import with_second_tries
 from emobench_assets.runs.rounds import working_round
 from emobench_assets.runs.same_model import as_one_model, renamed_to, same_folder
-from emobench_assets.settings import Settings, check_spec, validated
+from emobench_assets.settings import check_spec, validated
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.home import check_name
 from emobench_assets.store.journal import Journal, JournalFolder
@@ -91,7 +91,7 @@ class Planner:
             raise InputError("--model-id is one model's id, and the run has several. Name one with --model.")
         model_runs = [as_one_model(model_run, plan.model_runs) for model_run in plan.model_runs]
         if self.selection.redo and role == MODEL:
-            model_runs = with_second_tries(model_runs, self.selection.redo, self.catalog, self.settings)
+            model_runs = with_second_tries(model_runs, self.selection.redo, self.workspace)
         of_run = {"waits": not self.selection.no_wait, "is_agreed": self.selection.yes}
         model_runs = [
             model_run.with_all(**of_run, has_given_cap=self._has_own_cap) for model_run in model_runs
@@ -176,7 +176,7 @@ class Planner:
     def _why_no_subjects(self) -> str:
         sources = sample_sources(self.catalog)
         if named := dict.fromkeys(source.subject for source in sources if source.benchmark != EMOBENCH_M):
-            return f"Say what to ask, with --dataset. These are asked only when named: {', '.join(named)}."
+            return f"Give --dataset and the name of a dataset to ask about. The home has: {', '.join(named)}."
         return (
             "The home has no data to ask about. Add some with `emobench data add`, or try --edition starter."
         )
@@ -276,7 +276,7 @@ class Planner:
         return self._model_run(model, round_, spec, subjects) if spec and subjects else None
 
     def _round(self, model: str) -> str:
-        return self._named_round(model) or working_round(self._journal, self.settings, model)
+        return self._named_round(model) or working_round(self.workspace, model)
 
     def _named_round(self, model: str) -> str | None:
         return self.selection.round or self.rounds.get(model)
@@ -321,9 +321,11 @@ class Planner:
                 raise InputError(
                     f'No platform is known for "{model}" here. It was asked with --platform {usual}.'
                 )
-            hint = suggest(model, known) + " " if known and model not in known else ""
+            near = nearest(model, known) if model not in known else None
+            hint = f'Did you mean "{near}"? ' if near else ""
             raise InputError(
-                f'No platform is known for "{model}". {hint}To ask a new model, give --platform.'
+                f'No platform is known for "{model}". {hint}For a new model, give --platform, which says where it'
+                f" runs: {', '.join(platform_names(self.settings.platforms))}."
             )
         specs = []
         for entry in entries:
@@ -349,7 +351,7 @@ class Planner:
             )
             model_run = self._fitted(model_run)
             if model_run.role == MODEL:
-                model_run = with_prompts(model_run, self.catalog, self.settings, self.selection.robustness)
+                model_run = with_prompts(model_run, self.workspace, self.selection.robustness)
             return replace(model_run, cap=self._cap(model_run))
         except EmobenchError as error:
             return replace(model_run, refusal=error)
@@ -358,11 +360,15 @@ class Planner:
         """With the settings that follow from its platform."""
         platform, is_local = self.settings.platform_of(model_run.spec, self._home), model_run.is_local
         overrides = self.local_overrides if is_local else self.api_overrides
-        if model_run.role == JUDGE and platform.takes_batches and "batch" in self.selection.overrides:
+        if (
+            model_run.role == JUDGE
+            and model_run.spec.platform in BATCH_SHARES
+            and "batch" in self.selection.overrides
+        ):
             overrides = {**overrides, "batch": self.selection.overrides["batch"]}
         spec = validated(type(model_run.spec), {**model_run.spec.model_dump(exclude_unset=True), **overrides})
         check_settings(platform, spec)
-        if spec.batch and not (platform.takes_batches and spec.platform in BATCH_SHARES):
+        if spec.batch and spec.platform not in BATCH_SHARES:
             raise InputError(
                 f"{spec.name}: {spec.platform} has no batch API that emobench can use. Leave --batch out, or use"
                 f" {', '.join(BATCH_SHARES)}. `batch: true` in an entry of emobench.yaml batches that model alone."
@@ -402,8 +408,8 @@ def why_skipped(subject: Subject, selection: Selection, spec: ModelSpec | None =
     return f"{subject.name} has no labels, so {flag} skips it." if flag and not subject.has_labels else None
 
 
-def with_prompts(model_run: ModelRun, catalog: Catalog, settings: Settings, robustness: bool) -> ModelRun:
-    spec, prompt = model_run.spec, settings.prompt_of(model_run.spec)
+def with_prompts(model_run: ModelRun, workspace: Workspace, robustness: bool) -> ModelRun:
+    catalog, spec, prompt = workspace.catalog, model_run.spec, workspace.settings.prompt_of(model_run.spec)
     if robustness and spec.label_order:
         raise InputError(
             f"{spec.name}: --robustness chooses the label orders itself. Leave --label-order out."

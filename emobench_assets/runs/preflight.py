@@ -72,7 +72,7 @@ def remarks(workspace: Workspace, plan: Plan) -> Iterator[str]:
         model_run for model_run in plan.model_runs if model_run.role == MODEL and not model_run.refusal
     ]
     for model, round_ in dict.fromkeys((t.model, t.round) for t in model_runs if selection.round is None):
-        if round_ != working_round(journal, settings, model):
+        if round_ != working_round(workspace, model):
             continue  # A run that is executed again stays in its own round.
         if round_ != (latest := journal.latest_round(model)):
             why = "belongs to a schedule" if is_scheduled(settings, latest) else "holds only imports"

@@ -6,8 +6,6 @@ from dataclasses import replace
 from emobench_assets.errors import InputError
 from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.worklists import Worklist, worklists
-from emobench_assets.settings import Settings
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import (
     READER,
     StoredCopy,
@@ -16,16 +14,17 @@ from emobench_assets.store.journal_entries import (
     tries,
 )
 from emobench_assets.study.variants import reviewer_setup
+from emobench_assets.workspace import Workspace
 
 
 def with_second_tries(
-    model_runs: Sequence[ModelRun], statuses: Sequence[str], catalog: Catalog, settings: Settings
+    model_runs: Sequence[ModelRun], statuses: Sequence[str], workspace: Workspace
 ) -> list[ModelRun]:
     """Only the replies with the fewest tries, so that the same command finishes a redo that was stopped."""
     model_runs = [replace(model_run, redo={}) for model_run in model_runs]
-    lists = [[] if model_run.refusal else worklists(catalog, model_run) for model_run in model_runs]
+    lists = [[] if model_run.refusal else worklists(workspace.catalog, model_run) for model_run in model_runs]
     failed = [
-        [o for worklist in of_model_run for o in _with_status(worklist, statuses, catalog, settings)]
+        [o for worklist in of_model_run for o in _with_status(worklist, statuses, workspace)]
         for of_model_run in lists
     ]
     fewest = min(
@@ -37,9 +36,8 @@ def with_second_tries(
     ]
 
 
-def _with_status(
-    worklist: Worklist, statuses: Sequence[str], catalog: Catalog, settings: Settings
-) -> list[StoredOutcome]:
+def _with_status(worklist: Worklist, statuses: Sequence[str], workspace: Workspace) -> list[StoredOutcome]:
+    catalog, settings = workspace.catalog, workspace.settings
     reader = reviewer_setup(READER, settings.reader) if settings.reader else None
     status_of = worklist.subject.status_reader(catalog, worklist.place, worklist.setup, reader)
     return [

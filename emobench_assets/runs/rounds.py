@@ -5,13 +5,15 @@ from itertools import count
 
 from emobench_assets.settings import Settings
 from emobench_assets.store.journal import Journal
+from emobench_assets.workspace import Workspace
 
 TICK_FORMAT = "%Y%m%dT%H%MZ"
 _ENDS_IN_A_TICK = re.compile(r"-\d{8}T\d{4}Z$")
 
 
-def working_round(journal: Journal, settings: Settings, model: str) -> str:
+def working_round(workspace: Workspace, model: str) -> str:
     """An import or a schedule must not change what the same command buys, so their rounds come last."""
+    journal, settings = workspace.journal, workspace.settings
     asked = (
         name
         for name in reversed(journal.rounds(model))

@@ -29,7 +29,7 @@ def serve_version(server, name):
 def import_records(lab, dataset, records, **options):
     path = lab.home.root.parent / f"{dataset}.json"
     path.write_text(json.dumps(records))
-    import_files(lab.home, [path], ImportOptions("elsewhere", dataset, **options))
+    import_files(lab.workspace, [path], ImportOptions("elsewhere", dataset, **options))
 
 
 def test_commands_that_read_the_tables_say_when_they_are_behind(user, lab):

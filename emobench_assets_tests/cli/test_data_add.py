@@ -39,8 +39,8 @@ def test_replaced_samples_are_announced_with_the_replies_that_they_hide(user, la
     assert lab.home.catalog.read_bytes() == before
 
     said = add(user, "emobench-m", "bench", "--yes").err
-    assert "replaces MOSI (4 in the custom edition) with 3, and takes 1 paid" in said
-    assert f"replaces smile (4 in the custom edition) with 2, and takes {4 + 4 * 2} paid" in said
+    assert "replaces MOSI (4 rows) with 3, and takes 1 paid" in said
+    assert f"replaces smile (4 rows) with 2, and takes {4 + 4 * 2} paid" in said
     assert user.sql(COUNT) == [(3,)]
 
 
@@ -57,10 +57,7 @@ def test_situations_are_replaced_with_a_yes_or_appended(user, lab):
     ]
     assert lab.ask(repeat=2) == 2
     said = add(user, "emotionbench", first, status=2).err
-    assert (
-        "replaces situations (3 in the custom edition) with 2, and takes 2 paid" in said
-        and "--append" in said
-    )
+    assert "replaces situations (3 rows) with 2, and takes 2 paid" in said and "--append" in said
 
 
 def test_samples_are_appended_unless_an_id_is_taken(user, lab):

@@ -71,6 +71,6 @@ def test_each_model_has_a_subtotal_and_the_total_is_of_what_has_a_price(user, la
     printed = user.run("run", "--dry-run").out
     rows = [line.split() for line in printed.splitlines()]
     # Wilson's interval for 5 of 10 is 23.7% to 76.3%.
-    assert ["paid", "initial", "MOSI", "2", "8", "800", "80", "$0.0960", "$0.0480", "±26.3"] in rows
-    assert ["paid", "initial", "subtotal", "4", "16", "1600", "160", "$0.1920", "$0.0960"] in rows
+    assert ["paid", "MOSI", "2", "8", "800", "80", "$0.0960", "$0.0480", "±26.3"] in rows
+    assert ["paid", "subtotal", "4", "16", "1600", "160", "$0.1920", "$0.0960"] in rows
     assert "36 calls to make; about $0.1920, or $0.0960 with --batch, without free, whose cost" in printed

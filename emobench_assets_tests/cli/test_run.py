@@ -93,7 +93,7 @@ def test_a_rerun_with_nothing_to_do_needs_no_dagster_and_no_sdk_until_something_
     modules, printed = imported_by(*command)
 
     assert not {"dagster", "openai", "anthropic", "google.genai", "torch"} & modules
-    assert first.out.strip() in printed and f"0 new replies; {3 * (1 + 2 + 2)} from the journal" in printed
+    assert first.out.strip() in printed and f"0 new replies; {3 * (1 + 2 + 2)} reused" in printed
     user.home.joinpath("emobench.duckdb").unlink()
     user.run(*command)
     assert user.sql("SELECT count(*) FROM predictions") == [(3,)]

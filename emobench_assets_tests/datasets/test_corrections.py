@@ -113,7 +113,7 @@ def test_that_of_an_import_stays_with_its_one_record_in_a_pack_and_once_the_data
     clips = ("/data/videos/MOSI/clip1.mp4", "/data/videos/other/clip1.mp4")
     same = {"expected_value": "positive", "predicted_value": "", "reply": "Glad."}
     import_files(
-        first.home, [save("r.jsonl", [same | {"video": c} for c in clips])], ImportOptions(MODEL, "MOSI")
+        first.workspace, [save("r.jsonl", [same | {"video": c} for c in clips])], ImportOptions(MODEL, "MOSI")
     )
     correct(first, clips[0], "positive")
     second = move_to(user, server, "second")

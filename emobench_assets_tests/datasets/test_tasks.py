@@ -67,7 +67,7 @@ def test_a_new_kind_is_added_asked_imported_scored_and_paired(lab, server, monke
         "How many stars does this text give?\n\nReply with a number up to 4."
     )
     results = write_csv([("id", "predicted_value"), ("a", 2), ("b", "few")], "results.csv")
-    import_files(lab.home, [results], ImportOptions("elsewhere", "reviews", round="three"))
+    import_files(lab.workspace, [results], ImportOptions("elsewhere", "reviews", round="three"))
 
     assert lab.sql("SELECT round, value FROM metrics WHERE metric = 'nearness' ORDER BY value") == [
         ("two", 0),

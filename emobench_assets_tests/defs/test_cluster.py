@@ -177,7 +177,7 @@ def test_a_killed_workers_step_is_completed_by_the_other(cluster, user, server):
     killer.join()
 
     assert "no sign of its worker" in run.err
-    assert "20 new replies; 0 from the journal" in run.err
+    assert "20 new replies at an unknown cost; 0 reused" in run.err
     assert len(server.calls) == 20 + IN_FLIGHT
     assert len({reply["key"] for reply in stored_replies()}) == len(stored_replies()) == 20
     assert user.sql("SELECT count(*) FROM predictions WHERE reply IS NOT NULL") == [(20,)]

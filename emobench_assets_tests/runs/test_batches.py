@@ -417,5 +417,5 @@ def test_the_commands_submit_show_cancel_and_complete(at, user, server):
     result = evaluate("m", batch=True, no_wait=True)
     assert (result.in_batches, result.new_replies) == (4, 0)
     server.batches.release()
-    assert "4 new replies for $0.0240; 5 from" in user.run("run", "--batch", "--no-wait").err
+    assert "4 new replies for $0.0240; 5 reused" in user.run("run", "--batch", "--no-wait").err
     assert times_paid(server) == {1: 9} and "Open batches" not in user.run("status").out

@@ -209,10 +209,10 @@ def test_a_second_import_needs_a_yes_unless_it_is_the_same(user):
 
 
 def test_the_inbox_sets_such_a_file_aside_with_the_command_that_takes_it(user, lab):
-    importing.import_dropped(lab.home, write_results(lab.home.inbox / "m_MELD.json", (0, "joy")))
+    importing.import_dropped(lab.workspace, write_results(lab.home.inbox / "m_MELD.json", (0, "joy")))
     for label in ("fear", "anger"):
         with pytest.raises(InputError):
-            importing.import_dropped(lab.home, write_results(lab.home.inbox / "m_MELD.json", (0, label)))
+            importing.import_dropped(lab.workspace, write_results(lab.home.inbox / "m_MELD.json", (0, label)))
     assert lab.sql("SELECT predicted FROM predictions") == [("joy",)]
     user.run(*offered((lab.home.inbox / "refused/m_MELD-2.json.reason.txt").read_text())[-1])
     assert user.sql("SELECT model, predicted FROM predictions") == [("m", "anger")]

@@ -27,7 +27,7 @@ def panas(situation_id, *values, text="Someone takes your seat."):
 
 def bring(lab, *paths, **options):
     return "\n".join(
-        import_files(lab.home, paths, ImportOptions(**options), lambda objections: None).values()
+        import_files(lab.workspace, paths, ImportOptions(**options), lambda objections: None).values()
     )
 
 

@@ -119,7 +119,7 @@ def test_the_first_stands_where_the_service_takes_no_higher_limit(user, lab, ser
 
 def test_a_first_try_that_stands_is_a_new_reply_and_costs_once(user, server):
     server.fault = lambda call: Error(400, "max_tokens is too large.") if limit_of(call) else thinking()(call)
-    assert "4 new replies for $0.0220; 0 from the journal" in user.run("run").err
+    assert "4 new replies for $0.0220; 0 reused" in user.run("run").err
     assert user.sql("SELECT cost FROM usage") == [(pytest.approx(0.022),)]
 
 

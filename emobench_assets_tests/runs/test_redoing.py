@@ -167,7 +167,8 @@ def test_the_command_says_so_everywhere_and_the_copies_outlive_their_variant(use
     assert "\n2 calls to make" in user.run(*flags, "--dry-run").out
     result = user.run(*flags)
     assert (
-        "2 of 10 replies are second tries" in result.out and "2 new replies for $0.0240; 8 from" in result.err
+        "2 of 10 replies are second tries" in result.out
+        and "2 new replies for $0.0240; 8 reused" in result.err
     )
     assert "again as" not in result.err
     assert all(

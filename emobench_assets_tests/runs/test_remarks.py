@@ -25,7 +25,7 @@ def import_into(lab, round_, dataset="MOSI"):
     path = lab.home.root.parent / f"{dataset}.json"
     record = {"video": "a.mp4", "expected_value": "neutral", "predicted_value": "neutral"}
     path.write_text(json.dumps([record]))
-    import_files(lab.home, [path], ImportOptions(MODEL, dataset, round=round_))
+    import_files(lab.workspace, [path], ImportOptions(MODEL, dataset, round=round_))
 
 
 @pytest.mark.parametrize("later", ["paper", "nightly-20300101T0300Z", "nightly-1", "gone-20300101T0300Z"])

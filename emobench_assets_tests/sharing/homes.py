@@ -54,7 +54,7 @@ def import_labels(lab, *predicted, folder="", model=MODEL, **options):
         {"video": f"{folder}videos/MOSI/clip{n}.mp4", "expected_value": gold, "predicted_value": label}
         for n, (gold, label) in enumerate(zip(("neutral", "positive", "negative"), predicted, strict=False))
     ]
-    import_files(lab.home, [save("labels.jsonl", records)], ImportOptions(model, "MOSI", **options))
+    import_files(lab.workspace, [save("labels.jsonl", records)], ImportOptions(model, "MOSI", **options))
 
 
 def pack(lab, *models, name="pack.zip"):

@@ -54,7 +54,9 @@ def add_all_data(user, lab):
 def import_panas(lab, text):
     responses = [dict.fromkeys(map(str, range(1, 21)), value) for value in (2, 3)]
     record = {"situation_id": "anger-0/scenario-0", "emotion": "Anger", "text": text, "responses": responses}
-    import_files(lab.home, [save("panas.jsonl", [record])], ImportOptions("theirs", questionnaire="PANAS"))
+    import_files(
+        lab.workspace, [save("panas.jsonl", [record])], ImportOptions("theirs", questionnaire="PANAS")
+    )
 
 
 def test_a_pack_gives_the_same_tables_in_another_home_and_holds_nothing_private(
@@ -77,7 +79,7 @@ def test_a_pack_gives_the_same_tables_in_another_home_and_holds_nothing_private(
     import_labels(lab, "neutral", "neutral", folder=f"{user.folder}/", model="theirs")
     import_panas(lab, SITUATIONS[0].replace("takes", "took"))
     explained = [{"video": "videos/smile/clip0.mp4", "reference": REFERENCE, "prediction": "Soup."}]
-    import_files(lab.home, [save("smile.jsonl", explained)], ImportOptions("theirs", "smile"))
+    import_files(lab.workspace, [save("smile.jsonl", explained)], ImportOptions("theirs", "smile"))
     with open_instance(lab.home) as instance:
         instance.report_runless_asset_event(dg.AssetMaterialization("replies", partition=f"MOSI|{MODEL}"))
     user.run("rename", MODEL, "ours")

@@ -4,28 +4,28 @@ import argparse
 import logging
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from emobench_assets.cli.shared.consent import can_be_answered, says_yes
-from emobench_assets.cli.shared.output import print_table
+from emobench_assets.cli.shared.output import print_with_needed_columns
 from emobench_assets.errors import EmobenchError, require_name
 from emobench_assets.llm.base import TransientError
-from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.open_batches import OpenBatch, all_open_batches, still_open
 from emobench_assets.study.selection import Selection
+from emobench_assets.workspace import Workspace, studies
 
 _POLL_SECONDS = (0, 0.5, 1, 2, 4, 8, 15)
 
 log = logging.getLogger(__name__)
 
 
-def print_batches(batches: Sequence[OpenBatch]) -> None:
+def print_batches(batches: Sequence[OpenBatch], heading: str, is_needed: Callable[[str], bool]) -> None:
     print("\nOpen batches:")
-    print_table(
-        ["model", "round", "subject", "for", "platform", "batch", "requests", "submitted (UTC)"],
+    print_with_needed_columns(
+        ["model", "round", heading, "for", "platform", "batch", "requests", "submitted (UTC)"],
         [
             [
                 *batch.place,
@@ -37,25 +37,26 @@ def print_batches(batches: Sequence[OpenBatch]) -> None:
             ]
             for batch in batches
         ],
+        is_needed,
     )
 
 
-def collect_batches(home: Home, selection: Selection, args: argparse.Namespace) -> int:
+def collect_batches(workspace: Workspace, selection: Selection, args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.summary import print_results
     from emobench_assets.cli.shared.tables import refresh_tables
     from emobench_assets.results.records import EvaluationId
     from emobench_assets.runs.batches import collect_ended
 
-    journal = Journal(home)
-    if not (batches := _chosen(journal, selection)):
+    journal = workspace.journal
+    if not (batches := _chosen(workspace, selection)):
         print("No batch is open.")
         return 0
     problems = collect_ended(journal, batches)
     if closed := [batch for batch in batches if not still_open(journal, batch)]:
-        refresh_tables(home)
+        refresh_tables(workspace.home)
         asked = (batch for batch in closed if batch.intent.called_role == MODEL)
         print_results(
-            home,
+            workspace,
             [EvaluationId(*b.place[:2], b.intent.variant, b.intent.edition, b.place.subject) for b in asked],
         )
     print(f"{len(closed)} of {len(batches)} batches are collected. Nothing was asked.")
@@ -64,18 +65,18 @@ def collect_batches(home: Home, selection: Selection, args: argparse.Namespace) 
     return 1 if problems else 0
 
 
-def cancel_batches(home: Home, selection: Selection, args: argparse.Namespace) -> int:
+def cancel_batches(workspace: Workspace, selection: Selection, args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.tables import refresh_tables
 
-    journal, run = Journal(home), str(uuid.uuid4())
-    if not (batches := _chosen(journal, selection)):
+    journal, run = workspace.journal, str(uuid.uuid4())
+    if not (batches := _chosen(workspace, selection)):
         print("No batch is open.")
         return 0
     left = [batch for batch in batches if not _cancel(journal, batch, run, args.yes)]
     _collect_for_a_while(
         journal, [batch for batch in batches if batch not in left], run, not selection.no_wait
     )
-    refresh_tables(home)
+    refresh_tables(workspace.home)
     unended = sum(still_open(journal, batch) is not None for batch in batches)
     print(f"{len(batches) - unended} of {len(batches)} batches are closed.")
     if unended > len(left):
@@ -83,14 +84,12 @@ def cancel_batches(home: Home, selection: Selection, args: argparse.Namespace) -
     return 1 if left else 0
 
 
-def _chosen(journal: Journal, selection: Selection) -> list[OpenBatch]:
-    from emobench_assets.store.catalog import Catalog
-    from emobench_assets.workspace import studies
-
+def _chosen(workspace: Workspace, selection: Selection) -> list[OpenBatch]:
+    journal = workspace.journal
     for model in selection.models:
         require_name(model, journal.models(), f'The home has no model "{model}".')
     is_narrowed = selection.datasets or selection.questionnaires
-    subjects = {name for study in studies(Catalog(journal.home)) for name in study.chosen(selection)}
+    subjects = {name for study in studies(workspace.catalog) for name in study.chosen(selection)}
     return [
         batch
         for batch in all_open_batches(journal)

@@ -24,12 +24,11 @@ from emobench_assets.questionnaires.study import Responses, held_name
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.worklists import Worklist
 from emobench_assets.store.catalog import Catalog, Origin
-from emobench_assets.store.home import Home
 from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.snapshot import query
 from emobench_assets.store.table import CUSTOM, STARTER
 from emobench_assets.study.selection import Selection
-from emobench_assets.workspace import taken_names
+from emobench_assets.workspace import Workspace, taken_names
 
 _ASKED = """SELECT factor_id, situation, repeat, answers FROM responses
             WHERE [model, round, questionnaire, variant, edition] = ? AND status <> ALL(?)"""
@@ -55,8 +54,8 @@ class ConditionFile:
     def place(self) -> JournalFolder:
         return JournalFolder(self.model_run.model, self.model_run.round, self.subject.name)
 
-    def write(self, home: Home) -> None:
-        place, asked = self.place, self._asked(home)
+    def write(self, workspace: Workspace) -> None:
+        place, asked = self.place, self._asked(workspace)
         names = {held_name(place, response.situation, response.repeat) for response in asked}
         only_here = [r for r in self.kept if held_name(place, r.situation, r.repeat) not in names]
         responses = [*asked, *only_here]
@@ -75,9 +74,10 @@ class ConditionFile:
                 "%d of its responses are not in the tables; `emobench import` brings them in.", len(only_here)
             )
 
-    def _asked(self, home: Home) -> list[Response]:
-        variant = Worklist(Catalog(home), self.model_run, self.subject).variant
-        rows = query(home, _ASKED, [[*self.place, variant, self.subject.edition], list(OUR_FAILURES)]).rows()
+    def _asked(self, workspace: Workspace) -> list[Response]:
+        variant = Worklist(workspace.catalog, self.model_run, self.subject).variant
+        evaluation = [*self.place, variant, self.subject.edition]
+        rows = query(workspace.home, _ASKED, [evaluation, list(OUR_FAILURES)]).rows()
         answers = {row[:3]: row[3] for row in rows}
         return [
             Response(situation, repeat, answers[key])

@@ -27,7 +27,7 @@ def evaluate(workspace: Workspace, plan: Plan, verbose: bool, files: Sequence[Co
     check_before_paying(workspace, plan)
     plan = with_consent(workspace, plan, agree)
     if selection.max_cost is None and not selection.yes and can_be_answered():
-        agree(forecast_if_dear(workspace.catalog, plan, workspace.settings.max_cost))
+        agree(forecast_if_dear(workspace, plan))
     if workspace.settings.cluster and _has_questions(workspace, plan):
         from emobench_assets.defs.cluster.command import execute_on_workers
 
@@ -38,13 +38,13 @@ def evaluate(workspace: Workspace, plan: Plan, verbose: bool, files: Sequence[Co
     try:
         refresh_tables(home)
         for file in files:
-            file.write(home)
-        print_summary(home, outcome.worklists, outcome.run, has_problems=bool(errors))
+            file.write(workspace)
+        print_summary(workspace, outcome.worklists, outcome.run, has_problems=bool(errors))
     finally:
         for line in errors:
             log.error("%s", line)
     if not errors and not in_batches(outcome.worklists):
-        announce_drift(home, set(plan.rounds))
+        announce_drift(workspace, set(plan.rounds))
     return 1 if errors else 0
 
 

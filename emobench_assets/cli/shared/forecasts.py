@@ -1,22 +1,24 @@
 """What `run --dry-run` prints."""
 
 import logging
+import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from emobench_assets.cli.shared.output import print_lines, print_table
-from emobench_assets.cli.shared.terminal import escaped
+from emobench_assets.cli.shared.output import print_lines, print_with_needed_columns, subject_heading
 from emobench_assets.errors import EmobenchError, Objection
+from emobench_assets.files.display import printable
+from emobench_assets.results.choice import Distinctions
+from emobench_assets.results.records import EvaluationId
 from emobench_assets.runs.caps import cost_so_far
 from emobench_assets.runs.forecast import Forecast, forecast
 from emobench_assets.runs.plan import Plan
 from emobench_assets.runs.preflight import check_before_paying, with_consent
-from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal_entries import READER
+from emobench_assets.store.journal_entries import MODEL, READER
 from emobench_assets.views.wording import dollars
-from emobench_assets.workspace import Workspace
+from emobench_assets.workspace import Workspace, known_datasets
 
-_HEADER = ["model", "round", "subject", "stored", "calls to make", "tokens in", "tokens out", "cost"]
+_FIGURES = ["stored", "calls to make", "tokens in", "tokens out", "cost"]
 
 log = logging.getLogger(__name__)
 
@@ -33,45 +35,81 @@ def print_forecast(workspace: Workspace, plan: Plan, verbose: bool = False) -> i
         log.warning("Without --dry-run this would be refused. %s", error)
     lines = forecast(workspace.catalog, with_consent(workspace, plan, warn))
     if verbose:
-        _print_first_requests(lines)
-    _print_lines(lines)
+        _print_first_requests(workspace, lines)
+    _print_lines(workspace, lines)
     print()
     print_lines([*_totals(lines), *_under_the_cap(workspace, lines)])
+    sys.stdout.flush()
     _explain(lines, plan)
     return 0
 
 
-def forecast_if_dear(catalog: Catalog, plan: Plan, limit: float) -> list[Objection]:
-    """Prints the forecast if it is above the limit, and gives what to ask."""
-    lines = forecast(catalog, plan)
+def forecast_if_dear(workspace: Workspace, plan: Plan) -> list[Objection]:
+    """Prints the forecast if it is above the home's max_cost, and gives what to ask."""
+    lines, limit = forecast(workspace.catalog, plan), workspace.settings.max_cost
     if (cost := sum(line.cost or 0.0 for line in lines)) <= limit:
         return []
-    _print_lines(lines)
+    _print_lines(workspace, lines)
     print(flush=True)
     text = f"This will cost about {dollars(cost)}, above the home's max_cost of ${limit:g}, and has no cap."
     return [Objection(text, "To stop at that", {"max_cost": f"{limit:g}"})]
 
 
-def _print_lines(lines: Sequence[Forecast]) -> None:
+def _distinctions(workspace: Workspace, lines: Sequence[Forecast]) -> Distinctions:
+    """Among the variants to be asked, and all the rounds that the home will have."""
+    ids = [
+        EvaluationId(*line.place[:2], line.variant, "", line.place.subject)
+        for line in lines
+        if line.model_run.role == MODEL
+    ]
+    rounds = {place.round for place in workspace.journal.places()}
+    return Distinctions(
+        [*ids, *(id_._replace(round=r) for id_ in ids[:1] for r in rounds)], known_datasets(workspace.home)
+    )
+
+
+def _print_lines(workspace: Workspace, lines: Sequence[Forecast]) -> None:
     could_batch = any(line.batch_cost != line.cost for line in lines)
     models, rows = list(dict.fromkeys(line.place.model for line in lines)), []
 
-    def row(label: str, summed: Sequence[Forecast]) -> list[object]:
+    def row(variant: str, label: str, summed: Sequence[Forecast]) -> list[object]:
         counts = ((f.stored, f.calls, f.estimate.input_tokens, f.estimate.output_tokens) for f in summed)
         costs = [
             _total(f.cost for f in summed),
             *([_total(f.batch_cost for f in summed)] if could_batch else []),
         ]
-        return [*summed[0].place[:2], label, *map(sum, zip(*counts, strict=True)), *map(dollars, costs)]
+        return [
+            *summed[0].place[:2],
+            variant,
+            label,
+            *map(sum, zip(*counts, strict=True)),
+            *map(dollars, costs),
+        ]
 
     for _, group in groupby(
         sorted(lines, key=lambda f: models.index(f.place.model)), lambda f: f.place.model
     ):
         of_model = list(group)
-        rows += [[*row(f.label, [f]), "" if f.margin is None else f"±{100 * f.margin:.1f}"] for f in of_model]
+        rows += [
+            [
+                *row(f.variant if f.model_run.role == MODEL else "", f.label, [f]),
+                "" if f.margin is None else f"±{100 * f.margin:.1f}",
+            ]
+            for f in of_model
+        ]
         if len(of_model) > 1:
-            rows.append([*row("subtotal", of_model), ""])
-    print_table([*_HEADER, *(["with --batch"] if could_batch else []), "95% interval"], rows)
+            rows.append([*row("", "subtotal", of_model), ""])
+    heading = subject_heading((line.place.subject for line in lines), known_datasets(workspace.home))
+    header = [
+        "model",
+        "round",
+        "variant",
+        heading,
+        *_FIGURES,
+        *["with --batch"] * could_batch,
+        "95% interval",
+    ]
+    print_with_needed_columns(header, rows, _distinctions(workspace, lines).shows)
 
 
 def _total(costs: Iterable[float | None]) -> float | None:
@@ -111,30 +149,31 @@ def _explain(lines: Sequence[Forecast], plan: Plan) -> None:
         log.info("Tokens are forecast from the real counts of stored replies for %s.", ", ".join(counted))
     if any(line.calls and not line.is_counted for line in lines):
         log.info(
-            "%s are estimated from the prompts' length and the frame settings; reasoning is not counted.",
+            "%s are estimated from the size of each request. A model that reasons will use more.",
             "The other tokens" if counted else "Tokens",
         )
     if any(line.margin for line in lines):
         log.info(
-            "The interval is accuracy's, in points, at a score of 50%. It is narrower near 0 and 100%, and wider"
-            " where the samples of one dialogue or actor are alike."
+            "The interval is the margin of error, in points, that an accuracy of 50% would have. Samples that are"
+            " alike, such as one speaker's, widen it."
         )
     if any(model_run.role == READER for model_run in plan.with_reviewers):
         log.info("The second reader also gets one call for each new reply that the rules cannot read.")
 
 
-def _print_first_requests(lines: Sequence[Forecast]) -> None:
+def _print_first_requests(workspace: Workspace, lines: Sequence[Forecast]) -> None:
     """One for each variant of each model."""
-    shown = set()
+    shown, has_variants = set(), _distinctions(workspace, lines).shows("variant")
     for line in lines:
         if not line.first or (line.model_run.label, line.variant) in shown:
             continue
         shown.add((line.model_run.label, line.variant))
-        parts = [f"First request to {line.model_run.label}, variant {line.variant}, on {line.place.subject}:"]
+        variant = f", variant {line.variant}," if has_variants else ""
+        parts = [f"First request to {line.model_run.label}{variant} on {line.place.subject}:"]
         parts += [f"[{message.role}]\n{message.content}" for message in line.first.messages]
         if line.first.clip:
             media = " and ".join(
                 modality for modality in line.model_run.spec.modalities or () if modality != "text"
             )
             parts.append(f"[with the {media} of {line.first.clip}]")
-        print(escaped("\n\n".join(parts), kept="\n\t") + "\n")
+        print(printable("\n\n".join(parts), kept="\n\t") + "\n")

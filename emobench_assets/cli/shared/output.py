@@ -1,16 +1,17 @@
 """Tables on stdout, in each value of --format."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
 from emobench_assets.cli.shared import terminal
-from emobench_assets.files.display import DisplayTable, to_markdown
+from emobench_assets.files.display import DisplayTable, printable, to_markdown
 from emobench_assets.files.latex import to_latex
 from emobench_assets.files.writing import csv_text, json_text
 
 FORMATS = ("table", "csv", "json", "markdown", "latex")
+FOR_PROGRAMS = ("csv", "json")
 FOR_PAPERS = ("markdown", "latex")
 """These name no folder, address or person. The others are for the owner's own programs, and stay exact."""
 _WRITERS = {"table": terminal.to_terminal, "markdown": to_markdown, "latex": to_latex}
@@ -26,10 +27,27 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], format:
     terminal.write(sys.stdout, render_table(header, rows, format), is_json=format == "json")
 
 
+def print_with_needed_columns(
+    header: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    is_needed: Callable[[str], bool],
+    format: str = "table",
+) -> None:
+    """For people, without the columns that tell no rows apart. CSV and JSON are for programs, and keep them all."""
+    kept = [at for at, name in enumerate(header) if format in FOR_PROGRAMS or is_needed(name)]
+    print_table([header[at] for at in kept], [[row[at] for at in kept] for row in rows], format)
+
+
+def subject_heading(subjects: Iterable[str], datasets: Collection[str]) -> str:
+    """The plain word for a column of these subjects."""
+    kinds = {"dataset" if subject in datasets else "questionnaire" for subject in subjects if subject}
+    return " or ".join(sorted(kinds)) or "dataset"
+
+
 def print_lines(lines: Iterable[str]) -> None:
     """Print each line once, escaped: it may hold text from a service, such as a model's version."""
     for line in dict.fromkeys(lines):
-        print(terminal.escaped(line))
+        print(printable(line, kept=""))
 
 
 def render_table(header: Sequence[str], rows: Sequence[Sequence[object]], format: str) -> str:

@@ -1,9 +1,12 @@
-"""The short account that ends a run or an import: results, warnings, and what to try next."""
+"""The short account that ends a run or an import: scores, warnings, the cost and one next step."""
 
 import logging
-from collections.abc import Collection, Sequence
+import sys
+from collections.abc import Sequence
 from functools import partial
 
+from emobench_assets.cli.shared.hints import hint, print_next
+from emobench_assets.cli.shared.next_step import step_after
 from emobench_assets.cli.shared.output import display, print_lines
 from emobench_assets.files.display import Cell, DisplayTable
 from emobench_assets.results.choice import score_metrics
@@ -12,52 +15,50 @@ from emobench_assets.results.reader import Results
 from emobench_assets.results.records import Change, EvaluationId, Metric, Robustness, Slice, by_id, grouped
 from emobench_assets.results.usage import spending
 from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in
-from emobench_assets.settings import load_settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.store.table import STARTER, STARTER_NOTE
 from emobench_assets.views.wording import dollars, interval, number, robustness_sentence
-from emobench_assets.workspace import has_free_text, known_datasets
+from emobench_assets.workspace import Workspace
 
 _MOST_SLICES = 20
 _number = partial(number, missing="")
 _CONTROL_MEANS = """
     SELECT questionnaire, category, format('{:.1f}', avg(score)), count(*)
     FROM chosen WHERE situation_id = 'control' GROUP BY questionnaire, category ORDER BY ALL"""
-_DATASET_QUERY = "dataset, value FROM metrics WHERE metric = 'accuracy'"
-_QUESTIONNAIRE_QUERY = "scope_id, category, diff FROM comparisons"
-_NEXT = """
-Next:
-  emobench sql "SELECT model, variant, %s"
-  emobench view      the samples behind each score
-  emobench report    one HTML file with the findings and charts
-  emobench ui        the assets and their runs in Dagster"""
+_COLUMNS = (
+    '"chance" is the score of guessing, and "commonest label" that of always giving the most frequent label.'
+    ' "coverage" is the share of the dataset that the score rests on.'
+)
 
 log = logging.getLogger(__name__)
 
 
-def print_summary(home: Home, lists: Sequence[Worklist], run: str | None, has_problems: bool) -> None:
-    asked = _asked(home, lists, run)
-    print_results(home, asked)
+def print_summary(
+    workspace: Workspace, lists: Sequence[Worklist], run: str | None, has_problems: bool
+) -> None:
+    asked = _asked(workspace.home, lists, run)
+    step = print_results(workspace, asked)
     for worklist in lists:
         if worklist.subject.role == JUDGE and not worklist.questions and not has_problems:
             log.info("%s, %s: %s", worklist.place.model, worklist.place.subject, worklist.subject.if_nothing)
-    spent = spending(bought_in(lists, run))
-    cost = (
-        f" for {dollars(spent.cost)}"
-        if (spent.calls or spent.failed_calls) and spent.cost is not None
-        else ""
-    )
-    log.info("\n%d new replies%s; %d from the journal.", spent.calls, cost, reused_in(lists, run))
-    if waiting := in_batches(lists):
-        log.info(
-            "%d requests wait in open batches, and no figure counts them yet. The same command collects them, as"
-            " do `emobench run --collect-batches` and `emobench ui`; `emobench status` lists them.",
-            waiting,
+    spent, cost = spending(bought_in(lists, run)), ""
+    if spent.calls and spent.cost is None:
+        cost = " at an unknown cost"
+        hint(
+            workspace.home,
+            "price",
+            f"To see what a model costs, list it under `models` in {workspace.home.settings}, with"
+            " `price: {input: ..., output: ...}` in dollars a million tokens.",
         )
-    elif asked and not has_problems:
-        has_datasets = any(id_.subject in known_datasets(home) for id_ in asked)
-        log.info(_NEXT, _DATASET_QUERY if has_datasets else _QUESTIONNAIRE_QUERY)
+    elif (spent.calls or spent.failed_calls) and spent.cost is not None:
+        cost = f" for {dollars(spent.cost)}"
+    log.info("\n%d new replies%s; %d reused.", spent.calls, cost, reused_in(lists, run))
+    if waiting := in_batches(lists):
+        log.info("%d requests wait in open batches, and no figure counts them yet.", waiting)
+        print_next("collect those that have ended", "run", "--collect-batches")
+    elif step and not has_problems:
+        print_next(*step)
 
 
 def _asked(home: Home, lists: Sequence[Worklist], run: str | None) -> list[EvaluationId]:
@@ -77,10 +78,14 @@ def _asked(home: Home, lists: Sequence[Worklist], run: str | None) -> list[Evalu
         ]
 
 
-def print_results(home: Home, evaluations: Collection[EvaluationId]) -> None:
+def print_results(workspace: Workspace, evaluations: Sequence[EvaluationId]) -> tuple[str, ...] | None:
+    """Returns the next step, if there is anything to show."""
+    if not evaluations:
+        return None
+    home = workspace.home
     with Results.open(home) as results:
         for run, ids in grouped(evaluations, lambda id_: id_.across_subjects).items():
-            print(f"\n{run.model}   round {run.round}, variant {run.variant}, edition {run.edition}")
+            print_lines(["", results.distinctions.name(*ids)])
             _print_datasets(results, ids)
             _print_slices(results.read(Slice, ids))
             if robustness := results.read(Robustness, ids):
@@ -88,18 +93,22 @@ def print_results(home: Home, evaluations: Collection[EvaluationId]) -> None:
             _print_questionnaires(results, ids)
             if run.edition == STARTER:
                 print(STARTER_NOTE)
-    if has_free_text(home, (id_.subject for id_ in evaluations)) and load_settings(home).judge is None:
-        is_laughter = any(id_.subject == "smile" for id_ in evaluations)
-        log.info(
-            "\nThe %s yet, because no judge is set.\n"
-            "Add `judge: {name: ..., platform: ...}` to %s, then run `emobench run --judge-only`.",
-            "laughter explanations (LR) have no score"
-            if is_laughter
-            else "free-text answers have no judge_score",
-            home.settings,
-        )
-    for warning in health_warnings(home, results.datasets, evaluations):
-        log.warning("%s", warning)
+        # Where both go to one pipe, the scores must still come first.
+        sys.stdout.flush()
+        for warning in health_warnings(results, evaluations):
+            log.warning("%s", warning)
+        tasks = [results.datasets[id_.subject].task for id_ in evaluations if id_.subject in results.datasets]
+        if any(task.has_labels for task in tasks):
+            hint(home, "columns", _COLUMNS)
+        if any(task.is_judged for task in tasks) and workspace.settings.judge is None:
+            hint(
+                home,
+                "judge",
+                "Free-text answers, such as the laughter explanations, have no judge_score yet, because no judge is"
+                f" set. Add `judge: {{name: ..., platform: ...}}` to {home.settings}, then run"
+                " `emobench run --judge-only`.",
+            )
+        return step_after(results, evaluations)
 
 
 def _print(header: Sequence[str], rows: Sequence[Sequence[object]], notes: Sequence[str] = ()) -> None:

@@ -1,17 +1,10 @@
 """Writing to a terminal. Text from a model or a file must not move its cursor, recolour it or reorder a line."""
 
-import re
 from typing import TextIO
 
-from emobench_assets.files.display import Cell, DisplayTable
+from emobench_assets.files.display import UNPRINTABLE, Cell, DisplayTable, printable
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LONGEST_CELL = 200
-
-
-def escaped(text: str, kept: str = "") -> str:
-    """With each control character but those `kept` spelled as Python does."""
-    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in kept else ascii(found[0])[1:-1], text)
 
 
 def write(stream: TextIO, text: str, is_json: bool = False) -> None:
@@ -19,9 +12,9 @@ def write(stream: TextIO, text: str, is_json: bool = False) -> None:
     if not stream.isatty():
         stream.write(text)
     elif is_json:
-        stream.write(_UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.rstrip("\n")) + "\n")
+        stream.write(UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.rstrip("\n")) + "\n")
     else:
-        stream.write(escaped(text, kept="\n\t"))
+        stream.write(printable(text, kept="\n\t"))
 
 
 def to_terminal(table: DisplayTable) -> str:
@@ -44,7 +37,7 @@ def to_terminal(table: DisplayTable) -> str:
         preserve_whitespace=True,
     )
     below = [*(f"* {note}" for note in table.row_notes), *table.notes]
-    return "\n".join([grid, *map(escaped, below)])
+    return "\n".join([grid, *(printable(line, kept="") for line in below)])
 
 
 def _texts(cells: list[Cell]) -> list[str]:
@@ -54,5 +47,5 @@ def _texts(cells: list[Cell]) -> list[str]:
 
 
 def _one_line(text: str) -> str:
-    text = escaped(text)
+    text = printable(text, kept="")
     return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"

@@ -93,8 +93,6 @@ class CancelledError(CallError):
 class WithBatches(HostedChat):
     """A platform whose provider has a batch API."""
 
-    takes_batches = True
-
     @abstractmethod
     def batch_service(self) -> BatchService:
         """It uses this chat's connection, and so ends with `close`."""

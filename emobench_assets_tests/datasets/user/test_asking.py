@@ -47,7 +47,7 @@ def test_from_the_file_to_the_report_and_out_of_the_home_again(user, server):
 
     assert "mine" not in user.run("run", "--dry-run").out
     said = user.run("run", "--dataset", "MINE", "--edition", "official").out
-    assert "variant text, edition custom" in said and "mail" in said and "count as wrong: mine 1." in said
+    assert f"\n{MODEL}\n" in said and "mail" in said and "count as wrong: mine 1." in said
     assert user.sql("SELECT value, n, groups, chance FROM metrics WHERE metric = 'accuracy'") == [
         (0.5, 24, 6, 0.5)
     ]
@@ -95,7 +95,7 @@ def test_choices_have_their_own_chance_form_and_import(lab, add):
     ]
     assert [own["answer"]["enum"] for own in allowed] == [["A", "B"], ["A", "B", "C", "D"]]
     results = write_csv([("id", "predicted_value"), (2, "a"), (1, "GO")], "results.csv")
-    import_files(lab.home, [results], ImportOptions("other", "own"))
+    import_files(lab.workspace, [results], ImportOptions("other", "own"))
     assert lab.sql(
         "SELECT model, value, chance, majority FROM metrics WHERE metric = 'accuracy' ORDER BY model"
     ) == [
@@ -107,17 +107,17 @@ def test_choices_have_their_own_chance_form_and_import(lab, add):
 def test_a_corrected_gold_label_rescores_replies_and_marks_an_import(lab, add):
     rows = [("id", *HEADER), (1, "a", "x"), (2, "b", "y"), (3, "c", "y")]
     add(rows)
-    with pytest.raises(InputError, match="asked only when named: own"):
+    with pytest.raises(InputError, match="The home has: own"):
         lab.plan()
     lab.server.answer = lambda text: "x"
     lab.ask(datasets=["own"])
     results = write_csv([("id", "predicted_value"), (1, "x"), (2, "x"), (3, "x")], "results.csv")
     scores = "SELECT round(value * 3), note FROM metrics WHERE metric = 'accuracy' ORDER BY model"
-    import_files(lab.home, [results], ImportOptions("other", "own"))
+    import_files(lab.workspace, [results], ImportOptions("other", "own"))
     add([*rows[:3], (3, "c", "x")])
     asked, (right, note) = lab.sql(scores)
     assert (asked, right) == ((2, None), 1) and note.startswith("For 1 of 3 samples the import's gold answer")
-    import_files(lab.home, [results], ImportOptions("other", "own"), lambda objections: None)
+    import_files(lab.workspace, [results], ImportOptions("other", "own"), lambda objections: None)
     assert lab.sql(scores) == [(2, None)] * 2
 
 

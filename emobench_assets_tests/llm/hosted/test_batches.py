@@ -28,7 +28,9 @@ from emobench_assets.llm.hosted.batch_service import (
     NotCreatedError,
     Progress,
     ResultsGoneError,
+    WithBatches,
 )
+from emobench_assets.llm.prices import BATCH_SHARES
 from emobench_assets.llm.registry import BUILT_IN, KEY_VARIABLES, make_platform, platform_class
 from emobench_assets.llm.second_tries import NoRoomError
 from emobench_assets_tests.llm.asking import KEY, Run, every_client, questions
@@ -113,7 +115,11 @@ def one_spelling(value):
 
 
 def test_only_four_platforms_take_batches():
-    assert {name for name in BUILT_IN if platform_class(name).takes_batches} == set(WIRES)
+    assert (
+        {name for name in BUILT_IN if issubclass(platform_class(name), WithBatches)}
+        == set(WIRES)
+        == set(BATCH_SHARES)
+    )
 
 
 @every_client
