@@ -57,7 +57,10 @@ def test_situations_are_replaced_with_a_yes_or_appended(user, lab):
     ]
     assert lab.ask(repeat=2) == 2
     said = add(user, "emotionbench", first, status=2).err
-    assert "replaces situations (3 rows) with 2, and takes 2 paid" in said and "--append" in said
+    assert (
+        "replaces situations (3 rows in the custom edition) with 2, and takes 2 paid" in said
+        and "--append" in said
+    )
 
 
 def test_samples_are_appended_unless_an_id_is_taken(user, lab):
