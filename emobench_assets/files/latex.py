@@ -1,7 +1,7 @@
 """A DisplayTable as LaTeX for booktabs, which fits an article and compiles with names in any script.
 
-A tabular can neither wrap nor break by itself, and scaling one needs a package. So the columns' widths are
-estimated here, and a table that is too wide or too long continues in further parts.
+LaTeX cannot split a table by its columns: tabularx lets a wide one overflow, and scaling makes it too small to read.
+So the columns' widths are estimated here, and a table that is too wide or too long continues in further parts.
 """
 
 import re
