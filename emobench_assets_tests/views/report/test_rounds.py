@@ -114,7 +114,10 @@ def test_a_first_round_with_failed_calls_is_the_baseline_and_a_check_hides_no_fa
     assert "For steady, round july does not differ clearly from round may, in 1 test on 500 pairs." in found
 
 
-def test_a_change_between_rounds_carries_the_notes_of_both(home, tmp_path):
+def test_a_change_between_rounds_carries_the_notes_of_both(home, tmp_path, monkeypatch):
+    # Only the SVG is read, and the others take long to draw.
+    for name in ("svg_to_pdf", "svg_to_png"):
+        monkeypatch.setattr(f"vl_convert.{name}", lambda *_, **__: b"")
     note, own = "A person has corrected the reading of 40 of 500 replies.", Home(tmp_path)
     shutil.copyfile(home.snapshot, own.snapshot)
     with duckdb.connect(own.snapshot) as db:
