@@ -33,9 +33,6 @@ class Finding:
     subject: str
     detail: str
 
-    def __str__(self) -> str:
-        return f"{self.model}, {self.subject} ({self.round}, {self.variant}): {self.detail}"
-
 
 _ASK_AGAIN = "Run it again, without --limit or --sample. Where a call failed, the `error` column says why."
 _READ_REPLIES = (
@@ -92,7 +89,7 @@ CHECKS = (
         "enough_controls",
         "comparisons",
         "Every comparison rests on at least ten valid control responses.",
-        "Run the model with --control --repeat 50 and the same settings; add --shuffle if the variant is shuffled.",
+        "Run the model with --control --repeat 50 and the same settings; add --shuffle if its items were shuffled.",
         """SELECT model, round, variant, edition, questionnaire,
                   format('{} valid control responses', coalesce(min(control_n), 0))
            FROM comparisons GROUP BY model, round, variant, edition, questionnaire
@@ -147,7 +144,11 @@ def health_warnings(results: Results, evaluations: Iterable[EvaluationId]) -> It
     every = set(evaluations)
     for check, findings in run_checks(results).items():
         wanted = {id_ for id_ in every if id_.edition != STARTER or check.holds_for_starter}
-        failed = [str(finding) for finding in findings if EvaluationId.of(vars(finding)) in wanted]
+        failed = [
+            f"{results.distinctions.name(id_)} on {id_.subject}: {finding.detail}"
+            for finding in findings
+            if (id_ := EvaluationId.of(vars(finding))) in wanted
+        ]
         # The summary already shows the coverage beside each score.
         if failed and check.name != "coverage":
             more = [f"and {len(failed) - _MAX_FINDINGS} more"] if len(failed) > _MAX_FINDINGS else []

@@ -12,7 +12,15 @@ from emobench_assets.results.choice import Distinctions
 from emobench_assets.results.compare import Comparison, Difference
 from emobench_assets.results.records import EvaluationId, grouped
 from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE, Row
-from emobench_assets.views.wording import PLAIN_TERMS, count, interval, joined, number, p_value
+from emobench_assets.views.wording import (
+    PLAIN_TERMS,
+    count,
+    interval,
+    joined,
+    number,
+    p_value,
+    subject_heading,
+)
 
 _HIGHER, _LOWER = "↑", "↓"
 _SCOPES = ("scenario", "dimension", "category")
@@ -69,7 +77,8 @@ class TwoSides:
         )
         caption = joined([sides, *self._legend(), *self._caveats()])
         notes = {"markdown": [sides, *self._caveats()], "latex": [caption]}.get(format, [])
-        header = ("subject", "A", "B", "B - A", "95% interval", "p", "pairs", "detectable", "verdict")
+        heading = subject_heading((id_.subject for id_ in ids), self.datasets)
+        header = (heading, "A", "B", "B - A", "95% interval", "p", "pairs", "detectable", "verdict")
         return DisplayTable.of(header, rows, notes)
 
     def conclusion(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from emobench_assets.files.display import Cell
@@ -28,6 +28,12 @@ _METRIC_TITLES = {
 
 def metric_title(name: str) -> str:
     return _METRIC_TITLES.get(name, name)
+
+
+def subject_heading(subjects: Iterable[str], datasets: Collection[str]) -> str:
+    """The plain word for a column of these subjects."""
+    kinds = {"dataset" if subject in datasets else "questionnaire" for subject in subjects if subject}
+    return " or ".join(sorted(kinds)) or "dataset"
 
 
 def number(value: float | None, form: str = ".1f", missing: str = MISSING) -> str:

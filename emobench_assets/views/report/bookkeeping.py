@@ -10,7 +10,7 @@ from emobench_assets.results.records import Evaluation, EvaluationId, grouped
 from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.store.table import Row
 from emobench_assets.study.caveats import MIXTURE_KINDS, Caveat
-from emobench_assets.study.prompts import OWN_SYSTEM
+from emobench_assets.study.prompts import OWN_SYSTEM, prompt_in
 from emobench_assets.views.report.blocks import Hint, Section, Table, identity
 from emobench_assets.views.report.data import Judging, ReportData
 from emobench_assets.views.wording import ONE_BY_ONE, count, dollars, joined, number
@@ -263,13 +263,14 @@ def settings_section(data: ReportData) -> Section:
 def _prompt_rows(evaluations: Sequence[Evaluation]) -> list[dict[str, str]]:
     rows = []
     for each in sorted(evaluations, key=lambda each: (each.id.variant, each.settings)):
-        if prompt := each.setup.get("prompt"):
+        if prompt := prompt_in(each.setup):
             turns = (
                 f"{role}: {example[role]}" for example in prompt["examples"] for role in ("user", "assistant")
             )
+            system = each.setup.get("system", prompt["system"])
             row = {
                 "Variant": each.id.variant,
-                "System": "" if prompt["system"] == OWN_SYSTEM else prompt["system"] or "(none)",
+                "System": "" if system == OWN_SYSTEM else system or "(none)",
                 "Template": prompt["template"],
                 "Examples": "\n".join(turns),
             }
@@ -283,6 +284,8 @@ def _spelled(settings: Row, sign: str) -> str:
     def spelled(name: str, value: object) -> object:
         if isinstance(value, dict) and name == "prompt":
             return value["name"]
+        if name == "system":
+            return "see Prompts"
         return "not sent" if value is None else "+".join(value) if isinstance(value, list) else value
 
     return ", ".join(f"{name}{sign}{spelled(name, value)}" for name, value in settings.items())

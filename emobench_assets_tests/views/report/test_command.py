@@ -5,7 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from emobench_assets.store.home import Home
+from emobench_assets.views.report.data import read_report
 from emobench_assets_tests.support.user import MODEL
+from emobench_assets_tests.support.viewer import Visitor
+from emobench_assets_tests.views.report.reading import rows_of
 
 
 def test_report_with_its_copy_and_tables(user, server):
@@ -61,3 +65,16 @@ def test_mistakes_name_the_way_out(user, args, way_out):
     (user.folder / "taken").write_text("mine")
 
     assert way_out in user.run("report", *args, status=2).err
+
+
+def test_a_system_message_is_shown_as_it_was_sent(user, server):
+    system = "Be {{ kind }}, and take as long as you need."
+    user.ask(
+        server, "--edition", "starter", "--questionnaire", "PANAS", "--control", "-n", 1, "--system", system
+    )
+    home = Home.open()
+    rows = rows_of(read_report(home))
+    assert [row["System"] for row in rows["prompts"]] == [system]
+    assert "system=see Prompts" in rows["settings"][0]["Settings"]
+    page = Visitor(home).open("/sample", dataset="PANAS", id="control")
+    assert system in page.texts("details blockquote")
