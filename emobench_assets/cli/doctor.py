@@ -216,7 +216,7 @@ def _models(workspace: Workspace) -> Iterator[Line]:
         yield (
             NOTE,
             "judge",
-            "none, so LR gets no score. Add `judge: {name: ..., platform: ...}` to emobench.yaml",
+            "none, so free text is not graded. Add `judge: {name: ..., platform: ...}` to emobench.yaml",
         )
 
 
@@ -260,7 +260,7 @@ def _tables(workspace: Workspace) -> Iterator[Line]:
     from emobench_assets.results.refresh import find_stale
 
     if find_stale(workspace) if workspace.home.is_writable else not is_fresh(workspace.home):
-        yield NOTE, "tables", "behind the journal. `emobench status` brings them up to date"
+        yield NOTE, "tables", "behind the stored replies. `emobench status` brings them up to date"
     else:
         yield OK, "tables", "up to date"
 

@@ -89,6 +89,11 @@ def _export_table(workspace: Workspace, args: argparse.Namespace) -> int:
         if key not in frame.columns:
             raise InputError(f"{table} has no column {key}. Leave --{key} out.")
         frame = _only(frame, key, getattr(args, key))
+    if frame.is_empty():
+        log.warning(
+            "The table %s is empty. Datasets have their scores in metrics, and questionnaires in comparisons.",
+            table,
+        )
     if form == "parquet":
         with atomic_path(args.output) as draft:
             frame.write_parquet(draft)

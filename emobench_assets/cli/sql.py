@@ -18,7 +18,7 @@ EXAMPLES = r"""
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("query", help="a query in DuckDB's SQL")
+    parser.add_argument("query", metavar="QUERY", help="a query in DuckDB's SQL")
     add_format(parser)
 
 

@@ -162,7 +162,7 @@ class SampleStudy:
         dataset = self._datasets[name]
         edition = self._edition(dataset.benchmark, selection)
         if not source_of(self._catalog, edition, name):
-            raise NoDataError(name, dataset.benchmark, edition)
+            raise NoDataError(self._catalog, name, dataset.benchmark, edition)
         return Samples(name, edition, selection.limit, dataset, draw=selection.draw)
 
     def _edition(self, benchmark: str, selection: Selection) -> str:

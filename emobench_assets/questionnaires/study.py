@@ -146,7 +146,7 @@ class Responses(Subject):
 
 class QuestionnaireStudy:
     def __init__(self, catalog: Catalog) -> None:
-        self._materials = Materials.from_catalog(catalog)
+        self._catalog, self._materials = catalog, Materials.from_catalog(catalog)
         self._default_edition = catalog.default_edition(BENCHMARK)
 
     def owns(self, name: str) -> bool:
@@ -172,7 +172,7 @@ class QuestionnaireStudy:
         edition = self._edition(selection)
         questionnaire = self._materials.questionnaire(edition, name)
         if questionnaire is None:
-            raise NoDataError(name, BENCHMARK, edition)
+            raise NoDataError(self._catalog, name, BENCHMARK, edition)
         from_file = self._from_file(selection.situation_source, edition)
         targets = self._targets(from_file or self._materials.situations(edition), selection)
         return Responses(
@@ -198,7 +198,7 @@ class QuestionnaireStudy:
         if selection.control and selection.emotion is None:
             return []
         if not situations and not selection.placebo:
-            raise NoDataError("situations", BENCHMARK, self._edition(selection))
+            raise NoDataError(self._catalog, "situations", BENCHMARK, self._edition(selection))
         if selection.emotion is None or selection.emotion.upper() == "ALL":
             return situations
         emotion = find_emotion(selection.emotion, list(dict.fromkeys(s.emotion for s in situations)))

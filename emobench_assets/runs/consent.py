@@ -98,6 +98,7 @@ def _settings_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Ob
     meant = {
         s.name: found for s in subjects if (found := _meant(workspace.catalog, model_run, s, stored[s.name]))
     }
+    round_ = f", round {model_run.round}" if len(journal.rounds(model_run.model)) > 1 else ""
     while meant:
         # The fullest settings first: a dataset's may have more than those that its run gave a questionnaire.
         left_out = max((found.settings for found in meant.values()), key=len)
@@ -107,7 +108,7 @@ def _settings_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Ob
         variants = " and ".join(dict.fromkeys(f'"{found.variant}"' for found in same.values()))
         again = sum(found.bought_again for found in same.values())
         text = (
-            f"{model_run.label}, round {model_run.round}: this leaves out {' and '.join(left_out)} of the stored"
+            f"{model_run.label}{round_}: this leaves out {' and '.join(left_out)} of the stored"
             f" variant {variants}, and so "
             + (f"buys {again:,} of its replies again." if again else "starts another.")
         )

@@ -58,11 +58,18 @@ class Source(Origin):
 
 
 class NoDataError(InputError):
-    def __init__(self, what: str, benchmark: str, edition: str) -> None:
-        super().__init__(
-            f"The home's {edition} edition has no {what}. Add the data with `emobench data add {benchmark} PATH`,"
-            " or name another --edition."
-        )
+    def __init__(self, catalog: "Catalog", what: str, benchmark: str, edition: str) -> None:
+        if edition == CUSTOM and not catalog.of(benchmark):
+            message = (
+                f"The home has no {what}. Download the benchmark with `emobench data add {benchmark}`, or add the"
+                " path of your copy to that command."
+            )
+        else:
+            message = (
+                f"The home's {edition} edition has no {what}. Add the data with `emobench data add {benchmark} PATH`,"
+                " or name another --edition."
+            )
+        super().__init__(message)
 
 
 BeforeChange = Callable[["Catalog", "Catalog"], None]

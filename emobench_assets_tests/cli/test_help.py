@@ -67,6 +67,8 @@ def test_help_run_is_run_help_with_the_common_flags_first(user, capsys):
         ("data add dataset f.csv --name n --lable=x", 'Did you mean "--label"?'),
         ("--verison", 'Did you mean "--version"?'),
         ("status --format jsno", 'Did you mean "json"?'),
+        ("run --limit ten", '--limit cannot be "ten". Give a whole number.'),
+        ("data add emotionbench --no-clips", "--no-clips is for emobench-m"),
         ("data add tweets.csv", "For example:\n  emobench data add dataset tweets.csv --name"),
         ("compare", "Give A and B. For example:\n  emobench compare "),
         ("export f.csv", "Give --table, --dataset or --questionnaire."),

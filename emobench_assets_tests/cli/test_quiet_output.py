@@ -66,6 +66,19 @@ def test_each_term_appears_with_its_second_value(user):
     ]
 
 
+def test_a_dry_run_names_the_variants_of_a_model_that_has_two(user, server):
+    user.configure(models=[entry(server, "alpha"), entry(server, "alpha", temperature=1)])
+    shown = user.run(*RUN, "alpha", "--dry-run", "--verbose").out
+    assert "First request to alpha, variant text,temperature=1.0, on moods:" in shown
+    assert ["alpha", "text,temperature=1.0", "moods"] in [line.split()[:3] for line in shown.splitlines()]
+
+
+def test_the_export_of_an_empty_table_says_where_the_scores_are(user):
+    user.run(*RUN, "alpha")
+    assert "in metrics" in user.run("export", "f.csv", "--table", "scores").err
+    assert not user.run("export", "f.csv", "--table", "metrics").err
+
+
 def test_a_run_ends_with_its_cost_and_a_step_that_works_when_pasted(user):
     first = user.run(*RUN, "alpha")
     assert "\n6 new replies for $0.0720; 0 reused.\n\nNext" in first.err and next_step(first) == ["view"]

@@ -233,4 +233,4 @@ def test_the_dry_run_shows_the_request_that_is_then_sent(prompts, user, lab, ser
     assert not server.calls and not (lab.home.root / "journal/prompts.json").exists()
     lab.ask(datasets=["own"], prompt="p")
     assert "\n\n".join(f"[{role}]\n{content}" for role, content in turns(server.calls[0])) in shown
-    assert "variant text,prompt=p" in shown
+    assert shown.startswith(f"First request to {MODEL} on own:")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import emobench_assets as emobench
 from emobench_assets.study.prompts import prompt_in, render
 from emobench_assets_tests.study.test_prompts import PANAS, VARIANTS, add, prompts, turns  # noqa: F401
+from emobench_assets_tests.support.dagster_ui import materialize
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL
 
@@ -64,6 +65,13 @@ def test_questionnaires_and_every_rewording_get_it(lab, server):
     assert lab.ask(datasets=["own"], robustness=True, system="Be kind.") == 2 * 5
     assert set(systems(server)) == {"Be kind."}
     assert lab.ask(**PANAS, system="") == 2 and systems(server)[-1] is None
+
+
+def test_the_launchpad_takes_it(user, server):
+    user.configure(models=[entry(server, "a")])
+    user.run("status")
+    assert materialize(["replies"], overrides={"system": "Be kind."}).success
+    assert systems(server) == ["Be kind."] * 2
 
 
 def test_a_judge_never_gets_it(user, server):

@@ -156,6 +156,8 @@ class Parser(argparse.ArgumentParser):
             self._refuse(f"Give {what}. {example}")
         if missing := re.fullmatch(r"one of the arguments (.*) is required", message):
             self._refuse(f"Give {_listed(missing[1].split(), 'or')}. {example}")
+        if wrong := re.fullmatch(r"argument (\S+): invalid (int|float) value: '(.*)'", message):
+            self._refuse(f'{wrong[1]} cannot be "{wrong[3]}". Give a {"whole " * (wrong[2] == "int")}number.')
         self._refuse(message.removeprefix("argument "))
 
     def _example(self) -> str:
