@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.flags import add_format
 from emobench_assets.cli.shared.hints import hint
-from emobench_assets.cli.shared.output import FOR_PROGRAMS, print_with_needed_columns, subject_heading
+from emobench_assets.cli.shared.output import FOR_PROGRAMS, print_with_needed_columns
 from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.cli.shared.tables import refresh_tables
 from emobench_assets.errors import require_name
@@ -37,6 +37,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.results.reader import Results
     from emobench_assets.store.open_batches import all_open_batches
     from emobench_assets.study.variants import IMPORTED
+    from emobench_assets.views.wording import subject_heading
     from emobench_assets.workspace import Workspace
 
     workspace = Workspace.open()

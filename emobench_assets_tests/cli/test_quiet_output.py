@@ -92,6 +92,17 @@ def test_a_run_ends_with_its_cost_and_a_step_that_works_when_pasted(user):
         assert "B - A" in user.run(*step).out
 
 
+def test_a_cost_is_called_unknown_only_for_a_hosted_model_with_no_price(user, server):
+    from emobench_assets_tests.llm.local import tiny
+
+    (folder := user.folder / "tiny").mkdir()
+    tiny.text_model(folder)
+    said = user.run(*RUN, "tiny", "--platform", "local", "--limit", 1, "--max-tokens", 2).err
+    assert "\n1 new replies; 0 reused." in said and "price" not in said
+    said = user.ask(server, "--dataset", "moods").err
+    assert "\n6 new replies at an unknown cost; 0 reused." in said and "`price: " in said
+
+
 def test_compare_is_not_offered_where_it_would_find_nothing_to_compare(user):
     panas = ("run", "--edition", "starter", "--questionnaire", "PANAS", "--repeat", 2)
     assert next_step(user.run(*panas, "--control", "--shuffle")) == ["view"]

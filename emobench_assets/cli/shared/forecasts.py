@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from emobench_assets.cli.shared.output import print_lines, print_with_needed_columns, subject_heading
+from emobench_assets.cli.shared.output import print_lines, print_with_needed_columns
 from emobench_assets.errors import EmobenchError, Objection
 from emobench_assets.files.display import printable
 from emobench_assets.results.choice import Distinctions
@@ -15,7 +15,7 @@ from emobench_assets.runs.forecast import Forecast, forecast
 from emobench_assets.runs.plan import Plan
 from emobench_assets.runs.preflight import check_before_paying, with_consent
 from emobench_assets.store.journal_entries import MODEL, READER
-from emobench_assets.views.wording import dollars
+from emobench_assets.views.wording import dollars, subject_heading
 from emobench_assets.workspace import Workspace, known_datasets
 
 _FIGURES = ["stored", "calls to make", "tokens in", "tokens out", "cost"]

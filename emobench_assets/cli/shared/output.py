@@ -1,7 +1,7 @@
 """Tables on stdout, in each value of --format."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -36,12 +36,6 @@ def print_with_needed_columns(
     """For people, without the columns that tell no rows apart. CSV and JSON are for programs, and keep them all."""
     kept = [at for at, name in enumerate(header) if format in FOR_PROGRAMS or is_needed(name)]
     print_table([header[at] for at in kept], [[row[at] for at in kept] for row in rows], format)
-
-
-def subject_heading(subjects: Iterable[str], datasets: Collection[str]) -> str:
-    """The plain word for a column of these subjects."""
-    kinds = {"dataset" if subject in datasets else "questionnaire" for subject in subjects if subject}
-    return " or ".join(sorted(kinds)) or "dataset"
 
 
 def print_lines(lines: Iterable[str]) -> None:

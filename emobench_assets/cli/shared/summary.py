@@ -42,7 +42,9 @@ def print_summary(
     for worklist in lists:
         if worklist.subject.role == JUDGE and not worklist.questions and not has_problems:
             log.info("%s, %s: %s", worklist.place.model, worklist.place.subject, worklist.subject.if_nothing)
-    spent, cost = spending(bought_in(lists, run)), ""
+    # A local model costs nothing, unless its entry gives it a price.
+    charged = [each for each in lists if not each.model_run.is_local or each.model_run.spec.price]
+    spent, cost = spending(bought_in(charged, run)), ""
     if spent.calls and spent.cost is None:
         cost = " at an unknown cost"
         hint(
@@ -53,7 +55,8 @@ def print_summary(
         )
     elif (spent.calls or spent.failed_calls) and spent.cost is not None:
         cost = f" for {dollars(spent.cost)}"
-    log.info("\n%d new replies%s; %d reused.", spent.calls, cost, reused_in(lists, run))
+    new = spending(bought_in(lists, run)).calls
+    log.info("\n%d new replies%s; %d reused.", new, cost, reused_in(lists, run))
     if waiting := in_batches(lists):
         log.info("%d requests wait in open batches, and no figure counts them yet.", waiting)
         print_next("collect those that have ended", "run", "--collect-batches")
