@@ -1,1 +1,1 @@
-"""Speed, as ratios against baselines in the same run. docs/performance.md has the method and the figures."""
+"""Speed, as ratios against baselines in the same run. docs/reference/performance.md has the figures."""

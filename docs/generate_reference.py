@@ -3,7 +3,6 @@
 It reads declarations, and never argparse's or Python's own formatting, which vary by terminal and version.
 """
 
-import argparse
 import ast
 import html
 import inspect
@@ -16,7 +15,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 import emobench_assets
-from emobench_assets.cli import main
+from emobench_assets.cli.main import parsers_by_group
 from emobench_assets.datasets.emobench_m.judge import JudgePrompts
 from emobench_assets.defs.build import build_definitions
 from emobench_assets.defs.resources import ApiModels, LocalModels
@@ -28,6 +27,7 @@ from emobench_assets.results.health import CHECKS
 from emobench_assets.settings import BertScoreSettings, Cluster, Schedule, Settings
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import RESULT
+from emobench_assets.study.caveats import MEANINGS
 from emobench_assets.study.prompts import Example, Prompt
 from emobench_assets.study.selection import Selection
 
@@ -58,10 +58,7 @@ def fenced(text, language):
 
 
 def paragraphs(text):
-    """A description or docstring, in which an indented paragraph is an example."""
-    for paragraph in re.split(r"\n\s*\n", re.sub(r"(?m)^[Ee]xamples?:\n", "\n", text or "")):
-        if paragraph.strip():
-            yield fenced(paragraph, "sh") if paragraph.lstrip("\n").startswith(" ") else prose(paragraph)
+    return [prose(paragraph) for paragraph in re.split(r"\n\s*\n", text or "") if paragraph.strip()]
 
 
 def definition(thing):
@@ -79,67 +76,32 @@ def attributes(cls):
             yield line.target.id, ast.get_source_segment(source, line.annotation), text
 
 
-def flag_row(action):
-    value = action.metavar or ("|".join(map(str, action.choices or ())) or action.dest.upper())
-    value = " ".join(value) if isinstance(value, tuple) else value
-    value = {0: "", "?": f"[{value}]", "*": f"[{value}...]", "+": f"{value}..."}.get(action.nargs, value)
-    meaning = (action.help or "") % vars(action)
-    if action.required and action.option_strings:
-        meaning = f"{meaning} (required)"
-    return code(f"{', '.join(action.option_strings)} {value}".strip()), prose(meaning)
-
-
 def command(parser):
     yield f"### {parser.prog}"
     yield from paragraphs(parser.description)
-    if examples := getattr(parser, "examples", None):
-        yield fenced(examples, "sh")
-    groups, subcommands = {}, []
-    for group in parser._action_groups:
-        is_untitled = group in (parser._positionals, parser._optionals)
-        for action in group._group_actions:
-            if isinstance(action, argparse._SubParsersAction):
-                subcommands += action.choices.values()
-            elif action.dest != "help" and action.help != argparse.SUPPRESS:
-                groups.setdefault("" if is_untitled else group.title, []).append(flag_row(action))
-    notes = {group.title: group.description for group in parser._action_groups}
-    for title, rows in groups.items():
-        if title:
-            yield f"**{prose(title[0].upper() + title[1:])}**"
-        yield from paragraphs(notes.get(title))
-        yield table(("Argument", "Meaning"), rows)
+    yield fenced(parser.examples, "sh")
+    for title, remark, rows in parser.sections():
+        if rows and title != "Commands":
+            yield from paragraphs(remark)
+            yield table((title, "Meaning"), [(code(term), prose(text)) for term, text in rows])
     yield from paragraphs(parser.epilog)
-    for subcommand in subcommands:
-        yield from command(subcommand)
 
 
 def commands():
     yield "# Commands"
     yield "Every command and flag of `emobench`. `emobench COMMAND --help` shows the same in a terminal."
     for title, parsers in parsers_by_group().items():
-        yield f"## {title[0].upper()}{title[1:]}"
-        for parser in parsers:
+        yield f"## {title}"
+        for parser in (each for top in parsers for each in top.with_subcommands()):
             yield from command(parser)
-
-
-def parsers_by_group():
-    if hasattr(main, "parsers_by_group"):
-        return main.parsers_by_group()
-    import importlib
-
-    found = []
-    for name, (module_name, _) in main.COMMANDS.items():
-        module = importlib.import_module(f"emobench_assets.cli.{module_name}")
-        found.append(argparse.ArgumentParser(prog=f"emobench {name}", description=module.__doc__))
-        module.add_arguments(found[-1])
-    return {"all commands": found}
 
 
 def setting_rows(model):
     docstrings = {name: text for name, _, text in attributes(model)}
     for name, field in model.model_fields.items():
         setting = SETTINGS.get(name) if model is ModelSpec else None
-        meaning = docstrings[name] or field.description or (setting.help if setting else "")
+        flag_help = f"{setting.help[0].upper()}{setting.help[1:]}." if setting else ""
+        meaning = docstrings[name] or field.description or flag_help
         if field.is_required():
             default = "Required"
         elif field.default in (None, (), [], {}) or isinstance(field.default, BaseModel):
@@ -219,6 +181,12 @@ def tables():
             yield f"It has {', '.join(code(column.name) for column in RESULT)}, and:"
             columns = columns[len(RESULT) :]
         yield column_table(columns)
+    yield "## Kinds of caveat"
+    yield (
+        "These are the values of `kind` in the table `caveats`, and in the `caveats` column of other tables."
+        " n is the caveat's count."
+    )
+    yield table(("Kind", "Meaning"), [(code(kind), prose(text)) for kind, text in MEANINGS.items()])
 
 
 def python_name(thing, level="###", name=None, members=None):

@@ -1,4 +1,4 @@
-"""The manual's recipes and its page on prompts, run as they are written."""
+"""The manual's page on prompts, run as it is written."""
 
 import json
 import re
@@ -22,8 +22,8 @@ def follow(user, server):
     """Does what a section says, and gives what its last command prints."""
     user.add_dataset("MELD", size=7, labels=MELD)
 
-    def follow(page, heading):
-        text = (ROOT / "docs" / page).read_text().partition(f"\n## {heading}")[2].partition("\n## ")[0]
+    def follow(heading):
+        text = (ROOT / "docs/prompts.md").read_text().partition(f"\n## {heading}")[2].partition("\n## ")[0]
         user.configure(models=[entry(server, "my-model")])
         for path, language, block in re.findall(r"(?:`(\S+)`:\n\n)?```(\w+)\n(.*?)```", text, re.DOTALL):
             if language == "yaml":
@@ -38,16 +38,26 @@ def follow(user, server):
     return follow
 
 
+def test_a_system_message(follow, server):
+    follow("Add a system message")
+    assert len(server.calls) == 7 and all("You read people well." in call.text for call in server.calls)
+
+
+def test_the_wording_matters(follow, server):
+    server.answer = lambda text: gold(text) if ", ".join(MELD) in text else "joy"
+    assert re.search(r"^MELD +7 +0\.14\d* +1(\.0)? ", follow("Test whether the wording"), re.MULTILINE)
+
+
 def test_a_reasoning_model(follow, user, server):
     server.answer = lambda text: "<think>Not anger, nor fear.</think><answer>{'emotion': 'joy'}</answer>"
-    assert "Not anger, nor fear." in follow("recipes.md", "A reasoning model")
+    assert "Not anger, nor fear." in follow("Let a model reason first")
     assert user.sql("SELECT DISTINCT predicted FROM predictions") == [("joy",)]
     assert all("<answer></answer>" in call.text for call in server.calls)
 
 
 def test_the_vote_of_five(follow, user, server):
     server.answer = lambda text: gold(text) if server.calls[-1].attempt > 2 else "anger"
-    assert re.search(r"MPDER.* 14\.29 +100\.00 ", follow("recipes.md", "EmoBench-M's vote"))
+    assert re.search(r"MPDER.* 14\.29 +100\.00 ", follow("Take a majority vote"))
     assert len(server.calls) == 35 and user.sql("SELECT count(*) FROM votes") == [(35,)]
 
 
@@ -64,9 +74,9 @@ def test_another_template_and_stable_emotions(follow, user, server):
     (user.folder / "data/reformatted_situations.jsonl").write_text("\n".join(lines))
     user.run("data", "add", "emotionbench", "data")
     server.answer = answer
-    out = follow("recipes.md", "EmotionBench with another template")
-    assert re.search(r"^my-model\|shuffled,prompt=diary +\+10\.0 +\+10\.0$", out, re.MULTILINE)
-    assert re.search(r"^my-model\|shuffled,prompt=stable +\+0\.0 ↓ +\+0\.0 ↓$", out, re.MULTILINE)
+    out = follow("Reword a questionnaire")
+    assert re.search(r"^my-model\|diary +\+10\.0 +\+10\.0$", out, re.MULTILINE)
+    assert re.search(r"^my-model\|stable +\+0\.0 ↓ +\+0\.0 ↓$", out, re.MULTILINE)
 
 
 def test_a_questionnaire_wholly_in_chinese(follow, user, server):
@@ -75,7 +85,7 @@ def test_a_questionnaire_wholly_in_chinese(follow, user, server):
         return json.dumps({n: 5 if "情境" in text and item in ("烦躁", "担忧") else 1 for n, item in items})
 
     server.answer = answer
-    follow("recipes.md", "A questionnaire wholly in Chinese")
+    follow("A questionnaire in another language")
     assert server.calls and not any(re.search("[A-Za-z]", call.text) for call in server.calls)
     felt = user.sql("SELECT DISTINCT category, score FROM scores WHERE situation_id != 'control' ORDER BY 2")
     assert felt == [("积极", 2), ("消极", 10)]
@@ -83,4 +93,4 @@ def test_a_questionnaire_wholly_in_chinese(follow, user, server):
 
 def test_a_named_prompt_beside_the_benchmarks_own(follow, server):
     server.answer = lambda text: "joy" if "suitcase" in text else gold(text)
-    assert re.search(r"MPDER.* 100\.00 +14\.29 ", follow("prompts.md", "Named prompts"))
+    assert re.search(r"MPDER.* 100\.00 +14\.29 ", follow("Write your own prompt"))

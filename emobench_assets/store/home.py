@@ -43,7 +43,7 @@ FORMAT = 4
 """The version of what this release stores. It reads every earlier one."""
 
 _SETTINGS_TEMPLATE = """\
-# emobench's settings; see docs/settings.md. Keys go in the environment or in .env, never here.
+# emobench's settings; see docs/reference/settings.md. Keys go in the environment or in .env, never here.
 #
 # models:
 #   - name: Qwen/Qwen2.5-VL-7B-Instruct

@@ -1,4 +1,4 @@
-"""The kinds of journal entry, as they are stored. docs/storage.md says what their fields mean."""
+"""The kinds of journal entry, as they are stored. docs/reference/storage.md has the files' layout."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -59,11 +59,14 @@ class _OfRun:
 @dataclass(frozen=True, kw_only=True)
 class StoredPlan(_OfRun):
     setup: dict[str, Any] = stored_as("setup")
+    """The variant's settings, with the text of any prompt."""
     versions: dict[str, str] = stored_as("versions")
     repeats: dict[str, int] | None = stored_if_set("repeats")
     situation_source: str | None = stored_if_set("source")
     situations: list[Row] | None = stored_if_set("situations")
+    """Set if they came from a file, and not from the home."""
     robustness: bool | None = stored_if_set("robustness")
+    """Set on a rewording or label order that --robustness added."""
     draw_seed: int | None = stored_if_set("draw_seed")
     """Set if the run asked in the order of a seeded draw."""
     draw_emotions: list[str] | None = stored_if_set("draw_emotions")
@@ -77,6 +80,7 @@ class _Call(_OfRun):
     key: str = stored_as("key")
     item: str = stored_as("item")
     repeat: int | None = stored_if_set("repeat")
+    """Which response to a questionnaire, or which vote after the first."""
     item_order: list[int] | None = stored_if_set("order")
     called_model: str = stored_as("called")
     address: str | None = stored_as("address")
@@ -105,6 +109,7 @@ class Purchase(_Call):
     hour_cache_write_tokens: int | None = stored_if_set("hour_cache_write_tokens")
     service_tier: str | None = stored_if_set("service_tier")
     held_by: str | None = stored_if_set("held_by")
+    """The id of the media check that an attempt waits for, until its key has a reply or a failure."""
     is_promoted: bool | None = stored_if_set("promoted")
     """Its tokens and cost count with the attempt that it was first stored as."""
 
@@ -125,6 +130,8 @@ class StoredAttempt(Purchase):
 
 @dataclass(frozen=True, kw_only=True)
 class StoredReply(Purchase):
+    """The tables show the first reply of a key's highest try."""
+
     @property
     def tries(self) -> int:
         return self.try_number or 1
@@ -191,6 +198,7 @@ class StoredBatch:
     address: str | None = stored_as("address")
     settings: dict[str, Any] = stored_as("settings")
     estimate: float | None = stored_as("estimate")
+    """Its forecast cost."""
     uploads: list[str] = stored_as("uploads")
     forms: list[Row] = stored_as("forms")
     requests: list[Row] = stored_as("requests")
@@ -222,8 +230,10 @@ class StoredCorrection:
     reply: str = stored_as("reply")
     """A hash of the reply's text and of what it answers."""
     label: str | None = stored_as("label")
+    """None for a reply that gives no label."""
     undone: bool | None = stored_if_set("undone")
     made: str = stored_as("made")
+    """When. Of one reply's corrections, the last one stands."""
     role = PERSON
 
 

@@ -3,15 +3,12 @@
 import json
 import random
 import re
-from typing import get_args
 
 import pytest
 
 from emobench_assets.datasets import predictions
 from emobench_assets.llm.base import BatchChat, Reply, RunStoppedError
 from emobench_assets.runs.importing import ImportOptions, import_files
-from emobench_assets.study.caveats import Kind
-from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.support.dagster_ui import catch_up, shown
 from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.servers import Raw
@@ -100,11 +97,6 @@ def test_a_questionnaires_caveats_are_those_of_its_widest_comparison(lab):
     assert lab.sql(overall) == [
         (" ".join(text for *_, text in rows), "No valid control response: there is nothing to compare with.")
     ]
-
-
-def test_the_manual_lists_every_kind():
-    listed = (ROOT / "docs/tables.md").read_text().partition("## Caveats")[2].partition("\n## ")[0]
-    assert [kind for kind in get_args(Kind) if f"`{kind}`" not in listed] == []
 
 
 class Moved(BatchChat):

@@ -14,14 +14,14 @@ from emobench_assets_tests.conftest import ROOT
 from emobench_assets_tests.llm.asking import KEY, Run
 
 
-def manual(language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/platforms.md").read_text(), re.DOTALL)
+def manual(language, page="python.md"):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """A folder that holds the manual's example."""
-    (tmp_path / "my_platform.py").write_text(manual("python")[0])
+    (tmp_path / "my_platform.py").write_text(manual("python")[-1])
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield tmp_path
     sys.modules.pop("my_platform", None)
@@ -49,7 +49,7 @@ def test_the_manuals_platform_runs_from_its_entry_point(folder, monkeypatch):
 def test_the_manuals_models_are_valid(monkeypatch):
     for name in ("OPENAI_API_KEY", "LAB_SERVER_KEY"):
         monkeypatch.setenv(name, KEY)
-    specs = [ModelSpec(**entry) for entry in yaml.safe_load(manual("yaml")[0])["models"]]
+    specs = [ModelSpec(**entry) for entry in yaml.safe_load(manual("yaml", "models.md")[0])["models"]]
     assert [check_ready(platform_class(spec.platform), spec) for spec in specs] == [None, None]
 
 

@@ -18,7 +18,7 @@ NAME = "smollm2"
 
 
 def program(name):
-    return shutil.which(name) or lacking(f"{name} is not on the PATH; docs/servers.md says how to install it")
+    return shutil.which(name) or lacking(f"{name} is not on the PATH; see docs/reference/servers.md")
 
 
 @contextmanager
@@ -52,7 +52,8 @@ def ollama(folder, context):
     (folder / NAME).mkdir()
     for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
         shutil.copyfile(f"{weights}/{name}", folder / NAME / name)
-    modelfile = re.search(r"```dockerfile\n(.*?)```", (ROOT / "docs/servers.md").read_text(), re.DOTALL)[1]
+    manual = (ROOT / "docs/reference/servers.md").read_text()
+    modelfile = re.search(r"```dockerfile\n(.*?)```", manual, re.DOTALL)[1]
     (folder / "Modelfile").write_text(modelfile)
     environment = os.environ | {
         "HOME": str(folder),

@@ -50,7 +50,7 @@ def test_another_prompt_is_another_judge_and_the_authors_form_is_read(user, lab,
 
     [prompts] = [
         own["judge"]["prompts"]
-        for own in map(yaml.safe_load, blocks("emobench-m.md", "yaml"))
+        for own in map(yaml.safe_load, blocks("benchmarks.md", "yaml"))
         if "prompts" in own.get("judge", ())
     ]
     server.answer = lambda text: "Logical Judgment Dimension: 2\nMultimodal Content Association Dimension: 4"

@@ -195,7 +195,9 @@ def test_a_vllm_that_does_not_trust_a_requests_media_settings_stops_the_run_with
 
 
 def test_the_manuals_vllm_commands_fix_the_frames_and_let_an_omni_model_hear():
-    commands = re.findall(r"vllm serve .*", (ROOT / "docs/servers.md").read_text().replace("\\\n", ""))
+    commands = re.findall(
+        r"vllm serve .*", (ROOT / "docs/reference/servers.md").read_text().replace("\\\n", "")
+    )
     assert ["--trust-request-mm-kwargs" in command for command in commands] == [False, True]
     for command in commands:
         video = json.loads(re.search(r"--media-io-kwargs '(.*?)'", command)[1])["video"]
