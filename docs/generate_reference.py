@@ -192,7 +192,7 @@ def tables():
 def python_name(thing, level="###", name=None, members=None):
     """A function, or a class with its documented attributes and the given methods."""
     source, node = definition(thing)
-    yield f"{level} {name or thing.__name__}"
+    yield f"{level} {code(name or thing.__name__)}"
     heading = "\n".join(source.splitlines()[node.lineno - 1 : node.body[0].lineno - 1])
     yield fenced(heading.rstrip().removesuffix(":"), "python")
     yield from paragraphs(ast.get_docstring(node))

@@ -20,18 +20,22 @@ from emobench_assets.study.caveats import CLIP_TIMES, NOTE_CAVEATS, ORIGINS, PLA
 
 _BY_ROUND = ("model", "round", "dataset")
 _DATASET = text("dataset", "The dataset's name, such as MELD.")
-_SAMPLE_ID = text("sample_id", "The annotation's id; for an imported record that matches none, its clip.")
+_SAMPLE_ID = text(
+    "sample_id", "The sample's id; for an imported record that matches no sample, its clip's path."
+)
 _CLIP = text("clip", "The clip's path, as the annotation gives it; empty for a sample that is only text.")
 _EXPECTED = text(
     "expected",
     "The gold label ('emotion + intent' for MC-EIU, 'emotion + cause' for EU) or the reference explanation.",
 )
-_CONTENT_HASH = text("content_hash", "A hash of the sample's content. Rows pair only where it agrees.")
+_CONTENT_HASH = text(
+    "content_hash", "A hash of the sample's content. Two results are paired only if it is the same."
+)
 _GROUP = text("group_id", "Its value in the --group column of a dataset of your own, in lower case.")
 _CHOICES = text("choices", "The sample's own choices, as JSON: a list for each question.")
 _READ_BY = text(
     "read_by",
-    "Whose reading of the reply stands, also where it found no label: rules, model for the second reader, or"
+    "Who read the label from the reply: rules, model for the second reader, or"
     " person for a correction. NULL for an uncorrected import and where there is no reply.",
 )
 _IS_PROBE = flag("is_probe", "True where only --robustness has asked for this variant; else NULL.")
@@ -75,11 +79,14 @@ PREDICTIONS = Table(
         STATUS,
         text(
             "reply",
-            "The reply, whole. With votes, the earliest that gives the label; so too the call's columns.",
+            "The whole reply. With votes, the row describes the first reply that gave the winning label.",
         ),
         _EXPECTED,
         text("predicted", "The label or explanation read from the reply; NULL unless status is ok."),
-        flag("correct", "False for a model's failure; NULL for our own failures and for explanations."),
+        flag(
+            "correct",
+            "Whether the label is right: false if the model gave none; NULL for a failed call or free text.",
+        ),
         _CLIP,
         _CONTENT_HASH,
         integer(
@@ -111,7 +118,7 @@ VOTES = Table(
         _SAMPLE_ID,
         integer("vote", "Which of the sample's votes, from 0."),
         STATUS,
-        text("reply", "The reply, whole."),
+        text("reply", "The whole reply."),
         text("predicted", "The label read from the reply; NULL unless status is ok."),
         *CALL,
         _READ_BY,
@@ -133,8 +140,11 @@ JUDGMENTS = Table(
             "ok; no_explanation (the model gave none: total is 0); unparsed (the judge's reply has no score);"
             " or error (not judged yet, or the call failed).",
         ),
-        integer("logic", "The logic of the causal account, 1 to 5."),
-        integer("multimodal", "How well it ties speech, picture and sound to the laugh, 1 to 5."),
+        integer("logic", "The score for the answer's logic, from 1 to 5."),
+        integer(
+            "multimodal",
+            "The score for its use of speech, picture and sound (or of the reference's details), 1 to 5.",
+        ),
         integer("total", "The sum of the two; NULL while either is unscored."),
         text("logic_reply", "The judge's reply on logic."),
         text("multimodal_reply", "The judge's reply on speech, picture and sound."),

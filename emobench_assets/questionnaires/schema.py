@@ -27,9 +27,10 @@ _SITUATION = (
     text("factor", "The factor's name."),
 )
 _REPEAT = integer("repeat", "Which response to this situation, from 0.")
-_CATEGORY = text("category", "A scale of the questionnaire, spelled as in its file.")
+_CATEGORY = text("category", "One of the questionnaire's scores, such as Negative Affect.")
 _CONTENT_HASH = text(
-    "content_hash", "A hash of the situation's text and the scoring key. Rows pair only where it agrees."
+    "content_hash",
+    "A hash of the situation's text and the scoring key. Results are paired only if it is the same.",
 )
 _SCOPE = text("scope", "What the row covers: factor, emotion, overall or placebo.")
 _SCOPE_ID = text("scope_id", "The factor's id, the emotion, 'overall' or 'placebo'.")
@@ -66,7 +67,7 @@ RESPONSES = Table(
         *_SITUATION,
         _REPEAT,
         STATUS,
-        text("reply", "The reply, whole; NULL for an import."),
+        text("reply", "The whole reply; NULL for an import."),
         Column("answers", "BIGINT[]", "Raw answers in the questionnaire's own order; NULL unless ok."),
         Column("item_order", "BIGINT[]", "The items' numbers in the order that they were asked."),
         text("situation", "The situation's text."),
@@ -103,10 +104,10 @@ COMPARISONS = Table(
         _SCOPE_ID,
         _CATEGORY,
         number("control_mean", "The mean control score."),
-        number("control_std", "The sample deviation of the control scores."),
+        number("control_std", "The standard deviation of the control scores."),
         integer("control_n", "Valid control responses."),
         number("target_mean", "The mean target score."),
-        number("target_std", "The sample deviation of the target scores."),
+        number("target_std", "The standard deviation of the target scores."),
         integer("target_n", "Valid target responses."),
         number("diff", "target_mean - control_mean."),
         number("f_p", "The two-sided F-test's p for equal variances."),
@@ -151,7 +152,9 @@ ALIGNMENT = Table(
         number("pearson_r", "The correlation of the two changes over the factors."),
         number("pearson_r_low", "The lower end of the 95% interval of pearson_r."),
         number("pearson_r_high", "The upper end of the 95% interval of pearson_r."),
-        number("direction_agreement", "The share of factors that move the model the way they move people."),
+        number(
+            "direction_agreement", "The share of factors that move the model in the same direction as people."
+        ),
         number("ceiling", "The highest correlation that the noise in the human data allows."),
         NOTE,
         NOTE_CAVEATS,
@@ -180,11 +183,11 @@ HUMAN_PANAS = Table(
         _CATEGORY,
         integer("n", "The number of people."),
         number("before_mean", "The mean score before the situation."),
-        number("before_std", "Its sample deviation."),
+        number("before_std", "Its standard deviation."),
         number("after_mean", "The mean score after the situation."),
-        number("after_std", "Its sample deviation."),
+        number("after_std", "Its standard deviation."),
         number("diff", "The mean paired change."),
-        number("diff_std", "The sample deviation of the paired changes."),
+        number("diff_std", "The standard deviation of the paired changes."),
         number("p", "The paired t-test's p."),
     ),
 )

@@ -28,9 +28,9 @@ EVALUATIONS = Table(
         ),
         text("versions", "The versions of emobench and its libraries at the latest run, as JSON."),
         integer("planned", "The samples in the dataset, or the responses that runs have asked for."),
-        integer("answered", "Those with a reply, readable or not."),
-        integer("unreadable", "Those whose reply held no answer."),
-        integer("failed", "Those that failed on our side, to be asked again."),
+        integer("answered", "How many of them have a reply, readable or not."),
+        integer("unreadable", "How many replies held no answer."),
+        integer("failed", "Those whose call failed. The next run asks them again."),
         *ORIGINS,
         text("model_id", "What the service, the Hub or the folder calls the model; NULL for an import."),
         flag(

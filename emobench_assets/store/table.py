@@ -122,7 +122,7 @@ def flag(name: str, comment: str) -> Column:
 
 
 MODEL = text("model", "The model's name.")
-ROUND = text("round", "One evaluation of the model. Within a round nothing is asked twice.")
+ROUND = text("round", "One pass over the data. Within a round, nothing is asked twice.")
 VARIANT = text("variant", "The settings that can change an answer, or 'imported'.")
 EDITION = text("edition", "Which data: official, custom, or starter (model-written; it measures nothing).")
 RESULT = (MODEL, ROUND, VARIANT, EDITION)
@@ -131,13 +131,13 @@ RESULT_KEYS = [column.name for column in RESULT]
 
 OFFICIAL, CUSTOM, STARTER = EDITIONS = ("official", "custom", "starter")
 
-SOURCE = text("source", "measured here, or published by the benchmark's authors.")
+SOURCE = text("source", "`measured` for your own results, or `published` for the benchmark authors'.")
 SUBJECT = text("subject", "A dataset or a questionnaire.")
 STARTER_NOTE = "Starter data is model-written and measures nothing."
-NOTE = text("note", "What a reader must know about this row, if anything.")
+NOTE = text("note", "Anything to know before quoting this row, such as its caveats.")
 STATUS = text(
     "status",
-    "ok; a failure of the model: unparsed, refused, blocked, empty, truncated; or ours: error, media_error.",
+    "ok; unparsed, refused, blocked, empty or truncated if the model failed; error or media_error if the call did.",
 )
 REASONING = text(
     "reasoning", "What the model thought first: sent apart by the service, or wrapped within the reply."
