@@ -15,9 +15,9 @@ setup: .venv/.installed
 demo: setup
 	$(BIN)/emobench demo
 
-# Two processes fill two cores, and on such small tables a library's threads only wait for each other.
+# Three processes fill two cores, as tests also wait for servers. On such small tables a library's threads only slow it.
 test: setup
-	POLARS_MAX_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist worksteal -o faulthandler_timeout=180
+	POLARS_MAX_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 3 --dist worksteal -o faulthandler_timeout=180
 
 # Three, since these spend much of their time waiting for servers and sensors.
 test-slow: setup

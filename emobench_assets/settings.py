@@ -243,7 +243,7 @@ def load_settings(home: Home, adding: Collection[str] = ()) -> Settings:
     text = read_text(path)
     try:
         document = yaml.compose(text, _Loader)
-        content = yaml.safe_load(text) or {}
+        content = (document and _Loader("").construct_document(document)) or {}
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         # The parser's own message quotes the line, which may hold a key pasted there by mistake.
         mark = getattr(error, "problem_mark", None)

@@ -60,7 +60,7 @@ def known_datasets(home: Home) -> Datasets:
     return {**DATASETS, **emobench_acl.DATASETS, **own_datasets(home)}
 
 
-def has_free_text(home: Home, subjects: Iterable[str]) -> bool:
+def has_judged_answers(home: Home, subjects: Iterable[str]) -> bool:
     return any(dataset.task.is_judged for dataset in map(known_datasets(home).get, subjects) if dataset)
 
 

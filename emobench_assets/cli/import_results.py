@@ -61,7 +61,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.datasets.emobench_m.result_files import ResultColumns
     from emobench_assets.runs.importing import ImportOptions, import_files
     from emobench_assets.study.variants import IMPORTED
-    from emobench_assets.workspace import Workspace, has_free_text
+    from emobench_assets.workspace import Workspace, has_judged_answers
 
     workspace = Workspace.open(create=True)
     # Bad settings are refused before anything is stored.
@@ -83,7 +83,7 @@ def main(args: argparse.Namespace) -> int:
     refresh_tables(workspace.home)
     ids = [EvaluationId(p.model, p.round, IMPORTED, args.edition, p.subject) for p in done]
     step = print_results(workspace, ids)
-    if has_judge and has_free_text(workspace.home, (place.subject for place in done)):
+    if has_judge and has_judged_answers(workspace.home, (place.subject for place in done)):
         print_next("have the judge grade these answers", "run", "--judge-only")
     elif step:
         print_next(*step)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import emobench_assets.results.tables  # noqa: F401  Importing it registers the recipes.
@@ -14,7 +14,7 @@ from emobench_assets.results.graph import RECIPES, Input, Recipe, differing, in_
 from emobench_assets.results.hidden_replies import require_journal
 from emobench_assets.results.inputs import Sources
 from emobench_assets.store.fingerprint import fingerprint, mark_fresh
-from emobench_assets.store.table import TablePartition
+from emobench_assets.store.table import Stamps, Table, TablePartition
 from emobench_assets.store.warehouse import Warehouse, making_tables, state_of
 from emobench_assets.workspace import Workspace
 
@@ -94,7 +94,13 @@ def _stale_tables(
             if stale := {part: wanted.get(part) for part in filter(only, differing(wanted, stored))}:
                 yield recipe, declared, stale
         stamps = {part: stamp for part, stamp in (stored | stale).items() if stamp}
-        inputs[recipe.table.name] = Input(recipe.table.keys, stamps, partial(warehouse.read, recipe.table))
+        inputs[recipe.table.name] = _stored_input(warehouse, recipe.table, stamps)
+
+
+def _stored_input(warehouse: Warehouse, table: Table, stamps: Stamps) -> Input:
+    """The last reading is kept: after a run, one table after another asks for the same round."""
+    read = lru_cache(maxsize=1)(partial(warehouse.read, table))
+    return Input(table.keys, stamps, lambda parts: read(tuple(parts)))
 
 
 def _is_published(warehouse: Warehouse) -> bool:

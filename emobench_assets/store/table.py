@@ -33,7 +33,9 @@ class TablePartition(NamedTuple):
 
     def only(self, keys: Collection[str]) -> TablePartition:
         return TablePartition(
-            *(value if key in keys else None for key, value in zip(self._fields, self, strict=True))
+            self.model if "model" in keys else None,
+            self.round if "round" in keys else None,
+            self.subject if "subject" in keys else None,
         )
 
 

@@ -28,9 +28,9 @@ _connections: dict[tuple[Path, int], duckdb.DuckDBPyConnection | None] = {}
 
 @dataclass(frozen=True)
 class Database:
+    """The file, its lock, and its recovery after a kill."""
+
     home: Home
-    first_statements: str
-    """What a new file is given."""
 
     @property
     def path(self) -> Path:
@@ -106,13 +106,17 @@ class Database:
         if not self.path.exists():
             shutil.rmtree(self.path.parent, ignore_errors=True)
             with atomic_path(self.path) as draft, _connect(draft) as db:
-                db.execute(f"{self.first_statements}; CHECKPOINT")
+                db.execute(f"{_BOOKKEEPING}; CHECKPOINT")
         return _connect(self.path)
 
     def _close(self) -> None:
         db, _connections[self._key] = _connections[self._key], None
         if db:
             with self._explained(), db:
+                # DuckDB merges small groups of rows by rewriting them all, with every earlier round's replies.
+                # So it may only when most of the file is the room that those groups leave.
+                if self._mark.exists() and self.path.stat().st_size > 3 * _data_bytes(db):
+                    db.execute("SET GLOBAL max_vacuum_tasks = 100")
                 db.execute("CHECKPOINT")
             self._mark.unlink(missing_ok=True)
 
@@ -145,8 +149,12 @@ class Database:
 
 
 def _connect(path: Path) -> duckdb.DuckDBPyConnection:
-    # Without this setting DuckDB 1.x clients cannot open the snapshot.
-    return duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"})
+    # Without the first setting DuckDB 1.x clients cannot open the snapshot.
+    return duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0", "max_vacuum_tasks": 0})
+
+
+def _data_bytes(db: duckdb.DuckDBPyConnection) -> int:
+    return int(db.execute("SELECT coalesce(sum(bytes), 0) FROM internal.stamps").fetchall()[0][0])
 
 
 _BOOKKEEPING = """
@@ -159,7 +167,7 @@ class Warehouse:
     """A table whose columns have changed counts as empty, and its next write makes it anew."""
 
     def __init__(self, home: Home) -> None:
-        self.database = Database(home, _BOOKKEEPING)
+        self.database = Database(home)
 
     def write(self, table: Table, frame: pl.DataFrame, stamps: Mapping[TablePartition, str | None]) -> None:
         """Replace these parts in one transaction, by column name. A part whose stamp is None is deleted."""
@@ -167,7 +175,7 @@ class Warehouse:
             raise ValueError(f"{table.name}: wrong columns {set(frame.columns) ^ set(table.names)}")
         if frame.schema != table.polars_schema:
             frame = frame.select(table.names).cast(table.polars_schema)
-        if table.parted_by and set(frame[list(table.parted_by)].unique().rows()) - _values(stamps):
+        if set(zip(*(frame[name].to_list() for name in table.parted_by), strict=True)) - _values(stamps):
             raise ValueError(f"{table.name}: rows outside the parts being replaced")
         name, size = literal(table.name), frame.estimated_size() // len(stamps)
         parts, (where, values) = [json.dumps(part) for part in stamps], _where(table, stamps)
@@ -182,12 +190,6 @@ class Warehouse:
                 f"""INSERT INTO internal.stamps SELECT {name}, '{_layout(table)}', *, {size}
                 FROM (SELECT unnest(?), unnest(?::VARCHAR[]) AS stamp) WHERE stamp NOTNULL""",
                 [parts, list(stamps.values())],
-            )
-            # DuckDB merges small groups of rows by rewriting them all, with every earlier round's replies.
-            # So it may only when most of the file is the room that those groups leave.
-            ((data,),) = db.execute("SELECT coalesce(sum(bytes), 0) FROM internal.stamps").fetchall()
-            db.execute(
-                f"SET GLOBAL max_vacuum_tasks = {100 if self.database.path.stat().st_size > 3 * data else 0}"
             )
 
     def read(self, table: Table, parts: Collection[TablePartition]) -> pl.DataFrame:

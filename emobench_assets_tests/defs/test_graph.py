@@ -182,7 +182,7 @@ def test_changing_a_tables_code_remakes_it_and_its_downstream_and_nothing_else(u
     change("questionnaires/scoring.py", '{"SUM": 1,', '{"SUM": 2,')
     change("llm/prices.py", "/ 1e6", "/ 1e7")
     before = user.sql("SELECT (SELECT sum(score) FROM scores), (SELECT sum(cost) FROM usage)")[0]
-    command = [sys.executable, "-m", "emobench_assets", "report", "--verbose"]
+    command = [sys.executable, "-m", "emobench_assets", "run", *map(str, ASKED), "--verbose"]
     said = subprocess.run(command, cwd=copy, check=True, capture_output=True, text=True).stderr
     remade = set(re.findall(r"^Making (\w+)", said, re.MULTILINE))
     assert remade == (downstream("scores") | downstream("usage")) - {"snapshot", "report"}
