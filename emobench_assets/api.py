@@ -138,7 +138,7 @@ def evaluate(
         plan = replace(make_plan(workspace, selection), waits_for_gpu=False)
         check_before_paying(workspace, plan)
         for model_run in () if resume else plan.model_runs:
-            require_known_replies(workspace.catalog, model_run)
+            require_known_replies(workspace, model_run)
         try:
             plan = with_consent(workspace, plan, partial(refuse_unless, selection.yes))
         except ConsentError as error:

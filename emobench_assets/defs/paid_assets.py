@@ -77,9 +77,9 @@ def _paid_asset(name: str, group: str, description: str) -> dg.AssetsDefinition:
         """Dagster reports every partition of the run at this step's end, so each gets its own account."""
         workspace, by_place = Workspace(context.resources.home), defaultdict(list)
         for model_run in (model_run for plan in (*from_api, *from_local) for model_run in plan.model_runs):
-            for worklist in stored_worklists(workspace.catalog, model_run):
+            for worklist in stored_worklists(workspace, model_run):
                 by_place[worklist.place.model, worklist.place.subject].append(worklist)
-        summaries = (summary(workspace.catalog, lists, context.run_id) for lists in by_place.values())
+        summaries = (summary(workspace, lists, context.run_id) for lists in by_place.values())
         asked = {paid_key(found.partition): described(workspace, found) for found in summaries}
         for key, metadata in (skipped | asked).items():
             dg.AssetExecutionContext.get().add_asset_metadata(metadata, partition_key=key)

@@ -37,7 +37,7 @@ class StepProgress(Progress):
         """Each finished partition is reported at once, so that another's failure does not mark it failed."""
         context, workspace = self._context, self._workspace.with_current_data()
         register_partitions(context.instance, workspace)
-        for summary in finished(workspace.catalog, lists, context.run_id):
+        for summary in finished(workspace, lists, context.run_id):
             context.log_event(answered(context.instance, workspace, summary))
         context.instance.add_run_tags(context.run_id, cost_tags(bill(workspace, [context.run_id])))
 

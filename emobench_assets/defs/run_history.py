@@ -128,8 +128,8 @@ def _report_finished(instance: dg.DagsterInstance, workspace: Workspace, run: dg
         selection = Selection(**_selection_of(run))
         plan = Planner(workspace, selection, rounds=json.loads(run.tags[ROUNDS_TAG])).plan()
         for model_run in (model_run for model_run in plan.with_reviewers if not model_run.refusal):
-            lists = stored_worklists(workspace.catalog, model_run)
-            for summary in finished(workspace.catalog, lists, run.run_id):
+            lists = stored_worklists(workspace, model_run)
+            for summary in finished(workspace, lists, run.run_id):
                 asset, key = summary.partition.asset, paid_key(summary.partition)
                 is_green = keys_in_state(instance, asset, PAID[asset].partitions, [key], "MATERIALIZED")
                 if summary.replies and not is_green:

@@ -34,6 +34,8 @@ class Setting:
     """Refused unless the platform lists it in `takes_settings`."""
     is_parameter: bool = False
     """Handed to the platform under its own name, and recorded with each reply."""
+    changes_prompt: bool = False
+    """Whether it adds to what is sent, so that one variant's token counts say little of another's."""
     error_words: tuple[str, ...] = ()
     """What a service calls it when it rejects it, besides a parameter's own name."""
 
@@ -126,6 +128,7 @@ class ModelSpec(BaseModel):
             " takes and the data has)",
             "LIST",
             "for datasets",
+            changes_prompt=True,
         ),
     ] = None
     frames: Annotated[int, Setting("how many still frames of each video to send", "N", "with video")] = Field(
@@ -210,6 +213,7 @@ class ModelSpec(BaseModel):
             "ask with this entry of `prompts` in emobench.yaml (default: the data's own prompt)",
             "PROMPT",
             "through the question",
+            changes_prompt=True,
         ),
     ] = None
     system: Annotated[
@@ -219,6 +223,7 @@ class ModelSpec(BaseModel):
             " none (default: the data's own, if it has one)",
             "TEXT",
             "through the question",
+            changes_prompt=True,
         ),
     ] = Field(None, max_length=MAX_SYSTEM_CHARACTERS)
     votes: Annotated[

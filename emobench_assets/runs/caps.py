@@ -9,7 +9,6 @@ from emobench_assets.llm.budget import Budget, CapSpentError
 from emobench_assets.results.usage import prices_in, repriced
 from emobench_assets.runs.forecast import Estimator, forecast, stored_worklists
 from emobench_assets.runs.plan import ModelRun, Plan
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal_entries import (
     MODEL,
     ROLES,
@@ -75,12 +74,12 @@ def _costs(workspace: Workspace, work: Sequence[ModelRun]) -> tuple[float, list[
             if call.batch not in unsettled and account.holds(call, call.role)
         ]
         total += sum(unsettled.values()) + sum(call.cost or 0.0 for call in calls)
-        guesses += _forecasts_of_unpriced(workspace.catalog, model_runs, calls)
+        guesses += _forecasts_of_unpriced(workspace, model_runs, calls)
     return total, guesses
 
 
-def cap_spent(catalog: Catalog, model_run: ModelRun, budget: Budget) -> CapSpentError:
-    rest = forecast(catalog, Plan([other for other in model_run.work if other.cap is not None]))
+def cap_spent(workspace: Workspace, model_run: ModelRun, budget: Budget) -> CapSpentError:
+    rest = forecast(workspace, Plan([other for other in model_run.work if other.cap is not None]))
     advice = "Give a higher --max-cost to go on."
     if all(line.cost is not None for line in rest):
         needed = max(budget.spent + _FORECAST_MARGIN * sum(line.cost or 0.0 for line in rest), budget.limit)
@@ -121,12 +120,12 @@ class _Account:
 
 
 def _forecasts_of_unpriced(
-    catalog: Catalog, model_runs: Sequence[ModelRun], calls: Sequence[Purchase]
+    workspace: Workspace, model_runs: Sequence[ModelRun], calls: Sequence[Purchase]
 ) -> Iterator[float]:
     billed = (call for call in calls if isinstance(call, StoredReply) or call.input_tokens)
     unpriced = Counter(call.key for call in billed if call.cost is None)
     for model_run in (model_run for model_run in model_runs if unpriced and model_run.cap is not None):
-        estimator = Estimator(catalog, lists := stored_worklists(catalog, model_run.whole()))
+        estimator = Estimator(workspace, lists := stored_worklists(workspace, model_run.whole()))
         for worklist in lists:
             for key in unpriced.keys() & worklist.questions.keys():
                 yield from [

@@ -47,7 +47,7 @@ def _for_one_model(found: Objection, model: str) -> Objection:
 
 
 def objections_to(workspace: Workspace, model_run: ModelRun) -> Iterator[Objection]:
-    if found := other_server(workspace.catalog, model_run):
+    if found := other_server(workspace, model_run):
         yield found
     if model_run.redo is None:
         yield from _round_left_out(workspace, model_run)
@@ -68,7 +68,7 @@ def _round_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Objec
         asked = (name for name in rounds if journal.signature(place._replace(round=name)))
         if journal.signature(place) or not (name := next(asked, None)):
             continue
-        if count := Worklist(workspace.catalog, replace(model_run, round=name), subject).tally(None).answered:
+        if count := Worklist(workspace, replace(model_run, round=name), subject).tally(None).answered:
             held.setdefault(name, Counter())[subject.name] += count
     for name, counts in held.items():
         yield Objection(
@@ -95,9 +95,7 @@ def _settings_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Ob
         )
         for s in subjects
     }
-    meant = {
-        s.name: found for s in subjects if (found := _meant(workspace.catalog, model_run, s, stored[s.name]))
-    }
+    meant = {s.name: found for s in subjects if (found := _meant(workspace, model_run, s, stored[s.name]))}
     round_ = f", round {model_run.round}" if len(journal.rounds(model_run.model)) > 1 else ""
     while meant:
         # The fullest settings first: a dataset's may have more than those that its run gave a questionnaire.
@@ -125,19 +123,19 @@ def _settings_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Ob
 
 
 def _meant(
-    catalog: Catalog, model_run: ModelRun, subject: Subject, stored: Sequence[StoredPlan]
+    workspace: Workspace, model_run: ModelRun, subject: Subject, stored: Sequence[StoredPlan]
 ) -> _Meant | None:
     """The one of which most would be bought again, and else the latest."""
     fuller = {plan.variant: plan for plan in reversed(stored) if _only_leaves_out(model_run, subject, plan)}
     if not fuller:
         return None
-    (worklist,) = stored_worklists(catalog, replace(model_run, subjects=(subject,)))
+    (worklist,) = stored_worklists(workspace, replace(model_run, subjects=(subject,)))
     found = max(
         (
             _Meant(
                 name,
                 differences(p.setup, subject.setup(model_run.spec)),
-                worklist.held_under(catalog, p.setup),
+                worklist.held_under(p.setup),
             )
             for name, p in fuller.items()
         ),

@@ -31,7 +31,6 @@ from emobench_assets.runs.recording import Recorder
 from emobench_assets.runs.same_model import accept_server, check_same_model
 from emobench_assets.runs.submitting import known_settings, require_no_redirect, submit
 from emobench_assets.runs.worklists import Worklist, worklists
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.journal import JournalWriter
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.open_batches import OpenBatch, open_batches
@@ -115,9 +114,9 @@ def _ask_group(workspace: Workspace, plan: Plan, group: Sequence[ModelRun], prog
     try:
         if refusal := group[0].refusal:
             raise refusal
-        catalog = workspace.with_current_data().catalog
-        model_runs = [with_stored_explanations(catalog, model_run) for model_run in group]
-        lists = _worklists(catalog, model_runs)
+        current = workspace.with_current_data()
+        model_runs = [with_stored_explanations(current, model_run) for model_run in group]
+        lists = _worklists(current, model_runs)
         asking = _Asking(workspace, model_runs, plan, progress)
         errors = asking.errors
         may_have_written = any(each.to_ask(plan.run) or each.batches or each.lacks_plan for each in lists)
@@ -126,13 +125,13 @@ def _ask_group(workspace: Workspace, plan: Plan, group: Sequence[ModelRun], prog
         errors = dict.fromkeys(range(len(group)), error) | errors
     finally:
         if may_have_written:
-            lists = _worklists(workspace.with_current_data().catalog, model_runs)
+            lists = _worklists(workspace.with_current_data(), model_runs)
         progress.end(lists)
     return Outcome(plan.run, lists, [Stopped(group[n], _explained(errors[n])) for n in sorted(errors)])
 
 
-def _worklists(catalog: Catalog, model_runs: Sequence[ModelRun]) -> list[Worklist]:
-    return [worklist for model_run in model_runs for worklist in worklists(catalog, model_run)]
+def _worklists(workspace: Workspace, model_runs: Sequence[ModelRun]) -> list[Worklist]:
+    return [worklist for model_run in model_runs for worklist in worklists(workspace, model_run)]
 
 
 def _explained(error: Exception) -> _RunError:
@@ -177,7 +176,7 @@ class _Asking:
                 self._journal.repair(model_run.places)
                 check_same_model(self._workspace, model_run)
                 if model_run.is_agreed:
-                    accept_server(self._workspace.catalog, model_run)
+                    accept_server(self._workspace, model_run)
                 if model_run.role == MODEL:
                     remember(self._journal, model_run)
 
@@ -187,7 +186,7 @@ class _Asking:
             goes_on = self._pass(budget)
             spent = [n for n in self.errors.keys() - before if isinstance(self.errors[n], CapSpentError)]
             if budget and spent:
-                self.errors |= dict.fromkeys(spent, cap_spent(workspace.catalog, capped, budget))
+                self.errors |= dict.fromkeys(spent, cap_spent(workspace, capped, budget))
         return goes_on
 
     def _live(self) -> dict[int, ModelRun]:
@@ -243,7 +242,7 @@ class _Asking:
             for number, model_run in model_runs.items():
                 with self._stopping(number):
                     self._check(workspace, model_run)
-                    lists = worklists(workspace.catalog, model_run)
+                    lists = worklists(workspace, model_run)
                     if model_run.role == MODEL:
                         afterwards.callback(remember, self._journal, model_run)
                     recorder = Recorder(workspace, writer, lists, self._run, taken)
@@ -260,7 +259,7 @@ class _Asking:
             require_no_withdrawal(workspace.home, place, model_run.withdrawals[place])
         check_same_model(workspace, model_run, is_asking=True)
         if model_run.is_agreed:
-            accept_server(workspace.catalog, model_run)
+            accept_server(workspace, model_run)
 
     def _ahead_of(self, number: int) -> list[OpenBatch]:
         """The batches, of any subject, that take up room in the model run's queue, once that is known to be limited."""

@@ -13,26 +13,29 @@ from emobench_assets.datasets.predictions import predictions_at
 from emobench_assets.llm.base import Request
 from emobench_assets.llm.prices import Correction, Estimate, correction, estimate, in_a_batch
 from emobench_assets.llm.second_tries import GROWTH
-from emobench_assets.llm.spec import settings_in_key
+from emobench_assets.llm.spec import SETTINGS, settings_in_key
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.worklists import Worklist, in_batches, worklists
 from emobench_assets.stats.intervals import wilson
-from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, JournalFolder
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import JUDGE, MODEL, READER, StoredReply, of_kind, purchases
 from emobench_assets.study.subjects import Question
 from emobench_assets.study.variants import differences
-from emobench_assets.workspace import known_datasets
+from emobench_assets.workspace import Workspace, known_datasets
 
-_OF_PROMPTS = {"platform", "prompt", "system", "modalities", *settings_in_key("with video")}
+_OF_PROMPTS = {
+    "platform",
+    *settings_in_key("with video"),
+    *(n for n, s in SETTINGS.items() if s.changes_prompt),
+}
 _Counted = list[tuple[Request, int, int]]
 
 
 class Estimator:
     """A subject's own replies count first, then its other variants' and rounds', then the other subjects'."""
 
-    def __init__(self, catalog: Catalog, lists: Sequence[Worklist]) -> None:
-        self._catalog, self._lists = catalog, lists
+    def __init__(self, workspace: Workspace, lists: Sequence[Worklist]) -> None:
+        self._workspace, self._lists = workspace, lists
         self._counted = cache(self._count)
         self.correction = cache(self._correction)
 
@@ -88,10 +91,10 @@ class Estimator:
         if worklist.subject.role != MODEL:
             yield worklist
             return
-        journal, whole = Journal(self._catalog.home), replace(worklist.subject, limit=None, draw=None)
+        journal, whole = self._workspace.journal, replace(worklist.subject, limit=None, draw=None)
         for name in dict.fromkeys([worklist.place.round, *reversed(journal.rounds(worklist.place.model))]):
             if journal.signature(worklist.place._replace(round=name)):
-                yield Worklist(self._catalog, replace(worklist.model_run, round=name), whole)
+                yield Worklist(self._workspace, replace(worklist.model_run, round=name), whole)
 
 
 def _of_other_variants(worklist: Worklist) -> list[tuple[Question, StoredReply]]:
@@ -138,13 +141,13 @@ class Forecast:
         return in_a_batch(self.model_run.spec, self.estimate.cost) if self.calls else 0.0
 
 
-def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
+def forecast(workspace: Workspace, plan: Plan) -> list[Forecast]:
     unwritten: dict[JournalFolder, list[str]] = {}
     lines, counted = [], set[str]()
     for model_run in plan.with_reviewers:
         is_judge = model_run.role == JUDGE
-        lists = stored_worklists(catalog, model_run)
-        estimator = Estimator(catalog, lists)
+        lists = stored_worklists(workspace, model_run)
+        estimator = Estimator(workspace, lists)
         for worklist in lists:
             new = [
                 question
@@ -163,7 +166,7 @@ def forecast(catalog: Catalog, plan: Plan) -> list[Forecast]:
                     for c in CRITERIA
                 ]
             elif worklist.subject.reviewed_by == JUDGE:
-                samples = samples_of(catalog, worklist.subject.edition, worklist.subject.name)
+                samples = samples_of(workspace.catalog, worklist.subject.edition, worklist.subject.name)
                 references = {sample.sample_id: sample.expected for sample in samples}
                 unwritten.setdefault(worklist.place, []).extend(
                     references[question.item] for question in pending
@@ -189,21 +192,21 @@ def _margin(worklist: Worklist) -> float | None:
     return wilson(0.5, len(samples)).high - 0.5 if worklist.subject.has_labels and samples else None
 
 
-def stored_worklists(catalog: Catalog, model_run: ModelRun) -> list[Worklist]:
-    return worklists(catalog, with_stored_explanations(catalog, model_run))
+def stored_worklists(workspace: Workspace, model_run: ModelRun) -> list[Worklist]:
+    return worklists(workspace, with_stored_explanations(workspace, model_run))
 
 
-def plan_worklists(catalog: Catalog, plan: Plan) -> Iterator[Worklist]:
+def plan_worklists(workspace: Workspace, plan: Plan) -> Iterator[Worklist]:
     """Of every model and reviewer, each read only when it is taken."""
     for model_run in plan.with_reviewers:
-        yield from stored_worklists(catalog, model_run)
+        yield from stored_worklists(workspace, model_run)
 
 
-def with_stored_explanations(catalog: Catalog, model_run: ModelRun) -> ModelRun:
+def with_stored_explanations(workspace: Workspace, model_run: ModelRun) -> ModelRun:
     """A judge's model run with the explanations that the journal holds now. Any other stays as it is."""
     if model_run.role != JUDGE or model_run.subjects[0].name == JUDGED_FILES:
         return model_run
-    datasets = known_datasets(catalog.home)
+    datasets = known_datasets(workspace.home)
     return model_run.judging(
-        pl.concat(predictions_at(catalog, p, datasets[p.subject]) for p in model_run.places)
+        pl.concat(predictions_at(workspace.catalog, p, datasets[p.subject]) for p in model_run.places)
     )

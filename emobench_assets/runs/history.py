@@ -94,7 +94,7 @@ class _Recording(Progress):
         self._unwritten.append(paid_partitions(model_runs))
 
     def end(self, lists: Sequence[Worklist]) -> None:
-        self._unwritten.append(finished(self._workspace.with_current_data().catalog, lists, self._record.run))
+        self._unwritten.append(finished(self._workspace.with_current_data(), lists, self._record.run))
         if self._record.events:
             self._save()
 

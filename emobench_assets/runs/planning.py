@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -20,12 +21,12 @@ from emobench_assets.llm.spec import MODALITIES, Modality, ModelSpec
 from emobench_assets.runs.notes import last_access, usual_platform, was_asked_about, with_last_settings
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.redoing import with_second_tries
-from emobench_assets.runs.rounds import working_round
+from emobench_assets.runs.rounds import reviewed_round, working_round
 from emobench_assets.runs.same_model import as_one_model, renamed_to, same_folder
 from emobench_assets.settings import check_spec, validated
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.home import check_name
-from emobench_assets.store.journal import Journal, JournalFolder
+from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import (
     JUDGE,
     MODEL,
@@ -233,8 +234,9 @@ class Planner:
         names = [name for name, dataset in known_datasets(self._home).items() if reviewer_of(dataset) == role]
         models = self._spelled(self.selection.models) or self._journal.models()
         subjects, skipped = defaultdict(list), dict[Partition, str]()
+        round_of = cache(partial(reviewed_round, self._journal))
         for model, name in partitions or product(models, names):
-            latest = self._named_round(model) or self._journal.latest_round(model)
+            latest = self._named_round(model) or round_of(model)
             # A backfill has just asked the model, in a round that need not be the latest.
             rounds = dict.fromkeys((self._round(model), latest) if partitions else (latest,))
             found = {
@@ -395,7 +397,7 @@ class Planner:
             model_run = replace(
                 model_run,
                 subjects=tuple(
-                    with_what_it_has(self.catalog, model_run, s, modalities) for s in model_run.subjects
+                    with_what_it_has(self.workspace, model_run, s, modalities) for s in model_run.subjects
                 ),
             )
             modalities = modalities if any(subject.has_clips for subject in model_run.subjects) else ("text",)
@@ -453,14 +455,14 @@ def _on_votes(model_run: ModelRun) -> Iterator[str]:
 
 
 def with_what_it_has(
-    catalog: Catalog, model_run: ModelRun, subject: Subject, taken: Sequence[Modality]
+    workspace: Workspace, model_run: ModelRun, subject: Subject, taken: Sequence[Modality]
 ) -> Subject:
     """A round that has begun a dataset with a modality goes on with it."""
     if not (isinstance(subject, Samples) and subject.has_clips and "text" in subject.dataset.modalities):
         return subject
-    if not (lacks := _lacking(catalog, subject, taken)):
+    if not (lacks := _lacking(workspace.catalog, subject, taken)):
         return subject
-    entries = Journal(catalog.home).read(JournalFolder(model_run.model, model_run.round, subject.name))
+    entries = workspace.journal.read(JournalFolder(model_run.model, model_run.round, subject.name))
     runs = [plan for plan in of_kind(entries, StoredPlan) if plan.edition == subject.edition]
     answered = {reply.variant for reply in of_kind(entries, StoredReply)}
     resumed = [plan for plan in runs if plan.variant in answered] or runs

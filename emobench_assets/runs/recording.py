@@ -45,7 +45,7 @@ class Recorder:
         taken: set[str],
     ) -> None:
         """`taken` has the keys that other recorders ask for, as variants may share them, and gains this one's."""
-        self.journal, self._catalog, self.lists, self.run = workspace.journal, workspace.catalog, lists, run
+        self._workspace, self.journal, self.lists, self.run = workspace, workspace.journal, lists, run
         self.model_run, self._writer, self._lock = lists[0].model_run, writer, threading.Lock()
         self.platform, self.address = workspace.platform_of(self.model_run.spec), address(self.model_run.spec)
         self.list_of: dict[str, Worklist] = {}
@@ -83,7 +83,7 @@ class Recorder:
 
     @cached_property
     def estimator(self) -> Estimator:
-        return Estimator(self._catalog, self.lists)
+        return Estimator(self._workspace, self.lists)
 
     def record(self, request: Request, outcome: Reply | Failure) -> None:
         self._append(request.key, entry_maker(outcome))

@@ -22,7 +22,7 @@ def with_second_tries(
 ) -> list[ModelRun]:
     """Only the replies with the fewest tries, so that the same command finishes a redo that was stopped."""
     model_runs = [replace(model_run, redo={}) for model_run in model_runs]
-    lists = [[] if model_run.refusal else worklists(workspace.catalog, model_run) for model_run in model_runs]
+    lists = [[] if model_run.refusal else worklists(workspace, model_run) for model_run in model_runs]
     failed = [
         [o for worklist in of_model_run for o in _with_status(worklist, statuses, workspace)]
         for of_model_run in lists

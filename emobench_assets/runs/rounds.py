@@ -4,7 +4,8 @@ import re
 from itertools import count
 
 from emobench_assets.settings import Settings
-from emobench_assets.store.journal import Journal
+from emobench_assets.store.journal import FIRST_ROUND, Journal, JournalFolder
+from emobench_assets.store.journal_entries import StoredImport, StoredReply
 from emobench_assets.workspace import Workspace
 
 TICK_FORMAT = "%Y%m%dT%H%MZ"
@@ -20,6 +21,22 @@ def working_round(workspace: Workspace, model: str) -> str:
         if not is_scheduled(settings, name) and journal.was_asked(model, name)
     )
     return next(asked, None) or journal.latest_round(model)
+
+
+def reviewed_round(journal: Journal, model: str) -> str:
+    """The round that a judge alone is given: the one whose results the model's bare name means."""
+    # It loads polars, which a run can start asking without.
+    from emobench_assets.results.choice import Round, latest
+
+    rounds = [
+        Round(name, began, any(_has_answers(journal, p) for p in journal.places(model) if p.round == name))
+        for name, began in journal.rounds(model).items()
+    ]
+    return latest(rounds).name if rounds else FIRST_ROUND
+
+
+def _has_answers(journal: Journal, place: JournalFolder) -> bool:
+    return any(isinstance(entry, StoredReply | StoredImport) for entry in journal.read(place))
 
 
 def unused_round(journal: Journal, model: str) -> str:

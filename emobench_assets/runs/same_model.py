@@ -14,7 +14,6 @@ from emobench_assets.llm.services import address, full_url
 from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.rounds import unused_round
 from emobench_assets.runs.worklists import worklists
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import MODEL, StoredBatch, StoredPlan, StoredReply, of_kind
@@ -123,13 +122,13 @@ def _check_id(journal: Journal, model_run: ModelRun) -> None:
         )
 
 
-def require_known_replies(catalog: Catalog, model_run: ModelRun) -> None:
+def require_known_replies(workspace: Workspace, model_run: ModelRun) -> None:
     """A function has no fingerprint, so nothing shows that its stored replies are still those that it gives."""
     if model_run.spec.platform not in IN_MEMORY:
         return
     stored = (
         reply
-        for worklist in worklists(catalog, model_run)
+        for worklist in worklists(workspace, model_run)
         for reply in (*of_kind(worklist.outcomes, StoredReply), *worklist.replies_of(worklist.setup.__eq__))
     )
     if unknown := {reply.key for reply in stored if not reply.model_version}:
@@ -138,7 +137,7 @@ def require_known_replies(catalog: Catalog, model_run: ModelRun) -> None:
             f'Round {model_run.round} of "{model_run.model}" holds {len(unknown):,} replies that this would'
             f" reuse or add to, and nothing shows whether the {what} has changed since. If it is the same, give"
             " resume=True. If not, give it a new name,"
-            f' or a new round: round="{unused_round(Journal(catalog.home), model_run.model)}".'
+            f' or a new round: round="{unused_round(workspace.journal, model_run.model)}".'
         )
 
 
@@ -196,10 +195,10 @@ def note_merged_servers(journal: Journal, model: str, servers: Mapping[str, Sequ
         journal.set_note(model, _MERGED_SERVERS, both)
 
 
-def other_server(catalog: Catalog, model_run: ModelRun) -> Objection | None:
+def other_server(workspace: Workspace, model_run: ModelRun) -> Objection | None:
     """If the model run's variants, or the replies that it takes from others, came only from other addresses."""
     journal, here, others, in_round = (
-        Journal(catalog.home),
+        workspace.journal,
         address(model_run.spec),
         set[str](),
         set[str | None](),
@@ -229,7 +228,7 @@ def other_server(catalog: Catalog, model_run: ModelRun) -> Objection | None:
     if model_run.role == MODEL and in_round - {here, None}:
         shared = (
             reply
-            for worklist in worklists(catalog, model_run)
+            for worklist in worklists(workspace, model_run)
             for reply in of_kind(worklist.outcomes, StoredReply)
         )
         others |= {reply.address for reply in shared if reply.address}
@@ -246,10 +245,10 @@ def other_server(catalog: Catalog, model_run: ModelRun) -> Objection | None:
     return Objection(text, "To keep them apart", {"round": unused_round(journal, model_run.model)})
 
 
-def accept_server(catalog: Catalog, model_run: ModelRun) -> None:
+def accept_server(workspace: Workspace, model_run: ModelRun) -> None:
     """Remember a yes, even if the run buys nothing."""
-    journal = Journal(catalog.home)
-    if other_server(catalog, model_run):
+    journal = workspace.journal
+    if other_server(workspace, model_run):
         with journal.home.lock(_SAME_SERVERS, model_run.model):
             agreed = [*_same_servers(journal, model_run), _server_id(journal, model_run)]
             journal.set_note(model_run.model, _SAME_SERVERS, agreed)

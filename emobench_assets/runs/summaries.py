@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from emobench_assets.results.usage import Spending, spending
 from emobench_assets.runs.plan import ModelRun
 from emobench_assets.runs.worklists import Worklist, bought_in, reused_in
-from emobench_assets.store.catalog import Catalog
 from emobench_assets.workspace import Workspace
 
 
@@ -53,7 +52,7 @@ def paid_partitions(model_runs: Iterable[ModelRun]) -> list[PaidPartition]:
     return list(dict.fromkeys(found))
 
 
-def finished(catalog: Catalog, lists: Sequence[Worklist], run: str) -> Iterator[Summary]:
+def finished(workspace: Workspace, lists: Sequence[Worklist], run: str) -> Iterator[Summary]:
     """The partitions of these worklists in which no variant of the plan has anything left to ask."""
     for place in dict.fromkeys(worklist.place for worklist in lists):
         here = [worklist for worklist in lists if worklist.place == place]
@@ -63,16 +62,16 @@ def finished(catalog: Catalog, lists: Sequence[Worklist], run: str) -> Iterator[
             for model_run in here[0].model_run.variants
             if (model_run.spec, model_run.role) not in asked
         ]
-        here += [Worklist(catalog, t, s) for t in others for s in t.subjects if s.name == place.subject]
+        here += [Worklist(workspace, t, s) for t in others for s in t.subjects if s.name == place.subject]
         if not any(worklist.pending or worklist.model_run.refusal for worklist in here):
-            yield summary(catalog, here, run)
+            yield summary(workspace, here, run)
 
 
-def summary(catalog: Catalog, lists: Sequence[Worklist], run: str) -> Summary:
+def summary(workspace: Workspace, lists: Sequence[Worklist], run: str) -> Summary:
     """Of one partition, which has a worklist for each variant. It counts as if the run had no limit or draw."""
     first = lists[0]
     whole = [
-        Worklist(catalog, part.model_run, replace(part.subject, limit=None, draw=None))
+        Worklist(workspace, part.model_run, replace(part.subject, limit=None, draw=None))
         if part.subject.limit or part.subject.draw
         else part
         for part in lists

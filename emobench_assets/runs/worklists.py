@@ -13,8 +13,7 @@ from emobench_assets.llm.services import address
 from emobench_assets.results.records import EvaluationId
 from emobench_assets.runs.notes import claim_name, is_first_text, usual_platform
 from emobench_assets.runs.plan import ModelRun
-from emobench_assets.store.catalog import Catalog
-from emobench_assets.store.journal import Journal, JournalFolder, keyed_place
+from emobench_assets.store.journal import JournalFolder, keyed_place
 from emobench_assets.store.journal_entries import (
     MODEL,
     Entry,
@@ -33,6 +32,7 @@ from emobench_assets.store.journal_entries import (
 from emobench_assets.store.open_batches import OpenBatch, open_batches
 from emobench_assets.study.subjects import Question, Subject
 from emobench_assets.study.variants import RequestSettings, is_same_setup, variant_name
+from emobench_assets.workspace import Workspace
 
 _ADVICE = {
     "error": "Running it again asks for these.",
@@ -56,11 +56,11 @@ class Worklist:
     """One subject of a model run, as the journal stands when this is made."""
 
     def __init__(
-        self, catalog: Catalog, model_run: ModelRun, subject: Subject, read: _Read | None = None
+        self, workspace: Workspace, model_run: ModelRun, subject: Subject, read: _Read | None = None
     ) -> None:
         self.model_run, self.subject = model_run, subject
         self.place = JournalFolder(model_run.model, model_run.round, subject.name)
-        self._journal = Journal(catalog.home)
+        self._journal, self._catalog = workspace.journal, workspace.catalog
         entries = (read or self._journal.read)(self.place, subject.role)
         self._plans, self._known = of_kind(entries, StoredPlan), outcomes(entries)
         self._attempts = of_kind(entries, StoredAttempt)
@@ -72,10 +72,10 @@ class Worklist:
         alike = [plan.setup for plan in self._plans if is_same_setup(plan.setup, setup)]
         # The stored one, whose keys the replies have: 1 and 1.0 are equal, but hash differently.
         self.setup = next((stored for stored in alike if stored == setup), alike[-1] if alike else setup)
-        keyed = ((self.key(q), q) for q in subject.questions(catalog, self.place, self.setup))
+        keyed = ((self.key(q), q) for q in subject.questions(self._catalog, self.place, self.setup))
         self.questions = {key: q for key, q in keyed if not q.is_held or self._is_stored(key)}
         self._lower = [] if model_run.redo is None else self._runs_under_a_lower_limit()
-        inherited = self._inherited(catalog, self._lower[-1]) if self._lower else {}
+        inherited = self._inherited(self._lower[-1]) if self._lower else {}
         self._known |= inherited
         self.copies = of_kind(inherited.values(), StoredCopy)
         """Those that --redo has yet to write. They already count as stored."""
@@ -160,14 +160,12 @@ class Worklist:
         variants = {plan.variant for plan in self._plans if is_wanted(plan.setup)}
         return [reply for reply in of_kind(self._known.values(), StoredReply) if reply.variant in variants]
 
-    def held_under(self, catalog: Catalog, setup: RequestSettings) -> int:
+    def held_under(self, setup: RequestSettings) -> int:
         """How many of the questions still to be asked have been bought, or submitted, under another setup."""
-        theirs, pending = self._keys(catalog, setup), self.to_ask(None)
+        theirs, pending = self._keys(setup), self.to_ask(None)
         submitted = {key for batch in open_batches(self._journal, self.place) for key in batch.keys}
         others = (
-            theirs.get(question, "")
-            for question, key in self._keys(catalog, self.setup).items()
-            if key in pending
+            theirs.get(question, "") for question, key in self._keys(self.setup).items() if key in pending
         )
         return sum(self._is_stored(key) or key in submitted for key in others)
 
@@ -245,10 +243,10 @@ class Worklist:
         lengths = (reply.output_tokens for reply in self.replies_of(lambda setup: setup in unlimited))
         return lower if max(filter(None, lengths), default=0) < limit else []
 
-    def _inherited(self, catalog: Catalog, start: StoredPlan) -> dict[str, StoredOutcome]:
+    def _inherited(self, start: StoredPlan) -> dict[str, StoredOutcome]:
         """What this variant lacks, from that one."""
-        theirs, found = self._keys(catalog, start.setup), dict[str, StoredOutcome]()
-        for question, key in self._keys(catalog, self.setup).items():
+        theirs, found = self._keys(start.setup), dict[str, StoredOutcome]()
+        for question, key in self._keys(self.setup).items():
             earlier = self._known.get(theirs.get(question, ""))
             if isinstance(earlier, StoredReply) and not self._is_stored(key):
                 changed: dict[str, Any] = {
@@ -263,10 +261,10 @@ class Worklist:
                 found[key] = replace(earlier, key=key)
         return found
 
-    def _keys(self, catalog: Catalog, setup: RequestSettings) -> dict[tuple[str, int, int], str]:
+    def _keys(self, setup: RequestSettings) -> dict[tuple[str, int, int], str]:
         """Each question's key under a setup, by its item, its repeat and its place among those alike."""
         keys, places = {}, Counter[tuple[str, int]]()
-        for question in self.subject.questions(catalog, self.place, setup):
+        for question in self.subject.questions(self._catalog, self.place, setup):
             places[alike := (question.item, question.repeat or 0)] += 1
             keys[*alike, places[alike]] = question.key(self._in_keys, setup)
         return keys
@@ -286,9 +284,9 @@ def _still_held(entries: Iterable[Entry]) -> dict[tuple[str, int], StoredAttempt
     return held
 
 
-def worklists(catalog: Catalog, model_run: ModelRun) -> list[Worklist]:
-    read = cache(Journal(catalog.home).read)
-    return [Worklist(catalog, model_run, subject, read) for subject in model_run.subjects]
+def worklists(workspace: Workspace, model_run: ModelRun) -> list[Worklist]:
+    read = cache(workspace.journal.read)
+    return [Worklist(workspace, model_run, subject, read) for subject in model_run.subjects]
 
 
 def bought_in(lists: Iterable[Worklist], run: str | None) -> list[Purchase]:

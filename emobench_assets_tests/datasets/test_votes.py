@@ -41,7 +41,7 @@ def test_raising_the_number_buys_only_the_new_votes_and_each_is_kept(user, lab, 
     user.configure(models=[entry(server, price=PRICE)])
     says("Hmm.", "negative", "positive", "Positive.", "Hmm.")
     assert [lab.ask(**WARM), lab.ask(**WARM, votes=3)] == [1, 2]
-    assert [line.calls for line in forecast(lab.catalog, lab.plan(**WARM, votes=5))] == [2]
+    assert [line.calls for line in forecast(lab.workspace, lab.plan(**WARM, votes=5))] == [2]
     assert lab.ask(**WARM, votes=5) == 2
     assert (len(bought_in(lab.lists, lab.run)), reused_in(lab.lists, lab.run)) == (2, 3)
     assert [lab.ask(**WARM, votes=5), lab.ask(**WARM, votes=2)] == [0, 0]

@@ -145,7 +145,7 @@ def test_an_open_batch_is_neither_submitted_again_nor_bought_by_an_ordinary_run(
     server.batches.hold = True
     for _ in range(2):
         assert lab.carry_out(batch=True, no_wait=True, limit=6) == {}
-    assert [(line.calls, line.in_batches) for line in forecast(lab.catalog, lab.plan())] == [(3, 5)]
+    assert [(line.calls, line.in_batches) for line in forecast(lab.workspace, lab.plan())] == [(3, 5)]
     assert lab.carry_out() == {} and (len(server.batches.all), len(server.calls), answered(lab)) == (1, 4, 4)
     server.batches.release()
     lab.carry_out()

@@ -49,7 +49,7 @@ def test_planning_writes_nothing(user, lab, server):
         lab.plan_partitions((MODEL, "MOSI"), (MODEL, "MELD")),
     ]
     for plan in plans:
-        assert [own for task in plan.with_reviewers for own in worklists(lab.catalog, task)]
+        assert [own for task in plan.with_reviewers for own in worklists(lab.workspace, task)]
     assert state_of(lab.home.root) == before
 
 

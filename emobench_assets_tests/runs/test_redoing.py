@@ -65,7 +65,7 @@ def test_a_redo_plans_no_more_responses_than_the_run_that_it_mends(lab):
 
 def test_a_reply_that_was_cut_off_is_forecast_to_take_the_new_limit(lab):
     lab.ask(max_tokens=20)
-    (line,) = forecast(lab.catalog, lab.plan(max_tokens=200, redo=["truncated"]))
+    (line,) = forecast(lab.workspace, lab.plan(max_tokens=200, redo=["truncated"]))
     assert (line.calls, line.estimate.output_tokens) == (2, 400)
 
 

@@ -50,6 +50,16 @@ def test_a_round_of_imports_is_asked_in_where_there_is_no_other_and_from_then_on
     assert lab.plan().model_runs[0].round == "paper"
 
 
+def test_judging_alone_passes_over_a_round_whose_calls_all_failed(user, lab, server):
+    user.add_dataset("smile", size=2)
+    lab.ask()
+    server.fault = lambda call: None if call.model == "judge" else 400
+    user.run("run", "--round", "failed", status=1)
+    user.configure(models=[entry(server)], judge=entry(server, "judge"))
+    assert lab.ask(judge_only=True) == 2 * 2
+    assert lab.sql("SELECT round FROM usage WHERE role = 'judge'") == [("initial",)]
+
+
 def test_judging_alone_keeps_the_latest_round_and_finds_starter_data(user, lab, server):
     user.configure(models=[entry(server)])
     for round_ in ("mine", "old-20300101T0300Z"):

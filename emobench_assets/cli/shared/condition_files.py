@@ -75,7 +75,7 @@ class ConditionFile:
             )
 
     def _asked(self, workspace: Workspace) -> list[Response]:
-        variant = Worklist(workspace.catalog, self.model_run, self.subject).variant
+        variant = Worklist(workspace, self.model_run, self.subject).variant
         evaluation = [*self.place, variant, self.subject.edition]
         rows = query(workspace.home, _ASKED, [evaluation, list(OUR_FAILURES)]).rows()
         answers = {row[:3]: row[3] for row in rows}

@@ -49,4 +49,4 @@ def evaluate(workspace: Workspace, plan: Plan, verbose: bool, files: Sequence[Co
 
 
 def _has_questions(workspace: Workspace, plan: Plan) -> bool:
-    return any(worklist.pending or worklist.batches for worklist in plan_worklists(workspace.catalog, plan))
+    return any(worklist.pending or worklist.batches for worklist in plan_worklists(workspace, plan))

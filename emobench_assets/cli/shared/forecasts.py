@@ -33,7 +33,7 @@ def print_forecast(workspace: Workspace, plan: Plan, verbose: bool = False) -> i
         check_before_paying(workspace, plan)
     except EmobenchError as error:
         log.warning("Without --dry-run this would be refused. %s", error)
-    lines = forecast(workspace.catalog, with_consent(workspace, plan, warn))
+    lines = forecast(workspace, with_consent(workspace, plan, warn))
     if verbose:
         _print_first_requests(workspace, lines)
     _print_lines(workspace, lines)
@@ -46,7 +46,7 @@ def print_forecast(workspace: Workspace, plan: Plan, verbose: bool = False) -> i
 
 def forecast_if_dear(workspace: Workspace, plan: Plan) -> list[Objection]:
     """Prints the forecast if it is above the home's max_cost, and gives what to ask."""
-    lines, limit = forecast(workspace.catalog, plan), workspace.settings.max_cost
+    lines, limit = forecast(workspace, plan), workspace.settings.max_cost
     if (cost := sum(line.cost or 0.0 for line in lines)) <= limit:
         return []
     _print_lines(workspace, lines)

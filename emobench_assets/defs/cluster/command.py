@@ -49,7 +49,7 @@ def execute_on_workers(workspace: Workspace, plan: Plan, verbose: bool) -> Outco
     }
     consent = AGREED if any(model_run.is_agreed for model_run in plan.model_runs) else "not needed"
     tags = {PROCESS_TAG: this_process(), COMMAND_TAG: consent, SETTLED_TAG: "false"}
-    total = sum(line.calls for line in forecast(workspace.catalog, plan))
+    total = sum(line.calls for line in forecast(workspace, plan))
     with open_instance(workspace.home) as instance, bar_or_lines("workers", total) as advance:
         fail_dead_runs(instance, several_machines=True)
         watcher = _Watcher(workspace.journal, instance, advance)
@@ -61,7 +61,7 @@ def execute_on_workers(workspace: Workspace, plan: Plan, verbose: bool) -> Outco
         raise KeyboardInterrupt
     if not (result.success or errors):
         errors = ["The run failed. --verbose shows Dagster's log."]
-    lists = list(plan_worklists(workspace.with_current_data().catalog, plan))
+    lists = list(plan_worklists(workspace.with_current_data(), plan))
     return Outcome(result.run_id, lists, [Stopped(None, EmobenchError(error)) for error in errors])
 
 
