@@ -220,7 +220,7 @@ class ModelSpec(BaseModel):
         str | None,
         Setting(
             "a system message, sent as it is written in place of the data's or the prompt's own; an empty one sends"
-            " none (default: the data's own, if it has one)",
+            " none. The variant is named by its hash (default: the data's own, if it has one)",
             "TEXT",
             "through the question",
             changes_prompt=True,

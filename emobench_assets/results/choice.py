@@ -5,6 +5,7 @@ Every command and page decides it here.
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Protocol, Self, TypeVar
@@ -102,6 +103,12 @@ class Distinctions:
             place for place, pairs in places.items() if len({getattr(id_, term) for id_, term in pairs}) > 1
         }
 
+    def showing(self, term: str) -> Self:
+        """With this term shown whether or not it differs."""
+        more = copy(self)
+        more._several = self._several | {(term, True), (term, False)}
+        return more
+
     def shows(self, column: str) -> bool:
         """Whether a table needs this column. It needs all that are none of the three."""
         return column not in TERMS or any(term == column for term, _ in self._several)
@@ -197,6 +204,30 @@ def latest_full(sizes: Mapping[D, int], whole: Collection[D] = ()) -> D:
     """
     enough = NEARLY_ALL * max(sizes.values())
     return latest(prefer(_standing(sizes), lambda each: each in whole or sizes[each] >= enough))
+
+
+def choose_side_by_side(
+    evaluations: Collection[Evaluation], names: Sequence[EvaluationName]
+) -> list[Evaluation]:
+    """Of one subject's evaluations, one for each name; none if they share no edition.
+
+    Where `choose_pairs` would ask, this takes the latest edition and the variant that most of the names have,
+    since a page can offer the others.
+    """
+    first, *rest = (candidates(evaluations, name) for name in names)
+    shared = [
+        one for one in first if all(one.id.edition in {each.id.edition for each in other} for other in rest)
+    ]
+    if not shared:
+        return []
+    edition = latest(without_starter(shared)).id.edition
+    in_edition = [each for each in evaluations if each.id.edition == edition]
+    options = [candidates(choose(in_edition, name), name) for name in names]
+    by_variant = grouped((each for some in options for each in some), lambda each: each.id.variant)
+    weight = {
+        name: (len(some), sum(each.answered for each in some), name) for name, some in by_variant.items()
+    }
+    return list(dict.fromkeys(max(some, key=lambda each: weight[each.id.variant]) for some in options))
 
 
 def choose_pairs(a: Collection[EvaluationId], b: Collection[EvaluationId]) -> list[Pair]:

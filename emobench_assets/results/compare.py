@@ -133,7 +133,9 @@ class Comparison:
     leads: Mapping[str, Lead]
     """By dataset, where both went through --robustness."""
     distinctions: Distinctions
-    """Those of the home."""
+    """Those of the home. Where a variant was given by a part, they show its whole name."""
+    system_messages: Mapping[str, str]
+    """By variant, of those in `pairs` that have the setting `system`."""
 
 
 def compare_sides(
@@ -150,13 +152,18 @@ def compare_sides(
         find_name(word, answered, f'There are no results for a questionnaire "{word}".')
         for word in questionnaires
     }
+    models = {id_.model for id_ in results.evaluations}
+    typed = [EvaluationName.parse(side.name, models, side.round, side.variants) for side in sides]
+    names = [name.with_whole_variants(results.evaluations.values()) for name in typed]
+    has_part = any(list(name.variants) != list(was.variants) for name, was in zip(names, typed, strict=True))
+    distinctions = results.distinctions.showing("variant") if has_part else results.distinctions
     base, *others = (
         [
             id_
-            for id_ in _evaluations_of(results, side)
+            for id_ in _evaluations_of(results, side, name)
             if (not subjects or id_.subject in subjects) and edition in (None, id_.edition)
         ]
-        for side in sides
+        for side, name in zip(sides, names, strict=True)
     )
     paired = _pair_with_base(sides, base, others)
     compared = {id_ for pairs in paired for pair in pairs for id_ in pair}
@@ -173,15 +180,14 @@ def compare_sides(
         }
         left_out = sorted({id_.subject for id_ in (*base, *ids)} - {row.subject for row in differences})
         caveats = {id_: results.caveats.get(id_, []) for pair in pairs for id_ in pair}
-        comparisons.append(Comparison(pairs, differences, left_out, caveats, leads, results.distinctions))
+        settings = {id_.variant: results.evaluations[id_].setup for id_ in caveats}
+        systems = {variant: setup["system"] for variant, setup in settings.items() if "system" in setup}
+        comparisons.append(Comparison(pairs, differences, left_out, caveats, leads, distinctions, systems))
     return comparisons if len(comparisons) > 1 else [_with_notes_of_sides(comparisons[0])]
 
 
-def _evaluations_of(results: Results, side: Side) -> list[EvaluationId]:
-    evaluations = results.evaluations.values()
-    name = EvaluationName.parse(side.name, {each.id.model for each in evaluations}, side.round, side.variants)
-    name = name.with_whole_variants(evaluations)
-    ids = [each.id for each in choose(evaluations, name)]
+def _evaluations_of(results: Results, side: Side, name: EvaluationName) -> list[EvaluationId]:
+    ids = [each.id for each in choose(results.evaluations.values(), name)]
     if "|" in side.name and name.variants:
         return [id_ for id_ in ids if id_.variant in name.variants]
     # Datasets and questionnaires name their variants differently, so a flag narrows only its own kind.

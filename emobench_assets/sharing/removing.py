@@ -59,9 +59,10 @@ class Target(NamedTuple):
             return self.model in journal.models() and self.round in (None, *journal.rounds(self.model))
         return self.variant in self.variants(journal)
 
-    def variants(self, journal: Journal) -> list[str]:
-        """All that the model has, in the round if one is named."""
-        entries = (line.entry for place in self.places(journal) for line in journal.lines(place))
+    def variants(self, journal: Journal, role: str | None = None) -> list[str]:
+        """All that the model has, in the round if one is named. Without a role, its reviewers' too."""
+        lines = (line for place in self.places(journal) for line in journal.lines(place))
+        entries = (line.entry for line in lines if role in (None, line.entry.role))
         return list(dict.fromkeys(filter(None, map(_variant, entries))))
 
 
@@ -80,12 +81,11 @@ def find_target(workspace: Workspace, typed: Target) -> Target:
 
 def _whole_variant(journal: Journal, target: Target, word: str) -> str:
     _require_round(journal, target)
+    if word in target.variants(journal):
+        return word
+    # A judge's or reader's replies go only by its whole name.
     complaint = f'{target._replace(variant=None)} has no variant "{word}".'
-    variant = find_variant(word, target.variants(journal), complaint)
-    # Otherwise the command that has removed `text` would, when repeated, remove `text,prompt=cot`.
-    if variant != word and variant.partition(",")[0] in word.split(","):
-        raise InputError(f'{complaint} Did you mean "{variant}"?')
-    return variant
+    return find_variant(word, target.variants(journal, MODEL), complaint)
 
 
 def _unfinished(workspace: Workspace, target: Target) -> Unfinished:

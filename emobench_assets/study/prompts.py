@@ -182,6 +182,11 @@ class Prompt(BaseModel):
 _UNCHANGED = Prompt.model_construct().stored("")
 
 
+def system_as_sent(text: str) -> str:
+    """With the line ends that a template gives, so that the stored text is the one sent. A blank one sends none."""
+    return re.sub(r"\r\n?", "\n", text).rstrip("\n") if text.strip() else ""
+
+
 def prompt_in(setup: Mapping[str, Any]) -> StoredPrompt | None:
     """The prompt that a setup asks with: the named one, in which the setting `system` replaces the system message."""
     prompt: StoredPrompt | None = setup.get("prompt")

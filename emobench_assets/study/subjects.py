@@ -18,7 +18,7 @@ from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import MODEL, StoredImport, StoredReply
 from emobench_assets.store.table import STARTER, Row
-from emobench_assets.study.prompts import StoredPrompt
+from emobench_assets.study.prompts import StoredPrompt, system_as_sent
 from emobench_assets.study.selection import Draw, Selection
 from emobench_assets.study.variants import RequestSettings, keyed_settings, reviewer_setup
 
@@ -69,7 +69,7 @@ class Subject(ABC):
     """What it means when there are no questions, where that can be."""
 
     def setup(self, spec: ModelSpec) -> RequestSettings:
-        wording = {"prompt": self.prompt, "system": spec.system}
+        wording = {"prompt": self.prompt, "system": spec.system and system_as_sent(spec.system)}
         return self.subject_setup(spec) | {
             name: value for name, value in wording.items() if value is not None
         }

@@ -32,7 +32,7 @@ _UNNAMED: RequestSettings = {
 VARIANT_SETTINGS = {*_UNNAMED, "modalities"}
 _NOT_IN_KEYS = {"prompts", *OF_ROBUSTNESS, *settings_in_key("through the question")}
 
-_LONGEST_OBJECT_NAME, _LONGEST_SYSTEM_NAME = 80, 24
+_LONGEST_OBJECT_NAME, _SHORTEST_HASH = 80, 4
 _PLAIN_FIELD = re.compile(r'\w+(?:\.\w+)+=(?:[\w.+-]+|"(?!(?:true|false|null)")[A-Za-z][\w-]*")')
 
 
@@ -98,12 +98,17 @@ def without_text_hash(variant: str) -> str:
 def find_variant(word: str, variants: Iterable[str], complaint: str) -> str:
     """The variant that a user means: the one of that name, or else the only one with that part.
 
-    If there is none, the complaint and a suggestion.
+    What could be a whole name, such as `text,prompt=cot`, is never taken for a part of a longer one. Without a
+    variant, it raises the complaint and a suggestion.
     """
-    names = list(dict.fromkeys(variants))
+    names, given = list(dict.fromkeys(variants)), set(word.split(","))
     if word in names:
         return word
-    matches = [name for name in names if _parts(name).issuperset(word.split(","))]
+    matches = [name for name in names if _parts(name) >= given]
+    unnamed = set(OF_ROBUSTNESS) - {part.partition("=")[0] for part in given}
+    matches = [name for name in matches if unnamed.isdisjoint(re.findall(r",(\w+)=", name))] or matches
+    if longer := [name for name in matches if name.partition(",")[0] in given]:
+        raise InputError(f"{complaint} Did you mean {' or '.join(map(json.dumps, sorted(longer)))}?")
     if len(matches) > 1:
         candidates = "".join(f"\n  {name}" for name in sorted(matches))
         raise InputError(
@@ -116,9 +121,18 @@ def find_variant(word: str, variants: Iterable[str], complaint: str) -> str:
 
 
 def _parts(variant: str) -> set[str]:
-    """Each setting, and each word in one. Every dataset's variant sends text, so `text` means text alone."""
+    """Each setting, each word in one, and the start of a system message's hash.
+
+    Every dataset's variant sends text, so `text` means text alone.
+    """
     settings = {*variant.split(","), *re.sub(r"@\w+", "", variant).split(",")}
-    return settings | (set(re.split("[,+=@]", variant)) - {"text"})
+    starts = {
+        prefix + found[:end]
+        for found in re.findall(r",system=(\w+)", variant)
+        for prefix, least in (("system=", 1), ("", _SHORTEST_HASH))
+        for end in range(least, len(found))
+    }
+    return settings | starts | (set(re.split("[,+=@]", variant)) - {"text"})
 
 
 def variant_name(
@@ -151,9 +165,8 @@ def variant_name(
 def _setting_name(name: str, value: Any) -> str:
     """An object is spelled out, as in `extra_body.seed=1`, unless that would be long or could be misread."""
     if name == "system":
-        # Its first words for people, and its hash to tell two texts apart.
-        words = re.findall(r"[a-z0-9]+", value[:_LONGEST_SYSTEM_NAME].lower())
-        return f"system{'=' if words else ''}{'-'.join(words)}@{digest(value)[:8]}"
+        # A name goes everywhere, also where the text is withheld.
+        return f"system={digest(value)[:8]}"
     if not isinstance(value, dict):
         return name if value is True else f"{name}={value}"
     fields = list(_fields(name, value))

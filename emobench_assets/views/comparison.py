@@ -15,11 +15,13 @@ from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE, Row
 from emobench_assets.views.wording import (
     PLAIN_TERMS,
     count,
+    figure_cell,
     interval,
     joined,
     number,
     p_value,
     subject_heading,
+    system_start,
 )
 
 _HIGHER, _LOWER = "↑", "↓"
@@ -40,71 +42,132 @@ def _unsaid(ids: Sequence[EvaluationId], distinctions: Distinctions) -> Iterator
             yield f"{title}: {listed(sorted({getattr(id_, term) for id_ in ids}))}."
 
 
+def _system_messages(comparisons: Sequence[Comparison]) -> list[str]:
+    """A variant's name has only the hash of one."""
+    texts = {variant: text for each in comparisons for variant, text in each.system_messages.items()}
+    return [f"System message of {variant}: {system_start(text)}" for variant, text in texts.items()]
+
+
+def _form(row: Difference) -> str:
+    """Some questionnaires' scales have only a few steps."""
+    return ".2f" if row.scope == "category" else ".1f"
+
+
+def _detectable(row: Difference) -> str:
+    """Only where no difference is clear. Beside a clear one that is smaller, it would seem to deny it."""
+    return "" if row.significant else number(row.detectable, _form(row), "")
+
+
+def _p(row: Difference) -> str:
+    return "" if row.p is None else p_value(row.p)
+
+
 @dataclass(frozen=True)
 class TwoSides:
     comparison: Comparison
     datasets: Datasets
 
     def introduction(self) -> list[str]:
-        sides = zip(*self.comparison.pairs, strict=True)
-        return [
-            f"{letter}: {self.comparison.distinctions.name(*ids)}"
-            for letter, ids in zip("AB", sides, strict=True)
-        ]
+        return [*self._whole_names(), *_system_messages([self.comparison])]
 
     def records(self) -> list[Row]:
         return [row.as_row() for row in self.comparison.differences]
 
     def table(self, format: str) -> DisplayTable:
-        """In the formats for papers it takes its caveats along, and in LaTeX all that a reader needs."""
-        rows = [
-            [
-                self._name(row),
-                f"{row.a:.2f}",
-                f"{row.b:.2f}",
-                f"{row.diff:+.2f}",
-                Cell("", interval(row.figure, "+.2f")),
-                "" if row.p is None else p_value(row.p),
-                row.pairs,
-                number(row.detectable, ".2f", ""),
-                row.verdict,
-            ]
-            for row in self.comparison.differences
-        ]
-        ids = [id_ for pair in self.comparison.pairs for id_ in pair]
-        sides = joined(
-            [*(f"{side}." for side in self.introduction()), *_unsaid(ids, self.comparison.distinctions)]
-        )
-        caption = joined([sides, *self._legend(), *self._caveats()])
-        notes = {"markdown": [sides, *self._caveats()], "latex": [caption]}.get(format, [])
-        heading = subject_heading((id_.subject for id_ in ids), self.datasets)
-        header = (heading, "A", "B", "B - A", "95% interval", "p", "pairs", "detectable", "verdict")
-        return DisplayTable.of(header, rows, notes)
+        return self._for_paper() if format in ("latex", "markdown") else self._for_terminal()
 
     def conclusion(self) -> list[str]:
-        clear = grouped(
-            (row for row in self.comparison.differences if row.significant), lambda row: row.verdict
-        )
+        rows, (a, b) = self.comparison.differences, self._short_names
+        clear = grouped((row for row in rows if row.significant), lambda row: row.diff > 0)
         verdicts = [
-            f"{verdict} than A on {', '.join(map(self._name, clear[verdict]))}." for verdict in sorted(clear)
+            f"{b} is {word} than {a} on {', '.join(map(self._gap, clear[is_higher]))}."
+            for is_higher, word in ((True, "higher"), (False, "lower"))
+            if is_higher in clear
+        ] or ["No difference is clear, as none has p ≤ 0.05. More samples may still show one."]
+        legend = [
+            *_scales([row for row in rows if row.scope == "category"]),
+            f"p: paired t-test{self._correction}.",
+            "detectable: minimum detectable difference at 80% power." if any(map(_detectable, rows)) else "",
         ]
-        verdicts = verdicts or [
-            "No difference is clear, as none has p ≤ 0.05. A and B may still differ: more samples can show that."
-        ]
-        return [*verdicts, *self._caveats(), *self.warnings(), *self._legend()]
+        return [*verdicts, *self._caveats(), *self.warnings(), joined(legend)]
 
     def warnings(self) -> list[str]:
         """What `records` do not say."""
         return [f"Not compared: {', '.join(self.comparison.left_out)}."] if self.comparison.left_out else []
 
-    def _legend(self) -> Iterator[str]:
-        rows = self.comparison.differences
-        yield from _scales(rows)
-        yield "pairs: how many samples or situations both A and B answered."
-        if (tests := sum(row.p is not None for row in rows)) > 1:
-            yield f"p: raised to allow for the {tests} tests here (Holm's correction). The intervals are not widened."
-        if any(row.detectable is not None for row in rows):
-            yield "detectable: the smallest real difference that this many pairs would find 4 times in 5."
+    def _for_terminal(self) -> DisplayTable:
+        has_detectable = any(map(_detectable, self.comparison.differences))
+
+        def cells(row: Difference) -> dict[str, object]:
+            form, unit = _form(row), "" if row.scope == "category" else "%"
+            return {
+                self._heading: self._name(row),
+                "A": f"{row.a:{form}}{unit}",
+                "B": f"{row.b:{form}}{unit}",
+                "B - A": f"{row.diff:+{form}}",
+                "95% interval": Cell("", interval(row.figure, f"+{form}")),
+                "p": _p(row),
+                "pairs": row.pairs,
+                **({"detectable": _detectable(row)} if has_detectable else {}),
+                "verdict": row.verdict,
+            }
+
+        rows = list(map(cells, self.comparison.differences))
+        return DisplayTable.of(list(rows[0]), [list(row.values()) for row in rows])
+
+    def _for_paper(self) -> DisplayTable:
+        """Few enough columns to fit a page with names of any length. The note has the rest."""
+        differences = self.comparison.differences
+        rows = [
+            [
+                self._name(row),
+                *(format(value, _form(row)) for value in (row.a, row.b)),
+                figure_cell(row.figure, f"+{_form(row)}"),
+                _p(row),
+            ]
+            for row in differences
+        ]
+        sizes = dict.fromkeys(
+            f"{row.subject} {row.pairs:,}" for row in differences if row.scope != "dimension"
+        )
+        note = [
+            *(f"{name}." for name in self._whole_names()),
+            *_unsaid([id_ for ids in self._sides for id_ in ids], self.comparison.distinctions),
+            *_system_messages([self.comparison]),
+            *_scales(differences),
+            f"p is from a two-sided paired t-test{self._correction}.",
+            "The intervals are not corrected." if self._correction else "",
+            f"Samples or situations that both answered: {', '.join(sizes)}.",
+        ]
+        a, b = self._short_names
+        header = (self._heading.capitalize(), f"A: {a}", f"B: {b}", "B - A (95% interval)", "p")
+        return DisplayTable.of(header, rows, [joined(note), *self._caveats()])
+
+    @property
+    def _sides(self) -> list[tuple[EvaluationId, ...]]:
+        return list(zip(*self.comparison.pairs, strict=True))
+
+    def _whole_names(self) -> list[str]:
+        name = self.comparison.distinctions.name
+        return [f"{letter}: {name(*ids)}" for letter, ids in zip("AB", self._sides, strict=True)]
+
+    @property
+    def _short_names(self) -> list[str]:
+        """With only what differs between the two."""
+        between = Distinctions((id_ for ids in self._sides for id_ in ids), self.datasets)
+        return [between.name(*ids) for ids in self._sides]
+
+    @property
+    def _heading(self) -> str:
+        return subject_heading((a.subject for a, _ in self.comparison.pairs), self.datasets)
+
+    @property
+    def _correction(self) -> str:
+        tests = sum(row.p is not None for row in self.comparison.differences)
+        return f", with Holm's correction over {tests} tests" if tests > 1 else ""
+
+    def _gap(self, row: Difference) -> str:
+        return f"{self._name(row)} by {abs(row.diff):{_form(row)}} points"
 
     def _caveats(self) -> list[str]:
         by_note = grouped(self.comparison.differences, lambda row: row.note)
@@ -150,7 +213,8 @@ class SeveralModels:
     def introduction(self) -> list[str]:
         base, *others = (self._distinctions.name(*ids) for ids in self._ids)
         is_plain = not any(self._distinctions.terms(*ids) for ids in self._ids)
-        return [f"Each is tested against {base}{'.' if is_plain else ':'}", *([] if is_plain else others)]
+        first = f"Each is tested against {base}{'.' if is_plain else ':'}"
+        return [first, *([] if is_plain else others), *_system_messages(self.comparisons)]
 
     def records(self) -> list[Row]:
         """Unrounded, with each figure's mark and test beside it."""
@@ -220,7 +284,7 @@ class SeveralModels:
         firsts = [column.first for column in self._columns]
         yield (
             f"{_HIGHER} and {_LOWER} mark a figure that is clearly above or below that of {self.names[0]}: p ≤ 0.05,"
-            f" after Holm's correction over {count(tests, 'paired test')}."
+            f" after Holm's correction over {count(tests, 'paired t-test')}."
         )
         yield from _scales(firsts)
         sizes = dict.fromkeys(
@@ -242,6 +306,7 @@ class SeveralModels:
                 ):
                     if value != of_base and not name.endswith((f"@{value}", f"|{value}")):
                         yield f"{name} has {field} {value}."
+        yield from _system_messages(self.comparisons)
 
     def _caveats(self, only: str | None = None) -> list[str]:
         """Each caveat on the evaluations and the tests once, after the subjects and models that have it."""
@@ -289,4 +354,10 @@ def present(
     """`names` are those of all sides, as the user wrote them."""
     if len(comparisons) == 1:
         return TwoSides(comparisons[0], datasets)
-    return SeveralModels(names, comparisons, datasets)
+    ids = [comparisons[0].pairs[0][0], *(comparison.pairs[0][1] for comparison in comparisons)]
+    return SeveralModels(list(map(_with_whole_variant, names, ids)), comparisons, datasets)
+
+
+def _with_whole_variant(name: str, id_: EvaluationId) -> str:
+    model, _, part = name.partition("|")
+    return f"{model}|{id_.variant}" if part else model

@@ -17,6 +17,7 @@ ONE_BY_ONE = 4
 PLAIN_TERMS = {"variant": "Setup", "edition": "Data"}
 """A table for a paper says how its figures were made, in these words where its reader has not met the terms."""
 
+_SYSTEM_START = 60
 _METRIC_TITLES = {
     "f1_score": "F1",
     "avg_bleu": "BLEU",
@@ -87,6 +88,12 @@ def shortened(text: str, most: int) -> str:
     if len(text) <= most + 40:
         return text
     return f"{text[: most // 2]} [… {len(text) - most:,} characters …] {text[-(most // 2) :]}"
+
+
+def system_start(text: str) -> str:
+    """The start of a system message on one line, to stand beside the variant that has only its hash."""
+    line = " ".join(text.split())
+    return f'"{line[:_SYSTEM_START]}{"…" * (len(line) > _SYSTEM_START)}"' if line else "(none)"
 
 
 def robustness_sentence(row: Robustness) -> str:

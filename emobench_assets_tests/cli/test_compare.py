@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from datetime import datetime
 
 import numpy as np
@@ -8,10 +9,15 @@ import pytest
 
 from emobench_assets.cli.main import main
 from emobench_assets.datasets.schema import PREDICTIONS
+from emobench_assets.files.latex import to_latex
 from emobench_assets.questionnaires.schema import SCORES
+from emobench_assets.results.compare import Side, compare_sides
 from emobench_assets.results.evaluations import EVALUATIONS
+from emobench_assets.results.reader import Results
+from emobench_assets.sharing.privacy import with_texts
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.views.comparison import present
 from emobench_assets_tests.results.results import predictions, scores
 from emobench_assets_tests.support.tables import publish
 
@@ -68,9 +74,10 @@ def test_the_table_says_its_direction_and_verdict(run):
     assert f"B: {ODD} (round initial, variant shuffled and text, edition custom)" in out
     assert "B - A" in out
     (meld,) = (line for line in out.splitlines() if line.startswith("MPDER"))
-    assert meld.split()[2:5] == ["40.00", "43.00", "+3.00"]
+    assert meld.split()[2:5] == ["40.0%", "43.0%", "+3.0"]
     assert meld.endswith("no clear difference")
-    assert "B is lower than A on PANAS Negative." in out
+    assert f"{ODD} is lower than base on PANAS Negative by 12.00 points." in out
+    assert "detectable" in out and "detectable" not in run("base", "base@old")[1]
     assert "Not compared: MOSI, SIMS." in out
 
 
@@ -104,7 +111,17 @@ def test_other_formats_keep_stdout_for_the_table(run):
     assert all(line.startswith("|") for line in grid.splitlines())
     assert sides.startswith("A: base (round initial, variant text, edition custom). B: base@old (")
     _, out, err = run(*words, "latex")
-    assert "tabular" in out and "B is higher than A" in err
+    assert "tabular" in out and re.search(r"base@old is higher than base on MPDER.* by 30.0 points", err)
+
+
+@pytest.mark.parametrize("name", ["m", "meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8"])
+def test_a_paper_gets_one_table_that_names_both_and_the_test(filled_home, name):
+    with Results.open(filled_home) as results:
+        comparisons = compare_sides(results, [Side("base"), Side(ODD)], None, [], [])
+        renamed = with_texts(comparisons, lambda text: {"base": f"{name}1", ODD: f"{name}2"}.get(text, text))
+        table = present([], renamed, results.datasets).table("latex")
+    assert table.header[1:3] == (f"A: {name}1", f"B: {name}2")
+    assert to_latex(table).count(r"\toprule") == 1 and "two-sided paired t-test" in table.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -128,5 +128,5 @@ def test_export_and_remove_take_a_part_of_a_variant(user):
             in user.run("export", "f.csv", *what, "--variant", "system", status=2).err
         )
     removed = user.run("remove", "--model", "alpha", "--variant", "temperature=1.0", "--yes").out
-    assert "text,temperature=1.0,system=be-kind@" in removed
+    assert "text,temperature=1.0,system=" in removed
     assert user.sql("SELECT count(*) FROM evaluations") == [(2,)]

@@ -63,6 +63,17 @@ def test_its_verdicts_go_and_the_others_stay_also_after_a_rename(user, lab, serv
     assert lab.sql("SELECT role, calls FROM usage") == [("model", 2)]
 
 
+def test_a_part_never_means_a_judge(user, lab, server):
+    user.configure(models=[entry(server)], judge=entry(server, "judge", temperature=0.5))
+    user.add_dataset("smile", 2, labels=("A pun.",))
+    lab.ask(datasets=["smile"])
+    command, before = ("remove", "--model", MODEL, "--yes", "--variant"), state_of(user.home / "journal")
+    assert 'no variant "temperature=0.5"' in user.run(*command, "temperature=0.5", status=2).err
+    assert state_of(user.home / "journal") == before
+    user.run(*command, "judge,temperature=0.5")
+    assert lab.sql("SELECT role, calls FROM usage") == [("model", 2)]
+
+
 def test_its_robustness_setups_imports_and_emptied_rounds_go(lab):
     lab.ask(robustness=True, limit=2)
     lab.ask(temperature=1, limit=2)

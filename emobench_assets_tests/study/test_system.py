@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import emobench_assets as emobench
-from emobench_assets.study.prompts import prompt_in, render
+from emobench_assets.study.prompts import prompt_in, render, system_as_sent
+from emobench_assets_tests.defs.test_automation import tick
 from emobench_assets_tests.study.test_prompts import PANAS, VARIANTS, add, prompts, turns  # noqa: F401
-from emobench_assets_tests.support.dagster_ui import materialize
+from emobench_assets_tests.support.dagster_ui import execute, instance, materialize
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL
 
@@ -23,9 +24,41 @@ def systems(server):
     return [dict(turns(call)).get("system") for call in server.calls]
 
 
-@given(st.text("{}%#-+\"' a\\\n").map(lambda text: f"{text}."))
-def test_the_text_is_never_run_as_a_template(text):
-    assert render(prompt_in({"system": text})["system"], {}) == text
+@given(st.text("{}%#-+\"' a\\\n\r\x0b\x85\u2028"))
+def test_the_stored_text_is_the_one_sent_and_is_never_run_as_a_template(text):
+    stored = system_as_sent(text)
+    assert render(prompt_in({"system": stored})["system"], {}) == stored == system_as_sent(stored)
+    assert stored.split() == text.split()
+
+
+def test_texts_that_are_sent_alike_are_one_variant(lab, server):
+    texts = ("A\r\nB\n", "A\nB", "A\rB\n\n", "", " \n")
+    assert [lab.ask(datasets=["own"], system=text) for text in texts] == [2, 0, 0, 2, 0]
+    stored = sorted(json.loads(text)["system"] for (text,) in lab.sql("SELECT settings FROM evaluations"))
+    assert stored == ["", "A\nB"] and systems(server) == ["A\nB", "A\nB", None, None]
+
+
+@pytest.mark.parametrize(
+    ("flags", "calls"),
+    [(["--votes", 3, "--temperature", 1], 6), (["--constrained"], 2), (["--robustness"], 10)],
+)
+def test_it_goes_with_other_flags_and_system_alone_chooses_it(user, server, flags, calls):
+    user.configure(models=[entry(server)])
+    for _ in range(2):
+        user.run("run", "--dataset", "own", "--system", "Be kind.", *flags)
+        assert systems(server) == ["Be kind."] * calls
+    assert "Wrote 2 " in user.run("export", "f.csv", "--table", "predictions", "--variant", "system").out
+
+
+def test_compare_shows_the_whole_variant_and_the_text_and_never_widens_a_name(user, lab, server):
+    user.configure(models=[entry(server, name) for name in "abc"])
+    user.run("run", "--dataset", "own", "--system", "Be kind.")
+    ((variant,),) = user.sql("SELECT DISTINCT variant FROM evaluations")
+    assert f'Did you mean "{variant}"?' in user.run("compare", "a|text", "b", status=2).err
+    two = user.run("compare", "a|system", "b").out
+    assert f"A: a (variant {variant})" in two and f'System message of {variant}: "Be kind."' in two
+    three = user.run("compare", "a", "b|system", "c", "--format", "markdown").out
+    assert f"| b\\|{variant} |" in three and '"Be kind."' in three
 
 
 def test_it_is_sent_as_written_names_a_variant_and_is_guarded_when_left_out(user, server):
@@ -33,7 +66,7 @@ def test_it_is_sent_as_written_names_a_variant_and_is_guarded_when_left_out(user
     user.run("run", "--dataset", "own", "--system", KIND)
     assert systems(server) == [KIND] * 2
     ((variant, settings),) = user.sql("SELECT variant, settings FROM evaluations")
-    assert re.fullmatch(r"text,system=you-are-kind-7-7@[0-9a-f]{8}", variant)
+    assert re.fullmatch(r"text,system=[0-9a-f]{8}", variant)
     assert json.loads(settings)["system"] == KIND
 
     refusal = user.run("run", "--dataset", "own", status=2).err
@@ -60,7 +93,7 @@ def test_it_shares_a_named_prompts_replies_and_replaces_its_system_message(user,
 
 def test_questionnaires_and_every_rewording_get_it(lab, server):
     assert lab.ask(**PANAS, system="Be kind.") == 2
-    assert lab.sql("SELECT DISTINCT variant[:24] FROM responses") == [("shuffled,system=be-kind@",)]
+    assert lab.sql("SELECT DISTINCT variant[:-9] FROM responses") == [("shuffled,system=",)]
     # The two samples, in three more wordings and the one other order of two labels.
     assert lab.ask(datasets=["own"], robustness=True, system="Be kind.") == 2 * 5
     assert set(systems(server)) == {"Be kind."}
@@ -71,6 +104,15 @@ def test_the_launchpad_takes_it(user, server):
     user.configure(models=[entry(server, "a")])
     user.run("status")
     assert materialize(["replies"], overrides={"system": "Be kind."}).success
+    assert systems(server) == ["Be kind."] * 2
+
+
+def test_a_schedule_sends_it(user, server):
+    nightly = {"name": "nightly", "cron": "0 3 * * *", "enabled": True, "datasets": ["own"]}
+    user.configure(models=[entry(server, "a", system="Be kind.\n")], schedules=[nightly])
+    user.run("status")
+    with instance() as opened:
+        assert execute(tick(opened, 1), "evaluate") == [True]
     assert systems(server) == ["Be kind."] * 2
 
 

@@ -57,6 +57,9 @@ VARIANTS = [
     "text+video,frames=4",
     "text+video,frames=48",
     "text,prompt=brief@1a2b",
+    "text,prompt=cot,rewording=1",
+    "text,prompt=cot,label_order=1",
+    "text,system=9d2e016a",
 ]
 
 
@@ -69,6 +72,9 @@ VARIANTS = [
         ("frames=4", "text+video,frames=4"),
         ("frames=48,video", "text+video,frames=48"),
         ("prompt=brief", "text,prompt=brief@1a2b"),
+        ("prompt=cot,rewording", "text,prompt=cot,rewording=1"),
+        ("label_order=1", "text,prompt=cot,label_order=1"),
+        *((word, "text,system=9d2e016a") for word in ("system", "system=9d", "9d2e", "9d2e016a")),
     ],
 )
 def test_a_variant_is_found_by_its_name_or_a_part_that_only_it_has(word, variant):
@@ -81,6 +87,10 @@ def test_a_variant_is_found_by_its_name_or_a_part_that_only_it_has(word, variant
         ("video", VARIANTS, "\n  text+video,frames=4\n  text+video,frames=48"),
         ("prompt=cto", VARIANTS, 'None. Did you mean "prompt=cot"?'),
         ("text", ["text+video"], "None. Choose from: text+video."),
+        ("text", ["text,system=9d2e016a"], 'None. Did you mean "text,system=9d2e016a"?'),
+        ("text,prompt=brief", VARIANTS, 'None. Did you mean "text,prompt=brief@1a2b"?'),
+        ("text,prompt=cot", ["text,votes=3,prompt=cot"], 'None. Did you mean "text,votes=3,prompt=cot"?'),
+        ("text+video", VARIANTS, 'Did you mean "text+video,frames=4" or "text+video,frames=48"?'),
         ("", ["text", "ordered"], "None. Choose from: text, ordered."),
     ],
 )

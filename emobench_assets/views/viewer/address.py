@@ -10,15 +10,9 @@ from starlette.datastructures import ImmutableMultiDict
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.errors import InputError, find_name, require_name
 from emobench_assets.files.text import quoted
-from emobench_assets.results.choice import (
-    EvaluationName,
-    candidates,
-    choose,
-    latest,
-    without_starter,
-)
+from emobench_assets.results.choice import EvaluationName, choose_side_by_side, latest, without_starter
 from emobench_assets.results.reader import Results
-from emobench_assets.results.records import Evaluation, EvaluationId, grouped
+from emobench_assets.results.records import Evaluation, EvaluationId
 from emobench_assets.sharing.privacy import StandIns
 from emobench_assets.views.viewer_links import samples_link
 
@@ -98,7 +92,7 @@ def read_address(results: Results, query: Query) -> Address:
             require_name(edition, {each.id.edition for each in every}, complaint)
             every = [each for each in every if each.id.edition == edition]
         names = _names(results, words, every) or [EvaluationName(latest(without_starter(every)).id.model)]
-        chosen = _side_by_side(every, names)
+        chosen = choose_side_by_side(every, names)
     except InputError as error:
         raise NotFoundError(str(error)) from None
     if not chosen:
@@ -137,24 +131,6 @@ def _names(results: Results, words: Sequence[str], evaluations: Sequence[Evaluat
         replace(name, variants=[known.get(typed, typed.replace(" ", "+")) for typed in name.variants])
         for name in names
     ]
-
-
-def _side_by_side(evaluations: Sequence[Evaluation], names: Sequence[EvaluationName]) -> list[Evaluation]:
-    """One for each name, in the variant that most of them have; none if they share no edition."""
-    first, *rest = (candidates(evaluations, name) for name in names)
-    shared = [
-        one for one in first if all(one.id.edition in {each.id.edition for each in other} for other in rest)
-    ]
-    if not shared:
-        return []
-    edition = latest(without_starter(shared)).id.edition
-    in_edition = [each for each in evaluations if each.id.edition == edition]
-    options = [candidates(choose(in_edition, name), name) for name in names]
-    by_variant = grouped((each for some in options for each in some), lambda each: each.id.variant)
-    weight = {
-        name: (len(some), sum(each.answered for each in some), name) for name, some in by_variant.items()
-    }
-    return list(dict.fromkeys(max(some, key=lambda each: weight[each.id.variant]) for some in options))
 
 
 @dataclass(frozen=True)

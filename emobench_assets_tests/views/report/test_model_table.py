@@ -103,7 +103,7 @@ def test_one_correction_covers_every_test_in_the_table(run):
 
 def test_every_format_has_the_rows_and_the_marks(run):
     out = run(*RIGHT).out
-    assert re.search(r"^better +70\.0 ↑ +56\.0$", out, re.MULTILINE) and "over 5 paired tests" in out
+    assert re.search(r"^better +70\.0 ↑ +56\.0$", out, re.MULTILINE) and "over 5 paired t-tests" in out
     assert (
         re.search(r"^partial +41\.0 +–$", out, re.MULTILINE) and "Not compared for partial: MUSTARD." in out
     )

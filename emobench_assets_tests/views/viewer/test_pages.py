@@ -47,7 +47,7 @@ def test_the_first_page_sorts_by_a_score_with_partial_results_last(tmp_path):
         ({"model": A, "show": "wrong-label"}, "25"),
         ({"model": A, "show": "unread"}, "4"),
         ({"model": WITH_VIDEO.replace("+", " ")}, "01234"),
-        ({"model": f"{A}|text video audio"}, "01234"),
+        ({"model": f"{A}|text video audio,frames=4"}, "01234"),
         ({"model": A, "label": "Negative"}, "25"),
         ({"model": A, "predicted": "positive", "show": "wrong"}, "25"),
         ({"model": A, "text": " CLOUD nine"}, "4"),
