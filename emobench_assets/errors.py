@@ -16,6 +16,8 @@ _INTERRUPTION = re.compile(
 )
 _SINGULAR = {"models": "model", "datasets": "dataset", "questionnaires": "questionnaire"}
 """The settings that are lists, whose flag is given once for each value."""
+NEGATIVE = re.compile(r"-\.?\d")
+"""The start of a word that is a value and no flag, as in --labels -1=negative."""
 
 
 class EmobenchError(Exception):
@@ -42,7 +44,7 @@ class Objection:
     purpose: str = ""
     """What `instead` is for, such as "To keep both"."""
     instead: Mapping[str, object] = field(default_factory=dict)
-    """The settings that do what the user probably meant."""
+    """The settings that do what the user probably meant. One that is None is to be left out."""
 
 
 Confirm = Callable[[Sequence[Objection]], None]
@@ -88,17 +90,27 @@ def as_flags(settings: Mapping[str, object]) -> list[str]:
     words = []
     for name, value in settings.items():
         match value:
+            case None:
+                pass
             case bool():
                 words += [flag_of(name if value else f"no_{name}")]
             case list() if name == "modalities":
                 words += [flag_of(name), ",".join(value)]
             case list():
-                words += [flag_of(name), *value] if value else []
+                words += _with_values(flag_of(name), *value) if value else []
             case dict():
                 words += [flag_of(name), json.dumps(value, ensure_ascii=False)]
             case _:
-                words += [flag_of(name), str(value)]
+                words += _with_values(flag_of(name), str(value))
     return words
+
+
+def _with_values(flag: str, *values: str) -> list[str]:
+    return [f"{flag}={value}" for value in values] if any(map(looks_like_flag, values)) else [flag, *values]
+
+
+def looks_like_flag(word: str) -> bool:
+    return word.startswith("-") and not NEGATIVE.match(word)
 
 
 def describe(error: EmobenchError | OSError) -> str:
@@ -128,6 +140,8 @@ def tells_of_interruption(text: str) -> bool:
 def suggest(word: str, names: Iterable[str]) -> str:
     """A sentence that offers the nearest right name, or lists the names where none is near."""
     distinct = {name.lower(): name for name in names}.values()
+    if "," in word and {*(parts := word.strip(",").split(","))} <= {*distinct}:
+        return f"Separate names with spaces, not commas: {shlex.join(parts)}"
     if (closest := nearest(word, distinct)) is not None:
         return f'Did you mean "{closest}"?'
     return f"Choose from: {', '.join(distinct)}." if distinct else "There are none yet."
@@ -137,6 +151,18 @@ def nearest(word: str, names: Iterable[str]) -> str | None:
     """The name that `word` is most likely a slip for, if any is near."""
     closest = max(names, key=lambda name: _nearness(word.lower(), name.lower()), default=None)
     return closest if closest is not None and _nearness(word.lower(), closest.lower()) else None
+
+
+def near_flags(word: str, flags: Iterable[str]) -> list[str]:
+    """Up to three that `word` may stand for. First come those whose whole name is among its words, in its order."""
+    words = f"-{word.lstrip('-').lower().replace('_', '-')}-"
+    names = [flag for flag in flags if flag.startswith("--")]
+    within = sorted(
+        (words.find(f"{flag[1:]}-"), -len(flag), flag) for flag in names if f"{flag[1:]}-" in words
+    )
+    longer = [flag for flag in names if words in f"{flag}-"]
+    found = [*(flag for *_, flag in within), *filter(None, [nearest(word, names)]), *longer]
+    return list(dict.fromkeys(found))[:3]
 
 
 def _nearness(word: str, name: str) -> float:

@@ -5,8 +5,10 @@ Each difference is B - A. With more than two models, each is tested against A.
 
 import argparse
 import logging
+import sys
 
 from emobench_assets.cli.shared.flags import add_format
+from emobench_assets.cli.shared.hints import hint
 from emobench_assets.cli.shared.output import FOR_PAPERS, FOR_PROGRAMS, display, print_table
 from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.files.display import printable
@@ -96,4 +98,11 @@ def main(args: argparse.Namespace) -> int:
     else:
         display(with_texts(shown.table(args.format), printable), args.format)
     say(printable("\n".join(shown.conclusion())))
+    if args.format == "table":
+        sys.stdout.flush()
+        hint(
+            home,
+            "why",
+            "To see why, `emobench view` shows each model's mistakes, and two models' replies side by side.",
+        )
     return 0

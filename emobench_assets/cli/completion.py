@@ -47,8 +47,8 @@ def complete() -> None:
     for action in (action for each in parser.with_subcommands() for action in each.arguments()):
         if action.type is Path or action.metavar == "FILE":
             vars(action)["completer"] = FilesCompleter()
-        elif action.metavar in _NAMES and not action.choices:
-            vars(action)["completer"] = partial(_names, _NAMES[action.metavar])
+        elif (value := action.metavar or action.dest.upper()) in _NAMES and not action.choices:
+            vars(action)["completer"] = partial(_names, _NAMES[value])
     CompletionFinder()(parser, always_complete_options=False, default_completer=ChoicesCompleter([]))
 
 
@@ -83,11 +83,20 @@ def _platforms(workspace: "Workspace") -> list[str]:
     return platform_names(workspace.settings.platforms)
 
 
+def _queried(sql: str, workspace: "Workspace") -> list[str]:
+    from emobench_assets.store.snapshot import connect
+
+    with connect(workspace.home) as db:
+        return [name for (name,) in db.execute(sql).fetchall()]
+
+
 _NAMES: dict[object, Callable[["Workspace"], Iterable[str]]] = {
     **dict.fromkeys(("MODEL", "A", "B", "C", "OLD"), _models),
     "DATASET": partial(_subjects, 0),
     "QUESTIONNAIRE": partial(_subjects, 1),
     "ROUND": _rounds,
+    "TABLE": partial(_queried, "SHOW TABLES"),
+    "VARIANT": partial(_queried, "SELECT DISTINCT variant FROM evaluations"),
     "PLATFORM": _platforms,
     "PROMPT": lambda workspace: workspace.settings.prompts,
     "COMMAND": lambda _: COMMANDS,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import logging
+import shlex
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -15,10 +16,12 @@ from emobench_assets.cli.shared.flags import add_file_options, add_format, add_v
 from emobench_assets.cli.shared.hints import hint, print_next
 from emobench_assets.cli.shared.parser import Parser
 from emobench_assets.datasets.tasks import USER_TASKS
-from emobench_assets.errors import Confirm, EmobenchError, InputError, find_name, flag_of
+from emobench_assets.errors import Confirm, EmobenchError, InputError, as_flags, find_name, flag_of
 
 if TYPE_CHECKING:
+    from emobench_assets.datasets.annotations import StoredSample
     from emobench_assets.store.catalog import Catalog, Source
+    from emobench_assets.store.home import Home
     from emobench_assets.workspace import Workspace
 
 EXAMPLES = """
@@ -106,7 +109,7 @@ def _add_benchmark(args: argparse.Namespace) -> int:
     named = [source.subject for source in sources] if args.benchmark == EMOBENCH_ACL else []
     flags = ["--dataset", *named] if named else []
     has_editions = len({source.edition for source in catalog.of(args.benchmark)}) > 1
-    _finish(workspace, f"the {edition} edition in " if has_editions else "", flags)
+    _finish(workspace, f"Added to the {edition} edition in" if has_editions else "Added to", flags)
     return 0
 
 
@@ -116,11 +119,12 @@ _COLUMNS = {
     "clip": "the column with the path of a video or sound file, from FILE's folder (default: clip, unless --text"
     " is given)",
     "id": "the column that names each sample (default: id if there is one, else a hash of the sample)",
-    "group": "a column that tells which samples belong together, such as the speaker; intervals then allow for"
-    " their being alike (default: none)",
+    "group": "a column that marks related samples, such as one speaker's; related samples are weaker evidence"
+    " than independent ones, so this widens the intervals (default: none)",
 }
 _KINDS = [task.flag for task in USER_TASKS]
 _MOST_LABELS_SHOWN = 20
+_FEW_VALUES = 10
 _DATASET_EXAMPLES = r"""
     # A file with the columns "sentence" and "emotion"
     emobench data add dataset tweets.csv --name tweets --text sentence --label emotion
@@ -167,10 +171,12 @@ def _add_dataset(args: argparse.Namespace) -> int:
     from emobench_assets.datasets.user.reading import Columns, read_table
     from emobench_assets.files.text import quoted
     from emobench_assets.runs.data_changes import add_own_dataset
+    from emobench_assets.store.catalog import Catalog
     from emobench_assets.store.home import Home
     from emobench_assets.workspace import Workspace
 
     home = Home.open(create=True)
+    before = [(each.identity, each.content, each.definition) for each in Catalog(home).sources]
     columns = Columns(**{flag: getattr(args, flag) for flag in (*_COLUMNS, "choices", "slice")})
     source = add_own_dataset(
         home,
@@ -189,14 +195,33 @@ def _add_dataset(args: argparse.Namespace) -> int:
         shown = ", ".join(quoted(label) + codes.get(label, "") for label in labels[:_MOST_LABELS_SHOWN])
         print(f"{len(labels):,} labels: {shown}{', ...' if len(labels) > _MOST_LABELS_SHOWN else ''}")
     sys.stdout.flush()
-    if len(prompt := samples_of(workspace.catalog, source.edition, source.subject)[0].prompt) < 2000:
+    samples = samples_of(workspace.catalog, source.edition, source.subject)
+    if len(prompt := samples[0].prompt) < 2000:
         log.info(
             "\nThe first sample's prompt:\n\n%s", "\n".join(f"    {line}" for line in prompt.split("\n"))
         )
+    if definition and definition.task.has_labels and not definition.slices:
+        _hint_at_slice(home, samples)
     # A large dataset's samples need not stay in memory while the tables are made.
+    del samples
     workspace = workspace.with_current_data()
-    _finish(workspace, "", ["--dataset", source.subject])
+    is_same = (source.identity, source.content, source.definition) in before
+    done = f"{source.subject} is unchanged: the same data was already in" if is_same else "Added to"
+    _finish(workspace, done, as_flags({"datasets": source.subject}))
     return 0
+
+
+def _hint_at_slice(home: Home, samples: Sequence[StoredSample]) -> None:
+    for column in samples[0].fields or ():
+        values = {str((sample.fields or {}).get(column)) for sample in samples}
+        if 1 < len(values) <= min(_FEW_VALUES, len(samples) / 2):
+            flag = shlex.join(as_flags({"slice": column}))
+            hint(
+                home,
+                "slice",
+                f"To get the accuracy for each value of a column too, add it again with {flag}.",
+            )
+            return
 
 
 def _remove_dataset(args: argparse.Namespace) -> int:
@@ -275,7 +300,9 @@ def add_arguments(parser: Parser) -> None:
         _add_benchmark_command(add, name)
     for kind in add.commands.values():
         kind.add_argument("--append", action="store_true", help="add to what is there, and do not replace it")
-        add_yes(kind, "replace data that models have answered, which takes their replies out of the results")
+        add_yes(
+            kind, "replace data whose replies would stop counting, or append samples that are there already"
+        )
         add_verbose(kind)
     own.put_first("--name", "--label", "--text", "--clip", "--question")
 
@@ -328,18 +355,18 @@ def print_samples(catalog: Catalog, sources: Sequence[Source]) -> None:
         log.warning("Samples without a clip can be asked only with --modalities text.")
 
 
-def _finish(workspace: Workspace, edition: str, flags: Sequence[str]) -> None:
+def _finish(workspace: Workspace, done: str, flags: Sequence[str]) -> None:
     from emobench_assets.cli.shared.tables import refresh_tables
     from emobench_assets.runs.notes import last_access
 
     home, journal = workspace.home, workspace.journal
     refresh_tables(home)
     sys.stdout.flush()
-    log.info("\nAdded to %s%s.", edition, home.root)
+    log.info("\n%s %s.", done, home.root)
     if workspace.settings.models:
         model = []
     elif asked := next((name for name in journal.models() if last_access(journal, name)), None):
-        model = ["--model", asked]
+        model = as_flags({"models": asked})
     else:
         model = ["--model", "NAME", "--platform", "PLATFORM"]
         hint(

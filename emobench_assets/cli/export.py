@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from emobench_assets.cli.shared.output import FOR_PAPERS, render_table
 from emobench_assets.cli.shared.parser import Parser
-from emobench_assets.datasets.datasets import find_dataset
+from emobench_assets.datasets.datasets import OWN, Dataset, find_dataset
 from emobench_assets.datasets.emobench_m.result_files import write_results
 from emobench_assets.errors import InputError, find_name, require_name
 from emobench_assets.files.writing import atomic_path, write_text
@@ -21,6 +21,7 @@ from emobench_assets.questionnaires.result_files import write_jsonl_results, wri
 from emobench_assets.questionnaires.situations import CONTROL, find_emotion
 from emobench_assets.results.opening import open_tables
 from emobench_assets.store.home import Home
+from emobench_assets.store.table import CUSTOM, Row
 from emobench_assets.study.variants import find_variant
 from emobench_assets.workspace import Workspace, known_datasets
 
@@ -32,27 +33,35 @@ if TYPE_CHECKING:
 EXAMPLES = """
     # Every score, for a spreadsheet
     emobench export scores.csv --table metrics
-    # One model's reply to each sample
-    emobench export replies.csv --table predictions --model gpt-5.4
+    # One model's reply to each sample of your dataset, beside its text
+    emobench export replies.csv --dataset tweets --model gpt-5.4
     # One model's answers in the form that EmoBench-M's eval.py reads
     emobench export meld.json --dataset MELD --model gpt-5.4
 """
 
 _KEYS = ("model", "round", "variant", "edition")
+_SUBJECTS = ("dataset", "questionnaire")
 
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("output", type=Path, metavar="FILE", help="the file to write")
-    what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument(
+    parser.add_argument(
         "--table",
-        help="write this table, such as metrics or predictions, as .csv, .json, .parquet, .md or .tex",
+        help="write this table, such as metrics or predictions, as .csv, .json, .parquet, .md or .tex"
+        " (default: none)",
     )
-    what.add_argument("--dataset", help="write a model's answers to it for eval.py, as .json, .jsonl or .csv")
+    what = parser.add_mutually_exclusive_group()
     what.add_argument(
-        "--questionnaire", help="write a model's responses to it in EmotionBench's form, as .jsonl or .csv"
+        "--dataset",
+        help="write a model's answers to this dataset, as .json, .jsonl or .csv that eval.py reads; with --table,"
+        " write only this dataset's rows (default: none)",
+    )
+    what.add_argument(
+        "--questionnaire",
+        help="write a model's responses to this questionnaire, as .jsonl or .csv in EmotionBench's form; with"
+        " --table, write only this questionnaire's rows (default: none)",
     )
     for key in _KEYS:
         default = "the model's latest" if key == "round" else "the only one"
@@ -67,17 +76,23 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    home = Home.open()
-    if args.emotion and not args.questionnaire:
-        raise InputError("--emotion goes with --questionnaire.")
-    workspace = Workspace(open_tables(home))
+    if not (args.table or args.dataset or args.questionnaire):
+        raise InputError(
+            "Give --table, --dataset or --questionnaire. For example:\n  emobench export scores.csv --table metrics"
+        )
+    if args.emotion and (args.table or not args.questionnaire):
+        raise InputError("--emotion goes with --questionnaire, and not with --table or --dataset.")
+    workspace, existed = Workspace(open_tables(Home.open())), args.output.is_file()
     export = _export_table if args.table else _export_predictions if args.dataset else _export_responses
     what = "rows" if args.table else "predictions" if args.dataset else "responses"
-    print(f"Wrote {export(workspace, args)} {what} to {args.output}")
+    rows = export(workspace, args)
+    variant = f" of the variant {rows['variant'][0]}" if args.variant and rows.height else ""
+    written = f"{rows.height} {what}{variant}"
+    print(f"Replaced {args.output} with {written}" if existed else f"Wrote {written} to {args.output}")
     return 0
 
 
-def _export_table(workspace: Workspace, args: argparse.Namespace) -> int:
+def _export_table(workspace: Workspace, args: argparse.Namespace) -> pl.DataFrame:
     from emobench_assets.store.snapshot import query
 
     tables = query(workspace.home, "SHOW TABLES")["name"].to_list()
@@ -85,15 +100,21 @@ def _export_table(workspace: Workspace, args: argparse.Namespace) -> int:
     formats = {".csv": "csv", ".parquet": "parquet", ".json": "json", ".md": "markdown", ".tex": "latex"}
     form = formats[_ending(args.output, *formats)]
     frame = query(workspace.home, "FROM query_table(?)", [table])
-    for key in (key for key in _KEYS if getattr(args, key) is not None):
-        if key not in frame.columns:
-            raise InputError(f"{table} has no column {key}. Leave --{key} out.")
-        frame = _only(frame, key, getattr(args, key))
     if frame.is_empty():
-        log.warning(
-            "The table %s is empty. Datasets have their scores in metrics, and questionnaires in comparisons.",
-            table,
+        advice = (
+            "It compares a questionnaire's situations with its control. For a table that compares models, run"
+            " `emobench compare A B --format latex > FILE`."
+            if table == "comparisons"
+            else "Datasets have their scores in metrics, and questionnaires in comparisons."
         )
+        if form in FOR_PAPERS:
+            raise InputError(f"The table {table} is empty, so nothing was written. {advice}")
+        log.warning("The table %s is empty. %s", table, advice)
+    for key in (key for key in (*_SUBJECTS, *_KEYS) if getattr(args, key) is not None):
+        column = "subject" if key in _SUBJECTS and key not in frame.columns else key
+        if column not in frame.columns:
+            raise InputError(f"The table {table} has no column {key}. Leave --{key} out.")
+        frame = _only(frame, column, key, getattr(args, key))
     if form == "parquet":
         with atomic_path(args.output) as draft:
             frame.write_parquet(draft)
@@ -103,7 +124,7 @@ def _export_table(workspace: Workspace, args: argparse.Namespace) -> int:
         frame = frame.drop("votes", strict=False) if form in FOR_PAPERS else frame
         rows = _public_rows(workspace, frame) if form in FOR_PAPERS else frame.rows()
         write_text(args.output, render_table(frame.columns, rows, form))
-    return frame.height
+    return frame
 
 
 def _public_rows(workspace: Workspace, frame: pl.DataFrame) -> list[tuple[object, ...]]:
@@ -116,15 +137,30 @@ def _public_rows(workspace: Workspace, frame: pl.DataFrame) -> list[tuple[object
     return [tuple(with_texts(cell, changes.get(name, str)) for name, cell in row.items()) for row in rows]
 
 
-def _export_predictions(workspace: Workspace, args: argparse.Namespace) -> int:
+def _export_predictions(workspace: Workspace, args: argparse.Namespace) -> pl.DataFrame:
     _ending(args.output, ".json", ".jsonl", ".csv")
     dataset = find_dataset(args.dataset, known_datasets(workspace.home))
     frame = _rows_of_one_evaluation(workspace.home, "predictions", dataset.name, args)
-    write_results(args.output, dataset, frame)
-    return frame.height
+    is_own = dataset.benchmark == OWN
+    write_results(args.output, dataset, frame, _text_and_slices(workspace, dataset) if is_own else {})
+    return frame
 
 
-def _export_responses(workspace: Workspace, args: argparse.Namespace) -> int:
+def _text_and_slices(workspace: Workspace, dataset: Dataset) -> dict[str, Row]:
+    """By each sample's id, so that users can match the answers to the rows of their own file."""
+    from emobench_assets.datasets.annotations import samples_of
+    from emobench_assets.datasets.metrics import slice_value
+
+    return {
+        sample.sample_id: {
+            "text": sample.text,
+            **{name: slice_value(sample.fields or {}, name) for name in dataset.slices},
+        }
+        for sample in samples_of(workspace.catalog, CUSTOM, dataset.name)
+    }
+
+
+def _export_responses(workspace: Workspace, args: argparse.Namespace) -> pl.DataFrame:
     from emobench_assets.questionnaires.materials import Materials
 
     ending = _ending(args.output, ".jsonl", ".json", ".csv")
@@ -139,7 +175,7 @@ def _export_responses(workspace: Workspace, args: argparse.Namespace) -> int:
         write_wide_results(args.output, frame, materials.questionnaire(frame["edition"][0], name))
     else:
         write_jsonl_results(args.output, frame)
-    return frame.height
+    return frame
 
 
 def _rows_of_one_evaluation(home: Home, table: str, subject: str, args: argparse.Namespace) -> pl.DataFrame:
@@ -153,7 +189,9 @@ def _rows_of_one_evaluation(home: Home, table: str, subject: str, args: argparse
         if wanted is not None:
             require_name(wanted, values, f'There are no rows of {key} "{wanted}".')
         elif len(values) > 1:
-            raise InputError(f"{subject} has results of several {key}s: {', '.join(values)}. Give --{key}.")
+            raise InputError(
+                f"{subject} has results of several {key}s: {', '.join(values)}. Choose one with --{key}."
+            )
         return str(wanted or values[0])
 
     with Results.open(home) as results:
@@ -172,19 +210,21 @@ def _rows_of_one_evaluation(home: Home, table: str, subject: str, args: argparse
         ids = [id_ for id_ in ids if id_.variant == variant]
         id_ = ids[0]._replace(edition=one("edition", ids))
         if note := note_of(results.caveats.get(id_, ())):
-            log.warning("The file has no place for this note: %s", note)
+            log.warning("The file does not include this note on the results: %s", note)
         return results.rows(table, [id_])
 
 
-def _only(frame: pl.DataFrame, key: str, wanted: str) -> pl.DataFrame:
+def _only(frame: pl.DataFrame, column: str, key: str, wanted: str) -> pl.DataFrame:
     values, complaint = (
-        frame[key].drop_nulls().unique().sort().to_list(),
+        frame[column].drop_nulls().unique().sort().to_list(),
         f'There are no rows of {key} "{wanted}".',
     )
     if key == "variant":
         wanted = find_variant(wanted, values, complaint)
+    elif key in _SUBJECTS:
+        wanted = find_name(wanted, values, complaint)
     require_name(wanted, values, complaint)
-    return frame.filter(frame[key] == wanted)
+    return frame.filter(frame[column] == wanted)
 
 
 def _ending(path: Path, *allowed: str) -> str:

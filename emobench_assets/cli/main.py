@@ -11,6 +11,7 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import NoReturn
 
 from emobench_assets.cli.shared import terminal
@@ -20,7 +21,7 @@ from emobench_assets.errors import ConsentError, EmobenchError, describe, is_int
 from emobench_assets.store import damage
 
 # A command's module has a docstring, EXAMPLES, `add_arguments(parser)` and `main(args)`, which returns the exit
-# status. Only the module of the command that was typed is imported.
+# status. Only the module of the command that was typed is imported. The file that it writes is `args.output`.
 GROUPS = {
     "Evaluate models": {
         "data": "add a benchmark's data or your own",
@@ -150,6 +151,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = parse(argv or ["help"])
         if getattr(args, "verbose", False):
             log.setLevel(logging.DEBUG)
+        _check_output(getattr(args, "output", None))
         status: int = args.main(args)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -160,6 +162,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         message, status = _ending(error, argv)
         terminal.write(sys.stderr, f"{message}\n")
     return status
+
+
+def _check_output(path: Path | None) -> None:
+    if path and path.is_file():
+        from emobench_assets.store.catalog import refuse_to_overwrite_data
+        from emobench_assets.store.home import Home
+
+        refuse_to_overwrite_data(Home.locate(), path)
 
 
 def _ending(error: BaseException, argv: Sequence[str]) -> tuple[str, int]:

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE.zip", help="the zip to write")
+    parser.add_argument("output", type=Path, metavar="FILE.zip", help="the zip to write")
     parser.add_argument("--model", nargs="+", action="extend", help="only these models (default: all)")
 
 
@@ -30,14 +30,15 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.sharing.renaming import stored_name
     from emobench_assets.workspace import Workspace
 
-    if args.file.suffix.lower() != ".zip":
-        raise InputError(f"{args.file}: a pack is a zip. Give a name that ends in .zip.")
+    if args.output.suffix.lower() != ".zip":
+        raise InputError(f"{args.output}: a pack is a zip. Give a name that ends in .zip.")
     journal = (workspace := Workspace.open()).journal
     models = list(dict.fromkeys(stored_name(journal, name) for name in args.model or journal.models()))
-    done = "Replaced" if args.file.exists() else "Wrote"
-    results, warnings = pack(workspace, args.file, models)
+    done = "Replaced" if args.output.exists() else "Wrote"
+    results, warnings = pack(workspace, args.output, models)
     print(
-        f"{done} {args.file}, with {count_replies(results.lines)} of {', '.join(results.models)}.", flush=True
+        f"{done} {args.output}, with {count_replies(results.lines)} of {', '.join(results.models)}.",
+        flush=True,
     )
     results.warn_of_batches()
     for warning in warnings:

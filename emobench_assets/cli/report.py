@@ -62,13 +62,13 @@ def add_arguments(parser: Parser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.tables import refresh_tables
+    from emobench_assets.files.display import count
     from emobench_assets.files.writing import write_text
     from emobench_assets.results.opening import open_tables
     from emobench_assets.store.digests import slug
     from emobench_assets.store.home import Home
     from emobench_assets.views.report.data import read_report
     from emobench_assets.views.report.page import render
-    from emobench_assets.views.wording import count
 
     _check(args)
     home = Home.open()

@@ -115,7 +115,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.llm.spec import ModelSpec
     from emobench_assets.runs.preflight import make_plan
     from emobench_assets.settings import validated
-    from emobench_assets.store.catalog import DraftCatalog
+    from emobench_assets.store.catalog import DraftCatalog, refuse_to_overwrite_data
     from emobench_assets.store.home import Home
     from emobench_assets.workspace import Workspace
 
@@ -147,6 +147,8 @@ def main(args: argparse.Namespace) -> int:
             if selection.one_condition
             else []
         )
+        for file in files:
+            refuse_to_overwrite_data(home, file.path)
         plan = condition_files.holding(plan, files)
         if args.dry_run:
             return forecasts.print_forecast(workspace, plan, args.verbose)

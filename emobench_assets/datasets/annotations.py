@@ -119,6 +119,17 @@ def appended(
     return list(by_id.values())
 
 
+def count_repeats(earlier: Sequence[StoredSample], samples: Sequence[StoredSample]) -> int:
+    """How many of the samples have a new id, but the text, clip and choices of an earlier one."""
+
+    def content(sample: StoredSample) -> tuple[str, str, str]:
+        words = sample.text or ("" if sample.clip else sample.prompt)
+        return words, sample.clip_hash or sample.clip, repr(sample.choices)
+
+    ids, contents = {sample.sample_id for sample in earlier}, set(map(content, earlier))
+    return sum(sample.sample_id not in ids and content(sample) in contents for sample in samples)
+
+
 def notice_changed_clips(
     catalog: Catalog, edition: str, dataset: str, check: BeforeChange
 ) -> list[StoredSample]:

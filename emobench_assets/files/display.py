@@ -4,12 +4,13 @@
 `files.latex` writes the same table for a paper, and `cli.shared.terminal` for a terminal.
 """
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
-from itertools import count, pairwise, product
+from itertools import pairwise, product
 from string import ascii_lowercase
 from typing import Self
 
@@ -24,6 +25,10 @@ _LONG_KEY, _LONG_CELL = 18, 36
 def printable(text: str, kept: str = "\n\r\t") -> str:
     """With each unprintable character but those `kept` spelled as Python does."""
     return UNPRINTABLE.sub(lambda found: found[0] if found[0] in kept else ascii(found[0])[1:-1], text)
+
+
+def count(amount: int, noun: str, plural: str | None = None) -> str:
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
 
 def listed(items: Iterable[str], most: int = 3) -> str:
@@ -108,7 +113,9 @@ class DisplayTable:
     @cached_property
     def footnotes(self) -> dict[str, str]:
         """The letter of each note: a to z, then aa, ab and so on."""
-        letters = ("".join(word) for size in count(1) for word in product(ascii_lowercase, repeat=size))
+        letters = (
+            "".join(word) for size in itertools.count(1) for word in product(ascii_lowercase, repeat=size)
+        )
         notes = dict.fromkeys(cell.note for row in self.rows for cell in row if cell.note)
         return dict(zip(notes, letters, strict=False))
 
@@ -217,7 +224,7 @@ def to_html(
         if table.starts_group(index):
             heading = escape(table.heading(index))
             lines.append(f'<tr class="heading"><td colspan="{len(row)}">{heading}</td></tr>')
-        lines.append(f"<tr>{''.join(map(written, row, count()))}</tr>")
+        lines.append(f"<tr>{''.join(map(written, row, itertools.count()))}</tr>")
     return "\n".join([*lines, "</tbody>", "</table>"])
 
 

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
 
-from emobench_assets.errors import EmobenchError, InputError, suggest
+from emobench_assets.errors import EmobenchError, InputError, nearest, suggest
 from emobench_assets.llm.base import BatchChat, LLMChat, VideoForm
 from emobench_assets.llm.services import SERVICES, Redactor, address, check_access
 from emobench_assets.llm.spec import MODALITIES, SETTINGS, Modality, ModelSpec, refuse_settings
@@ -22,6 +22,10 @@ BUILT_IN = {
     "openkey": "emobench_assets.llm.hosted.own_server:OwnServerChat",
     "local": "emobench_assets.llm.local.chat:LocalChat",
 }
+_PURPOSES = {
+    "openkey": "any OpenAI-compatible server, such as vLLM, Ollama or llama.cpp; give --base-url too",
+    "local": "a Hugging Face model that emobench loads on this machine",
+}
 KEY_VARIABLES = {name: service.key_variables for name, service in SERVICES.items()}
 _IDLE_SETTINGS: dict[VideoForm, tuple[str, ...]] = {
     "frames": ("video_url",),
@@ -35,13 +39,23 @@ def platform_names(custom: Mapping[str, str] = {}) -> list[str]:
     return list(dict.fromkeys([*BUILT_IN, *_installed(), *custom]))
 
 
+def platform_choices(custom: Mapping[str, str] = {}) -> str:
+    """For a message: the names, and what those are for whose name does not say."""
+    own = [name for name in platform_names(custom) if name not in BUILT_IN]
+    hosted = [name for name in BUILT_IN if name not in _PURPOSES]
+    lines = [f"{', '.join(hosted)}: that provider's API", *(f"{n}: {use}" for n, use in _PURPOSES.items())]
+    return "".join(f"\n  {line}" for line in [*lines, *[f"{', '.join(own)}: added by you"] * bool(own)])
+
+
 def platform_class(name: str, custom: Mapping[str, str] = {}, search: Path | None = None) -> type[LLMChat]:
     """The class behind a name, or behind "module:Class". `search` is a further folder to import from."""
     if name in BUILT_IN and name in custom:
         raise InputError(f'emobench.yaml, platforms: "{name}" is built in. Give yours another name.')
     target = BUILT_IN.get(name) or custom.get(name) or (name if ":" in name else _installed().get(name))
     if target is None:
-        raise InputError(f'There is no platform "{name}". {suggest(name, platform_names(custom))}')
+        near = nearest(name, platform_names(custom))
+        advice = f'Did you mean "{near}"?' if near else f"Choose from:{platform_choices(custom)}"
+        raise InputError(f'There is no platform "{name}". {advice}')
     # It stays on the path, as the user's module may import its neighbours later.
     if search is not None and name not in BUILT_IN and str(search) not in sys.path:
         sys.path.append(str(search))

@@ -4,12 +4,19 @@ import logging
 import shlex
 from collections.abc import Iterator, Sequence
 
-from emobench_assets.datasets.annotations import appended, sample_sources, samples_of
-from emobench_assets.datasets.user.adding import add_dataset
+from emobench_assets.datasets.annotations import (
+    StoredSample,
+    appended,
+    count_repeats,
+    sample_sources,
+    samples_of,
+)
+from emobench_assets.datasets.user.adding import add_dataset, id_from_content
 from emobench_assets.datasets.user.definitions import definition_of
 from emobench_assets.datasets.user.labels import GivenLabels
 from emobench_assets.datasets.user.reading import Columns, Table
 from emobench_assets.errors import Confirm, InputError, Objection, as_flags
+from emobench_assets.files.display import count
 from emobench_assets.files.grid import field_name
 from emobench_assets.questionnaires.materials import SITUATIONS_SUBJECT
 from emobench_assets.results.hidden_replies import replacements
@@ -37,44 +44,71 @@ def add_own_dataset(
     **flags: bool | Sequence[str] | None,
 ) -> Source:
     load_settings(home, adding=[name])
-    catalog = asking_catalog(home, append, confirm)
+    catalog = asking_catalog(home, append, confirm, columns.id)
     return add_dataset(catalog, own_name(catalog, name), table, columns, question, append, labels, **flags)
 
 
-def asking_catalog(home: Home, append: bool, confirm: Confirm) -> Catalog:
+def asking_catalog(home: Home, append: bool, confirm: Confirm, id_column: str | None = None) -> Catalog:
     """A catalog that asks before an addition changes the results."""
-    return Catalog(home, lambda before, after: confirm(list(_objections(before, after, append))))
+    return Catalog(home, lambda before, after: confirm(list(_objections(before, after, append, id_column))))
 
 
-def _objections(before: Catalog, after: Catalog, append: bool) -> Iterator[Objection]:
+def _objections(before: Catalog, after: Catalog, append: bool, id_column: str | None) -> Iterator[Objection]:
     changes = list(replacements(before, after))
     can_append = not append and all(_can_append(before, after, old, new) for old, new, n in changes if n)
     for old, new, hidden in changes:
+        repeats = _repeats(before, after, new) if append or hidden else 0
+        if append and repeats:
+            yield Objection(
+                f"{new.subject} already has the text or clip of {count(repeats, 'sample')} that you are appending."
+                " Each would be asked again and count twice, which makes intervals too narrow and p-values too"
+                " small. Remove them from the file, or leave --append out to replace the dataset."
+            )
         has_editions = len({source.edition for source in after.of(new.benchmark)}) > 1
-        edition = f" in the {new.edition} edition" if has_editions else ""
-        change = f"{new.subject} ({old.size:,} rows{edition}) with {new.size:,}" if old else new.subject
+        name = f"the {new.edition} edition of {new.subject}" if has_editions else new.subject
+        sizes = f" ({count(old.size, 'row')} before, {new.size:,} now)" if old else ""
         if hidden:
-            is_asked_anew = (
-                old
-                and old.definition
-                and new.definition
-                and any(old.definition[part] != new.definition[part] for part in ("labels", "question"))
-            )
             text = (
-                f"This replaces {change}, and takes {hidden:,} paid replies out of the tables. They stay"
-                " stored, and come back with the earlier data."
-                + (" The labels or the question differ, and so does every prompt." if is_asked_anew else "")
+                f"This replaces {name}{sizes}, and {count(hidden, 'stored reply', 'stored replies')} would no longer"
+                " count in any score. Nothing is deleted: add the earlier data again to get the scores back."
             )
-            instead = {"append": True} if can_append and not is_asked_anew else {}
-            yield Objection(text, "To keep what is there and add to it", instead)
+            if old and _is_asked_anew(old, new):
+                yield Objection(f"{text} The labels or the question differ, so every prompt changes.")
+            elif old and repeats and not append and new.definition:
+                yield _new_ids(text, samples_of(before, old.edition, old.subject), id_column)
+            else:
+                instead = {"append": True} if can_append else {}
+                yield Objection(text, "To keep what is there and add to it", instead)
         if old and (left_out := _left_out(before, old, new)):
             yield left_out
         elif old and not (append or hidden):
-            log.info("This replaces %s. No reply leaves the tables.", change)
+            log.info("Replacing %s%s. Every stored reply still counts.", name, sizes)
+
+
+def _is_asked_anew(old: Source, new: Source) -> bool:
+    before, after = old.definition, new.definition
+    return bool(before and after and any(before[part] != after[part] for part in ("labels", "question")))
+
+
+def _repeats(before: Catalog, after: Catalog, new: Source) -> int:
+    if new not in sample_sources(after) or not (old := before.to_append_to(*new.identity)):
+        return 0
+    return count_repeats(
+        samples_of(before, old.edition, old.subject), samples_of(after, new.edition, new.subject)
+    )
+
+
+def _new_ids(text: str, earlier: Sequence[StoredSample], id_column: str | None) -> Objection:
+    text += " Replies are matched to samples by id, and samples that it already has would get other ids."
+    if id_column and all(sample.sample_id.startswith(id_from_content(sample)) for sample in earlier):
+        return Objection(text, "To keep the replies, leave the column of ids out, as before", {"id": None})
+    return Objection(
+        f"{text} To keep the replies, give the samples the same ids, and the same --id, as before."
+    )
 
 
 def _can_append(before: Catalog, after: Catalog, old: Source | None, new: Source) -> bool:
-    """Situations can be added to, and samples whose ids are free. A questionnaire can only be replaced."""
+    """Situations can be added to, and samples that are new. A questionnaire can only be replaced."""
     if old is None or new not in sample_sources(after):
         return new.subject == SITUATIONS_SUBJECT
     try:
@@ -83,7 +117,7 @@ def _can_append(before: Catalog, after: Catalog, old: Source | None, new: Source
         )
     except InputError:
         return False
-    return True
+    return not _repeats(before, after, new)
 
 
 def _left_out(catalog: Catalog, old: Source, new: Source) -> Objection | None:
@@ -104,11 +138,15 @@ def _left_out(catalog: Catalog, old: Source, new: Source) -> Objection | None:
         had["labels"] = listed.words
     if not had:
         return None
-    effects = {"group": "intervals", "slice": "slices", "labels": "labels or their codes"}
+    effects = {
+        "group": "its intervals would treat related samples as independent",
+        "slice": "it would lose the accuracy for each value of a column",
+        "labels": "its labels or their codes would change",
+    }
     flags = {flag: before.slices if flag == "slice" else value for flag, value in had.items()}
     return Objection(
-        f"{new.subject} has results, and was added with {shlex.join(as_flags(flags))}. Without that its"
-        f" {' and '.join(map(effects.__getitem__, had))} change.",
-        "To keep them",
+        f"{new.subject} has results, and was added with {shlex.join(as_flags(flags))}. This command leaves"
+        f" that out, so {', and '.join(map(effects.__getitem__, had))}.",
+        "To keep it as it was",
         had,
     )

@@ -16,7 +16,7 @@ from emobench_assets.errors import EmobenchError, InputError, nearest
 from emobench_assets.llm.base import BatchChat
 from emobench_assets.llm.in_memory import FUNCTION
 from emobench_assets.llm.prices import BATCH_SHARES, cost, has_price
-from emobench_assets.llm.registry import check_settings, platform_names, resolve_modalities
+from emobench_assets.llm.registry import check_settings, platform_choices, resolve_modalities
 from emobench_assets.llm.spec import MODALITIES, Modality, ModelSpec
 from emobench_assets.runs.notes import last_access, usual_platform, was_asked_about, with_last_settings
 from emobench_assets.runs.plan import ModelRun, Plan
@@ -310,6 +310,11 @@ class Planner:
 
     def _specs(self, model: str, overrides: Mapping[str, Any]) -> list[ModelSpec]:
         entries = [spec.model_dump(exclude_unset=True) for spec in self._entries(model)]
+        if "," in model and not entries and model not in self._journal.models():
+            raise InputError(
+                f"Separate models with spaces, not commas: --model {shlex.join(filter(None, model.split(',')))}."
+                f' If "{model}" is one name, list it under `models` in {self._home.settings}.'
+            )
         entries = entries or [last_access(self._journal, model)]
         has_platform = "platform" in {**entries[0], **overrides}
         if (model in self.rounds or not has_platform) and (renamed := renamed_to(self._journal, model)):
@@ -327,7 +332,7 @@ class Planner:
             hint = f'Did you mean "{near}"? ' if near else ""
             raise InputError(
                 f'No platform is known for "{model}". {hint}For a new model, give --platform, which says where it'
-                f" runs: {', '.join(platform_names(self.settings.platforms))}."
+                f" runs:{platform_choices(self.settings.platforms)}"
             )
         specs = []
         for entry in entries:

@@ -18,7 +18,7 @@ import polars as pl
 
 from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.files.writing import write_json
-from emobench_assets.store.digests import digest
+from emobench_assets.store.digests import digest, file_digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal import now
 from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set, to_stored
@@ -263,6 +263,23 @@ class DraftCatalog(Catalog):
 
     def _change(self, change: Callable[[list[Source]], list[Source]]) -> None:
         self.sources = change(self.sources)
+
+
+def refuse_to_overwrite_data(home: Home, output: Path) -> None:
+    """The home keeps the samples, but not the file as the user wrote it, which may be their only copy."""
+    if not output.is_file():
+        return
+    sources = Catalog(home).sources
+    content = file_digest(output) if any(source.sha256 for source in sources) else ""
+    for source in sources:
+        is_same = source.sha256 == content
+        with suppress(OSError):  # The origin may be gone, or no path.
+            is_same |= Path(source.origin).is_absolute() and output.samefile(source.origin)
+        if is_same:
+            raise InputError(
+                f"{output} is the file that {source.subject} was added from, so it was not overwritten. Choose"
+                " another name."
+            )
 
 
 SOURCES = Table(

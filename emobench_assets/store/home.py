@@ -74,6 +74,12 @@ class Home:
     def open(cls, create: bool = False, given: Path | str | None = None) -> Home:
         home = cls.locate(given)
         if not create and not home.root.is_dir():
+            for above in (folder / home.root.name for folder in home.root.parent.parents):
+                if os.access(cls(above)._format_file, os.R_OK):
+                    raise InputError(
+                        f"There is no home at {home.root}, but there is one at {above}. Run the command from"
+                        f" {above.parent}, or set EMOBENCH_HOME to that home."
+                    )
             raise InputError(
                 f"There is no home at {home.root}. Start one with `emobench demo`, `emobench data add` or"
                 " `emobench import`, or set EMOBENCH_HOME to yours."

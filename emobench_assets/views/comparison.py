@@ -7,14 +7,13 @@ from functools import cached_property
 
 from emobench_assets.datasets.datasets import Datasets
 from emobench_assets.datasets.metrics import headline_metric
-from emobench_assets.files.display import Cell, DisplayTable, listed
+from emobench_assets.files.display import Cell, DisplayTable, count, listed
 from emobench_assets.results.choice import Distinctions
 from emobench_assets.results.compare import Comparison, Difference
 from emobench_assets.results.records import EvaluationId, grouped
 from emobench_assets.store.table import RESULT_KEYS, STARTER, STARTER_NOTE, Row
 from emobench_assets.views.wording import (
     PLAIN_TERMS,
-    count,
     figure_cell,
     interval,
     joined,

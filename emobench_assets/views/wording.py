@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
-from emobench_assets.files.display import Cell
+from emobench_assets.files.display import Cell, count
 
 if TYPE_CHECKING:
     from emobench_assets.results.records import Figure, Robustness
@@ -72,10 +72,6 @@ def p_phrase(p: float) -> str:
 
 def dollars(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
-
-
-def count(amount: int, noun: str, plural: str | None = None) -> str:
-    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
 
 def joined(parts: Iterable[str | None], separator: str = " ") -> str:

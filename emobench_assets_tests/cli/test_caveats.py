@@ -43,6 +43,8 @@ def test_commands_that_read_the_tables_say_when_they_are_behind(user, lab):
     before = [user.run(*command) for command in commands]
     assert not any("behind" in result.err for result in before)
     lab.ask()
+    for written in user.folder.glob("out.*"):
+        written.unlink()
     for command, earlier in zip(commands, before, strict=True):
         result = user.run(*command)
         assert "`emobench status`" in result.err and result.out == earlier.out

@@ -39,8 +39,8 @@ def test_replaced_samples_are_announced_with_the_replies_that_they_hide(user, la
     assert lab.home.catalog.read_bytes() == before
 
     said = add(user, "emobench-m", "bench", "--yes").err
-    assert "replaces MOSI (4 rows) with 3, and takes 1 paid" in said
-    assert f"replaces smile (4 rows) with 2, and takes {4 + 4 * 2} paid" in said
+    assert "replaces MOSI (4 rows before, 3 now), and 1 stored reply would" in said
+    assert f"replaces smile (4 rows before, 2 now), and {4 + 4 * 2} stored replies" in said
     assert user.sql(COUNT) == [(3,)]
 
 
@@ -58,7 +58,7 @@ def test_situations_are_replaced_with_a_yes_or_appended(user, lab):
     assert lab.ask(repeat=2) == 2
     said = add(user, "emotionbench", first, status=2).err
     assert (
-        "replaces situations (3 rows in the custom edition) with 2, and takes 2 paid" in said
+        "replaces the custom edition of situations (3 rows before, 2 now), and 2 stored" in said
         and "--append" in said
     )
 
@@ -85,7 +85,7 @@ def test_a_corrected_file_that_comes_alone_keeps_the_clips_and_their_replies(use
     records = json.loads((folder / "benchmark_json/MOSI.json").read_text())
     records[0]["conversations"][1]["value"] = "negative"
     (user.folder / "MOSI.json").write_text(json.dumps(records))
-    assert "No reply leaves the tables" in add(user, "emobench-m", "MOSI.json").err
+    assert "Every stored reply still counts" in add(user, "emobench-m", "MOSI.json").err
     assert user.sql("SELECT expected, correct FROM predictions") == [("negative", False)]
     assert lab.ask(**asked) == 1 and lab.server.calls[-1].pictures
 

@@ -69,10 +69,10 @@ def test_help_run_is_run_help_with_the_common_flags_first(user, capsys):
         ("status --format jsno", 'Did you mean "json"?'),
         ("run --limit ten", '--limit cannot be "ten". Give a whole number.'),
         ("data add emotionbench --no-clips", "--no-clips is for emobench-m"),
-        ("data add tweets.csv", "For example:\n  emobench data add dataset tweets.csv --name"),
-        ("compare", "Give A and B. For example:\n  emobench compare "),
+        ("data add tweets.csv", "missing before the file:\n  emobench data add dataset tweets.csv\n"),
+        ("compare a", "B is missing: the model to test"),
         ("export f.csv", "Give --table, --dataset or --questionnaire."),
-        ("run gpt", 'Unknown argument "gpt". For example:\n  emobench run --model '),
+        ("sql a b", 'Unknown argument "b". For example:\n  emobench sql'),
     ],
 )
 def test_a_slip_gets_the_nearest_name_or_an_example(user, typed, said):

@@ -106,5 +106,5 @@ def test_export_then_import_loses_nothing(user, server):
     replies = user.sql("SELECT reply FROM predictions WHERE model = ?", MODEL)
     assert pl.read_parquet("all.parquet").select("reply").rows() == replies
     assert duckdb.sql("SELECT count(*) FROM 'all.csv'").fetchall() == [(6,)]
-    assert "Give --model" in user.run("export", "x.json", "--dataset", "MOSI", status=2).err
+    assert "Choose one with --model" in user.run("export", "x.json", "--dataset", "MOSI", status=2).err
     assert 'Did you mean "metrics"' in user.run("export", "x.csv", "--table", "metric", status=2).err

@@ -6,6 +6,9 @@ import shlex
 
 import pytest
 
+from emobench_assets.store.home import Home
+from emobench_assets.views.report.data import read_report
+from emobench_assets.views.report.page import render
 from emobench_assets_tests.support.lab import PRICE, entry
 
 TERMS = re.compile(r"\b(round|variant|edition|journal|subject)s?\b", re.IGNORECASE)
@@ -27,6 +30,12 @@ def next_step(result):
     program, *words = shlex.split(result.err.splitlines()[-1])
     assert program == "emobench"
     return words
+
+
+def test_a_report_on_ones_own_data_has_no_published_model_and_says_dataset(user):
+    user.run(*RUN, "alpha")
+    page = render(read_report(Home.open()))
+    assert "Scores by dataset" in page and not re.search("Gemini|Scenario|Subject", page)
 
 
 def test_a_home_with_one_round_variant_and_edition_shows_none_of_the_words(user):
@@ -122,7 +131,8 @@ def test_export_and_remove_take_a_part_of_a_variant(user):
     for flags in ([], ["--system", "Be kind."], ["--system", "Be kind.", "--temperature", 1]):
         user.run(*RUN, "alpha", *flags)
     for what in (["--table", "predictions"], ["--dataset", "moods"]):
-        assert "Wrote 6 " in user.run("export", "f.csv", *what, "--variant", "temperature=1.0").out
+        said = user.run("export", "f.csv", *what, "--variant", "temperature=1.0").out
+        assert re.search(r" 6 \w+ of the variant text,temperature=1.0,system=", said)
         assert (
             "text,temperature=1.0,system"
             in user.run("export", "f.csv", *what, "--variant", "system", status=2).err

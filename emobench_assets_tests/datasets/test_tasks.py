@@ -57,7 +57,7 @@ def test_a_new_kind_is_added_asked_imported_scored_and_paired(lab, server, monke
     with pytest.raises(InputError, match=r'line 2: "9" in "label" does not fit'):
         add([("a", "Fine", 9)], "4")
     add([("a", "Fine", 4), ("b", "Poor", 1)], "4")
-    with pytest.raises(InputError, match="has stars 4, and these samples have stars 5"):
+    with pytest.raises(InputError, match="with stars 4, and these samples with stars 5"):
         add([("c", "Good", 3)], "5", append=True)
 
     for round_, reply in (("one", "I would say 4."), ("two", "No idea.")):

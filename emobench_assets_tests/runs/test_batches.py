@@ -408,7 +408,7 @@ def test_a_platform_without_batches_is_refused_and_such_a_judge_is_asked_as_usua
 def test_the_commands_submit_show_cancel_and_complete(at, user, server):
     server.batches.hold = True
     assert "with --batch" in user.run("run", "--dry-run").out
-    assert "8 requests wait in open batches" in user.run("run", "--batch", "--no-wait").err
+    assert "8 requests are waiting in open batches" in user.run("run", "--batch", "--no-wait").err
     assert server.batches.all[0].id in user.run("status").out
     assert [row["state"] for row in json.loads(user.run("status", "--format", "json").out)] == ["in batch"]
     assert "No batch is open" in user.run("run", "--cancel-batches", "--questionnaire", "PANAS").out

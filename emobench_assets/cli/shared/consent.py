@@ -3,17 +3,13 @@
 import argparse
 import logging
 import os
-import re
 import shlex
 import signal
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from emobench_assets.errors import ConsentError, Objection, as_flags, flag_of
-
-NEGATIVE = re.compile(r"-\.?\d")
-"""The start of a word that is a value and no flag, as in --labels -1=negative."""
+from emobench_assets.errors import ConsentError, Objection, as_flags, flag_of, looks_like_flag
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +36,7 @@ def command_with(argv: Sequence[str], settings: Mapping[str, object]) -> str:
     replaced = {flag_of(name): isinstance(value, list) for name, value in settings.items() if name != "yes"}
     kept, to_skip = ["emobench"], 0
     for word in argv:
-        if word.startswith("-") and not NEGATIVE.match(word):
+        if looks_like_flag(word):
             flag, has_value, _ = word.partition("=")
             to_skip = 0 if flag not in replaced else len(argv) if replaced[flag] else 1 if has_value else 2
         if to_skip:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from emobench_assets.cli.shared.hints import price_advice
 from emobench_assets.cli.shared.output import print_lines, print_with_needed_columns
 from emobench_assets.errors import EmobenchError, Objection
 from emobench_assets.files.display import printable
@@ -41,6 +42,8 @@ def print_forecast(workspace: Workspace, plan: Plan, verbose: bool = False) -> i
     print_lines([*_totals(lines), *_under_the_cap(workspace, lines)])
     sys.stdout.flush()
     _explain(lines, plan)
+    if any(line.calls and line.cost is None for line in lines):
+        log.info("%s", price_advice(workspace.home))
     return 0
 
 
@@ -52,7 +55,7 @@ def forecast_if_dear(workspace: Workspace, plan: Plan) -> list[Objection]:
     _print_lines(workspace, lines)
     print(flush=True)
     text = f"This will cost about {dollars(cost)}, above the home's max_cost of ${limit:g}, and has no cap."
-    return [Objection(text, "To stop at that", {"max_cost": f"{limit:g}"})]
+    return [Objection(text, "To stop at that cost", {"max_cost": f"{limit:g}"})]
 
 
 def _distinctions(workspace: Workspace, lines: Sequence[Forecast]) -> Distinctions:
@@ -107,7 +110,7 @@ def _print_lines(workspace: Workspace, lines: Sequence[Forecast]) -> None:
         heading,
         *_FIGURES,
         *["with --batch"] * could_batch,
-        "95% interval",
+        "score's margin",
     ]
     print_with_needed_columns(header, rows, _distinctions(workspace, lines).shows)
 
@@ -154,8 +157,8 @@ def _explain(lines: Sequence[Forecast], plan: Plan) -> None:
         )
     if any(line.margin for line in lines):
         log.info(
-            "The interval is the margin of error, in points, that an accuracy of 50% would have. Samples that are"
-            " alike, such as one speaker's, widen it."
+            "The score's margin is how far, in points, an accuracy near 50% could be off with this many samples"
+            " (its 95% interval). Related samples, such as one speaker's, widen it."
         )
     if any(model_run.role == READER for model_run in plan.with_reviewers):
         log.info("The second reader also gets one call for each new reply that the rules cannot read.")

@@ -24,5 +24,12 @@ def hint(home: Home, name: str, text: str) -> None:
         log.debug("The hint will be shown again: %s", error)
 
 
+def price_advice(home: Home) -> str:
+    return (
+        f"To see what a model costs, list it under `models` in {home.settings}, with"
+        " `price: {input: ..., output: ...}` in dollars per million tokens."
+    )
+
+
 def print_next(purpose: str, *words: str) -> None:
     log.info("\nNext, to %s:\n  %s", purpose, shlex.join(["emobench", *words]))

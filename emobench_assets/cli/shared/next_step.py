@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from emobench_assets.errors import looks_like_flag
+from emobench_assets.results.choice import EvaluationName
 from emobench_assets.results.pairs import compare_categories, pair_samples
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import EvaluationId
@@ -12,7 +14,11 @@ _MOST_TRIED = 3
 def step_after(results: Results, asked: Sequence[EvaluationId]) -> tuple[str, ...]:
     """The purpose and the words of `compare`, if there is something to compare these with, and else of `view`."""
     for one, other in _rivals(results, asked)[:_MOST_TRIED]:
-        if _can_be_compared(results, one, other):
+        if (
+            _can_be_named(results, one)
+            and _can_be_named(results, other)
+            and _can_be_compared(results, one, other)
+        ):
             edition = ["--edition", one.edition] if results.distinctions.shows("edition") else []
             return (
                 "see whether the scores really differ",
@@ -56,6 +62,12 @@ def _can_be_compared(results: Results, one: EvaluationId, other: EvaluationId) -
     if dataset is None:
         return bool(compare_categories(replies[one], replies[other]))
     return not pair_samples(dataset, replies[one], replies[other]).is_empty()
+
+
+def _can_be_named(results: Results, id_: EvaluationId) -> bool:
+    """`compare` would take a model named -m for a flag, and round old of model a for a model named a@old."""
+    side, models = _side(results, id_), {other.model for other in results.evaluations}
+    return not looks_like_flag(side) and EvaluationName.parse(side, models).model == id_.model
 
 
 def _side(results: Results, id_: EvaluationId) -> str:

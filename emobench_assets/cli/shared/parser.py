@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import argparse
 import re
+import shlex
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path
 from typing import Any, NoReturn
 
-from emobench_assets.cli.shared.consent import NEGATIVE
-from emobench_assets.errors import InputError, nearest, suggest
+from emobench_assets.errors import NEGATIVE, InputError, looks_like_flag, near_flags, nearest, suggest
 
 _WIDEST = 100
 _WIDEST_TERM = 28
 _HELP = ("-h", "--help")
+_OUTPUT = ("-o", "--out", "--output")
 
 Section = tuple[str, str | None, list[tuple[str, str]]]
 """A title, a remark, and each flag or command with what it does."""
@@ -113,8 +116,19 @@ class Parser(argparse.ArgumentParser):
         parsed, rest = super().parse_known_args(words, namespace)
         if rest:
             self._require_known_flags(rest)
-            self._refuse(f'Unknown argument "{rest[0]}". {self._example()}')
+            self._refuse(f'Unknown argument "{rest[0]}". {self._stray_advice(words, rest)}')
         return parsed, rest
+
+    def _stray_advice(self, words: list[str], stray: list[str]) -> str:
+        """A stray word is usually the rest of a value that has spaces, or a model's name without its flag."""
+        for at, flag in enumerate(words):
+            action = self._option_string_actions.get(flag)
+            value = list(takewhile(lambda word: not looks_like_flag(word), words[at + 1 :]))
+            if action and action.nargs is None and action.type in (None, str, Path) and stray[0] in value[1:]:
+                return f"Put quotes around a value that has spaces: {flag} {shlex.quote(' '.join(value))}"
+        if words[0] == stray[0] and "--model" in self._option_string_actions and "--model" not in words:
+            return f"If it is a model, put --model before it:\n  {self.prog} --model {shlex.join(words)}"
+        return self._example()
 
     def _command_first(self, words: list[str]) -> list[str]:
         """A subcommand may have any letter case, and its flags may stand before it."""
@@ -122,6 +136,9 @@ class Parser(argparse.ArgumentParser):
             if word.lower() in self.commands:
                 return [word.lower(), *words[:place], *words[place + 1 :]]
         self._require_known_flags(words[:1])
+        name, usual = next(iter(self.commands.items()))
+        if words and Path(words[0]).suffix and any(a.type is Path for a in usual._get_positional_actions()):
+            self._refuse(f'The word "{name}" is missing before the file:\n  {usual.prog} {shlex.join(words)}')
         return words
 
     def _require_known_flags(self, words: Sequence[str]) -> None:
@@ -132,13 +149,19 @@ class Parser(argparse.ArgumentParser):
         for word in words[: words.index("--")] if "--" in words else words:
             flag = word.partition("=")[0]
             if re.fullmatch(r"--?[^\W\d]\S*", flag) and flag not in known and flag[:2] not in known:
+                if flag in _OUTPUT and "--format" in known:
+                    self._refuse(
+                        f'{self.prog} has no flag "{flag}". To save what it prints, end the command with `> FILE`,'
+                        " as in `--format latex > table.tex`."
+                    )
                 if takers := [
                     n for n, other in self._siblings.items() if flag in other._option_string_actions
                 ]:
                     self._refuse(f"{flag} is for {_listed(takers, 'or')}, and not for `{self.prog}`.")
-                near = nearest(flag, known)
+                near = [f'"{each}"' for each in near_flags(flag, known)]
                 self._refuse(
-                    f'{self.prog} has no flag "{flag}".' + (f' Did you mean "{near}"?' if near else "")
+                    f'{self.prog} has no flag "{flag}".'
+                    + (f" Did you mean {_listed(near, 'or')}?" if near else "")
                 )
 
     def error(self, message: str) -> NoReturn:
@@ -150,10 +173,12 @@ class Parser(argparse.ArgumentParser):
             message = f'{self.prog} has no command "{wrong[2]}". {suggest(wrong[2], choices)}'
             self._refuse(message if nearest(wrong[2], choices) else f"{message} {example}")
         if missing := re.fullmatch(r"the following arguments are required: (.*)", message):
-            what = (
-                f"one of {_listed(self.commands, 'or')}" if self.commands else _listed(missing[1].split(", "))
-            )
-            self._refuse(f"Give {what}. {example}")
+            if self.commands:
+                self._refuse(f"Give one of {_listed(self.commands, 'or')}. {example}")
+            meanings = {(a.option_strings or [str(a.metavar or a.dest)])[0]: a.help for a in self.arguments()}
+            names = (name.partition("/")[0] for name in missing[1].split(", "))
+            lines = (f"{name} is missing: {meanings[name]}." for name in names if name in meanings)
+            self._refuse("\n".join([*lines, example]))
         if missing := re.fullmatch(r"one of the arguments (.*) is required", message):
             self._refuse(f"Give {_listed(missing[1].split(), 'or')}. {example}")
         if wrong := re.fullmatch(r"argument (\S+): invalid (int|float) value: '(.*)'", message):

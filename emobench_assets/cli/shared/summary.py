@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
-from emobench_assets.cli.shared.hints import hint, print_next
+from emobench_assets.cli.shared.hints import hint, price_advice, print_next
 from emobench_assets.cli.shared.next_step import step_after
 from emobench_assets.cli.shared.output import display, print_lines
-from emobench_assets.files.display import Cell, DisplayTable
+from emobench_assets.files.display import Cell, DisplayTable, count
 from emobench_assets.results.choice import score_metrics
 from emobench_assets.results.health import health_warnings
 from emobench_assets.results.reader import Results
@@ -28,7 +28,7 @@ _CONTROL_MEANS = """
     FROM chosen WHERE situation_id = 'control' GROUP BY questionnaire, category ORDER BY ALL"""
 _COLUMNS = (
     '"chance" is the score of guessing, and "commonest label" that of always giving the most frequent label.'
-    ' "coverage" is the share of the dataset that the score rests on.'
+    ' "coverage" is the share of the samples that were scored.'
 )
 
 log = logging.getLogger(__name__)
@@ -47,20 +47,15 @@ def print_summary(
     spent, cost = spending(bought_in(charged, run)), ""
     if spent.calls and spent.cost is None:
         cost = " at an unknown cost"
-        hint(
-            workspace.home,
-            "price",
-            f"To see what a model costs, list it under `models` in {workspace.home.settings}, with"
-            " `price: {input: ..., output: ...}` in dollars a million tokens.",
-        )
+        hint(workspace.home, "price", price_advice(workspace.home))
     elif (spent.calls or spent.failed_calls) and spent.cost is not None:
         cost = f" for {dollars(spent.cost)}"
     new = spending(bought_in(lists, run)).calls
     log.info("\n%d new replies%s; %d reused.", new, cost, reused_in(lists, run))
     if waiting := in_batches(lists):
-        log.info("%d requests wait in open batches, and no figure counts them yet.", waiting)
-        print_next("collect those that have ended", "run", "--collect-batches")
-    elif step and not has_problems:
+        log.info("%d requests are waiting in open batches, and are not in the scores yet.", waiting)
+        print_next("collect the batches that have finished", "run", "--collect-batches")
+    elif step and new and not has_problems:
         print_next(*step)
 
 
@@ -121,7 +116,7 @@ def _print(header: Sequence[str], rows: Sequence[Sequence[object]], notes: Seque
 
 
 def _print_datasets(results: Results, ids: Sequence[EvaluationId]) -> None:
-    rows, unread, of_evaluation = [], [], by_id(results.read(Metric, ids))
+    rows, notes, of_evaluation = [], [], by_id(results.read(Metric, ids))
     for id_ in filter(of_evaluation.__contains__, ids):
         dataset, metrics = results.datasets[id_.subject], {row.metric: row for row in of_evaluation[id_]}
         for row in filter(None, map(metrics.get, (*score_metrics(dataset), "avg_bert"))):
@@ -138,10 +133,10 @@ def _print_datasets(results: Results, ids: Sequence[EvaluationId]) -> None:
                 ]
             )
         if dataset.task.has_labels and (unreadable := results.evaluations[id_].unreadable):
-            unread.append(f"{id_.subject} {unreadable:,}")
+            counted = count(unreadable, "reply has", "replies have")
+            notes.append(f"{id_.subject}: {counted} no readable label. Such a reply counts as wrong.")
     header = ["dataset", "metric", "score", "95% interval", "chance", "n", "coverage", "commonest label"]
-    note = f"Replies with no readable label, which count as wrong: {', '.join(unread)}."
-    _print(header, rows, [note] if unread else [])
+    _print(header, rows, notes)
 
 
 def _print_slices(slices: Sequence[Slice]) -> None:

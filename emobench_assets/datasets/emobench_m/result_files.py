@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -183,9 +183,26 @@ def read_results(
     return ResultFile(dataset, checked, [sample for _, sample in matched])
 
 
-def write_results(path: Path | str, dataset: Dataset, predictions: pl.DataFrame) -> None:
-    """One evaluation's rows of `predictions`, with further keys so that an import loses no answer."""
-    write_records(path, (_as_record(row, dataset) for row in predictions.iter_rows(named=True)))
+def write_results(
+    path: Path | str, dataset: Dataset, predictions: pl.DataFrame, columns: Mapping[str, Row] = {}
+) -> None:
+    """One evaluation's rows of `predictions`, with further keys so that an import loses no answer.
+
+    `columns` has more of each sample's columns, by its id. They come first.
+    """
+    records = (_as_record(row, dataset) for row in predictions.iter_rows(named=True))
+    write_records(path, (_led_by(columns[r["id"]], r) if r["id"] in columns else r for r in records))
+
+
+def _led_by(columns: Row, record: Row) -> Row:
+    """A column is renamed if an import would take it for one of its own. An empty clip goes last."""
+    led, taken = {"id": record["id"]}, {*_KEYS, *record}
+    for name, value in columns.items():
+        while field_name(name) in taken:
+            name = f"sample_{name}"
+        led[name] = value
+        taken.add(field_name(name))
+    return led | dict(sorted(record.items(), key=lambda item: item[0] in CLIP_KEYS and not item[1]))
 
 
 def _as_record(row: dict[str, Any], dataset: Dataset) -> dict[str, Any]:

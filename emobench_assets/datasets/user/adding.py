@@ -57,7 +57,9 @@ def add_dataset(
     before = known if append else None
     if before and (before.kind, before.values) != (kind, values):
         had, has = " ".join([before.kind, *(before.values or ())]), " ".join([kind, *(values or ())])
-        raise InputError(f"{name} has {had}, and these samples have {has}. Add them under another --name.")
+        raise InputError(
+            f"{name} is answered with {had}, and these samples with {has}. Add them under another --name."
+        )
     if before:
         columns = replace(columns, group=columns.group or before.group)
     # In another batch of samples, a clip's name may be another clip's.
@@ -66,6 +68,8 @@ def add_dataset(
     question, slices = question and well_formed(question).strip(), [name.strip() for name in columns.slice]
     declared = None
     if task.has_one_label_set:
+        if labels is None:
+            _refuse_swapped(table.place, samples)
         # A dataset that has the codes as its labels keeps them, and so its prompts, until --labels names them.
         keeps_codes = known and labels is None and any(map(is_code, known.labels))
         names = None if keeps_codes else table.label_names
@@ -128,6 +132,16 @@ def _chosen_kind(flags: Mapping[str, object]) -> type[UserTask]:
     return (chosen or USER_TASKS)[0]
 
 
+def _refuse_swapped(place: str, samples: Sequence[StoredSample]) -> None:
+    shown, labels = {(s.text, s.clip) for s in samples}, {s.expected for s in samples}
+    longer = sum(len(s.expected) > len(s.text or s.clip) for s in samples)
+    if len(labels) > 2 * len(shown) and longer > len(samples) / 2:
+        raise InputError(
+            f"{place}: --text and --label seem to be swapped, as there are {len(labels):,} different labels for only"
+            f" {len(shown):,} different texts. Swap them or, if they are right, list all the labels with --labels."
+        )
+
+
 def _known_ids(catalog: Catalog, name: str, earlier: Sequence[StoredSample]) -> set[str]:
     """The ids that the dataset has, or for one that was removed, those in its stored replies."""
     if earlier:
@@ -149,6 +163,10 @@ def _with_known_ids(samples: list[StoredSample], known: Collection[str]) -> list
     ]
 
 
+def id_from_content(sample: StoredSample) -> str:
+    return digest(sample.text, sample.clip, sample.choices)[:12]
+
+
 def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> list[StoredSample]:
     """Make ids from the samples' content, so that stored replies still match when rows are sorted or added."""
 
@@ -167,7 +185,7 @@ def _with_ids(samples: list[StoredSample], earlier: Sequence[StoredSample]) -> l
     def id_of(sample: StoredSample) -> str:
         if earlier and (same := there[whole(sample)]):
             return same.pop()
-        stem = digest(sample.text, sample.clip, sample.choices)[:12]
+        stem = id_from_content(sample)
         while True:
             uses[stem] += 1
             if (id_ := stem if uses[stem] == 1 else f"{stem}-{uses[stem]}") not in taken:
@@ -196,7 +214,7 @@ def _spellings(
     ):
         merged = (f"{quoted(label)} as {quoted(chosen[gold_key(label)])}" for label in changed)
         log.warning(
-            "Labels that differ only in case, spaces or a full stop are one label. Read %s.",
+            "Labels that differ only in case, spaces or a full stop are one label. Reading %s.",
             listed(merged, 5),
         )
     return chosen
@@ -231,7 +249,7 @@ def _warn_of_new_labels(name: str, old: Definition, new: Definition) -> None:
 
 def _check(place: str, samples: Sequence[StoredSample], definition: Definition) -> None:
     labels = definition.labels
-    way_out = "If the column holds reference answers and not classes, give --free-text."
+    way_out = "Check that --label names the right column. If it holds written answers, give --free-text."
     if len(samples) * sum(len(label) + 3 for label in labels) > MAX_LISTED_CHARACTERS:
         raise LimitError(
             f"{place}: listing its {len(labels):,} labels in {len(samples):,} prompts would take more than the limit"
@@ -246,10 +264,13 @@ def _check(place: str, samples: Sequence[StoredSample], definition: Definition) 
         log.warning("Every sample has the label %s, so the prompt offers no other.", quoted(labels[0]))
     elif not definition.listed and len(labels) > max(len(samples) / 2, 20):
         log.warning(
-            "%d labels for %d samples: each prompt lists them all. %s", len(labels), len(samples), way_out
+            "There are %d labels for %d samples, and each prompt lists them all. %s",
+            len(labels),
+            len(samples),
+            way_out,
         )
     if definition.slices and not definition.task.has_labels:
         log.warning(
-            "%s has no accuracy, so `slices` gets no rows. The columns are in annotations.fields.",
+            "%s has no accuracy, so --slice has no effect on the scores.",
             definition.kind.capitalize(),
         )

@@ -113,10 +113,10 @@ def _found(place: str, records: Sequence[Record], columns: Columns) -> Columns:
     columns = replace(columns, **{flag: name for flag, name in usual.items() if not getattr(columns, flag)})
     if not (columns.text or columns.clip):
         raise InputError(
-            f"{place}: say what the model is shown, with --text or --clip. The columns: {', '.join(written.values())}."
+            f"{place}: say what the model is shown, with --text or --clip. It has: {', '.join(written.values())}."
         )
     if columns.text and field_name(columns.text) == field_name(columns.label):
-        raise InputError("--text and --label name one column, so the prompt would hold the answer.")
+        raise InputError("--text and --label name the same column, so the model would be shown the answer.")
     return columns
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from emobench_assets.datasets.emobench_m.leaderboard import rounded_down
-from emobench_assets.files.display import listed
+from emobench_assets.files.display import count, listed
 from emobench_assets.results.records import Evaluation, EvaluationId, grouped
 from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.store.table import Row
@@ -13,7 +13,7 @@ from emobench_assets.study.caveats import MIXTURE_KINDS, Caveat
 from emobench_assets.study.prompts import OWN_SYSTEM, prompt_in
 from emobench_assets.views.report.blocks import Hint, Section, Table, identity
 from emobench_assets.views.report.data import Judging, ReportData
-from emobench_assets.views.wording import ONE_BY_ONE, count, dollars, joined, number
+from emobench_assets.views.wording import ONE_BY_ONE, dollars, joined, number
 
 _MOST_CAVEATS, _MOST_OPEN_ROWS, _MOST_OPEN_SETTINGS = 10, 20, 12
 _MANY_UNREADABLE = 0.02
@@ -156,7 +156,7 @@ def _coverage_table(data: ReportData) -> Table:
     rows = [
         {
             "Model": each.id.model,
-            "Subject": each.id.subject,
+            data.subject_title: each.id.subject,
             "Answered": f"{each.answered:,} of {each.planned:,}",
             "Coverage": rounded_down(each.answered, each.planned),
             "Unreadable": f"{each.unreadable:,}",
@@ -168,7 +168,7 @@ def _coverage_table(data: ReportData) -> Table:
     ]
     for each in data.shown:
         if (progress := data.progress.get(each.id)) and progress.judging and progress.judging.calls:
-            rows.append(_judge_cells(each.id, progress.judging))
+            rows.append(_judge_cells(data, each.id, progress.judging))
     rows.sort(key=lambda row: (row["Coverage"] == "100%", row["Model"]))
     return Table(
         "coverage",
@@ -176,17 +176,17 @@ def _coverage_table(data: ReportData) -> Table:
         rows,
         "Unfinished ones first.",
         folded=len(rows) > _MOST_OPEN_ROWS,
-        keys=("Subject",),
+        keys=(data.subject_title,),
         heading=("Model",),
         short=("Answered", "Unreadable", "Failed calls"),
     )
 
 
-def _judge_cells(id_: EvaluationId, judging: Judging) -> dict[str, str]:
+def _judge_cells(data: ReportData, id_: EvaluationId, judging: Judging) -> dict[str, str]:
     answered = judging.calls - judging.unanswered
     return {
         "Model": id_.model,
-        "Subject": f"{id_.subject}: calls to the judge, {judging.judge}",
+        data.subject_title: f"{id_.subject}: calls to the judge, {judging.judge}",
         "Answered": f"{answered:,} of {judging.calls:,}",
         "Coverage": rounded_down(answered, judging.calls),
         "Unreadable": f"{judging.unreadable:,}",
@@ -229,7 +229,7 @@ def settings_section(data: ReportData) -> Section:
         {
             **identity(first.id),
             "Began (UTC)": f"{first.round_started_at:%Y-%m-%d %H:%M}",
-            "Subjects": ", ".join(each.id.subject for each in (first, *rest)),
+            "Asked": ", ".join(each.id.subject for each in (first, *rest)),
             "Settings": "imported; not known" if first.settings is None else _spelled(first.setup, "="),
             "Software": software.get(first.versions, ""),
         }
@@ -237,7 +237,7 @@ def settings_section(data: ReportData) -> Section:
     ]
     sources = [
         {
-            "Subject": row.id.subject,
+            data.subject_title: row.id.subject,
             "Benchmark": row.benchmark,
             "Edition": row.id.edition,
             "Size": f"{row.size:,}",

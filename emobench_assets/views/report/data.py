@@ -41,7 +41,7 @@ from emobench_assets.store.table import STARTER
 from emobench_assets.study.caveats import Caveat, note_of
 from emobench_assets.views.report.blocks import left_out
 from emobench_assets.views.viewer_links import viewer_origin
-from emobench_assets.views.wording import joined
+from emobench_assets.views.wording import joined, subject_heading
 
 SEE_CAVEATS = "see Caveats"
 
@@ -175,7 +175,7 @@ class ReportData:
     viewer_origin: str
     round: str | None
     distinctions: Distinctions
-    """Among all that a report of the whole home would have."""
+    """Among these, and all that a report of the whole home would have."""
     evaluations: Sequence[Evaluation]
     shown: Sequence[Evaluation]
     hides_starter: bool
@@ -213,6 +213,11 @@ class ReportData:
     def starter_aside(self) -> str:
         """The end of a sentence which says that there are no results of some kind."""
         return ", the starter data aside" if self.hides_starter else ""
+
+    @cached_property
+    def subject_title(self) -> str:
+        """For a column that names datasets or questionnaires."""
+        return subject_heading((each.id.subject for each in self.evaluations), self.datasets).capitalize()
 
     @cached_property
     def current(self) -> list[Evaluation]:
@@ -331,7 +336,9 @@ def _read(results: Results, models: Sequence[str], round_: str | None) -> Report
         datasets={},
         viewer_origin="",
         round=round_,
-        distinctions=Distinctions((each.id for each in without_starter(every)), results.datasets),
+        distinctions=Distinctions(
+            (each.id for each in (*without_starter(every), *included)), results.datasets
+        ),
         evaluations=included,
         shown=shown,
         hides_starter=len(included) < len(in_round),

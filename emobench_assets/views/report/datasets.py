@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from emobench_assets.datasets.datasets import OWN, Dataset
-from emobench_assets.files.display import listed
+from emobench_assets.files.display import count, listed
 from emobench_assets.results.choice import score_metrics
 from emobench_assets.results.records import (
     Confusion,
@@ -39,7 +39,6 @@ from emobench_assets.views.report.data import SEE_CAVEATS, ReportData
 from emobench_assets.views.report.leaderboard import CREDIT, judged_by
 from emobench_assets.views.wording import (
     ONE_BY_ONE,
-    count,
     figure_cell,
     joined,
     number,
@@ -103,7 +102,7 @@ def _scores(data: ReportData) -> list[_Score]:
 def scenarios_section(data: ReportData) -> Section:
     scores = _scores(data)
     if not scores:
-        return Section("scenarios", "Scenarios", [Hint("No scenario has a score.")])
+        return Section("scenarios", "Datasets", [Hint("No dataset has a score.")])
     by_model, rest = data.newest(scores, _MOST_EVALUATIONS)
     # A panel for each model or for each scenario, whichever makes fewer.
     is_by_model = len(by_model) <= len({score.id.subject for score in scores})
@@ -136,7 +135,12 @@ def scenarios_section(data: ReportData) -> Section:
         unfolded=6 if is_by_model else 3,
         left_out=rest,
     )
-    return Section("scenarios", "Scenarios", [chart, _scenarios_table(data, scores)])
+    return Section("scenarios", f"{_word(scores)}s", [chart, _scenarios_table(data, scores)])
+
+
+def _word(scores: Sequence[_Score]) -> str:
+    """EmoBench-M calls its datasets scenarios."""
+    return "Scenario" if all(score.dataset.dimension for score in scores) else "Dataset"
 
 
 def _title(dataset: Dataset) -> str:
@@ -172,12 +176,13 @@ def _line(score: _Score, label: str, detail: str, group: str) -> Line:
 
 def _scenarios_table(data: ReportData, scores: Sequence[_Score]) -> Table:
     metrics = {(row.id, row.metric): row.score and row.score.in_points for row in data.metrics}
+    word = _word(scores)
 
     def cells(score: _Score, note: str) -> Cells:
         dataset = score.dataset
         return {
             "Model": score.id.model,
-            "Scenario": f"{dataset.code} ({dataset.name})" if dataset.dimension else dataset.name,
+            word: f"{dataset.code} ({dataset.name})" if dataset.dimension else dataset.name,
             "Score": figure_cell(score.figure),
             "Samples": f"{score.metric.n:,}",
             "Partly run": score.partly_run,
@@ -201,7 +206,7 @@ def _scenarios_table(data: ReportData, scores: Sequence[_Score]) -> Table:
     has_human = any(score.dataset.dimension for score in scores)
     human = f"Human is on the official sample. {CREDIT}" if has_human else ""
     credits = judged_by(score.metric.judge for score in scores), human
-    title, keys = "Scores by scenario", ("Model", "Scenario")
+    title, keys = f"Scores by {word.lower()}", ("Model", word)
     short_rows = [cells(score, note_with_gaps(score)) for score in scores]
     short = Table(
         "scenarios",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from emobench_assets.files.display import listed
+from emobench_assets.files.display import count, listed
 from emobench_assets.results.drift import FAILURE_SHARE, MODEL_VERSION
 from emobench_assets.results.records import Ablation, Drift, Figure, PairedRecord, grouped
 from emobench_assets.views.charts import (
@@ -26,7 +26,6 @@ from emobench_assets.views.report.blocks import Block, Cells, Chart, Hint, Secti
 from emobench_assets.views.report.data import SEE_CAVEATS, ReportData
 from emobench_assets.views.wording import (
     ONE_BY_ONE,
-    count,
     figure_cell,
     joined,
     metric_title,
@@ -205,7 +204,7 @@ def drift_section(data: ReportData) -> Section:
             left_out=left_out(_MOST_DRIFT_PANELS, len(series), _CHANGED_FIRST),
         )
         blocks.append(chart)
-    table = _drift_table("drift", "Drift", drift[::-1], "Changes first, then the newest.")
+    table = _drift_table(data, "drift", "Drift", drift[::-1], "Changes first, then the newest.")
     return Section("drift", title, [*blocks, table])
 
 
@@ -226,7 +225,7 @@ def _since_first_blocks(data: ReportData) -> list[Block]:
         _SINCE_FIRST_KEY,
         left_out=left_out(_MOST_DRIFT_PANELS, len(groups), _CHANGED_FIRST),
     )
-    return [chart, _drift_table("since_first", title, rows, f"{test} Changes first.")]
+    return [chart, _drift_table(data, "since_first", title, rows, f"{test} Changes first.")]
 
 
 def _since_first_panel(data: ReportData, rows: Sequence[Drift]) -> Panel:
@@ -274,13 +273,13 @@ def _rounds_panel(data: ReportData, rows: Sequence[Drift]) -> Panel:
     )
 
 
-def _drift_table(name: str, title: str, rows: Sequence[Drift], note: str) -> Table:
+def _drift_table(data: ReportData, name: str, title: str, rows: Sequence[Drift], note: str) -> Table:
     cells: list[Cells] = [
         {
             "Model": row.id.model,
             "Round": row.id.round,
             "Against": row.previous_round,
-            "Subject": row.id.subject,
+            data.subject_title: row.id.subject,
             "Measure": row.measure,
             "Changed": "yes" if row.changed else "no" if _is_tested(row) else "not tested",
             "Before": number(row.previous_value),
@@ -298,7 +297,7 @@ def _drift_table(name: str, title: str, rows: Sequence[Drift], note: str) -> Tab
         title,
         cells,
         f"{note} Shares are given from 0 to 100.",
-        keys=("Subject", "Measure"),
+        keys=(data.subject_title, "Measure"),
         heading=("Model",),
         short=("Against", "Change", "Corrected p"),
     )

@@ -12,7 +12,7 @@ from emobench_assets.datasets.emobench_m.leaderboard import (
     SCENARIO_CODES,
     is_papers_judge,
 )
-from emobench_assets.files.display import listed
+from emobench_assets.files.display import count, listed
 from emobench_assets.results.records import Ranked, grouped
 from emobench_assets.store.table import OFFICIAL
 from emobench_assets.views.charts import (
@@ -30,7 +30,7 @@ from emobench_assets.views.charts import (
 )
 from emobench_assets.views.report.blocks import Block, Cells, Chart, Hint, Section, Table, identity
 from emobench_assets.views.report.data import Judging, Progress, ReportData
-from emobench_assets.views.wording import ONE_BY_ONE, count, figure_cell, joined
+from emobench_assets.views.wording import ONE_BY_ONE, figure_cell, joined
 
 CREDIT = "Published figures: Hu et al., “EmoBench-M”, arXiv 2502.04424 v3, and its website."
 
@@ -112,7 +112,8 @@ def section(data: ReportData) -> Section:
             text = "No model here has an average yet: it needs all 13 scenarios, and a judge for LR."
             blocks.append(Hint(text, "emobench run --model NAME"))
         blocks += _charts(data, measured)
-    by_edition = grouped(data.leaderboard, lambda row: row.id.edition)
+    # Beside results on other data alone, the published ones would only be in the way.
+    by_edition = grouped(data.leaderboard if measured or not data.shown else (), lambda row: row.id.edition)
     blocks += (_table(data, edition, by_edition[edition]) for edition in sorted(by_edition))
     lead = (
         "EmoBench-M asks a model to read emotion in a clip; scores run from 0 to 100. The average is the mean of"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from emobench_assets.datasets.datasets import OWN, Dataset
-from emobench_assets.files.display import Cell, listed
+from emobench_assets.files.display import Cell, count, listed
 from emobench_assets.llm.status import MODEL_FAILURES, OK, split_reply
 from emobench_assets.results.records import Confusion, Evaluation, by_id, grouped
 from emobench_assets.views.report.blocks import (
@@ -20,7 +20,7 @@ from emobench_assets.views.report.blocks import (
 )
 from emobench_assets.views.report.data import Example, ReportData
 from emobench_assets.views.viewer_links import evaluation_link
-from emobench_assets.views.wording import count, joined, shortened
+from emobench_assets.views.wording import joined, shortened
 
 _REPLY_LENGTH, _CONTEXT_LENGTH, _LABEL_LENGTH = 600, 400, 60
 _MOST_GROUPS, _FEWEST_GROUPS_EACH, _COMMONEST, _MOST_OPEN_ROWS = 45, 2, 3, 45
@@ -105,7 +105,7 @@ def section(data: ReportData) -> Section:
         blocks.append(Quotes(model, [_quote_group(data, each) for each in worst]))
     lead = "The replies are examples of each model's commonest mistakes, not a random sample."
     if max(map(len, by_model.values())) > most:
-        lead += f" They are from the {most} subjects on which it fails most often."
+        lead += f" They are from the {most} datasets or questionnaires on which it fails most often."
     return Section("replies", title, blocks, lead)
 
 
@@ -113,7 +113,7 @@ def _table(data: ReportData, faults: Sequence[_Faults]) -> Table:
     rows: list[Cells] = [
         {
             "Model": each.evaluation.id.model,
-            "Subject": each.evaluation.id.subject,
+            data.subject_title: each.evaluation.id.subject,
             **each.counts,
             "Commonest mistakes": each.commonest_mistakes,
             "Unreadable as": each.unreadable_as,
@@ -128,7 +128,7 @@ def _table(data: ReportData, faults: Sequence[_Faults]) -> Table:
         rows,
         "A wrong reply gives another label than the gold one. An unreadable reply gives none, and is counted apart.",
         folded=len(rows) > _MOST_OPEN_ROWS,
-        keys=("Subject",),
+        keys=(data.subject_title,),
         heading=("Model",),
         short=("Replies", "Wrong", "Unreadable"),
     )

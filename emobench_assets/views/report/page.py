@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jinja2
 
-from emobench_assets.files.display import listed, printable, to_html
+from emobench_assets.files.display import count, listed, printable, to_html
 from emobench_assets.files.writing import write_text
 from emobench_assets.results.choice import TERMS
 from emobench_assets.store.home import Home
@@ -27,7 +27,6 @@ from emobench_assets.views.report import (
 )
 from emobench_assets.views.report.blocks import Block, Section, Table
 from emobench_assets.views.report.data import ReportData, read_report
-from emobench_assets.views.wording import count
 
 _SECTIONS = (
     leaderboard.section,

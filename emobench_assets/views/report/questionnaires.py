@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from emobench_assets.files.display import listed
+from emobench_assets.files.display import count, listed
 from emobench_assets.questionnaires.situations import ALL_FACTORS
 from emobench_assets.results.records import Alignment, Change, Figure, Record, by_id, grouped
 from emobench_assets.views.charts import (
@@ -24,7 +24,7 @@ from emobench_assets.views.charts import (
 )
 from emobench_assets.views.report.blocks import Block, Cells, Chart, Hint, Section, Table, identity
 from emobench_assets.views.report.data import ReportData
-from emobench_assets.views.wording import ONE_BY_ONE, count, figure_cell, joined, movement, number, p_value
+from emobench_assets.views.wording import ONE_BY_ONE, figure_cell, joined, movement, number, p_value
 
 _CREDIT = (
     "People's and published figures: Huang et al., NeurIPS 2024, and the EmotionBench website;"

@@ -6,11 +6,11 @@ from typing import Any
 import jinja2
 
 from emobench_assets.datasets.tasks.base import JOINT
-from emobench_assets.files.display import listed, printable, to_html
+from emobench_assets.files.display import count, listed, printable, to_html
 from emobench_assets.llm.status import split_reply
 from emobench_assets.store.table import STARTER, STARTER_NOTE
 from emobench_assets.views.viewer.address import ANY
-from emobench_assets.views.wording import count, number, shortened
+from emobench_assets.views.wording import number, shortened
 
 _REPLY_IN_A_LIST = 300
 _FAILURES = {

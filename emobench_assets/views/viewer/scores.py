@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.tasks.base import JOINT
-from emobench_assets.files.display import Cell, DisplayTable
+from emobench_assets.files.display import Cell, DisplayTable, count
 from emobench_assets.results.choice import score_metrics
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import (
@@ -23,7 +23,7 @@ from emobench_assets.results.records import (
 from emobench_assets.store.table import EDITIONS
 from emobench_assets.views.viewer.address import ANY, NO_LABEL, Address, Side
 from emobench_assets.views.viewer_links import evaluation_link
-from emobench_assets.views.wording import count, figure_cell, metric_title
+from emobench_assets.views.wording import figure_cell, metric_title
 
 SHADES = 5
 _MOST_LABELS, _MOST_VALUES = 20, 100

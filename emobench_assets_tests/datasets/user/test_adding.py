@@ -57,7 +57,7 @@ def test_every_format_gives_the_same_samples(lab, add):
         ([("clip", "label"), ("../a.mp4", "x")], {}, 'line 2: "../a.mp4" leads outside'),
         ([("clip", "label"), ("/a.mp4", "x")], {}, 'line 2: "/a.mp4" leads outside'),
         ([("words", "label"), ("a", "x")], {}, "with --text or --clip"),
-        ([HEADER, ("a", "x")], {"text": "label"}, "would hold the answer"),
+        ([HEADER, ("a", "x")], {"text": "label"}, "would be shown the answer"),
         ([(*HEADER, "c"), ("a", "1", "x|y")], {"choices": "c"}, "line 2: .* could count from 0 or from 1"),
         ([(*HEADER, "c"), ("a", "x", "x, y")], {"choices": "c"}, "line 2: .* two or more choices"),
         ([HEADER], {}, "no samples"),
@@ -103,7 +103,7 @@ def test_sorting_adding_or_appending_rows_buys_only_what_is_new(lab, add):
     assert lab.ask(datasets=["own"]) == 1
     add([HEADER, ("b", "y"), ("newer", "X")], append=True)
     assert (lab.ask(datasets=["own"]), len(stored(lab))) == (1, 5)
-    with pytest.raises(InputError, match="has labels, and these samples have free text"):
+    with pytest.raises(InputError, match="with labels, and these samples with free text"):
         add([HEADER, ("c", "x")], append=True, free_text=True)
 
 

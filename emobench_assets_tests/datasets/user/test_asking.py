@@ -47,7 +47,7 @@ def test_from_the_file_to_the_report_and_out_of_the_home_again(user, server):
 
     assert "mine" not in user.run("run", "--dry-run").out
     said = user.run("run", "--dataset", "MINE", "--edition", "official").out
-    assert f"\n{MODEL}\n" in said and "mail" in said and "count as wrong: mine 1." in said
+    assert f"\n{MODEL}\n" in said and "mail" in said and "mine: 1 reply has no readable label." in said
     assert user.sql("SELECT value, n, groups, chance FROM metrics WHERE metric = 'accuracy'") == [
         (0.5, 24, 6, 0.5)
     ]

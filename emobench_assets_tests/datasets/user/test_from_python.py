@@ -58,7 +58,7 @@ def test_the_tables_see_it_at_once_and_a_change_needs_the_same_yes(user):
     assert sorted(result.slices.select("value", "accuracy").rows()) == [("ann", 1.0), ("bo", 0.0)]
     with pytest.raises(InputError, match=r"add_dataset\(\.\.\., name='mine', .*slice=\['who'\]"):
         add_dataset(ROWS, **flags)
-    with pytest.raises(InputError, match=r"(?s)takes 1 paid replies out.*append=True.*yes=True"):
+    with pytest.raises(InputError, match=r"(?s)1 stored reply would no longer.*append=True.*yes=True"):
         add_dataset(ROWS[:2], **flags, slice="who")
     add_dataset(ROWS[:2], **flags, yes=True)
     assert query("SELECT count(*) FROM predictions").item() == 2

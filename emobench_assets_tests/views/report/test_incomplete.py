@@ -72,7 +72,7 @@ def test_the_tables_rank_none_of_them_and_count_the_judges_calls(results):
         ("unlucky", "none", False),
         ("waiting", "none", False),
     ]
-    (calls,) = (row for row in tables["coverage"] if row["Model"] == "unlucky" and "judge" in row["Subject"])
+    (calls,) = (row for row in tables["coverage"] if row["Model"] == "unlucky" and "judge" in row["Dataset"])
     assert (calls["Answered"], calls["Failed calls"]) == ("29 of 40", "11 failed or not made")
 
 

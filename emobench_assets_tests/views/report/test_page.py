@@ -75,6 +75,15 @@ def test_starter_data_shows_only_alone_and_concludes_nothing(tmp_path):
     assert "tried-out" not in path.read_text() and "beats chance" in path.read_text()
 
 
+def test_rounds_on_starter_data_are_told_apart_beside_a_model_with_one_real_round(tmp_path):
+    simulation = Simulation(tmp_path / "home")
+    simulation.dataset("real")
+    for round_ in "12":
+        simulation.dataset("tried-out", edition="starter", round=round_)
+    cost = rows_of(read_report(simulation.publish(), ["tried-out"]))["cost"]
+    assert [row["Round"] for row in cost] == ["1", "2"]
+
+
 def test_thirty_models_draw_a_bounded_number_of_charts_and_lose_no_row(tmp_path):
     simulation = Simulation(tmp_path / "home")
     for number in range(30):
