@@ -3,7 +3,7 @@ import logging
 import os
 import shutil
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -15,6 +15,7 @@ from alembic.script import ScriptDirectory
 from hypothesis import settings
 
 from emobench_assets.datasets.emobench_m import adding
+from emobench_assets.llm import workers
 from emobench_assets.media import synthetic
 from emobench_assets.store import journal
 from emobench_assets_tests.support import prepared
@@ -91,6 +92,15 @@ def _quick_homes(request, _own_environment):
         stack.enter_context(mock.patch.object(journal, "RESERVE_BYTES", 4096))
         if not any(map(request.node.get_closest_marker, ("slow", "from_nothing"))):
             stack.enter_context(prepared.copied_into_new_homes())
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _in_order(request):
+    """Most tests count on the order of their calls, so with no --max-workers the pace stays at one."""
+    is_paced = any(map(request.node.get_closest_marker, ("slow", "paced")))
+    ceilings = dict.fromkeys(("MOST_TEXTS", "MOST_WITH_FRAMES", "MOST_WHOLE_CLIPS"), 1)
+    with nullcontext() if is_paced else mock.patch.multiple(workers, **ceilings):
         yield
 
 

@@ -50,9 +50,8 @@ def add_arguments(parser: Parser) -> None:
         "--max-workers",
         "--max_workers",
         type=int,
-        default=1,
         metavar="N",
-        help="how many requests to send at a time (default: 1)",
+        help=SETTINGS["max_workers"].help,
     )
     add_yes(parser, "reuse this judge's replies from another address")
 

@@ -54,7 +54,10 @@ class Models(dg.ConfigurableResource[Any]):
 class ApiModels(Models):
     """Models behind an API: openai, anthropic, gemini, deepinfra, togetherai, openkey, and your own."""
 
-    max_workers: int | None = Field(None, description="Requests in flight. Default: the model's entry.")
+    max_workers: int | None = Field(
+        None,
+        description="The most requests in flight. Default: the entry's; else as many as the service takes.",
+    )
 
 
 class LocalModels(Models):

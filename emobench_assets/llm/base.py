@@ -101,6 +101,10 @@ class Request:
     """Seconds for this attempt. They are more than the model's `timeout` once that has been too short."""
     keep_attempt: Callable[[Reply], None] = field(default=lambda _: None, compare=False, repr=False)
     """Stores and counts a further call that the platform has made, which is not the request's reply."""
+    note_headers: Callable[[Mapping[str, str]], None] = field(
+        default=lambda _: None, compare=False, repr=False
+    )
+    """Takes a response's headers, in lower case, so that the run keeps to the rate limits that they announce."""
 
     @property
     def schema(self) -> dict[str, Any] | None:

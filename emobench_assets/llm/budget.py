@@ -6,8 +6,13 @@ import threading
 from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Collection, Mapping
+from math import inf
 
-from emobench_assets.llm.base import RunStoppedError
+from emobench_assets.llm.base import Request, RunStoppedError
+from emobench_assets.llm.threads import Stopping
+
+_MARGIN = 4
+"""A request in flight may cost this many times the most that one has cost."""
 
 
 class CapSpentError(RunStoppedError):
@@ -22,17 +27,48 @@ class Budget:
         self.limit, self.spent, self.takes_forecasts = limit, spent, takes_forecasts
         self._unpriced = False
         self.dearest: float | None = None
-        self._lock = threading.Lock()
+        self._reserved: dict[int, float] = {}
+        """The forecast of each request in flight."""
+        self._largest_forecast = 0.0
+        """Of those that have ended. A request with a larger one counts as so many times the dearest."""
+        self._changed = threading.Condition()
 
     def add(self, dollars: float | None) -> None:
-        with self._lock:
+        with self._changed:
             self.spent += dollars or 0.0
             self._unpriced |= dollars is None
             self.dearest = max(self.dearest or 0.0, dollars or 0.0)
 
-    def outlasts(self, requests: int) -> bool:
-        """Whether money is left after this many more requests, each costing as much as the most expensive so far."""
-        return self.dearest is not None and self.spent + requests * self.dearest < self.limit
+    def reserve(self, request: Request, forecast: float | None, least: int, stopping: Stopping) -> bool:
+        """Wait until the money covers this request beside those in flight, or there are none. False if stopped.
+
+        So a run slows down near its limit, and passes it by one request. Until a cost is known, `least` may start.
+        """
+        with self._changed:
+            while not stopping.is_set():
+                if self.dearest is None:
+                    has_room = len(self._reserved) < least
+                else:
+                    largest = self._largest_forecast or inf
+                    in_flight = sum(max(1, cost / largest) for cost in self._reserved.values())
+                    has_room = not self._reserved or in_flight < self.requests_left
+                if has_room:
+                    self._reserved[id(request)] = forecast or 0.0
+                    return True
+                self._changed.wait(0.1)
+        return False
+
+    def release(self, request: Request) -> None:
+        with self._changed:
+            self._largest_forecast = max(self._largest_forecast, self._reserved.pop(id(request), 0.0))
+            self._changed.notify_all()
+
+    @property
+    def requests_left(self) -> float:
+        """How many more the money is all but sure to cover."""
+        if self.dearest is None:
+            return 0
+        return (self.limit - self.spent) / (_MARGIN * self.dearest) if self.dearest else inf
 
     def check(self) -> None:
         """Stop the run unless another request may be paid for."""
@@ -49,59 +85,54 @@ Rank = tuple[float, str]
 """A question's place in the order that all models share."""
 
 
-class Pace:
+class Lanes:
     """What the lanes of one run share."""
 
     def __init__(self, budget: Budget | None) -> None:
         self.changed = threading.Condition()
-        self.lanes: list[Lane] = []
+        self.all: list[Lane] = []
         self._budget = budget
 
     @property
-    def has_room(self) -> bool:
-        """Whether another request may start. Near the cap, all models together get the concurrency of one."""
-        in_flight = sum(len(lane.in_flight) for lane in self.lanes)
-        is_few = in_flight < max(lane.lead for lane in self.lanes)
-        return is_few or self._budget is None or self._budget.outlasts(in_flight)
+    def lead(self) -> float:
+        """How many questions one may be ahead, so that the money still lets the others catch up."""
+        return self._budget.requests_left / len(self.all) if self._budget else inf
 
 
 class Lane:
     """One model's progress through the shared order of questions. It must take its requests in that order."""
 
-    def __init__(self, pace: Pace, ranks: Mapping[str, Rank], to_ask: Collection[str], lead: int) -> None:
-        """`ranks` has all its questions in order, answered or not. It may be `lead` questions ahead of the slowest."""
-        self.stopping = threading.Event()
-        self._pace, self.lead = pace, lead
-        self.in_flight: set[str] = set()
+    def __init__(
+        self, lanes: Lanes, ranks: Mapping[str, Rank], to_ask: Collection[str], lead: int | None
+    ) -> None:
+        """`ranks` has all its questions in order, answered or not. It is at most `lead` ahead of the slowest."""
+        self.stopping = Stopping()
+        self._lanes, self._lead = lanes, lead or inf
         self._ranks = list(ranks.values())
         self._places = {key: place for place, key in enumerate(ranks)}
         self._unfinished = OrderedDict((key, rank) for key, rank in ranks.items() if key in to_ask)
-        pace.lanes.append(self)
+        lanes.all.append(self)
 
     def wait_for_turn(self, key: str) -> bool:
         """False if the model has stopped meanwhile."""
-        with self._pace.changed:
-            while not (self.stopping.is_set() or (self._is_due(self._places[key]) and self._pace.has_room)):
-                self._pace.changed.wait(0.1)
-            if self.stopping.is_set():
-                return False
-            self.in_flight.add(key)
-            return True
+        with self._lanes.changed:
+            while not (self.stopping.is_set() or self._is_due(self._places[key])):
+                self._lanes.changed.wait(0.1)
+            return not self.stopping.is_set()
 
     def passed(self, key: str) -> None:
-        with self._pace.changed:
+        with self._lanes.changed:
             self._unfinished.pop(key, None)
-            self.in_flight.discard(key)
-            self._pace.changed.notify_all()
+            self._lanes.changed.notify_all()
 
     def leave(self) -> None:
         """A model that has ended holds up no other."""
-        with self._pace.changed:
+        with self._lanes.changed:
             self._unfinished.clear()
-            self.in_flight.clear()
-            self._pace.changed.notify_all()
+            self._lanes.changed.notify_all()
 
     def _is_due(self, place: int) -> bool:
-        others = (lane._unfinished for lane in self._pace.lanes if lane is not self)
+        others = (lane._unfinished for lane in self._lanes.all if lane is not self)
         slowest = min((next(iter(left.values())) for left in others if left), default=self._ranks[place])
-        return self._ranks[place] <= slowest or place - bisect_left(self._ranks, slowest) < self.lead
+        ahead = place - bisect_left(self._ranks, slowest)
+        return self._ranks[place] <= slowest or ahead + 1 <= min(self._lead, max(1, self._lanes.lead))

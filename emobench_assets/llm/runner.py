@@ -12,6 +12,7 @@ from typing import Any
 from emobench_assets.errors import InputError
 from emobench_assets.llm import prices
 from emobench_assets.llm.attachments import attach, clip_fault
+from emobench_assets.llm.backlog import PROBES
 from emobench_assets.llm.base import BatchChat, Failure, LLMChat, Reply, Request, RunStoppedError
 from emobench_assets.llm.budget import Budget, Lane
 from emobench_assets.llm.delivery import Delivery, OnAttempt, OnOutcome
@@ -19,7 +20,7 @@ from emobench_assets.llm.media_check import Ask, MediaCheck
 from emobench_assets.llm.registry import check_ready, make_platform
 from emobench_assets.llm.second_tries import as_attempt, second_try
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.llm.workers import PROBES, Forecast, Workers, all_failing
+from emobench_assets.llm.workers import Forecast, Workers, all_failing
 
 logger = logging.getLogger(__name__)
 
@@ -104,7 +105,7 @@ def _call(
         check.take_over(held)
         for some in ([request for request in requests if not request.held], check.outdated):
             if some:
-                Workers(chat, spec, list(some), checked, forecast, lane).run()
+                Workers(chat, spec, list(some), checked, forecast, lane, budget).run()
             check.decide()
     finally:
         checked.is_open = False

@@ -239,7 +239,13 @@ class ModelSpec(BaseModel):
     # Settings that change only how the work is done.
     batch: bool = False
     """Ask through the provider's batch API."""
-    max_workers: Annotated[int, Setting("how many requests to send at a time", "N")] = Field(1, ge=1, le=1024)
+    max_workers: Annotated[
+        int | None,
+        Setting(
+            "the most requests to send at a time (default: as many as the service takes; 1 for your own code)",
+            "N",
+        ),
+    ] = Field(None, ge=1, le=1024)
     retries: Annotated[
         int, Setting("how often to try again after a rate limit, timeout or server error", "N")
     ] = Field(6, ge=0, le=100)

@@ -1,16 +1,22 @@
-"""How many requests may be in flight, and how long a failed one waits."""
+"""When a request may be sent, and how long a failed one waits."""
 
 import random
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-from emobench_assets.llm.base import CallError, ThrottledError, TransientError
+from emobench_assets.llm.base import CallError, Reply, ThrottledError, TransientError
+from emobench_assets.llm.pace import Call, Pace
+from emobench_assets.llm.rate_limits import allowances
+from emobench_assets.llm.threads import Stopping
 
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 60.0
 LONGEST_RETRY_AFTER = 300.0
 SPENDING_WINDOW = 600.0
+_FORGETTING = 0.999
 
 
 class SpendingRateError(ThrottledError):
@@ -32,34 +38,99 @@ def delay(error: CallError, attempt: int) -> float:
     return max(asked or 0.0, backoff / 2) + random.uniform(0, backoff / 2)
 
 
-class Throttle:
-    """A limit that falls when requests fail and climbs back as they succeed."""
+@dataclass
+class Attempt:
+    """What the throttle is told of a call."""
 
-    def __init__(self, most: int) -> None:
-        self.limit = self._most = float(most)
-        self._in_flight = 0
-        self._cuts = 0
+    headers: dict[str, str] = field(default_factory=dict)
+    reply: Reply | None = None
+
+
+class Throttle:
+    """Holds threads back to a `Pace`, and to the rate limits that the service announces.
+
+    A request has a place from `enter` to `leave`, except while it rests before a retry. No more may rest than
+    have places, so that an outage does not use up the retries of the whole backlog.
+    """
+
+    def __init__(self, pace: Pace, stopping: Stopping) -> None:
+        self._pace, self._stopping = pace, stopping
+        self._placed = self._resting = self._rested = self.in_flight = 0
+        self._tokens = 0, 0
+        self._allowed: dict[str, tuple[int, int, float]] = {}
+        """By header: the call that told of it, the number of the last call that it allows, and when it lapses."""
         self._changed = threading.Condition()
 
-    @contextmanager
-    def slot(self) -> Iterator[None]:
+    def wait_for_room(self, is_ready: Callable[[], bool]) -> bool:
+        """For a new request, which comes after those that have rested. False if the run has stopped."""
         with self._changed:
-            self._changed.wait_for(lambda: self._in_flight < int(self.limit))
-            self._in_flight += 1
-            cuts = self._cuts
+            return self._wait(
+                lambda: (
+                    not self._rested and self._placed + self._resting < 2 * self._pace.limit and is_ready()
+                )
+            )
+
+    def enter(self) -> bool:
+        """Wait for a place. False if the run has stopped."""
+        with self._changed:
+            has_place = self._wait(lambda: True)
+            self._placed += has_place
+            return has_place
+
+    def leave(self) -> None:
+        with self._changed:
+            self._placed -= 1
+            self._changed.notify_all()
+
+    def rest(self, seconds: float) -> bool:
+        """Give the place up for so long, and wait for another. False if the run has stopped."""
+        with self._changed:
+            self._resting += 1
+            self.leave()
+        self._stopping.wait(seconds)
+        with self._changed:
+            self._rested += 1
+            has_place = self.enter()
+            self._rested -= 1
+            self._resting -= 1
+            self._placed += not has_place  # It leaves once more.
+            self._changed.notify_all()
+            return has_place
+
+    @contextmanager
+    def attempt(self, timeout: float) -> Iterator[Attempt]:
+        with self._changed:
+            self.in_flight += 1
+            call, attempt, began = self._pace.send(self.in_flight, timeout), Attempt(), time.monotonic()
         try:
-            yield
+            yield attempt
         except TransientError as error:
             with self._changed:
-                # Requests that were in flight together fail together, and count as one warning.
-                if cuts == self._cuts:
-                    self._cuts += 1
-                    self.limit = max(1.0, self.limit * (0.5 if isinstance(error, ThrottledError) else 0.9))
+                self._pace.failed(error)
             raise
-        else:
-            with self._changed:
-                self.limit = min(self._most, self.limit + 0.25)
         finally:
             with self._changed:
-                self._in_flight -= 1
-                self._changed.notify(max(0, int(self.limit) - self._in_flight))
+                self.in_flight -= 1
+                if reply := attempt.reply:
+                    self._pace.answered(call, seconds := time.monotonic() - began)
+                    self._tokens = reply.input_tokens or 0, reply.output_tokens or 0
+                    slowest = max(self._stopping.reply_seconds * _FORGETTING, 2 * seconds)
+                    self._stopping.reply_seconds = min(slowest, timeout)
+                self._note_allowances(call, attempt.headers)
+
+    def _note_allowances(self, call: Call, headers: Mapping[str, str]) -> None:
+        """A limit that lasts too long to wait for is left to the service's refusal, which says what is used up."""
+        for name, requests, seconds in allowances(headers, *self._tokens):
+            if call.number > self._allowed.get(name, (0,))[0] and seconds <= LONGEST_RETRY_AFTER:
+                self._allowed[name] = call.number, call.number + requests, time.monotonic() + seconds
+
+    def _wait(self, is_ready: Callable[[], bool]) -> bool:
+        while not self._stopping.is_set():
+            if self._placed < self._pace.limit and self._is_allowed() and is_ready():
+                return True
+            self._changed.wait(0.05)
+        return False
+
+    def _is_allowed(self) -> bool:
+        sent, now = self._pace.sent + self._placed - self.in_flight, time.monotonic()
+        return all(sent < last or lapses < now for _, last, lapses in self._allowed.values())

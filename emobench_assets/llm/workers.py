@@ -1,15 +1,15 @@
 """Asking a service from several threads: retries, suspect empty replies, and when to stop."""
 
 import logging
-import random
+import os
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from emobench_assets.llm import throttle
 from emobench_assets.llm.attachments import attach
+from emobench_assets.llm.backlog import LONGEST_BELIEVED_STREAK, Backlog, SuspectReply, Ticket
 from emobench_assets.llm.base import (
     CallError,
     DoubtfulReplyError,
@@ -18,130 +18,33 @@ from emobench_assets.llm.base import (
     Reply,
     Request,
     RunStoppedError,
+    ThrottledError,
     TimedOutError,
     TransientError,
     UnreachableError,
 )
-from emobench_assets.llm.budget import CapSpentError, Lane
+from emobench_assets.llm.budget import Budget, CapSpentError, Lane
 from emobench_assets.llm.delivery import Delivery, FormCheck
 from emobench_assets.llm.in_memory import FUNCTION
+from emobench_assets.llm.pace import Pace
 from emobench_assets.llm.prices import Estimate
 from emobench_assets.llm.second_tries import NoRoomError, as_attempt, left_standing, second_try
+from emobench_assets.llm.services import SERVICES
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.llm.threads import Stopping, Threads
 from emobench_assets.media.parts import MediaError
 from emobench_assets.store.journal_entries import Mark
 
-PROBES = 8
-LONGEST_BELIEVED_STREAK = 8
-
-
-@dataclass(frozen=True)
-class Ticket:
-    """A request that a worker has taken from the backlog. `number` counts the tickets taken so far."""
-
-    request: Request
-    is_probe: bool
-    number: int
-
-
-@dataclass(frozen=True)
-class SuspectReply:
-    """The last reply of a request that came back empty or blocked at every try, as also happens in an outage."""
-
-    request: Request
-    reply: Reply
-    since: int
-    """How many tickets had been taken when its first suspect reply came."""
-
-
-class Backlog:
-    """The requests still to be sent, and whether the service is worth asking.
-
-    Several failures in a row may mean a broken service, or only a stretch of samples that it rejects. To tell
-    which, the requests after a failure are probes, drawn from anywhere in the backlog. Only failed probes stop a run.
-
-    A suspect reply raises the same question, and a stored reply is never asked again. So each is held back until
-    the service has answered a request that was begun after it.
-    """
-
-    def __init__(self, requests: Iterable[Request], workers: int, keeps_order: bool = False) -> None:
-        """`keeps_order` is for requests that are already in random order: the next is as good a probe as any."""
-        self._keeps_order = keeps_order
-        self.taken = 0
-        self._latest_answered = 0
-        self._waiting = deque(requests)
-        self._held: list[SuspectReply] = []
-        self._workers = workers
-        self._is_probing = False
-        self._failed_probes = 0
-        self._random = random.Random(0)
-        self._lock = threading.Lock()
-
-    @property
-    def has_answered(self) -> bool:
-        return self._latest_answered > 0
-
-    def take(self) -> Ticket | None:
-        with self._lock:
-            if not self._waiting:
-                return None
-            index = (
-                self._random.randrange(len(self._waiting))
-                if self._is_probing and not self._keeps_order
-                else 0
-            )
-            request = self._waiting[index]
-            del self._waiting[index]
-            self.taken += 1
-            return Ticket(request, self._is_probing, self.taken)
-
-    def answered(self, ticket: Ticket) -> tuple[list[SuspectReply], list[SuspectReply]]:
-        """Returns the held replies that are now known to be real, and those of an outage, which are asked again."""
-        with self._lock:
-            self._is_probing, self._failed_probes = False, 0
-            self._latest_answered = max(self._latest_answered, ticket.number)
-            ended = [suspect for suspect in self._held if suspect.since < ticket.number]
-            was_outage = len(self._held) > LONGEST_BELIEVED_STREAK
-            self._held = [suspect for suspect in self._held if suspect.since >= ticket.number]
-            if not was_outage:
-                return ended, []
-            self._waiting.extendleft(suspect.request for suspect in ended)
-            return [], ended
-
-    def failed(self, ticket: Ticket) -> None:
-        with self._lock:
-            self._is_probing = True
-            self._failed_probes += ticket.is_probe
-
-    def hold(self, suspect: SuspectReply) -> bool:
-        """False if there is no need: the service has answered a later request in the meantime."""
-        with self._lock:
-            if suspect.since < self._latest_answered:
-                return False
-            self._held.append(suspect)
-            return True
-
-    def release(self) -> list[SuspectReply]:
-        """The suspect replies that are still held when the run ends."""
-        with self._lock:
-            held, self._held = self._held, []
-            return held
-
-    @property
-    def hopeless(self) -> bool:
-        # A service that has worked may be in a short outage, and is given two more waves.
-        patience = max(PROBES, 2 * self._workers) if self.has_answered else PROBES
-        return self._failed_probes >= patience and bool(self._waiting)
-
-
 logger = logging.getLogger(__name__)
 
-GRACE_SECONDS = 3.0
 HASTY_RETRIES = 2
 """For a service that has yet to answer anything, and cannot be reached or is failing."""
 DOUBT_RETRIES = 2
 TIMEOUT_RETRIES = 2
 """Each has twice the time of the attempt before it."""
+
+MOST_TEXTS, MOST_WITH_FRAMES, MOST_WHOLE_CLIPS = 256, 32, 8
+"""In flight, unless the user gives a number. Each holds its media in memory."""
 
 Forecast = Callable[[Request], Estimate]
 
@@ -150,31 +53,15 @@ def all_failing(last_error: str, way_out: str = "Run again to go on when that is
     return f"every request is failing. The last: {last_error.rstrip('.')}. {way_out}"
 
 
-def run_in_threads(jobs: Iterable[Callable[[], None]], stopping: Iterable[threading.Event]) -> None:
-    """Wait for all of them. An interrupt sets `stopping`, and leaves them a moment to store the replies in flight."""
-    # Events, not Thread.join: in Python 3.11 an interrupted join marks a running thread as ended.
-    ended: list[threading.Event] = []
-
-    def run(job: Callable[[], None], end: threading.Event) -> None:
-        try:
-            job()
-        finally:
-            end.set()
-
-    try:
-        for job in jobs:
-            ended.append(threading.Event())
-            threading.Thread(target=run, args=(job, ended[-1]), name="emobench-ask", daemon=True).start()
-        for end in ended:
-            while not end.wait(0.1):  # Only a thread that wakes can notice a signal on every system.
-                pass
-    except BaseException:
-        for event in stopping:
-            event.set()
-        deadline = time.monotonic() + GRACE_SECONDS
-        for end in ended:
-            end.wait(max(0.0, deadline - time.monotonic()))
-        raise
+def _ceiling(chat: LLMChat, spec: ModelSpec, requests: Sequence[Request]) -> int:
+    """A function, or a platform of the user's own, may not be thread-safe."""
+    if spec.max_workers or spec.platform not in SERVICES:
+        return spec.max_workers or 1
+    if spec.modalities != ("text",) and any(request.clip for request in requests):
+        return MOST_WITH_FRAMES if chat.video_form(spec) == "frames" else MOST_WHOLE_CLIPS
+    # Each connection is an open file, of which macOS allows 256, and other models may be asked meanwhile.
+    open_files = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1
+    return min(MOST_TEXTS, open_files // 4) if open_files > 0 else MOST_TEXTS
 
 
 class Workers:
@@ -188,24 +75,30 @@ class Workers:
         delivery: Delivery,
         forecast: Forecast,
         lane: Lane | None = None,
+        budget: Budget | None = None,
     ) -> None:
-        self._lane = lane
+        """They slow down near the limit of `budget`. It is `delivery` that stops them there."""
+        self._lane, self._budget = lane, budget
         self._chat = chat
         self._spec = spec
         self._delivery = delivery
         self._forecast = forecast
         self._timeout = spec.timeout
-        self._count = min(spec.max_workers, len(requests))
-        self._backlog = Backlog(requests, self._count, keeps_order=lane is not None)
-        self._throttle = throttle.Throttle(self._count)
+        self._ceiling = min(_ceiling(chat, spec, requests), len(requests))
+        self._least = min(spec.max_workers or 1, len(requests))
+        """How many may be in flight while it is in doubt whether the service works, or what a request costs."""
+        self._backlog = Backlog(requests, self._least, keeps_order=lane is not None)
         self._form_check = FormCheck(spec.name)
-        self._stopping = lane.stopping if lane else threading.Event()
+        self._stopping = lane.stopping if lane else Stopping()
+        pace = Pace(self._ceiling, spec.max_workers is not None, len(requests))
+        self._throttle = throttle.Throttle(pace, self._stopping)
+        self._threads, self._started, self._turn = Threads(), 1, threading.Lock()
         self._causes: list[BaseException] = []
         self._warned: dict[type, object] = {}
 
     def run(self) -> None:
         try:
-            run_in_threads([self._work] * self._count, [self._stopping])
+            self._threads.run([self._work], [self._stopping])
         finally:
             self._deliver_held()
         if self._causes:
@@ -214,26 +107,60 @@ class Workers:
 
     def _work(self) -> None:
         try:
-            while not self._stopping.is_set() and (ticket := self._backlog.take()):
-                if self._lane and not self._lane.wait_for_turn(ticket.request.key):
-                    break
-                outcome = self._outcome(ticket)
-                if isinstance(outcome, Reply) and (
-                    again := second_try(type(self._chat), self._spec, ticket.request, outcome)
-                ):
-                    self._keep_attempt(ticket.request, as_attempt(outcome))
-                    outcome = self._outcome(replace(ticket, request=again))
-                match outcome:
-                    case Reply() as reply:
-                        self._deliver_reply(ticket, reply)
-                    case SuspectReply() as suspect:
-                        self._deliver_suspect(ticket, suspect)
-                    case Failure() as failure:
-                        self._delivery.deliver(ticket.request, failure)
-                if self._lane:
-                    self._lane.passed(ticket.request.key)
+            while ticket := self._next():
+                try:
+                    self._see_through(ticket)
+                finally:
+                    self._end(ticket)
+                    self._throttle.leave()
         except BaseException as error:
             self._halt(error)
+
+    def _next(self) -> Ticket | None:
+        """Requests start in order, and hold no place while they wait for the other models or for the budget.
+
+        A thread is added whenever all have a request.
+        """
+        with self._turn:
+            ticket = self._backlog.take() if self._throttle.wait_for_room(self._backlog.may_take) else None
+            if ticket and self._has_turn(ticket.request) and self._throttle.enter():
+                if self._backlog.open >= self._started and self._started < self._ceiling:
+                    self._started += 1
+                    self._threads.start(self._work)
+                return ticket
+            if ticket:
+                self._end(ticket)
+            self._started -= 1
+            return None
+
+    def _has_turn(self, request: Request) -> bool:
+        if self._lane and not self._lane.wait_for_turn(request.key):
+            return False
+        if self._budget is None:
+            return True
+        return self._budget.reserve(request, self._forecast(request).cost, self._least, self._stopping)
+
+    def _end(self, ticket: Ticket) -> None:
+        self._backlog.ended(ticket)
+        if self._budget:
+            self._budget.release(ticket.request)
+        if self._lane:
+            self._lane.passed(ticket.request.key)
+
+    def _see_through(self, ticket: Ticket) -> None:
+        outcome = self._outcome(ticket)
+        if isinstance(outcome, Reply) and (
+            again := second_try(type(self._chat), self._spec, ticket.request, outcome)
+        ):
+            self._keep_attempt(ticket.request, as_attempt(outcome))
+            outcome = self._outcome(replace(ticket, request=again))
+        match outcome:
+            case Reply() as reply:
+                self._deliver_reply(ticket, reply)
+            case SuspectReply() as suspect:
+                self._deliver_suspect(ticket, suspect)
+            case Failure() as failure:
+                self._delivery.deliver(ticket.request, failure)
 
     def _outcome(self, ticket: Ticket) -> Reply | SuspectReply | Failure | None:
         """None if the run stopped before the request had one."""
@@ -257,12 +184,12 @@ class Workers:
 
     def _reply(self, ticket: Ticket) -> Reply | SuspectReply | None:
         faults = suspects = timeouts = since = 0
-        timeout = 0.0
+        timeout, was_excused = 0.0, False
         while True:
             try:
-                with self._throttle.slot():
-                    timeout = max(timeout, self._timeout)
-                    reply = self._attempt(ticket.request, timeout)
+                timeout = max(timeout, self._timeout)
+                with self._throttle.attempt(timeout) as attempt:
+                    reply = attempt.reply = self._attempt(ticket.request, timeout, attempt)
                 # Or a slow server would be paid twice for every request.
                 self._timeout = max(self._timeout, timeout)
                 return reply
@@ -283,14 +210,22 @@ class Workers:
                     if is_spent or timeouts >= TIMEOUT_RETRIES:
                         raise CallError(f"{error} If the server is only slow, raise --timeout.") from None
                     timeout, timeouts = 2 * timeout, timeouts + 1
-                if is_spent:
+                if not was_excused and self._was_one_too_many(error):
+                    wait, was_excused = error.retry_after or 0.0, True
+                elif is_spent:
                     raise
-                wait, faults = self._announce_retry(error, faults), faults + 1
+                else:
+                    wait, faults = self._announce_retry(error, faults), faults + 1
             # Out here, since an error's traceback holds the request's media.
-            if self._stopping.wait(wait):
+            if not self._throttle.rest(wait):
                 return None
 
-    def _attempt(self, request: Request, timeout: float) -> Reply | None:
+    def _was_one_too_many(self, error: TransientError) -> bool:
+        """A refusal that the search for the service's pace has brought about is no fault, and uses up no retry."""
+        is_searching = self._spec.max_workers is None and self._backlog.has_answered
+        return is_searching and type(error) is ThrottledError and self._throttle.in_flight > 0
+
+    def _attempt(self, request: Request, timeout: float, attempt: throttle.Attempt) -> Reply | None:
         if self._stopping.is_set():
             return None
         # Made anew for each attempt, so that a request holds no media while it waits for its turn.
@@ -310,7 +245,9 @@ class Workers:
             self._keep_attempt(request, settled(billed))
 
         try:
-            reply = self._complete(replace(ready, timeout=timeout, keep_attempt=keep))
+            reply = self._complete(
+                replace(ready, timeout=timeout, keep_attempt=keep, note_headers=attempt.headers.update)
+            )
         except DoubtfulReplyError as error:
             error.reply = settled(error.reply)
             raise

@@ -14,12 +14,14 @@ from functools import partial
 from itertools import groupby
 
 from emobench_assets.errors import EmobenchError, describe, is_interruption, refuse_unless
+from emobench_assets.llm.backlog import PROBES
 from emobench_assets.llm.base import Failure, Reply, Request, RunStoppedError, TransientError
-from emobench_assets.llm.budget import Budget, CapSpentError, Lane, Pace
+from emobench_assets.llm.budget import Budget, CapSpentError, Lane, Lanes
 from emobench_assets.llm.prices import in_a_batch
 from emobench_assets.llm.registry import check_ready
 from emobench_assets.llm.runner import ask
-from emobench_assets.llm.workers import PROBES, all_failing, run_in_threads
+from emobench_assets.llm.threads import Threads
+from emobench_assets.llm.workers import all_failing
 from emobench_assets.runs.batches import BatchQueue, collect
 from emobench_assets.runs.caps import budget_of, cap_spent
 from emobench_assets.runs.consent import objections_to
@@ -407,14 +409,16 @@ def _ask_together(
         if len(busy) == 1:
             work(busy[0], None)
         else:
-            _side_by_side(busy, work, Pace(budget))
+            _side_by_side(busy, work, Lanes(budget))
     return errors
 
 
-def _side_by_side(recorders: Sequence[Recorder], work: Callable[[Recorder, Lane], None], pace: Pace) -> None:
+def _side_by_side(
+    recorders: Sequence[Recorder], work: Callable[[Recorder, Lane], None], shared: Lanes
+) -> None:
     lanes = [
         Lane(
-            pace,
+            shared,
             recorder.ranks,
             {request.key for request in recorder.requests},
             recorder.model_run.spec.max_workers,
@@ -428,7 +432,7 @@ def _side_by_side(recorders: Sequence[Recorder], work: Callable[[Recorder, Lane]
         finally:
             lane.leave()
 
-    run_in_threads(
+    Threads().run(
         [partial(run, recorder, lane) for recorder, lane in zip(recorders, lanes, strict=True)],
         [lane.stopping for lane in lanes],
     )

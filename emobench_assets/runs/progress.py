@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 import rich.progress
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
+from rich.text import Text
 
 if TYPE_CHECKING:
     from emobench_assets.runs.plan import ModelRun
@@ -56,7 +57,7 @@ def log_lines(label: str, total: int, is_drawn: bool = False) -> Iterator[Callab
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
-        TimeRemainingColumn(),
+        _RateColumn(),
     )
     bar = rich.progress.Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
@@ -65,7 +66,7 @@ def log_lines(label: str, total: int, is_drawn: bool = False) -> Iterator[Callab
 
     def say() -> None:
         if total:
-            log.info("%s: %s", label, _line(bar.tasks[0], total))
+            log.info("%s: %s", label, f"{int(bar.tasks[0].completed)}/{total}, {_rate(bar.tasks[0])}")
 
     if not is_drawn:
         say()
@@ -102,11 +103,18 @@ class Progress:
         """Their asking has ended, in whatever way, and has left these worklists."""
 
 
-def _line(task: rich.progress.Task, total: int) -> str:
-    done, elapsed = int(task.completed), max(task.elapsed or 0, 1e-3)
-    if not done:
-        return f"0/{total}, starting"
-    speed = f"{done / elapsed:.1f}/s" if done >= elapsed else f"{elapsed / done:.1f} s each"
-    if done >= total:
-        return f"{done}/{total}, {speed}, took {timedelta(seconds=round(elapsed))}"
-    return f"{done}/{total}, {speed}, {timedelta(seconds=round((total - done) * elapsed / done))} left"
+class _RateColumn(rich.progress.ProgressColumn):
+    def render(self, task: rich.progress.Task) -> Text:
+        return Text(_rate(task))
+
+
+def _rate(task: rich.progress.Task) -> str:
+    """With the time left. Both go by the last half minute, as a run takes a while to find its pace."""
+    if not task.completed:
+        return "starting"
+    elapsed, left = max(task.elapsed or 0, 1e-3), task.remaining or 0
+    rate = (left and task.speed) or task.completed / elapsed
+    speed = f"{rate:.1f}/s" if rate >= 1 else f"{1 / rate:.1f} s each"
+    if not left:
+        return f"{speed}, took {timedelta(seconds=round(elapsed))}"
+    return f"{speed}, {timedelta(seconds=round(left / rate))} left"

@@ -157,6 +157,7 @@ def test_one_count_for_every_request_is_not_taken_for_dropped_pictures(clips, us
     assert (len(server.calls), scored(user)) == (7, 6)
 
 
+@pytest.mark.paced
 def test_a_cap_holds_for_the_probe_and_an_unchecked_reply_is_not_scored(clips, user, server):
     serve(server, sees=False)
     # A sample costs $0.0027, and the first call of the probe $0.0015.

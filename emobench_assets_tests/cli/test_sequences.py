@@ -216,6 +216,7 @@ class Sequence:
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.paced
 def test_any_sequence_of_commands_keeps_both_promises(user, server, monkeypatch, seed):
     user.configure(models=[entry(server, max_workers=WORKERS, price=CENT)])
     with ModelServer(answer_anything) as other:

@@ -3,7 +3,6 @@ import json
 import signal
 import threading
 import time
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -22,7 +21,7 @@ from emobench_assets.llm.base import (
     TransientError,
 )
 from emobench_assets.llm.budget import Budget
-from emobench_assets.llm.throttle import Throttle, delay
+from emobench_assets.llm.throttle import delay
 from emobench_assets_tests.llm.asking import KEY, Run, questions
 from emobench_assets_tests.support import clips
 
@@ -150,7 +149,7 @@ class Interrupt(BaseException):
 
 
 def test_an_interrupt_delivers_what_lands_in_time_and_asks_nothing_more(request, monkeypatch):
-    monkeypatch.setattr("emobench_assets.llm.workers.GRACE_SECONDS", 1.5)
+    monkeypatch.setattr("emobench_assets.llm.threads.GRACE_SECONDS", 1.5)
     interrupted, over, asked = threading.Event(), threading.Event(), []
     in_flight = threading.Barrier(3, _thread.interrupt_main)
 
@@ -193,17 +192,6 @@ def test_a_stop_ends_the_wait_for_a_retry():
     with pytest.raises(RunStoppedError, match="model-1: no credit"):
         run.ask(questions(2))
     assert run.outcomes == {}
-
-
-def test_the_limit_halves_once_for_a_wave_of_throttling_and_recovers():
-    throttle = Throttle(16)
-    with suppress(ThrottledError), throttle.slot(), throttle.slot(), throttle.slot():
-        raise ThrottledError("busy")
-    assert throttle.limit == 8
-    for _ in range(100):
-        with throttle.slot():
-            pass
-    assert throttle.limit == 16
 
 
 def test_a_server_that_takes_two_at_a_time_answers_everything(server):

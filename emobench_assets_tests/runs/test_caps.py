@@ -10,6 +10,8 @@ from emobench_assets_tests.support.lab import PRICE, entry
 from emobench_assets_tests.support.servers import Raw
 from emobench_assets_tests.support.wire_formats import OpenAI
 
+pytestmark = pytest.mark.paced
+
 
 @pytest.fixture(autouse=True)
 def _priced_models(user, lab, server):

@@ -96,11 +96,13 @@ def test_a_fast_model_is_never_further_ahead_than_its_requests_in_flight(user, l
     assert len(leads) == 30 and 1 < max(leads) <= 4
 
 
-def test_models_in_step_overshoot_the_cap_no_further_than_one_would(user, lab, server):
-    user.configure(models=[entry(server, name, price=PRICE, max_workers=2) for name in "abc"])
-    server.latency = 0.25
-    lab.carry_out(max_cost=12.5 * REPLY)
-    assert 13 <= len(server.calls) <= 13 + 1 and server.most_in_flight > 2
+@pytest.mark.paced
+@pytest.mark.parametrize("workers", [2, None])
+def test_models_in_step_end_level_and_pass_the_cap_by_one_request(user, lab, server, workers):
+    user.configure(models=[entry(server, name, price=PRICE, max_workers=workers) for name in "abc"])
+    server.fault = lambda call: time.sleep(0.06 if call.model == "a" else 0.02)
+    lab.carry_out(max_cost=60.5 * REPLY)
+    assert sorted(len(asked(server, name)) for name in "abc") == [20, 20, 21] and server.most_in_flight > 2
 
 
 def test_a_model_that_is_behind_catches_up_before_another_goes_on(lab, server):

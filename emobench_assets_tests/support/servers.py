@@ -1,6 +1,6 @@
 """A loopback server that speaks OpenAI, Anthropic and Gemini, and fails on request.
 
-To run it by itself: python -m emobench_assets_tests.support.servers [--latency S] [--reply TEXT].
+To run it by itself: python -m emobench_assets_tests.support.servers [--latency S] [--reply TEXT] [--slots N].
 It prints its URL; GET /stats then tells how many calls were answered, and between which times.
 """
 
@@ -45,6 +45,7 @@ class ModelServer:
     `fault(call)` may return Error, Raw, RESET, STALL, QUOTA or a bare status instead of None.
     `key` and `models`, if given, are the only ones accepted. A `reasoning` model rejects `temperature`
     and `max_tokens`, and a `text_only` one rejects media. All can be changed while it runs.
+    With `slots`, a call beyond that many at once is refused with 429, and told to wait a second.
     `batches` has the batch APIs, and the ways to steer them.
     """
 
@@ -58,10 +59,11 @@ class ModelServer:
         models=None,
         reasoning=False,
         text_only=False,
+        slots=None,
     ):
         self.answer, self.latency, self.fault = answer, latency, fault
         self.key, self.models, self.reasoning, self.text_only = key, models, reasoning, text_only
-        self.calls = []
+        self.slots, self.calls = slots, []
         self.most_in_flight = 0
         self.files, self.uploads, self.processed_state = {}, 0, "ACTIVE"
         self.batches = Batches(self)
@@ -106,7 +108,8 @@ class ModelServer:
                     min((c.arrived for c in calls), default=0),
                     max((c.answered for c in calls), default=0),
                 )
-                return Raw(200, {"answered": len(calls), "first": first, "last": last})
+                refused = len(self.calls) - len(calls)
+                return Raw(200, {"answered": len(calls), "refused": refused, "first": first, "last": last})
             if path == "/v1/models":
                 return Raw(200, wire.listing(self.models or []))
             if (answer := self.batches.respond(wire, method, path, target, headers, data)) is not None:
@@ -141,8 +144,9 @@ class ModelServer:
             call.attempt = self._attempts[call.text] = self._attempts.get(call.text, 0) + 1
             self._in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self._in_flight)
+            is_over = self.slots is not None and self._in_flight > self.slots
         try:
-            fault = self.fault(call)
+            fault = Error(429, headers={"Retry-After": "1"}) if is_over else self.fault(call)
             if fault == QUOTA:
                 raise wire.spent_quota()
             if isinstance(fault, int):
@@ -234,7 +238,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--latency", type=float, default=0.0)
     parser.add_argument("--reply", default="neutral")
+    parser.add_argument("--slots", type=int)
     args = parser.parse_args()
-    with ModelServer(lambda text: args.reply, args.latency) as running, suppress(KeyboardInterrupt):
+    with (
+        ModelServer(lambda text: args.reply, args.latency, slots=args.slots) as running,
+        suppress(KeyboardInterrupt),
+    ):
         print(running.url, flush=True)
         running.closing.wait()

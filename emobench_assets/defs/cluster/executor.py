@@ -41,7 +41,7 @@ from emobench_assets.defs.cluster import QUEUE_TAG
 from emobench_assets.defs.cluster.broker import LEASE_SECONDS, TASK, Broker, Report, celery_app
 from emobench_assets.defs.instance import PROCESS_TAG
 from emobench_assets.errors import EmobenchError
-from emobench_assets.llm.workers import GRACE_SECONDS
+from emobench_assets.llm.threads import GRACE_SECONDS
 from emobench_assets.runs.processes import this_process
 from emobench_assets.store.home import Home
 

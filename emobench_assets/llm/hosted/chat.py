@@ -91,7 +91,8 @@ CONNECT_SECONDS = 10.0
 SIDE_CALL_SECONDS = 10.0
 """For calls that a user should not be kept waiting by: listing models, deleting an upload."""
 
-_attempt_timeout = ContextVar[float | None]("attempt_timeout", default=None)
+_sending = ContextVar[Request | None]("sending", default=None)
+"""For the hooks of the HTTP client, which an SDK calls."""
 
 
 class HostedChat(LLMChat, ABC):
@@ -137,9 +138,9 @@ class HostedChat(LLMChat, ABC):
                 auth=login if any(login) else None,
                 params=tuple(parse_qsl(url.query)),
                 timeout=httpx2.Timeout(spec.timeout, connect=min(spec.timeout, CONNECT_SECONDS)),
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=spec.max_workers),
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
                 follow_redirects=False,  # A redirect would take the key along to another server.
-                event_hooks={"request": [self._lengthen_timeout]},
+                event_hooks={"request": [self._lengthen_timeout], "response": [self._note_headers]},
             )
         except (ValueError, ImportError, httpx2.InvalidURL) as error:
             if not self._proxy_advice:
@@ -212,13 +213,17 @@ class HostedChat(LLMChat, ABC):
 
     def _lengthen_timeout(self, call: Any) -> None:
         """Give a retry its longer timeout. The SDKs fix theirs when they are made, but all send through `http`."""
-        if call.method == "POST" and (seconds := _attempt_timeout.get()):
+        if call.method == "POST" and (request := _sending.get()) and (seconds := request.timeout):
             call.extensions["timeout"] = {**call.extensions["timeout"], "read": seconds, "write": seconds}
             if "X-Server-Timeout" in call.headers:  # Gemini gives up by it.
                 call.headers["X-Server-Timeout"] = str(math.ceil(seconds))
 
+    def _note_headers(self, response: Any) -> None:
+        if request := _sending.get():
+            request.note_headers(response.headers)
+
     def complete(self, request: Request) -> Reply:
-        _attempt_timeout.set(request.timeout)
+        earlier = _sending.set(request)
         try:
             reply = self._negotiate(request)
         except (CallError, RunStoppedError) as error:
@@ -226,6 +231,8 @@ class HostedChat(LLMChat, ABC):
             if self._proxy_advice:
                 error.args = (f"{error} {self._proxy_advice}",)
             raise
+        finally:
+            _sending.reset(earlier)
         self._proxy_advice = ""
         return reply
 
@@ -282,7 +289,7 @@ class HostedChat(LLMChat, ABC):
                 raise UnreachableError(f"cannot reach {self.address}: {cause}.") from None
             if isinstance(cause, httpx2.TimeoutException):
                 kind = TimedOutError if isinstance(cause, httpx2.ReadTimeout) else TransientError
-                seconds = _attempt_timeout.get() or self.spec.timeout
+                seconds = ((request := _sending.get()) and request.timeout) or self.spec.timeout
                 raise kind(f"no answer from {self.address} in {seconds:g} s.") from None
             if isinstance(cause, httpx2.RequestError):
                 raise TransientError(f"the connection to {self.address} broke: {cause}.") from None
