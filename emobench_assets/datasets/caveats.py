@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
-import scipy
 
 from emobench_assets.datasets.datasets import Datasets
 from emobench_assets.datasets.metrics import SCORED
@@ -14,6 +12,7 @@ from emobench_assets.datasets.schema import IS_SHOWN, METRICS
 from emobench_assets.datasets.second_reader import BY_MODEL
 from emobench_assets.llm.status import OK
 from emobench_assets.stats.paired import ALPHA
+from emobench_assets.stats.significance import hypergeometric_tail
 from emobench_assets.store.journal_entries import Mark
 from emobench_assets.store.sent import has_modality, has_setting, is_marked
 from emobench_assets.store.table import RESULT_KEYS
@@ -110,10 +109,10 @@ def _skew(scored: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Caveat]:
     if not 0 < part.height < samples.height:
         return
     drawn, every = Counter(part["expected"]), Counter(samples["expected"])
-    draws = scipy.stats.hypergeom(samples.height, np.array([*every.values()]), part.height)
-    counts = [drawn[label] for label in every]
-    tails = zip(draws.cdf(counts), draws.sf([count - 1 for count in counts]), strict=True)
-    p, label = min(zip(map(min, tails), every, strict=True))
+    p, label = min(
+        (hypergeometric_tail(samples.height, marked, part.height, drawn[label]), label)
+        for label, marked in every.items()
+    )
     if 2 * p * len(every) <= ALPHA:
         sentence = (
             f"The {part.height:,} samples scored are unlike the whole {samples.height:,}:"

@@ -21,7 +21,9 @@ from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
 from emobench_assets.stats.label_counts import (
     LABEL_METRICS,
+    by_label,
     can_resample,
+    count_labels,
     label_scores,
     mark_labels,
     weighted,
@@ -237,17 +239,12 @@ def compute_label_metrics(predictions: pl.DataFrame, datasets: Datasets) -> pl.D
     """The `label_metrics` table."""
     rows = []
     for keys, scored in _labelled(predictions, datasets):
-        from sklearn.metrics import precision_recall_fscore_support
-
         labels = sorted({*scored["expected"], *scored["predicted"]} - {None})
-        places = {label: place for place, label in enumerate([*labels, None])}
-        expected, predicted = ([places[label] for label in scored[side]] for side in _SIDES)
-        figures = precision_recall_fscore_support(
-            expected, predicted, labels=range(len(labels)), zero_division=0
-        )
-        for label, *scores, support in zip(labels, *figures, strict=True):
-            by_name = dict(zip(LABEL_METRICS, scores, strict=True))
-            rows.append(keys | by_name | {"label": label, "support": int(support)})
+        counts = count_labels(scored["expected"].to_list(), scored["predicted"].to_list(), labels)
+        columns = {name: by_label(name, counts).tolist() for name in LABEL_METRICS}
+        for place, label in enumerate(labels):
+            figures = {name: column[place] for name, column in columns.items()}
+            rows.append(keys | figures | {"label": label, "support": int(counts[0, place])})
     return schema.LABEL_METRICS.frame(rows)
 
 

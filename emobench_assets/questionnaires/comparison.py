@@ -51,7 +51,6 @@ _REASONS = {
 def compare_with_control(scores: pl.DataFrame, alpha: float = 0.01) -> pl.DataFrame:
     """The `comparisons` table."""
     if scores.is_empty():
-        # scipy.stats takes most of a second to import.
         return COMPARISONS.frame()
     rows = contrasts(scores, alpha).with_columns(
         note=None, caveats=None, tested="reliable", test_problem="reason"

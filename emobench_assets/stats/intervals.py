@@ -28,15 +28,13 @@ class Estimate(Interval):
 
 
 def t_quantile(share: float, df: float) -> float:
-    # scipy.special loads in a third of the time of scipy.stats, and an empty home's tables need this.
     return float(scipy.special.stdtrit(df, share))
 
 
 def wilson(share: float, n: float, method: str = "Wilson") -> Estimate:
     """Wilson's interval for a share of `n` independent samples."""
-    from statsmodels.stats.proportion import proportion_confint
-
-    low, high = map(float, proportion_confint(share * n, n, method="wilson"))
+    centre, half = share + _Z**2 / (2 * n), _Z * math.sqrt((share * (1 - share) + _Z**2 / (4 * n)) / n)
+    low, high = (float(end / (1 + _Z**2 / n)) for end in (centre - half, centre + half))
     # Rounding can put an end a hair beyond 0 or 1, or short of a score that lies there.
     low, high = min(max(low, 0.0), share), max(min(high, 1.0), share)
     return Estimate(share, low, high, math.sqrt(share * (1 - share) / n), method)

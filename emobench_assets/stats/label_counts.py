@@ -1,6 +1,6 @@
-"""Weighted precision, recall and F1 from counts, so that thousands of resamples are scored at once.
+"""Precision, recall and F1 from counts, so that thousands of resamples are scored at once.
 
-They equal scikit-learn's with `average="weighted"` and `zero_division=0`. A missing prediction is wrong.
+They equal scikit-learn's with `zero_division=0`. A missing prediction is wrong.
 """
 
 from collections import Counter
@@ -19,17 +19,24 @@ def can_resample(expected: Sequence[Hashable]) -> bool:
     return len(expected) * len(set(expected)) <= _MOST_MARKS
 
 
-def label_scores(expected: Sequence[Hashable], predicted: Sequence[Hashable]) -> dict[str, float]:
-    """Accuracy and the weighted metrics of labels as given, in less time than scikit-learn takes to load."""
+def count_labels(
+    expected: Sequence[Hashable], predicted: Sequence[Hashable], labels: Sequence[Hashable]
+) -> Array:
+    """Three rows, with a column for each label: how often it was expected, predicted, and both."""
     hits = Counter(gold for gold, given in zip(expected, predicted, strict=True) if gold == given)
     counters = Counter(expected), Counter(predicted), hits
-    counts = np.array([[counter[label] for label in counters[0]] for counter in counters], dtype=float)
-    accuracy = hits.total() / max(len(expected), 1)
+    return np.array([[counter[label] for label in labels] for counter in counters], dtype=float)
+
+
+def label_scores(expected: Sequence[Hashable], predicted: Sequence[Hashable]) -> dict[str, float]:
+    """Accuracy and the weighted metrics of labels as given."""
+    counts = count_labels(expected, predicted, list(dict.fromkeys(expected)))
+    accuracy = float(counts[2].sum() / max(len(expected), 1))
     return {"accuracy": accuracy} | {name: float(weighted(name, counts)) for name in LABEL_METRICS}
 
 
 def mark_labels(expected: Sequence[str], predicted: Sequence[str | None]) -> Array:
-    """A row for each sample that, summed over samples, is the `counts` of `weighted`, flattened."""
+    """A row for each sample that, summed over samples, is what `count_labels` gives, flattened."""
     index = {label: place for place, label in enumerate(sorted(set(expected)))}
     gold, given = (
         np.array([index.get(label or "", -1) for label in labels])[:, None] == np.arange(len(index))
@@ -38,11 +45,14 @@ def mark_labels(expected: Sequence[str], predicted: Sequence[str | None]) -> Arr
     return np.hstack([gold, given, gold & given]).astype(float)
 
 
-def weighted(metric: str, counts: Array) -> Array:
-    """`counts` has three rows, with a column for each label: how often it was expected, predicted, and both."""
+def by_label(metric: str, counts: Array) -> Array:
     support, given, hits = np.moveaxis(counts, -2, 0)
-    scores = _divide(hits, {"precision": given, "recall": support, "f1_score": (support + given) / 2}[metric])
-    return _divide((scores * support).sum(axis=-1), support.sum(axis=-1))
+    return _divide(hits, {"precision": given, "recall": support, "f1_score": (support + given) / 2}[metric])
+
+
+def weighted(metric: str, counts: Array) -> Array:
+    support = counts[..., 0, :]
+    return _divide((by_label(metric, counts) * support).sum(axis=-1), support.sum(axis=-1))
 
 
 def weighted_statistic(metric: str) -> Statistic:

@@ -63,8 +63,8 @@ class PairedTest:
             return 1.0
         if not self.std_error:
             # Every pair moved alike. t would be infinite on any number of pairs; the sign test counts them.
-            return float(scipy.stats.binomtest(0, self.pairs).pvalue)
-        return float(2 * scipy.stats.t.sf(abs(self.diff) / self.std_error, self.df))
+            return min(1.0, 2 * 0.5**self.pairs)
+        return float(2 * scipy.special.stdtr(self.df, -abs(self.diff) / self.std_error))
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:

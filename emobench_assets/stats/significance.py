@@ -3,8 +3,7 @@
 An undefined figure is NaN, and a test that was not made (None) is not counted.
 """
 
-import gc
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,17 +25,29 @@ class Samples(NamedTuple):
 
 def t_test(first: Samples, second: Samples, equal_var: bool) -> Array:
     """Two rows, t and p, of Student's or Welch's test of first - second; undefined where neither varies."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        found = scipy.stats.ttest_ind_from_stats(*first, *second, equal_var=equal_var)
-    return np.where(first.std + second.std > 0, found, np.nan)
+    error, df = _difference(first, second, equal_var)
+    t = (first.mean - second.mean) / error
+    return np.array([t, 2 * scipy.special.stdtr(df, -np.abs(t))])
 
 
 def welch_margin(first: Samples, second: Samples) -> Array:
-    """Half the width of the 95% interval of first - second, which scipy gives only for raw values."""
-    one, other = (side.std**2 / side.n for side in (first, second))
-    variance = np.where(one + other > 0, one + other, np.nan)
-    df = variance**2 / (one**2 / (first.n - 1) + other**2 / (second.n - 1))
-    return np.asarray(scipy.stats.t.ppf(0.975, df) * np.sqrt(variance))
+    """Half the width of the 95% interval of first - second."""
+    error, df = _difference(first, second, equal_var=False)
+    return np.asarray(scipy.special.stdtrit(df, 0.975) * error)
+
+
+def _difference(first: Samples, second: Samples, equal_var: bool) -> tuple[Array, Array]:
+    """The standard error of first - second, and its degrees of freedom."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if equal_var:
+            df = first.n + second.n - 2.0
+            pooled = ((first.n - 1) * first.std**2 + (second.n - 1) * second.std**2) / df
+            variance = pooled * (1 / first.n + 1 / second.n)
+        else:
+            one, other = (side.std**2 / side.n for side in (first, second))
+            variance = one + other
+            df = variance**2 / (one**2 / (first.n - 1) + other**2 / (second.n - 1))
+    return np.sqrt(np.where(variance > 0, variance, np.nan)), df
 
 
 def paper_test(first: Samples, second: Samples, alpha: float) -> dict[str, Array]:
@@ -46,7 +57,7 @@ def paper_test(first: Samples, second: Samples, alpha: float) -> dict[str, Array
     wider = first.std > second.std * (1 + 1e-12)
     ratio = np.where(wider, first.std / second.std, second.std / first.std) ** 2
     df_above, df_below = np.where(wider, [first.n, second.n], [second.n, first.n]) - 1
-    f_p = np.minimum(2 * scipy.stats.f.sf(ratio, df_above, df_below), 1.0)
+    f_p = np.minimum(2 * scipy.special.fdtrc(df_above, df_below, ratio), 1.0)
     t, p = np.where(f_p > alpha, *(t_test(first, second, equal_var) for equal_var in (True, False)))
     return {"f": ratio, "f_p": f_p, "t": t, "p": p}
 
@@ -61,39 +72,34 @@ def cochrans_q(right: NDArray[np.bool_]) -> tuple[float, float] | tuple[None, No
     """Q and its p, from a row for each sample and a column for each setup. None where no row varies."""
     if (right == right[:, :1]).all():
         return None, None
+    setups, by_setup, by_sample = right.shape[1], right.sum(axis=0), right.sum(axis=1)
+    q = setups**2 * (setups - 1) * by_setup.var() / (by_sample * (setups - by_sample)).sum()
+    return float(q), float(scipy.special.chdtrc(setups - 1, q))
 
-    from statsmodels.stats import contingency_tables
 
-    found = contingency_tables.cochrans_q(right.astype(int))
-    return float(found.statistic), float(found.pvalue)
+def hypergeometric_tail(total: int, marked: int, drawn: int, found: int) -> float:
+    """The chance that a draw holds so few of the marked items, or so many, whichever is smaller."""
+    counts = np.arange(max(0, drawn + marked - total), min(marked, drawn) + 1)
+    cells = counts, marked - counts, drawn - counts, total - marked - drawn + counts
+    chances = scipy.special.softmax(-scipy.special.gammaln(np.array(cells) + 1).sum(axis=0))
+    return float(min(chances[counts <= found].sum(), chances[counts >= found].sum()))
 
 
 def false_discovery(ps: Sequence[float | None]) -> list[float | None]:
     """Benjamini and Hochberg's q: the expected share of false findings among those at least this strong."""
-    from scipy.stats import false_discovery_control
-
-    return _corrected(ps, false_discovery_control)
+    return _corrected(
+        ps, lambda rising, ranks: np.minimum.accumulate((rising * len(ranks) / ranks)[::-1])[::-1]
+    )
 
 
 def holm(ps: Sequence[float | None]) -> list[float | None]:
     """Holm's p: it bounds the chance of any false finding, however the tests depend on each other."""
-    return _corrected(ps, _holm)
+    return _corrected(ps, lambda rising, ranks: np.maximum.accumulate(rising * ranks[::-1]))
 
 
-def _holm(ps: list[float]) -> list[float]:
-    from statsmodels.stats.multitest import multipletests
-
-    # It ends with a full garbage collection, which takes a tenth of a second unless the objects are frozen.
-    gc.freeze()
-    try:
-        return list(multipletests(ps, method="holm")[1])
-    finally:
-        gc.unfreeze()
-
-
-def _corrected(
-    ps: Sequence[float | None], correct: Callable[[list[float]], Iterable[float]]
-) -> list[float | None]:
-    known = [p for p in ps if p is not None]
-    corrected = iter(correct(known) if len(known) > 1 else known)
-    return [None if p is None else float(next(corrected)) for p in ps]
+def _corrected(ps: Sequence[float | None], correct: Callable[[Array, Array], Array]) -> list[float | None]:
+    """`correct` is given the known values in rising order, and their ranks from 1."""
+    known = sorted((p, place) for place, p in enumerate(ps) if p is not None)
+    corrected = correct(np.array([p for p, _ in known]), np.arange(1.0, len(known) + 1))
+    by_place = {place: min(float(p), 1.0) for (_, place), p in zip(known, corrected, strict=True)}
+    return [by_place.get(place) for place in range(len(ps))]
