@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.comparisons import BENCHMARKS, ON_A_GPU
-from benchmarks.measuring import Setting
+from benchmarks.measuring import Measurement, Setting
 
 
 def main() -> None:
@@ -23,16 +23,23 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
             sides = BENCHMARKS[name](Setting(Path(folder), "cuda" if args.gpu else "cpu", cleanup))
             turns = [{label: measure() for label, measure in sides.items()} for _ in range(args.repeats)]
-        baseline = median(next(iter(turn.values())).seconds for turn in turns)
-        for label in sides:
-            times = [turn[label].seconds for turn in turns]
-            peak = max(turn[label].megabytes or 0 for turn in turns)
-            memory = f"{peak:,.0f} MB" if peak else ""
-            each = ", ".join(f"{seconds:.2f}" for seconds in times)
-            print(
-                f"  {label:<30}{median(times):>8.2f} s{baseline / median(times):>7.2f}x{memory:>10}  ({each})",
-                flush=True,
-            )
+        _print(turns)
+
+
+def _print(turns: list[dict[str, Measurement]]) -> None:
+    """The ratios are the baseline's time to this side's, and this side's memory to the baseline's."""
+    baselines: dict[str, tuple[float, float]] = {}
+    for label in turns[0]:
+        times = [turn[label].seconds for turn in turns]
+        peak = max(turn[label].megabytes or 0 for turn in turns)
+        seconds, megabytes = baselines.setdefault(label.rpartition(": ")[0], (median(times), peak))
+        memory = (f"{peak:,.0f} MB" if peak else "", f"{peak / megabytes:.2f}x" if megabytes else "")
+        each = ", ".join(f"{seconds:.2f}" for seconds in times)
+        speed = f"{median(times):>8.2f} s{seconds / median(times):>7.2f}x"
+        print(
+            f"  {label:<44}{speed}{memory[0]:>10}{memory[1]:>7}  ({each}) {turns[0][label].note}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -18,12 +18,11 @@ from benchmarks.measuring import (
     Setting,
     Sides,
     model_server,
-    serving_seconds,
+    served,
     timed,
 )
 
-RELEASE = "0a5407a"
-WITH_TWO_READERS = "d0cbada"
+RELEASE = "d0cbada"
 DATASET_SIZE = 500
 ROUND_SIZE = 100
 FEW_ROUNDS, MANY_ROUNDS = 3, 30
@@ -39,8 +38,7 @@ class Version:
     home: Path
 
     def command(self, *words: object) -> Measurement:
-        # With the variable empty, the commands that make the home also cache the libraries' byte code.
-        env = {"PYTHONPATH": self.source, "EMOBENCH_HOME": self.home, "PYTHONDONTWRITEBYTECODE": ""}
+        env = {"PYTHONPATH": self.source, "EMOBENCH_HOME": self.home}
         # `python -m` looks in the current folder first, so that must not be the checkout.
         measured = timed([*EMOBENCH, *words], env, cwd=self.home.parent)
         return replace(measured, seconds=measured.cpu_seconds)
@@ -58,12 +56,12 @@ class Version:
         shutil.copytree(saved, self.home)
         with model_server(reply=reply) as url:
             measured = self.run(url, *flags)
-            serving_seconds(url, calls)
+            served(url, calls)
         return measured
 
 
 def rerun(setting: Setting) -> Sides:
-    """The same `run` of 2,000 samples again, with nothing to do, CPU time. Goal: 3 times."""
+    """The same `run` of 2,000 samples again, with nothing to do, CPU time. Goal: no longer."""
 
     def side(version: Version) -> Callable[[], Measurement]:
         url = setting.cleanup.enter_context(model_server())
@@ -71,7 +69,7 @@ def rerun(setting: Setting) -> Sides:
 
         def again() -> Measurement:
             measured = version.run(url)
-            serving_seconds(url, len(FOUR_DATASETS) * DATASET_SIZE)
+            served(url, len(FOUR_DATASETS) * DATASET_SIZE)
             return measured
 
         return again
@@ -80,19 +78,24 @@ def rerun(setting: Setting) -> Sides:
 
 
 def small(setting: Setting) -> Sides:
-    """A model's first run, of 20 samples, in a home with 2,000, CPU time. Goal: no longer."""
-
-    def side(version: Version) -> Callable[[], Measurement]:
-        flags = "--dataset", "MELD", "--limit", 20
-        run = partial(version.run_from, version.save_home("unused"), 20, "neutral", *flags)
+    """A model's first run, of 20 samples, and an import of those, CPU time. Goal: 1.67 times, in no more memory."""
+    runs: Sides = {}
+    imports: Sides = {}
+    for version in _versions(setting.folder):
+        flags, file = ("--dataset", "MELD", "--limit", 20), setting.folder / f"{version.name}.json"
+        run = runs[f"run: {version.name}"] = partial(
+            version.run_from, version.save_home("unused"), 20, "neutral", *flags
+        )
         run()  # For the byte code of the libraries that only a run imports.
-        return run
-
-    return {version.name: side(version) for version in _versions(setting.folder)}
+        version.command("export", file, "--dataset", "MELD")
+        imports[f"import: {version.name}"] = partial(
+            version.command, "import", file, "--dataset", "MELD", "--model", "b"
+        )
+    return runs | imports
 
 
 def rounds(setting: Setting) -> Sides:
-    """One more round of 100 replies of 50 KB, CPU time. Goal: after 30 at least 0.77, and 1.3 times the memory."""
+    """One more round of 100 replies of 50 KB, CPU time. Goal: after 30 at least 0.83 of the speed after 3."""
     sides: Sides = {}
     flags = "--dataset", "MELD", "--limit", ROUND_SIZE, "--round"
     url = setting.cleanup.enter_context(model_server(reply=LONG_REPLY))
@@ -100,7 +103,7 @@ def rounds(setting: Setting) -> Sides:
         for done in range(1, MANY_ROUNDS + 1):
             version.run(url, *flags, f"round-{done}")
             if done in (FEW_ROUNDS, MANY_ROUNDS):
-                sides[f"{version.name}, after {done} rounds"] = partial(
+                sides[f"{version.name}: after {done} rounds"] = partial(
                     version.run_from, version.save_home(str(done)), ROUND_SIZE, LONG_REPLY, *flags, "next"
                 )
     return sides
@@ -125,7 +128,7 @@ def long_replies(setting: Setting) -> Sides:
 
 
 def _readers(setting: Setting, task: str) -> Sides:
-    sources = {WITH_TWO_READERS: _checkout(WITH_TWO_READERS, setting.folder), "today": ROOT}
+    sources = {RELEASE: _checkout(RELEASE, setting.folder), "today": ROOT}
     return {name: partial(_read, source, task, 10_000) for name, source in sources.items()}
 
 

@@ -1,80 +1,57 @@
 """Each benchmark prepares its input, then gives the sides to measure. The first side is the baseline."""
 
 import json
-import os
-import shutil
-import subprocess
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from benchmarks.against_inspect import defaults, overhead
+from benchmarks.against_llama import llama
 from benchmarks.against_release import long_replies, own_reading, reading, rerun, rounds, small
-from benchmarks.homes import FOUR_DATASETS, FULL_CALLS, FULL_REPLY, FULL_SIZES, make_home, write_data
+from benchmarks.everything import many_models, many_samples
+from benchmarks.homes import (
+    FOUR_DATASETS,
+    FULL_CALLS,
+    FULL_REPLY,
+    grown_homes,
+    make_home,
+    run_on_copy,
+    write_data,
+)
 from benchmarks.measuring import (
     EMOBENCH,
     PYTHON,
-    ROOT,
+    REFERENCE,
     Measurement,
     Setting,
     Sides,
-    model_server,
-    serving_seconds,
     timed,
 )
 from benchmarks.own_data import python, size
-from benchmarks.viewing import page_timer
-
-REFERENCE = Path(os.environ.get("EMOBENCH_REFERENCE_DIR", ROOT.parent / "shared")).resolve()
-INSPECT_AI = "inspect-ai==0.3.298"
-
-
-def _run_on_copy(
-    home: Path, workers: int, calls: int, latency: float = 0.0, reply: str = "neutral"
-) -> tuple[Measurement, float]:
-    """A new model's whole run, and the part of it from the first request to the last reply."""
-    copy = home.with_name("measured")
-    shutil.rmtree(copy, ignore_errors=True)
-    shutil.copytree(home, copy)
-    os.sync()
-    with model_server(latency, reply) as url:
-        return _run(copy, "new", url, workers), serving_seconds(url, calls)
-
-
-def _run(home: Path, model: str, url: str, workers: int) -> Measurement:
-    flags = ["--platform", "openkey", "--base-url", url, "--modalities", "text", "--max-workers", workers]
-    return timed([*EMOBENCH, "run", "--model", model, *flags], {"EMOBENCH_HOME": home})
-
-
-def overhead(setting: Setting) -> Sides:
-    """2,000 text samples, no latency, 16 workers, whole process. Goal: 6 times."""
-    data = write_data(setting.folder / "data", dict.fromkeys(FOUR_DATASETS, 500))
-    home = make_home(setting.folder / "home", data)
-    peers = ROOT / ".venv-peers"
-    subprocess.run([PYTHON, "-m", "venv", peers], check=True)
-    subprocess.run([peers / "bin/pip", "install", "--quiet", INSPECT_AI, "openai"], check=True)
-
-    def inspect_ai() -> Measurement:
-        with model_server() as url:
-            script = ROOT / "benchmarks/inspect_baseline.py"
-            measured = timed([peers / "bin/python", "-P", script, data, url, 16, setting.folder / "logs"])
-            serving_seconds(url, 2000)
-        return measured
-
-    return {"Inspect AI": inspect_ai, "emobench": lambda: _run_on_copy(home, 16, 2000)[0]}
 
 
 def throughput(setting: Setting) -> Sides:
-    """3,840 samples over four datasets, 64 workers, 0.5 s latency, first request to last reply. Goal: 0.9."""
-    home = make_home(
-        setting.folder / "home", write_data(setting.folder / "data", dict.fromkeys(FOUR_DATASETS, 960))
-    )
+    """How full a server with so many slots is kept, from the first request to the last reply, at 0.2 s a reply.
 
-    def ours() -> Measurement:
-        whole, serving = _run_on_copy(home, 64, 3840, latency=0.5)
-        return replace(whole, seconds=serving)
+    Goal: 0.9 with the right --max-workers, and 0.75 with no flag.
+    """
 
-    return {"the ideal": lambda: Measurement(3840 * 0.5 / 64), "emobench": ours}
+    def serving(home: Path, samples: int, slots: int, workers: int | None) -> Measurement:
+        whole, seconds = run_on_copy(home, samples, workers, 0.2, slots=slots)
+        return replace(whole, seconds=seconds)
+
+    sides: Sides = {}
+    for slots, samples in ((48, 3000), (4, 240)):
+        folder = setting.folder / str(slots)
+        home = make_home(
+            folder / "home", write_data(folder / "data", dict.fromkeys(FOUR_DATASETS, samples // 4))
+        )
+
+        sides[f"{slots} slots: the ideal"] = partial(Measurement, samples * 0.2 / slots)
+        sides[f"{slots} slots: --max-workers {slots}"] = partial(serving, home, samples, slots, slots)
+        sides[f"{slots} slots: no flag"] = partial(serving, home, samples, slots, None)
+    return sides
 
 
 def _eval(setting: Setting, task: str, name: str, *flags: str, tolerance: float = 1e-5) -> Measurement:
@@ -145,44 +122,24 @@ def clips(setting: Setting) -> Sides:
     }
 
 
-def _grown_homes(setting: Setting) -> dict[str, Path]:
-    first = make_home(
-        setting.folder / "home", write_data(setting.folder / "data", FULL_SIZES), with_situations=True
-    )
-    with model_server(reply=FULL_REPLY) as url:
-        _run(first, "original", url, 16)
-
-    def grown(models: int) -> Path:
-        home = shutil.copytree(first, setting.folder / f"home-{models}")
-        timed([PYTHON, "-m", "benchmarks.homes", models], {"EMOBENCH_HOME": home})
-        return home
-
-    return {f"a home with {models} evaluations": grown(models) for models in (10, 100)}
-
-
 def growth(setting: Setting) -> Sides:
     """One more full text-only evaluation through an API. Goal: at least 0.5, twice the memory at most, 700 MB."""
     return {
-        label: lambda home=home: _run_on_copy(home, 16, FULL_CALLS, reply=FULL_REPLY)[0]
-        for label, home in _grown_homes(setting).items()
+        label: lambda home=home: run_on_copy(home, FULL_CALLS, reply=FULL_REPLY)[0]
+        for label, home in grown_homes(setting, 10, 100).items()
     }
 
 
-def viewer(setting: Setting) -> Sides:
-    """Fifty pages of samples from `emobench view`, each with two models side by side. Goal: at least 0.5."""
-    return {label: page_timer(setting, home) for label, home in _grown_homes(setting).items()}
-
-
 def cluster(setting: Setting) -> Sides:
-    """One run on Celery workers, where the model's latency is the limit, whole process. Goal: 1.7 times."""
+    """One run on Celery workers, where the model's latency is the limit, whole process. Goal: 1.8 times."""
     return {"one worker": partial(_own_clock, "cluster", 1), "two workers": partial(_own_clock, "cluster", 2)}
 
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        *(overhead, throughput, classification, generation, panas, clips, growth, cluster),
-        *(rerun, small, rounds, size, python, viewer, reading, own_reading, long_replies),
+        *(defaults, overhead, throughput, classification, generation, llama, panas, clips, growth, cluster),
+        *(rerun, small, rounds, size, python, many_models, many_samples, reading, own_reading, long_replies),
     )
 }
 ON_A_GPU = ("generation", "panas", "clips")

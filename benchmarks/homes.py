@@ -4,12 +4,13 @@ python -m benchmarks.homes N fills the home that EMOBENCH_HOME names with N - 1 
 """
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from benchmarks.measuring import EMOBENCH, timed
+from benchmarks.measuring import EMOBENCH, PYTHON, Measurement, Setting, model_server, served, timed
 from emobench_assets.datasets.emobench_m.datasets import DATASETS
 from emobench_assets.datasets.tasks.classification import Classification
 from emobench_assets.datasets.tasks.joint import Joint
@@ -60,6 +61,43 @@ def make_home(home: Path, data: Path, with_situations: bool = False) -> Path:
     if with_situations:
         timed([*EMOBENCH, "data", "add", "emotionbench", data / "situations.jsonl"], {"EMOBENCH_HOME": home})
     return home
+
+
+def grown_homes(setting: Setting, *sizes: int) -> dict[str, Path]:
+    """Each with so many full evaluations."""
+    data = write_data(setting.folder / "data", FULL_SIZES)
+    first = make_home(setting.folder / "home", data, with_situations=True)
+    with model_server(reply=FULL_REPLY) as url:
+        _run(first, "original", url)
+
+    def grown(models: int) -> Path:
+        home = shutil.copytree(first, setting.folder / f"home-{models}")
+        timed([PYTHON, "-m", "benchmarks.homes", models], {"EMOBENCH_HOME": home})
+        return home
+
+    return {f"{models} evaluations": grown(models) for models in sizes}
+
+
+def run_on_copy(
+    home: Path,
+    calls: int,
+    workers: int | None = None,
+    latency: float = 0.0,
+    reply: str = "neutral",
+    slots: int | None = None,
+) -> tuple[Measurement, float]:
+    """A new model's whole run, and the part of it from the first request to the last reply."""
+    copy = home.with_name("measured")
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(home, copy)
+    os.sync()
+    with model_server(latency, reply, slots) as url:
+        return _run(copy, "new", url, *(["--max-workers", workers] if workers else [])), served(url, calls)
+
+
+def _run(home: Path, model: str, url: str, *flags: object) -> Measurement:
+    platform = "--platform", "openkey", "--base-url", url, "--modalities", "text"
+    return timed([*EMOBENCH, "run", "--model", model, *platform, *flags], {"EMOBENCH_HOME": home})
 
 
 def _prompt(name: str, number: int) -> str:

@@ -1,6 +1,8 @@
 """Inspect AI on the same samples, server and number of workers. It runs in the peers' own environment.
 
 Usage: python inspect_baseline.py DATA_FOLDER URL WORKERS LOG_FOLDER
+
+With WORKERS empty, it uses its default.
 """
 
 import json
@@ -24,7 +26,7 @@ def main(folder: str, url: str, workers: str, logs: str) -> None:
         model="openai-api/loopback/model",
         model_base_url=url,
         model_args={"api_key": "none"},
-        max_connections=int(workers),
+        max_connections=int(workers) if workers else None,
         temperature=0,
         display="none",
         log_dir=logs,

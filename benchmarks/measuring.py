@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
+PEERS = ROOT / ".venv-peers"
+REFERENCE = Path(os.environ.get("EMOBENCH_REFERENCE_DIR", ROOT.parent / "shared")).resolve()
 PYTHON = sys.executable
 EMOBENCH = (PYTHON, "-m", "emobench_assets")
 
@@ -26,6 +28,7 @@ class Measurement:
     output: str = ""
     cpu_seconds: float = 0.0
     """User and system time, with that of the children that the process waited for."""
+    note: str = ""
 
     @property
     def printed(self) -> Any:
@@ -33,6 +36,7 @@ class Measurement:
 
 
 Sides = dict[str, Callable[[], Measurement]]
+"""Labels that are the same up to a colon are compared with each other, and the first is the baseline."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,12 @@ class Setting:
 
 def timed(command: Sequence[object], env: Mapping[str, object] = {}, cwd: Path = ROOT) -> Measurement:
     words = [str(word) for word in command]
-    environment = {**os.environ, **{name: str(value) for name, value in env.items()}}
+    # With the variable empty, the libraries' byte code is cached, as it is for users.
+    environment = {
+        **os.environ,
+        "PYTHONDONTWRITEBYTECODE": "",
+        **{name: str(value) for name, value in env.items()},
+    }
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began = time.perf_counter()
         process = subprocess.Popen(words, stdout=out, stderr=err, env=environment, cwd=cwd)
@@ -61,7 +70,7 @@ def timed(command: Sequence[object], env: Mapping[str, object] = {}, cwd: Path =
 
 
 @contextmanager
-def model_server(latency: float = 0.0, reply: str = "neutral") -> Iterator[str]:
+def model_server(latency: float = 0.0, reply: str = "neutral", slots: int | None = None) -> Iterator[str]:
     """A server in a process of its own. Yields its address."""
     command = [
         PYTHON,
@@ -71,6 +80,7 @@ def model_server(latency: float = 0.0, reply: str = "neutral") -> Iterator[str]:
         str(latency),
         "--reply",
         reply,
+        *(["--slots", str(slots)] if slots else []),
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT) as server:
         try:
@@ -80,10 +90,15 @@ def model_server(latency: float = 0.0, reply: str = "neutral") -> Iterator[str]:
             server.kill()
 
 
-def serving_seconds(url: str, calls: int) -> float:
-    """From the server's first request to its last reply. Refuses a run that made another number of calls."""
+def served(url: str, calls: int) -> float:
+    """The seconds from the server's first request to its last reply.
+
+    Refuses a run that made another number of calls, or that was turned down a tenth as often.
+    """
     with urllib.request.urlopen(url.removesuffix("/v1") + "/stats") as response:
         stats = json.load(response)
-    if stats["answered"] != calls:
-        raise RuntimeError(f"The server answered {stats['answered']} calls, not {calls}.")
+    if stats["answered"] != calls or stats["refused"] > calls / 10:
+        raise RuntimeError(
+            f"Of {calls} calls, the server answered {stats['answered']} and refused {stats['refused']}."
+        )
     return float(stats["last"] - stats["first"])

@@ -19,7 +19,7 @@ from benchmarks.measuring import (
     Setting,
     Sides,
     model_server,
-    serving_seconds,
+    served,
     timed,
 )
 
@@ -33,7 +33,7 @@ class Fixed(LLMChat):
 """
 
 
-def _write(path: Path, size: int) -> Path:
+def write_csv(path: Path, size: int) -> Path:
     with path.open("w", newline="") as file:
         rows = csv.writer(file)
         rows.writerow(["text", "label", "speaker", "channel"])
@@ -45,7 +45,7 @@ def _write(path: Path, size: int) -> Path:
     return path
 
 
-def _add(file: Path, home: Path) -> Measurement:
+def add_csv(file: Path, home: Path) -> Measurement:
     shutil.rmtree(home, ignore_errors=True)
     flags = ["--name", "own", "--label", "label", "--group", "speaker", "--slice", "channel"]
     return timed([*EMOBENCH, "data", "add", "dataset", file, *flags], {"EMOBENCH_HOME": home})
@@ -60,10 +60,10 @@ def size(setting: Setting) -> Sides:
 
     def side(samples: int) -> Measurement:
         home = setting.folder / "home"
-        added = _add(_write(setting.folder / "own.csv", samples), home)
+        added = add_csv(write_csv(setting.folder / "own.csv", samples), home)
         with model_server(reply="content") as url:
-            asked = _run(home, "--platform", "openkey", "--base-url", url, "--max-workers", 16)
-            serving_seconds(url, samples)
+            asked = _run(home, "--platform", "openkey", "--base-url", url)
+            served(url, samples)
         return Measurement(added.seconds + asked.seconds, max(added.megabytes or 0, asked.megabytes or 0))
 
     return {f"{samples:,} samples": partial(side, samples) for samples in (5_000, 50_000)}
@@ -72,7 +72,7 @@ def size(setting: Setting) -> Sides:
 def python(setting: Setting) -> Sides:
     """100 samples answered at once: by a class through the command, and by a function. Goal: 3 times."""
     first = setting.folder / "first"
-    _add(_write(setting.folder / "own.csv", 100), first)
+    add_csv(write_csv(setting.folder / "own.csv", 100), first)
     (first / "fixed.py").write_text(_PLATFORM)
 
     def copy() -> Path:

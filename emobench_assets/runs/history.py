@@ -7,8 +7,11 @@ Dagster's history and then deletes.
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, TypeGuard
 
@@ -27,6 +30,8 @@ from emobench_assets.store.damage import read_replaceable
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
 from emobench_assets.workspace import Workspace
+
+_NEEDED_AFTERWARDS = ("emobench_assets.results.refresh", "scipy.special", "pyarrow", "tabulate")
 
 
 @dataclass
@@ -104,10 +109,19 @@ class _Recording(Progress):
             self._record = replace(self._record, status=status, ended=time.time(), error=error, bill=paid)
             self._save()
 
-    def _count(self, label: str, total: int) -> AbstractContextManager[Callable[[], None]]:
+    @contextmanager
+    def _count(self, label: str, total: int) -> Iterator[Callable[[], None]]:
+        """From the first reply on, the wait for the others is used to load what will make the tables."""
         if total:
             self._save()
-        return self._shown(label, total)
+        with self._shown(label, total) as advance, ThreadPoolExecutor(1) as pool:
+            load_once = cache(lambda: pool.map(import_module, _NEEDED_AFTERWARDS))
+
+            def count() -> None:
+                advance()
+                load_once()
+
+            yield count
 
     def _save(self) -> None:
         while self._unwritten:
