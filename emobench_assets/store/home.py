@@ -49,7 +49,6 @@ _SETTINGS_TEMPLATE = """\
 #   - name: Qwen/Qwen2.5-VL-7B-Instruct
 #     platform: openkey
 #     base_url: http://localhost:8000/v1
-#     max_workers: 8
 #
 # judge:
 #   name: gpt-5.4
