@@ -2,13 +2,16 @@
 
 import os
 import threading
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from emobench_assets.llm.base import Request, VideoForm
 from emobench_assets.llm.spec import ModelSpec
-from emobench_assets.media.parts import Frames, MediaError, Part, Sound, is_sound_file, with_jpegs
+from emobench_assets.media.parts import Frames, MediaError, Part, Sound, frame_size, is_sound_file, with_jpegs
 from emobench_assets.store.journal_entries import Mark
+
+T = TypeVar("T")
 
 # Workers mostly wait on the network and so may be many; each open decoder holds whole frames.
 _DECODERS = threading.Semaphore(min(os.cpu_count() or 1, 4))
@@ -36,25 +39,30 @@ def attach(
     if request.clip is None or not (video or audio):
         return request, {"modalities": ["text"]}
 
-    from emobench_assets.media.clips import read_frames, read_sound, read_video
+    from emobench_assets.media.clips import checked_duration, read_frames, read_jpegs, read_sound, read_video
 
     if is_sound_file(request.clip):
         if not audio:
             raise MediaError(f"{request.clip} is a sound file, and the model is sent no audio")
         video = False
+    clip, decoded = request.clip, request.decoded
+
+    def read(reader: Callable[..., T], *settings: int) -> T:
+        return decoded.get(reader, clip, *settings) if decoded else reader(clip, *settings)
+
     parts: list[Part] = []
     has_track = form in ("clip", "clip with sound")
     with _DECODERS:
         if video and form == "frames":
-            parts.append(read_frames(request.clip, spec.frames, spec.frame_size))
+            reader = read_jpegs if as_jpegs and decoded and decoded.as_jpegs else read_frames
+            frames = read(reader, spec.frames, spec.frame_size)
+            parts.append(with_jpegs(frames) if as_jpegs else frames)
         elif video:
-            parts.append(read_video(request.clip, sound=audio and has_track))
-        if audio and not (video and has_track) and (sound := read_sound(request.clip)):
+            parts.append(read_video(clip, read(checked_duration), sound=audio and has_track))
+        if audio and not (video and has_track) and (sound := read(read_sound)):
             parts.append(sound)
-        described = describe(parts)
-        if as_jpegs:
-            parts = [with_jpegs(part) if isinstance(part, Frames) else part for part in parts]
 
+    described = describe(parts)
     heard = described.get("sound")
     modalities = [name for name, sent in (("text", True), ("video", video), ("audio", heard)) if sent]
     record = {"modalities": modalities, **described}
@@ -70,8 +78,8 @@ def describe(parts: list[Part]) -> dict[str, Any]:
     for part in parts:
         sent.setdefault("sound", False)
         if isinstance(part, Frames):
-            sent["frames"] = len(part.images)
-            sent["frame_size"] = list(part.images[0].size) if part.images else None
+            sent["frames"] = len(part.images or part.jpegs)
+            sent["frame_size"] = list(size) if (size := frame_size(part)) else None
             sent["clip_seconds"] = round(part.duration, 2)
         elif isinstance(part, Sound):
             sent["sound"] = True

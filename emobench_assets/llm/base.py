@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from emobench_assets.llm.spec import Modality, ModelSpec
-    from emobench_assets.media.parts import Part
+    from emobench_assets.media.decoded import Decoded
+from emobench_assets.media.parts import Part
 
 StopReason = Literal["stop", "length", "refused", "blocked"]
 VideoForm = Literal["frames", "clip", "clip without sound", "clip with sound"]
@@ -105,6 +106,7 @@ class Request:
         default=lambda _: None, compare=False, repr=False
     )
     """Takes a response's headers, in lower case, so that the run keeps to the rate limits that they announce."""
+    decoded: Decoded | None = field(default=None, compare=False, repr=False)
 
     @property
     def schema(self) -> dict[str, Any] | None:

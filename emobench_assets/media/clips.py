@@ -22,7 +22,7 @@ from emobench_assets.media.containers import (
     require_whole,
 )
 from emobench_assets.media.frames import sample_plainly, sample_quickly
-from emobench_assets.media.parts import Frames, MediaError, Sound, Video
+from emobench_assets.media.parts import Frames, MediaError, Sound, Video, with_jpegs
 
 MAX_SOUND_SECONDS = 120
 MAX_VIDEO_BYTES_IN_MEMORY = 20 << 20
@@ -32,6 +32,10 @@ def read_frames(path: Path, count: int, size: int) -> Frames:
     """`count` frames evenly spaced in time, or all that there are; the longer side is at most `size`."""
     require_whole(path)
     return sample_quickly(path, count, size) or sample_plainly(path, count, size)
+
+
+def read_jpegs(path: Path, count: int, size: int) -> Frames:
+    return with_jpegs(read_frames(path, count, size))
 
 
 def may_have_sound(path: Path) -> bool:
@@ -61,12 +65,17 @@ def read_sound(path: Path, rate: int = 16000) -> Sound | None:
     return Sound(np.concatenate(pieces)[:limit], rate, cut=length > limit) if length else None
 
 
-def read_video(path: Path, *, sound: bool) -> Video:
-    """The clip itself, once frames from all along it have decoded. Without `sound`, only its picture track.
+def checked_duration(path: Path) -> float:
+    """The clip's seconds, once frames from all along it have decoded."""
+    return read_frames(path, count=4, size=16).duration
+
+
+def read_video(path: Path, duration: float | None = None, *, sound: bool) -> Video:
+    """The clip itself, checked unless its `checked_duration` is given. Without `sound`, only its picture track.
 
     A copy that is too large for memory is a temporary file, which lasts as long as the Video does.
     """
-    duration = read_frames(path, count=4, size=16).duration
+    duration = checked_duration(path) if duration is None else duration
     with open_clip(path) as container:
         kind = VIDEO_FORMATS.get(format_name(container))
         if kind is None:

@@ -101,7 +101,14 @@ def payloads(part: Part) -> list[Payload]:
 
 
 def with_jpegs(frames: Frames) -> Frames:
-    return replace(frames, images=(), jpegs=tuple(map(jpeg, frames.images)))
+    return replace(frames, images=(), jpegs=frames.jpegs or tuple(map(jpeg, frames.images)))
+
+
+def frame_size(frames: Frames) -> tuple[int, int] | None:
+    from PIL import Image
+
+    pictures = frames.images or [Image.open(io.BytesIO(data)) for data in frames.jpegs[:1]]
+    return pictures[0].size if pictures else None
 
 
 def jpeg(image: Image) -> bytes:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from emobench_assets.datasets.emobench_m.judgments import Explanations
 from emobench_assets.errors import EmobenchError
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.media.decoded import Decoded
 from emobench_assets.store.journal import JournalFolder
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Subject
@@ -55,6 +56,8 @@ class ModelRun:
     """What its prompt and --robustness make of its subjects, where that may come as a surprise."""
     withdrawals: Mapping[JournalFolder, str] = field(default_factory=dict)
     """The last at each place when it was planned."""
+    decoded: Decoded | None = field(default=None, compare=False, repr=False)
+    """Where the plan sends a clip more than once."""
 
     @property
     def places(self) -> list[JournalFolder]:

@@ -18,6 +18,7 @@ from emobench_assets.llm.in_memory import FUNCTION
 from emobench_assets.llm.prices import BATCH_SHARES, cost, has_price
 from emobench_assets.llm.registry import check_settings, platform_choices, resolve_modalities
 from emobench_assets.llm.spec import MODALITIES, Modality, ModelSpec
+from emobench_assets.media.decoded import Decoded
 from emobench_assets.runs.notes import last_access, usual_platform, was_asked_about, with_last_settings
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.redoing import with_second_tries
@@ -93,7 +94,11 @@ class Planner:
         model_runs = [as_one_model(model_run, plan.model_runs) for model_run in plan.model_runs]
         if self.selection.redo and role == MODEL:
             model_runs = with_second_tries(model_runs, self.selection.redo, self.workspace)
-        of_run = {"waits": not self.selection.no_wait, "is_agreed": self.selection.yes}
+        of_run = {
+            "waits": not self.selection.no_wait,
+            "is_agreed": self.selection.yes,
+            "decoded": self._decoded(model_runs),
+        }
         model_runs = [
             model_run.with_all(**of_run, has_given_cap=self._has_own_cap) for model_run in model_runs
         ]
@@ -109,6 +114,14 @@ class Planner:
         return replace(
             plan, model_runs=model_runs, selection=self._given, waits_for_gpu=not self.settings.cluster
         )
+
+    def _decoded(self, model_runs: Sequence[ModelRun]) -> Decoded | None:
+        """Only where a clip is sent to several models or variants, or for several votes."""
+        with_clips = [t for t in model_runs if not t.refusal and t.spec.modalities != ("text",)]
+        names = [subject.name for model_run in with_clips for subject in model_run.subjects]
+        if len(names) == len(set(names)) and all(t.spec.votes == 1 for t in with_clips):
+            return None
+        return Decoded(all(self.workspace.platform_of(t.spec).takes_jpegs for t in with_clips))
 
     def mended(self, model_run: ModelRun) -> ModelRun:
         """A model run of an earlier plan, with what has been mended in its entry since. Its variant stays."""

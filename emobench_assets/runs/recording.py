@@ -113,7 +113,12 @@ class Recorder:
         request = worklist.questions[key].request(key, spec.constrained)
         if request.clip:
             held = worklist.held(key)
-            request = replace(request, held=as_reply(held) if held else None, probed=self._probed)
+            request = replace(
+                request,
+                held=as_reply(held) if held else None,
+                probed=self._probed,
+                decoded=self.model_run.decoded,
+            )
         if (cut := worklist.cut_off(key)) is None:
             return request
         first_try = as_reply(cut)
