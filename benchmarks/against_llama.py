@@ -98,7 +98,7 @@ def _serve(program: Path, weights: Path, bodies: list[dict]) -> Measurement:
 
 def _build() -> tuple[Path, Path]:
     """The server, and the model in 16 bits. The first time takes about ten minutes, and needs cmake and a compiler."""
-    source, weights = PEERS / "llama.cpp", PEERS / "smollm2-135m-f16.gguf"
+    source, weights = PEERS / "llama.cpp", PEERS / "smollm2-135m-bf16.gguf"
     program = source / "build/bin/llama-server"
     if not source.exists():
         timed(
@@ -128,6 +128,6 @@ def _build() -> tuple[Path, Path]:
     if not weights.exists():
         folder = snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "*.safetensors"])
         timed([PYTHON, "-m", "pip", "install", "--target", source / "needed", "sentencepiece"])
-        convert = [PYTHON, "convert_hf_to_gguf.py", folder, "--outtype", "f16", "--outfile", weights]
+        convert = [PYTHON, "convert_hf_to_gguf.py", folder, "--outtype", "bf16", "--outfile", weights]
         timed(convert, {"PYTHONPATH": source / "needed"}, cwd=source)
     return program, weights

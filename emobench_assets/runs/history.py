@@ -90,6 +90,7 @@ class _Recording(Progress):
         super().__init__(self._count)
         self._workspace, self._path, self._shown = workspace, _new_path(workspace.home), counting
         self._unwritten: list[Iterable[Summary | PaidPartition]] = []
+        self._has_local_model = False
         selection = plain(plan.selection.model_dump(exclude_defaults=True), "the settings")
         self._record = CommandRun(
             plan.run, this_process(), selection, plan.rounds, plan.subject_names, time.time(), []
@@ -97,6 +98,7 @@ class _Recording(Progress):
 
     def begin(self, model_runs: Sequence[ModelRun]) -> None:
         self._unwritten.append(paid_partitions(model_runs))
+        self._has_local_model |= any(model_run.is_local for model_run in model_runs)
 
     def end(self, lists: Sequence[Worklist]) -> None:
         self._unwritten.append(finished(self._workspace.with_current_data(), lists, self._record.run))
@@ -111,11 +113,15 @@ class _Recording(Progress):
 
     @contextmanager
     def _count(self, label: str, total: int) -> Iterator[Callable[[], None]]:
-        """From the first reply on, the wait for the others is used to load what will make the tables."""
+        """From the first reply on, the wait for the others is used to load what will make the tables.
+
+        Not beside a local model, which needs the cores and the memory.
+        """
         if total:
             self._save()
         with self._shown(label, total) as advance, ThreadPoolExecutor(1) as pool:
-            load_once = cache(lambda: pool.map(import_module, _NEEDED_AFTERWARDS))
+            needed = () if self._has_local_model else _NEEDED_AFTERWARDS
+            load_once = cache(lambda: pool.map(import_module, needed))
 
             def count() -> None:
                 advance()

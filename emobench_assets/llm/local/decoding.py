@@ -1,16 +1,18 @@
 """Generating tokens for a batch of rows, with one of two decoders.
 
 PlainDecoder calls transformers' `generate`, which knows every architecture. FastDecoder computes a shared prefix
-once and feeds a form's fixed text in one step. Its rows advance by different numbers of tokens, which leaves masked
-gaps in the cache; that is right only where every layer attends to all earlier tokens and a position is one number.
+once, feeds a form's fixed text in one step, and lets new rows take the places of those that are done. That leaves
+masked gaps in the cache, which is right only where every layer attends to all earlier tokens and a position is one
+number.
 """
 
 import inspect
 import statistics
+import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, cast
 
 import torch
@@ -21,11 +23,11 @@ from transformers import (
     TopKLogitsWarper,
     TopPLogitsWarper,
 )
-from transformers.cache_utils import Cache, DynamicLayer
 from transformers.masking_utils import sdpa_mask
 
 from emobench_assets.llm.base import Request
 from emobench_assets.llm.local.drafts import Draft, Tokens
+from emobench_assets.llm.local.pasts import Joined, Past, first_tokens, length, pad_left
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,11 @@ class Row:
     sent: Mapping[str, Any]
     """How the model was given the media, where that needs saying."""
 
+    @property
+    def room(self) -> int:
+        """The tokens set aside for its reply. Few replies come near a high limit."""
+        return min(self.draft.limit, 512)
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -50,7 +57,7 @@ class Sampling:
     def choose(self, scores: torch.Tensor) -> list[int]:
         """Each row's likeliest token at temperature 0; otherwise a sample, narrowed by top-k and then top-p."""
         if not self.temperature:
-            return scores.argmax(-1).tolist()
+            return scores.max(-1).indices.tolist()
         narrowed: Any = (scores - scores.amax(-1, keepdim=True)) / self.temperature
         for warper, value in ((TopKLogitsWarper, self.top_k), (TopPLogitsWarper, self.top_p)):
             if value is not None:
@@ -61,7 +68,7 @@ class Sampling:
 def write_next(drafts: Sequence[Draft], logits: torch.Tensor, sampling: Sampling) -> list[int]:
     """Add a token to each draft, chosen among those that it allows."""
     scores = logits.float()
-    if scores.isnan().any() or scores.isposinf().any():
+    if not scores.amax() < torch.inf:
         raise FloatingPointError("its scores overflowed; set precision to bfloat16 or float32")
     limited = [(row, allowed) for row, draft in enumerate(drafts) if (allowed := draft.allowed())]
     if limited:
@@ -90,11 +97,6 @@ def to_model(inputs: Mapping[str, Any], model: Any) -> dict[str, Any]:
     }
 
 
-def _pad_left(rows: Sequence[Sequence[int]], filler: int = 0) -> torch.Tensor:
-    width = max(map(len, rows))
-    return torch.tensor([[filler] * (width - len(row)) + list(row) for row in rows])
-
-
 _SOUND_MASK = "feature_attention_mask"
 
 
@@ -114,8 +116,8 @@ class PlainDecoder:
         if self._hook:
             self._hook.remove()
 
-    def decode(self, rows: Sequence[Row]) -> Iterator[Row]:
-        """Write each row's draft. The rows must be of one kind."""
+    def decode(self, rows: Sequence[Row], leave: int = 0) -> Iterator[Row]:
+        """Write each row's draft. The rows must be of one kind. `generate` cannot pause, so it leaves none."""
         drafts = [row.draft for row in rows]
 
         def choose(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
@@ -141,8 +143,8 @@ class PlainDecoder:
 
     def _collate(self, rows: Sequence[Row]) -> dict[str, Any]:
         inputs = {
-            "input_ids": _pad_left([row.tokens for row in rows], self._pad),
-            "attention_mask": _pad_left([[1] * len(row.tokens) for row in rows]),
+            "input_ids": pad_left([row.tokens for row in rows], self._pad),
+            "attention_mask": pad_left([[1] * len(row.tokens) for row in rows]),
         }
         for name, first in rows[0].media.items():
             values = [row.media[name] for row in rows]
@@ -186,67 +188,16 @@ def _last_position(_: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> tupl
     return (states[:, -1:], *rest) if states.ndim == 3 else inputs
 
 
-Past = list[tuple[torch.Tensor, torch.Tensor]]
-"""One row's keys and values in each layer, shaped [1, heads, tokens, size]."""
-
-_SPARE = 64
-
-
-class _RoomyLayer(DynamicLayer):  # type: ignore[no-untyped-call]
-    """Writes into spare room, where transformers' layer copies all that it holds at every step."""
-
-    keys: torch.Tensor
-    values: torch.Tensor
-
-    def __init__(self, keys: torch.Tensor, values: torch.Tensor) -> None:
-        self._room = self.keys, self.values = keys, values
-        self.device = keys.device
-        self.is_initialized = True
-
-    def update(
-        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        start = self.keys.shape[2]
-        end = start + key_states.shape[2]
-        if end > self._room[0].shape[2]:
-            self._room = _grown(self.keys, end + _SPARE), _grown(self.values, end + _SPARE)
-        self.keys, self.values = (room[:, :, :end] for room in self._room)
-        self.keys[:, :, start:] = key_states
-        self.values[:, :, start:] = value_states
-        return self.keys, self.values
-
-    def batch_select_indices(self, indices: torch.Tensor) -> None:
-        self._room = self._room[0][indices], self._room[1][indices]
-        self.keys, self.values = (room[:, :, : self.keys.shape[2]] for room in self._room)
-
-
-def _grown(states: torch.Tensor, length: int) -> torch.Tensor:
-    room = states.new_empty((*states.shape[:2], length, states.shape[3]))
-    room[:, :, : states.shape[2]] = states
-    return room
-
-
-def _joined_cache(pasts: Sequence[Past]) -> Cache:
-    """A cache with a row for each past, padded on the left."""
-    width = max(past[0][0].shape[2] for past in pasts)
-
-    def stack(rows: Sequence[torch.Tensor]) -> torch.Tensor:
-        return torch.cat([torch.nn.functional.pad(row, (0, 0, width - row.shape[2], 0)) for row in rows])
-
-    layers = zip(*pasts, strict=True)
-    return Cache(layers=[_RoomyLayer(*map(stack, zip(*layer, strict=True))) for layer in layers])
-
-
-def _first_tokens(past: Past, count: int) -> Past:
-    return [(keys[:, :, :count], values[:, :, :count]) for keys, values in past]
-
-
 # The tests hold each of these to the replies of `generate`.
 TEXT_TYPES = ("granite", "llama", "mistral", "mixtral", "olmo2", "qwen2", "qwen3", "qwen3_moe", "smollm3")
 MEDIA_TYPES = ("qwen2_audio", "smolvlm")
 
 # A pass of its own reads every weight, which fewer tokens than this do not repay.
 _WORTH_A_PASS = 16
+# What more tokens than this compute no longer fits in a CPU's cache, and takes half as long again.
+_CPU_TOKENS_A_PASS = 512
+# One is asked for, so that no kernel is handed an empty tensor.
+_NO_SCORES = (0,)
 
 
 def suits_fast_decoder(model: Any) -> bool:
@@ -268,6 +219,8 @@ class FastDecoder:
         self._previous: Tokens = ()
         self._prefix: Tokens = ()
         self._prefix_past: Past = []
+        self._paused: dict[Row, tuple[Past, Tokens]] = {}
+        self._tokens_a_pass = _CPU_TOKENS_A_PASS if model.device.type == "cpu" else sys.maxsize
         self._attention = model.get_decoder().config._attn_implementation
         if model.device.type == "cpu":
             AttentionInterface.register("grouped_sdpa", _grouped_attention)
@@ -283,39 +236,50 @@ class FastDecoder:
         return bool(row.media)
 
     @torch.inference_mode()
-    def decode(self, rows: Sequence[Row]) -> Iterator[Row]:
-        """Write each row's draft, and yield the row as soon as it is done."""
-        prompts = [row.tokens + row.draft.forced() for row in rows]
-        if rows[0].media:
-            pasts = [self._run_alone(p[:-1], [], **row.media) for row, p in zip(rows, prompts, strict=True)]
-        else:
-            pasts = self._prefixes(prompts)
-        lengths = [past[0][0].shape[2] for past in pasts]
-        unread = [prompt[length:] for prompt, length in zip(prompts, lengths, strict=True)]
-        mask = _pad_left([[1] * length for length in lengths])
-        cache = _joined_cache(pasts)
-        del pasts
+    def decode(self, rows: Sequence[Row], leave: int = 0) -> Iterator[Row]:
+        """Write each row's draft, and yield the row as soon as it is done.
+
+        The last `leave` rows to be open are paused, and go on in the next call if it is given them.
+        """
+        paused, self._paused = self._paused, {}
+        old, new = [row for row in rows if row in paused], [row for row in rows if row not in paused]
+        rows, prompts = old + new, [row.tokens + row.draft.forced() for row in new]
+        unread = [paused[row][1] for row in old] + [prompt[-1:] for prompt in prompts]
+        lengths = [length(paused[row][0]) for row in old] + [len(prompt) - 1 for prompt in prompts]
+        pasts = chain((paused.pop(row)[0] for row in old), self._begin(new, prompts))
+        joined = Joined(pasts, lengths, max(row.room for row in rows))
         while True:
             yield from (row for row in rows if row.draft.done)
-            live = [index for index, row in enumerate(rows) if not row.draft.done]
-            if not live:
-                return
-            if len(live) < len(rows):
-                cache.batch_select_indices(torch.tensor(live))
+            live = joined.keep([index for index, row in enumerate(rows) if not row.draft.done])
             rows, unread = [rows[i] for i in live], [unread[i] for i in live]
+            if len(rows) <= leave:
+                self._paused = dict(zip(rows, zip(joined.pasts(), unread, strict=True), strict=True))
+                return
             drafts = [row.draft for row in rows]
-            fresh = _pad_left([[1] * len(tokens) for tokens in unread])
-            mask = torch.cat([mask[live], fresh], dim=1)
             allowed = [draft.allowed() for draft in drafts]
-            logits = self._forward(
-                {token for tokens in allowed for token in tokens or ()} if all(allowed) else None,
-                input_ids=_pad_left(unread, self._pad),
-                attention_mask=mask,
-                position_ids=mask.cumsum(1)[:, -fresh.shape[1] :] - 1,
-                cache=cache,
-            )
+            wanted = {token for tokens in allowed for token in tokens or ()} if all(allowed) else None
+            logits = self._forward(wanted, **joined.inputs(unread, self._pad))
             chosen = write_next(drafts, logits, self._sampling)
             unread = [(token, *draft.forced()) for token, draft in zip(chosen, drafts, strict=True)]
+
+    def _begin(self, rows: Sequence[Row], prompts: Sequence[Tokens]) -> Iterator[Past]:
+        """Each row's past for all of its prompt but the last token."""
+        if rows and not rows[0].media:
+            return self._read([prompt[:-1] for prompt in prompts], self._prefixes(prompts))
+        return (self._run_alone(p[:-1], [], **row.media) for row, p in zip(rows, prompts, strict=True))
+
+    def _read(self, prompts: Sequence[Tokens], prefixes: Sequence[Past]) -> Iterator[Past]:
+        """The prompts' pasts, built on those of their prefixes, a few at a time."""
+        unread = [prompt[length(past) :] for prompt, past in zip(prompts, prefixes, strict=True)]
+        width = max(map(len, unread))
+        count = max(1, self._tokens_a_pass // max(width, 1))
+        for start in range(0, len(prompts), count):
+            pasts, tokens = prefixes[start : start + count], unread[start : start + count]
+            joined = Joined(pasts, list(map(length, pasts)), width)
+            if any(tokens):
+                self._forward(_NO_SCORES, **joined.inputs(tokens, self._pad))
+            yield from joined.pasts()
+            del joined
 
     def _prefixes(self, prompts: Sequence[Tokens]) -> list[Past]:
         """Each prompt's past for what it shares with a neighbour; for more, where that spares padding."""
@@ -331,7 +295,7 @@ class FastDecoder:
     def _past_of(self, prefix: Tokens) -> Past:
         """The past of `prefix`, or of nearly all of it, built on the last one that was computed."""
         known = _overlap(prefix, self._prefix)
-        past = _first_tokens(self._prefix_past, known) if known else []
+        past = first_tokens(self._prefix_past, known) if known else []
         if not known or len(prefix) - known >= _WORTH_A_PASS:
             past = self._run_alone(prefix[known:], past)
             self._prefix, self._prefix_past = prefix, past
@@ -340,8 +304,7 @@ class FastDecoder:
     def _run_alone(self, tokens: Tokens, past: Past, **media: Any) -> Past:
         cache = DynamicCache(past or None)
         mask = torch.ones((1, cache.get_seq_length() + len(tokens)), dtype=torch.long)
-        # No score is wanted, but one is asked for, so that no kernel is handed an empty tensor.
-        self._forward((0,), input_ids=torch.tensor([tokens]), attention_mask=mask, cache=cache, **media)
+        self._forward(_NO_SCORES, input_ids=torch.tensor([tokens]), attention_mask=mask, cache=cache, **media)
         return [(keys, values) for keys, values, _ in cache]
 
     def _forward(self, wanted: Collection[int] | None, **inputs: Any) -> torch.Tensor:
@@ -386,9 +349,18 @@ def _grouped_attention(
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
-    """Given a mask, transformers copies the cache for each query head. The CPU's kernel needs no copy."""
-    causal = attention_mask is None and query.shape[2] > 1
+    """Given a mask, transformers copies the cache for each query head. The CPU's kernel needs no copy.
+
+    For one token, the heads that share a key go in as one head's tokens, which is four times as fast in bfloat16.
+    """
+    rows, tokens, size = query.shape[0], *query.shape[2:]
     output = torch.nn.functional.scaled_dot_product_attention(
-        query, key, value, attention_mask, is_causal=causal, scale=scaling, enable_gqa=True
+        query.reshape(rows, key.shape[1], -1, size) if tokens == 1 else query,
+        key,
+        value,
+        attention_mask,
+        is_causal=attention_mask is None and tokens > 1,
+        scale=scaling,
+        enable_gqa=True,
     )
-    return output.transpose(1, 2).contiguous(), None
+    return output.reshape(query.shape).transpose(1, 2).contiguous(), None

@@ -1,6 +1,5 @@
 """A reply while it is written: the model's vocabulary, which tokens may come next, and when it is done."""
 
-import copy
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -15,8 +14,7 @@ _KEPT = re.compile(r"</?(?:think|thinking|answer)>", re.IGNORECASE)
 
 class Vocabulary:
     def __init__(self, tokenizer: Any, model_stops: int | list[int] | None) -> None:
-        # Another thread encodes the next prompts while this one decodes replies.
-        self._tokenizer = copy.deepcopy(tokenizer)
+        self._tokenizer = tokenizer
         named = model_stops if isinstance(model_stops, list) else [model_stops]
         self.stops = sorted({token for token in (*named, tokenizer.eos_token_id) if token is not None})
         if not self.stops:

@@ -1,5 +1,6 @@
 """A loaded model answering requests: in order of length, in batches that shrink when memory runs out."""
 
+import copy
 import logging
 import threading
 from collections import deque
@@ -34,7 +35,7 @@ U = TypeVar("U")
 
 @dataclass(frozen=True)
 class Capacity:
-    """The most that a batch may hold. A single row is always let through."""
+    """The most that a batch may hold, with room for the replies. A single row is always let through."""
 
     rows: int
     tokens: float = inf
@@ -43,14 +44,14 @@ class Capacity:
     def holds(self, batch: Sequence[Row]) -> bool:
         return (
             len(batch) <= self.rows
-            and len(batch) * max(len(row.tokens) for row in batch) <= self.tokens
+            and len(batch) * max(len(row.tokens) + row.room for row in batch) <= self.tokens
             and sum(row.frames for row in batch) <= self.frames
         )
 
 
 # A CPU gains little from more, and a kill loses the batch in progress.
 CAPACITY = {
-    "cpu": Capacity(rows=16, tokens=8_192, frames=16),
+    "cpu": Capacity(rows=32, tokens=16_384, frames=16),
     "mps": Capacity(rows=16, tokens=16_384, frames=64),
     "cuda": Capacity(rows=64, tokens=65_536, frames=256),
 }
@@ -102,7 +103,10 @@ class Engine:
         self._capacity = Capacity(spec.batch_size) if spec.batch_size else CAPACITY[device.type]
         self._threads = 1 if device.type == "cpu" else 4
         self._encoding = threading.Lock()
-        self._vocabulary = Vocabulary(self._prompter.tokenizer, model.generation_config.eos_token_id)
+        self._sends_clips = spec.modalities != ("text",)
+        # Another thread encodes the next clips' prompts while this one decodes replies.
+        tokenizer = copy.deepcopy(self._prompter.tokenizer) if self._sends_clips else self._prompter.tokenizer
+        self._vocabulary = Vocabulary(tokenizer, model.generation_config.eos_token_id)
         self._steps: dict[Form, Steps] = {}
         decoder = FastDecoder if suits_fast_decoder(model) else PlainDecoder
         self._decoder = decoder(
@@ -118,10 +122,9 @@ class Engine:
     ) -> Generator[Outcome, None, None]:
         """Each request's outcome, those without a clip first."""
         forms = {form: rank for rank, form in enumerate(dict.fromkeys(map(self._form, requests)))}
-        sends_clips = self._spec.modalities != ("text",)
         texts, clips = [], []
         for request in requests:
-            if request.clip and sends_clips:
+            if request.clip and self._sends_clips:
                 clips.append(request)
             elif isinstance(row := self._prepare(request, with_media), Row):
                 texts.append(row)
@@ -184,11 +187,11 @@ class Engine:
             if not isinstance(row, Row):
                 yield row
                 continue
-            if batch and not (
-                self._kind(row) == self._kind(batch[0]) and self._capacity.holds([*batch, row])
+            while batch and not (
+                (is_alike := self._kind(row) == self._kind(batch[0])) and self._capacity.holds([*batch, row])
             ):
-                yield from self._run(batch)
-                batch = []
+                # Or one long reply would have the model to itself.
+                batch = yield from self._run(batch, len(batch) // 2 if is_alike else 0)
             batch.append(row)
         if batch:
             yield from self._run(batch)
@@ -197,14 +200,17 @@ class Engine:
         # Rows of one form advance in step, so that none is padded to another's fixed text.
         return self._form(row.request), self._decoder.kind(row)
 
-    def _run(self, batch: Sequence[Row]) -> Iterator[Outcome]:
-        """The batch's outcomes. After an error, the rows still open are tried again in halves."""
+    def _run(self, batch: Sequence[Row], leave: int = 0) -> Generator[Outcome, None, list[Row]]:
+        """The batch's outcomes, but for up to `leave` rows, which it returns.
+
+        After an error, the rows still open are tried again in halves.
+        """
         left = list(batch)
         try:
-            for row in self._decoder.decode(batch):
+            for row in self._decoder.decode(batch, leave):
                 left.remove(row)
                 yield row.request, self._reply(row)
-            return
+            return left
         except Exception as error:
             # The traceback holds the batch's tensors, so the next try waits until this block has ended.
             out_of_memory, cause = is_out_of_memory(error), str(error)
@@ -222,7 +228,7 @@ class Engine:
                     "out of memory with this sample alone. Send fewer or smaller frames, or lower precision."
                 )
             yield batch[0].request, Failure("error", f"The model failed: {cause}")
-            return
+            return []
         half = len(batch) // 2
         if out_of_memory:
             self._capacity = replace(self._capacity, rows=min(half, self._capacity.rows))
@@ -230,6 +236,7 @@ class Engine:
         left = [replace(row, draft=self._draft(row.request, len(row.tokens))) for row in left]
         for start in range(0, len(left), half):
             yield from self._in_batches(left[start : start + half])
+        return []
 
     def _reply(self, row: Row) -> Reply:
         free = isinstance(row.draft, FreeDraft)

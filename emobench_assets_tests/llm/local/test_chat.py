@@ -252,7 +252,7 @@ def test_replies_come_before_the_run_ends_and_close_frees_the_model(llama, on_mo
     outcomes = chat.complete_all([question(str(n)) for n in range(10)], lambda request: request)
 
     next(outcomes)
-    assert len(passes) <= 7
+    assert len(passes) <= 2 + 6, "two for the prompts, and one for each token"
     assert passes[0]() is not None
     chat.close()
     assert passes[0]() is None

@@ -1,5 +1,6 @@
 """Batched, cached and constrained replies are those that transformers gives one at a time."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -48,7 +49,7 @@ def test_a_batch_gives_the_replies_of_generate(tmp_path, model_type, changes, is
     assert len(set(texts(replies))) > 6
 
 
-@pytest.mark.parametrize("batch_size", [1, 2])
+@pytest.mark.parametrize("batch_size", [1, 2, 3, 5])
 def test_batch_size_changes_no_reply(llama, batch_size):
     requests = mixed_questions()
     # Long enough for the cache to outgrow its room, and for some rows to stop before others.
@@ -57,13 +58,41 @@ def test_batch_size_changes_no_reply(llama, batch_size):
     assert {reply.stop for reply in together[2::3]} == {"stop", "length"}
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_new_rows_take_the_places_of_those_that_are_done(llama, model_inputs, monkeypatch, seed):
+    rng, reference = random.Random(seed), Reference(llama)
+    monkeypatch.setattr(decoding, "_CPU_TOKENS_A_PASS", rng.choice([1, 40, 200]))
+    words = ["what", "a", "day", "this", "is", "the", "person", "in", "video", "says"]
+    requests = [
+        replace(
+            question(" ".join(rng.choices(words, k=rng.randint(1, 30)))),
+            key=str(number),
+            max_tokens=600 if number == 0 else 40 if number % 6 == 0 else rng.randint(1, 4),
+        )
+        for number in range(24)
+    ]
+    alone = ask(llama, requests, batch_size=1)
+    model_inputs.clear()
+
+    replies = ask(llama, requests, batch_size=6)
+
+    assert texts(replies) == texts(alone)
+    steps = [len(call["input_ids"]) for call in model_inputs if call["input_ids"].shape[1] == 1]
+    assert sum(steps) <= sum(reply.output_tokens for reply in replies) + len(requests), "nothing is redone"
+    last_prompt = max(n for n, call in enumerate(model_inputs) if call["input_ids"].shape[1] > 1)
+    early = [call["input_ids"].shape for call in model_inputs[:last_prompt]]
+    assert sum(shape == (1, 1) for shape in early) < 6, "no row has the model to itself while others wait"
+    for request, reply in zip(requests[1:], replies[1:], strict=True):
+        assert reply.text == reference.free(request, request.max_tokens)
+
+
 def test_a_shared_prefix_and_fixed_text_are_read_once(llama, model_inputs):
     story = "The person in the video says: what a day this is. " * 10
     replies = ask(llama, [question(story + letter, SCORES) for letter in "abcdefgh"])
 
     assert sum(call["input_ids"].numel() for call in model_inputs) < sum(r.input_tokens for r in replies) / 2
-    # A pass for the prefix, then one for each score and at most one more to tell 1 from 10.
-    assert len(model_inputs) <= 1 + 2 * len(SCORES.slots)
+    # A pass for the prefix and one for the rest, then one for each score and at most one more to tell 1 from 10.
+    assert len(model_inputs) <= 2 + 2 * len(SCORES.slots)
 
 
 def test_a_form_is_ignored_unless_constrained(llama):
