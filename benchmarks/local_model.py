@@ -153,7 +153,7 @@ def main() -> None:
     precision = choose_precision("auto", device)
     with tempfile.TemporaryDirectory() as folder, quiet_transformers():
         if args.work == "clips":
-            spec, requests = clip_work(Path(folder), 4 * scale)
+            spec, requests = clip_work(Path(folder), 12 if device.type == "cpu" else 32)
         else:
             spec, requests = panas_work(args.work == "panas", 2 * scale)
             if args.side == "baseline":
