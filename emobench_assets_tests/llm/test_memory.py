@@ -7,6 +7,7 @@ import pytest
 
 from emobench_assets.llm import throttle
 from emobench_assets.llm.base import LLMChat, TransientError
+from emobench_assets.llm.threads import Stopping
 from emobench_assets.media import clips as reading
 from emobench_assets_tests.llm.asking import Run, questions
 from emobench_assets_tests.support import clips
@@ -42,11 +43,10 @@ def test_requests_in_flight_hold_no_decoded_picture(platform, decoded, server, t
 def test_a_request_that_waits_for_a_retry_holds_no_media(decoded, tmp_path, monkeypatch):
     held = []
 
-    class Event(threading.Event):
-        def wait(self, timeout=None):
-            if timeout == 0:
-                held.append(alive(decoded))
-            return super().wait(timeout)
+    def wait(stopping, timeout=None):
+        if timeout == 0:
+            held.append(alive(decoded))
+        return threading.Event.wait(stopping, timeout)
 
     class Chat(LLMChat):
         takes = ("text", "video")
@@ -55,6 +55,6 @@ def test_a_request_that_waits_for_a_retry_holds_no_media(decoded, tmp_path, monk
             raise TransientError(f"busy with {len(messages[-1].media[0].images)}")
 
     monkeypatch.setattr(throttle, "delay", lambda *_: 0)
-    monkeypatch.setattr(threading, "Event", Event)
+    monkeypatch.setattr(Stopping, "wait", wait)
     failure = Run(Chat, frames=2, retries=1).one(clips.silent(tmp_path / "a.mp4"))
     assert (failure.message, held) == ("busy with 2", [0])

@@ -39,7 +39,7 @@ def test_the_samples_of_a_long_streak_are_asked_anew_when_it_ends():
     chat, calls = platform(lambda n, call: 0 < call <= 9 * 3)
     run = Run(chat, max_workers=1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("emobench_assets.llm.workers.PROBES", 20)
+        patch.setattr("emobench_assets.llm.backlog.PROBES", 20)
         run.ask(questions(30))
     assert (len(run.replies), empty(run), len(run.attempts), next(calls)) == (30, set(), 27, 57)
 
