@@ -80,7 +80,7 @@ def test_ctrl_c_stops_a_run_whose_requests_hang_and_says_how_to_resume(user, ser
 @pytest.mark.slow
 def test_ctrl_c_stops_models_that_are_in_step_and_keeps_their_replies(user, server):
     user.add_dataset(size=SIZE)
-    user.configure(models=[entry(server, name, price=PRICE) for name in "ab"])
+    user.configure(models=[entry(server, name, price=PRICE, max_workers=1) for name in "ab"])
     release = hold_after(server, 10)
     process = user.start("run", "--max-cost", 5)
     wait_for(lambda: len(server.calls) > 10)

@@ -39,8 +39,8 @@ _QUICK_SENSORS = """
 
 
 def entry(server, name, **settings):
-    """A model's entry whose every reply costs a cent."""
-    served = {"platform": "openkey", "base_url": server.url, "modalities": ["text"]}
+    """A model's entry whose every reply costs a cent. It is asked one request at a time, so calls can be counted."""
+    served = {"platform": "openkey", "base_url": server.url, "modalities": ["text"], "max_workers": 1}
     return {"name": name, **served, "price": {"input": 100, "output": 0}, **settings}
 
 
