@@ -1,17 +1,16 @@
-"""The report's charts, drawn by Altair as SVG that needs no script: intervals, matrices and rounds."""
+"""The report's charts, drawn by Vega-Lite as SVG that needs no script: intervals, matrices and rounds."""
 
-import json
 import math
 import re
 import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from html import escape
 from typing import Any, NamedTuple, Protocol, Self
 from unicodedata import east_asian_width
 
-import altair as alt
 import vl_convert
 
 from emobench_assets.files.display import printable
@@ -34,7 +33,7 @@ class Symbol:
 
     @property
     def mark(self) -> dict[str, str | int]:
-        """The fields that `symbol_marks` reads."""
+        """The fields that `_symbols` reads."""
         fill = self.colour if self.filled else PAPER
         return {"shape": self.shape, "size": self.size, "colour": self.colour, "fill": fill}
 
@@ -77,11 +76,16 @@ _CONFIG = {
         "titlePadding": 6,
     },
 }
+_DASHED = {"color": GREY, "strokeDash": [3, 3]}
 _EMPTY_PATH = re.compile(r'<path class="(?:back|fore)ground"[^>]*/>')
 
 
+Spec = dict[str, Any]
+"""A chart, or a part of one, in Vega-Lite's grammar."""
+
+
 class Drawing(Protocol):
-    def chart(self) -> alt.TopLevelMixin: ...
+    def chart(self) -> Spec: ...
 
 
 class Plot(Drawing, Protocol):
@@ -102,38 +106,41 @@ class Panel:
 
 def to_svg(plot: Drawing) -> str:
     """Vega escapes all text in it. Text reaches Vega only as data, never inside an expression."""
-    spec = plot.chart().to_dict(validate=False) | {"config": _CONFIG}
+    spec = plot.chart() | {"config": _CONFIG}
     return _EMPTY_PATH.sub("", vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
 
 
-def layer(rows: Sequence[Mapping[str, Any]]) -> alt.Chart:
-    # Altair copies a chart's data at every step of building it; as one string that costs nothing.
-    return alt.Chart({"values": json.dumps(rows), "format": {"type": "json"}})
+def _layer(rows: Sequence[Mapping[str, Any]], mark: Spec, **channels: Spec) -> Spec:
+    return {"data": {"values": list(rows)}, "mark": mark, "encoding": channels}
 
 
-def symbol_marks(rows: Sequence[Mapping[str, Any]]) -> alt.Chart:
-    """Each row has a `Symbol.mark`. The caller encodes their places."""
-    chart: alt.Chart = (
-        layer(rows)
-        .mark_point(opacity=1, strokeWidth=1.3)
-        .encode(
-            stroke=alt.Stroke("colour:N", scale=None),
-            fill=alt.Fill("fill:N", scale=None),
-            shape=alt.Shape("shape:N", scale=None),
-            size=alt.Size("size:Q", scale=None),
-        )
-    )
-    return chart
+def _symbols(rows: Sequence[Mapping[str, Any]], x: Spec, y: Spec) -> Spec:
+    """Each row has a `Symbol.mark`."""
+    mark = {"type": "point", "opacity": 1, "strokeWidth": 1.3}
+    looks = {"stroke": _style("colour"), "fill": _style("fill"), "shape": _style("shape")}
+    return _layer(rows, mark, x=x, y=y, size=_number("size", scale=None), **looks)
 
 
-# Altair takes ten times as long over a channel that is given as a dict, which is what `alt.value` makes.
-def x_pixels(field: str) -> alt.X:
+def _number(field: str, **options: object) -> Spec:
+    return {"field": field, "type": "quantitative", **options}
+
+
+def _pixels(field: str) -> Spec:
     """A channel whose values are places on the page."""
-    return alt.X(f"{field}:Q", scale=None, axis=None)
+    return _number(field, scale=None, axis=None)
 
 
-def y_pixels(field: str) -> alt.Y:
-    return alt.Y(f"{field}:Q", scale=None, axis=None)
+def _style(field: str) -> Spec:
+    """A channel whose values are colours or shapes."""
+    return {"field": field, "type": "nominal", "scale": None}
+
+
+def _texts(rows: Sequence[Mapping[str, Any]], style: Spec, **channels: Spec) -> Spec:
+    return _layer(rows, {"type": "text", **style}, text={"field": "text", "type": "nominal"}, **channels)
+
+
+def _rules(rows: Sequence[Mapping[str, Any]], style: Spec, **channels: Spec) -> Spec:
+    return _layer(rows, {"type": "rule", **style}, **channels)
 
 
 def wrapped(text: str, width: int, lines: int = 2) -> list[str]:
@@ -217,22 +224,24 @@ class Intervals:
     def _label_width(self) -> int:
         return {PANEL: 132, PAGE: 190}.get(self.width, 250)
 
-    def chart(self) -> alt.HConcatChart:
+    def chart(self) -> Spec:
         label_width = self._label_width
         texts, middles, height = self._lay_out(label_width)
         labels = [
-            layer([text for text in texts if text["kind"] == kind])
-            .mark_text(align="left", baseline="top", x=0, **style)
-            .encode(y=y_pixels("y"), text="text:N")
+            _texts(
+                [text for text in texts if text["kind"] == kind],
+                {"align": "left", "baseline": "top", "x": 0, **style},
+                y=_pixels("y"),
+            )
             for kind, style in _text_styles(label_width, self.width).items()
         ]
         width = (self.width - label_width - 14) // len(self.columns) - _GAP
-        return alt.hconcat(
-            alt.layer(*labels).properties(width=label_width, height=height),
-            *(self._column(column, middles, width, height) for column in self.columns),
-            spacing=_GAP,
-            bounds="flush",
-        )
+        columns = [self._column(column, middles, width, height) for column in self.columns]
+        return {
+            "hconcat": [{"layer": labels, "width": label_width, "height": height}, *columns],
+            "spacing": _GAP,
+            "bounds": "flush",
+        }
 
     def _lay_out(self, label_width: int) -> tuple[list[dict[str, Any]], list[float], int]:
         """The texts with their places, the middle of each line, and the whole height."""
@@ -256,12 +265,9 @@ class Intervals:
             top += max(_TEXT_LINE * len(parts), _TEXT_LINE + shift) + 6
         return texts, middles, top + 2
 
-    def _column(self, column: Column, middles: Sequence[float], width: int, height: int) -> Any:
-        scale = alt.Scale(domain=list(column.domain), nice=False, zero=False, clamp=True)
-
-        def x(name: str, axis: alt.Axis | None = None) -> alt.X:
-            return alt.X(f"{name}:Q", scale=scale, axis=axis)
-
+    def _column(self, column: Column, middles: Sequence[float], width: int, height: int) -> Spec:
+        scale = {"domain": list(column.domain), "nice": False, "zero": False, "clamp": True}
+        x, y = partial(_number, scale=scale, axis=None), _pixels("y")
         marks = [
             mark
             for line, middle in zip(self.lines, middles, strict=True)
@@ -270,25 +276,25 @@ class Intervals:
         ]
         ticks = min(max(3, width // 40), 10)
         title = wrapped(column.title, int(width / 5))
-        axes = [alt.Axis(orient="top", title=title, tickCount=ticks)]
+        axes: list[Spec] = [{"orient": "top", "title": title, "tickCount": ticks}]
         if height > _TALL:
-            axes.append(alt.Axis(orient="bottom", title=None, tickCount=ticks, grid=False))
-        rule = layer([] if column.rule is None else [{"value": column.rule}])
-        colour = alt.Stroke("colour:N", scale=None)
-        return (
-            alt.layer(
-                layer([{"y": y} for y in middles])
-                .mark_rule(color=FAINT, strokeWidth=0.6)
-                .encode(y=y_pixels("y")),
-                *(rule.mark_rule(color=GREY, strokeDash=[3, 3]).encode(x=x("value", axis)) for axis in axes),
-                layer([mark for mark in marks if mark["low"] is not None])
-                .mark_rule(strokeWidth=1.5)
-                .encode(x=x("low"), x2="high:Q", y=y_pixels("y"), stroke=colour),
-                symbol_marks(marks).encode(x=x("value"), y=y_pixels("y")),
-            )
-            .resolve_axis(x="independent")
-            .properties(width=width, height=height)
-        )
+            axes.append({"orient": "bottom", "title": None, "tickCount": ticks, "grid": False})
+        rule = [] if column.rule is None else [{"value": column.rule}]
+        intervals = [mark for mark in marks if mark["low"] is not None]
+        layers = [
+            _rules([{"y": middle} for middle in middles], {"color": FAINT, "strokeWidth": 0.6}, y=y),
+            *(_rules(rule, _DASHED, x=x("value", axis=axis)) for axis in axes),
+            _rules(
+                intervals,
+                {"strokeWidth": 1.5},
+                x=x("low"),
+                x2={"field": "high"},
+                y=y,
+                stroke=_style("colour"),
+            ),
+            _symbols(marks, x("value"), y),
+        ]
+        return {"layer": layers, "resolve": {"axis": {"x": "independent"}}, "width": width, "height": height}
 
 
 def span(values: Iterable[float | None]) -> tuple[float, float]:
@@ -346,7 +352,7 @@ class Matrix:
     def symbols(self) -> set[Symbol]:
         return set()
 
-    def chart(self) -> alt.TopLevelMixin:
+    def chart(self) -> Spec:
         step = min((PANEL - _LABELS - 10) // len(self.predicted), _WIDEST)
         support: Counter[str] = Counter()
         for (gold, _), count in self.counts.items():
@@ -359,7 +365,7 @@ class Matrix:
                 "y2": _ROW * (down + 1) - 2,
                 "centre": _LABELS + step * (across + 0.5) - 1,
                 "middle": _ROW * (down + 0.5) - 1,
-                "count": (count := self.counts.get((gold, predicted), 0)),
+                "text": (count := self.counts.get((gold, predicted), 0)),
                 "share": (share := count / support[gold]),
                 "ink": "white" if share > 0.8 else INK if count else GREY,
                 "edge": INK if gold == predicted else FAINT,
@@ -375,35 +381,24 @@ class Matrix:
             {"text": wrapped(label, 18, 1)[0], "x": _LABELS + step * (across + 0.5)}
             for across, label in enumerate(self.predicted)
         ]
-        return alt.layer(
-            layer(cells)
-            .mark_rect(cornerRadius=2, fill=BLUE)
-            .encode(
-                x=x_pixels("x"),
-                x2="x2:Q",
-                y=y_pixels("y"),
-                y2="y2:Q",
-                fillOpacity=alt.FillOpacity("share:Q", scale=None),
-                stroke=alt.Stroke("edge:N", scale=None),
+        x, y, labels = _pixels("x"), _pixels("y"), {"align": "right", "x": _LABELS - 6}
+        layers = [
+            _layer(
+                cells,
+                {"type": "rect", "cornerRadius": 2, "fill": BLUE},
+                x=x,
+                x2={"field": "x2"},
+                y=y,
+                y2={"field": "y2"},
+                fillOpacity=_number("share", scale=None),
+                stroke=_style("edge"),
             ),
-            layer(cells)
-            .mark_text(fontSize=10)
-            .encode(
-                x=x_pixels("centre"),
-                y=y_pixels("middle"),
-                text="count:N",
-                color=alt.Color("ink:N", scale=None),
-            ),
-            layer(rows)
-            .mark_text(align="right", limit=_LABELS - 4, x=_LABELS - 6)
-            .encode(y=y_pixels("y"), text="text:N"),
-            layer(columns)
-            .mark_text(align="left", angle=270, limit=96, y=-5)
-            .encode(x=x_pixels("x"), text="text:N"),
-            layer([{"text": "predicted →\ngold ↓"}])
-            .mark_text(align="right", color=GREY, lineBreak="\n", x=_LABELS - 6, y=-24)
-            .encode(text="text:N"),
-        ).properties(width=PANEL - 6, height=_ROW * len(self.gold))
+            _texts(cells, {"fontSize": 10}, x=_pixels("centre"), y=_pixels("middle"), color=_style("ink")),
+            _texts(rows, labels | {"limit": _LABELS - 4}, y=y),
+            _texts(columns, {"align": "left", "angle": 270, "limit": 96, "y": -5}, x=x),
+            _texts([{"text": "predicted →\ngold ↓"}], labels | {"color": GREY, "lineBreak": "\n", "y": -24}),
+        ]
+        return {"layer": layers, "width": PANEL - 6, "height": _ROW * len(self.gold)}
 
 
 _HEIGHT = 130
@@ -439,33 +434,34 @@ class Rounds:
     def symbols(self) -> set[Symbol]:
         return {DOT, *(step.symbol for step in self.steps), *([DASHES] if self.new_versions else [])}
 
-    def chart(self) -> alt.TopLevelMixin:
-        scale = alt.Scale(domain=[-0.7, len(self.names) - 0.4], nice=False, zero=False)
-        axis = alt.Axis(title=wrapped(self.title, 26), tickCount=4)
-
-        def x(name: str) -> alt.X:
-            return alt.X(f"{name}:Q", scale=scale, axis=None)
-
-        def y(name: str) -> alt.Y:
-            return alt.Y(f"{name}:Q", scale=alt.Scale(zero=False, padding=16), axis=axis)
-
-        steps = layer([asdict(step) for step in self.steps])
-        ends = symbol_marks([asdict(step) | step.symbol.mark for step in self.steps])
+    def chart(self) -> Spec:
+        scale = {"domain": [-0.7, len(self.names) - 0.4], "nice": False, "zero": False}
+        axis = {"title": wrapped(self.title, 26), "tickCount": 4}
+        x = partial(_number, scale=scale, axis=None)
+        y = partial(_number, scale={"zero": False, "padding": 16}, axis=axis)
+        steps = [asdict(step) | step.symbol.mark for step in self.steps]
         names = [{"at": at, "text": wrapped(name, 18, 1)[0]} for at, name in enumerate(self.names)]
-        return alt.layer(
-            layer([{"at": at} for at in self.new_versions])
-            .mark_rule(color=GREY, strokeDash=[3, 3])
-            .encode(x=x("at")),
-            steps.mark_rule(color=BLUE, opacity=0.45, strokeWidth=1.5).encode(
-                x=x("start"), x2="end:Q", y=y("before"), y2="after:Q"
+        blue, dot = (
+            {"color": BLUE, "strokeWidth": 1.5},
+            {"type": "circle", "color": BLUE, "opacity": 1, "size": 24},
+        )
+        slanted = {"align": "right", "angle": 315, "y": _HEIGHT + 7, "fontSize": 10, "color": GREY}
+        layers = [
+            _rules([{"at": at} for at in self.new_versions], _DASHED, x=x("at")),
+            _rules(
+                steps,
+                blue | {"opacity": 0.45},
+                x=x("start"),
+                x2={"field": "end"},
+                y=y("before"),
+                y2={"field": "after"},
             ),
-            steps.mark_rule(color=BLUE, strokeWidth=1.5).encode(x=x("end"), y=y("low"), y2="high:Q"),
-            steps.mark_circle(color=BLUE, opacity=1, size=24).encode(x=x("start"), y=y("before")),
-            ends.encode(x=x("end"), y=y("after")),
-            layer(names)
-            .mark_text(align="right", angle=315, y=_HEIGHT + 7, fontSize=10, color=GREY)
-            .encode(x=x("at"), text="text:N"),
-        ).properties(width=PANEL - 60, height=_HEIGHT)
+            _rules(steps, blue, x=x("end"), y=y("low"), y2={"field": "high"}),
+            _layer(steps, dot, x=x("start"), y=y("before")),
+            _symbols(steps, x("end"), y("after")),
+            _texts(names, slanted, x=x("at")),
+        ]
+        return {"layer": layers, "width": PANEL - 60, "height": _HEIGHT}
 
 
 _KEY_LINE, _PIXELS_A_KEY_LETTER, _MARGIN = 17, 5.4, 12
@@ -530,7 +526,7 @@ class _Key:
     meanings: Mapping[Symbol, str]
     width: float
 
-    def chart(self) -> alt.TopLevelMixin:
+    def chart(self) -> Spec:
         entries: list[dict[str, Any]] = []
         x, y = 0.0, _KEY_LINE / 2
         for symbol, meaning in self.meanings.items():
@@ -539,12 +535,9 @@ class _Key:
                 x, y = 0, y + _KEY_LINE
             entries.append(symbol.mark | {"x": x + 6, "y": y, "text": meaning})
             x += length
-        return alt.layer(
-            symbol_marks(entries).encode(x=x_pixels("x"), y=y_pixels("y")),
-            layer(entries)
-            .mark_text(align="left", dx=10)
-            .encode(x=x_pixels("x"), y=y_pixels("y"), text="text:N"),
-        ).properties(width=self.width - 10, height=y + _KEY_LINE / 2)
+        places = {"x": _pixels("x"), "y": _pixels("y")}
+        layers = [_symbols(entries, **places), _texts(entries, {"align": "left", "dx": 10}, **places)]
+        return {"layer": layers, "width": self.width - 10, "height": y + _KEY_LINE / 2}
 
 
 def _drawn(drawing: Drawing) -> _Box:
