@@ -74,10 +74,9 @@ def _work(
     write_csv(folder / "few.csv", 100)
     process = partial(timed, env={"EMOBENCH_HOME": home}, cwd=folder)
     for name, command in _COMMANDS.items():
-        yield (
-            name,
-            partial(process, [*EMOBENCH, *shlex.split(command.format(dataset=dataset, server=server))]),
-        )
+        words = shlex.split(command.format(dataset=dataset, server=server))
+        # The made-up benchmark has no clips, which `doctor` finds.
+        yield name, partial(process, [*EMOBENCH, *words], status=int(name == "doctor" and dataset == "MELD"))
     for name, call in _FUNCTIONS.items():
         program = f"from uuid import uuid4; from emobench_assets import *; {call.format(dataset=dataset)}"
         yield name, partial(process, [PYTHON, "-c", program])

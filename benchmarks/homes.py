@@ -150,8 +150,9 @@ def copy_model(total: int) -> None:
             rows = warehouse.read(recipe.table, warehouse.stamps(recipe.table)[0])
             wanted = recipe.stamps({name: stamped(name) for name in recipe.stamped})
             stamps = {part: stamp for part, stamp in wanted.items() if part.model != original}
-            frame = pl.concat(rows.with_columns(model=pl.lit(model)) for model in copies)
-            warehouse.write(recipe.table, frame, stamps)
+            if stamps:
+                frame = pl.concat(rows.with_columns(model=pl.lit(model)) for model in copies)
+                warehouse.write(recipe.table, frame, stamps)
         refresh(Workspace(home))
 
 

@@ -47,7 +47,9 @@ class Setting:
     """Ends what a benchmark keeps running between its turns."""
 
 
-def timed(command: Sequence[object], env: Mapping[str, object] = {}, cwd: Path = ROOT) -> Measurement:
+def timed(
+    command: Sequence[object], env: Mapping[str, object] = {}, cwd: Path = ROOT, status: int = 0
+) -> Measurement:
     words = [str(word) for word in command]
     # With the variable empty, the libraries' byte code is cached, as it is for users.
     environment = {
@@ -58,12 +60,12 @@ def timed(command: Sequence[object], env: Mapping[str, object] = {}, cwd: Path =
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began = time.perf_counter()
         process = subprocess.Popen(words, stdout=out, stderr=err, env=environment, cwd=cwd)
-        _, status, usage = os.wait4(process.pid, 0)
+        _, ending, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
+        process.returncode = os.waitstatus_to_exitcode(ending)
         out.seek(0)
         err.seek(0)
-        if process.returncode:
+        if process.returncode != status:
             raise RuntimeError(f"{' '.join(words)} failed:\n{err.read()[-3000:]}")
         megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         return Measurement(seconds, megabytes, out.read(), usage.ru_utime + usage.ru_stime)
