@@ -63,14 +63,17 @@ class Recipe:
         return (*self.inputs, "rounds") if self.looks_back else self.inputs
 
     def stamps(self, inputs: Mapping[str, Input]) -> dict[TablePartition, str]:
-        """The parts that the table should have. Each rests on the inputs' parts that agree with it."""
-        keys = self.table.keys
-        divided = (source for source in inputs.values() if set(keys) <= set(source.keys))
-        parts = {part.only(keys) for source in divided for part in source.stamps}
-        grouped = [(inputs[name].keys, _grouped_stamps(inputs[name], keys)) for name in self.inputs]
+        """The parts that the table should have."""
+        sources = [inputs[name] for name in self.inputs]
         stamps = {
-            part: digest(self.code_version, [found.get(part.only(fields)) for fields, found in grouped])
-            for part in (parts if keys else [WHOLE])
+            part: digest(
+                self.code_version,
+                [
+                    [(other, source.stamps[other]) for other in _agreeing(source, within)]
+                    for source in sources
+                ],
+            )
+            for part, within in self._parts(inputs).items()
         }
         if self.looks_back:
             before: dict[str | None, str] = {}
@@ -82,11 +85,12 @@ class Recipe:
         self, inputs: Mapping[str, Input], parts: Collection[TablePartition]
     ) -> Iterator[tuple[list[TablePartition], pl.DataFrame]]:
         """Calls the function once for each round of each model, which bounds what is held in memory."""
-        grouped = {name: _by(inputs[name], self.table.keys) for name in self.inputs}
+        within = self._parts(inputs)
 
         def read(name: str, batch: Sequence[TablePartition]) -> Any:
-            shared = dict.fromkeys(part.only(inputs[name].keys) for part in batch)
-            return inputs[name].read([part for key in shared for part in grouped[name].get(key, ())])
+            return inputs[name].read(
+                _agreeing(inputs[name], [each for part in batch for each in within[part]])
+            )
 
         def history(name: str, part: TablePartition) -> Iterator[Any]:
             rounds = [other for other in _oldest_first(inputs) if other.model == part.model]
@@ -101,6 +105,15 @@ class Recipe:
                 for name in self.inputs
             }
             yield batch, self.function(**values)
+
+    def _parts(self, inputs: Mapping[str, Input]) -> dict[TablePartition, set[TablePartition]]:
+        """The table's parts, each with the inputs' parts that lie within it."""
+        keys = self.table.keys
+        found = defaultdict[TablePartition, set[TablePartition]](set, {} if keys else {WHOLE: set()})
+        for source in inputs.values():
+            for part in source.stamps if set(keys) <= set(source.keys) else ():
+                found[part.only(keys)].add(part)
+        return found
 
 
 RECIPES: dict[str, Recipe] = {}
@@ -125,16 +138,9 @@ def differing(wanted: Stamps, stored: Stamps) -> set[TablePartition]:
     return {part for part in {*wanted, *stored} if wanted.get(part) != stored.get(part)}
 
 
-def _grouped_stamps(source: Input, keys: Collection[str]) -> dict[TablePartition, str]:
-    groups = _by(source, keys).items()
-    return {shared: digest([(part, source.stamps[part]) for part in parts]) for shared, parts in groups}
-
-
-def _by(source: Input, keys: Collection[str]) -> dict[TablePartition, list[TablePartition]]:
-    found = defaultdict(list)
-    for part in sorted(source.stamps):
-        found[part.only(keys)].append(part)
-    return found
+def _agreeing(source: Input, parts: Collection[TablePartition]) -> list[TablePartition]:
+    """What a table's part rests on, given those within it. So a round rests only on the datasets that it has."""
+    return sorted(filter(source.stamps.__contains__, {part.only(source.keys) for part in parts}))
 
 
 def _oldest_first(inputs: Mapping[str, Input]) -> list[TablePartition]:

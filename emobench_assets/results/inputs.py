@@ -19,7 +19,7 @@ from emobench_assets.results.hidden_replies import read_for_tables, require_know
 from emobench_assets.results.usage import prices_in
 from emobench_assets.store.catalog import Source
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import JournalFolder
+from emobench_assets.store.journal import JournalFolder, Signature
 from emobench_assets.store.journal_entries import JUDGE, MODEL, PERSON, READER, ROLES
 from emobench_assets.store.table import WHOLE, TablePartition
 from emobench_assets.study.variants import reviewer_setup
@@ -50,7 +50,7 @@ class Sources:
         return self._journal(PERSON, self._reviewed_by(READER).__contains__)
 
     def answers(self) -> Input:
-        require_known_subjects(self.workspace.home, self._places)
+        require_known_subjects(self.workspace.home, list(self._places))
         taken = taken_names(self.workspace.home)
         return self._journal(MODEL, lambda name: name not in taken)
 
@@ -64,10 +64,7 @@ class Sources:
         places = {TablePartition(*place): place for place in self._places if place.subject in removed}
         return Input(
             TablePartition._fields,
-            {
-                part: digest([journal.signature(place, role) for role in ROLES])
-                for part, place in places.items()
-            },
+            {part: digest(self._places[place]) for part, place in places.items()},
             lambda parts: {
                 places[p]: [e for role in ROLES for e in journal.read(places[p], role)] for p in parts
             },
@@ -137,8 +134,8 @@ class Sources:
         return _whole(priced, sorted((key, repr(spec.price)) for key, spec in priced.items()))
 
     @cached_property
-    def _places(self) -> list[JournalFolder]:
-        return self.workspace.journal.places()
+    def _places(self) -> dict[JournalFolder, dict[str, Signature]]:
+        return self.workspace.journal.signatures()
 
     def _reviewed_by(self, role: str) -> list[str]:
         return [
@@ -157,9 +154,8 @@ class Sources:
         return Input(("subject",), stamps, lambda _: value)
 
     def _journal(self, role: str, belongs: Callable[[str], bool]) -> Input:
-        journal = self.workspace.journal
         places = {TablePartition(*place): place for place in self._places if belongs(place.subject)}
-        stamps = {part: digest(journal.signature(place, role)) for part, place in places.items()}
+        stamps = {part: digest(self._places[place][role]) for part, place in places.items()}
         return Input(
             TablePartition._fields,
             stamps,

@@ -49,6 +49,7 @@ from emobench_assets.store.journal_files import (
     repair_folders,
     replacing,
     states,
+    subfolders,
     unfinished_renames,
     write_lines,
 )
@@ -66,6 +67,7 @@ class JournalFolder(NamedTuple):
 
 
 Entries = Mapping[JournalFolder, Sequence[Entry]]
+Signature = list[tuple[str, int]]
 
 
 def keyed_place(place: JournalFolder, entries: Iterable[Entry]) -> JournalFolder:
@@ -103,16 +105,18 @@ class Journal:
 
     def places(self, model: str | None = None) -> list[JournalFolder]:
         """The folders of this model, or of all models, oldest round first."""
-        return [
-            JournalFolder(name, round_, subject)
-            for name in (self.models() if model is None else [model])
-            for round_ in self.rounds(name)
-            for subject in self._children(name, round_)
-        ]
+        return [place for place, _ in self._walk(model)]
 
-    def signature(self, place: JournalFolder, role: str = MODEL) -> list[tuple[str, int]]:
+    def signature(self, place: JournalFolder, role: str = MODEL) -> Signature:
         """Changes whenever the role's entries do, since files only grow."""
-        return [(path.name, path.stat().st_size) for file in self._files(place, role) for path in file.paths]
+        return _signature(files_in(self._folders(*place)), role)
+
+    def signatures(self) -> dict[JournalFolder, dict[str, Signature]]:
+        """Of every place and role, in one pass."""
+        return {
+            place: {role: _signature(files, role) for role in OF_RESULTS}
+            for place, files in self._all_files()
+        }
 
     def read(self, place: JournalFolder, role: str = MODEL) -> list[Entry]:
         """The role's entries in the order that they were written."""
@@ -157,14 +161,14 @@ class Journal:
         writers = set(map(_writer, runs))
         return {
             place.model: place.round
-            for place in self.places()
-            if any(file.writer in writers for file in files_in(self._folders(*place)))
+            for place, files in self._all_files()
+            if any(f.writer in writers for f in files)
         }
 
     def bought_by(self, runs: Collection[str]) -> list[Purchase]:
         """The replies and failed attempts that these runs paid for, wherever they are."""
         writers = set(map(_writer, runs))
-        files = (f for place in self.places() for f in files_in(self._folders(*place)) if f.writer in writers)
+        files = (file for _, of_place in self._all_files() for file in of_place if file.writer in writers)
         return [call for file in files for call in purchases(file.entries()) if call.run in runs]
 
     @contextmanager
@@ -303,6 +307,23 @@ class Journal:
 
     def _children(self, *names: str) -> dict[str, datetime]:
         return children(self._folders(*names))
+
+    def _walk(self, model: str | None = None) -> Iterator[tuple[JournalFolder, list[Path]]]:
+        """Each place with the folders of its round."""
+        for name in self.models() if model is None else [model]:
+            of_model = self._folders(name)
+            for round_ in children(of_model):
+                of_round = subfolders(of_model, round_)
+                yield from (
+                    (JournalFolder(name, round_, subject), of_round) for subject in children(of_round)
+                )
+
+    def _all_files(self) -> Iterator[tuple[JournalFolder, list[JournalFile]]]:
+        return ((place, files_in(subfolders(of_round, place.subject))) for place, of_round in self._walk())
+
+
+def _signature(files: Iterable[JournalFile], role: str) -> Signature:
+    return [(path.name, path.stat().st_size) for file in files if file.may_hold(role) for path in file.paths]
 
 
 def _writer(run: str) -> str:

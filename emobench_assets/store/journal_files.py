@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,11 +39,14 @@ class _Label(NamedTuple):
 
 def find_folders(root: Path, names: Sequence[str]) -> list[Path]:
     """The folder for this model, round or subject, then any copies of it. A copy's name contains the original's."""
-    found = [root]
-    for safe_name in map(slug, names):
-        found = [parent / name for parent in found for name in _visible_names(parent) if safe_name in name]
-        found = [folder for folder in found if folder.is_dir()]
-    return sorted(found, key=lambda folder: (len(str(folder)), folder))
+    return reduce(subfolders, names, [root])
+
+
+def subfolders(parents: Sequence[Path], name: str) -> list[Path]:
+    """One step of `find_folders`."""
+    safe_name = slug(name)
+    found = (parent / each for parent in parents for each in _visible_names(parent) if safe_name in each)
+    return sorted(filter(Path.is_dir, found), key=lambda folder: (len(str(folder)), folder))
 
 
 def _visible_names(folder: Path) -> list[str]:

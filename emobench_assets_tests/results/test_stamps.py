@@ -3,7 +3,11 @@
 import polars as pl
 
 from emobench_assets.results.graph import Input, Recipe, differing
+from emobench_assets.results.inputs import Sources
+from emobench_assets.results.refresh import RECIPES
+from emobench_assets.store.home import Home
 from emobench_assets.store.table import WHOLE, Table, TablePartition
+from emobench_assets.workspace import Workspace
 
 BY_SUBJECT = Table("t", "", (), ("model", "round", "dataset"))
 BY_ROUND = Table("t", "", (), ("model", "round"))
@@ -42,6 +46,25 @@ def test_a_part_rests_on_the_inputs_that_agree_with_it():
     assert stale(BY_SUBJECT, WHOLE) == set(PARTS)
     assert stale(BY_ROUND, TablePartition("a", "y", "MELD")) == {TablePartition("a", "y")}
     assert stale(Table("t", "", ()), PARTS[0]) == {WHOLE}
+
+
+def test_a_round_rests_only_on_the_datasets_that_it_has():
+    recipe, before = Recipe(BY_ROUND, lambda replies, data: pl.DataFrame(), "group"), inputs()
+    more = Input(("subject",), {**before["data"].stamps, TablePartition(subject="SIMS"): "new"}, list)
+    assert recipe.stamps(before | {"data": more}) == recipe.stamps(before)
+    assert len(stale(BY_ROUND, TablePartition(subject="MOSI"))) == 6
+
+
+def test_every_input_of_every_table_can_make_it_stale(tmp_path):
+    """An input is reached through one that is divided by its fields and by the table's."""
+    sources = Sources(Workspace(Home.open(create=True, given=tmp_path / "home")))
+    for recipe in RECIPES.values():
+        fields = [
+            set(RECIPES[name].table.keys if name in RECIPES else getattr(sources, name)().keys)
+            for name in recipe.stamped
+        ]
+        for keys in fields:
+            assert any(keys | set(recipe.table.keys) <= other for other in fields), recipe.table.name
 
 
 def test_a_table_that_looks_back_rests_on_earlier_rounds_and_not_on_later_ones():
