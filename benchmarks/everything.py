@@ -75,8 +75,8 @@ def _work(
     process = partial(timed, env={"EMOBENCH_HOME": home}, cwd=folder)
     for name, command in _COMMANDS.items():
         words = shlex.split(command.format(dataset=dataset, server=server))
-        # The made-up benchmark has no clips, which `doctor` finds.
-        yield name, partial(process, [*EMOBENCH, *words], status=int(name == "doctor" and dataset == "MELD"))
+        # `doctor` sees that the copied models are made up.
+        yield name, partial(process, [*EMOBENCH, *words], status=int(name == "doctor"))
     for name, call in _FUNCTIONS.items():
         program = f"from uuid import uuid4; from emobench_assets import *; {call.format(dataset=dataset)}"
         yield name, partial(process, [PYTHON, "-c", program])

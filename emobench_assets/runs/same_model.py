@@ -107,9 +107,8 @@ def _check_id(journal: Journal, model_run: ModelRun) -> None:
     """Refuse to add to a round, or to show it as this id's, if its replies are those of another."""
     require_no_rename(journal, model_run.model)
     places = (place for place in journal.places(model_run.model) if place.round == model_run.round)
-    replies = (
-        reply for place in places for reply in of_kind(journal.read(place, model_run.role), StoredReply)
-    )
+    entries = (entry for place in places for entry in journal.entries(place, model_run.role))
+    replies = (entry for entry in entries if isinstance(entry, StoredReply))
     # Every reply has passed this check, so the first stands for all.
     first = next((reply for reply in replies if _is_of(model_run, reply)), None)
     if first and model_run.spec.platform in IN_MEMORY and not (first.model_id or model_run.spec.model_id):
@@ -209,11 +208,14 @@ def other_server(workspace: Workspace, model_run: ModelRun) -> Objection | None:
         return None
     merged = merged_servers(journal, model_run.model) if model_run.role == MODEL else {}
     for place in (place for place in journal.places(model_run.model) if place.round == model_run.round):
-        entries = journal.read(place, model_run.role)
-        plans, replies = of_kind(entries, StoredPlan), of_kind(entries, StoredReply)
-        variants = {
-            plan.variant for plan in plans if any(is_same_setup(plan.setup, s) for s in model_run.setups)
-        }
+        variants, replies = set[str](), list[StoredReply]()
+        for entry in journal.entries(place, model_run.role):
+            if isinstance(entry, StoredPlan) and any(is_same_setup(entry.setup, s) for s in model_run.setups):
+                variants.add(entry.variant)
+            elif isinstance(entry, StoredReply):
+                if entry.address == here and entry.variant in variants:
+                    return None
+                replies.append(entry)
         batches = (b.intent for b in open_batches(journal, place) if b.intent.called_role == model_run.role)
         paid: list[StoredReply | StoredBatch] = [*replies, *batches]
         others |= {call.address for call in paid if call.variant in variants and call.address}

@@ -120,22 +120,25 @@ class Journal:
 
     def read(self, place: JournalFolder, role: str = MODEL) -> list[Entry]:
         """The role's entries in the order that they were written."""
-        return [line.entry for line in self.lines(place, [role])]
+        return list(self.entries(place, role))
+
+    def entries(self, place: JournalFolder, role: str = MODEL) -> Iterator[Entry]:
+        """The same, read only as they are taken."""
+        return (line.entry for line in self._lines(place, [role]))
 
     def lines(self, place: JournalFolder, roles: Collection[str] = OF_RESULTS) -> list[Line]:
+        return list(self._lines(place, roles))
+
+    def _lines(self, place: JournalFolder, roles: Collection[str]) -> Iterator[Line]:
         folders = self._folders(*place)
         files = files_in(folders)
         # A run makes a folder and a file just before it writes to them.
         if folders and (lost := lost_files(folders[0], files)) and not self.is_busy(place):
             for message in lost:
                 report_damage(message)
-        return [
-            line
-            for file in files
-            if (held := list(filter(file.may_hold, roles)))
-            for line in file.lines()
-            if line.entry.role in held
-        ]
+        for file in files:
+            if held := list(filter(file.may_hold, roles)):
+                yield from (line for line in file.lines() if line.entry.role in held)
 
     def first_plans(self, model: str) -> Iterator[StoredPlan]:
         """The first plan in each of the model's files, oldest round first. It reads one line of each."""
