@@ -22,13 +22,21 @@ class Ticket:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """When a request's first suspect reply came: its ticket's number, and how many had been taken and answered."""
+
+    number: int
+    taken: int
+    answered: int
+
+
+@dataclass(frozen=True)
 class SuspectReply:
     """The last reply of a request that came back empty or blocked at every try, as also happens in an outage."""
 
     request: Request
     reply: Reply
-    since: int
-    """How many tickets had been taken when its first suspect reply came."""
+    since: Doubt
 
 
 class Backlog:
@@ -46,6 +54,7 @@ class Backlog:
         self._keeps_order = keeps_order
         self.taken = self.open = self._open_probes = 0
         self._latest_answered = 0
+        self._answered: list[int] = []
         self._waiting = deque(requests)
         self._held: list[SuspectReply] = []
         self._workers = workers
@@ -57,6 +66,10 @@ class Backlog:
     @property
     def has_answered(self) -> bool:
         return self._latest_answered > 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._waiting
 
     def may_take(self) -> bool:
         """A probe's reply is awaited before the next is sent, unless there are several workers."""
@@ -88,9 +101,10 @@ class Backlog:
         with self._lock:
             self._is_probing, self._failed_probes = False, 0
             self._latest_answered = max(self._latest_answered, ticket.number)
-            ended = [suspect for suspect in self._held if suspect.since < ticket.number]
+            self._answered.append(ticket.number)
+            ended = [suspect for suspect in self._held if suspect.since.taken < ticket.number]
             was_outage = len(self._held) > LONGEST_BELIEVED_STREAK
-            self._held = [suspect for suspect in self._held if suspect.since >= ticket.number]
+            self._held = [suspect for suspect in self._held if suspect.since.taken >= ticket.number]
             if not was_outage:
                 return ended, []
             self._waiting.extendleft(suspect.request for suspect in ended)
@@ -101,19 +115,27 @@ class Backlog:
             self._is_probing = True
             self._failed_probes += ticket.is_probe
 
+    def doubt(self, ticket: Ticket) -> Doubt:
+        return Doubt(ticket.number, self.taken, len(self._answered))
+
     def hold(self, suspect: SuspectReply) -> bool:
         """False if there is no need: the service has answered a later request in the meantime."""
         with self._lock:
-            if suspect.since < self._latest_answered:
+            if suspect.since.taken < self._latest_answered:
                 return False
             self._held.append(suspect)
             return True
 
-    def release(self) -> list[SuspectReply]:
-        """The suspect replies that are still held when the run ends."""
+    def release(self) -> tuple[list[SuspectReply], bool]:
+        """The suspect replies that are still held when the run ends, and whether they look like an outage.
+
+        No request is begun after the last, so here one counts that was sent after a suspect and answered after it.
+        """
         with self._lock:
             held, self._held = self._held, []
-            return held
+            doubts = (suspect.since for suspect in held)
+            streak = sum(all(n < doubt.number for n in self._answered[doubt.answered :]) for doubt in doubts)
+            return held, streak > LONGEST_BELIEVED_STREAK
 
     @property
     def hopeless(self) -> bool:

@@ -5,11 +5,12 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from emobench_assets.llm import throttle
 from emobench_assets.llm.attachments import attach
-from emobench_assets.llm.backlog import LONGEST_BELIEVED_STREAK, Backlog, SuspectReply, Ticket
+from emobench_assets.llm.backlog import Backlog, SuspectReply, Ticket
 from emobench_assets.llm.base import (
     CallError,
     DoubtfulReplyError,
@@ -122,11 +123,15 @@ class Workers:
         A thread is added whenever all have a request.
         """
         with self._turn:
-            ticket = self._backlog.take() if self._throttle.wait_for_room(self._backlog.may_take) else None
+            has_room = not self._backlog.is_empty and self._throttle.wait_for_room(self._backlog.may_take)
+            ticket = self._backlog.take() if has_room else None
             if ticket and self._has_turn(ticket.request) and self._throttle.enter():
                 if self._backlog.open >= self._started and self._started < self._ceiling:
-                    self._started += 1
-                    self._threads.start(self._work)
+                    with suppress(
+                        RuntimeError
+                    ):  # The system gives no more threads, and those at hand will do.
+                        self._threads.start(self._work)
+                        self._started += 1
                 return ticket
             if ticket:
                 self._end(ticket)
@@ -183,8 +188,8 @@ class Workers:
             return Failure("error", message)
 
     def _reply(self, ticket: Ticket) -> Reply | SuspectReply | None:
-        faults = suspects = timeouts = since = 0
-        timeout, was_excused = 0.0, False
+        faults = suspects = timeouts = 0
+        timeout, was_excused, since = 0.0, False, None
         while True:
             try:
                 timeout = max(timeout, self._timeout)
@@ -194,7 +199,7 @@ class Workers:
                 self._timeout = max(self._timeout, timeout)
                 return reply
             except DoubtfulReplyError as error:
-                since = since or self._backlog.taken
+                since = since or self._backlog.doubt(ticket)
                 if suspects >= min(self._spec.retries, DOUBT_RETRIES):
                     return SuspectReply(ticket.request, error.reply, since)
                 self._keep_attempt(ticket.request, error.reply)
@@ -296,8 +301,8 @@ class Workers:
             self._stop_for_streak(suspect)
 
     def _deliver_held(self) -> None:
-        held = self._backlog.release()
-        if len(held) > LONGEST_BELIEVED_STREAK:
+        held, is_outage = self._backlog.release()
+        if is_outage:
             self._stop_for_streak(held[-1])
         for suspect in held:
             if self._stopping.is_set():

@@ -1,5 +1,8 @@
 """Empty replies in a row: the samples' doing, or the service's."""
 
+import threading
+import time
+from contextlib import nullcontext
 from itertools import count
 
 import pytest
@@ -49,6 +52,30 @@ def test_samples_that_always_get_nothing_are_stored_among_the_rest(max_workers):
     chat, calls = platform(lambda n, call: n < 20)
     run = Run(chat, max_workers=max_workers).ask(questions(200))
     assert (len(run.replies), empty(run), next(calls)) == (200, set(range(20)), 180 + 20 * 3)
+
+
+@pytest.mark.parametrize(("empty_ones", "is_outage"), [(range(0, 36, 3), False), (range(28, 40), True)])
+def test_empty_replies_in_the_last_wave_are_an_outage_only_if_no_later_request_is_answered(
+    empty_ones, is_outage
+):
+    """All forty are in flight at once, and the real replies come last."""
+    all_sent, tries = threading.Barrier(40, timeout=30), []
+
+    class Chat(LLMChat):
+        def complete(self, request):
+            if request.key not in tries:
+                all_sent.wait()
+            tries.append(request.key)
+            if int(request.key) in empty_ones:
+                raise DoubtfulReplyError(Reply("", "stop", 1, 0))
+            while len(tries) < 40 + 2 * len(empty_ones):
+                time.sleep(0.01)
+            return Reply("x", "stop", 1, 0)
+
+    run = Run(Chat, max_workers=40)
+    with pytest.raises(RunStoppedError, match="None of these is scored") if is_outage else nullcontext():
+        run.ask(questions(40))
+    assert (len(run.replies), empty(run)) == ((28, set()) if is_outage else (40, set(empty_ones)))
 
 
 def test_without_retries_empty_replies_are_stored_and_a_streak_still_stops_the_run():
