@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 import threading
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -62,7 +63,11 @@ def log_lines(label: str, total: int, is_drawn: bool = False) -> Iterator[Callab
     bar = rich.progress.Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     )
-    task = bar.add_task(label, total=total)
+    task = bar.add_task(label, total=total, times=(times := list[float]()))
+
+    def advance() -> None:
+        times.append(bar.get_time())
+        bar.advance(task)
 
     def say() -> None:
         if total:
@@ -71,7 +76,7 @@ def log_lines(label: str, total: int, is_drawn: bool = False) -> Iterator[Callab
     if not is_drawn:
         say()
     with nullcontext() if not total else bar if is_drawn else repeating(say, SECONDS_BETWEEN_LINES):
-        yield lambda: bar.advance(task)
+        yield advance
     say()
 
 
@@ -109,11 +114,12 @@ class _RateColumn(rich.progress.ProgressColumn):
 
 
 def _rate(task: rich.progress.Task) -> str:
-    """With the time left. Both go by the last half minute, as a run takes a while to find its pace."""
+    """With the time left. Both go by the latter half of the time so far, as a run takes a while to find its pace."""
     if not task.completed:
         return "starting"
     elapsed, left = max(task.elapsed or 0, 1e-3), task.remaining or 0
-    rate = (left and task.speed) or task.completed / elapsed
+    lately = len(times := task.fields["times"]) - bisect(times, task.get_time() - elapsed / 2)
+    rate = 2 * lately / elapsed if left and lately else task.completed / elapsed
     speed = f"{rate:.1f}/s" if rate >= 1 else f"{1 / rate:.1f} s each"
     if not left:
         return f"{speed}, took {timedelta(seconds=round(elapsed))}"
