@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from emobench_assets.llm.spec import Modality, ModelSpec
     from emobench_assets.media.decoded import Decoded
-from emobench_assets.media.parts import Part
+    from emobench_assets.media.parts import Part
 
 StopReason = Literal["stop", "length", "refused", "blocked"]
 VideoForm = Literal["frames", "clip", "clip without sound", "clip with sound"]

@@ -73,3 +73,8 @@ class Decoded:
 @lru_cache(maxsize=1)
 def _latest(as_jpegs: bool, name: str) -> Decoded:
     return Decoded(as_jpegs, name)
+
+
+def free_decoded() -> None:
+    """For a process that outlives its runs."""
+    _latest.cache_clear()

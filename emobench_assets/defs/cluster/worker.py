@@ -19,6 +19,7 @@ from redis import RedisError
 from emobench_assets.defs.cluster.broker import LEASE_SECONDS, TASK, Broker, Report, celery_app
 from emobench_assets.defs.cluster.executor import execute_step, only_own_interrupts
 from emobench_assets.errors import EmobenchError
+from emobench_assets.media.decoded import free_decoded
 
 _SECONDS_BETWEEN_CHECKS = 0.25
 _CELERY_SETTINGS = {
@@ -109,6 +110,7 @@ class Worker:
             cause = getattr(error, "user_exception", None) or error
             ending = str(cause) if isinstance(cause, EmobenchError) else f"{type(cause).__name__}: {cause}"
             report = Report(error=f"Worker {self._name}: {ending}")
+        free_decoded()
         with suppress(RedisError):
             self._broker.report(ticket, report)
         log.info("%s: %s.", label, ending.rstrip("."))
