@@ -29,6 +29,7 @@ from starlette.types import ASGIApp
 
 from emobench_assets.defs.instance import open_instance, prepare_instance
 from emobench_assets.store.home import Home
+from emobench_assets.store.journal import Journal
 
 # At each tick, Dagster warns of an argument that it passes to itself.
 _DAGSTERS_OWN_WARNINGS = "ignore:Parameter `owners`"
@@ -39,7 +40,7 @@ threading.Thread(target=lambda: os.read(0, 1) or os.kill(os.getpid(), signal.SIG
 runpy.run_module("dagster._daemon", run_name="__main__")
 """
 _LONGEST_SOCKET_FOLDER = 60
-_SECONDS_FOR_REPLIES_IN_FLIGHT, _SECONDS_TO_STOP = 5, 30
+_SECONDS_TO_END, _SECONDS_TO_STOP = 5, 30
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def dagster_services(home: Home, log_level: str) -> Iterator[DagsterServices]:
     with ExitStack() as stack:
         workspace = stack.enter_context(_private_temporary_folder()) / "workspace.yaml"
         children: set[psutil.Process] = set()
-        stack.callback(_stop, children)
+        stack.callback(_stop, children, Journal(home).path)
         instance = stack.enter_context(open_instance(home))
         definitions = ModuleTarget("emobench_assets.definitions", None, str(Path.cwd()), None)
         try:
@@ -103,18 +104,24 @@ def _private_temporary_folder() -> Iterator[Path]:
             os.environ["TMPDIR"] = tempfile.tempdir = parent
 
 
-def _stop(processes: set[psutil.Process]) -> None:
-    """After Ctrl-C a run is already storing its last replies, which a second interrupt would lose."""
-    for seconds, ending in (
-        (_SECONDS_FOR_REPLIES_IN_FLIGHT, signal.SIGINT),
-        (_SECONDS_TO_STOP, signal.SIGKILL),
-    ):
+def _stop(processes: set[psutil.Process], journal: Path) -> None:
+    """A run is not killed while it has the journal open: it is waiting for replies that are paid for."""
+    for seconds, ending in ((_SECONDS_TO_END, signal.SIGINT), (_SECONDS_TO_STOP, signal.SIGKILL)):
         deadline = time.monotonic() + seconds
-        while (alive := list(filter(_is_alive, processes))) and time.monotonic() < deadline:
+        while (alive := list(filter(_is_alive, processes))) and (
+            time.monotonic() < deadline or (ending == signal.SIGKILL and _have_open(alive, journal))
+        ):
             time.sleep(0.1)
         for process in alive:
             with suppress(psutil.NoSuchProcess):
                 process.send_signal(ending)
+
+
+def _have_open(processes: list[psutil.Process], folder: Path) -> bool:
+    try:
+        return any(folder.resolve() in Path(file.path).parents for p in processes for file in p.open_files())
+    except psutil.NoSuchProcess:
+        return True  # The others are looked at again.
 
 
 def _is_alive(process: psutil.Process) -> bool:

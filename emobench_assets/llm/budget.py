@@ -30,14 +30,16 @@ class Budget:
         self._reserved: dict[int, float] = {}
         """The forecast of each request in flight."""
         self._largest_forecast = 0.0
-        """Of those that have ended. A request with a larger one counts as so many times the dearest."""
+        """Of those that have cost something. A request with a larger one counts as so many times the dearest."""
         self._changed = threading.Condition()
 
-    def add(self, dollars: float | None) -> None:
+    def add(self, dollars: float | None, forecast: float | None = None) -> None:
         with self._changed:
             self.spent += dollars or 0.0
             self._unpriced |= dollars is None
             self.dearest = max(self.dearest or 0.0, dollars or 0.0)
+            if dollars and forecast:
+                self._largest_forecast = max(self._largest_forecast, forecast)
 
     def reserve(self, request: Request, forecast: float | None, least: int, stopping: Stopping) -> bool:
         """Wait until the money covers this request beside those in flight, or there are none. False if stopped.
@@ -46,8 +48,8 @@ class Budget:
         """
         with self._changed:
             while not stopping.is_set():
-                if self.dearest is None:
-                    has_room = len(self._reserved) < least
+                if self._is_unknown(forecast):
+                    has_room = sum(map(self._is_unknown, self._reserved.values())) < least
                 else:
                     largest = self._largest_forecast or inf
                     in_flight = sum(max(1, cost / largest) for cost in self._reserved.values())
@@ -60,8 +62,12 @@ class Budget:
 
     def release(self, request: Request) -> None:
         with self._changed:
-            self._largest_forecast = max(self._largest_forecast, self._reserved.pop(id(request), 0.0))
+            self._reserved.pop(id(request), None)
             self._changed.notify_all()
+
+    def _is_unknown(self, forecast: float | None) -> bool:
+        """A call that was free says nothing of one that has a price."""
+        return self.dearest is None or bool(forecast and not self._largest_forecast)
 
     @property
     def requests_left(self) -> float:

@@ -68,7 +68,8 @@ class Delivery:
         )
         cost = prices.of_reply(self._spec, reply, is_batched)
         if self._budget is not None and (is_reply or cost is not None):
-            self._budget.add(forecast() if cost is None and self._budget.takes_forecasts else cost)
+            likely = forecast()
+            self._budget.add(likely if cost is None and self._budget.takes_forecasts else cost, likely)
         elif self._budget is not None and reply.input_tokens:
             # A service that states its costs has stated none for an attempt that timed out.
             self._budget.add(self._budget.dearest or 0.0)

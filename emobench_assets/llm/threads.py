@@ -46,16 +46,23 @@ class Threads:
             for end in self._ended:
                 while not end.wait(0.1):  # Only a thread that wakes can notice a signal on every system.
                     pass
-        except BaseException:
+        except BaseException as interrupt:
             for event in stopping:
                 event.set()
             grace = max(GRACE_SECONDS, *(event.reply_seconds for event in stopping))
             if grace > GRACE_SECONDS:
-                logger.warning(
-                    "Waiting up to %.0f s for the replies in flight. Press Ctrl-C again to give them up.",
-                    grace,
-                )
-            deadline = time.monotonic() + grace
-            for end in self._ended:
-                end.wait(max(0.0, deadline - time.monotonic()))
+                way_out = " Press Ctrl-C again to give them up." * isinstance(interrupt, KeyboardInterrupt)
+                logger.warning("Waiting up to %.0f s for the replies in flight.%s", grace, way_out)
+            self._wait_until(time.monotonic() + grace)
             raise
+
+    def _wait_until(self, deadline: float) -> None:
+        """Only Ctrl-C ends this early. A Dagster run has its own kind of interrupt, and may be sent several."""
+        for end in self._ended:
+            while not end.is_set() and (left := deadline - time.monotonic()) > 0:
+                try:
+                    end.wait(left)
+                except KeyboardInterrupt:
+                    raise
+                except BaseException:
+                    logger.debug("Interrupted again, and still waiting.")

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from math import inf
+from unittest import mock
 
 import pytest
+from dagster import DagsterExecutionInterruptedError
 
 from emobench_assets.llm import threads
 from emobench_assets.llm.base import LLMChat, RunStoppedError, ThrottledError, TimedOutError, TransientError
@@ -190,6 +192,66 @@ def test_a_cap_is_passed_by_one_request_at_most_and_the_first_questions_are_the_
         run.ask(questions(200), budget=Budget(cents / 100 - 0.005))
     assert sorted(map(int, run.replies)) == list(range(cents)) and len(server.calls) == cents
     assert (server.most_in_flight > 2) == (cents == 90)
+
+
+def test_a_call_that_was_free_or_never_made_says_nothing_of_what_the_next_costs():
+    budget, stopping, (free, cheap, lost, *clips) = Budget(1.0), threads.Stopping(), questions(9)
+
+    def starting(requests, forecast):
+        """How many of them start without a wait, which here stops them."""
+        with mock.patch.object(threading.Condition, "wait", lambda *_: stopping.set()):
+            started = [request for request in requests if budget.reserve(request, forecast, 1, stopping)]
+        stopping.clear()
+        for request in started:
+            budget.release(request)
+        return len(started)
+
+    budget.add(0.0, 0.001)
+    assert starting(clips, 0.5) == 1 and starting([free, cheap], 0.0) == 2
+    budget.add(0.001, 0.001)
+    assert starting([lost], 0.5) == 1 == starting(clips, 0.5) and starting(clips, 0.001) == 6
+
+
+def test_a_run_with_nothing_left_to_send_does_not_wait_for_a_rate_limit(server):
+    headers = {"X-RateLimit-Remaining-Requests": 0, "X-RateLimit-Reset-Requests": "200s"}
+    server.fault = lambda call: Raw(200, OpenAI.reply(call.model, "x"), headers)
+    asking = threading.Thread(target=(run := Run("openkey", server)).one, daemon=True)
+    asking.start()
+    asking.join(100)
+    assert not asking.is_alive() and len(run.replies) == 1
+
+
+def test_a_run_goes_on_with_the_threads_that_the_system_gives(server, monkeypatch):
+    start = threading.Thread.start
+
+    def limited(thread):
+        if thread.name == "emobench-ask" and threading.current_thread().name == thread.name:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", limited)
+    assert len(Run("openkey", server, max_workers=8).ask(questions(20)).replies) == 20
+
+
+def test_a_dagster_run_that_is_interrupted_again_still_waits_for_its_replies(request):
+    def interrupt(*_):
+        raise DagsterExecutionInterruptedError
+
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt)))
+    stopping, stored = threads.Stopping(), []
+    stopping.reply_seconds = 60
+
+    def ask():
+        for _ in range(2):
+            time.sleep(0.2)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            stopping.wait(30)
+        time.sleep(0.2)
+        stored.append("reply")
+
+    with pytest.raises(DagsterExecutionInterruptedError):
+        threads.Threads().run([ask], [stopping])
+    assert stored == ["reply"]
 
 
 def test_an_interrupt_waits_as_long_as_replies_have_been_taking(server, request, monkeypatch, caplog):
