@@ -35,9 +35,6 @@ _PRELOADED = [
     "emobench_assets.results.refresh",
     "emobench_assets.cli.shared.evaluation",
     "openai",
-    "scipy.stats",
-    "sklearn.metrics",
-    "statsmodels.stats.proportion",
 ]
 
 # Every reply must be the one that its sample gets, once; and a metric must be that of the predictions beside it.
