@@ -58,7 +58,7 @@ class Backlog:
         self._waiting = deque(requests)
         self._held: list[SuspectReply] = []
         self._workers = workers
-        self._is_probing = False
+        self._is_probing = self._has_stumbled = False
         self._failed_probes = 0
         self._random = random.Random(0)
         self._lock = threading.Lock()
@@ -79,11 +79,8 @@ class Backlog:
         with self._lock:
             if not self._waiting:
                 return None
-            index = (
-                self._random.randrange(len(self._waiting))
-                if self._is_probing and not self._keeps_order
-                else 0
-            )
+            is_in_doubt = self._is_probing or (self._has_stumbled and not self.has_answered)
+            index = self._random.randrange(len(self._waiting)) if is_in_doubt and not self._keeps_order else 0
             request = self._waiting[index]
             del self._waiting[index]
             self.taken += 1
@@ -109,6 +106,10 @@ class Backlog:
                 return ended, []
             self._waiting.extendleft(suspect.request for suspect in ended)
             return [], ended
+
+    def stumbled(self) -> None:
+        """A call has failed, and may be tried again. A run that resumes begins with the samples that always fail."""
+        self._has_stumbled = True
 
     def failed(self, ticket: Ticket) -> None:
         with self._lock:

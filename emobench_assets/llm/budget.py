@@ -44,12 +44,15 @@ class Budget:
     def reserve(self, request: Request, forecast: float | None, least: int, stopping: Stopping) -> bool:
         """Wait until the money covers this request beside those in flight, or there are none. False if stopped.
 
-        So a run slows down near its limit, and passes it by one request. Until a cost is known, `least` may start.
+        So a run slows down near its limit, and passes it by one request. Until a cost is known, `least` may start,
+        if the money covers their forecasts.
         """
         with self._changed:
             while not stopping.is_set():
                 if self._is_unknown(forecast):
-                    has_room = sum(map(self._is_unknown, self._reserved.values())) < least
+                    unknown = list(filter(self._is_unknown, self._reserved.values()))
+                    is_covered = _MARGIN * sum(unknown) < self.limit - self.spent
+                    has_room = not unknown or (len(unknown) < least and is_covered)
                 else:
                     largest = self._largest_forecast or inf
                     in_flight = sum(max(1, cost / largest) for cost in self._reserved.values())

@@ -40,7 +40,7 @@ class Pace:
         self._limit = float(ceiling if is_given else min(ceiling, FIRST_LIMIT))
         self._growth = _FASTEST
         self._was_refused = False
-        self.sent = self._last_cut = self._last_answered = self._peak_load = 0
+        self.sent = self._last_cut = self.last_answered = self._peak_load = 0
         self._unqueued = inf
         """The lowest median time of any group of replies since the last cut."""
         self._group: list[tuple[float, int]] = []
@@ -57,7 +57,7 @@ class Pace:
 
     def answered(self, call: Call, seconds: float) -> None:
         self._left -= 1
-        self._last_answered = max(self._last_answered, call.number)
+        self.last_answered = max(self.last_answered, call.number)
         if self._is_given:
             self._grow(self._growth, self._ceiling)
         elif call.number > self._last_cut:
@@ -70,14 +70,15 @@ class Pace:
             if len(self._group) >= self._group_size:
                 self._look_for_queue()
 
-    def failed(self, error: TransientError) -> None:
+    def failed(self, error: TransientError, is_retry: bool = False) -> None:
         """Only refusals add up while nothing is answered. Slow failures, one at a time, would take hours to end."""
-        self._growth = min(
-            self._growth, _SLOWEST if isinstance(error, ThrottledError | TimedOutError) else _AFTER_ERROR
-        )
+        is_about_load = isinstance(error, ThrottledError | TimedOutError)
+        if is_retry and not is_about_load:
+            return  # A sample on which the server always fails counts once.
+        self._growth = min(self._growth, _SLOWEST if is_about_load else _AFTER_ERROR)
         if isinstance(error, ThrottledError):
             self._limit, self._was_refused = max(1, self.limit - 1), True
-        elif self._last_answered > self._last_cut or not self._last_cut:
+        elif self.last_answered > self._last_cut or not self._last_cut:
             self._cut(self._limit / 2 if isinstance(error, TimedOutError) else self.limit - 1)
 
     def _grow(self, places: float, bound: float, seconds: float = inf) -> None:

@@ -49,13 +49,15 @@ class Attempt:
 class Throttle:
     """Holds threads back to a `Pace`, and to the rate limits that the service announces.
 
-    A request has a place from `enter` to `leave`, except while it rests before a retry. No more may rest than
-    have places, so that an outage does not use up the retries of the whole backlog.
+    A request has a place from `enter` to `leave`, except while it rests before a retry. Until a later call is
+    answered it still holds new ones back, so that an outage does not use up the retries of the whole backlog.
     """
 
     def __init__(self, pace: Pace, stopping: Stopping) -> None:
         self._pace, self._stopping = pace, stopping
-        self._placed = self._resting = self._rested = self.in_flight = 0
+        self._placed = self._rested = self.in_flight = 0
+        self._resting: list[int] = []
+        """For each, the number of the last call that was sent before it began to rest."""
         self._tokens = 0, 0
         self._allowed: dict[str, tuple[int, int, float]] = {}
         """By header: the call that told of it, the number of the last call that it allows, and when it lapses."""
@@ -63,12 +65,13 @@ class Throttle:
 
     def wait_for_room(self, is_ready: Callable[[], bool]) -> bool:
         """For a new request, which comes after those that have rested. False if the run has stopped."""
+
+        def has_room() -> bool:
+            in_doubt = sum(since >= self._pace.last_answered for since in self._resting)
+            return not self._rested and self._placed + in_doubt < 2 * self._pace.limit and is_ready()
+
         with self._changed:
-            return self._wait(
-                lambda: (
-                    not self._rested and self._placed + self._resting < 2 * self._pace.limit and is_ready()
-                )
-            )
+            return self._wait(has_room)
 
     def enter(self) -> bool:
         """Wait for a place. False if the run has stopped."""
@@ -85,20 +88,20 @@ class Throttle:
     def rest(self, seconds: float) -> bool:
         """Give the place up for so long, and wait for another. False if the run has stopped."""
         with self._changed:
-            self._resting += 1
+            self._resting.append(since := self._pace.sent)
             self.leave()
         self._stopping.wait(seconds)
         with self._changed:
             self._rested += 1
             has_place = self.enter()
             self._rested -= 1
-            self._resting -= 1
+            self._resting.remove(since)
             self._placed += not has_place  # It leaves once more.
             self._changed.notify_all()
             return has_place
 
     @contextmanager
-    def attempt(self, timeout: float) -> Iterator[Attempt]:
+    def attempt(self, timeout: float, is_retry: bool) -> Iterator[Attempt]:
         with self._changed:
             self.in_flight += 1
             call, attempt, began = self._pace.send(self.in_flight, timeout), Attempt(), time.monotonic()
@@ -106,7 +109,7 @@ class Throttle:
             yield attempt
         except TransientError as error:
             with self._changed:
-                self._pace.failed(error)
+                self._pace.failed(error, is_retry)
             raise
         finally:
             with self._changed:

@@ -193,7 +193,7 @@ class Workers:
         while True:
             try:
                 timeout = max(timeout, self._timeout)
-                with self._throttle.attempt(timeout) as attempt:
+                with self._throttle.attempt(timeout, is_retry=faults > 0) as attempt:
                     reply = attempt.reply = self._attempt(ticket.request, timeout, attempt)
                 # Or a slow server would be paid twice for every request.
                 self._timeout = max(self._timeout, timeout)
@@ -210,6 +210,7 @@ class Workers:
                         f"the service asks for a wait of {error.retry_after / 60:.0f} minutes. {error} "
                         "Run again then."
                     ) from None
+                self._backlog.stumbled()
                 is_spent = faults >= self._retries(ticket, error)
                 if isinstance(error, TimedOutError):
                     if is_spent or timeouts >= TIMEOUT_RETRIES:

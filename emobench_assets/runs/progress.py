@@ -69,15 +69,18 @@ def log_lines(label: str, total: int, is_drawn: bool = False) -> Iterator[Callab
         times.append(bar.get_time())
         bar.advance(task)
 
-    def say() -> None:
+    def say(is_over: bool = False) -> None:
         if total:
-            log.info("%s: %s", label, f"{int(bar.tasks[0].completed)}/{total}, {_rate(bar.tasks[0])}")
+            log.info(
+                "%s: %s", label, f"{int(bar.tasks[0].completed)}/{total}, {_rate(bar.tasks[0], is_over)}"
+            )
 
     if not is_drawn:
         say()
     with nullcontext() if not total else bar if is_drawn else repeating(say, SECONDS_BETWEEN_LINES):
         yield advance
-    say()
+    if times:
+        say(is_over=True)
 
 
 @contextmanager
@@ -113,14 +116,14 @@ class _RateColumn(rich.progress.ProgressColumn):
         return Text(_rate(task))
 
 
-def _rate(task: rich.progress.Task) -> str:
+def _rate(task: rich.progress.Task, is_over: bool = False) -> str:
     """With the time left. Both go by the latter half of the time so far, as a run takes a while to find its pace."""
     if not task.completed:
         return "starting"
-    elapsed, left = max(task.elapsed or 0, 1e-3), task.remaining or 0
+    elapsed, left = max(task.elapsed or 0, 1e-3), 0 if is_over else task.remaining or 0
     lately = len(times := task.fields["times"]) - bisect(times, task.get_time() - elapsed / 2)
     rate = 2 * lately / elapsed if left and lately else task.completed / elapsed
-    speed = f"{rate:.1f}/s" if rate >= 1 else f"{1 / rate:.1f} s each"
+    speed = f"{rate:.1f}/s" if rate >= 1 else f"{60 * rate:.1f}/min"
     if not left:
         return f"{speed}, took {timedelta(seconds=round(elapsed))}"
     return f"{speed}, {timedelta(seconds=round(left / rate))} left"

@@ -107,7 +107,7 @@ def test_a_cost_is_called_unknown_only_for_a_hosted_model_with_no_price(user, se
     (folder := user.folder / "tiny").mkdir()
     tiny.text_model(folder)
     said = user.run(*RUN, "tiny", "--platform", "local", "--limit", 1, "--max-tokens", 2).err
-    assert "\n1 new replies; 0 reused." in said and "price" not in said
+    assert "\n1 new reply; 0 reused." in said and "price" not in said
     said = user.ask(server, "--dataset", "moods").err
     assert "\n6 new replies at an unknown cost; 0 reused." in said and "`price: " in said
 

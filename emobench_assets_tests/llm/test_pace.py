@@ -21,6 +21,7 @@ from emobench_assets.llm.budget import Budget
 from emobench_assets.llm.pace import Pace
 from emobench_assets.llm.rate_limits import allowances
 from emobench_assets_tests.llm.asking import Run, questions
+from emobench_assets_tests.support.user import wait_for
 from emobench_assets_tests.support.wire_formats import OpenAI, Raw
 
 pytestmark = pytest.mark.paced
@@ -210,6 +211,29 @@ def test_a_call_that_was_free_or_never_made_says_nothing_of_what_the_next_costs(
     assert starting(clips, 0.5) == 1 and starting([free, cheap], 0.0) == 2
     budget.add(0.001, 0.001)
     assert starting([lost], 0.5) == 1 == starting(clips, 0.5) and starting(clips, 0.001) == 6
+
+
+def test_a_given_number_starts_no_more_than_the_cap_covers_by_the_forecast():
+    budget, stopping = Budget(1.0), threads.Stopping()
+    with mock.patch.object(threading.Condition, "wait", lambda *_: stopping.set()):
+        started = [request for request in questions(100) if budget.reserve(request, 0.1, 100, stopping)]
+    assert len(started) == 3
+
+
+@pytest.mark.parametrize(
+    "failing", [range(0, 200, 16), range(12)], ids=["spread", "first, as in a resumed run"]
+)
+def test_samples_on_which_the_server_always_fails_hold_up_no_others(server, monkeypatch, failing):
+    """They rest until all the others are answered."""
+    run, rest = Run("openkey", server, retries=1), threads.Stopping.wait
+
+    def wait(stopping, _):
+        wait_for(lambda: len(run.replies) == 200 - len(failing), 60, "the other samples")
+        return rest(stopping, 0)
+
+    monkeypatch.setattr(threads.Stopping, "wait", wait)
+    server.fault = lambda call: Raw(500, {}) if int(call.text.split()[-1]) in failing else None
+    assert len(run.ask(questions(200)).outcomes) == 200 == len(run.replies) + len(failing)
 
 
 def test_a_run_with_nothing_left_to_send_does_not_wait_for_a_rate_limit(server):

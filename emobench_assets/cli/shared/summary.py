@@ -51,7 +51,9 @@ def print_summary(
     elif (spent.calls or spent.failed_calls) and spent.cost is not None:
         cost = f" for {dollars(spent.cost)}"
     new = spending(bought_in(lists, run)).calls
-    log.info("\n%d new replies%s; %d reused.", new, cost, reused_in(lists, run))
+    log.info(
+        "\n%d new %s%s; %d reused.", new, "reply" if new == 1 else "replies", cost, reused_in(lists, run)
+    )
     if waiting := in_batches(lists):
         log.info("%d requests are waiting in open batches, and are not in the scores yet.", waiting)
         print_next("collect the batches that have finished", "run", "--collect-batches")
