@@ -242,7 +242,7 @@ class ModelSpec(BaseModel):
     max_workers: Annotated[
         int | None,
         Setting(
-            "how many requests to send at a time, from the start (default: as many as the service takes; 1 for your own code)",
+            "send this many requests at a time (default: as many as the service takes; 1 for your own code)",
             "N",
         ),
     ] = Field(None, ge=1, le=1024)
