@@ -127,9 +127,8 @@ class Workers:
             ticket = self._backlog.take() if has_room else None
             if ticket and self._has_turn(ticket.request) and self._throttle.enter():
                 if self._backlog.open >= self._started and self._started < self._ceiling:
-                    with suppress(
-                        RuntimeError
-                    ):  # The system gives no more threads, and those at hand will do.
+                    # If the system gives no more threads, those at hand will do.
+                    with suppress(RuntimeError):
                         self._threads.start(self._work)
                         self._started += 1
                 return ticket
