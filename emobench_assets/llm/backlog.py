@@ -58,7 +58,8 @@ class Backlog:
         self._waiting = deque(requests)
         self._held: list[SuspectReply] = []
         self._workers = workers
-        self._is_probing = self._has_stumbled = False
+        self._is_probing = False
+        self._retrying: set[int] = set()
         self._failed_probes = 0
         self._random = random.Random(0)
         self._lock = threading.Lock()
@@ -79,7 +80,7 @@ class Backlog:
         with self._lock:
             if not self._waiting:
                 return None
-            is_in_doubt = self._is_probing or (self._has_stumbled and not self.has_answered)
+            is_in_doubt = self._is_probing or self._retrying
             index = self._random.randrange(len(self._waiting)) if is_in_doubt and not self._keeps_order else 0
             request = self._waiting[index]
             del self._waiting[index]
@@ -92,6 +93,7 @@ class Backlog:
         with self._lock:
             self.open -= 1
             self._open_probes -= ticket.is_probe
+            self._retrying.discard(ticket.number)
 
     def answered(self, ticket: Ticket) -> tuple[list[SuspectReply], list[SuspectReply]]:
         """Returns the held replies that are now known to be real, and those of an outage, which are asked again."""
@@ -107,9 +109,13 @@ class Backlog:
             self._waiting.extendleft(suspect.request for suspect in ended)
             return [], ended
 
-    def stumbled(self) -> None:
-        """A call has failed, and may be tried again. A run that resumes begins with the samples that always fail."""
-        self._has_stumbled = True
+    def stumbled(self, ticket: Ticket) -> None:
+        """A call has failed, and may be tried again. Until its request ends, the next are drawn from anywhere.
+
+        Samples that always fail are often neighbours: a run that resumes begins with all of them.
+        """
+        with self._lock:
+            self._retrying.add(ticket.number)
 
     def failed(self, ticket: Ticket) -> None:
         with self._lock:

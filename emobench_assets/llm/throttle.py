@@ -17,6 +17,8 @@ LONGEST_DELAY = 60.0
 LONGEST_RETRY_AFTER = 300.0
 SPENDING_WINDOW = 600.0
 _FORGETTING = 0.999
+_SHORTEST_OUTAGE = 6
+"""Fewer failures in a row may be only samples on which the server always fails."""
 
 
 class SpendingRateError(ThrottledError):
@@ -68,7 +70,8 @@ class Throttle:
 
         def has_room() -> bool:
             in_doubt = sum(since >= self._pace.last_answered for since in self._resting)
-            return not self._rested and self._placed + in_doubt < 2 * self._pace.limit and is_ready()
+            most = max(2 * self._pace.limit, _SHORTEST_OUTAGE)
+            return not self._rested and self._placed + in_doubt < most and is_ready()
 
         with self._changed:
             return self._wait(has_room)

@@ -209,7 +209,7 @@ class Workers:
                         f"the service asks for a wait of {error.retry_after / 60:.0f} minutes. {error} "
                         "Run again then."
                     ) from None
-                self._backlog.stumbled()
+                self._backlog.stumbled(ticket)
                 is_spent = faults >= self._retries(ticket, error)
                 if isinstance(error, TimedOutError):
                     if is_spent or timeouts >= TIMEOUT_RETRIES:

@@ -225,15 +225,17 @@ def test_a_given_number_starts_no_more_than_the_cap_covers_by_the_forecast():
 )
 def test_samples_on_which_the_server_always_fails_hold_up_no_others(server, monkeypatch, failing):
     """They rest until all the others are answered."""
-    run, rest = Run("openkey", server, retries=1), threads.Stopping.wait
+    run, rest, rested = Run("openkey", server, retries=1), threads.Stopping.wait, []
 
     def wait(stopping, _):
         wait_for(lambda: len(run.replies) == 200 - len(failing), 60, "the other samples")
+        rested.append(True)
         return rest(stopping, 0)
 
     monkeypatch.setattr(threads.Stopping, "wait", wait)
     server.fault = lambda call: Raw(500, {}) if int(call.text.split()[-1]) in failing else None
     assert len(run.ask(questions(200)).outcomes) == 200 == len(run.replies) + len(failing)
+    assert len(rested) == len(failing)
 
 
 def test_a_run_with_nothing_left_to_send_does_not_wait_for_a_rate_limit(server):
