@@ -14,6 +14,7 @@ from emobench_assets.datasets.predictions import for_sample, predictions_at, rea
 from emobench_assets.datasets.questions import REWORDINGS, Posed, pose
 from emobench_assets.datasets.second_reader import reader_question
 from emobench_assets.files.text import quoted
+from emobench_assets.llm.base import Form
 from emobench_assets.llm.spec import Modality, ModelSpec
 from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.journal import Journal, JournalFolder
@@ -47,6 +48,10 @@ class Samples(Subject):
         return self.dataset.task.has_labels
 
     @property
+    def shared_labels(self) -> Form | None:
+        return self.dataset.task.form() if self.dataset.task.labels else None
+
+    @property
     def has_clips(self) -> bool:
         return not {"text", *self.lacks}.issuperset(self.dataset.modalities)
 
@@ -66,7 +71,8 @@ class Samples(Subject):
         """The model's settings, with only the modalities that the dataset has."""
         has = [m for m in self.dataset.modalities if m not in self.lacks]
         held = tuple(m for m in spec.modalities or () if m == "text" or m in has)
-        return dataset_setup(spec.model_copy(update={"modalities": held})) | dict(filter(None, [self.probe]))
+        setup = dataset_setup(spec.model_copy(update={"modalities": held}), self.dataset.task.has_one_label)
+        return setup | dict(filter(None, [self.probe]))
 
     def plan_fields(self) -> dict[str, Any]:
         return super().plan_fields() | {"robustness": self.is_probe or None}
@@ -90,10 +96,15 @@ class Samples(Subject):
 
     def questions(self, catalog: Catalog, place: JournalFolder, setup: RequestSettings) -> Iterator[Question]:
         usual_form = self.dataset.task.form()
+        shared: dict[str, Any] = {
+            "has_labels": self.has_labels,
+            "wants_probabilities": "probabilities" in setup,
+        }
         for sample, posed in self._posed(catalog, setup, is_checked=False):
             form = usual_form if posed.dataset is self.dataset else posed.dataset.task.form()
             clip = catalog.home.root / sample.path if sample.clip and uses_clip(setup) else None
-            yield from (replace(question, form=form, clip=clip) for question in posed.questions)
+            for question in posed.questions:
+                yield replace(question, form=form, clip=clip, text=sample.text, **shared)
 
     def check(self, catalog: Catalog, spec: ModelSpec) -> list[str]:
         setup, remarks = self.setup(spec), []

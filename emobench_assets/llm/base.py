@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -43,10 +44,26 @@ class Slot:
     name: str = "answer"
     """Its field in the form's JSON object."""
     is_number: bool = False
+    if_empty: str | None = None
+    """Makes it a set: any of the options with ", " between them, or this word. It is then the form's only slot."""
 
     @property
-    def values(self) -> list[int] | list[str]:
-        return [int(option) for option in self.options] if self.is_number else list(self.options)
+    def values(self) -> list[Any]:
+        return list(map(json.loads, self.options) if self.is_number else self.options)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        is_whole = all("." not in option for option in self.options)
+        one = {
+            "type": ("integer" if is_whole else "number") if self.is_number else "string",
+            "enum": self.values,
+        }
+        return one if self.if_empty is None else {"type": "array", "items": one}
+
+    def fits(self, value: object) -> bool:
+        if self.if_empty is None:
+            return value in self.values
+        return isinstance(value, list) and all(item in self.values for item in value)
 
 
 @dataclass(frozen=True)
@@ -56,15 +73,19 @@ class Form:
     slots: tuple[Slot, ...]
     closing: str = ""
 
+    JOINT: ClassVar[str] = " + "
+
+    @property
+    def answers(self) -> list[str]:
+        """Every way to fill the slots, with JOINT between their options. The last slot changes fastest."""
+        return list(map(self.JOINT.join, product(*(slot.options for slot in self.slots))))
+
     @property
     def schema(self) -> dict[str, Any]:
         """The form as a JSON schema, in the one shape that every service's structured output takes."""
         return {
             "type": "object",
-            "properties": {
-                slot.name: {"type": "integer" if slot.is_number else "string", "enum": slot.values}
-                for slot in self.slots
-            },
+            "properties": {slot.name: slot.schema for slot in self.slots},
             "required": [slot.name for slot in self.slots],
             "additionalProperties": False,
         }
@@ -78,7 +99,7 @@ class Form:
         return (
             isinstance(found, dict)
             and len(found) == len(self.slots)
-            and all(found.get(slot.name) in slot.values for slot in self.slots)
+            and all(slot.fits(found.get(slot.name)) for slot in self.slots)
         )
 
 
@@ -107,6 +128,12 @@ class Request:
     )
     """Takes a response's headers, in lower case, so that the run keeps to the rate limits that they announce."""
     decoded: Decoded | None = field(default=None, compare=False, repr=False)
+    text: str | None = None
+    """The sample's words alone, without the question."""
+    labels: Form | None = None
+    """The labels that the sample may be given, if it has any, whether or not the reply is constrained."""
+    wants_probabilities: bool = False
+    """Whether the reply should give a probability for each of `labels.answers`."""
 
     @property
     def schema(self) -> dict[str, Any] | None:
@@ -152,6 +179,10 @@ class Reply:
     """For an attempt that is held until its media are known to have arrived: the id of the MediaCheck."""
     is_promoted: bool | None = None
     """Whether it is already stored, and paid for, as an attempt."""
+    probabilities: Mapping[str, float] | None = None
+    """By each of the request's `labels.answers`. They add up to 1."""
+    logprobs: Sequence[tuple[str, Mapping[str, float]]] | None = None
+    """In their place: each token of the answer, with the log probabilities of the likeliest tokens there."""
 
 
 def promoted(attempt: Reply, **marks: object) -> Reply:
@@ -262,6 +293,10 @@ class LLMChat:
     @classmethod
     def check(cls, spec: ModelSpec) -> None:
         """Raise InputError for what would keep a run from starting, or a setting that cannot be honoured."""
+
+    @classmethod
+    def check_subject(cls, spec: ModelSpec, subject: str, labels: Form | None) -> None:
+        """Raise InputError if the model cannot answer a dataset or questionnaire whose samples all have `labels`."""
 
     def complete(self, request: Request) -> Reply:
         """Answer one request. Called from several threads at once."""

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from emobench_assets.errors import EmobenchError, InputError, nearest, suggest
 from emobench_assets.llm.base import BatchChat, LLMChat, VideoForm
 from emobench_assets.llm.services import SERVICES, Redactor, address, check_access
-from emobench_assets.llm.spec import MODALITIES, SETTINGS, Modality, ModelSpec, refuse_settings
+from emobench_assets.llm.spec import BY_VOTES, MODALITIES, SETTINGS, Modality, ModelSpec, refuse_settings
 
 ENTRY_POINT_GROUP = "emobench.platforms"
 BUILT_IN = {
@@ -95,6 +95,8 @@ def check_settings(cls: type[LLMChat], spec: ModelSpec) -> None:
     """Refuse a setting that would name a variant though the platform knows nothing of it."""
     optional = [name for name, setting in SETTINGS.items() if setting.is_optional]
     for name in optional:
+        if name == "probabilities" and spec.votes > 1:
+            continue
         if spec.is_given(name) and name not in cls.takes_settings:
             takers = [other for other in BUILT_IN if name in platform_class(other).takes_settings]
             way_out = (
@@ -102,6 +104,7 @@ def check_settings(cls: type[LLMChat], spec: ModelSpec) -> None:
                 if spec.platform in BUILT_IN
                 else f"Leave it out or, if {cls.__name__} honours it, list it in the class's takes_settings."
             )
+            way_out += f" {BY_VOTES}" * (name == "probabilities")
             raise InputError(f"{spec.name}: {spec.platform} does not take the setting {name}. {way_out}")
     declared = [name for name in cls.takes_settings if name not in optional]
     for name in spec.options:

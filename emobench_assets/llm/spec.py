@@ -16,8 +16,11 @@ Modality = Literal["text", "video", "audio"]
 MODALITIES: tuple[Modality, ...] = ("text", "video", "audio")
 MAX_OBJECT_CHARACTERS = 20_000
 MAX_SYSTEM_CHARACTERS = 100_000
+BY_VOTES = "To estimate probabilities from several replies, give --votes 10 --temperature 1."
 
-InKey = Literal["never", "always", "if given", "for datasets", "with video", "through the question"]
+InKey = Literal[
+    "never", "always", "if given", "for datasets", "with video", "with labels", "through the question"
+]
 """When a setting is part of a request's journal key. All but "never" also name the variant.
 
 Stored keys cannot change, so a new setting must be "if given". "through the question" is for a setting that
@@ -188,6 +191,26 @@ class ModelSpec(BaseModel):
             error_words=("response_format", "json_schema", "response_json_schema", "output_config", "schema"),
         ),
     ] = False
+    probabilities: Annotated[
+        bool,
+        Setting(
+            "also get a probability for each label: from a local model's likelihoods or a server's top_logprobs;"
+            " with --votes, from the labels' shares of the votes",
+            in_key="with labels",
+            is_optional=True,
+            error_words=("logprobs", "top_logprobs"),
+        ),
+    ] = False
+    label_map: Annotated[
+        JsonObject,
+        Setting(
+            """for a local classifier: the dataset's name for each of its labels, such as '{"LABEL_0": "sad"}'"""
+            " (default: labels are matched by name)",
+            "JSON",
+            "if given",
+            is_optional=True,
+        ),
+    ] = {}
     chat_template_kwargs: Annotated[
         JsonObject,
         parameter(

@@ -406,6 +406,8 @@ class Planner:
                     f" not be sent. If it takes that, give --modalities text,{','.join(dataset.modalities)}; to ask"
                     " it blind, give --modalities text."
                 )
+        for subject in () if is_local and self.settings.cluster else model_run.subjects:
+            platform.check_subject(spec, subject.name, subject.shared_labels)
         if self._has_own_cap and not is_local and not has_price(spec):
             raise InputError(
                 f"The price of {spec.name} is unknown, so a cost cap could not be kept. Give its entry in"

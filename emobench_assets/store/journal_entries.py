@@ -112,6 +112,8 @@ class Purchase(_Call):
     """The id of the media check that an attempt waits for, until its key has a reply or a failure."""
     is_promoted: bool | None = stored_if_set("promoted")
     """Its tokens and cost count with the attempt that it was first stored as."""
+    probabilities: dict[str, float] | None = stored_if_set("probabilities")
+    logprobs: list[tuple[str, dict[str, float]]] | None = stored_if_set("logprobs")
 
     @property
     def probed(self) -> list[Any]:

@@ -39,13 +39,25 @@ class Question:
     item_order: list[int] | None = None
     is_held: bool = False
     """Whether a result file has its reply, so that it is not to be bought."""
+    text: str | None = None
+    has_labels: bool = False
+    """Whether its `form` lists labels."""
+    wants_probabilities: bool = False
 
     def key(self, place: JournalFolder, setup: RequestSettings) -> str:
         turns = [(message.role, message.content) for message in self.messages]
         return digest(place, keyed_settings(setup), self.item, turns, self.clip_hash, self.repeat or 0)
 
     def request(self, key: str, is_constrained: bool) -> Request:
-        return Request(key, self.messages, self.clip, self.form if is_constrained else None)
+        return Request(
+            key,
+            self.messages,
+            self.clip,
+            self.form if is_constrained else None,
+            text=self.text,
+            labels=self.form if self.has_labels else None,
+            wants_probabilities=self.wants_probabilities,
+        )
 
 
 T = TypeVar("T")
@@ -113,6 +125,11 @@ class Subject(ABC):
     @property
     def has_labels(self) -> bool:
         return False
+
+    @property
+    def shared_labels(self) -> Form | None:
+        """Those that all its samples have."""
+        return None
 
     @property
     def has_clips(self) -> bool:

@@ -20,7 +20,7 @@ RequestSettings = dict[str, Any]
 OF_ROBUSTNESS = ("rewording", "label_order")
 """The settings that --robustness varies."""
 
-_NAMING = settings_in_key("with video", "always", "if given", "through the question")
+_NAMING = settings_in_key("with video", "always", "with labels", "if given", "through the question")
 _UNNAMED: RequestSettings = {
     "model_id": None,
     "seed": 0,
@@ -41,7 +41,7 @@ def text_setup(spec: ModelSpec) -> RequestSettings:
     return spec.model_dump(include={"platform", *settings_in_key("always"), *given})
 
 
-def dataset_setup(spec: ModelSpec) -> RequestSettings:
+def dataset_setup(spec: ModelSpec, has_one_label: bool = True) -> RequestSettings:
     modalities = list(spec.modalities or ("text",))
     video = spec.model_dump(include=set(settings_in_key("with video"))) if "video" in modalities else {}
     if video.pop("sound_in_video", False):
@@ -49,6 +49,9 @@ def dataset_setup(spec: ModelSpec) -> RequestSettings:
         video |= {"video_url": True} | ({"sound_in_video": True} if "audio" in modalities else {})
     # The caller adds the prompt, with its text in place of its name.
     asking = set(filter(spec.is_given, settings_in_key("through the question"))) - {"prompt"}
+    # The shares of votes take no other request.
+    if has_one_label and spec.votes == 1:
+        asking.update(filter(spec.is_given, settings_in_key("with labels")))
     return {**text_setup(spec), "modalities": modalities, **video, **spec.model_dump(include=asking)}
 
 

@@ -16,7 +16,7 @@ from emobench_assets.llm.status import split_reply
 if TYPE_CHECKING:
     from emobench_assets.datasets.metrics import Metric
 
-JOINT = " + "
+JOINT = Form.JOINT
 """Joins the parts of an answer to several questions: "happy + neutral"."""
 Labels = tuple[str, ...]
 
@@ -62,6 +62,8 @@ class Task(ABC):
 
     has_labels: ClassVar[bool] = False
     """Whether the answer is chosen from lists, which can be reordered, voted on and read by a second reader."""
+    has_one_label: ClassVar[bool] = False
+    """Whether it is exactly one from each list, so that the labels have probabilities."""
     has_one_label_set: ClassVar[bool] = False
     """Whether all samples share those lists, so that there are scores by label and a confusion matrix."""
     has_letters: ClassVar[bool] = False

@@ -29,6 +29,7 @@ class LabelTask(Task):
     """One label from each of `label_lists`. The label reader is imported late, as its patterns are slow to compile."""
 
     has_labels = True
+    has_one_label = True
     has_one_label_set = True
     synonyms: Synonyms = ()
 
