@@ -79,7 +79,12 @@ def loaded_platform(model: Any, processor: Any) -> type[LLMChat]:
             return version()
 
         @classmethod
+        def head(cls, spec: ModelSpec) -> None:
+            return None
+
+        @classmethod
         def check(cls, spec: ModelSpec) -> None:
+            super().check(spec)
             refuse_settings(spec, "device", "precision")
 
         @classmethod

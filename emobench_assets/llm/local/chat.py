@@ -4,23 +4,29 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, ClassVar
 
-from emobench_assets.errors import require_extra
-from emobench_assets.llm.base import BatchChat, CallError, Failure, Message, Reply, Request
+from emobench_assets.errors import InputError, require_extra
+from emobench_assets.llm.base import BatchChat, CallError, Failure, Form, Message, Reply, Request
 from emobench_assets.llm.local.checkpoint import Checkpoint, find_checkpoint
+from emobench_assets.llm.local.heads import Head
 from emobench_assets.llm.spec import MODALITIES, Modality, ModelSpec
 
 
 class LocalChat(BatchChat):
-    """A transformers model, loaded when this is made and freed by `close`."""
+    """A transformers chat model or classifier, loaded when this is made and freed by `close`."""
 
     takes: ClassVar[tuple[Modality, ...]] = MODALITIES
     takes_more_room = True
-    takes_settings = ("constrained", "top_p", "top_k", "reasoning_effort", "chat_template_kwargs")
+    takes_settings = (
+        *("constrained", "probabilities", "label_map"),
+        *("top_p", "top_k", "reasoning_effort", "chat_template_kwargs"),
+    )
 
     def __init__(self, model_name: str, *, spec: ModelSpec) -> None:
         super().__init__(model_name)
-        held = self.held(spec.model_copy(update={"model_id": model_name}))
+        named = spec.model_copy(update={"model_id": model_name})
+        held, head = self.held(named), self.head(named)
 
+        from emobench_assets.llm.local.classifier import Classifier
         from emobench_assets.llm.local.engine import Engine
         from emobench_assets.llm.local.hardware import release_memory
         from emobench_assets.llm.local.loading import quiet_transformers
@@ -28,7 +34,8 @@ class LocalChat(BatchChat):
         with ExitStack() as stack:
             stack.enter_context(quiet_transformers())
             stack.callback(release_memory)
-            self._engine = Engine(stack.enter_context(held), spec)
+            model = stack.enter_context(held)
+            self._engine = Classifier(model, spec, head) if head else Engine(model, spec)
             stack.callback(self._engine.close)
             self._stack = stack.pop_all()
 
@@ -40,6 +47,23 @@ class LocalChat(BatchChat):
         from emobench_assets.llm.local.loading import loaded
 
         return loaded(checkpoint, spec)
+
+    @classmethod
+    def head(cls, spec: ModelSpec) -> Head | None:
+        """None for a chat model."""
+        return _checkpoint(spec.id).head
+
+    @classmethod
+    def check(cls, spec: ModelSpec) -> None:
+        if head := cls.head(spec):
+            head.check(spec)
+        elif spec.label_map:
+            raise InputError(f"{spec.name}: label_map would have no effect on a chat model. Leave it out.")
+
+    @classmethod
+    def check_subject(cls, spec: ModelSpec, subject: str, labels: Form | None) -> None:
+        if head := cls.head(spec):
+            head.targets(spec, subject, labels)
 
     @classmethod
     def modalities(cls, spec: ModelSpec) -> tuple[Modality, ...]:

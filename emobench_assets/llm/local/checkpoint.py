@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from emobench_assets.errors import InputError
+from emobench_assets.llm.local.heads import Head, is_classifier
 from emobench_assets.llm.spec import Modality
 from emobench_assets.store.digests import digest, file_digest, remembered
 
@@ -53,7 +54,29 @@ class Checkpoint:
 
     @property
     def modalities(self) -> tuple[Modality, ...]:
+        if head := self.head:
+            return ("text", "audio") if head.takes_sound else ("text",)
         return modalities_of(self.config)
+
+    @property
+    def head(self) -> Head | None:
+        """A classifier's. Raises InputError for one that cannot be run."""
+        if self.adapter and (is_classifier(self.config) or self.adapter.config.get("task_type") == "SEQ_CLS"):
+            raise InputError(
+                f'Adapter "{self.adapter.name}" is for a classifier, and only those of chat models can be run.'
+                " Merge it with merge_and_unload(), and save the model with its tokenizer."
+            )
+        if not is_classifier(self.config):
+            return None
+        head = Head(self.config)
+        if self.config.get("problem_type") == "regression" or (
+            len(head.labels) < 2 and not head.is_multi_label
+        ):
+            raise InputError(
+                f'Model "{self.name}" has a regression head, which gives numbers and not labels. Use a classifier'
+                " or a chat model, or run it yourself through evaluate(ask=...)."
+            )
+        return head
 
     def has_file(self, name: str) -> bool:
         from transformers.utils.hub import has_file

@@ -1,4 +1,4 @@
-"""Generating tokens for a batch of rows, with one of two decoders.
+"""Generating tokens for a batch of rows, or scoring their possible answers, with one of two decoders.
 
 PlainDecoder calls transformers' `generate`, which knows every architecture. FastDecoder computes a shared prefix
 once, feeds a form's fixed text in one step, and lets new rows take the places of those that are done. That leaves
@@ -6,12 +6,14 @@ masked gaps in the cache, which is right only where every layer attends to all e
 number.
 """
 
+import copy
 import inspect
 import statistics
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any, cast
 
@@ -25,22 +27,19 @@ from transformers import (
 )
 from transformers.masking_utils import sdpa_mask
 
-from emobench_assets.llm.base import Request
+from emobench_assets.llm.local.batching import Sample
 from emobench_assets.llm.local.drafts import Draft, Tokens
-from emobench_assets.llm.local.pasts import Joined, Past, first_tokens, length, pad_left
+from emobench_assets.llm.local.hardware import in_float32
+from emobench_assets.llm.local.likelihoods import AnswerTree
+from emobench_assets.llm.local.pasts import Joined, Past, as_tree, first_tokens, length, pad_left
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
-    """A request as the model sees it. `media` holds the processor's outputs other than the tokens."""
+class Row(Sample):
+    """A request to a chat model. `media` holds the processor's outputs other than the tokens."""
 
-    request: Request
-    tokens: Tokens
     media: Mapping[str, Any]
-    frames: int
     draft: Draft
-    sent: Mapping[str, Any]
-    """How the model was given the media, where that needs saying."""
 
     @property
     def room(self) -> int:
@@ -67,9 +66,7 @@ class Sampling:
 
 def write_next(drafts: Sequence[Draft], logits: torch.Tensor, sampling: Sampling) -> list[int]:
     """Add a token to each draft, chosen among those that it allows."""
-    scores = logits.float()
-    if not scores.amax() < torch.inf:
-        raise FloatingPointError("its scores overflowed; set precision to bfloat16 or float32")
+    scores = in_float32(logits)
     limited = [(row, allowed) for row, draft in enumerate(drafts) if (allowed := draft.allowed())]
     if limited:
         barred = torch.zeros_like(scores, dtype=torch.bool)
@@ -141,6 +138,17 @@ class PlainDecoder:
             )
         yield from rows
 
+    @torch.inference_mode()
+    def score(self, rows: Sequence[Row], tree: AnswerTree) -> Iterator[torch.Tensor]:
+        """Each row's log probabilities at the tree's nodes. The rows must be of one kind."""
+        yield from self._model.generate(
+            **to_model(self._collate(rows), self._model),
+            custom_generate=partial(_walk, tree),
+            max_new_tokens=rows[0].draft.limit,
+            pad_token_id=self._pad,
+            use_cache=True,
+        )
+
     def _collate(self, rows: Sequence[Row]) -> dict[str, Any]:
         inputs = {
             "input_ids": pad_left([row.tokens for row in rows], self._pad),
@@ -167,6 +175,39 @@ class PlainDecoder:
             else:
                 return row
         return kind
+
+
+def _walk(
+    tree: AnswerTree,
+    model: Any,
+    input_ids: torch.Tensor,
+    logits_processor: object,
+    stopping_criteria: object,
+    generation_config: object,
+    **prepared: Any,
+) -> torch.Tensor:
+    """Takes the place of the loop in `generate`, which has prepared the positions, the media and the cache.
+
+    Like that loop it feeds one token at a time, as every architecture allows. Each fork copies the cache.
+    """
+    found: dict[Tokens, torch.Tensor] = {}
+
+    def visit(node: Tokens, state: dict[str, Any]) -> None:
+        tokens = torch.cat([input_ids, input_ids.new_tensor(node).expand(len(input_ids), -1)], dim=1)
+        inputs = model.prepare_inputs_for_generation(
+            tokens, next_sequence_length=1 if node else None, is_first_iteration=not node, **state
+        )
+        output = model(**inputs, return_dict=True)
+        found[node] = tree.log_probabilities(output.logits[:, -1])
+        state = model._update_model_kwargs_for_generation(output, state)
+        del inputs, output
+        children = tree.children.get(node, [])
+        for child in children:
+            cache = state["cache"] if child is children[-1] else copy.deepcopy(state["cache"])
+            visit(child, {**state, "cache": cache})
+
+    visit((), prepared)
+    return torch.stack([found[node] for node in tree.nodes], dim=1)
 
 
 def _padded_side(name: str, row: Row) -> str | None:
@@ -196,6 +237,8 @@ MEDIA_TYPES = ("qwen2_audio", "smolvlm")
 _WORTH_A_PASS = 16
 # What more tokens than this compute no longer fits in a CPU's cache, and takes half as long again.
 _CPU_TOKENS_A_PASS = 512
+# Each has a logit for every token of the vocabulary: together, about half a gigabyte.
+_NODES_A_PASS = 1024
 # One is asked for, so that no kernel is handed an empty tensor.
 _NO_SCORES = (0,)
 
@@ -222,10 +265,10 @@ class FastDecoder:
         self._paused: dict[Row, tuple[Past, Tokens]] = {}
         self._tokens_a_pass = _CPU_TOKENS_A_PASS if model.device.type == "cpu" else sys.maxsize
         self._attention = model.get_decoder().config._attn_implementation
-        if model.device.type == "cpu":
-            AttentionInterface.register("grouped_sdpa", _grouped_attention)
-            AttentionMaskInterface.register("grouped_sdpa", sdpa_mask)
-            model.get_decoder().set_attn_implementation("grouped_sdpa")
+        AttentionInterface.register("grouped_sdpa", _grouped_attention)
+        AttentionMaskInterface.register("grouped_sdpa", sdpa_mask)
+        # A program's own model may use flash attention, which takes no mask in the shape of a tree.
+        model.get_decoder().set_attn_implementation("grouped_sdpa" if model.device.type == "cpu" else "sdpa")
 
     def close(self) -> None:
         """Leave the model as it was."""
@@ -258,9 +301,21 @@ class FastDecoder:
             drafts = [row.draft for row in rows]
             allowed = [draft.allowed() for draft in drafts]
             wanted = {token for tokens in allowed for token in tokens or ()} if all(allowed) else None
-            logits = self._forward(wanted, **joined.inputs(unread, self._pad))
+            logits = self._forward(wanted, **joined.inputs(unread, self._pad))[:, -1]
             chosen = write_next(drafts, logits, self._sampling)
             unread = [(token, *draft.forced()) for token, draft in zip(chosen, drafts, strict=True)]
+
+    @torch.inference_mode()
+    def score(self, rows: Sequence[Row], tree: AnswerTree) -> Iterator[torch.Tensor]:
+        """Each row's log probabilities at the tree's nodes, from one pass over its prompt's rest and the tree."""
+        prompts = [row.tokens + tree.stem for row in rows]
+        pasts = list(self._begin(rows, prompts)) if rows[0].media else self._prefixes(prompts)
+        branches = tuple(node[-1] for node in tree.nodes[1:])
+        most = _NODES_A_PASS // len(tree.nodes)
+        for joined, tokens in self._groups([prompt + branches for prompt in prompts], pasts, most):
+            inputs = as_tree(joined.inputs(tokens, self._pad), tree.ancestors)
+            yield from map(tree.log_probabilities, self._forward(None, len(tree.nodes), **inputs))
+            del joined, inputs
 
     def _begin(self, rows: Sequence[Row], prompts: Sequence[Tokens]) -> Iterator[Past]:
         """Each row's past for all of its prompt but the last token."""
@@ -269,17 +324,23 @@ class FastDecoder:
         return (self._run_alone(p[:-1], [], **row.media) for row, p in zip(rows, prompts, strict=True))
 
     def _read(self, prompts: Sequence[Tokens], prefixes: Sequence[Past]) -> Iterator[Past]:
-        """The prompts' pasts, built on those of their prefixes, a few at a time."""
-        unread = [prompt[length(past) :] for prompt, past in zip(prompts, prefixes, strict=True)]
-        width = max(map(len, unread))
-        count = max(1, self._tokens_a_pass // max(width, 1))
-        for start in range(0, len(prompts), count):
-            pasts, tokens = prefixes[start : start + count], unread[start : start + count]
-            joined = Joined(pasts, list(map(length, pasts)), width)
+        """The prompts' pasts, built on those of their prefixes."""
+        for joined, tokens in self._groups(prompts, prefixes, len(prompts)):
             if any(tokens):
                 self._forward(_NO_SCORES, **joined.inputs(tokens, self._pad))
             yield from joined.pasts()
             del joined
+
+    def _groups(
+        self, prompts: Sequence[Tokens], prefixes: Sequence[Past], most: int
+    ) -> Iterator[tuple[Joined, list[Tokens]]]:
+        """As many prompts at a time as suit one pass: their prefixes' pasts, and the tokens after those."""
+        unread = [prompt[length(past) :] for prompt, past in zip(prompts, prefixes, strict=True)]
+        width = max(map(len, unread))
+        count = max(1, min(most, self._tokens_a_pass // max(width, 1)))
+        for start in range(0, len(prompts), count):
+            pasts = prefixes[start : start + count]
+            yield Joined(pasts, list(map(length, pasts)), width), unread[start : start + count]
 
     def _prefixes(self, prompts: Sequence[Tokens]) -> list[Past]:
         """Each prompt's past for what it shares with a neighbour; for more, where that spares padding."""
@@ -307,11 +368,11 @@ class FastDecoder:
         self._forward(_NO_SCORES, input_ids=torch.tensor([tokens]), attention_mask=mask, cache=cache, **media)
         return [(keys, values) for keys, values, _ in cache]
 
-    def _forward(self, wanted: Collection[int] | None, **inputs: Any) -> torch.Tensor:
-        """The logits after each row's last token. Unless `wanted` is None, only those in it are computed."""
+    def _forward(self, wanted: Collection[int] | None, last: int = 1, /, **inputs: Any) -> torch.Tensor:
+        """The logits after each row's `last` tokens. Unless `wanted` is None, only those in it are computed."""
         with _narrowed(self._model.get_output_embeddings(), wanted):
-            output = self._model(**to_model(inputs, self._model), use_cache=True, logits_to_keep=1)
-        logits: torch.Tensor = output.logits[:, -1]
+            output = self._model(**to_model(inputs, self._model), use_cache=True, logits_to_keep=last)
+        logits: torch.Tensor = output.logits
         return logits
 
 

@@ -1,8 +1,9 @@
 """A reply while it is written: the model's vocabulary, which tokens may come next, and when it is done."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from emobench_assets.errors import InputError
@@ -39,64 +40,84 @@ class Vocabulary:
 Tokens = tuple[int, ...]
 
 
+SET_SEPARATOR = ", "
+
+
 class Piece(NamedTuple):
     """A slot's lead with one of its options."""
 
     text: str
-    tokens: Tokens
+    is_last: bool
+    member: str | None = None
+    """The option, if it is one of a set, and so may come only once."""
+    tokens: Tokens = ()
 
 
 Steps = tuple[tuple[Piece, ...], ...]
 
 
-def spell_form(
-    form: Form, encode: Callable[[str], Sequence[int]], prompt: str, opening: str, stops: Collection[int]
-) -> Steps:
-    """Each slot's pieces, in the tokens that the whole reply would have there.
+def _pieces(form: Form) -> Iterator[list[Piece]]:
+    """What may stand in each place of a reply. A set has a place for each option, and may end after any."""
+    for number, slot in enumerate(form.slots, start=1):
+        if slot.if_empty is None:
+            is_last = number == len(form.slots)
+            yield [Piece(slot.lead + option + form.closing * is_last, is_last) for option in slot.options]
+            continue
+        for place in range(1, len(slot.options) + 1):
+            lead, alone = (SET_SEPARATOR, []) if place > 1 else ("", [Piece(slot.if_empty, True)])
+            endings = (False, True) if place < len(slot.options) else (True,)
+            yield [Piece(lead + option, ends, option) for option in slot.options for ends in endings] + alone
+
+
+def spell_form(form: Form, encode: Callable[[str], Sequence[int]], prompt: str, opening: str) -> Steps:
+    """Each place's pieces, in the tokens that the whole reply would have there.
 
     A lead is encoded with its option and after the text before it, since a tokenizer may join a space or
     a quote to the next word, or spell a word differently at the start of a text.
     """
+
+    @cache
+    def spell(before: str, text: str) -> Tokens:
+        known, together = tuple(encode(before)), tuple(encode(before + text))
+        return together[len(known) :] if together[: len(known)] == known else tuple(encode(text))
+
     steps = []
     before = prompt
-    for number, slot in enumerate(form.slots, start=1):
-        last = number == len(form.slots)
-        known = tuple(encode(before))
-        pieces = []
-        for option in slot.options:
-            text = slot.lead + option + (form.closing if last else "")
-            written = (opening if number == 1 else "") + text
-            together = tuple(encode(before + written))
-            tokens = together[len(known) :] if together[: len(known)] == known else tuple(encode(written))
-            # Only the end of the reply tells a last "1" from a last "10".
-            endings = [(stop,) for stop in stops] if last else [()]
-            pieces += [Piece(text, tokens + ending) for ending in endings]
-        steps.append(tuple(pieces))
-        before = slot.lead + slot.options[0]
+    for pieces in _pieces(form):
+        steps.append(tuple(piece._replace(tokens=spell(before, opening + piece.text)) for piece in pieces))
+        before, opening = pieces[0].text, ""
     return tuple(steps)
 
 
 @dataclass(frozen=True)
 class _Path:
-    step: int
-    text: str
+    pieces: tuple[Piece, ...]
     left: Tokens
+
+    @property
+    def text(self) -> str:
+        return "".join(piece.text for piece in self.pieces)
+
+    @property
+    def is_last(self) -> bool:
+        return self.pieces[-1].is_last
 
 
 class FormDraft:
     """A reply held to a form. It follows every spelling that the tokens so far leave open."""
 
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: Steps, stops: Collection[int]) -> None:
         self._steps = steps
-        self._paths = self._enter(0, "")
+        self._stops = stops
+        self._paths = self._after(())
         self._written = 0
-        self.limit = sum(max(len(piece.tokens) for piece in pieces) for pieces in steps)
+        self.limit = sum(max(len(piece.tokens) for piece in pieces) for pieces in steps) + 1
 
     @property
     def done(self) -> bool:
         """Whether the reply is decided. What remains of it need not pass through the model."""
         first = self._paths[0]
-        return all(path.step == len(self._steps) - 1 and path.text == first.text for path in self._paths)
+        return all(path.is_last and path.text == first.text for path in self._paths)
 
     def allowed(self) -> Tokens:
         return tuple(sorted({path.left[0] for path in self._paths}))
@@ -106,10 +127,10 @@ class FormDraft:
         for path in self._paths:
             if path.left[0] != token:
                 continue
-            if len(path.left) > 1 or path.step == len(self._steps) - 1:
-                paths.append(_Path(path.step, path.text, path.left[1:]))
+            if len(path.left) > 1 or path.is_last:
+                paths.append(replace(path, left=path.left[1:]))
             else:
-                paths += self._enter(path.step + 1, path.text)
+                paths += self._after(path.pieces)
         self._paths = paths
         self._written += 1
 
@@ -125,8 +146,16 @@ class FormDraft:
         path = self._paths[0]
         return Reply(path.text, output_tokens=self._written + len(path.left))
 
-    def _enter(self, step: int, text: str) -> list[_Path]:
-        return [_Path(step, text + piece.text, piece.tokens) for piece in self._steps[step]]
+    def _after(self, written: tuple[Piece, ...]) -> list[_Path]:
+        taken = {piece.member for piece in written} - {None}
+        # Only the end of the reply tells a last "1" from a last "10".
+        stops = [(stop,) for stop in self._stops]
+        return [
+            _Path((*written, piece), piece.tokens + ending)
+            for piece in self._steps[len(written)]
+            if piece.member not in taken
+            for ending in (stops if piece.is_last else [()])
+        ]
 
 
 class FreeDraft:

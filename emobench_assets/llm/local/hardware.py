@@ -36,6 +36,14 @@ def choose_precision(name: str, device: torch.device) -> str:
     return "bfloat16" if native else "float32"
 
 
+def in_float32(logits: torch.Tensor) -> torch.Tensor:
+    """Raises if they overflowed in a lower precision."""
+    scores = logits.float()
+    if not scores.amax() < torch.inf:
+        raise FloatingPointError("its scores overflowed; set precision to bfloat16 or float32")
+    return scores
+
+
 def device_map(device: torch.device) -> str | None:
     """What accelerate places the weights by, if it is there. "cuda" with no number spreads them over all GPUs."""
     if not is_installed("accelerate"):

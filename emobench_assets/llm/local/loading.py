@@ -64,8 +64,23 @@ def load_processor(checkpoint: Checkpoint, trust_remote_code: bool) -> Any:
     return processor
 
 
+def load_encoder(checkpoint: Checkpoint, trust_remote_code: bool) -> Any:
+    """A classifier's feature extractor for sound, or its tokenizer."""
+    if "audio" in checkpoint.modalities:
+        return _load(transformers.AutoFeatureExtractor, checkpoint, trust_remote_code)
+    tokenizer = _load(transformers.AutoTokenizer, checkpoint, trust_remote_code)
+    if set(tokenizer.get_vocab()) <= set(tokenizer.all_special_tokens):
+        # transformers makes an empty one, and the model would answer without knowing a word.
+        raise InputError(f'Model "{checkpoint.name}" has no tokenizer files. Save its tokenizer beside it.')
+    return tokenizer
+
+
+# Many sound models are published without it, as it is used only in training.
+_TRAINING_WEIGHT = "masked_spec_embed"
+
+
 def load_model(checkpoint: Checkpoint, trust_remote_code: bool, device: torch.device, precision: str) -> Any:
-    """The part of the model that writes text, on its device, with none of its own sampling settings."""
+    """The part of the model that answers, on its device, with none of its own sampling settings."""
     if checkpoint.revision and not any(
         path.suffix in (".safetensors", ".bin") for path in checkpoint.folder.iterdir()
     ):
@@ -81,7 +96,7 @@ def load_model(checkpoint: Checkpoint, trust_remote_code: bool, device: torch.de
         # On a GPU transformers would fetch code from the Hub: unpinned, and an error on a machine that is offline.
         use_kernels=False,
     )
-    if missing := sorted(report["missing_keys"]):
+    if missing := sorted(name for name in report["missing_keys"] if not name.endswith(_TRAINING_WEIGHT)):
         # transformers fills them with random numbers, and the model would still answer.
         raise InputError(
             f'Model "{checkpoint.name}": its files lack {len(missing)} of its weights, such as {missing[0]}. '
@@ -90,7 +105,8 @@ def load_model(checkpoint: Checkpoint, trust_remote_code: bool, device: torch.de
     model = getattr(model, "thinker", model)
     if placement is None:
         model.to(device)
-    model.generation_config = plain_generation(model)
+    if not checkpoint.head:
+        model.generation_config = plain_generation(model)
     return model
 
 
@@ -100,13 +116,15 @@ def plain_generation(model: Any) -> Any:
 
 
 def _model_class(checkpoint: Checkpoint, trust_remote_code: bool) -> Any:
+    text_only = checkpoint.modalities == ("text",)
+    if checkpoint.head:
+        return getattr(transformers, f"AutoModelFor{'Sequence' if text_only else 'Audio'}Classification")
     own_code = checkpoint.config.get("auto_map", {}) if trust_remote_code else {}
     for name in ("AutoModelForMultimodalLM", "AutoModelForImageTextToText", "AutoModelForCausalLM"):
         if name in own_code:
             return getattr(transformers, name)
     if thinker := THINKERS.get(checkpoint.config.get("model_type", "")):
         return getattr(transformers, thinker)
-    text_only = checkpoint.modalities == ("text",)
     return transformers.AutoModelForCausalLM if text_only else transformers.AutoModelForMultimodalLM
 
 
@@ -124,7 +142,7 @@ def _load(auto_class: Any, checkpoint: Checkpoint, trust_remote_code: bool, **op
             cause = "does not fit in memory. Lower its precision, or use more GPUs or a smaller model."
         else:
             first_line = str(error).strip().partition("\n")[0]
-            cause = f"cannot be loaded as a chat model: {first_line}"
+            cause = f"cannot be loaded as a {'classifier' if checkpoint.head else 'chat model'}: {first_line}"
         raise InputError(f'Model "{checkpoint.name}" {cause}') from None
 
 
@@ -192,10 +210,15 @@ class Held:
 @contextmanager
 def loaded(checkpoint: Checkpoint, spec: ModelSpec) -> Iterator[Held]:
     device = choose_device(spec.device)
-    precision = choose_precision(spec.precision, device)
-    processor = load_processor(checkpoint, spec.trust_remote_code)
-    # A template's faults show before the weights have taken minutes to load.
-    Template(processor, template_variables(processor, spec), spec.id)
+    if checkpoint.head:
+        # A classifier is small, and bfloat16 would move its probabilities in the second decimal place.
+        precision: str = "float32" if spec.precision == "auto" else spec.precision
+        processor = load_encoder(checkpoint, spec.trust_remote_code)
+    else:
+        precision = choose_precision(spec.precision, device)
+        processor = load_processor(checkpoint, spec.trust_remote_code)
+        # A template's faults show before the weights have taken minutes to load.
+        Template(processor, template_variables(processor, spec), spec.id)
     held = Held(
         load_model(checkpoint, spec.trust_remote_code, device, precision),
         processor,

@@ -115,3 +115,13 @@ class Joined:
             yield [
                 (one.keys[row, None][:, :, real], one.values[row, None][:, :, real]) for one in self._layers
             ]
+
+
+def as_tree(inputs: dict[str, Any], ancestors: torch.Tensor) -> dict[str, Any]:
+    """`Joined.inputs` whose last tokens are a tree's nodes, each of which sees only its own ancestors there."""
+    real, positions, nodes = inputs["attention_mask"].bool(), inputs["position_ids"].clone(), len(ancestors)
+    fresh, width = positions.shape[1], real.shape[1]
+    sees = torch.ones((fresh, width), dtype=torch.bool).tril(width - fresh)
+    sees[-nodes:, -nodes:] = ancestors
+    positions[:, -nodes:] = positions[:, -nodes, None] + ancestors.sum(1) - 1
+    return inputs | {"attention_mask": sees & real[:, None, None], "position_ids": positions}

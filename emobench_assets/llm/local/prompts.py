@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import numpy as np
 import torch
-from transformers import Gemma3nAudioFeatureExtractor, WhisperFeatureExtractor
+from transformers import ASTFeatureExtractor, Gemma3nAudioFeatureExtractor, WhisperFeatureExtractor
 from transformers.video_utils import VideoMetadata
 
 from emobench_assets.errors import InputError
@@ -95,6 +95,7 @@ def _opening(prompt: str, answered: str) -> str:
 _TICKS_A_SECOND = 1000
 # A sound's last few milliseconds fill no window of their own.
 _UNHEARD_SECONDS = 0.05
+_AST_WINDOWS_A_SECOND = 100
 # A transcript that spells "<image>" or "<|im_end|>" stays text.
 _AS_INPUTS = {
     "add_generation_prompt": True,
@@ -134,18 +135,8 @@ class Prompter:
         )
 
     def sound_cut(self, parts: Sequence[Part], inputs: Mapping[str, Any]) -> dict[str, Any]:
-        """What to record if the processor kept only the start of the sound, as it does without a word."""
-        seconds = sum(len(part.samples) / part.rate for part in parts if isinstance(part, Sound))
-        if not seconds or not isinstance(
-            self._extractor, WhisperFeatureExtractor | Gemma3nAudioFeatureExtractor
-        ):
-            return {}
-        extractor: Any = self._extractor
-        windows = inputs["input_features"].numel() / extractor.feature_size
-        kept = windows * extractor.hop_length / extractor.sampling_rate
-        return (
-            {"sound_seconds": round(kept, 1), "sound_cut": True} if seconds > kept + _UNHEARD_SECONDS else {}
-        )
+        sounds = [part for part in parts if isinstance(part, Sound)]
+        return sound_cut(self._extractor, sounds, inputs) if sounds else {}
 
     def _interleaved(self, messages: Sequence[Message], frames: Frames, sound: Sound) -> dict[str, Any]:
         """A chat template takes a clip's own sound only from a file, so the clip's tokens are put in afterwards."""
@@ -211,13 +202,30 @@ class Prompter:
         return getattr(self._processor, "audio_processor", None) or self._processor.feature_extractor
 
     def _waveform(self, sound: Sound) -> Any:
-        waveform = sound.samples.astype(np.float32) / 32768
-        if self._extractor.sampling_rate == sound.rate:
-            return waveform
+        return waveform(sound, self._extractor.sampling_rate)
 
-        from scipy.signal import resample_poly
 
-        return resample_poly(waveform, self._extractor.sampling_rate, sound.rate)
+def waveform(sound: Sound, rate: int) -> Any:
+    samples = sound.samples.astype(np.float32) / 32768
+    if rate == sound.rate:
+        return samples
+
+    from scipy.signal import resample_poly
+
+    return resample_poly(samples, rate, sound.rate)
+
+
+def sound_cut(extractor: Any, sounds: Sequence[Sound], inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """What to record if the extractor kept only the start of the sound, as it does without a word."""
+    if isinstance(extractor, WhisperFeatureExtractor | Gemma3nAudioFeatureExtractor):
+        windows = inputs["input_features"].numel() / extractor.feature_size
+        kept = windows * extractor.hop_length / extractor.sampling_rate
+    elif isinstance(extractor, ASTFeatureExtractor):
+        kept = extractor.max_length / _AST_WINDOWS_A_SECOND
+    else:
+        return {}
+    seconds = sum(len(sound.samples) / sound.rate for sound in sounds)
+    return {"sound_seconds": round(kept, 1), "sound_cut": True} if seconds > kept + _UNHEARD_SECONDS else {}
 
 
 def _metadata(clip: Frames) -> VideoMetadata:

@@ -1,6 +1,6 @@
 """Requests for a local model, and what transformers alone makes of them."""
 
-from itertools import product
+from itertools import permutations, product
 
 import pytest
 import torch
@@ -14,12 +14,20 @@ from emobench_assets_tests.llm.local.tiny import SPECIAL
 
 LABELS = Form((Slot("{'emotion': '", ("weak negative", "weak positive", "neutral", "sad")),), "'}")
 SCORES = Form(tuple(Slot(lead, ("1", "2", "3", "10")) for lead in ("1: ", "\n2: ", "\n3: ", "\n4: ")))
+SET = Form((Slot("", ("sad", "sad day", "neutral", "weak"), if_empty="none"),))
+DECIMALS = Form((Slot("", tuple(f"{tenths / 10:g}" for tenths in range(10, 51)), is_number=True),))
 SYSTEM = Message("system", "You rate how you feel.")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="this machine has no CUDA device")
 
 
 def question(text, form=None, clip=None):
     return Request(f"{text} {form} {clip}", (SYSTEM, Message("user", text)), clip, form)
+
+
+def scored(text, labels, clip=None):
+    """A request for its labels' probabilities."""
+    key = f"scored {text} {labels} {clip}"
+    return Request(key, (Message("user", text),), clip, text=text, labels=labels, wants_probabilities=True)
 
 
 def mixed_questions():
@@ -85,5 +93,8 @@ class Reference:
 
 
 def every_reply(form):
+    if (slot := form.slots[0]).if_empty:
+        sizes = range(1, len(slot.options) + 1)
+        return [slot.if_empty, *(", ".join(some) for n in sizes for some in permutations(slot.options, n))]
     choices = product(*([slot.lead + option for option in slot.options] for slot in form.slots))
     return ["".join(pieces) + form.closing for pieces in choices]

@@ -1,8 +1,11 @@
+from functools import cache
+
 import pytest
 import torch
 
 from emobench_assets.media.synthetic import write_clip
 from emobench_assets_tests.llm.local import tiny
+from emobench_assets_tests.llm.local.families import FAMILIES
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +26,11 @@ def llama(tmp_path_factory):
 @pytest.fixture(scope="session")
 def smolvlm(tmp_path_factory):
     return tiny.smolvlm(tmp_path_factory.mktemp("smolvlm"))
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    return cache(lambda family: FAMILIES[family](tmp_path_factory.mktemp("family")))
 
 
 @pytest.fixture(scope="session")

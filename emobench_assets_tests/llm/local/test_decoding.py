@@ -6,11 +6,14 @@ from dataclasses import replace
 import pytest
 import torch
 
+from emobench_assets.llm.base import Form, Slot
 from emobench_assets.llm.local import decoding
 from emobench_assets_tests.llm.local import tiny
 from emobench_assets_tests.llm.local.asking import (
+    DECIMALS,
     LABELS,
     SCORES,
+    SET,
     Reference,
     ask,
     every_reply,
@@ -47,6 +50,20 @@ def test_a_batch_gives_the_replies_of_generate(tmp_path, model_type, changes, is
         else:
             assert reply.text == reference.free(request)
     assert len(set(texts(replies))) > 6
+
+
+@pytest.mark.parametrize("model_type", ["llama", "gpt2"])
+def test_sets_decimals_and_several_numbers_are_those_of_generate(tmp_path, model_type):
+    model = tiny.text_model(tmp_path, model_type)
+    numbers = Form(
+        tuple(Slot(f'{lead}": ', ("1", "1.5", "2")) for lead in ('{"a', ', "b', ', "c', ', "d')), "}"
+    )
+    requests = [question("day " * n, form) for form in (SET, DECIMALS, numbers) for n in range(8)]
+
+    replies, reference = texts(ask(model, requests)), Reference(model)
+
+    assert replies == [reference.among(request, every_reply(request.form)) for request in requests]
+    assert any(", " in reply for reply in replies[:8]) and any("." in reply for reply in replies[8:16])
 
 
 @pytest.mark.parametrize("batch_size", [1, 2, 3, 5])

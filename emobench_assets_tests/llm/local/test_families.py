@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from functools import cache
 
 import pytest
 import torch
@@ -16,11 +15,6 @@ from emobench_assets_tests.llm.local.families import FAMILIES, ID, own_inputs, o
 
 OMNI = ["Qwen2.5-Omni", "Qwen3-Omni"]
 every_family = pytest.mark.parametrize("family", FAMILIES)
-
-
-@pytest.fixture(scope="session")
-def checkpoint(tmp_path_factory):
-    return cache(lambda family: FAMILIES[family](tmp_path_factory.mktemp("family")))
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,15 @@ from emobench_assets.llm import runner
 from emobench_assets.llm.in_memory import loaded_platform
 from emobench_assets.llm.local.loading import weights_version
 from emobench_assets_tests.conftest import ROOT
-from emobench_assets_tests.llm.local.asking import ask, mixed_questions, question, spec_for, texts
+from emobench_assets_tests.llm.local.asking import (
+    LABELS,
+    ask,
+    mixed_questions,
+    question,
+    scored,
+    spec_for,
+    texts,
+)
 from emobench_assets_tests.llm.local.families import FAMILIES
 from emobench_assets_tests.llm.local.training import trained
 
@@ -55,6 +63,17 @@ def test_a_model_that_sees_answers_as_its_folder_and_keeps_its_processor(family,
 
     assert texts(in_memory(model, processor, folder, requests)) == texts(ask(folder, requests))
     assert (state(model, tokens), processor.video_processor.to_dict()) == before
+
+
+@pytest.mark.parametrize("attention", ["eager", "sdpa"])
+def test_a_model_in_memory_gives_probabilities_whatever_its_attention(llama, attention):
+    model = tf.AutoModelForCausalLM.from_pretrained(llama, attn_implementation=attention).train()
+    request = scored("Hi", LABELS)
+
+    [reply] = in_memory(model, tf.AutoTokenizer.from_pretrained(llama), llama, [request])
+
+    assert reply.probabilities == pytest.approx(ask(llama, [request])[0].probabilities)
+    assert (model.training, model.config._attn_implementation) == (True, attention)
 
 
 def test_evaluate_takes_a_model_in_memory(user, llama):
