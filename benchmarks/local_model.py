@@ -6,11 +6,14 @@ panas       Shuffled PANAS, 10 repeats a situation. Ours is constrained; the bas
 panas-free  The same, with neither side constrained.
 clips       Three seconds of 720p, two frames, decoding included. Neither side is constrained, and both have
             the same frames and precision.
+labels      The tutorial's 48 messages, with four labels. Ours gives their probabilities; the baseline is our own
+            constrained reply.
 
 A free PANAS reply may be only as long as a complete, valid one, so the baseline is not charged for rambling.
 """
 
 import argparse
+import csv
 import json
 import tempfile
 import time
@@ -23,6 +26,7 @@ import numpy as np
 import transformers
 from transformers.video_utils import VideoMetadata
 
+from emobench_assets.datasets.tasks.choice import Choice
 from emobench_assets.llm.attachments import attach
 from emobench_assets.llm.base import Message, Reply, Request
 from emobench_assets.llm.local.chat import LocalChat
@@ -44,6 +48,7 @@ CLIP_PROMPT = (
     "neutral, surprise, fear, sadness, joy, disgust, anger. Respond in the format: {{'emotion': 'label'}}."
 )
 LINES = ("I can't believe you did that.", "Fine.", "We won, we really won!", "Is somebody there?")
+MESSAGES = Path(__file__).parents[1] / "docs/data/messages.csv"
 WARM_UP = Request("warm-up", (Message("user", "Reply with one word: yes."),))
 
 Answer = Callable[[Sequence[Request]], list[int]]
@@ -81,6 +86,23 @@ def clip_work(folder: Path, count: int) -> tuple[ModelSpec, list[Request]]:
         name=VIDEO_MODEL, platform="local", modalities=("text", "video"), frames=2, max_tokens=64
     )
     return spec, requests
+
+
+def label_work(probabilities: bool) -> tuple[ModelSpec, list[Request]]:
+    rows = list(csv.DictReader(MESSAGES.read_text(encoding="utf-8").splitlines()))
+    task = Choice.defined(sorted({row["emotion"] for row in rows}), ())
+    question, form = f"{task.question.format(what='text')}\n\n{task.instructions}", task.form()
+    requests = [
+        Request(
+            row["id"],
+            (Message("user", f"{row['text']}\n\n{question}"),),
+            form=form,
+            labels=form,
+            wants_probabilities=probabilities,
+        )
+        for row in rows
+    ]
+    return ModelSpec(name=TEXT_MODEL, platform="local", modalities=("text",), constrained=True), requests
 
 
 def ours(spec: ModelSpec, requests: Sequence[Request]) -> dict[str, Any]:
@@ -144,7 +166,7 @@ def measure(answer: Answer, requests: Sequence[Request]) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("work", choices=("panas", "panas-free", "clips"))
+    parser.add_argument("work", choices=("panas", "panas-free", "clips", "labels"))
     parser.add_argument("side", choices=("ours", "baseline"))
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
@@ -154,13 +176,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, quiet_transformers():
         if args.work == "clips":
             spec, requests = clip_work(Path(folder), 12 if device.type == "cpu" else 32)
+        elif args.work == "labels":
+            spec, requests = label_work(args.side == "ours")
         else:
             spec, requests = panas_work(args.work == "panas", 2 * scale)
             if args.side == "baseline":
                 # One at a time, the cost of a response does not depend on how many there are.
                 requests, precision = requests[::REPEATS], "float32"
         spec = spec.model_copy(update={"device": str(device), "precision": precision})
-        result = (ours if args.side == "ours" else baseline)(spec, requests)
+        result = (ours if args.side == "ours" or args.work == "labels" else baseline)(spec, requests)
     print(json.dumps({**result, "device": str(device), "precision": precision}))
 
 
