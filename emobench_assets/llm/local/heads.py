@@ -1,5 +1,6 @@
 """What a classifier's configuration says it answers, and how its labels meet a dataset's. Needs no weights."""
 
+import difflib
 import json
 import re
 import shlex
@@ -71,8 +72,11 @@ class Head:
         if all(found.values()) and (renamed or set(found.values()) == set(options)):
             return [found.get(label) for label in self.labels]
 
-        spare = (option for option in options if option not in found.values())
-        example = renamed | {label: next(spare, None) for label in found if not found[label]}
+        spare = {option.casefold(): option for option in options if option not in found.values()}
+        example = dict(renamed)
+        for label in (label for label in found if not found[label]):
+            nearest = difflib.get_close_matches(label.casefold(), spare, 1, cutoff=0)
+            example[label] = spare.pop(nearest[0]) if nearest else None
         # Any map accepts a dataset with labels that the model lacks.
         text = json.dumps(example or found, ensure_ascii=False)
         raise InputError(

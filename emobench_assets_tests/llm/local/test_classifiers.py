@@ -197,6 +197,12 @@ def test_a_mismatch_shows_both_lists_and_a_map_that_works(tmp_path, options):
     LocalChat.check_subject(spec_for(model, label_map=example), "tweets", labels)
 
 
+def test_the_example_pairs_labels_that_look_alike(tmp_path):
+    spec = spec_for(text_classifier(tmp_path, names=["neu", "HAP", "ang"]))
+    with pytest.raises(InputError, match=r'{"neu": "neutral", "HAP": "happy", "ang": "angry"}'):
+        LocalChat.check_subject(spec, "calls", one_of("angry", "happy", "neutral"))
+
+
 def test_labels_that_were_never_named_can_be_mapped(tmp_path):
     model = text_classifier(tmp_path, id2label=None)
     assert "id2label" not in json.loads((model / "config.json").read_text())
