@@ -55,7 +55,7 @@ class Classifier(Batcher[Encoded]):
             )
 
     def _encode(self, request: Request, with_media: WithMedia) -> Encoded | Failure:
-        return self._hear(with_media(request)) if self._head.takes_sound else self._read(request)
+        return (self._hear if self._head.takes_sound else self._read)(with_media(request))
 
     def _read(self, request: Request) -> Encoded | Failure:
         if not (request.text or "").strip():

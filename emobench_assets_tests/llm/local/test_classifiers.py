@@ -100,7 +100,7 @@ def test_a_text_classifier_gives_the_pipelines_probabilities(tmp_path, model_typ
 
     assert_scores(replies, piped(model, TEXTS))
     assert [reply.input_tokens for reply in replies] == list(map(len, tiny.tokenizer()(TEXTS)["input_ids"]))
-    assert replies[0].sent == {"device": "cpu", "precision": "float32"}
+    assert replies[0].sent == {"modalities": ["text"], "device": "cpu", "precision": "float32"}
     assert replies[0].model_version.startswith("weights-")
 
 
