@@ -19,6 +19,7 @@ from benchmarks.homes import (
     run_on_copy,
     write_data,
 )
+from benchmarks.kinds import kinds
 from benchmarks.measuring import (
     EMOBENCH,
     PYTHON,
@@ -114,6 +115,14 @@ def panas(setting: Setting) -> Sides:
     }
 
 
+def labels(setting: Setting) -> Sides:
+    """One message's label from SmolLM2-135M, model time. Goal: 1 time."""
+    return {
+        "constrained": _local(setting, "labels", "baseline"),
+        "probabilities": _local(setting, "labels", "ours"),
+    }
+
+
 def clips(setting: Setting) -> Sides:
     """One clip through SmolVLM2-256M, decoding included. Goal: 1.5 times; 10 on a GPU."""
     return {
@@ -140,6 +149,7 @@ BENCHMARKS = {
     for benchmark in (
         *(defaults, overhead, throughput, classification, generation, llama, panas, clips, growth, cluster),
         *(rerun, small, rounds, size, python, many_models, many_samples, reading, own_reading, long_replies),
+        *(labels, kinds),
     )
 }
 ON_A_GPU = ("generation", "panas", "clips")

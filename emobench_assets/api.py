@@ -55,14 +55,14 @@ from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.snapshot import connect
 from emobench_assets.study.selection import Selection, as_selection
-from emobench_assets.views.comparison import present
+from emobench_assets.views.comparison import present, worse_sentences
 from emobench_assets.views.webhook import announce_drift
 from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 _SETTINGS = {*Selection.model_fields, *ModelSpec.model_fields} - {"name", "models", "overrides", "held"}
-_TABLES = ("metrics", "predictions", "slices", "comparisons", "votes", "robustness")
+_TABLES = ("metrics", "predictions", "slices", "comparisons", "votes", "robustness", "probabilities")
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Result:
     predictions: pl.DataFrame = field(repr=False)
     """Each sample's reply, and the label that was read from it."""
     slices: pl.DataFrame = field(repr=False)
-    """The accuracy for each value of a sliced column."""
+    """The score for each value of a sliced column."""
     comparisons: pl.DataFrame = field(repr=False)
     """The questionnaires' changes from control."""
     new_replies: int
@@ -91,6 +91,8 @@ class Result:
     """The range of accuracy over other wordings and label orders, with `robustness=True`."""
     in_batches: int = 0
     """The requests that open batches hold, and that no score counts yet."""
+    probabilities: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    """Each label's probability for each sample, with `probabilities=True` or `votes`, or from a classifier."""
 
 
 def evaluate(
@@ -199,6 +201,10 @@ def add_dataset(
     slice: str | Sequence[str] = (),
     question: str | None = None,
     free_text: bool = False,
+    multi_label: bool = False,
+    rating: Sequence[float] | None = None,
+    open_vocabulary: bool = False,
+    human_votes: Mapping[str, str] | Sequence[str] = (),
     labels: Iterable[str | float] | Mapping[Any, str] | None = None,
     append: bool = False,
     encoding: str | None = None,
@@ -210,18 +216,23 @@ def add_dataset(
     """Add a dataset of your own, and return its rows of `annotations`. Each keyword is a flag of `data add dataset`.
 
     `data` is a file's path, a list of dicts, a dict of columns, or a polars, pandas, Arrow or Hugging Face table.
-    `labels` lists all the labels, or maps codes to their names.
+    `labels` lists all the labels, or maps codes to their names. `rating` is a pair such as `(1, 5)`, and
+    `human_votes` maps each label to its column.
 
     Raises InputError, and changes nothing, if the data is wrong or the change needs `yes=True`.
     """
     named = {"text": text, "clip": clip, "id": id, "choices": choices, "group": group}
     words = {**named, "question": question, "encoding": encoding, "sheet": sheet}
-    switches = {"free_text": free_text, "append": append, "no_header": no_header, "yes": yes}
+    kinds = {"free_text": free_text, "multi_label": multi_label, "open_vocabulary": open_vocabulary}
+    switches = {**kinds, "append": append, "no_header": no_header, "yes": yes}
     _require_types(str, "text", name=name, label=label)
     _require_types(str | None, "text", **words)
     _require_types(bool, "True or False", **switches)
     _require_types(str | PathLike | None, "a path", home=home)
-    columns, options = Columns(label, **named, slice=_as_list(slice)), FileOptions(encoding, sheet, no_header)
+    _require_types(tuple | list | None, "a pair of numbers", rating=rating)
+    votes = [f"{k}={v}" for k, v in human_votes.items()] if isinstance(human_votes, Mapping) else human_votes
+    columns = Columns(label, **named, slice=_as_list(slice), human_votes=_as_list(votes))
+    options = FileOptions(encoding, sheet, no_header)
     listed = None if labels is None else _as_text(labels)
     with _explained():
         if isinstance(data, str | PathLike):
@@ -240,16 +251,16 @@ def add_dataset(
                 table,
                 columns,
                 question=question,
-                free_text=free_text,
+                **kinds,
+                rating=None if rating is None else list(map(str, rating)) or [""],
                 labels=listed,
                 append=append,
                 confirm=partial(refuse_unless, yes, unchanged=NOTHING_ADDED),
             )
         except ConsentError as error:
             given = {"name": name, "label": label, **words, "slice": slice, "labels": listed, **switches}
-            raise InputError(
-                error.worded(partial(_add_dataset_call, given | {"home": home and str(home)}))
-            ) from None
+            more = {"rating": rating, "human_votes": human_votes, "home": home and str(home)}
+            raise InputError(error.worded(partial(_add_dataset_call, given | more))) from None
         refresh(workspace := Workspace(opened))
         return list_annotations(workspace.catalog, [source])
 
@@ -299,14 +310,17 @@ def compare(
     variant_a: str | Sequence[str] = (),
     variant_b: str | Sequence[str] = (),
     edition: str | None = None,
+    metric: str | None = None,
+    fail_if_worse: bool = False,
     home: Path | str | None = None,
 ) -> pl.DataFrame:
     """Paired tests of `b` against `a`, each a model or MODEL@ROUND, on the subjects that both have.
 
     The rows are those of `emobench compare --format json`: `diff` is b - a, and `p` is corrected across them.
     With `more` models, each is tested against `a`, and there is a row for each model.
+    With `fail_if_worse`, it raises EmobenchError where a model is significantly worse than `a`.
     """
-    _as_list([a, b, *more, *(name for name in (round_a, round_b, edition) if name is not None)])
+    _as_list([a, b, *more, *(name for name in (round_a, round_b, edition, metric) if name is not None)])
     sides = [
         Side(a, round_a, _as_list(variant_a)),
         *(Side(name, round_b, _as_list(variant_b)) for name in (b, *more)),
@@ -314,10 +328,14 @@ def compare(
     with _explained():
         opened = open_tables(Home.open(given=home))
         with Results.open(opened) as results:
-            comparisons = compare_sides(results, sides, edition, _as_list(datasets), _as_list(questionnaires))
+            comparisons = compare_sides(
+                results, sides, edition, _as_list(datasets), _as_list(questionnaires), metric
+            )
     shown = present([a, b, *more], comparisons, results.datasets)
     for warning in shown.warnings():
         log.warning("%s", warning)
+    if fail_if_worse and (losses := worse_sentences([a, b, *more], comparisons)):
+        raise EmobenchError(" ".join(losses))
     # These may be None in every row.
     types = dict.fromkeys(("ci_low", "ci_high", "p", "detectable"), pl.Float64) | {"note": pl.String}
     return pl.DataFrame(shown.records(), schema_overrides=None if more else types, infer_schema_length=None)

@@ -10,8 +10,9 @@ from emobench_assets.datasets.datasets import Datasets
 from emobench_assets.datasets.emobench_m.datasets import DATASETS
 from emobench_assets.datasets.emobench_m.judgments import JUDGED_FILES
 from emobench_assets.datasets.study import SampleStudy
-from emobench_assets.datasets.user import emobench_acl
+from emobench_assets.datasets.user import emobench_acl, eq_bench
 from emobench_assets.datasets.user.definitions import own_datasets, removed_datasets
+from emobench_assets.datasets.wheels import WHEELS
 from emobench_assets.errors import InputError
 from emobench_assets.llm.base import LLMChat
 from emobench_assets.llm.spec import ModelSpec
@@ -57,7 +58,12 @@ class Workspace:
 
 def known_datasets(home: Home) -> Datasets:
     """Every dataset that the home could hold samples or results of."""
-    return {**DATASETS, **emobench_acl.DATASETS, **own_datasets(home)}
+    return {
+        **DATASETS,
+        **emobench_acl.DATASETS,
+        eq_bench.DATASET.name: eq_bench.DATASET,
+        **own_datasets(home),
+    }
 
 
 def has_judged_answers(home: Home, subjects: Iterable[str]) -> bool:
@@ -82,7 +88,7 @@ def own_name(catalog: Catalog, name: str) -> str:
     taken = {
         *(word for dataset in known_datasets(home).values() for word in (dataset.name, dataset.code)),
         *(source.subject for source in catalog.of(materials.BENCHMARK)),
-        *(*KEYS, materials.SITUATIONS_SUBJECT, JUDGED_FILES),
+        *(*KEYS, materials.SITUATIONS_SUBJECT, JUDGED_FILES, WHEELS),
     }
     if name.lower() in map(str.lower, taken):
         raise InputError(

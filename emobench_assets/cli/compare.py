@@ -19,6 +19,9 @@ EXAMPLES = """
     emobench compare gpt-5.4 gpt-5.4-mini
     # Three models, as a table for a paper
     emobench compare gpt-5.4 gpt-5.4-mini qwen3:8b --format latex
+    # In CI: fail if the new model's macro F1 is clearly lower
+    emobench compare released candidate --metric macro_f1 --fail-if-worse
+
     # One model with and without video, or in two rounds
     emobench compare gpt-5.4 gpt-5.4 --variant-a text --variant-b text+video
     emobench compare gpt-5.4@initial gpt-5.4@june
@@ -47,6 +50,16 @@ def add_arguments(parser: Parser) -> None:
             default=[],
             help=f"compare only on these {kind}s (default: all that the models share)",
         )
+    parser.add_argument(
+        "--metric",
+        help="test this metric, such as macro_f1 or mae, on the datasets that have it (default: each one's main"
+        " metric)",
+    )
+    parser.add_argument(
+        "--fail-if-worse",
+        action="store_true",
+        help="exit with 1 if B is significantly worse than A on a dataset, and with 2 if one could not be tested",
+    )
     add_format(parser)
     for side in "AB":
         parser.add_argument(
@@ -67,7 +80,7 @@ def add_arguments(parser: Parser) -> None:
         choices=EDITIONS,
         help="which copy of the data: official, custom or starter (default: the one that both were asked)",
     )
-    parser.put_first("--dataset", "--questionnaire", "--format")
+    parser.put_first("--dataset", "--questionnaire", "--metric", "--format")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -76,7 +89,7 @@ def main(args: argparse.Namespace) -> int:
     from emobench_assets.results.reader import Results
     from emobench_assets.sharing.privacy import StandIns, with_texts
     from emobench_assets.store.home import Home
-    from emobench_assets.views.comparison import present
+    from emobench_assets.views.comparison import present, worse_sentences
 
     home, names = open_tables(Home.open()), [args.a, args.b, *args.more]
     sides = [
@@ -84,7 +97,9 @@ def main(args: argparse.Namespace) -> int:
         *(Side(b, args.round_b, args.variant_b) for b in names[1:]),
     ]
     with Results.open(home) as results:
-        comparisons = compare_sides(results, sides, args.edition, args.dataset, args.questionnaire)
+        comparisons = compare_sides(
+            results, sides, args.edition, args.dataset, args.questionnaire, args.metric
+        )
         if args.format in FOR_PAPERS:
             names, comparisons = StandIns.of_tables(results.db).hide((names, comparisons))
     shown = present(names, comparisons, results.datasets)
@@ -98,8 +113,13 @@ def main(args: argparse.Namespace) -> int:
     else:
         display(with_texts(shown.table(args.format), printable), args.format)
     say(printable("\n".join(shown.conclusion())))
+    sys.stdout.flush()
+    if args.fail_if_worse:
+        losses = worse_sentences(names, comparisons)
+        for sentence in losses:
+            log.error("%s", printable(sentence))
+        return 1 if losses else 0
     if args.format == "table":
-        sys.stdout.flush()
         hint(
             home,
             "why",

@@ -39,6 +39,8 @@ _BENCHMARKS = {
     "emobench-m": "EmoBench-M: emotion, intent and humour in video clips",
     "emotionbench": "EmotionBench: questionnaires, and situations that should move their answers",
     "emobench-acl": "EmoBench (ACL 2024): multiple-choice questions, in English and Chinese",
+    "eq-bench": "EQ-Bench v2: how strongly a character in a dialogue feels each of four emotions",
+    "emotion-wheels": "the emotion wheels of MERTools, by which open vocabulary is scored",
 }
 
 
@@ -70,9 +72,11 @@ def _add_benchmark_command(add: Parser, name: str) -> None:
 
 def _add_benchmark(args: argparse.Namespace) -> int:
     from emobench_assets.cli.shared.output import print_table
-    from emobench_assets.datasets.datasets import EMOBENCH_ACL, EMOBENCH_M
+    from emobench_assets.datasets.datasets import EMOBENCH_ACL, EMOBENCH_M, EQ_BENCH
     from emobench_assets.datasets.emobench_m.adding import add_emobench_m
     from emobench_assets.datasets.user.emobench_acl import add_emobench_acl
+    from emobench_assets.datasets.user.eq_bench import add_eq_bench
+    from emobench_assets.datasets.wheels import WHEELS, add_wheels
     from emobench_assets.files.downloads import TERMS, fetch_benchmark
     from emobench_assets.questionnaires.adding import add_emotionbench
     from emobench_assets.runs.data_changes import asking_catalog
@@ -95,9 +99,13 @@ def _add_benchmark(args: argparse.Namespace) -> int:
         path, origin = download.path, Origin(download.url, download.revision, download.sha256)
     edition = args.edition or (CUSTOM if args.path else OFFICIAL)
     catalog = asking_catalog(home, args.append, confirmation(args))
-    if adder := {EMOBENCH_M: add_emobench_m, EMOBENCH_ACL: add_emobench_acl}.get(args.benchmark):
+    adders = {EMOBENCH_M: add_emobench_m, EMOBENCH_ACL: add_emobench_acl, EQ_BENCH: add_eq_bench}
+    if adder := adders.get(args.benchmark):
         sources = adder(catalog, path, edition, origin, args.append)
         print_samples(catalog, sources)
+    elif args.benchmark == WHEELS:
+        sources = add_wheels(catalog, path, edition, origin, args.append)
+        print_table(["added", "words"], [[source.subject, source.size] for source in sources])
     else:
         sources = add_emotionbench(
             catalog, path, edition, origin, taken_names(home), args.all_situations, args.append
@@ -106,8 +114,8 @@ def _add_benchmark(args: argparse.Namespace) -> int:
     if not args.path:
         # Unpacked by now, and 12 GB is too much to keep twice.
         path.unlink()
-    named = [source.subject for source in sources] if args.benchmark == EMOBENCH_ACL else []
-    flags = ["--dataset", *named] if named else []
+    named = [source.subject for source in sources] if args.benchmark in (EMOBENCH_ACL, EQ_BENCH) else []
+    flags = ["--dataset", *named] if named else None if args.benchmark == WHEELS else []
     has_editions = len({source.edition for source in catalog.of(args.benchmark)}) > 1
     _finish(workspace, f"Added to the {edition} edition in" if has_editions else "Added to", flags)
     return 0
@@ -149,7 +157,16 @@ def _add_dataset_flags(parser: Parser) -> None:
         nargs="+",
         action="extend",
         default=[],
-        help="also give the accuracy for each value of these columns, such as each language (default: none)",
+        help="also give the score for each value of these columns, such as each language (default: none)",
+    )
+    columns.add_argument(
+        "--human-votes",
+        metavar="LABEL=COLUMN",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="for each label, the column with how many people, or what share, chose it; a model's probabilities"
+        " are then set against these (default: none)",
     )
     parser.add_argument(
         "--question",
@@ -177,7 +194,9 @@ def _add_dataset(args: argparse.Namespace) -> int:
 
     home = Home.open(create=True)
     before = [(each.identity, each.content, each.definition) for each in Catalog(home).sources]
-    columns = Columns(**{flag: getattr(args, flag) for flag in (*_COLUMNS, "choices", "slice")})
+    columns = Columns(
+        **{flag: getattr(args, flag) for flag in (*_COLUMNS, "choices", "slice", "human_votes")}
+    )
     source = add_own_dataset(
         home,
         args.name,
@@ -200,7 +219,7 @@ def _add_dataset(args: argparse.Namespace) -> int:
         log.info(
             "\nThe first sample's prompt:\n\n%s", "\n".join(f"    {line}" for line in prompt.split("\n"))
         )
-    if definition and definition.task.has_labels and not definition.slices:
+    if definition and not definition.task.is_judged and not definition.slices:
         _hint_at_slice(home, samples)
     # A large dataset's samples need not stay in memory while the tables are made.
     del samples
@@ -219,7 +238,7 @@ def _hint_at_slice(home: Home, samples: Sequence[StoredSample]) -> None:
             hint(
                 home,
                 "slice",
-                f"To get the accuracy for each value of a column too, add it again with {flag}.",
+                f"To get the score for each value of a column too, add it again with {flag}.",
             )
             return
 
@@ -355,7 +374,8 @@ def print_samples(catalog: Catalog, sources: Sequence[Source]) -> None:
         log.warning("Samples without a clip can be asked only with --modalities text.")
 
 
-def _finish(workspace: Workspace, done: str, flags: Sequence[str]) -> None:
+def _finish(workspace: Workspace, done: str, flags: Sequence[str] | None) -> None:
+    """`flags` name what was added to `run`; None if it cannot be asked about."""
     from emobench_assets.cli.shared.tables import refresh_tables
     from emobench_assets.runs.notes import last_access
 
@@ -363,6 +383,8 @@ def _finish(workspace: Workspace, done: str, flags: Sequence[str]) -> None:
     refresh_tables(home)
     sys.stdout.flush()
     log.info("\n%s %s.", done, home.root)
+    if flags is None:
+        return
     if workspace.settings.models:
         model = []
     elif asked := next((name for name in journal.models() if last_access(journal, name)), None):

@@ -149,7 +149,7 @@ def _export_predictions(workspace: Workspace, args: argparse.Namespace) -> pl.Da
 def _text_and_slices(workspace: Workspace, dataset: Dataset) -> dict[str, Row]:
     """By each sample's id, so that users can match the answers to the rows of their own file."""
     from emobench_assets.datasets.annotations import samples_of
-    from emobench_assets.datasets.metrics import slice_value
+    from emobench_assets.datasets.score_tables import slice_value
 
     return {
         sample.sample_id: {

@@ -57,6 +57,11 @@ def add_arguments(parser: Parser) -> None:
         help="only this model in the three above; may be repeated (default: all)",
     )
     parser.add_argument("--round", help="report this round (default: each model's latest)")
+    parser.add_argument(
+        "--metric",
+        help="score and rank the models by this metric, such as macro_f1, on each dataset that has it (default:"
+        " each one's main metric)",
+    )
     add_verbose(parser)
 
 
@@ -72,7 +77,7 @@ def main(args: argparse.Namespace) -> int:
 
     _check(args)
     home = Home.open()
-    is_home_report = home.is_writable and not args.model and args.round is None
+    is_home_report = home.is_writable and not args.model and args.round is None and args.metric is None
     has_folder = bool(args.tables or args.figures)
     if home.is_writable:
         refresh_tables(home, with_report=is_home_report)
@@ -80,7 +85,9 @@ def main(args: argparse.Namespace) -> int:
         home = open_tables(home)
     else:
         raise InputError(f"{home.root} is read-only. Give --output FILE to write the report elsewhere.")
-    data = read_report(home, args.model, args.round) if has_folder or not is_home_report else None
+    data = (
+        read_report(home, args.model, args.round, args.metric) if has_folder or not is_home_report else None
+    )
     # Every folder is checked before anything is written.
     exports = _exports(args, data) if data and has_folder else []
     path = args.output
@@ -89,7 +96,9 @@ def main(args: argparse.Namespace) -> int:
             write_text(path, home.report.read_bytes().decode())
         print(path or home.report)
     elif data and (path or not has_folder):
-        path = path or home.report.with_stem(f"report-{slug(args.round)}")
+        path = path or home.report.with_stem(
+            "-".join(["report", *map(slug, filter(None, (args.round, data.metric)))])
+        )
         write_text(path, render(data))
         print(path)
     for export, (noun, suffix, formats) in exports:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
@@ -15,7 +15,7 @@ from emobench_assets.datasets.datasets import BENCHMARKS, EMOBENCH_M
 from emobench_assets.datasets.schema import ANNOTATIONS
 from emobench_assets.errors import InputError
 from emobench_assets.files.text import quoted
-from emobench_assets.store.catalog import BeforeChange, Catalog, Source
+from emobench_assets.store.catalog import BeforeChange, Catalog, Origin, Source
 from emobench_assets.store.digests import digest, file_digest
 from emobench_assets.store.home import Home
 from emobench_assets.store.stored_form import from_stored, stored_as, stored_if_set, to_stored
@@ -41,6 +41,8 @@ class StoredSample:
     """Its own, for each question."""
     group: str | None = stored_if_set("group")
     fields: dict[str, Any] | None = stored_if_set("fields")
+    human_votes: dict[str, float] | None = stored_if_set("human_votes")
+    """The share of people who chose each label."""
 
     def with_clip_hash(self, home: Home) -> Self:
         if not self.clip:
@@ -119,6 +121,23 @@ def appended(
     return list(by_id.values())
 
 
+def add_samples(
+    catalog: Catalog,
+    benchmark: str,
+    edition: str,
+    found: Mapping[str, list[StoredSample]],
+    origin: Origin,
+    append: bool,
+) -> list[Source]:
+    """Add a benchmark's datasets, whose samples have no clips."""
+    contents = {}
+    for name, samples in found.items():
+        if append and (source := catalog.to_append_to(benchmark, edition, name)):
+            samples = appended(samples_of(catalog, source.edition, name), samples, f"{origin.origin}: {name}")
+        contents[name] = list(map(to_stored, samples)), len(samples)
+    return catalog.add(benchmark, edition, contents, origin, inherits=append)
+
+
 def count_repeats(earlier: Sequence[StoredSample], samples: Sequence[StoredSample]) -> int:
     """How many of the samples have a new id, but the text, clip and choices of an earlier one."""
 
@@ -157,6 +176,7 @@ def list_annotations(catalog: Catalog, sources: Iterable[Source]) -> pl.DataFram
             "fields": json.dumps(sample.fields or {}, ensure_ascii=False),
             "choices": sample.choices and json.dumps(sample.choices, ensure_ascii=False),
             "group_id": sample.group,
+            "human_votes": sample.human_votes and json.dumps(sample.human_votes, ensure_ascii=False),
             "note": STARTER_NOTE if source.edition == STARTER else None,
         }
         for source in sources

@@ -1,13 +1,14 @@
 """The caveats on a dataset's scores."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from emobench_assets.datasets.datasets import Datasets
 from emobench_assets.datasets.metrics import SCORED
 from emobench_assets.datasets.predictions import every_reply
+from emobench_assets.datasets.probabilities import count_impossible
 from emobench_assets.datasets.schema import IS_SHOWN, METRICS
 from emobench_assets.datasets.second_reader import BY_MODEL
 from emobench_assets.llm.status import OK
@@ -15,9 +16,10 @@ from emobench_assets.stats.paired import ALPHA
 from emobench_assets.stats.significance import hypergeometric_tail
 from emobench_assets.store.journal_entries import Mark
 from emobench_assets.store.sent import has_modality, has_setting, is_marked
-from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.store.table import RESULT_KEYS, Row
 from emobench_assets.study.caveats import (
     Caveat,
+    Kind,
     clip_times,
     mixture_caveats,
     note_of,
@@ -29,6 +31,15 @@ from emobench_assets.study.caveats import (
 from emobench_assets.study.variants import RequestSettings, variant_name
 
 _KEYS = [*RESULT_KEYS, "dataset"]
+_LACKING: dict[str, tuple[Kind, str]] = {
+    "predicted": ("unread_ratings", "{n:,} of {size:,} replies hold no rating, and are left out."),
+    "probabilities": (
+        "no_probabilities",
+        "{n:,} of {size:,} replies give no probabilities, and their metrics leave them out.",
+    ),
+    "human_votes": ("no_human_votes", "{n:,} of {size:,} samples have no votes of people to be set against."),
+}
+"""By the column that a metric needs."""
 
 
 def note_metrics(
@@ -56,11 +67,19 @@ def note_metrics(
         ]
         if dataset.task.has_labels:
             caveats += _skew(scored, samples)
-            caveats += _second_readings(scored, reader) if reader else ()
+        if reader and not dataset.task.is_judged:
+            caveats += _second_readings(scored, reader)
+        if missing := dataset.task.missing:
+            caveats.append(Caveat("not_scored", missing))
         caveats += _sound_after_pictures(replies)
+        # Beside a score that counts them, one that leaves unread replies out says so by its name.
+        needs = {
+            each.name: each.needs for each in dataset.task.metrics if not each.name.endswith("_answered")
+        }
         for row in scores:
             judging = _judging(verdicts[*keys, row["judge"]]) if row["judge"] else ()
-            rows.append(row | columns | noted([*caveats, *judging]))
+            of_metric = _on_metric(row, needs.get(row["metric"], ()), scored)
+            rows.append(row | columns | noted([*caveats, *judging, *of_metric]))
     return METRICS.frame(rows)
 
 
@@ -71,6 +90,18 @@ def note_breakdown(figures: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataF
     return figures.with_columns(
         note=pl.Series(map(notes.get, figures.select(_KEYS).iter_rows()), dtype=pl.String)
     )
+
+
+def _on_metric(row: Row, needs: Sequence[str], scored: pl.DataFrame) -> Iterator[Caveat]:
+    """What one metric leaves out, or rests on, and the evaluation's others do not."""
+    for column, (kind, what) in _LACKING.items():
+        if column in needs and (n := scored[column].null_count()):
+            yield Caveat(kind, what.format(n=n, size=scored.height), n)
+    if row["metric"] == "log_loss" and (n := count_impossible(scored)):
+        sentence = (
+            f"The gold label has probability 0 in {n:,} of {row['n']:,} samples, each a log loss of 36."
+        )
+        yield Caveat("zero_probability", sentence, n)
 
 
 def _other_gold(scored: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Caveat]:

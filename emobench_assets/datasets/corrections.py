@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from itertools import product
 from pathlib import PureWindowsPath
 
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.options import label_key
 from emobench_assets.datasets.second_reader import UNREAD
-from emobench_assets.datasets.tasks.base import JOINT
 from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.llm.status import OK
 from emobench_assets.store.digests import digest
@@ -63,9 +61,12 @@ def corrected(row: Row, dataset: Dataset, corrections: Corrections, key: str) ->
 
 
 def as_label(dataset: Dataset, words: str) -> str | None:
-    """The label as the dataset spells it now, or None if it has no such label."""
-    labels = map(JOINT.join, product(*dataset.task.label_lists))
-    return next((label for label in labels if label and label_key(label) == label_key(words)), None)
+    """The answer as the dataset spells it now, or None if it has no such answer."""
+    if not dataset.task.has_one_label:
+        return dataset.task.gold(words)
+    return next(
+        (label for label in dataset.task.answers if label and label_key(label) == label_key(words)), None
+    )
 
 
 def add_correction(

@@ -12,7 +12,7 @@ from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.spec import MODALITIES, Modality
 
-EMOBENCH_M, EMOBENCH_ACL, OWN = BENCHMARKS = ("emobench-m", "emobench-acl", "own")
+EMOBENCH_M, EMOBENCH_ACL, EQ_BENCH, OWN = BENCHMARKS = ("emobench-m", "emobench-acl", "eq-bench", "own")
 """The names under which the catalog keeps labelled samples."""
 
 
@@ -34,7 +34,7 @@ class Dataset:
     modalities: tuple[Modality, ...] = MODALITIES
     """The media that its samples have, and text unless some have none."""
     slices: tuple[str, ...] = ()
-    """The fields by whose values accuracy is broken down."""
+    """The fields by whose values the score is broken down."""
     label_list: LabelList | None = field(default=None, compare=False, repr=False)
     """For a dataset that was added with --labels. An import reads codes by it."""
 
@@ -57,7 +57,8 @@ class Dataset:
     def require_gold(self, record: Record, text: str) -> str:
         """The gold answer that a record's text stands for. Else an error names the record and says what to write."""
         if (gold := self.task.gold(text)) is None:
-            raise record.error(f"{quoted(text)} is no gold label of {self.name}. {self.task.gold_advice}")
+            what = "label" if self.task.has_one_label else "answer"
+            raise record.error(f"{quoted(text)} is no gold {what} of {self.name}. {self.task.gold_advice}")
         return gold
 
     def clip_group(self, clip: str) -> str:

@@ -16,6 +16,7 @@ from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted
 
 _NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,2})?", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[+-]?(?:\d,\d+|\d+,(?!\d{3}\Z)\d+)")
 _CODE = re.compile(r"(?:-|(?:label|class)[ _-]?)?\d+", re.ASCII)
 _FULL_STOP = re.compile(r"(?<=\w)[.。]$")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
@@ -39,6 +40,13 @@ def plain_words(answer: str) -> str:
 
 def is_number(answer: str) -> bool:
     return bool(_NUMBER.fullmatch(gold_key(answer)))
+
+
+def number_in(cell: str) -> Decimal | None:
+    """The number in a cell, which may have a decimal comma. 15,000 could be either of two, and is none."""
+    cell = cell.strip()
+    key = gold_key(cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell)
+    return Decimal(key) if _NUMBER.fullmatch(key) else None
 
 
 def is_code(answer: str) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 
 import polars as pl
 
+from emobench_assets.datasets import probabilities
 from emobench_assets.datasets.annotations import list_annotations, sample_sources
 from emobench_assets.datasets.corrections import (
     Corrections,
@@ -19,6 +20,7 @@ from emobench_assets.datasets.datasets import EMOBENCH_M, Dataset, Datasets
 from emobench_assets.datasets.questions import Posed, pose
 from emobench_assets.datasets.schema import PREDICTIONS, VOTES
 from emobench_assets.datasets.second_reader import BY_RULES, UNREAD, second_reading
+from emobench_assets.datasets.tasks.base import Task
 from emobench_assets.llm.base import StopReason
 from emobench_assets.llm.status import OK, OUR_FAILURES, failure_status, reasoning_text
 from emobench_assets.store.catalog import Catalog
@@ -44,7 +46,7 @@ _OF_SAMPLE = (*RESULT_KEYS, "dataset", "sample_id")
 _OF_VOTE = [name for name in VOTES.names if name not in _OF_SAMPLE]
 
 
-def majority(votes: Sequence[Row]) -> Row:
+def majority(votes: Sequence[Row], task: Task) -> Row:
     """The row of the earliest vote for the commonest label. While one has failed, the sample is not scored."""
     counts = Counter(vote["predicted"] for vote in votes if vote["status"] == OK)
     failed = [vote for vote in votes if vote["status"] in OUR_FAILURES]
@@ -52,6 +54,7 @@ def majority(votes: Sequence[Row]) -> Row:
     rows = [{name: vote.get(name) for name in _OF_VOTE} | {"vote": n} for n, vote in enumerate(votes)]
     return chosen | {
         "votes": json.dumps(rows),
+        "probabilities": None if failed else probabilities.of_votes(task, counts),
         "reply_ids": [key for vote in votes for key in vote.get("reply_ids") or [None]],
         "for_reader": [text for vote in votes for text in vote.get("for_reader") or ()] or None,
         "reader_failed": any(vote.get("reader_failed") for vote in votes) or None,
@@ -76,7 +79,7 @@ def every_reply(predictions: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([single.select(columns), votes.select(columns)])
 
 
-_SAMPLE_COLUMNS = ("sample_id", "clip", "expected", "content_hash", "group_id", "choices")
+_SAMPLE_COLUMNS = ("sample_id", "clip", "expected", "content_hash", "group_id", "choices", "human_votes")
 _ReadAgain = Callable[[Dataset, str], Row]
 
 
@@ -100,8 +103,8 @@ def compute_predictions(
             *_asked_rows(keyed_place(place, entries), entries, dataset, editions, read_again, by_person),
             *_imported_rows(entries, dataset, editions, by_person),
         ):
-            if not dataset.task.is_judged and row["status"] not in OUR_FAILURES:
-                row["correct"] = row["predicted"] == row["expected"]
+            if dataset.task.has_labels and row["status"] not in OUR_FAILURES:
+                row["correct"] = (row["predicted"] or dataset.task.if_unread) == row["expected"]
             if row["edition"] == OFFICIAL:
                 row["dataset_size"] = max(row["dataset_size"], dataset.size)
             rows.append(row | {"model": place.model, "round": place.round, "dataset": dataset.name})
@@ -219,7 +222,7 @@ def _asked_rows(
             row = shared | {name: sample[name] for name in _SAMPLE_COLUMNS}
             if sample["choices"] and "label_order" in setup:
                 row["choices"] = json.dumps(shown.task.label_lists, ensure_ascii=False)
-            rows.append(row | (majority(votes) if len(votes) > 1 else votes[0]))
+            rows.append(row | (majority(votes, shown.task) if len(votes) > 1 else votes[0]))
         of_plans = planned(runs, len(rows), len(samples))
         yield from (row | of_plans for row in rows)
 
@@ -240,6 +243,8 @@ def read_outcome(
         row = corrected(
             row, dataset, corrections, asked_reply_id(posed.questions[0].item, posed.prompt, entry.text)
         )
+        if entry.probabilities or entry.logprobs:
+            row["probabilities"] = probabilities.of_reply(dataset.task, entry, row["predicted"], posed.prompt)
     return row
 
 
@@ -264,10 +269,14 @@ def _imported_rows(
             if sample and sample["expected"] == expected:
                 row = {column: sample[column] for column in _SAMPLE_COLUMNS}
             elif sample:
-                row |= {column: sample[column] for column in ("sample_id", "group_id", "choices")}
+                row |= {
+                    column: sample[column] for column in ("sample_id", "group_id", "choices", "human_votes")
+                }
             reading = {column: result[column] for column in ("status", "predicted", "reply")}
             reading["reasoning"] = reasoning_text(result["reply"] or "")
-            asked = for_sample(dataset, sample) if sample and corrections else dataset
+            weights = result.get("probabilities")
+            asked = for_sample(dataset, sample) if sample and (corrections or weights) else dataset
+            reading["probabilities"] = probabilities.as_stored(asked.task, weights) if weights else None
             reading = corrected(reading, asked, corrections, imported_reply_id(edition, position, result))
             yield row | reading | {"variant": IMPORTED, "edition": edition, "dataset_size": size}
 

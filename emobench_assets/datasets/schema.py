@@ -26,13 +26,17 @@ _SAMPLE_ID = text(
 _CLIP = text("clip", "The clip's path, as the annotation gives it; empty for a sample that is only text.")
 _EXPECTED = text(
     "expected",
-    "The gold label ('emotion + intent' for MC-EIU, 'emotion + cause' for EU) or the reference explanation.",
+    "The gold answer: a label ('emotion + intent' for MC-EIU, 'emotion + cause' for EU), labels or words with"
+    " commas between them ('(none)' for the empty set), a rating, four scores or a reference text.",
 )
 _CONTENT_HASH = text(
     "content_hash", "A hash of the sample's content. Two results are paired only if it is the same."
 )
 _GROUP = text("group_id", "Its value in the --group column of a dataset of your own, in lower case.")
 _CHOICES = text("choices", "The sample's own choices, as JSON: a list for each question.")
+_HUMAN_VOTES = text(
+    "human_votes", "The share of people who chose each label, as JSON; NULL without --human-votes."
+)
 _READ_BY = text(
     "read_by",
     "Who read the label from the reply: rules, model for the second reader, or"
@@ -65,6 +69,7 @@ ANNOTATIONS = Table(
         _GROUP,
         text("system", "The system message, where the dataset has one."),
         text("text", "The sample's words alone: its --text column, or the transcript in its prompt."),
+        _HUMAN_VOTES,
     ),
     ("dataset",),
 )
@@ -82,10 +87,12 @@ PREDICTIONS = Table(
             "The whole reply. With votes, the row describes the first reply that gave the winning label.",
         ),
         _EXPECTED,
-        text("predicted", "The label or explanation read from the reply; NULL unless status is ok."),
+        text(
+            "predicted", "The answer read from the reply, spelled as expected is; NULL unless status is ok."
+        ),
         flag(
             "correct",
-            "Whether the label is right: false if the model gave none; NULL for a failed call or free text.",
+            "Whether the label or the whole set is right. NULL for a failed call, and for the other kinds of answer.",
         ),
         _CLIP,
         _CONTENT_HASH,
@@ -105,6 +112,44 @@ PREDICTIONS = Table(
         _IS_PROBE,
         *PLANNED,
         text("model_id", "What the service, the Hub or the folder calls the model; NULL for an import."),
+        text("probabilities", "The sample's rows of `probabilities`, as JSON; NULL where it has none."),
+        _HUMAN_VOTES,
+    ),
+    _BY_ROUND,
+)
+FOR_METRICS = (
+    *("sample_id", "status", "expected", "predicted", "clip", "group_id", "choices"),
+    *("probabilities", "human_votes"),
+)
+"""The columns of `predictions` that metrics read."""
+
+PROBABILITIES = Table(
+    "probabilities",
+    "A model's probability for each label of each sample, with --probabilities or --votes, or from a classifier.",
+    (
+        *RESULT,
+        _DATASET,
+        _SAMPLE_ID,
+        text("label", "One of the sample's labels."),
+        number("probability", "From 0 to 1. Those of a sample add up to 1."),
+    ),
+    _BY_ROUND,
+)
+
+CALIBRATION = Table(
+    "calibration",
+    "How often the likeliest label is right, in ten bins of its probability. An empty bin has no row.",
+    (
+        *RESULT,
+        _DATASET,
+        number("bin_low", "The bin holds the probabilities above this."),
+        number("bin_high", "It holds those up to and including this."),
+        integer("n", "The samples in the bin."),
+        number("confidence", "The mean probability of their likeliest labels."),
+        number("accuracy", "The share of those labels that are right."),
+        number("ci_low", "The lower end of the 95% interval of accuracy."),
+        number("ci_high", "The upper end of the 95% interval of accuracy."),
+        _BREAKDOWN_NOTE,
     ),
     _BY_ROUND,
 )
@@ -157,26 +202,29 @@ JUDGMENTS = Table(
 
 METRICS = Table(
     "metrics",
-    "A model's scores on each dataset, as shares from 0 to 1, with 95% intervals.",
+    "A model's scores on each dataset, with 95% intervals. Shares run from 0 to 1.",
     (
         *RESULT,
         _DATASET,
         text(
             "metric",
-            "accuracy (a model's failures are wrong), accuracy_answered (they are left out), precision, recall,"
-            " f1_score, coverage; for free text avg_bleu, avg_rouge, avg_bert, judge_score, judge_coverage.",
+            "The metric's name, such as accuracy or macro_f1. Which ones a dataset has depends on its kind of"
+            " answer; every one has coverage.",
         ),
-        number("value", "The score; NULL where no sample could be scored."),
+        number("value", "The score; NULL where no sample could be scored, or where `method` says why not."),
         number("ci_low", "The lower end of the 95% interval."),
         number("ci_high", "The upper end of the 95% interval."),
         integer("n", "The samples that the score is taken over."),
         integer("groups", "The independent groups among them, such as dialogues or actors."),
         number("std_error", "The score's standard error."),
         text("method", "How the interval was made."),
-        number("chance", "The score of guessing a label at random."),
+        number(
+            "chance", "The score of guessing one label, or a rating, at random; or of equal probabilities."
+        ),
         number(
             "majority",
-            "The score of always giving the most common label, or the letter that is most often right.",
+            "The score of always giving the most common answer, the letter that is most often right, or the"
+            " median rating.",
         ),
         JUDGE,
         NOTE,
@@ -207,17 +255,21 @@ LABEL_METRICS = Table(
 
 SLICES = Table(
     "slices",
-    "A model's accuracy for each value of the columns that a dataset is sliced by.",
+    "A model's score for each value of the columns that a dataset is sliced by.",
     (
         *RESULT,
         _DATASET,
         text("field", "A column that --slice named."),
         text("value", "One of its values; NULL for the samples that have none."),
         integer("n", "The samples with this value that were scored."),
-        number("accuracy", "Their share of right answers, from 0 to 1."),
-        number("ci_low", "The lower end of the 95% interval."),
-        number("ci_high", "The upper end of the 95% interval."),
+        number(
+            "accuracy", "Their share of right answers, from 0 to 1; NULL where the dataset has no accuracy."
+        ),
+        number("ci_low", "The lower end of the 95% interval of score."),
+        number("ci_high", "The upper end of the 95% interval of score."),
         _BREAKDOWN_NOTE,
+        text("metric", "The dataset's main metric."),
+        number("score", "Its value on these samples; NULL where it is undefined."),
     ),
     _BY_ROUND,
 )
@@ -231,6 +283,25 @@ CONFUSION = Table(
         _EXPECTED,
         text("predicted", "The predicted label; NULL where the model gave none."),
         integer("n", "The number of samples."),
+        _BREAKDOWN_NOTE,
+    ),
+    _BY_ROUND,
+)
+
+ERRORS = Table(
+    "errors",
+    "Where a model goes wrong on sets, ratings, open vocabulary and EQ-Bench, which have no confusion matrix.",
+    (
+        *RESULT,
+        _DATASET,
+        text(
+            "expected", "A label, or a class of the first emotion wheel; for numbers, the gold one, rounded."
+        ),
+        text(
+            "predicted",
+            "found, missed or added; for numbers, the model's, rounded, or NULL where it gave none.",
+        ),
+        integer("n", "The number of samples; for EQ-Bench, of emotions."),
         _BREAKDOWN_NOTE,
     ),
     _BY_ROUND,

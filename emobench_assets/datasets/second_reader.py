@@ -30,8 +30,9 @@ def reader_question(dataset: Dataset, text: str) -> Question:
 
     It holds nothing of the sample, so equal replies share a call and the reader cannot answer for itself.
     """
-    choices, form, none, about = dataset.task.reader_prompt()
-    line = "...".join([*(slot.lead for slot in form.slots), form.closing])
+    choices, form, none, about, line = dataset.task.reader_prompt()
+    if form and not line:
+        line = "...".join([*(slot.lead for slot in form.slots), form.closing])
     instructions = _INSTRUCTIONS.format(
         about=about, question=dataset.question, none=none, choices=choices, form=line
     )

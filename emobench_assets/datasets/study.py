@@ -48,6 +48,10 @@ class Samples(Subject):
         return self.dataset.task.has_labels
 
     @property
+    def has_one_label(self) -> bool:
+        return self.dataset.task.has_one_label
+
+    @property
     def shared_labels(self) -> Form | None:
         return self.dataset.task.form() if self.dataset.task.labels else None
 
@@ -71,7 +75,7 @@ class Samples(Subject):
         """The model's settings, with only the modalities that the dataset has."""
         has = [m for m in self.dataset.modalities if m not in self.lacks]
         held = tuple(m for m in spec.modalities or () if m == "text" or m in has)
-        setup = dataset_setup(spec.model_copy(update={"modalities": held}), self.dataset.task.has_one_label)
+        setup = dataset_setup(spec.model_copy(update={"modalities": held}), self.has_one_label)
         return setup | dict(filter(None, [self.probe]))
 
     def plan_fields(self) -> dict[str, Any]:

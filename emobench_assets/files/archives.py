@@ -91,6 +91,16 @@ def unpacked(archive: Path, folder: Path, limit: int | None = None) -> Iterator[
         raise InputError(str(error).replace(str(folder), str(archive))) from None
 
 
+@contextmanager
+def as_folder(path: Path) -> Iterator[Path]:
+    """The path itself or, for a zip, a folder with its content for as long as the block lasts."""
+    if is_zip(path):
+        with tempfile.TemporaryDirectory() as folder, unpacked(path, Path(folder)):
+            yield Path(folder)
+    else:
+        yield path
+
+
 def _plain_path(name: str) -> PurePosixPath | None:
     """None for a name that is absolute on any system, climbs, or cannot name a file."""
     path = PurePosixPath(name.replace("\\", "/"))

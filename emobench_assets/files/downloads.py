@@ -21,6 +21,12 @@ EMOTIONBENCH_REPOSITORY = "CUHK-ARISE/EmotionBench"
 EMOTIONBENCH_COMMIT = "de6c9c230f6043e5bb9ec348fd625ed790d98ad5"
 EMOBENCH_ACL_REPOSITORY = "Sahandfer/EmoBench"
 EMOBENCH_ACL_COMMIT = "3b4f84312541f8469e909965e1fff3691ef85c62"
+EQ_BENCH_REPOSITORY = "EQ-bench/EQ-Bench"
+EQ_BENCH_COMMIT = "d28c60c514fe6667dc5818114ed10088f91f09f3"
+WHEELS_REPOSITORY = "zeroQiaoba/MERTools"
+WHEELS_COMMIT = "89120b780ab18b28349f0e37dcc12b8cc253cb02"
+WHEELS_FOLDER = "MER2025/MER2025_Track23/emotion_wheel"
+WHEEL_FILES = ("format.csv", "synonym.xlsx", *(f"wheel{number}.xlsx" for number in range(1, 6)))
 EMOBENCH_M_DATASET = "GMLHUHE/Emobench-M"
 EMOBENCH_M_ZIP = "Emobench_M.zip"
 GITHUB = "https://github.com"
@@ -31,6 +37,8 @@ _ANNOTATIONS = re.compile(r"(?:^|/)benchmark_json/[^/]+\.jsonl?$", re.IGNORECASE
 
 _EMOTIONBENCH_PAGE = f"{GITHUB}/{EMOTIONBENCH_REPOSITORY}/tree/{EMOTIONBENCH_COMMIT}"
 _EMOBENCH_ACL_PAGE = f"{GITHUB}/{EMOBENCH_ACL_REPOSITORY}/tree/{EMOBENCH_ACL_COMMIT}"
+_EQ_BENCH_PAGE = f"{GITHUB}/{EQ_BENCH_REPOSITORY}/tree/{EQ_BENCH_COMMIT}"
+_WHEELS_PAGE = f"{GITHUB}/{WHEELS_REPOSITORY}/tree/{WHEELS_COMMIT}/{WHEELS_FOLDER}"
 _EMOBENCH_M_PAGE = f"{HUGGING_FACE}/datasets/{EMOBENCH_M_DATASET}"
 
 TERMS = {
@@ -45,6 +53,11 @@ TERMS = {
         f"Inventory is sold commercially. Read the terms before you use the data: {_EMOTIONBENCH_PAGE}"
     ),
     "emobench-acl": f"EmoBench (Sabour et al., ACL 2024) is under the MIT licence: {_EMOBENCH_ACL_PAGE}",
+    "eq-bench": f"EQ-Bench v2 (Paech) is under the MIT licence: {_EQ_BENCH_PAGE}",
+    "emotion-wheels": (
+        "The emotion wheels of MERTools (Lian et al.) are under Apache-2.0, with a notice that allows only "
+        f"non-commercial research. Read the terms before you use them: {_WHEELS_PAGE}"
+    ),
 }
 
 
@@ -102,6 +115,21 @@ def _from_github(repository: str, commit: str, folder: Path) -> Download:
             for chunk in response.raise_for_status().iter_bytes():
                 bar.advance(task, file.write(chunk))
     return _checked(path, url, commit, None)
+
+
+def _wheels_from_github(folder: Path) -> Download:
+    """A zip of the seven tables alone, which are a tiny part of their repository."""
+    import httpx2
+
+    url = f"{_host('EMOBENCH_GITHUB_URL', GITHUB)}/{WHEELS_REPOSITORY}/raw/{WHEELS_COMMIT}/{WHEELS_FOLDER}"
+    with (
+        httpx2.Client(follow_redirects=True, timeout=TIMEOUT_SECONDS) as client,
+        atomic_path(path := folder / "emotion-wheels.zip") as draft,
+        zipfile.ZipFile(draft, "w") as part,
+    ):
+        for name in WHEEL_FILES:
+            part.writestr(name, client.get(f"{url}/{name}").raise_for_status().content)
+    return Download(path, url, WHEELS_COMMIT, None)
 
 
 def _zip_on_hub() -> tuple[Any, Any, str, str]:
@@ -186,4 +214,6 @@ _SOURCES: dict[str, tuple[Callable[[Path], Download], str]] = {
     "emobench-m": (_from_hub, _EMOBENCH_M_PAGE),
     "emotionbench": (partial(_from_github, EMOTIONBENCH_REPOSITORY, EMOTIONBENCH_COMMIT), _EMOTIONBENCH_PAGE),
     "emobench-acl": (partial(_from_github, EMOBENCH_ACL_REPOSITORY, EMOBENCH_ACL_COMMIT), _EMOBENCH_ACL_PAGE),
+    "eq-bench": (partial(_from_github, EQ_BENCH_REPOSITORY, EQ_BENCH_COMMIT), _EQ_BENCH_PAGE),
+    "emotion-wheels": (_wheels_from_github, _WHEELS_PAGE),
 }

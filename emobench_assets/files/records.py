@@ -1,6 +1,7 @@
 """The one reader of records: JSON, JSON lines, CSV, an Excel workbook or Parquet, told apart by content."""
 
 import difflib
+import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -91,6 +92,16 @@ class Record:
         if value is None or isinstance(value, list | dict):
             return value
         raise self.error(f'"{name}" is {_kind(value)}. Give a JSON list or object.')
+
+    def has_list(self, name: str) -> bool:
+        """Whether the field holds a list or an object."""
+        return isinstance(self.fields.get(field_name(name)), list | dict)
+
+    def with_lists_as_text(self) -> "Record":
+        """With each list or object as a CSV's cell would hold it."""
+        nested = (name for name, value in self.fields.items() if isinstance(value, list | dict))
+        texts = {name: json.dumps(self.fields[name], ensure_ascii=False) for name in nested}
+        return Record(self.place, self.fields | texts, self.original) if texts else self
 
     def others(self, used: Collection[str]) -> dict[str, Any]:
         """The fields that are not `used`, under their names as they were written."""

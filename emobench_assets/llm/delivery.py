@@ -2,9 +2,11 @@
 
 import json
 import logging
+import math
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 from emobench_assets.files.text import well_formed
@@ -65,6 +67,9 @@ class Delivery:
             service_tier=self._storable(reply.service_tier),
             latency=seconds if reply.latency is None else reply.latency,
             sent=json.loads(json_text({**media, **reply.sent})),
+            probabilities=_usable(reply.probabilities),
+            # A key that the reply repeats could be put together from its tokens.
+            logprobs=reply.logprobs if reply.logprobs and self._is_clean(reply.logprobs) else None,
         )
         cost = prices.of_reply(self._spec, reply, is_batched)
         if self._budget is not None and (is_reply or cost is not None):
@@ -93,8 +98,21 @@ class Delivery:
         if self.is_open and self._on_attempt and has_substance:
             self._on_attempt(request, settled)
 
+    def _is_clean(self, logprobs: Sequence[tuple[str, object]]) -> bool:
+        return self.redactor.reply(text := "".join(token for token, _ in logprobs)) == text
+
     def _storable(self, text: object) -> str | None:
         return well_formed(self.redactor.reply(str(text))) if text else None
+
+
+def _usable(probabilities: Mapping[str, float] | None) -> dict[str, float] | None:
+    """None unless all are plausible, so that the reply that came with them is still kept."""
+    if not isinstance(probabilities, Mapping):
+        return None
+    is_usable = all(
+        isinstance(share, Real) and 0 <= float(share) < math.inf for share in probabilities.values()
+    )
+    return {str(label): float(share) for label, share in probabilities.items()} if is_usable else None
 
 
 class FormCheck:

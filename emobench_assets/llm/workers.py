@@ -31,7 +31,7 @@ from emobench_assets.llm.pace import Pace
 from emobench_assets.llm.prices import Estimate
 from emobench_assets.llm.second_tries import NoRoomError, as_attempt, left_standing, second_try
 from emobench_assets.llm.services import SERVICES
-from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.llm.spec import BY_VOTES, ModelSpec
 from emobench_assets.llm.threads import Stopping, Threads
 from emobench_assets.media.parts import MediaError
 from emobench_assets.store.journal_entries import Mark
@@ -89,7 +89,7 @@ class Workers:
         self._least = min(spec.max_workers or 1, len(requests))
         """How many may be in flight while it is in doubt whether the service works, or what a request costs."""
         self._backlog = Backlog(requests, self._least, keeps_order=lane is not None)
-        self._form_check = FormCheck(spec.name)
+        self._form_check, self._gives_probabilities = FormCheck(spec.name), False
         self._stopping = lane.stopping if lane else Stopping()
         pace = Pace(self._ceiling, spec.max_workers is not None, len(requests))
         self._throttle = throttle.Throttle(pace, self._stopping)
@@ -292,6 +292,11 @@ class Workers:
                 self._keep_attempt(suspect.request, suspect.reply)
             for suspect in believed:
                 self._delivery.deliver(suspect.request, suspect.reply)
+        self._gives_probabilities |= bool(reply.logprobs or reply.probabilities)
+        is_lacking = ticket.request.wants_probabilities and not self._gives_probabilities
+        # Or every sample would be paid for, and none would have them.
+        if is_lacking and reply.stop == "stop" and reply.text.strip():
+            self._stop(f"the reply came without logprobs, so this model gives no probabilities. {BY_VOTES}")
 
     def _deliver_suspect(self, ticket: Ticket, suspect: SuspectReply) -> None:
         self._backlog.failed(ticket)

@@ -4,14 +4,13 @@ Everything is read and checked before anything changes.
 """
 
 import logging
-import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 
 from emobench_assets.errors import InputError
-from emobench_assets.files.archives import is_zip, resolve_inside, unpacked
+from emobench_assets.files.archives import as_folder, resolve_inside
 from emobench_assets.files.records import is_csv
 from emobench_assets.files.text import json_values, read_text
 from emobench_assets.questionnaires.materials import BENCHMARK, SITUATIONS_SUBJECT, Materials
@@ -41,11 +40,8 @@ def add_emotionbench(
     append: bool = False,
 ) -> list[Source]:
     """`taken` are the names of other subjects, which no questionnaire may have."""
-    if is_zip(path):
-        with tempfile.TemporaryDirectory() as folder, unpacked(path, Path(folder)):
-            questionnaires, situations = read_benchmark(Path(folder), all_situations)
-    else:
-        questionnaires, situations = read_benchmark(path, all_situations)
+    with as_folder(path) as folder:
+        questionnaires, situations = read_benchmark(folder, all_situations)
     for name in (check_name(questionnaire.name, "questionnaire") for questionnaire in questionnaires):
         if name.lower() in map(str.lower, (*taken, SITUATIONS_SUBJECT)):
             raise InputError(f'{origin.origin}: the name "{name}" is taken. Rename that questionnaire.')

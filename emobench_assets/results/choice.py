@@ -13,6 +13,7 @@ from typing import Protocol, Self, TypeVar
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.metrics import headline_metric
 from emobench_assets.errors import InputError, require_name, suggest
+from emobench_assets.files.grid import field_name
 from emobench_assets.results.pairs import SAMPLE, Replies, in_all
 from emobench_assets.results.records import Evaluation, EvaluationId, Pair, grouped
 from emobench_assets.store.table import STARTER
@@ -51,6 +52,8 @@ NEARLY_ALL = 0.9
 """A round takes an earlier one's place in the report only with this share of its samples or situations."""
 TERMS = ("round", "variant", "edition")
 """The fields of an evaluation's id that a user may never need."""
+
+_OTHER_NAMES = {"uar": "macro_recall", "waf": "f1_score", "war": "accuracy"}
 
 log = logging.getLogger(__name__)
 
@@ -289,7 +292,22 @@ def choose_judge(base: Replies, others: Sequence[Replies], configured: str | Non
     return max(base.scores["judge"].drop_nulls().unique().sort(), key=merit, default=None)
 
 
-def score_metrics(dataset: Dataset) -> tuple[str, ...]:
-    """The metrics that may be the dataset's score: it is the first of them that has a value."""
+def find_metric(word: str | None, names: Collection[str], whose: str) -> str | None:
+    """The metric that the user has named, if any, in any case. The field's other names for some are taken too."""
+    if word is None:
+        return None
+    name = field_name(word)
+    if (name := _OTHER_NAMES.get(name, name)) not in names:
+        raise InputError(f'{whose} no metric "{word}". Choose from: {", ".join(names) or "none yet"}.')
+    return name
+
+
+def score_metrics(dataset: Dataset, chosen: str | None = None) -> tuple[str, ...]:
+    """The metrics that may be the dataset's score: it is the first of them that has a value.
+
+    It is the `chosen` one, if the dataset has such a metric.
+    """
+    if any(metric.name == chosen for metric in dataset.task.metrics if chosen):
+        return (str(chosen),)
     stand_in = dataset.task.stand_in
     return (headline_metric(dataset), *([stand_in.metric] if stand_in else []))

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,8 @@ import polars as pl
 
 from emobench_assets.datasets.datasets import Datasets, find_dataset
 from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, aggregate
-from emobench_assets.datasets.metrics import CORRECT
+from emobench_assets.datasets.measures import Measure, measure_of
+from emobench_assets.datasets.metrics import TextScorer, headline_metric
 from emobench_assets.errors import InputError, find_name
 from emobench_assets.results.choice import (
     Distinctions,
@@ -18,6 +20,7 @@ from emobench_assets.results.choice import (
     choose,
     choose_judge,
     choose_pairs,
+    find_metric,
     score_metrics,
 )
 from emobench_assets.results.pairs import (
@@ -26,6 +29,7 @@ from emobench_assets.results.pairs import (
     Replies,
     caveats_of_sides,
     compare_categories,
+    compare_failures,
     compare_metrics,
     in_all,
     pair_samples,
@@ -33,12 +37,14 @@ from emobench_assets.results.pairs import (
 )
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import EvaluationId, Figure, Pair, Robustness, grouped
+from emobench_assets.results.refresh import bert_scorer
 from emobench_assets.results.robustness import Variation, variation_of
 from emobench_assets.stats.paired import ALPHA, PairedTest, mean_test
 from emobench_assets.stats.significance import holm
 from emobench_assets.store.table import Row
 from emobench_assets.study.caveats import Caveat, note_of, starter_caveats
 from emobench_assets.study.variants import without_text_hash
+from emobench_assets.workspace import Workspace
 
 Scope = Literal["scenario", "dimension", "category"]
 _Replies = Mapping[EvaluationId, Replies]
@@ -57,7 +63,7 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
-    """Scenarios and dimensions are in the leaderboard's points; a category is its change from control."""
+    """A share is in points, as on the leaderboard; a category is its change from control."""
 
     scope: Scope
     subject: str
@@ -77,6 +83,17 @@ class Difference:
     variant_b: str
     edition: str
     caveats: Sequence[Caveat]
+    reads_worse: bool = False
+    """Whether significantly fewer of B's replies could be read, where the measure leaves the others out."""
+
+    @property
+    def scale(self) -> Measure | None:
+        """None for a change of feeling, which has no better or worse."""
+        return None if self.scope == "category" else measure_of(self.measure)
+
+    @property
+    def is_worse(self) -> bool:
+        return self.significant and self.scale is not None and self.scale.merit(self.diff) < 0
 
     @property
     def figure(self) -> Figure:
@@ -99,7 +116,11 @@ class Difference:
         return "B is higher" if self.diff > 0 else "B is lower"
 
     def as_row(self) -> Row:
-        names = [*(field.name for field in fields(self) if field.name != "caveats"), "note", "verdict"]
+        names = [
+            *(field.name for field in fields(self) if field.name not in ("caveats", "reads_worse")),
+            "note",
+            "verdict",
+        ]
         return {name: getattr(self, name) for name in names}
 
 
@@ -136,6 +157,8 @@ class Comparison:
     """Those of the home. Where a variant was given by a part, they show its whole name."""
     system_messages: Mapping[str, str]
     """By variant, of those in `pairs` that have the setting `system`."""
+    untested: Sequence[str] = ()
+    """The datasets in `pairs` that have no test."""
 
 
 def compare_sides(
@@ -144,8 +167,12 @@ def compare_sides(
     edition: str | None,
     datasets: Sequence[str],
     questionnaires: Sequence[str],
+    metric: str | None = None,
 ) -> list[Comparison]:
-    """Each later side against the first, on the datasets and questionnaires that are named, or on all."""
+    """Each later side against the first, on the datasets and questionnaires that are named, or on all.
+
+    With a `metric`, the subjects that lack it are left out.
+    """
     known = results.datasets
     answered = sorted({id_.subject for id_ in results.evaluations} - known.keys())
     subjects = {find_dataset(word, known).name for word in datasets} | {
@@ -165,12 +192,19 @@ def compare_sides(
         ]
         for side, name in zip(sides, names, strict=True)
     )
-    paired = _pair_with_base(sides, base, others)
+    if metric is not None:
+        asked = (known[name] for name in dict.fromkeys(id_.subject for id_ in base) if name in known)
+        offered = {dataset.name: [each.name for each in dataset.task.metrics] for dataset in asked}
+        every = dict.fromkeys(name for names in offered.values() for name in names)
+        metric = find_metric(metric, every, f"The results of {sides[0].name} have")
+    kept = [id_ for id_ in base if metric is None or metric in offered.get(id_.subject, ())]
+    paired = _pair_with_base(sides, kept, others)
     compared = {id_ for pairs in paired for pair in pairs for id_ in pair}
     _warn_of_edited_prompts(results, compared)
     setups = {row.id: _setups(results, row) for row in results.read(Robustness, compared)}
     replies = results.replies(compared.union(*(ids.values() for ids in setups.values())))
-    tested = compare_replies(paired, replies, known, results.judge)
+    with bert_scorer(Workspace(results.home)) if metric == "avg_bert" else nullcontext() as bert:
+        tested = compare_replies(paired, replies, known, results.judge, metric, bert)
     comparisons = []
     for ids, pairs, differences in zip(others, paired, tested, strict=True):
         leads = {
@@ -182,7 +216,11 @@ def compare_sides(
         caveats = {id_: results.caveats.get(id_, []) for pair in pairs for id_ in pair}
         settings = {id_.variant: results.evaluations[id_].setup for id_ in caveats}
         systems = {variant: setup["system"] for variant, setup in settings.items() if "system" in setup}
-        comparisons.append(Comparison(pairs, differences, left_out, caveats, leads, distinctions, systems))
+        with_test = {row.subject for row in differences if row.p is not None}
+        untested = [a.subject for a, _ in pairs if a.subject in known and a.subject not in with_test]
+        comparisons.append(
+            Comparison(pairs, differences, left_out, caveats, leads, distinctions, systems, untested)
+        )
     return comparisons if len(comparisons) > 1 else [_with_notes_of_sides(comparisons[0])]
 
 
@@ -251,7 +289,7 @@ def find_lead(a: _Setups, b: _Setups, replies: _Replies) -> Lead | None:
     scored = [replies[side[variation]].scored for variation in both for side in (a, b)]
     if len(both) < 2 or (shared := in_all(scored, SAMPLE)).is_empty():
         return None
-    right = [in_all([rows.filter(CORRECT), shared], SAMPLE).height for rows in scored]
+    right = [in_all([rows.filter("correct"), shared], SAMPLE).height for rows in scored]
     gaps = [second - first for first, second in zip(right[::2], right[1::2], strict=True)]
     ahead = sum(gap < 0 for gap in gaps), sum(gap > 0 for gap in gaps)
     return Lead(*ahead, len(both), shared.height, len(a.keys() | b.keys()) - len(both))
@@ -264,20 +302,28 @@ class _Tested(NamedTuple):
     test: PairedTest
     a: EvaluationId
     b: EvaluationId
+    reads_worse: bool = False
 
 
 def compare_replies(
-    paired: Sequence[Sequence[Pair]], replies: _Replies, datasets: Datasets, judge: str | None = None
+    paired: Sequence[Sequence[Pair]],
+    replies: _Replies,
+    datasets: Datasets,
+    judge: str | None = None,
+    metric: str | None = None,
+    bert: TextScorer | None = None,
 ) -> list[list[Difference]]:
     """The differences of each B from A, under one correction. `paired` has each B's pairs with A."""
     replies = _comparable(paired, replies, datasets, judge)
     tested = []
     for pairs in paired:
         present = {a.subject: (a, b) for a, b in pairs if a in replies and b in replies}
-        scenarios = list(_test_scenarios(present, replies, datasets))
+        scenarios = list(_test_scenarios(present, replies, datasets, metric, bert))
         categories = _test_categories([present[name] for name in present if name not in datasets], replies)
         tested.append([*scenarios, *_test_dimensions(scenarios, datasets), *categories])
     if not any(tested):
+        if metric:
+            raise InputError(f"The models cannot be compared by {metric} on any dataset.")
         raise InputError(
             f"{'A and B' if len(paired) == 1 else 'The models'} have no scored sample or situation in common, so they"
             " cannot be compared. Run them on the same data; `emobench status` shows what each has."
@@ -356,27 +402,38 @@ def _on_shared_situations(column: _Replies) -> dict[EvaluationId, Replies]:
     return {id_: Replies(column[id_].rows, column[id_].scores.filter(is_kept)) for id_ in ids}
 
 
-def _test_scenarios(pairs: Mapping[str, Pair], replies: _Replies, datasets: Datasets) -> Iterator[_Tested]:
+def _test_scenarios(
+    pairs: Mapping[str, Pair],
+    replies: _Replies,
+    datasets: Datasets,
+    chosen: str | None,
+    bert: TextScorer | None,
+) -> Iterator[_Tested]:
     for name in filter(pairs.__contains__, datasets):
         (a, b), dataset = pairs[name], datasets[name]
         samples = pair_samples(dataset, replies[a], replies[b])
         # A dimension must not average a stand-in with true scores.
-        for metric in score_metrics(dataset)[: 1 if dataset.dimension else None]:
-            if test := compare_metrics(dataset, samples, metric).get(metric):
+        by_name = {metric.name: metric for metric in dataset.task.metrics}
+        for metric in score_metrics(dataset, chosen)[: 1 if dataset.dimension else None]:
+            if test := compare_metrics(dataset, samples, metric, bert=bert).get(metric):
                 stand_in = dataset.task.stand_in
-                note = stand_in.note if stand_in and metric == stand_in.metric else None
-                yield _Tested("scenario", name, metric, test.noting(note), a, b)
+                note = stand_in.note if stand_in and not chosen and metric == stand_in.metric else None
+                unread = compare_failures(samples) if by_name[metric].needs else None
+                reads_worse = bool(unread and unread.diff > 0 and unread.p is not None and unread.p <= ALPHA)
+                yield _Tested("scenario", name, metric, test.noting(note), a, b, reads_worse)
                 break
         else:
-            cause = "no sample is scored in both" if samples.is_empty() else "no judge has scored most pairs"
+            cause = "no sample is scored in both" if samples.is_empty() else by_name[metric].if_untested
             log.warning("%s is left out: %s.", name, cause)
 
 
 def _test_dimensions(scenarios: Sequence[_Tested], datasets: Datasets) -> Iterator[_Tested]:
-    """A dimension never mixes variants, rounds or editions."""
+    """A dimension is of the leaderboard's scores, and never mixes variants, rounds or editions."""
     alike: dict[Pair, dict[str, PairedTest]] = defaultdict(dict)
-    for item in (item for item in scenarios if datasets[item.subject].dimension):
-        alike[item.a.across_subjects, item.b.across_subjects][datasets[item.subject].code.lower()] = item.test
+    for item in scenarios:
+        if not (dataset := datasets[item.subject]).dimension or item.measure != headline_metric(dataset):
+            continue
+        alike[item.a.across_subjects, item.b.across_subjects][dataset.code.lower()] = item.test
     for pair, tests in alike.items():
         for name, test in aggregate(tests, mean_test).items():
             yield _Tested("dimension", "Average" if name == AVERAGE else name.upper(), "mean", test, *pair)
@@ -394,7 +451,7 @@ def _test_categories(pairs: Sequence[Pair], replies: _Replies) -> Iterator[_Test
 
 
 def _difference(item: _Tested, p: float | None, alpha: float) -> Difference:
-    test, unit = item.test, 1 if item.scope == "category" else 100
+    test, unit = item.test, 1 if item.scope == "category" else measure_of(item.measure).factor
     low, high, detectable = (
         None if value is None else unit * value for value in (*test.interval, test.detectable(alpha))
     )
@@ -414,4 +471,5 @@ def _difference(item: _Tested, p: float | None, alpha: float) -> Difference:
         variant_b=item.b.variant,
         edition=item.a.edition,
         caveats=[*starter_caveats(item.a.edition), *remarks(test.note)],
+        reads_worse=item.reads_worse,
     )

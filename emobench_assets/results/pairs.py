@@ -11,6 +11,7 @@ import polars as pl
 from emobench_assets.datasets import metrics
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.predictions import every_reply
+from emobench_assets.datasets.schema import FOR_METRICS
 from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.questionnaires.situations import CONTROL, PLACEBO
 from emobench_assets.results.records import EvaluationId
@@ -112,7 +113,7 @@ DRIFT = Table(
 
 SAMPLE = ["sample_id", "content_hash"]
 """Samples pair only where both of these agree."""
-PAIRED_COLUMNS = (*SAMPLE, "clip", "group_id", "expected", "status", "predicted", "model_version", "sent")
+PAIRED_COLUMNS = (*FOR_METRICS, "content_hash", "correct", "model_version", "sent")
 """The columns of `predictions` that the tests read."""
 IS_CONTROL = pl.col("situation_id") == CONTROL
 _NOT_PLACEBO = pl.col("emotion").ne_missing(PLACEBO)
@@ -180,14 +181,18 @@ def pair_samples(dataset: Dataset, first: Replies, second: Replies) -> pl.DataFr
     return metrics.with_groups(dataset, pairs.sort("sample_id"))
 
 
-def compare_metrics(dataset: Dataset, pairs: pl.DataFrame, *names: str) -> dict[str, PairedTest]:
-    """The tests of the named metrics, or of all of the dataset's. One that too few pairs have is left out."""
+def compare_metrics(
+    dataset: Dataset, pairs: pl.DataFrame, *names: str, bert: metrics.TextScorer | None = None
+) -> dict[str, PairedTest]:
+    """The tests of the named metrics, or of those that drift watches. One that too few pairs have is left out."""
     if pairs.is_empty():
         return {}
     is_one_model = pairs["model"][0] == pairs["model_2"][0]
     note = note_of(paired_clip_caveats(pairs["sent"], pairs["sent_2"])) if is_one_model else None
-    chosen = (metric for metric in dataset.task.metrics if not names or metric.name in names)
-    return {metric.name: test.noting(note) for metric in chosen if (test := metric.compare(pairs))}
+    chosen = (each for each in dataset.task.metrics if (each.name in names if names else each.is_in_drift))
+    others = {name.removesuffix("_2"): name for name in pairs.columns if name.endswith("_2")}
+    sides = metrics.Scoring(pairs, bert=bert), metrics.Scoring(pairs.with_columns(**others), bert=bert)
+    return {metric.name: test.noting(note) for metric in chosen if (test := metric.compare(*sides))}
 
 
 def compare_failures(pairs: pl.DataFrame) -> PairedTest:

@@ -72,9 +72,15 @@ class Results:
             rows = self.query_rows(kind.TABLE, list(ids), f"FROM chosen WHERE {where} ORDER BY position")
         return list(map(kind.of, rows.iter_rows(named=True)))
 
-    def scores(self, ids: Collection[EvaluationId]) -> dict[EvaluationId, Metric]:
-        """The score of each of these evaluations that is on a dataset and has one."""
-        names = {subject: score_metrics(dataset) for subject, dataset in self.datasets.items()}
+    @cached_property
+    def metric_names(self) -> list[str]:
+        """Those by which some evaluation can be ranked."""
+        found = self.query("SELECT DISTINCT metric FROM metrics WHERE value NOTNULL ORDER BY ALL")["metric"]
+        return [name for name in found if not name.endswith("coverage")]
+
+    def scores(self, ids: Collection[EvaluationId], metric: str | None = None) -> dict[EvaluationId, Metric]:
+        """The score of each of these evaluations that is on a dataset and has one: by `metric`, if it has that."""
+        names = {subject: score_metrics(dataset, metric) for subject, dataset in self.datasets.items()}
         wanted = ", ".join({snapshot.literal(name) for each in names.values() for name in each})
         metrics = self.read(Metric, ids, f"value IS NOT NULL AND metric IN ({wanted})")
         eligible = by_id(row for row in metrics if row.metric in names.get(row.id.subject, ()))

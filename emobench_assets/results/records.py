@@ -15,7 +15,8 @@ from emobench_assets.datasets.emobench_m.leaderboard import (
     PUBLISHED,
     SCENARIO_CODES,
 )
-from emobench_assets.datasets.tasks.base import JOINT
+from emobench_assets.datasets.measures import measure_of
+from emobench_assets.datasets.tasks.base import JOINT, ErrorView
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import RESULT_KEYS, Row
 from emobench_assets.study.caveats import PROCEDURE_KINDS, Caveat, caveats_in, note_of
@@ -74,6 +75,10 @@ class Figure(NamedTuple):
         if self.low is None or self.high is None:
             return Figure(factor * self.value)
         return Figure(factor * self.value, *sorted([factor * self.low, factor * self.high]))
+
+    def shown(self, metric: str) -> "Figure":
+        """In the units in which the metric is shown."""
+        return self.times(measure_of(metric).factor)
 
     def is_above(self, value: float) -> bool:
         """Whether the whole interval is."""
@@ -173,12 +178,13 @@ class Slice(Record):
     field: str
     value: str | None
     n: int
-    accuracy: Figure
+    metric: str
+    score: Figure | None
     note: str | None
 
     @classmethod
     def derived(cls, row: Row) -> Row:
-        return {"accuracy": _figure(row, "accuracy", "ci")}
+        return {"score": _figure(row, "score", "ci")}
 
     @property
     def label(self) -> str:
@@ -192,6 +198,25 @@ class Confusion(Record):
     expected: str
     predicted: str | None
     n: int
+
+
+@dataclass(frozen=True)
+class ErrorCount(Confusion):
+    TABLE = "errors"
+
+
+@dataclass(frozen=True)
+class CalibrationBin(Record):
+    TABLE = "calibration"
+    bin_low: float
+    bin_high: float
+    n: int
+    confidence: float
+    accuracy: Figure
+
+    @classmethod
+    def derived(cls, row: Row) -> Row:
+        return {"accuracy": _figure(row, "accuracy", "ci")}
 
 
 @dataclass(frozen=True)
@@ -399,7 +424,7 @@ class ConfusionPart(NamedTuple):
 def confusion_parts(dataset: Dataset, cells: Sequence[Confusion]) -> Iterator[ConfusionPart]:
     """Pairs of labels get a matrix for each half, since one of 56 by 56 cells could not be read."""
     task = dataset.task
-    if not task.has_one_label_set:
+    if not task.has_confusion:
         return
 
     def part(label: str, index: int) -> str:
@@ -411,3 +436,29 @@ def confusion_parts(dataset: Dataset, cells: Sequence[Confusion]) -> Iterator[Co
         for cell in cells:
             counts[part(cell.expected, index), cell.predicted and part(cell.predicted, index)] += cell.n
         yield ConfusionPart(name, labels, counts)
+
+
+class ErrorGrid(NamedTuple):
+    """An evaluation's rows of `errors`, laid out as its task's view says."""
+
+    view: ErrorView
+    counts: Counter[tuple[str, str]]
+    rows: Sequence[str]
+    columns: Sequence[str]
+
+    @classmethod
+    def of(cls, view: ErrorView, cells: Sequence[Confusion], unread: str, most: int) -> Self:
+        """With the `most` rows that count most. `unread` names the column of the replies with no answer."""
+        counts = Counter({(cell.expected, cell.predicted or unread): cell.n for cell in cells})
+        uses = Counter[str]()
+        for (row, _), n in sorted(counts.items()):
+            uses[row] += n
+        kept = [row for row, _ in uses.most_common(most)]
+        rows = [row for row in view.rows if row in kept] if view.is_square else kept
+        has_unread = any(column == unread for _, column in counts)
+        return cls(view, counts, rows, [*view.columns, *[unread] * has_unread])
+
+    @property
+    def left_out(self) -> int:
+        """The rows that it does not have."""
+        return len({row for row, _ in self.counts}) - len(self.rows)

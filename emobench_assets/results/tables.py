@@ -15,24 +15,30 @@ from emobench_assets.datasets.caveats import note_breakdown, note_metrics
 from emobench_assets.datasets.datasets import Datasets
 from emobench_assets.datasets.emobench_m.judgments import by_judge, compute_judgments
 from emobench_assets.datasets.emobench_m.leaderboard import LEADERBOARD, build_leaderboard
-from emobench_assets.datasets.metrics import (
-    TextScorer,
-    compute_confusion,
-    compute_label_metrics,
-    compute_metrics,
-    compute_slices,
-)
+from emobench_assets.datasets.metrics import TextScorer
 from emobench_assets.datasets.predictions import compute_predictions, compute_votes, every_reply
+from emobench_assets.datasets.probabilities import list_probabilities
 from emobench_assets.datasets.schema import (
     ANNOTATIONS,
+    CALIBRATION,
     CONFUSION,
+    ERRORS,
     IS_SHOWN,
     JUDGMENTS,
     LABEL_METRICS,
     METRICS,
     PREDICTIONS,
+    PROBABILITIES,
     SLICES,
     VOTES,
+)
+from emobench_assets.datasets.score_tables import (
+    compute_calibration,
+    compute_confusion,
+    compute_errors,
+    compute_label_metrics,
+    compute_metrics,
+    compute_slices,
 )
 from emobench_assets.questionnaires.alignment import compute_alignment, human_figures, published_scores
 from emobench_assets.questionnaires.comparison import compare_with_control, note_comparisons
@@ -87,6 +93,11 @@ def votes(predictions: Frame) -> Frame:
     return compute_votes(predictions)
 
 
+@table_asset(PROBABILITIES, EMOBENCH_M)
+def probabilities(predictions: Frame) -> Frame:
+    return list_probabilities(predictions)
+
+
 @table_asset(JUDGMENTS, EMOBENCH_M)
 def judgments(
     predictions: Frame, judge_replies: Entries, judge: RequestSettings | None, datasets: Datasets
@@ -116,6 +127,16 @@ def label_metrics(predictions: Frame, datasets: Datasets) -> Frame:
 @table_asset(CONFUSION, EMOBENCH_M)
 def confusion(predictions: Frame, datasets: Datasets) -> Frame:
     return note_breakdown(compute_confusion(predictions, datasets), predictions)
+
+
+@table_asset(ERRORS, EMOBENCH_M)
+def errors(predictions: Frame, datasets: Datasets) -> Frame:
+    return note_breakdown(compute_errors(predictions, datasets), predictions)
+
+
+@table_asset(CALIBRATION, EMOBENCH_M)
+def calibration(predictions: Frame, datasets: Datasets) -> Frame:
+    return note_breakdown(compute_calibration(predictions, datasets), predictions)
 
 
 @table_asset(SLICES, EMOBENCH_M)

@@ -87,7 +87,11 @@ def _objections(before: Catalog, after: Catalog, append: bool, id_column: str | 
 
 def _is_asked_anew(old: Source, new: Source) -> bool:
     before, after = old.definition, new.definition
-    return bool(before and after and any(before[part] != after[part] for part in ("labels", "question")))
+    return bool(
+        before
+        and after
+        and any(before.get(part) != after.get(part) for part in ("labels", "question", "values"))
+    )
 
 
 def _repeats(before: Catalog, after: Catalog, new: Source) -> int:
@@ -136,11 +140,14 @@ def _left_out(catalog: Catalog, old: Source, new: Source) -> Objection | None:
     listed = before.label_list if before.kind == after.kind and not after.listed else None
     if listed and (listed.codes or before.labels != after.labels):
         had["labels"] = listed.words
+    if before.human_votes and not after.human_votes and before.kind == after.kind:
+        had["human_votes"] = before.human_votes
     if not had:
         return None
     effects = {
         "group": "its intervals would treat related samples as independent",
         "slice": "it would lose the accuracy for each value of a column",
+        "human_votes": "it would lose the distance from people's votes",
         "labels": "its labels or their codes would change",
     }
     flags = {flag: before.slices if flag == "slice" else value for flag, value in had.items()}

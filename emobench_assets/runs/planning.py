@@ -436,7 +436,7 @@ def with_prompts(model_run: ModelRun, workspace: Workspace, robustness: bool) ->
         raise InputError(
             f"{spec.name}: --robustness chooses the label orders itself. Leave --label-order out."
         )
-    subjects, remarks = list[Subject](), list(_on_votes(model_run))
+    subjects, remarks = list[Subject](), [*_on_votes(model_run), *_on_probabilities(model_run)]
     for subject in (replace(subject, prompt=prompt) for subject in model_run.subjects):
         try:
             if spec.label_order and not subject.has_labels:
@@ -456,6 +456,12 @@ def with_prompts(model_run: ModelRun, workspace: Workspace, robustness: bool) ->
             )
         subjects += [subject, *probes]
     return replace(model_run, subjects=tuple(subjects), remarks=tuple(remarks))
+
+
+def _on_probabilities(model_run: ModelRun) -> Iterator[str]:
+    for subject in model_run.subjects if model_run.spec.probabilities else ():
+        if not subject.has_one_label:
+            yield f"{subject.name} is not answered with one label, and is asked without probabilities."
 
 
 def _on_votes(model_run: ModelRun) -> Iterator[str]:

@@ -75,6 +75,7 @@ def known_settings(recorder: Recorder) -> Settings | None:
         for worklist in recorder.lists
         for reply in purchases(worklist.outcomes)
         if reply.stop != "blocked"
+        and (reply.logprobs or not worklist.questions[reply.key].wants_probabilities)
         and (trusts_earlier_runs or reply.run == recorder.run)
         and not (shows_clips and (worklist.questions[reply.key].clip is None or reply.may_lack_media))
     )

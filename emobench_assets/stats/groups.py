@@ -16,12 +16,21 @@ Statistic = Callable[[Array], Array]
 
 _RESAMPLES = 1000
 _SEED = 0
-_DRAWS_AT_ONCE = 50_000
+_DRAWS_AT_ONCE, _GROUPS_AT_ONCE = 50_000, 2048
 
 
 def mean(sums: Array) -> Array:
     """The statistic for `Groups.of(values, ...)`."""
     return np.asarray(sums[..., 1] / sums[..., 0])
+
+
+def numbered(names: Sequence[str]) -> NDArray[np.intp]:
+    """Each sample's group, as its place among the sorted names."""
+    return np.unique(np.asarray(names, dtype=str), return_inverse=True)[1]
+
+
+def jackknife_variance(left_out: Array) -> float:
+    return float((len(left_out) - 1) * left_out.var())
 
 
 @dataclass(frozen=True)
@@ -32,10 +41,16 @@ class Groups:
     @classmethod
     def of(cls, values: ArrayLike, names: Sequence[str]) -> "Groups":
         """Adds up a value, or a row of values, for each sample by the name of its group."""
-        columns = np.column_stack([np.ones(len(names)), np.asarray(values, dtype=float)])
-        distinct, index = np.unique(np.asarray(names, dtype=str), return_inverse=True)
-        sums = np.zeros((len(distinct), columns.shape[1]))
-        np.add.at(sums, index, columns)
+        return cls.by_number(values, numbered(names))
+
+    @classmethod
+    def by_number(cls, values: ArrayLike, index: NDArray[np.intp]) -> "Groups":
+        """`index` is what `numbered` gives."""
+        sizes, columns = np.bincount(index), np.column_stack([np.asarray(values)])
+        sums = np.empty((len(sizes), 1 + columns.shape[1]))
+        sums[:, 0] = sizes
+        for place, column in enumerate(columns.T, 1):
+            sums[:, place] = np.bincount(index, column)
         return cls(sums)
 
     @property
@@ -56,9 +71,12 @@ class Groups:
 
     def jackknife_variance(self, statistic: Statistic) -> float:
         """From leaving out each group in turn, which stays honest where groups are few or unequal."""
-        if self.count < 2:
-            return 0.0
-        return float((self.count - 1) * statistic(self.sums.sum(axis=0) - self.sums).var())
+        return jackknife_variance(self.left_out(statistic)) if self.count > 1 else 0.0
+
+    def left_out(self, statistic: Statistic) -> Array:
+        """The statistic without each group in turn."""
+        total, starts = self.sums.sum(axis=0), range(0, self.count, _GROUPS_AT_ONCE)
+        return np.concatenate([statistic(total - self.sums[at : at + _GROUPS_AT_ONCE]) for at in starts])
 
     def bootstrap_variance(self, statistic: Statistic) -> float:
         """From seeded resamples of the groups, with the n / (n - 1) that the plain bootstrap lacks."""

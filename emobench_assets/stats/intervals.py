@@ -46,13 +46,13 @@ def share_interval(groups: Groups) -> Estimate:
     if groups.count == groups.samples:
         return wilson(share, groups.samples)
     independent = share * (1 - share) / groups.samples
-    return _from_variance(share, max(groups.jackknife_variance(mean), independent), groups, "Wilson by group")
+    return from_variance(share, max(groups.jackknife_variance(mean), independent), groups, "Wilson by group")
 
 
 def bootstrap_interval(groups: Groups, statistic: Statistic = mean) -> Estimate:
     """A t interval on the bootstrap's standard error, bent as Wilson's is so that it stays within 0 and 1."""
     method = "bootstrap" if groups.count == groups.samples else "bootstrap by group"
-    return _from_variance(groups.value(statistic), groups.bootstrap_variance(statistic), groups, method)
+    return from_variance(groups.value(statistic), groups.bootstrap_variance(statistic), groups, method)
 
 
 def resample_score(score: Interval, seed: int) -> Array:
@@ -73,7 +73,7 @@ def percentile_interval(value: float, resamples: Array) -> Interval:
     return Interval(value, min(float(low), value), max(float(high), value))
 
 
-def _from_variance(value: float, variance: float, groups: Groups, method: str) -> Estimate:
+def from_variance(value: float, variance: float, groups: Groups, method: str) -> Estimate:
     # Rounding can put a perfect score a hair above 1.
     value = min(max(value, 0.0), 1.0)
     spread = value * (1 - value)

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from emobench_assets.stats.groups import Array, Groups, Statistic, mean
+from emobench_assets.stats.groups import Array, Groups, Statistic, jackknife_variance, mean
 from emobench_assets.stats.intervals import t_quantile
 
 ALPHA = 0.05
@@ -85,19 +85,21 @@ def compare_samples(
     first: ArrayLike, second: ArrayLike, groups: Sequence[str], statistic: Statistic = mean, step: float = 1.0
 ) -> PairedTest:
     """Two scores from 0 to 1 on the same samples. `step` is the least by which a sample's score changes."""
-    before, after = Groups.of(first, groups), Groups.of(second, groups)
+    # As in Bonett and Price's interval, one imagined pair changes each way. Without them, models that
+    # agree on a few samples would seem surely equal, and four changed samples would be significant.
+    imagined = 2 * (step / len(groups)) ** 2
+    return compare_groups(Groups.of(first, groups), Groups.of(second, groups), statistic, imagined, 1.0)
+
+
+def compare_groups(
+    before: Groups, after: Groups, statistic: Statistic, unseen: float, limit: float
+) -> PairedTest:
+    """`unseen` is added to the variance that the jackknife finds."""
     values = before.value(statistic), after.value(statistic)
     if before.count < 2:
         return PairedTest(*values, before.samples, note="No test: the pairs are all of one group.")
-    width = before.sums.shape[1]
-    both = Groups(np.hstack([before.sums, after.sums]))
-    variance = both.jackknife_variance(
-        lambda sums: statistic(sums[..., width:]) - statistic(sums[..., :width])
-    )
-    # As in Bonett and Price's interval, one imagined pair changes each way. Without them, models that
-    # agree on a few samples would seem surely equal, and four changed samples would be significant.
-    imagined = 2 * (step / both.samples) ** 2
-    return PairedTest(*values, both.samples, (Term(variance + imagined, both.count - 1),), limit=1.0)
+    variance = jackknife_variance(after.left_out(statistic) - before.left_out(statistic))
+    return PairedTest(*values, before.samples, (Term(variance + unseen, before.count - 1),), limit=limit)
 
 
 def compare_changes(first: Array, second: Array, first_control: Array, second_control: Array) -> PairedTest:

@@ -286,10 +286,10 @@ SOURCES = Table(
     "sources",
     "Where each dataset, questionnaire and set of situations came from.",
     (
-        text("benchmark", "emobench-m, emotionbench, emobench-acl, or own."),
+        text("benchmark", "emobench-m, emotionbench, emobench-acl, eq-bench, emotion-wheels, or own."),
         EDITION,
-        text("subject", "A dataset, a questionnaire, or 'situations'."),
-        integer("size", "Its samples, items or situations."),
+        text("subject", "A dataset, a questionnaire, 'situations' or 'emotion-wheels'."),
+        integer("size", "Its samples, items, situations or words."),
         text("origin", "The folder, zip or address that it was added from."),
         text("revision", "The revision that was downloaded."),
         text("sha256", "The hash of the downloaded file."),

@@ -45,6 +45,10 @@ class Mark(StrEnum):
     """A local model got the frames' true times, where earlier releases gave it fixed or rounded ones."""
     SOUND_APART = "sound_apart"
     """A local model got the sound after the pictures, and not interleaved with them."""
+    TEXT_CUT = "text_cut"
+    """A classifier got only the start of a text that is longer than it takes."""
+    UNLIKELY_LABELS = "unlikely_labels"
+    """A local model gave all the labels together less than a tenth of its probability."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,6 +53,13 @@ Kind = Literal[
     "second_reader_failed",
     "partly_judged",
     "mixed_judge_versions",
+    "not_scored",
+    "unread_ratings",
+    "no_probabilities",
+    "zero_probability",
+    "no_human_votes",
+    "unlikely_labels",
+    "text_cut",
     "responses_left_out",
     "partial_coverage",
     "starter_data",
@@ -81,6 +88,13 @@ MEANINGS: dict[Kind, str] = {
     "second_reader_failed": "The second reader gave no usable answer for n replies.",
     "partly_judged": "The judge has scored only n of the free-text answers.",
     "mixed_judge_versions": "The judge's replies name n versions of it.",
+    "not_scored": "The home lacks the data that the dataset is scored by, such as the emotion wheels.",
+    "unread_ratings": "n replies hold no rating, and the metrics leave them out.",
+    "no_probabilities": "n replies give no probabilities, and the metrics of probabilities leave them out.",
+    "zero_probability": "n samples' gold labels have probability 0. Each adds 36.04 to the sum of the log loss.",
+    "no_human_votes": "n samples have no --human-votes, and js_distance leaves them out.",
+    "unlikely_labels": "For n samples, a local model gave all labels together under 10%. Try another prompt.",
+    "text_cut": "A classifier got only the start of n texts, which are longer than it takes.",
     "responses_left_out": "n responses were refused or unreadable. The result is not `reliable` if a situation lost"
     " most of its responses, or over 5% of all were refused.",
     "partial_coverage": "Only n of the emotions or factors were asked, so the result is not `reliable`.",
@@ -165,17 +179,17 @@ def caveats_in(row: Row) -> list[Caveat]:
 
 
 def list_caveats(metrics: pl.DataFrame, comparisons: pl.DataFrame) -> pl.DataFrame:
-    """The `caveats` table, from a dataset's headline score and a questionnaire's widest comparison."""
+    """The `caveats` table, from a dataset's scores and a questionnaire's widest comparison."""
     keys = [*RESULT_KEYS, "subject"]
-    # A judge's rows have the caveats of all others, and those on the judging.
-    scores = metrics.rename({"dataset": "subject"}).sort("judge", nulls_last=True)
     changes = comparisons.rename({"questionnaire": "subject"}).sort("scope")
-    return CAVEATS.frame(
-        {key: row[key] for key in keys} | vars(caveat)
-        for figures in (scores, changes.filter(changes["scope"].is_in(["overall", "placebo"])))
-        for row in figures.unique(keys, keep="first").sort(keys).iter_rows(named=True)
+    widest = changes.filter(changes["scope"].is_in(["overall", "placebo"])).unique(keys, keep="first")
+    found = dict.fromkeys(
+        (tuple(row[key] for key in keys), caveat)
+        for figures in (metrics.rename({"dataset": "subject"}), widest)
+        for row in figures.sort(keys, maintain_order=True).iter_rows(named=True)
         for caveat in caveats_in(row)
     )
+    return CAVEATS.frame(dict(zip(keys, values, strict=True)) | vars(caveat) for values, caveat in found)
 
 
 def starter_caveats(edition: str) -> list[Caveat]:
@@ -234,6 +248,14 @@ def request_caveats(replies: pl.DataFrame) -> Iterator[Caveat]:
         yield Caveat("no_sound", f"{n:,} of {total:,} replies are about a clip that has no sound track.", n)
     if n := int(is_marked(sent, Mark.OFF_FORM).sum()):
         yield Caveat("not_constrained", f"The server did not hold {n:,} of {total:,} replies to the form.", n)
+    if n := int(is_marked(sent, Mark.TEXT_CUT).sum()):
+        yield Caveat("text_cut", f"The model got only the start of {n:,} of {total:,} texts.", n)
+    if (n := int(is_marked(sent, Mark.UNLIKELY_LABELS).sum())) > total / 2:
+        sentence = (
+            f"For {n:,} of {total:,} samples the labels together have under 10% of the model's probability. It"
+            " would write something else first, so it may score better without --probabilities, or with another prompt."
+        )
+        yield Caveat("unlikely_labels", sentence, n)
     if (n := int(is_marked(sent, Mark.TOO_FEW_TOKENS).sum())) > total / 2:
         sentence = (
             f"The server seems to have dropped the pictures or sound: {n:,} of {total:,} replies count too"

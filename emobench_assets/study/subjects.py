@@ -127,6 +127,10 @@ class Subject(ABC):
         return False
 
     @property
+    def has_one_label(self) -> bool:
+        return False
+
+    @property
     def shared_labels(self) -> Form | None:
         """Those that all its samples have."""
         return None

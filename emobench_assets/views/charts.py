@@ -1,10 +1,10 @@
-"""The report's charts, drawn by Vega-Lite as SVG that needs no script: intervals, matrices and rounds."""
+"""The report's charts, drawn by Vega-Lite as SVG that needs no script: intervals, matrices, calibration and rounds."""
 
 import math
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from html import escape
@@ -14,7 +14,7 @@ from unicodedata import east_asian_width
 import vl_convert
 
 from emobench_assets.files.display import printable
-from emobench_assets.results.records import Figure
+from emobench_assets.results.records import CalibrationBin, Figure
 
 # From Okabe and Ito's palette. Shape or text always says what colour says. page.css has their dark counterparts.
 BLUE, ORANGE, INK, GREY, FAINT, PAPER = "#0072b2", "#d55e00", "#1c2430", "#5f6b7a", "#e6e9ee", "white"
@@ -347,6 +347,8 @@ class Matrix:
     counts: Mapping[tuple[str, str], int]
     gold: Sequence[str]
     predicted: Sequence[str]
+    is_square: bool = True
+    """False where the columns are no answers, so that a row's sum is not its number of samples."""
 
     @property
     def symbols(self) -> set[Symbol]:
@@ -365,16 +367,19 @@ class Matrix:
                 "y2": _ROW * (down + 1) - 2,
                 "centre": _LABELS + step * (across + 0.5) - 1,
                 "middle": _ROW * (down + 0.5) - 1,
-                "text": (count := self.counts.get((gold, predicted), 0)),
+                "text": _short(count := self.counts.get((gold, predicted), 0), step),
                 "share": (share := count / support[gold]),
                 "ink": "white" if share > 0.8 else INK if count else GREY,
-                "edge": INK if gold == predicted else FAINT,
+                "edge": INK if gold == predicted and self.is_square else FAINT,
             }
             for down, gold in enumerate(self.gold)
             for across, predicted in enumerate(self.predicted)
         ]
         rows = [
-            {"text": wrapped(f"{label} ({support[label]})", 22, 1)[0], "y": _ROW * (down + 0.5) - 1}
+            {
+                "text": wrapped(label + f" ({support[label]})" * self.is_square, 22, 1)[0],
+                "y": _ROW * (down + 0.5) - 1,
+            }
             for down, label in enumerate(self.gold)
         ]
         columns = [
@@ -396,9 +401,48 @@ class Matrix:
             _texts(cells, {"fontSize": 10}, x=_pixels("centre"), y=_pixels("middle"), color=_style("ink")),
             _texts(rows, labels | {"limit": _LABELS - 4}, y=y),
             _texts(columns, {"align": "left", "angle": 270, "limit": 96, "y": -5}, x=x),
-            _texts([{"text": "predicted →\ngold ↓"}], labels | {"color": GREY, "lineBreak": "\n", "y": -24}),
+            _texts(
+                [{"text": "predicted →\ngold ↓"}] * self.is_square,
+                labels | {"color": GREY, "lineBreak": "\n", "y": -24},
+            ),
         ]
         return {"layer": layers, "width": PANEL - 6, "height": _ROW * len(self.gold)}
+
+
+def _short(count: int, pixels: int) -> str:
+    """In thousands, where its digits would not fit."""
+    return f"{round(count / 1000)}k" if count >= 1000 and 6 * len(str(count)) > pixels else str(count)
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """A calibration plot: how often the top label is right, against its probability. The diagonal is perfect."""
+
+    bins: Sequence[CalibrationBin]
+
+    @property
+    def symbols(self) -> set[Symbol]:
+        return {DOT, DASHES}
+
+    def chart(self) -> Spec:
+        def axis(title: str) -> Callable[[str], Spec]:
+            return partial(
+                _number, scale={"domain": [0, 1]}, axis={"title": title, "tickCount": 5, "format": "%"}
+            )
+
+        x, y = axis("Probability of the top label"), axis("Share right")
+        most = max(each.n for each in self.bins)
+        points = [
+            DOT.mark | each.accuracy._asdict() | {"at": each.confidence, "size": 12 + 110 * each.n / most}
+            for each in self.bins
+        ]
+        diagonal = [{"from": 0, "to": 1}]
+        layers = [
+            _rules(diagonal, _DASHED, x=x("from"), y=y("from"), x2={"field": "to"}, y2={"field": "to"}),
+            _rules(points, {"color": BLUE, "strokeWidth": 1.5}, x=x("at"), y=y("low"), y2={"field": "high"}),
+            _symbols(points, x("at"), y("value")),
+        ]
+        return {"layer": layers, "width": PANEL - 70, "height": PANEL - 130}
 
 
 _HEIGHT = 130

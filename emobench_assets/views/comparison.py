@@ -7,6 +7,7 @@ from functools import cached_property
 
 from emobench_assets.datasets.datasets import Datasets
 from emobench_assets.datasets.metrics import headline_metric
+from emobench_assets.errors import InputError
 from emobench_assets.files.display import Cell, DisplayTable, count, listed
 from emobench_assets.results.choice import Distinctions
 from emobench_assets.results.compare import Comparison, Difference
@@ -18,6 +19,7 @@ from emobench_assets.views.wording import (
     interval,
     joined,
     number,
+    p_phrase,
     p_value,
     subject_heading,
     system_start,
@@ -28,10 +30,26 @@ _SCOPES = ("scenario", "dimension", "category")
 
 
 def _scales(rows: Sequence[Difference]) -> Iterator[str]:
-    if any(row.scope == "scenario" for row in rows):
-        yield "Scores are from 0 to 100."
+    scales = {row.scale: None for row in rows if row.scale and row.scope == "scenario"}
+    plain = [scale.title for scale in scales if not scale.is_share]
+    if len(plain) < len(scales):
+        yield f"Scores are from 0 to 100{f', except for {listed(plain)}' if plain else ''}."
+    yield from _directions(rows)
     if any(row.scope == "category" for row in rows):
         yield "A questionnaire's figure is how far the situations moved the score from that with no situation."
+
+
+def _directions(rows: Sequence[Difference]) -> Iterator[str]:
+    if losses := dict.fromkeys(row.scale.title for row in rows if row.scale and row.scale.is_loss):
+        yield f"For {listed(losses)}, lower is better."
+
+
+def _names_measure(row: Difference, datasets: Datasets) -> bool:
+    """Accuracy and the judge's score go without saying, where they are the dataset's main metric."""
+    dataset = datasets[row.subject]
+    return row.measure != headline_metric(dataset) or not (
+        dataset.task.has_one_label or dataset.task.is_judged
+    )
 
 
 def _unsaid(ids: Sequence[EvaluationId], distinctions: Distinctions) -> Iterator[str]:
@@ -49,7 +67,7 @@ def _system_messages(comparisons: Sequence[Comparison]) -> list[str]:
 
 def _form(row: Difference) -> str:
     """Some questionnaires' scales have only a few steps."""
-    return ".2f" if row.scope == "category" else ".1f"
+    return row.scale.form if row.scale else ".2f"
 
 
 def _detectable(row: Difference) -> str:
@@ -85,6 +103,7 @@ class TwoSides:
         ] or ["No difference is clear, as none has p ≤ 0.05. More samples may still show one."]
         legend = [
             *_scales([row for row in rows if row.scope == "category"]),
+            *_directions(rows),
             f"p: paired t-test{self._correction}.",
             "detectable: minimum detectable difference at 80% power." if any(map(_detectable, rows)) else "",
         ]
@@ -98,7 +117,7 @@ class TwoSides:
         has_detectable = any(map(_detectable, self.comparison.differences))
 
         def cells(row: Difference) -> dict[str, object]:
-            form, unit = _form(row), "" if row.scope == "category" else "%"
+            form, unit = _form(row), row.scale.unit if row.scale else ""
             return {
                 self._heading: self._name(row),
                 "A": f"{row.a:{form}}{unit}",
@@ -166,7 +185,8 @@ class TwoSides:
         return f", with Holm's correction over {tests} tests" if tests > 1 else ""
 
     def _gap(self, row: Difference) -> str:
-        return f"{self._name(row)} by {abs(row.diff):{_form(row)}} points"
+        unit = "" if row.scale and not row.scale.is_share else " points"
+        return f"{self._name(row)} by {abs(row.diff):{_form(row)}}{unit}"
 
     def _caveats(self) -> list[str]:
         by_note = grouped(self.comparison.differences, lambda row: row.note)
@@ -174,7 +194,8 @@ class TwoSides:
 
     def _name(self, row: Difference) -> str:
         if row.scope == "scenario":
-            return self.datasets[row.subject].title
+            title = self.datasets[row.subject].title
+            return f"{title} {row.measure}" if _names_measure(row, self.datasets) else title
         return f"{row.subject} {row.measure}" if row.scope == "category" else row.subject
 
 
@@ -190,15 +211,15 @@ class _Column:
         return [self.first.a, *(difference.b if difference else None for difference in self.differences[1:])]
 
     def cell(self, row: int) -> Cell:
-        """The highest score is bold. A change of feeling has no best."""
-        value, difference, is_score = self.values[row], self.differences[row], self.first.scope != "category"
-        highest = max(value for value in self.values if value is not None)
+        """The best score is bold. A change of feeling has no best."""
+        value, difference, scale = self.values[row], self.differences[row], self.first.scale
+        best = max((value for value in self.values if value is not None), key=scale.merit) if scale else None
         return Cell(
-            number(value, ".1f" if is_score else "+.1f"),
+            number(value, scale.form if scale else "+.1f"),
             mark=(_HIGHER if difference.diff > 0 else _LOWER)
             if difference and difference.significant
             else "",
-            is_bold=is_score and value is not None and round(value - highest, 9) == 0,
+            is_bold=best is not None and value is not None and round(value - best, 9) == 0,
         )
 
 
@@ -337,13 +358,14 @@ class SeveralModels:
         columns: list[_Column] = []
         for key in sorted(found, key=lambda key: (_SCOPES.index(key[0]), order.get(key[1], 0), key)):
             scope, subject, measure = key
-            is_stand_in = scope == "scenario" and measure != headline_metric(self.datasets[subject])
-            title = f"{subject} {measure}" if scope == "category" or is_stand_in else subject
+            first = next(iter(found[key].values()))
+            is_named = scope == "category" or (scope == "scenario" and _names_measure(first, self.datasets))
+            title = f"{subject} {measure}" if is_named else subject
             # A dataset of the user's own may bear any name.
             if title in (*RESULT_KEYS, "note", *(column.title for column in columns)):
                 title = f"{title} ({scope})"
             by_row = [found[key].get(row) for row in range(len(self.names))]
-            columns.append(_Column(title, next(iter(found[key].values())), by_row))
+            columns.append(_Column(title, first, by_row))
         return columns
 
 
@@ -355,6 +377,28 @@ def present(
         return TwoSides(comparisons[0], datasets)
     ids = [comparisons[0].pairs[0][0], *(comparison.pairs[0][1] for comparison in comparisons)]
     return SeveralModels(list(map(_with_whole_variant, names, ids)), comparisons, datasets)
+
+
+def worse_sentences(names: Sequence[str], comparisons: Sequence[Comparison]) -> list[str]:
+    """For a gate: where a later side is significantly worse than the first. It never passes for want of a test."""
+    found = []
+    for name, comparison in zip(names[1:], comparisons, strict=True):
+        for row in comparison.differences:
+            if row.is_worse:
+                figures = f"{row.b:{_form(row)}} against {row.a:{_form(row)}}, {p_phrase(row.p or 0)}"
+                found.append(f"{name} is worse than {names[0]} on {row.subject}: {row.measure} {figures}.")
+            elif row.reads_worse:
+                found.append(
+                    f"{name} is worse than {names[0]} on {row.subject}: more of its replies hold no answer."
+                )
+    if not found:
+        if untested := dict.fromkeys(name for comparison in comparisons for name in comparison.untested):
+            raise InputError(
+                f"{listed(untested)} could not be tested. Name the datasets to test with --dataset."
+            )
+        if not all(any(row.scale for row in comparison.differences) for comparison in comparisons):
+            raise InputError("A change of feeling has no better or worse. --fail-if-worse needs a dataset.")
+    return found
 
 
 def _with_whole_variant(name: str, id_: EvaluationId) -> str:

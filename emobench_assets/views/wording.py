@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
+from emobench_assets.datasets.measures import measure_of
 from emobench_assets.files.display import Cell, count
 
 if TYPE_CHECKING:
@@ -17,18 +18,30 @@ ONE_BY_ONE = 4
 PLAIN_TERMS = {"variant": "Setup", "edition": "Data"}
 """A table for a paper says how its figures were made, in these words where its reader has not met the terms."""
 
+CALIBRATION_CAPTION = (
+    "The samples are put in ten bins by the probability of their top label, and a larger dot holds more of them."
+    " A dot below the diagonal shows a model that is too sure of itself."
+)
 _SYSTEM_START = 60
-_METRIC_TITLES = {
-    "f1_score": "F1",
-    "avg_bleu": "BLEU",
-    "avg_rouge": "ROUGE",
-    "judge_score": "judge's score",
-    "failure_share": "share of unreadable replies",
-}
 
 
 def metric_title(name: str) -> str:
-    return _METRIC_TITLES.get(name, name)
+    return measure_of(name).title
+
+
+def metric_heading(name: str) -> str:
+    return (title := metric_title(name))[0].upper() + title[1:]
+
+
+def score_text(metric: str, value: float | None) -> str:
+    """Such as `52.4%` or `0.612`; empty if there is none."""
+    measure = measure_of(metric)
+    return "" if value is None else f"{measure.factor * value:{measure.form}}{measure.unit}"
+
+
+def score_cell(metric: str, figure: Figure | None, sign: str = "") -> Cell:
+    """A figure of the tables, in the units in which its metric is shown."""
+    return figure_cell(figure and figure.shown(metric), sign + measure_of(metric).form)
 
 
 def subject_heading(subjects: Iterable[str], datasets: Collection[str]) -> str:
@@ -51,11 +64,11 @@ def figure_cell(figure: Figure | None, form: str = ".1f") -> Cell:
     return Cell(format(figure.value, form), interval(figure, form)) if figure else Cell(MISSING)
 
 
-def movement(change: Figure, up: str, down: str) -> str:
+def movement(change: Figure, up: str, down: str, form: str = ".1f") -> str:
     """Such as `falls by 12.0 (8.1 to 15.9)`, with the verbs `up` and `down`."""
     if change.value > 0:
-        return f"{up} by {figure_cell(change)}"
-    return f"{down} by {figure_cell(change.times(-1))}"
+        return f"{up} by {figure_cell(change, form)}"
+    return f"{down} by {figure_cell(change.times(-1), form)}"
 
 
 def points(share: float | None) -> float | None:

@@ -13,12 +13,12 @@ from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.emobench_m.datasets import DATASETS
-from emobench_assets.datasets.metrics import (
+from emobench_assets.datasets.schema import CONFUSION, LABEL_METRICS, METRICS
+from emobench_assets.datasets.score_tables import (
     compute_confusion,
     compute_label_metrics,
     compute_metrics,
 )
-from emobench_assets.datasets.schema import CONFUSION, LABEL_METRICS, METRICS
 from emobench_assets.datasets.tasks.classification import Classification
 from emobench_assets.datasets.tasks.generation import Generation
 from emobench_assets.stats.label_counts import label_scores
@@ -214,12 +214,12 @@ from emobench_assets.results import ablations
 from emobench_assets.datasets.emobench_m import leaderboard
 from emobench_assets.questionnaires import alignment, comparison
 from emobench_assets.questionnaires import alignment
-from emobench_assets.datasets import metrics
+from emobench_assets.datasets import score_tables
 from emobench_assets.stats.label_counts import label_scores
 from emobench_assets_tests.results.results import *
-leaderboard.build_leaderboard(metrics.compute_metrics(NO_PREDICTIONS, NO_JUDGMENTS, DATASETS, None))
-metrics.compute_label_metrics(NO_PREDICTIONS, DATASETS)
-metrics.compute_confusion(NO_PREDICTIONS, DATASETS)
+leaderboard.build_leaderboard(score_tables.compute_metrics(NO_PREDICTIONS, NO_JUDGMENTS, DATASETS, None))
+score_tables.compute_label_metrics(NO_PREDICTIONS, DATASETS)
+score_tables.compute_confusion(NO_PREDICTIONS, DATASETS)
 figures = alignment.human_figures(), alignment.published_scores()
 alignment.compute_alignment(comparison.compare_with_control(NO_SCORES), *figures)
 frame = predictions([1, 0, 1])

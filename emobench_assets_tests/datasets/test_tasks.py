@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import pytest
 
-from emobench_assets.datasets.metrics import MeanScore
+from emobench_assets.datasets.metrics import MeanScore, each_pair
 from emobench_assets.datasets.tasks import USER_TASKS
 from emobench_assets.datasets.tasks.base import UserTask
 from emobench_assets.datasets.user import adding, definitions
@@ -36,7 +36,9 @@ class Stars(UserTask):
 
     @property
     def metrics(self):
-        return [MeanScore("nearness", lambda given, gold: 1 - abs(int(given) - int(gold)) / self.most)]
+        return [
+            MeanScore("nearness", each_pair(lambda given, gold: 1 - abs(int(given) - int(gold)) / self.most))
+        ]
 
     def gold(self, text):
         return text if text.isdigit() and int(text) <= self.most else None

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emobench_assets.datasets.predictions import majority
+from emobench_assets.datasets.tasks.choice import Choice
 from emobench_assets.runs.forecast import forecast
 from emobench_assets.runs.worklists import bought_in, reused_in
 from emobench_assets_tests.support.lab import PRICE, entry
@@ -33,7 +34,7 @@ def test_the_commonest_readable_label_wins_and_a_tie_goes_to_the_earliest(labels
         {"status": "ok" if own else "unparsed", "predicted": own, "reply": n} for n, own in enumerate(labels)
     ]
     wanted = next((label for label, _ in Counter(filter(None, labels)).most_common(1)), None)
-    found = majority(votes)
+    found = majority(votes, Choice((("a", "b", "c"),)))
     assert (found["predicted"], found["reply"]) == (wanted, labels.index(wanted))
 
 

@@ -34,6 +34,9 @@ GRAPH = {
     "reader_replies": "replies",
     "predictions": "annotations reader_replies replies",
     "votes": "predictions",
+    "probabilities": "predictions",
+    "calibration": "predictions",
+    "errors": "predictions",
     "judge_replies": "predictions",
     "judgments": "judge_replies predictions",
     "metrics": "annotations judgments predictions",
@@ -112,6 +115,8 @@ def test_each_table_is_made_from_its_declared_inputs_alone(user, server):
     for round_ in ("one", "two"):
         user.run("run", *ASKED, "--dataset", "own", "--round", round_)
     user.run("run", "--dataset", "own", "--modalities", "text", "--votes", 2, "--robustness", "--yes")
+    add_dataset(Catalog(home), "sets", own_file, Columns("label"), multi_label=True)
+    user.run("run", "--dataset", "sets", "--modalities", "text")
     sources, warehouse = Sources(Workspace(home), lambda pairs: None), Warehouse(home)
 
     def load(name):

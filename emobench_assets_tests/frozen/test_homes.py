@@ -56,9 +56,9 @@ def assert_frozen_figures(user, name, but=None):
         # A later version may add columns, and rows for further metrics.
         assert frozen["columns"].items() <= columns.items(), table
         chosen = f"SELECT {', '.join(map(json.dumps, frozen['compared']))} FROM {table}"
-        if table == "metrics":
-            metrics = {row[frozen["compared"].index("metric")] for row in frozen["rows"]}
-            chosen += f" WHERE metric IN {tuple(metrics)}"
+        if (column := {"metrics": "metric", "drift": "measure"}.get(table)) and frozen["rows"]:
+            metrics = {row[frozen["compared"].index(column)] for row in frozen["rows"]}
+            chosen += f" WHERE {column} IN {tuple(metrics)}"
         rows = user.sql(f"SET TimeZone = 'UTC'; SELECT to_json(whole) FROM ({chosen}) whole")
         found = in_order(json.loads(row).values() for (row,) in rows)
         assert found == [list(map(close, row)) for row in in_order(frozen["rows"])], (

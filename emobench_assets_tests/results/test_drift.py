@@ -50,7 +50,7 @@ def test_an_unchanged_noisy_model_raises_an_alarm_in_at_most_7_percent_of_rounds
             answered.append(responses(*statuses, **keys))
             scored += [noisy_scores(random, effects, controls, category=own, **keys) for own in "PN"]
     found = drift(order, labelled, (), answered, scored)
-    assert found["p"].count() == 150 * (2 * 4 + 2 * 3)
+    assert found["p"].count() == 150 * (2 * 6 + 2 * 3)
     assert found.filter("changed")["round"].n_unique() <= 0.07 * 150
 
 
@@ -62,7 +62,8 @@ def test_only_the_round_in_which_a_steady_model_changes_is_flagged():
         [predictions(HALF * (not moved[name]), round=name) for name in order],
         scores=[scores([10] * 3, [[20 + 5 * moved[name]]] * 12, round=name) for name in order],
     )
-    assert alarms(found) == [("x", name) for name in ("accuracy", "precision", "f1_score", "Negative")]
+    measures = "accuracy", "precision", "f1_score", "macro_f1", "macro_recall", "Negative"
+    assert alarms(found) == [("x", name) for name in measures]
     assert found.filter(measure="accuracy").select(
         "round", "previous_round", "previous_value", "diff"
     ).rows() == [*(("y", "z", 0.5, 0), ("x", "y", 0.5, -0.5), ("w", "x", 0, 0))]

@@ -91,7 +91,7 @@ def test_a_pack_gives_the_same_tables_in_another_home_and_holds_nothing_private(
         return {name: user.sql(f"FROM {name} ORDER BY ALL") for name in TABLES.keys() - {"sources"}}
 
     before = tables()
-    assert [name for name, found in before.items() if not found] in ([], ["ablations"])
+    assert {name for name, found in before.items() if not found} <= {"ablations", "errors"}
     assert "may quote the data" in user.run("pack", "paper.zip").err
     text = "".join(files_of("paper.zip").values())
     private = (

@@ -12,7 +12,7 @@ from emobench_assets.stats.intervals import (
     share_interval,
     wilson,
 )
-from emobench_assets.stats.label_counts import mark_labels, weighted_statistic
+from emobench_assets.stats.label_counts import mark_labels, of_marks, weighted
 from emobench_assets_tests.stats.textbook import wilson_ends
 
 TRIALS = 1500
@@ -108,7 +108,7 @@ def test_weighted_label_scores_are_covered(metric, design):
         names, p = draw_skill(random, DESIGNS[design])
         gold = random.choice(3, len(p), p=shares)
         marks = mark_labels(labels[gold].tolist(), labels[(gold + random.binomial(1, 1 - p)) % 3].tolist())
-        return bootstrap_interval(Groups.of(marks, names), weighted_statistic(metric))
+        return bootstrap_interval(Groups.of(marks, names), of_marks(weighted, metric))
 
     assert_covers(truth, [trial() for _ in range(TRIALS // 2)])
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emobench_assets.datasets.emobench_m.datasets import DATASETS
-from emobench_assets.datasets.metrics import accuracy_row, with_groups
+from emobench_assets.datasets.metrics import Accuracy, Scoring, with_groups
 from emobench_assets.errors import InputError
 from emobench_assets.questionnaires.comparison import compare_with_control
 from emobench_assets.questionnaires.keys import KEYS
@@ -71,7 +71,8 @@ def test_a_fifth_of_ravdess_has_an_interval_that_holds_the_full_accuracy(referen
     frame, held = with_groups(DATASETS["RAVDSS_speech"], frame), []
     paths = frame.select("expected", "sample_id").rows()
     for seed in range(SEEDS):
-        row = accuracy_row("accuracy", frame[Draw.of("20%", seed).take(range(len(paths)), paths.__getitem__)])
+        drawn = frame[Draw.of("20%", seed).take(range(len(paths)), paths.__getitem__)]
+        (row,) = Accuracy("accuracy", lambda _: {}).rows(Scoring(drawn))
         held.append(row["n"] == 288 and row["ci_low"] <= full <= row["ci_high"])
     print(f"RAVDESS: {sum(held) / len(held):.1%}")
     assert sum(held) >= 0.93 * len(held)

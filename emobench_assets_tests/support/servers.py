@@ -6,6 +6,7 @@ It prints its URL; GET /stats then tells how many calls were answered, and betwe
 
 import argparse
 import json
+import math
 import socket
 import socketserver
 import struct
@@ -39,8 +40,28 @@ class Upload:
     is_requests: bool = False
 
 
+class Tokens(list):
+    """A reply as a list of its tokens, each with the probabilities of the likeliest tokens at its place."""
+
+    def __str__(self):
+        return "".join(token for token, _ in self)
+
+    def logprobs(self, most):
+        def entry(token, shares):
+            return {
+                "token": token,
+                "logprob": math.log(shares.get(token, 1e-30)),
+                "bytes": list(token.encode()),
+            }
+
+        def top(shares):
+            return [entry(token, shares) for token in sorted(shares, key=shares.get, reverse=True)[:most]]
+
+        return {"content": [entry(token, shares) | {"top_logprobs": top(shares)} for token, shares in self]}
+
+
 class ModelServer:
-    """`answer(text)` gives a reply's text, which is billed as 100 tokens in and 10 out.
+    """`answer(text)` gives a reply's text or Tokens, which is billed as 100 tokens in and 10 out.
 
     `fault(call)` may return Error, Raw, RESET, STALL, QUOTA or a bare status instead of None.
     `key` and `models`, if given, are the only ones accepted. A `reasoning` model rejects `temperature`
@@ -157,7 +178,10 @@ class ModelServer:
                 return fault
             if self.latency and not call.batch:
                 time.sleep(self.latency)
-            reply = Raw(200, wire.reply(call.model, self.answer(call.text)))
+            answer = self.answer(call.text)
+            reply = Raw(200, wire.reply(call.model, str(answer)))
+            if isinstance(answer, Tokens) and call.body.get("logprobs"):
+                reply.body["choices"][0]["logprobs"] = answer.logprobs(call.body["top_logprobs"])
             call.answered = time.time()
             return reply
         finally:

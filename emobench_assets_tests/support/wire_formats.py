@@ -102,7 +102,7 @@ class OpenAI:
     def read(call, server):
         body = call.body
         known = "model messages temperature max_tokens max_completion_tokens top_p seed n stop stream user"
-        known += " stream_options reasoning_effort response_format service_tier"
+        known += " stream_options reasoning_effort response_format service_tier logprobs top_logprobs"
         known += " top_k chat_template_kwargs mm_processor_kwargs"  # vLLM's.
         only(body, known, "Unrecognized request argument supplied: {}")
         require(body.get("messages"), "Missing required parameter: 'messages'.")

@@ -9,7 +9,6 @@ from emobench_assets.cli.shared.hints import hint, price_advice, print_next
 from emobench_assets.cli.shared.next_step import step_after
 from emobench_assets.cli.shared.output import display, print_lines
 from emobench_assets.files.display import Cell, DisplayTable, count
-from emobench_assets.results.choice import score_metrics
 from emobench_assets.results.health import health_warnings
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import Change, EvaluationId, Metric, Robustness, Slice, by_id, grouped
@@ -18,10 +17,19 @@ from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reus
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.store.table import STARTER, STARTER_NOTE
-from emobench_assets.views.wording import dollars, interval, number, robustness_sentence
+from emobench_assets.views.wording import (
+    dollars,
+    interval,
+    number,
+    robustness_sentence,
+    score_cell,
+    score_text,
+)
 from emobench_assets.workspace import Workspace
 
 _MOST_SLICES = 20
+_MINOR_METRICS = ("accuracy_answered", "precision", "recall", "f1_score", "macro_precision", "avg_bleu")
+"""The summary leaves these to the tables, and also the macro scores of a scenario of EmoBench-M."""
 _number = partial(number, missing="")
 _CONTROL_MEANS = """
     SELECT questionnaire, category, format('{:.1f}', avg(score)), count(*)
@@ -121,22 +129,25 @@ def _print_datasets(results: Results, ids: Sequence[EvaluationId]) -> None:
     rows, notes, of_evaluation = [], [], by_id(results.read(Metric, ids))
     for id_ in filter(of_evaluation.__contains__, ids):
         dataset, metrics = results.datasets[id_.subject], {row.metric: row for row in of_evaluation[id_]}
-        for row in filter(None, map(metrics.get, (*score_metrics(dataset), "avg_bert"))):
+        names = (each.name for each in dataset.task.metrics if each.name not in _MINOR_METRICS)
+        for row in filter(None, map(metrics.get, names)):
+            if dataset.dimension and row.metric.startswith("macro"):
+                continue
             rows.append(
                 [
                     Cell(id_.subject, note=row.note),
                     row.metric,
-                    f"{row.score.value:.1%}" if row.score else "",
-                    interval(row.score and row.score.in_points),
-                    _number(row.chance, ".1%"),
+                    score_text(row.metric, row.score and row.score.value),
+                    score_cell(row.metric, row.score).interval,
+                    score_text(row.metric, row.chance),
                     row.n,
                     f"{row.n / metrics['coverage'].n:.1%}",
-                    _number(row.majority, ".1%"),
+                    score_text(row.metric, row.majority),
                 ]
             )
-        if dataset.task.has_labels and (unreadable := results.evaluations[id_].unreadable):
+        if dataset.task.unread_note and (unreadable := results.evaluations[id_].unreadable):
             counted = count(unreadable, "reply has", "replies have")
-            notes.append(f"{id_.subject}: {counted} no readable label. Such a reply counts as wrong.")
+            notes.append(f"{id_.subject}: {counted} no readable {dataset.task.unread_note}")
     header = ["dataset", "metric", "score", "95% interval", "chance", "n", "coverage", "commonest label"]
     _print(header, rows, notes)
 
@@ -147,14 +158,21 @@ def _print_slices(slices: Sequence[Slice]) -> None:
             row.id.subject,
             row.field,
             row.label,
-            f"{row.accuracy.value:.1%}",
-            interval(row.accuracy.in_points),
+            score_text(row.metric, row.score and row.score.value),
+            score_cell(row.metric, row.score).interval,
             row.n,
         ]
         for row in slices[:_MOST_SLICES]
     ]
     more = len(slices) - len(rows)
-    header = ["dataset", "slice", "value", "accuracy", "95% interval", "n"]
+    header = [
+        "dataset",
+        "slice",
+        "value",
+        " or ".join(dict.fromkeys(row.metric for row in slices)),
+        "95% interval",
+        "n",
+    ]
     _print(header, rows, [f"The table `slices` has {more:,} more."] if more else [])
 
 

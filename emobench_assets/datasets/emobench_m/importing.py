@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from emobench_assets.datasets.annotations import sample_sources, samples_of
@@ -66,6 +66,7 @@ def read_predictions(
                 "status": result.status or (OK if result.predicted else "empty"),
                 "reply": result.reply,
                 "is_matched": sample is not None,
+                **({"probabilities": result.probabilities} if result.probabilities else {}),
             },
         )
         for result, sample in pairs
@@ -118,12 +119,17 @@ def _matched(
             f"{path}: every prediction is blank. If they are formulas, save the file with their values."
         )
     answers = {answer for result in results for answer in (result.expected, result.predicted) if answer}
-    codes = _codes(path, columns, dataset, set(map(gold_key, answers)))
+    parts = dataset.task.written_parts
+    codes = _codes(path, columns, dataset, {gold_key(part) for answer in answers for part in parts(answer)})
 
-    def named(answer: str) -> str:
+    def name(part: str) -> str:
         # A transformers pipeline writes LABEL_0 for 0.
-        key = gold_key(answer) if codes else ""
-        return codes.get(key) or codes.get(key.removeprefix("label_"), answer)
+        return codes.get(key := gold_key(part)) or codes.get(key.removeprefix("label_"), part)
+
+    @cache
+    def named(answer: str) -> str:
+        written = list(parts(answer)) if codes else []
+        return answer if (names := list(map(name, written))) == written else dataset.task.joined(names)
 
     matched = [
         (
@@ -234,16 +240,31 @@ def _report_unknown_labels(
         for record, answer, label in given
         if not (label or any(map(is_missing, answer.split(JOINT))))
     ]
-    if not unknown:
-        return
+    task = dataset.task
+    strays = (
+        (record, part) for record, answer, _ in given if has_codes for part in task.written_parts(answer)
+    )
     # They may count from 1 where the dataset's count from 0, so that the others stand for the wrong labels.
-    for record, answer in (pair for pair in unknown if has_codes and is_code(pair[1])):
+    for record, answer in (pair for pair in strays if is_code(pair[1]) and not task.gold(pair[1])):
         raise record.error(
             f"{quoted(answer)} is no code of {dataset.name}, so the file may number the labels in another way."
             " Write the labels' names, or leave this prediction blank."
         )
+    if not unknown:
+        return
     record, first = unknown[0]
-    if not any(label for *_, label in given) and all(is_code(text) or is_number(text) for _, text in unknown):
+    is_all = not any(label for *_, label in given)
+    if not task.has_labels:
+        if is_all:
+            raise record.error(
+                f"{quoted(first)} is no answer for {dataset.name}, and nor is any other. {task.gold_advice}"
+            )
+        message = "%s: %d predictions are no answer for %s, such as %s, and count as unread."
+        log.warning(message, path, len(unknown), dataset.name, quoted(first))
+        return
+    if is_all and all(
+        is_code(part) or is_number(part) for _, text in unknown for part in task.written_parts(text)
+    ):
         way_out = (
             "Write the labels' names, or add the dataset again with their codes, as in --labels 1=ironic 2=literal."
             if dataset.benchmark == OWN and dataset.has_one_label_set

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 CLIP_KEYS = ("video", "modal_path")
 NAME_THE_COLUMN = "name the column of predictions with --prediction"
+_PROBABILITIES = "probabilities"
+_ROUNDING = 0.02
 _BETWEEN_HALVES = re.compile(r"[+,;/|]")
 
 
@@ -70,6 +73,8 @@ class ResultColumns:
         usual = [*expected, *(() if self.id else ("id", *CLIP_KEYS)), *(() if self.prediction else predicted)]
         named = set(map(field_name, self.named.values()))
         fields = {key: record.fields[key] for key in usual if key in record.fields and key not in named}
+        if re.match(r"\s*\{", str(record.fields.get(_PROBABILITIES))):
+            fields[_PROBABILITIES] = record.fields[_PROBABILITIES]
         if self.id:
             fields["id"] = record.text(self.id)
         if self.prediction:
@@ -120,6 +125,7 @@ class Result:
     sample_id: str | None = None
     status: str | None = None
     reply: str | None = None
+    probabilities: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -156,6 +162,15 @@ def read_results(
 ) -> ResultFile:
     """A file of any format, checked against its dataset, which is inferred where that is beyond doubt."""
     records = _some(path, columns.read(path, _KEYS, options))
+    if dataset and not columns.named:
+        records = _by_id(str(path), records, dataset.task.result_format)
+    likely = (
+        [dataset]
+        if dataset
+        else [stated_dataset(records, datasets), *datasets_pointed_to(Path(path), (), datasets)]
+    )
+    if any(each and each.task.takes_lists for each in likely):
+        records = [record.with_lists_as_text() for record in records]
     if columns.named:
         dataset = dataset or only_dataset(Path(path), map(columns.clip_or_id, records), datasets)
         form = dataset.task.result_format
@@ -183,6 +198,19 @@ def read_results(
     return ResultFile(dataset, checked, [sample for _, sample in matched])
 
 
+def _by_id(place: str, records: list[Record], form: ResultFormat) -> list[Record]:
+    """A record for each entry, if the file is one JSON object of replies by the samples' ids."""
+    first, *others = records
+    is_map = not others and len(first.fields) > 1 and first.fields.keys().isdisjoint(("id", *_KEYS))
+    if not (is_map and len(form.predicted) == 1 and first.place.rpartition(", ")[2].startswith("line")):
+        return records
+    entries = (
+        {"id": id_, form.predicted[0]: reply}
+        for id_, reply in zip(first.original, first.fields.values(), strict=True)
+    )
+    return [Record(f"{place}, entry {quoted(entry['id'])}", entry, tuple(entry)) for entry in entries]
+
+
 def write_results(
     path: Path | str, dataset: Dataset, predictions: pl.DataFrame, columns: Mapping[str, Row] = {}
 ) -> None:
@@ -196,7 +224,7 @@ def write_results(
 
 def _led_by(columns: Row, record: Row) -> Row:
     """A column is renamed if an import would take it for one of its own. An empty clip goes last."""
-    led, taken = {"id": record["id"]}, {*_KEYS, *record}
+    led, taken = {"id": record["id"]}, {*_KEYS, _PROBABILITIES, *record}
     for name, value in columns.items():
         while field_name(name) in taken:
             name = f"sample_{name}"
@@ -219,6 +247,7 @@ def _as_record(row: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
         "id": row["sample_id"],
         "status": row["status"],
         "reply": row["reply"],
+        **({_PROBABILITIES: json.loads(row[_PROBABILITIES])} if row[_PROBABILITIES] else {}),
     }
 
 
@@ -346,10 +375,33 @@ def _checked(record: Record, result: Result, dataset: Dataset | None) -> Result:
     label = predicted and dataset.task.imported(predicted)
     if predicted and not label and any(map(is_missing, predicted.split(JOINT))):
         return replace(result, expected=expected, predicted=None, status=_status(record, None))
-    if predicted and not label and not dataset.task.has_labels:
+    if predicted and not dataset.task.has_one_label:
         # An unknown label is simply wrong, and shows in the confusion matrix. Other metrics could not score it.
-        return replace(result, expected=expected, predicted=None, status="unparsed")
-    return replace(result, expected=expected, predicted=label or predicted)
+        reply = result.reply or record.optional_text(*SINGLE_ANSWER.predicted)
+        return replace(
+            result, expected=expected, predicted=label, status=OK if label else "unparsed", reply=reply
+        )
+    return replace(
+        result, expected=expected, predicted=label or predicted, probabilities=_probabilities(record, dataset)
+    )
+
+
+def _probabilities(record: Record, dataset: Dataset) -> dict[str, float] | None:
+    if not (dataset.task.has_one_label and (given := record.nested(_PROBABILITIES))):
+        return None
+    shares: list[Any] = list(given.values()) if isinstance(given, dict) else [None]
+    if (
+        not all(type(share) in (int, float) and share >= 0 for share in shares)
+        or abs(sum(shares) - 1) > _ROUNDING
+    ):
+        raise record.error(
+            f'"{_PROBABILITIES}" must give each label a number, as {{"joy": 0.9, ...}}, with a sum of 1.'
+        )
+    for name in (name for name in given if dataset.task.imported(name) is None):
+        raise record.error(
+            f'"{_PROBABILITIES}" has {quoted(name)}, which is no label of {dataset.name}. Rename it.'
+        )
+    return dict(given)
 
 
 # The second field of a RAVDESS name is 01 for speech and 02 for song.

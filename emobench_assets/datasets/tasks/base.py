@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from emobench_assets.files.records import Record
@@ -15,6 +16,7 @@ from emobench_assets.llm.status import split_reply
 
 if TYPE_CHECKING:
     from emobench_assets.datasets.metrics import Metric
+    from emobench_assets.store.catalog import Catalog
 
 JOINT = Form.JOINT
 """Joins the parts of an answer to several questions: "happy + neutral"."""
@@ -39,10 +41,23 @@ class ReaderPrompt(NamedTuple):
     """What a second reader is told of a task."""
 
     choices: str
-    form: Form
+    form: Form | None
     none: str
     """Its word for a reply that gives no answer."""
     about: str = ""
+    line: str = ""
+    """What its reply should look like, where the form does not show that."""
+
+
+class ErrorView(NamedTuple):
+    """How a task's `cells` are laid out as a matrix."""
+
+    title: str
+    caption: str
+    rows: Labels
+    columns: Labels
+    is_square: bool = True
+    """Whether the columns are the model's answers, so that those like their row's are right."""
 
 
 class StandIn(NamedTuple):
@@ -60,16 +75,24 @@ class Task(ABC):
     also goes into journal keys, and may never change.
     """
 
+    kind: ClassVar[str] = "labels"
+    """Its name in messages and, for a dataset of the user's own, in the catalog."""
     has_labels: ClassVar[bool] = False
-    """Whether the answer is chosen from lists, which can be reordered, voted on and read by a second reader."""
+    """Whether the answer is chosen from lists, which can be reordered and voted on. It is then right or wrong."""
     has_one_label: ClassVar[bool] = False
     """Whether it is exactly one from each list, so that the labels have probabilities."""
     has_one_label_set: ClassVar[bool] = False
-    """Whether all samples share those lists, so that there are scores by label and a confusion matrix."""
+    """Whether all samples share those lists, so that there are scores by label."""
     has_letters: ClassVar[bool] = False
     """Whether the prompt lists the labels under letters."""
     is_judged: ClassVar[bool] = False
     """Whether a judge scores the answer against a written reference. It is then neither right nor wrong."""
+    takes_lists: ClassVar[bool] = False
+    """Whether a file may hold an answer as a list or an object."""
+    if_unread: ClassVar[str | None] = None
+    """The answer that a reply without one counts as."""
+    unread_note: ClassVar[str] = ""
+    """Ends the sentence "3 replies have no readable ...", where no caveat says so."""
     stand_in: ClassVar[StandIn | None] = None
     gold_title: ClassVar[str] = "Gold label"
     list_names: ClassVar[tuple[str, ...]] = ("",)
@@ -103,6 +126,11 @@ class Task(ABC):
         """How a prompt of ours asks for the answer."""
         return ""
 
+    @property
+    def missing(self) -> str | None:
+        """What the home lacks to score it, and how to get that."""
+        return None
+
     def form(self) -> Form | None:
         """The replies that constrained decoding allows; None for any."""
         return None
@@ -121,6 +149,40 @@ class Task(ABC):
     def imported(self, text: str) -> str | None:
         """The answer that a prediction in a result file stands for; None if it does not fit the task."""
         return self.gold(text)
+
+    def written_parts(self, text: str) -> Sequence[str]:
+        """The labels or codes in a file's cell, as they are written."""
+        return (text,)
+
+    def parts(self, answer: str) -> Sequence[str]:
+        """The labels in an answer."""
+        return (answer,)
+
+    def joined(self, parts: Iterable[str]) -> str:
+        """The answer with these `parts`."""
+        return "".join(parts)
+
+    @property
+    def has_confusion(self) -> bool:
+        return self.has_one_label and self.has_one_label_set
+
+    @property
+    def error_view(self) -> ErrorView | None:
+        """What it has in place of a confusion matrix."""
+        return None
+
+    def cells(self, expected: str, predicted: str | None) -> Iterable[tuple[str, str | None]]:
+        """The rows and columns in which a sample counts, in the confusion matrix or the `error_view`."""
+        return [(expected, predicted)]
+
+    @property
+    def answers(self) -> list[str]:
+        """Every way to take one label from each list."""
+        return list(map(JOINT.join, product(*self.label_lists)))
+
+    def spellings(self, prompt: str) -> list[Sequence[tuple[str, str]]]:
+        """For each of the `label_lists`, pairs of some words and the label that they name in a reply."""
+        return []
 
     @property
     def label_lists(self) -> tuple[Labels, ...]:
@@ -168,8 +230,6 @@ class Task(ABC):
 class UserTask(Task):
     """A kind of task that a dataset of the user's own may have."""
 
-    kind: ClassVar[str]
-    """Its name in the catalog and in messages."""
     flag: ClassVar[str]
     """The keyword of `add_dataset` that chooses it, which is also a flag of `data add dataset`."""
     flag_options: ClassVar[Mapping[str, Any]]
@@ -181,6 +241,15 @@ class UserTask(Task):
     def defined(cls, labels: Sequence[str], values: Sequence[str]) -> Self:
         """The task of a dataset with these labels. `values` followed the flag, as a scale's ends would."""
         return cls()
+
+    @classmethod
+    def question_for(cls, column: str) -> str | None:
+        """A better default question, where the name of the gold answers' column suggests one."""
+        return None
+
+    def in_home(self, catalog: Catalog) -> Self:
+        """The task with the other data that its metrics need."""
+        return self
 
     def gold_cell(self, record: Record, column: str) -> str:
         """The gold answer in a record of the user's file. Raises an InputError with the place if there is none."""

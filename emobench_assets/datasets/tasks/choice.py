@@ -1,6 +1,5 @@
 """One of the labels that the prompt lists. They may be any words."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -12,7 +11,6 @@ from emobench_assets.datasets.label_order import permuted
 from emobench_assets.datasets.options import folded, label_key, letters_of, listed
 from emobench_assets.datasets.tasks.base import JOINT, Labels, ReaderPrompt, UserTask
 from emobench_assets.datasets.tasks.labels import LabelTask
-from emobench_assets.files.grid import field_name
 from emobench_assets.files.records import Record
 from emobench_assets.llm.base import Form, Slot, StopReason
 from emobench_assets.llm.status import split_reply
@@ -62,12 +60,7 @@ class Choice(LabelTask, UserTask):
 
     def gold_cell(self, record: Record, column: str) -> str:
         """A list is given as a cell would hold it, so that every format meets the same rules for labels."""
-        value = record.fields.get(field_name(column))
-        return (
-            json.dumps(value, ensure_ascii=False)
-            if isinstance(value, list | dict)
-            else record.text(column).strip()
-        )
+        return (record.with_lists_as_text() if record.has_list(column) else record).text(column).strip()
 
     @property
     def gold_advice(self) -> str:

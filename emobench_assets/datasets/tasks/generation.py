@@ -39,9 +39,14 @@ class Generation(UserTask):
 
     @property
     def metrics(self) -> Sequence[Metric]:
-        from emobench_assets.datasets.metrics import BertScore, JudgeScore, MeanScore
+        from emobench_assets.datasets.metrics import JudgeScore, MeanScore, bert_scores, each_pair
 
-        return JudgeScore(), MeanScore("avg_bleu", bleu), MeanScore("avg_rouge", rouge), BertScore()
+        return (
+            JudgeScore(),
+            MeanScore("avg_bleu", each_pair(bleu)),
+            MeanScore("avg_rouge", each_pair(rouge)),
+            MeanScore("avg_bert", bert_scores, is_in_drift=False),
+        )
 
     def gold(self, text: str) -> str:
         return text.strip()

@@ -31,13 +31,18 @@ class LabelTask(Task):
     has_labels = True
     has_one_label = True
     has_one_label_set = True
+    unread_note = "label. Such a reply counts as wrong."
     synonyms: Synonyms = ()
 
     @property
     def metrics(self) -> Sequence[Metric]:
-        from emobench_assets.datasets.metrics import label_metrics
+        from emobench_assets.datasets.label_scores import one_label_metrics
+        from emobench_assets.datasets.probabilities import probability_metrics
 
-        return label_metrics(len(self.labels))
+        return [*one_label_metrics(len(self.labels)), *probability_metrics()]
+
+    def spellings(self, prompt: str) -> list[Sequence[tuple[str, str]]]:
+        return [question.options.spellings for question in self._questions(prompt)]
 
     def read_answer(self, text: str, prompt: str, is_whole: bool) -> str | None:
         from emobench_assets.datasets.label_reader import only_label, read_labels

@@ -20,9 +20,7 @@ from emobench_assets.files.records import Record
 from emobench_assets.files.text import quoted
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from emobench_assets.datasets.metrics import Metric
+    from emobench_assets.datasets.metrics import Metric, Scoring
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,9 @@ class SampleChoices(Choice):
     @property
     def metrics(self) -> Sequence[Metric]:
         from emobench_assets.datasets.metrics import accuracies
+        from emobench_assets.datasets.probabilities import probability_metrics
 
-        return accuracies(_baselines)
+        return [*accuracies(_baselines), *probability_metrics()]
 
     def gold_cell(self, record: Record, column: str) -> str:
         """The choice that the column gives, by its text or its letter."""
@@ -69,10 +68,11 @@ class SampleChoices(Choice):
         return zip(self.letters(labels), labels, strict=False)
 
 
-def _baselines(samples: pl.DataFrame) -> dict[str, float]:
+def _baselines(scoring: Scoring) -> dict[str, float]:
     """The accuracy of guessing, and of always giving the best letter. An import's choices may be unknown."""
     known = [
-        (json.loads(text), gold) for text, gold in samples.select("choices", "expected").drop_nulls().rows()
+        (json.loads(text), gold)
+        for text, gold in scoring.samples.select("choices", "expected").drop_nulls().rows()
     ]
     if not known:
         return {}

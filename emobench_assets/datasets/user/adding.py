@@ -2,18 +2,20 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 from emobench_assets.datasets.annotations import StoredSample, appended, located, samples_of
 from emobench_assets.datasets.datasets import OWN
 from emobench_assets.datasets.gold import LabelList, as_known_ids, gold_key, is_code, is_number, whole_id
-from emobench_assets.datasets.metrics import slice_value
 from emobench_assets.datasets.options import label_key
+from emobench_assets.datasets.score_tables import slice_value
 from emobench_assets.datasets.tasks import USER_TASKS
 from emobench_assets.datasets.tasks.base import UserTask
 from emobench_assets.datasets.user.definitions import Definition, definition_of
+from emobench_assets.datasets.user.human_votes import read_votes
 from emobench_assets.datasets.user.labels import GivenLabels, GoldColumn, read_labels
 from emobench_assets.datasets.user.reading import Columns, Table, read_samples, read_table
 from emobench_assets.errors import InputError, flag_of
@@ -55,7 +57,7 @@ def add_dataset(
     source, earlier = catalog.find(OWN, CUSTOM, name), samples_of(catalog, CUSTOM, name)
     known = definition_of(source) if source else None
     before = known if append else None
-    if before and (before.kind, before.values) != (kind, values):
+    if before and (before.kind != kind or chosen.defined((), before.values or ()) != task):
         had, has = " ".join([before.kind, *(before.values or ())]), " ".join([kind, *(values or ())])
         raise InputError(
             f"{name} is answered with {had}, and these samples with {has}. Add them under another --name."
@@ -67,26 +69,42 @@ def add_dataset(
     kept = earlier if before else []
     question, slices = question and well_formed(question).strip(), [name.strip() for name in columns.slice]
     declared = None
+    if columns.votes and not task.has_confusion:
+        raise InputError(
+            f"--human-votes is for samples with one label each, and not for {kind}. Leave it out."
+        )
     if task.has_one_label_set:
-        if labels is None:
+        if labels is None and task.has_one_label:
             _refuse_swapped(table.place, samples)
         # A dataset that has the codes as its labels keeps them, and so its prompts, until --labels names them.
         keeps_codes = known and labels is None and any(map(is_code, known.labels))
         names = None if keeps_codes else table.label_names
-        column = GoldColumn(columns.label, table.records, [s.expected for s in samples], names)
+        written = [task.written_parts(sample.expected) for sample in samples]
+        records = [record for record, parts in zip(table.records, written, strict=True) for _ in parts]
+        column = GoldColumn(columns.label, records, list(chain.from_iterable(written)), names)
+        # People may have chosen a label that is never the gold one.
+        if labels is None and columns.votes and not (names or before or any(map(is_code, column.answers))):
+            labels = [label for label, _ in columns.votes]
         answers, declared = read_labels(column, labels, before, question)
         spelled = _spellings(answers, declared, known.labels if known else (), append)
-        if lacking := sorted(
-            {sample.expected for sample in kept if gold_key(sample.expected) not in spelled}
-        ):
+        held = {label for sample in kept for label in task.parts(sample.expected)}
+        if lacking := sorted(label for label in held if gold_key(label) not in spelled):
             raise InputError(
                 f"{name} has samples of {listed(map(quoted, lacking), 5)}. List those in --labels too."
             )
+
+        def with_labels(sample: StoredSample, parts: Iterable[str]) -> StoredSample:
+            return replace(sample, expected=task.joined(spelled[gold_key(part)] for part in parts))
+
+        in_turn = iter(answers)
         samples = [
-            replace(s, expected=spelled[gold_key(answer)]) for s, answer in zip(samples, answers, strict=True)
+            with_labels(s, islice(in_turn, len(parts))) for s, parts in zip(samples, written, strict=True)
         ]
-        kept = [replace(sample, expected=spelled[gold_key(sample.expected)]) for sample in kept]
+        kept = [with_labels(sample, task.parts(sample.expected)) for sample in kept]
         declared = declared and declared.spelled_as(spelled)
+        if columns.votes:
+            votes = read_votes(table.records, columns.votes, declared or LabelList(list(spelled.values())))
+            samples = [replace(s, human_votes=shares) for s, shares in zip(samples, votes, strict=True)]
     samples = (
         _with_known_ids(samples, _known_ids(catalog, name, earlier))
         if samples[0].sample_id
@@ -101,21 +119,29 @@ def add_dataset(
         ]
         samples = appended([replace(sample, prompt="") for sample in kept], samples, f"{table.place}: {name}")
         question, slices = question or before.question, [*before.slices, *slices]
-    offered = (
-        declared.names if declared else {sample.expected for sample in samples if task.has_one_label_set}
+    used = (
+        {label for sample in samples for label in task.parts(sample.expected)}
+        if task.has_one_label_set
+        else ()
     )
+    offered = declared.names if declared else used
+    if task.has_one_label_set and not offered:
+        raise InputError(
+            f"{table.place}: no sample has a label. Check --label, or list the labels with --labels."
+        )
     definition = Definition(
         kind=kind,
         labels=sorted(offered, key=_label_order),
-        question=question,
+        question=question or (None if before else task.question_for(columns.label)),
         modalities=_modalities(samples),
         group=columns.group,
         slices=list({field_name(field): field for field in slices}.values()),
         listed=declared.names if declared else None,
         codes=declared.codes or None if declared else None,
         values=values,
+        human_votes=list(columns.human_votes) or (before.human_votes if before else None),
     )
-    _check(table.place, samples, definition)
+    _check(catalog, table.place, samples, definition)
     if known:
         _warn_of_new_labels(name, known, definition)
     content = [to_stored(replace(sample, prompt=definition.prompt_for(sample))) for sample in samples]
@@ -126,6 +152,9 @@ def add_dataset(
 
 def _chosen_kind(flags: Mapping[str, object]) -> type[UserTask]:
     chosen = [task for task in USER_TASKS if flags.get(task.flag)]
+    # --labels alone is the first kind, and goes with any other that has labels.
+    if len(chosen) > 1 and all(task.has_one_label_set for task in chosen):
+        del chosen[0]
     if len(chosen) > 1:
         named = " and ".join(flag_of(task.flag) for task in chosen)
         raise InputError(f"{named} exclude each other: each is another kind of answer. Keep one.")
@@ -247,7 +276,7 @@ def _warn_of_new_labels(name: str, old: Definition, new: Definition) -> None:
         log.warning("Labels that %s did not have: %s.", name, listed(map(quoted, added), 5))
 
 
-def _check(place: str, samples: Sequence[StoredSample], definition: Definition) -> None:
+def _check(catalog: Catalog, place: str, samples: Sequence[StoredSample], definition: Definition) -> None:
     labels = definition.labels
     way_out = "Check that --label names the right column. If it holds written answers, give --free-text."
     if len(samples) * sum(len(label) + 3 for label in labels) > MAX_LISTED_CHARACTERS:
@@ -269,7 +298,9 @@ def _check(place: str, samples: Sequence[StoredSample], definition: Definition) 
             len(samples),
             way_out,
         )
-    if definition.slices and not definition.task.has_labels:
+    if missing := definition.task.in_home(catalog).missing:
+        log.warning("%s", missing)
+    if definition.slices and definition.task.is_judged:
         log.warning(
             "%s has no accuracy, so --slice has no effect on the scores.",
             definition.kind.capitalize(),

@@ -31,6 +31,8 @@ class Definition:
     codes: dict[str, str] | None = stored_if_set("codes")
     values: list[str] | None = stored_if_set("values")
     """Those of the flag that chose the kind, where it takes any besides labels."""
+    human_votes: list[str] | None = stored_if_set("human_votes")
+    """The words after --human-votes."""
 
     @property
     def label_list(self) -> LabelList | None:
@@ -60,6 +62,10 @@ def removed_datasets(home: Home) -> list[str]:
     return _defined(home, _state(home))[1]
 
 
+def _question_for_reader(task: UserTask) -> str:
+    return "Which of the choices fits best?" if task.has_one_label else task.question.format(what="sample")
+
+
 def _state(home: Home) -> bytes:
     return home.catalog.read_bytes() if home.catalog.exists() else b""
 
@@ -72,9 +78,9 @@ def _defined(home: Home, _: bytes) -> tuple[Datasets, list[str]]:
             name=source.subject,
             code=source.subject,
             dimension=None,
-            task=definition.task,
+            task=definition.task.in_home(catalog),
             size=0,
-            question=definition.question or "Which of the choices fits best?",
+            question=definition.question or _question_for_reader(definition.task),
             benchmark=OWN,
             modalities=tuple(definition.modalities),
             slices=tuple(definition.slices),

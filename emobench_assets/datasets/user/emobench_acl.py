@@ -1,9 +1,7 @@
 """EmoBench (Sabour et al., ACL 2024): four datasets of text, with the prompts of the user's copy."""
 
 import re
-import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,18 +9,17 @@ from string import ascii_uppercase
 
 import yaml
 
-from emobench_assets.datasets.annotations import StoredSample, appended, samples_of
+from emobench_assets.datasets.annotations import StoredSample, add_samples
 from emobench_assets.datasets.datasets import EMOBENCH_ACL, Dataset
 from emobench_assets.datasets.options import letters_of, listed
 from emobench_assets.datasets.tasks.base import JOINT
 from emobench_assets.datasets.tasks.sample_choices import SampleChoices
 from emobench_assets.datasets.user.reading import read_choices
 from emobench_assets.errors import InputError
-from emobench_assets.files.archives import is_zip, unpacked
+from emobench_assets.files.archives import as_folder
 from emobench_assets.files.records import Record, read_records, require_distinct_ids
 from emobench_assets.files.text import quoted, read_text
 from emobench_assets.store.catalog import Catalog, Origin, Source
-from emobench_assets.store.stored_form import to_stored
 
 _LANGUAGES = ("en", "zh")
 _CONFIGS = Path("src/configs")
@@ -82,19 +79,9 @@ DATASETS = {
 def add_emobench_acl(
     catalog: Catalog, path: Path, edition: str, origin: Origin, append: bool = False
 ) -> list[Source]:
-    with ExitStack() as stack:
-        if is_zip(path):
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            stack.enter_context(unpacked(path, folder))
-            path = folder
-        found = _read(_root(path))
-    for name, samples in found.items():
-        if append and (source := catalog.to_append_to(EMOBENCH_ACL, edition, name)):
-            found[name] = appended(
-                samples_of(catalog, source.edition, name), samples, f"{origin.origin}: {name}"
-            )
-    contents = {name: (list(map(to_stored, samples)), len(samples)) for name, samples in found.items()}
-    return catalog.add(EMOBENCH_ACL, edition, contents, origin, inherits=append)
+    with as_folder(path) as folder:
+        found = _read(_root(folder))
+    return add_samples(catalog, EMOBENCH_ACL, edition, found, origin, append)
 
 
 def _root(given: Path) -> Path:

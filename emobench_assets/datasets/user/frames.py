@@ -70,6 +70,8 @@ def _label_names(data: Any, label: str) -> list[str] | None:
     """Those of a Hugging Face Dataset's ClassLabel."""
     features = getattr(data, "features", None)
     for name, feature in features.items() if isinstance(features, Mapping) else ():
-        if field_name(str(name)) == field_name(label) and (names := getattr(feature, "names", None)):
+        # A list of labels has the ClassLabel as its own feature.
+        names = getattr(getattr(feature, "feature", feature), "names", None)
+        if field_name(str(name)) == field_name(label) and names:
             return list(map(str, names))
     return None

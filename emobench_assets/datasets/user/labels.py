@@ -143,7 +143,7 @@ def _refuse_codes(column: GoldColumn, answers: Sequence[str], question: str | No
             codes[0],
             f"seems to be a code or a rating (the column has {shown}), and the prompt would not say what it means."
             " Name the labels, as in --labels negative positive for 0 and 1, or --labels 1=ironic 2=literal for any"
-            " codes. Or explain them in a --question.",
+            " codes. Or explain them in a --question. For ratings, give the scale, as in --rating 1 5.",
         )
 
 
@@ -153,14 +153,11 @@ def _problem(answer: str, labels: Collection[str], openings: Collection[str]) ->
     if is_missing(key):
         return f"{_MISSING} If it is a label, {_LIST_THEM}."
     if is_number(key.removesuffix("%")) and not is_code(key):
-        return (
-            "seems to be a rating, and a sample can only have a class. Turn the ratings into named classes. If each"
-            f" value is a class, {_LIST_THEM}."
-        )
+        return f"seems to be a rating. Give its scale, as in --rating 1 5. If each value is a class, {_LIST_THEM}."
     if _SET.search(label_key(answer)) or _has_labels_as_parts(key, labels, openings):
         return (
-            "seems to be a set of several labels, and a sample can have only one. Keep one for each record. If it is"
-            f" one label, {_LIST_THEM}; if it is a reference answer, give --free-text."
+            "seems to be a set of several labels. Sets need --multi-label, and commas, semicolons or bars between"
+            f" their labels. If it is one label, {_LIST_THEM}; if it is a reference answer, give --free-text."
         )
     return None
 

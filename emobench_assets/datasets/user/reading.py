@@ -34,11 +34,30 @@ class Columns:
     choices: str | None = None
     group: str | None = None
     slice: Sequence[str] = ()
+    human_votes: Sequence[str] = ()
+    """Each as LABEL=COLUMN."""
+
+    @property
+    def votes(self) -> list[tuple[str, str]]:
+        """Each label with the column of its votes."""
+        pairs = [
+            (label.strip(), column) for label, _, column in (w.rpartition("=") for w in self.human_votes)
+        ]
+        for word, pair in zip(self.human_votes, pairs, strict=True):
+            if not all(pair):
+                raise InputError(
+                    f"--human-votes has {quoted(word)}. Write each as LABEL=COLUMN, as in anger=A."
+                )
+        return pairs
 
     @property
     def named(self) -> list[tuple[str, str]]:
         single = [(flag, name) for flag, name in vars(self).items() if isinstance(name, str)]
-        return [*single, *(("slice", name) for name in self.slice)]
+        return [
+            *single,
+            *(("slice", name) for name in self.slice),
+            *(("human-votes", c) for _, c in self.votes),
+        ]
 
 
 @dataclass(frozen=True)
@@ -67,6 +86,7 @@ def read_samples(table: Table, columns: Columns, task: UserTask) -> list[StoredS
         raise InputError(f"{table.place}: no samples. Check that it was written in full.")
     columns = _found(table.place, records, columns)
     used = list(filter(None, (columns.label, columns.text, columns.clip, columns.id, columns.choices)))
+    used += [column for _, column in columns.votes]
     kept = set(map(field_name, columns.slice))
     used = [name for name in used if field_name(name) not in kept]
     samples = [_sample(record, columns, table.root, record.others(used), task) for record in records]

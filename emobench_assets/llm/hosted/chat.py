@@ -26,10 +26,10 @@ from emobench_assets.llm.base import (
     TransientError,
     UnreachableError,
 )
-from emobench_assets.llm.hosted.responses import ServiceError, Settings, blocked
+from emobench_assets.llm.hosted.responses import TOP_LOGPROBS, ServiceError, Settings, blocked
 from emobench_assets.llm.second_tries import NoRoomError
 from emobench_assets.llm.services import Redactor, proxy_advice
-from emobench_assets.llm.spec import SETTINGS, Modality, ModelSpec, refuse_settings
+from emobench_assets.llm.spec import BY_VOTES, SETTINGS, Modality, ModelSpec, refuse_settings
 from emobench_assets.llm.throttle import SpendingRateError
 
 SOUND_IN_VIDEO = {"mm_processor_kwargs": {"use_audio_in_video": True}}
@@ -190,6 +190,8 @@ class HostedChat(LLMChat, ABC):
         fields = cls.fields(cls._named_settings(spec), {"type": ""} if spec.constrained else None)
         if spec.sound_in_video:
             fields |= SOUND_IN_VIDEO
+        if spec.probabilities:
+            fields |= TOP_LOGPROBS
         if path := clash(fields | dict.fromkeys(cls.prompt_fields), spec.extra_body):
             raise InputError(
                 f"{spec.name}: extra_body sets {path}, which emobench sets too. Leave it to its own setting."
@@ -318,7 +320,8 @@ class HostedChat(LLMChat, ABC):
             case "transient":
                 return TransientError(str(error), error.retry_after)
             case "rejected" if not self._has_answered and (setting := self._rejected_setting(error)):
-                return RunStoppedError(f"the service rejects {setting}. Change it or leave it out. {error}")
+                way_out = BY_VOTES if setting == "probabilities" else "Change it or leave it out."
+                return RunStoppedError(f"the service rejects {setting}. {way_out} {error}")
         return CallError(str(error))
 
     def _rejected_setting(self, error: ServiceError) -> str | None:

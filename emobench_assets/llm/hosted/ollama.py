@@ -26,12 +26,14 @@ from emobench_assets.llm.base import (
 from emobench_assets.llm.hosted.chat import SIDE_CALL_SECONDS, json_body, unstreamed
 from emobench_assets.llm.hosted.openai_api import CompatibleChat
 from emobench_assets.llm.hosted.responses import (
+    TOP_LOGPROBS,
     Count,
     Lenient,
     Output,
     Response,
     ServiceError,
     Settings,
+    Token,
     read_response,
 )
 from emobench_assets.media.parts import Frames, Sound, Video, payloads
@@ -75,6 +77,7 @@ class _Chat(Response):
     done_reason: Lenient[str] = None
     prompt_eval_count: Count = None
     eval_count: Count = None
+    logprobs: Lenient[list[Token]] = None
 
     @classmethod
     def from_events(cls, events: Sequence[Mapping[str, Any]]) -> Self:
@@ -82,8 +85,9 @@ class _Chat(Response):
         return cls()
 
     def output(self) -> Output | None:
-        message = self.message
-        return Output(message.content or "", message.thinking or "", self.done_reason) if message else None
+        if (message := self.message) is None:
+            return None
+        return Output(message.content or "", message.thinking or "", self.done_reason, tokens=self.logprobs)
 
     def billed(self) -> Reply:
         return Reply("", "stop", self.prompt_eval_count, self.eval_count, self.model)
@@ -188,6 +192,7 @@ class OllamaApi:
     def _body(self, request: Request, settings: Settings) -> dict[str, Any]:
         options = {theirs: settings[ours] for ours, theirs in _AS_OPTIONS.items() if ours in settings}
         fields: dict[str, Any] = {"format": request.schema} if request.schema else {}
+        fields |= TOP_LOGPROBS if request.wants_probabilities else {}
         for name, value in self._spec.parameters.items():
             if name == "reasoning_effort":
                 fields["think"] = self._thinking(value)

@@ -46,6 +46,7 @@ from emobench_assets.llm.hosted.chat import (
     unstreamed,
 )
 from emobench_assets.llm.hosted.responses import (
+    TOP_LOGPROBS,
     Content,
     Count,
     Dollars,
@@ -54,6 +55,7 @@ from emobench_assets.llm.hosted.responses import (
     Response,
     ServiceError,
     Settings,
+    Token,
     all_text,
     cut_off,
     last,
@@ -83,10 +85,19 @@ class _Message(BaseModel):
         return next(filter(None, map(all_text, fields)), "") or split_content(self.content)[1]
 
 
+class _Logprobs(BaseModel):
+    content: Lenient[list[Token]] = None
+
+
 class _Choice(BaseModel):
+    logprobs: Lenient[_Logprobs] = None
     message: _Message | None = None
     delta: _Message | None = None
     finish_reason: Lenient[str] = None
+
+    @property
+    def tokens(self) -> list[Token]:
+        return (self.logprobs and self.logprobs.content) or []
 
 
 class _Details(BaseModel):
@@ -142,8 +153,11 @@ class Completion(Response):
             reasoning="".join(piece.reasoning_text for piece in pieces),
         )
         finish_reason = last(choice.finish_reason for choice in choices)
+        logprobs = _Logprobs(content=[token for choice in choices for token in choice.tokens])
         return cls(
-            choices=[_Choice(message=message, finish_reason=finish_reason)] if choices else None,
+            choices=[_Choice(message=message, finish_reason=finish_reason, logprobs=logprobs)]
+            if choices
+            else None,
             model=last(chunk.model for chunk in chunks),
             service_tier=last(chunk.service_tier for chunk in chunks),
             usage=last(chunk.usage for chunk in chunks),
@@ -156,7 +170,14 @@ class Completion(Response):
         message = choice.message or choice.delta or _Message()
         text = split_content(message.content)[0] or message.refusal or ""
         stop: StopReason | None = "refused" if message.refusal else None
-        return Output(text, message.reasoning_text, choice.finish_reason, stop, message.content is not None)
+        return Output(
+            text,
+            message.reasoning_text,
+            choice.finish_reason,
+            stop,
+            message.content is not None,
+            choice.tokens,
+        )
 
     def billed(self) -> Reply:
         usage = self.usage or _Usage()
@@ -177,7 +198,7 @@ class Completion(Response):
 class CompatibleChat(HostedChat):
     """Another company's service. Without OpenAI's SDK, it is told nothing of the user's OpenAI account."""
 
-    takes_settings = (*HostedChat.takes_settings, "chat_template_kwargs")
+    takes_settings = (*HostedChat.takes_settings, "chat_template_kwargs", "probabilities")
     streaming: ClassVar[Settings] = {"stream": True, "stream_options": {"include_usage": True}}
     fallbacks: ClassVar[Mapping[str, str | None]] = {
         "temperature": None,
@@ -209,7 +230,7 @@ class CompatibleChat(HostedChat):
 
     def body(self, request: Request, settings: Settings, extra_body: Mapping[str, Any]) -> bytes:
         body = {"model": self.model_name, "messages": [_message(m) for m in request.messages]}
-        fields = self.fields(settings, request.schema)
+        fields = self.fields(settings, request.schema) | (TOP_LOGPROBS if request.wants_probabilities else {})
         # Only with a track: vLLM fails when it is told to use the sound of a clip that has none.
         if any(isinstance(part, Video) and part.has_sound for m in request.messages for part in m.media):
             fields |= SOUND_IN_VIDEO
@@ -258,7 +279,7 @@ class OpenAIChat(CompatibleChat, WithBatches):
     """Through the SDK, which adds the account's organisation, project and headers from the environment."""
 
     takes = ("text", "video", "audio")
-    takes_settings = ("constrained", "top_p", "reasoning_effort", "extra_body")
+    takes_settings = ("constrained", "top_p", "reasoning_effort", "extra_body", "probabilities")
     more_room_name = "max_completion_tokens"
 
     def __init__(self, model_name: str, *, spec: ModelSpec) -> None:

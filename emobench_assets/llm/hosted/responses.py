@@ -35,6 +35,7 @@ from emobench_assets.llm.base import (
 from emobench_assets.llm.second_tries import LIMIT_NAME
 from emobench_assets.llm.services import redirection
 from emobench_assets.llm.spec import ModelSpec
+from emobench_assets.llm.status import visible_text
 
 Kind = Literal[
     "queue full",
@@ -268,6 +269,8 @@ _BROKEN_OFF = re.compile("error|fail|abort|cancel|interrupt|pause|time.?out|over
 _RAN_OUT = re.compile("length|token")
 _ACCOUNT_CLOSED = "pup_limited_disabled"
 NO_CAUSE_GIVEN = "OTHER"
+TOP_LOGPROBS = {"logprobs": True, "top_logprobs": 20}
+_TOKENS_AT_AN_END = 32
 _LONGEST_UNREAD_BODY = 1_000_000
 
 
@@ -295,6 +298,40 @@ class Output:
     """Where something other than the finish reason decides it."""
     has_content: bool = True
     """False if the text is absent, which is less than an empty one."""
+    tokens: Sequence["Token"] | None = None
+
+
+class Candidate(BaseModel):
+    token: str
+    logprob: Lenient[Annotated[float, Field(allow_inf_nan=False)]] = None
+
+
+class Token(Candidate):
+    """One of a reply's tokens, as OpenAI and Ollama both give them."""
+
+    top_logprobs: Lenient[list[Candidate]] = None
+
+    @property
+    def likeliest(self) -> dict[str, float]:
+        """With itself among them. Two tokens may be spelled alike."""
+        others = self.top_logprobs or []
+        found: dict[str, float] = {}
+        for each in [*others, *([self] if others and all(o.token != self.token for o in others) else [])]:
+            if each.logprob is not None:
+                low, high = sorted((each.logprob, found.get(each.token, -math.inf)))
+                found[each.token] = high + math.log1p(math.exp(low - high))
+        return found
+
+
+def _logprobs(output: Output) -> list[tuple[str, Mapping[str, float]]] | None:
+    """Those of the answer, without any reasoning. Of a long one only the two ends keep their likeliest tokens."""
+    tokens = output.tokens or ()
+    start, end, kept = "".join(token.token for token in tokens).rfind(visible_text(output.text)), 0, []
+    for token in tokens:
+        kept += [token] * ((end := end + len(token.token)) > start)
+    middle = range(_TOKENS_AT_AN_END, len(kept) - _TOKENS_AT_AN_END)
+    found = [(token.token, {} if place in middle else token.likeliest) for place, token in enumerate(kept)]
+    return list(found) if any(likeliest for _, likeliest in found) else None
 
 
 class Response(BaseModel):
@@ -329,6 +366,7 @@ def read_response(shape: type[Response], body: str, address: str, spec: ModelSpe
     output, reply = response.output(), response.billed()
     if output:
         reply = replace(reply, text=output.text, reasoning=output.reasoning or None)
+        reply = replace(reply, logprobs=_logprobs(output)) if output.tokens else reply
     if spec and (redirect := redirection(spec, reply.model_version)):
         raise RunStoppedError(redirect, billed=reply)
     if error:

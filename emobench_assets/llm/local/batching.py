@@ -155,7 +155,7 @@ class Batcher(Generic[S]):
         try:
             for row, reply in self._replies(batch, leave):
                 left.remove(row)
-                sent = {**self._sent, **row.sent}
+                sent = {**self._sent, **row.sent, **reply.sent}
                 yield (
                     row.request,
                     replace(

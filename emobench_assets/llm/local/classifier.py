@@ -17,6 +17,7 @@ from emobench_assets.llm.local.loading import Held
 from emobench_assets.llm.local.prompts import sound_cut, waveform
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.media.parts import Sound
+from emobench_assets.store.journal_entries import Mark
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +62,12 @@ class Classifier(Batcher[Encoded]):
         if not (request.text or "").strip():
             return Failure("error", "The sample has no text, and the model classifies only text.")
         inputs = self._processor(request.text, return_tensors="pt")
-        sent = {}
+        sent: dict[str, Any] = {}
         if self._limit and inputs["input_ids"].shape[1] > self._limit:
             inputs = self._processor(
                 request.text, return_tensors="pt", truncation=True, max_length=self._limit
             )
-            sent["text_cut"] = True
+            sent[Mark.TEXT_CUT] = True
         return Encoded(request, tuple(inputs["input_ids"][0].tolist()), sent, dict(inputs))
 
     def _hear(self, request: Request) -> Encoded | Failure:

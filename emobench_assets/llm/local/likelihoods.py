@@ -10,6 +10,9 @@ import torch
 from emobench_assets.llm.base import Reply
 from emobench_assets.llm.local.drafts import Steps, Tokens
 from emobench_assets.llm.local.hardware import in_float32
+from emobench_assets.store.journal_entries import Mark
+
+_UNLIKELY = 0.1
 
 
 class AnswerTree:
@@ -71,4 +74,5 @@ class AnswerTree:
         )
         shares = sums.softmax(0).view(len(self._answers), -1).sum(1)
         probabilities = dict(zip(self._answers, shares.tolist(), strict=True))
-        return replace(self._replies[int(shares.argmax())], probabilities=probabilities)
+        sent: dict[str, bool] = {Mark.UNLIKELY_LABELS: True} if sums.exp().sum() < _UNLIKELY else {}
+        return replace(self._replies[int(shares.argmax())], probabilities=probabilities, sent=sent)

@@ -12,15 +12,24 @@ from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, rounded_dow
 from emobench_assets.errors import require_name
 from emobench_assets.files.display import listed
 from emobench_assets.llm.status import OUR_FAILURES
-from emobench_assets.results.choice import NEARLY_ALL, Distinctions, latest, latest_full, without_starter
+from emobench_assets.results.choice import (
+    NEARLY_ALL,
+    Distinctions,
+    find_metric,
+    latest,
+    latest_full,
+    without_starter,
+)
 from emobench_assets.results.drift import against_first_round
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import (
     Ablation,
     Alignment,
+    CalibrationBin,
     Change,
     Confusion,
     Drift,
+    ErrorCount,
     Evaluation,
     EvaluationId,
     Figure,
@@ -174,6 +183,8 @@ class ReportData:
     datasets: Datasets
     viewer_origin: str
     round: str | None
+    metric: str | None
+    """The one to rank by, on the datasets that have it."""
     distinctions: Distinctions
     """Among these, and all that a report of the whole home would have."""
     evaluations: Sequence[Evaluation]
@@ -189,6 +200,8 @@ class ReportData:
     metrics: Sequence[Metric]
     slices: Sequence[Slice]
     confusion: Sequence[Confusion]
+    errors: Sequence[ErrorCount]
+    calibration: Sequence[CalibrationBin]
     robustness: Sequence[Robustness]
     changes: Sequence[Change]
     alignment: Sequence[Alignment]
@@ -276,12 +289,15 @@ class ReportData:
         return {model: Distinctions(of_model, self.datasets) for model, of_model in ids.items()}
 
 
-def read_report(home: Home, models: Sequence[str] = (), round_: str | None = None) -> ReportData:
+def read_report(
+    home: Home, models: Sequence[str] = (), round_: str | None = None, metric: str | None = None
+) -> ReportData:
     """Of these models, or of all; of this round, or of the latest. Private names are hidden."""
     with Results.open(home) as results:
         _require(results.evaluations, models, round_)
+        metric = find_metric(metric, results.metric_names, "The home's results have")
         data = StandIns.of_tables(results.db).hide(_read(results, models, round_))
-        return replace(data, datasets=results.datasets, viewer_origin=viewer_origin(home))
+        return replace(data, datasets=results.datasets, viewer_origin=viewer_origin(home), metric=metric)
 
 
 def _require(ids: Collection[EvaluationId], models: Sequence[str], round_: str | None) -> None:
@@ -336,6 +352,7 @@ def _read(results: Results, models: Sequence[str], round_: str | None) -> Report
         datasets={},
         viewer_origin="",
         round=round_,
+        metric=None,
         distinctions=Distinctions(
             (each.id for each in (*without_starter(every), *included)), results.datasets
         ),
@@ -350,6 +367,8 @@ def _read(results: Results, models: Sequence[str], round_: str | None) -> Report
         metrics=of_shown(Metric),
         slices=sorted(of_shown(Slice), key=lambda row: (row.id, row.field, row.value is None, row.label)),
         confusion=of_shown(Confusion),
+        errors=of_shown(ErrorCount),
+        calibration=of_shown(CalibrationBin),
         robustness=sorted(
             (of_latest_full(rows, lambda row: row.n) for rows in robustness.values()),
             key=lambda row: row.id,

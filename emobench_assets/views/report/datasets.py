@@ -1,24 +1,26 @@
-"""The sections on single datasets, with their findings: scores, other wordings, slices and confusion matrices."""
+"""The sections on single datasets, with their findings: scores, other wordings and slices."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from emobench_assets.datasets.datasets import OWN, Dataset
-from emobench_assets.files.display import count, listed
+from emobench_assets.datasets.datasets import EQ_BENCH, OWN, Dataset
+from emobench_assets.datasets.measures import Measure, measure_of
+from emobench_assets.datasets.metrics import headline_metric
+from emobench_assets.files.display import Cell, count, listed
 from emobench_assets.results.choice import score_metrics
 from emobench_assets.results.records import (
-    Confusion,
     Figure,
     Metric,
     Record,
     Robustness,
     Slice,
     by_id,
-    confusion_parts,
     grouped,
 )
 from emobench_assets.store.table import CUSTOM, OFFICIAL
+from emobench_assets.study.caveats import note_of
 from emobench_assets.views.charts import (
     CROSS,
     DIAMOND,
@@ -30,9 +32,9 @@ from emobench_assets.views.charts import (
     Column,
     Intervals,
     Line,
-    Matrix,
     Panel,
     Point,
+    span,
 )
 from emobench_assets.views.report.blocks import Cells, Chart, Hint, Section, Table, identity, left_out
 from emobench_assets.views.report.data import SEE_CAVEATS, ReportData
@@ -41,13 +43,16 @@ from emobench_assets.views.wording import (
     ONE_BY_ONE,
     figure_cell,
     joined,
+    metric_heading,
+    metric_title,
     number,
     p_value,
     points,
     robustness_sentence,
+    score_cell,
 )
 
-_SCORE, _ACCURACY = Column("Score", (0, 100)), Column("Accuracy", (0, 100))
+_SCORE = "Score"
 _SCALE = "From 0 to 100, with 95% intervals."
 _KEY = {
     DOT: "model, with 95% interval",
@@ -59,19 +64,19 @@ _KEY = {
 _OTHER_METRICS = {
     "Answered only": "accuracy_answered",
     "F1": "f1_score",
+    "Macro F1": "macro_f1",
+    "UAR": "macro_recall",
     "BLEU": "avg_bleu",
     "ROUGE": "avg_rouge",
     "BERTScore": "avg_bert",
 }
-_NO_LABEL, _OTHER_LABEL = "(no label)", "(other)"
 _MOST_EVALUATIONS, _MOST_OPEN_ROWS = 40, 26
 _MOST_SLICE_PANELS, _MOST_SLICE_VALUES = 24, 20
-_MOST_MATRICES, _MOST_LABELS = 42, 9
 
 
 @dataclass(frozen=True)
 class _Score(Record):
-    """An evaluation's score on a dataset, and the baselines that it is set against, in points."""
+    """An evaluation's score on a dataset, and the baselines that it is set against, in the units shown."""
 
     dataset: Dataset
     metric: Metric
@@ -82,20 +87,53 @@ class _Score(Record):
     partly_run: str
     partly_judged: str
 
+    @property
+    def measure(self) -> Measure:
+        return measure_of(self.metric.metric)
+
+    @property
+    def cell(self) -> Cell:
+        return figure_cell(self.figure, self.measure.form)
+
+    @property
+    def merit(self) -> Figure:
+        """The figure, turned so that more is better."""
+        return self.figure.times(self.measure.merit(1))
+
+    @property
+    def named(self) -> str:
+        """Its metric, unless that goes without saying."""
+        is_usual = self.metric.metric in ("accuracy", "judge_score") and self.dataset.task.if_unread is None
+        return "" if is_usual else self.measure.title
+
+    def against(self, baseline: float) -> str:
+        merit = self.measure.merit(baseline)
+        is_above, is_below = self.merit.is_above(merit), self.merit.is_below(merit)
+        return "beats" if is_above else "falls short of" if is_below else "cannot be told from"
+
 
 def _scores(data: ReportData) -> list[_Score]:
     """In the datasets' order. Free text has none here until it is judged."""
     human = next((row.scores for row in data.leaderboard if row.is_published and row.id.model == "Human"), {})
-    by_metric = grouped(data.metrics, lambda row: (row.id.subject, row.metric))
+    by_dataset = grouped((row for row in data.metrics if row.score), lambda row: row.id.subject)
     scores = []
     for dataset in data.datasets.values():
         of_human = human.get(dataset.code.lower()) if dataset.dimension else None
-        for row in by_metric.get((dataset.name, score_metrics(dataset)[0]), ()):
+        names = score_metrics(dataset, data.metric)[: 1 if dataset.task.is_judged else None]
+        found = []
+        for rows in by_id(row for row in by_dataset.get(dataset.name, ()) if row.metric in names).values():
+            row = min(rows, key=lambda row: names.index(row.metric))
+            progress, factor = data.progress[row.id], measure_of(row.metric).factor
+            chance, majority = (
+                None if value is None else factor * value for value in (row.chance, row.majority)
+            )
+            people = of_human.value if of_human and row.metric == headline_metric(dataset) else None
+            gaps = progress.partly_run, progress.unjudged.label if progress.unjudged else ""
             if row.score:
-                progress = data.progress[row.id]
-                baselines = points(row.chance), points(row.majority), of_human.value if of_human else None
-                gaps = progress.partly_run, progress.unjudged.label if progress.unjudged else ""
-                scores.append(_Score(row.id, dataset, row, row.score.in_points, *baselines, *gaps))
+                found.append(
+                    _Score(row.id, dataset, row, row.score.times(factor), chance, majority, people, *gaps)
+                )
+        scores += sorted(found, key=lambda score: -score.merit.value) if data.metric else found
     return scores
 
 
@@ -105,7 +143,10 @@ def scenarios_section(data: ReportData) -> Section:
         return Section("scenarios", "Datasets", [Hint("No dataset has a score.")])
     by_model, rest = data.newest(scores, _MOST_EVALUATIONS)
     # A panel for each model or for each scenario, whichever makes fewer.
-    is_by_model = len(by_model) <= len({score.id.subject for score in scores})
+    has_one_scale = all(score.measure.is_share for score in scores)
+    is_by_model = has_one_scale and len(by_model) <= (
+        1 if data.metric else len({score.id.subject for score in scores})
+    )
     if is_by_model:
         panels = [
             Panel(
@@ -117,11 +158,18 @@ def scenarios_section(data: ReportData) -> Section:
             for group in by_model
         ]
     else:
-        drawn = grouped((score for group in by_model for score in group), lambda score: score.id.subject)
-        panels = [_scenario_panel(data, drawn[name]) for name in data.datasets if name in drawn]
-    captions = [
-        "A score is accuracy, with failures to answer counted as wrong; for free text it is the judge's."
-    ]
+        kept = {score.id for group in by_model for score in group}
+        drawn = grouped(
+            (each for each in scores if each.id in kept), lambda each: (each.id.subject, each.named)
+        )
+        panels = [_scenario_panel(data, alike) for alike in drawn.values()]
+    captions = []
+    if not all(score.named for score in scores):
+        opening = "Unless another is named, a" if any(score.named for score in scores) else "A"
+        captions.append(
+            f"{opening} score is accuracy, with failures to answer counted as wrong; for free text it is the judge's."
+        )
+    captions += [_direction(scores), _lacking(data, scores)]
     if any(score.id.edition != OFFICIAL and score.dataset.dimension for score in scores):
         captions.append("Human was measured on the official sample, so for other data it is only a landmark.")
     has_human = any(score.human is not None for score in scores)
@@ -131,11 +179,41 @@ def scenarios_section(data: ReportData) -> Section:
         joined([*captions, CREDIT if has_human else ""]),
         panels,
         _KEY,
-        wide=_model_plot(by_model[0], WIDE) if len(by_model) == 1 else None,
+        wide=_model_plot(by_model[0], WIDE) if len(by_model) == 1 and is_by_model else None,
         unfolded=6 if is_by_model else 3,
         left_out=rest,
     )
-    return Section("scenarios", f"{_word(scores)}s", [chart, _scenarios_table(data, scores)])
+    return Section(
+        "scenarios", f"{_word(scores)}s", [chart, _scenarios_table(data, scores), *_more_tables(data)]
+    )
+
+
+def _direction(scores: Sequence[_Score]) -> str:
+    losses = dict.fromkeys(score.measure.title for score in scores if score.measure.is_loss)
+    return f"For {listed(losses)}, lower is better." if losses else ""
+
+
+def _lacking(data: ReportData, scores: Sequence[_Score]) -> str:
+    """Names the results that the chosen metric leaves out."""
+    subjects = {score.id.subject for score in scores if score.metric.metric == data.metric}
+    ids = sorted(
+        {row.id for row in data.metrics if row.id.subject in subjects} - {score.id for score in scores}
+    )
+    names = listed(f"{data.name(id_)} on {id_.subject}" for id_ in ids)
+    return f"Left out, with no {metric_title(data.metric)}: {names}." if ids and data.metric else ""
+
+
+def _column(title: str, measure: Measure, figures: Iterable[float | None]) -> Column:
+    known = [value for value in figures if value is not None]
+    lowest = min([0, *known])
+    return Column(
+        title, span(known) if measure.is_loss and not measure.is_share else (1.05 * lowest, measure.factor)
+    )
+
+
+def _score_column(scores: Sequence[_Score], title: str = _SCORE) -> Column:
+    figures = (value for score in scores for value in (*score.figure, score.chance, score.majority))
+    return _column(title, scores[0].measure, figures)
 
 
 def _word(scores: Sequence[_Score]) -> str:
@@ -149,29 +227,38 @@ def _title(dataset: Dataset) -> str:
 
 def _model_plot(scores: Sequence[_Score], width: int = PANEL) -> Intervals:
     lines = [
-        _line(score, _title(score.dataset), score.metric.note and SEE_CAVEATS, score.dataset.dimension or "")
+        _line(
+            score,
+            _title(score.dataset),
+            joined([score.named, score.metric.note and SEE_CAVEATS], ", "),
+            score.dataset.dimension or "",
+        )
         for score in scores
     ]
-    return Intervals(lines, [_SCORE], width)
+    return Intervals(lines, [_score_column(scores)], width)
 
 
 def _scenario_panel(data: ReportData, scores: Sequence[_Score]) -> Panel:
+    title = metric_heading(scores[0].metric.metric) if scores[0].named else _SCORE
     lines = [
-        _line(score, score.id.model, data.detail(score.id), f"{score.id.edition.capitalize()} data")
-        for score in sorted(scores, key=lambda score: (score.id.edition, -score.figure.value))
+        _line(score, score.id.model, data.detail(score.id), f"{score.id.edition.capitalize()} data", title)
+        for score in sorted(scores, key=lambda score: (score.id.edition, -score.merit.value))
     ]
     dataset = scores[0].dataset
     return Panel(
-        Intervals(lines, [_SCORE]), _title(dataset), dataset.dimension or "", caveats=data.notes_on(scores)
+        Intervals(lines, [_score_column(scores, title)]),
+        _title(dataset),
+        dataset.dimension or "",
+        caveats=data.notes_on(scores),
     )
 
 
-def _line(score: _Score, label: str, detail: str, group: str) -> Line:
+def _line(score: _Score, label: str, detail: str, group: str, column: str = _SCORE) -> Line:
     baselines = {TICK: score.chance, CROSS: score.majority, DIAMOND: score.human}
     marks = [Point(symbol, Figure(value)) for symbol, value in baselines.items() if value is not None]
     marks.append(Point(RING if score.partly_run or score.partly_judged else DOT, score.figure))
     detail = joined([detail, score.partly_run and f"{score.partly_run} run", score.partly_judged], ", ")
-    return Line(label, {_SCORE.title: marks}, detail, group)
+    return Line(label, {column: marks}, detail, group)
 
 
 def _scenarios_table(data: ReportData, scores: Sequence[_Score]) -> Table:
@@ -183,15 +270,18 @@ def _scenarios_table(data: ReportData, scores: Sequence[_Score]) -> Table:
         return {
             "Model": score.id.model,
             word: f"{dataset.code} ({dataset.name})" if dataset.dimension else dataset.name,
-            "Score": figure_cell(score.figure),
+            "Metric": score.measure.title if any(each.named for each in scores) else "",
+            "Score": score.cell,
             "Samples": f"{score.metric.n:,}",
             "Partly run": score.partly_run,
             "Partly judged": score.partly_judged,
-            "Chance": number(score.chance),
-            "Most common": number(score.majority),
-            "Human": number(score.human) if dataset.dimension else "",
+            "Chance": number(score.chance, score.measure.form),
+            "Most common": number(score.majority, score.measure.form),
+            "Human": number(score.human) if dataset.dimension and not data.metric else "",
             **{
-                title: figure_cell(metrics[score.id, name]) if (score.id, name) in metrics else ""
+                title: figure_cell(metrics[score.id, name])
+                if (score.id, name) in metrics and _is_plain(dataset)
+                else ""
                 for title, name in _OTHER_METRICS.items()
             },
             "Judge": score.metric.judge or "",
@@ -203,7 +293,8 @@ def _scenarios_table(data: ReportData, scores: Sequence[_Score]) -> Table:
         run = score.partly_run and f"Only {score.partly_run} run."
         return joined([run, score.partly_judged and f"Only {score.partly_judged}.", score.metric.note])
 
-    has_human = any(score.dataset.dimension for score in scores)
+    has_human = any(score.dataset.dimension for score in scores) and not data.metric
+    scale = _scale(score.metric.metric for score in scores)
     human = f"Human is on the official sample. {CREDIT}" if has_human else ""
     credits = judged_by(score.metric.judge for score in scores), human
     title, keys = f"Scores by {word.lower()}", ("Model", word)
@@ -212,53 +303,114 @@ def _scenarios_table(data: ReportData, scores: Sequence[_Score]) -> Table:
         "scenarios",
         title,
         short_rows,
-        joined([_SCALE, *credits]),
+        joined([scale, *credits]),
         keys=keys,
-        short=("Score", "Chance", "Human"),
+        short=("Metric", "Score", "Chance", "Human"),
     )
-    note = joined([_SCALE, "“Answered only” leaves out replies with no label, as the paper does.", *credits])
+    note = joined([scale, "“Answered only” leaves out replies with no label, as the paper does.", *credits])
     rows = [cells(score, score.metric.note) for score in scores]
     return Table("scenarios", title, rows, note, keys=keys, short_form=short)
 
 
+def _is_plain(dataset: Dataset) -> bool:
+    """Whether the table of scores has room for its other metrics."""
+    return dataset.task.has_one_label or dataset.task.is_judged
+
+
+def _scale(metrics: Iterable[str]) -> str:
+    measures = dict.fromkeys(map(measure_of, metrics))
+    plain, losses = (
+        [each.title for each in measures if test(each)]
+        for test in (lambda m: not m.is_share, lambda m: m.is_loss)
+    )
+    if not plain:
+        return _SCALE
+    shares = (
+        f" Scores are from 0 to 100, except for {listed(plain, 9)}." if len(plain) < len(measures) else ""
+    )
+    return f"With 95% intervals.{shares}" + (f" For {listed(losses, 9)}, lower is better." if losses else "")
+
+
+def _more_tables(data: ReportData) -> Iterator[Table]:
+    """A table for the metrics of each further kind of answer, and one for those of probabilities."""
+    kinds: dict[str, list[Metric]] = defaultdict(list)
+    for subject, rows in grouped(data.metrics, lambda row: row.id.subject).items():
+        if (dataset := data.datasets.get(subject)) and not dataset.task.is_judged:
+            plain = _is_plain(dataset)
+            names = [each.name for each in dataset.task.metrics if not plain or "probabilities" in each.needs]
+            kinds["probabilities" if plain else dataset.task.kind] += (
+                row for row in rows if row.metric in names
+            )
+    for kind, rows in ((kind, rows) for kind, rows in kinds.items() if rows):
+        cells: list[Cells] = [
+            {
+                "Model": id_.model,
+                "Dataset": id_.subject,
+                **{metric_heading(row.metric): score_cell(row.metric, row.score) for row in of_one},
+                "Samples": f"{of_one[0].n:,}",
+                **identity(id_),
+                "Note": note_of(dict.fromkeys(caveat for row in of_one for caveat in row.caveats)) or "",
+            }
+            for id_, of_one in by_id(rows).items()
+        ]
+        name, note = re.sub(r"\W", "_", kind.lower()), _scale(row.metric for row in rows)
+        yield Table(name, f"All metrics of {kind}", cells, note, keys=("Model", "Dataset"))
+
+
 def scenario_findings(data: ReportData) -> Iterator[str]:
-    scores = [score for score in _scores(data) if score.chance is not None and score.majority is not None]
+    scores = [
+        score
+        for score in _scores(data)
+        if not score.dataset.task.is_judged and (score.chance, score.majority) != (None, None)
+    ]
     if len(scores) <= ONE_BY_ONE:
         for score in scores:
             part = f"{score.partly_run} of " if score.partly_run else ""
             edition = "" if score.dataset.benchmark == OWN else f"{score.id.edition} "
+            usual = "the most common label" if score.dataset.task.has_one_label else "always the same answer"
+            verdicts = (
+                f"{score.against(value)} {name} ({value:{score.measure.form}})"
+                for name, value in (("chance", score.chance), (usual, score.majority))
+                if value is not None
+            )
             yield (
-                f"{data.name(score.id, always='variant')} scores {figure_cell(score.figure)} on"
-                f" {part}{edition}{score.id.subject}. That {_against(score.figure, 'chance', score.chance)} and"
-                f" {_against(score.figure, 'the most common label', score.majority)}."
+                f"{data.name(score.id, always='variant')} scores {score.cell}{score.named and f' in {score.named}'} on"
+                f" {part}{edition}{score.id.subject}. That {' and '.join(verdicts)}."
             )
     else:
-        weak = [score.id for score in scores if not score.figure.is_above(score.majority or 0)]
+        weak = [
+            score.id
+            for score in scores
+            if score.against(score.chance or 0 if score.majority is None else score.majority) != "beats"
+        ]
         names = listed(f"{data.name(id_)} on {id_.subject}" for id_ in weak)
-        yield (
-            f"{len(scores) - len(weak)} of {len(scores)} accuracies are clearly above always giving the most common"
-            f" label.{f' Not so for {names}.' if weak else ''}"
+        claim = (
+            "scores are clearly better than always giving the same answer, or than chance"
+            if any(score.named for score in scores)
+            else "accuracies are clearly above always giving the most common label"
         )
-        # No leaderboard ranks the models on a dataset of the user's.
-        whole = (score for score in scores if score.dataset.benchmark == OWN and not score.partly_run)
-        alike = grouped(whole, lambda score: (score.id.subject, score.metric.sample_hash)).values()
+        yield f"{len(scores) - len(weak)} of {len(scores)} {claim}.{f' Not so for {names}.' if weak else ''}"
+        # The leaderboard ranks the models only on EmoBench-M, and by its own scores.
+        whole = (
+            score
+            for score in scores
+            if (data.metric or score.dataset.benchmark in (OWN, EQ_BENCH)) and not score.partly_run
+        )
+        alike = grouped(
+            whole, lambda score: (score.id.subject, score.metric.sample_hash, score.named)
+        ).values()
         yield from [_highest(data, rivals) for rivals in alike if len(rivals) > 1][:ONE_BY_ONE]
     if any(score.id.edition == CUSTOM and score.dataset.dimension for score in scores):
         yield "Custom data is not the official sample: its scores cannot be ranked against published ones."
 
 
-def _against(figure: Figure, name: str, baseline: float | None) -> str:
-    is_above, is_below = figure.is_above(baseline or 0), figure.is_below(baseline or 0)
-    verb = "beats" if is_above else "falls short of" if is_below else "cannot be told from"
-    return f"{verb} {name} ({number(baseline)})"
-
-
 def _highest(data: ReportData, scores: Sequence[_Score]) -> str:
-    top, *rest = sorted(scores, key=lambda score: -score.figure.value)
-    claim = f"Of {len(scores)} whole results on {top.id.subject}, {data.name(top.id)} scores {figure_cell(top.figure)}"
-    if close := [data.name(score.id) for score in rest if not score.figure.is_clearly_below(top.figure)]:
+    top, *rest = sorted(scores, key=lambda score: -score.merit.value)
+    figure = f"{top.cell}{top.named and f' in {top.named}'}"
+    claim = f"Of {len(scores)} whole results on {top.id.subject}, {data.name(top.id)} scores {figure}"
+    if close := [data.name(score.id) for score in rest if not score.merit.is_clearly_below(top.merit)]:
         return f"{claim}. None is clearly ahead: its interval overlaps that of {listed(close)}."
-    return f"{claim}, clearly the highest."
+    return f"{claim}, clearly the {'lowest' if top.measure.is_loss else 'highest'}."
 
 
 def robustness_section(data: ReportData) -> Section:
@@ -328,7 +480,7 @@ def slices_section(data: ReportData) -> Section:
         caption += f" A chart has the {_MOST_SLICE_VALUES} values with the most samples."
     chart = Chart(
         "slices",
-        "Accuracy by slice",
+        "Accuracy by slice" if all(row.metric == "accuracy" for row in data.slices) else "Scores by slice",
         caption,
         [_slice_panel(data, rows) for rows in groups[:_MOST_SLICE_PANELS]],
         {DOT: _KEY[DOT]},
@@ -341,91 +493,33 @@ def slices_section(data: ReportData) -> Section:
             "Dataset": row.id.subject,
             "Slice": row.field,
             "Value": row.label,
-            "Accuracy": figure_cell(row.accuracy.in_points),
+            metric_heading(row.metric): score_cell(row.metric, row.score),
             "Samples": f"{row.n:,}",
             **identity(row.id),
             "Note": row.note or "",
         }
         for row in data.slices
     ]
-    table = Table("slices", "Scores by slice", cells, _SCALE, keys=("Dataset",), heading=("Model",))
+    table = Table(
+        "slices",
+        "Scores by slice",
+        cells,
+        _scale(row.metric for row in data.slices),
+        keys=("Dataset",),
+        heading=("Model",),
+    )
     return Section("slices", "Slices", [chart, table] if groups else [])
 
 
 def _slice_panel(data: ReportData, rows: Sequence[Slice]) -> Panel:
     largest = sorted(rows, key=lambda row: -row.n)[:_MOST_SLICE_VALUES]
+    figures = {row: row.score and row.score.shown(row.metric) for row in rows if row in largest}
+    metric, ends = rows[0].metric, (end for figure in figures.values() for end in figure or ())
+    column = _column(metric_heading(metric), measure_of(metric), ends)
     lines = [
-        Line(row.label, {_ACCURACY.title: [Point(DOT, row.accuracy.in_points)]}, count(row.n, "sample"))
-        for row in rows
-        if row in largest
+        Line(row.label, {column.title: [Point(DOT, figure)]}, count(row.n, "sample"))
+        for row, figure in figures.items()
     ]
-    id_, plot = rows[0].id, Intervals(lines, [_ACCURACY])
+    id_, plot = rows[0].id, Intervals(lines, [column])
     title = f"{id_.model}: {id_.subject} by {rows[0].field}"
     return Panel(plot, title, data.subtitle(id_), id_.variant, data.notes_on(rows))
-
-
-def confusion_section(data: ReportData) -> Section:
-    title = "Confusion matrices"
-    if not data.confusion:
-        return Section("confusion", title, [Hint("No labels have been predicted.")])
-    order = _hardest_first(data.confusion)
-    by_model: dict[str, list[tuple[int, int, Panel]]] = defaultdict(list)
-    for group in data.newest_first(data.confusion):
-        for id_, cells in by_id(group).items():
-            parts = enumerate(_matrix_panels(data, cells))
-            by_model[id_.model] += ((order.index(id_.subject), part, panel) for part, panel in parts)
-    # Every model gets as many, and where it can on the same datasets, so that they stand side by side.
-    total, most = sum(map(len, by_model.values())), max(map(len, by_model.values()))
-    while most > 1 and sum(min(len(panels), most) for panels in by_model.values()) > _MOST_MATRICES:
-        most -= 1
-    chosen = [item for items in by_model.values() for item in sorted(items, key=lambda item: item[0])[:most]]
-    chosen.sort(key=lambda item: (*item[:2], item[2].title))
-    rest = f"{len(chosen)} of {total} matrices are drawn, up to {most} for each model."
-    chart = Chart(
-        "confusion",
-        "Gold labels against predictions",
-        "Each row is a gold label with its number of samples. A cell counts predictions, and is shaded by its"
-        " share of the row; the outlined cells are right.",
-        [panel for *_, panel in chosen],
-        is_exported_apart=True,
-        left_out=rest if len(chosen) < total else "",
-    )
-    return Section("confusion", title, [chart], "The datasets with the largest share of mistakes come first.")
-
-
-def _hardest_first(cells: Sequence[Confusion]) -> list[str]:
-    accuracy = {
-        name: sum(cell.n for cell in group if cell.expected == cell.predicted) / sum(cell.n for cell in group)
-        for name, group in grouped(cells, lambda cell: cell.id.subject).items()
-    }
-    return sorted(accuracy, key=lambda name: (accuracy[name], name))
-
-
-def _matrix_panels(data: ReportData, cells: Sequence[Confusion]) -> Iterator[Panel]:
-    """Of one evaluation."""
-    id_ = cells[0].id
-    for part in confusion_parts(data.datasets[id_.subject], cells) if id_.subject in data.datasets else ():
-        title = joined([f"{id_.model}: {id_.subject}", part.name], ", ")
-        yield Panel(
-            _matrix(part.counts, part.labels), title, data.subtitle(id_), id_.variant, data.notes_on(cells)
-        )
-
-
-def _matrix(counts: Mapping[tuple[str, str | None], int], usual: Sequence[str]) -> Matrix:
-    """An imported file may hold any labels. Those past the commonest few share a row and a column."""
-    support = Counter[str]()
-    for (gold, _), n in counts.items():
-        support[gold] += n
-    unusual = {label for pair in counts for label in pair if label is not None} - set(usual)
-    commonest = sorted(usual, key=lambda label: -support[label])[:_MOST_LABELS]
-    labels = [*filter(commonest.__contains__, usual), *sorted(unusual)][:_MOST_LABELS]
-
-    def shown(label: str | None) -> str:
-        return _NO_LABEL if label is None else label if label in labels else _OTHER_LABEL
-
-    drawn = Counter[tuple[str, str]]()
-    for (gold, predicted), n in counts.items():
-        drawn[shown(gold), shown(predicted)] += n
-    order = [*labels, _OTHER_LABEL, _NO_LABEL]
-    rows = [label for label in order if any(label == gold for gold, _ in drawn)]
-    return Matrix(drawn, rows, [label for label in order if any(label in pair for pair in drawn)])

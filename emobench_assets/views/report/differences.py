@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from emobench_assets.datasets.measures import Measure, measure_of
 from emobench_assets.files.display import count, listed
+from emobench_assets.results.choice import score_metrics
 from emobench_assets.results.drift import FAILURE_SHARE, MODEL_VERSION
 from emobench_assets.results.records import Ablation, Drift, Figure, PairedRecord, grouped
 from emobench_assets.views.charts import (
@@ -28,12 +30,12 @@ from emobench_assets.views.wording import (
     ONE_BY_ONE,
     figure_cell,
     joined,
-    metric_title,
     movement,
     number,
     p_phrase,
     p_value,
     points,
+    score_cell,
 )
 
 _GAIN, _CHANGE = "Points gained", "Change in points"
@@ -54,8 +56,7 @@ _SINCE_FIRST_KEY = {
     RING: "no clear change",
     UNTESTED: "too few to test",
 }
-_LIKE_ACCURACY = ("precision", "f1_score")
-_DRAWN_IF_CHANGED = (*_LIKE_ACCURACY, "avg_bleu", FAILURE_SHARE)
+_LIKE_ACCURACY = ("precision", "f1_score", "macro_f1", "macro_recall")
 _CHANGED_FIRST = "first, changed ones foremost,"
 _MOST_ABLATION_PANELS, _MOST_DRIFT_PANELS, _MOST_ROUNDS = 9, 18, 12
 
@@ -65,7 +66,12 @@ def _procedure_notes(*rows: PairedRecord) -> list[str]:
 
 
 def _gain(row: Ablation) -> Figure | None:
-    return row.diff and row.diff.in_points
+    return row.diff and row.diff.shown(row.measure)
+
+
+def _amount(metric: str, value: float | None) -> str:
+    measure = measure_of(metric)
+    return number(None if value is None else measure.factor * value, measure.form)
 
 
 def ablations_section(data: ReportData) -> Section:
@@ -103,9 +109,9 @@ def ablations_section(data: ReportData) -> Section:
             "Dataset": row.id.subject,
             "Added": row.added,
             "To": row.base_variant,
-            "Without": number(points(row.base_value)),
-            "With": number(points(row.value)),
-            "Gain": figure_cell(_gain(row), "+.1f"),
+            "Without": _amount(row.measure, row.base_value),
+            "With": _amount(row.measure, row.value),
+            "Gain": score_cell(row.measure, row.diff, "+"),
             "Corrected p": p_value(row.p),
             "Pairs": f"{row.pairs:,}",
             **identity(row.id),
@@ -117,7 +123,7 @@ def ablations_section(data: ReportData) -> Section:
         "ablations",
         "Ablations",
         cells,
-        "Scores from 0 to 100 on the paired samples, with 95% intervals.",
+        "Each dataset's main score on the paired samples, with 95% intervals. Shares are given from 0 to 100.",
         keys=("Dataset",),
         heading=("Model",),
         short=("Added", "To", "Gain", "Corrected p"),
@@ -144,7 +150,7 @@ def ablation_findings(data: ReportData) -> Iterator[str]:
         row = max(clear, key=_size)
         claim = (
             f"The largest: adding {row.added} to {row.base_variant} moves {row.id.model} on {row.id.subject}"
-            f" by {figure_cell(_gain(row), '+.1f')} points."
+            f" by {score_cell(row.measure, row.diff, '+')}{_points(measure_of(row.measure))}."
         )
         yield joined([claim, *row.procedure_notes])
 
@@ -153,12 +159,33 @@ def _size(row: PairedRecord) -> float:
     return abs(row.diff.value) if row.diff else 0
 
 
+def _points(measure: Measure | None) -> str:
+    return "" if measure and not measure.is_share else " points"
+
+
+def _measure(data: ReportData, row: Drift) -> Measure | None:
+    """None for a questionnaire's category."""
+    return (
+        measure_of(row.measure) if row.id.subject in data.datasets or row.measure == FAILURE_SHARE else None
+    )
+
+
 def _is_share(data: ReportData, row: Drift) -> bool:
-    return row.id.subject in data.datasets or row.measure == FAILURE_SHARE
+    return bool((measure := _measure(data, row)) and measure.is_share)
+
+
+def _form(data: ReportData, row: Drift) -> str:
+    return measure.form if (measure := _measure(data, row)) else ".1f"
+
+
+def _is_minor(data: ReportData, row: Drift) -> bool:
+    """Whether it is drawn only if it has changed."""
+    dataset = data.datasets.get(row.id.subject)
+    return row.measure not in score_metrics(dataset) if dataset else row.measure == FAILURE_SHARE
 
 
 def _in_points(data: ReportData, rows: Sequence[Drift]) -> list[Drift]:
-    """Shares are shown from 0 to 100; a questionnaire keeps its own points."""
+    """Shares are shown from 0 to 100; all else keeps its own scale."""
     return [
         replace(
             row, previous_value=points(row.previous_value), value=points(row.value), diff=row.diff.in_points
@@ -186,10 +213,8 @@ def drift_section(data: ReportData) -> Section:
         return Section("drift", title, [Hint(text, "emobench run --model NAME --dataset MELD --round NEW")])
     drift = _in_points(data, data.drift)
     by_measure = grouped((row for row in drift if row.diff), lambda row: (row.id.across_rounds, row.measure))
-    series = [
-        rows for rows in by_measure.values() if rows[0].measure not in _DRAWN_IF_CHANGED or _has_changed(rows)
-    ]
-    series.sort(key=lambda rows: (not _has_changed(rows), rows[0].measure in _DRAWN_IF_CHANGED))
+    series = [rows for rows in by_measure.values() if not _is_minor(data, rows[0]) or _has_changed(rows)]
+    series.sort(key=lambda rows: (not _has_changed(rows), _is_minor(data, rows[0])))
     blocks = _since_first_blocks(data) if data.since_first else []
     if series:
         chart = Chart(
@@ -220,7 +245,7 @@ def _since_first_blocks(data: ReportData) -> list[Block]:
     chart = Chart(
         "since_first",
         title,
-        f"{test} Scores run from 0 to 100; a questionnaire has its own points.",
+        f"{test} Shares run from 0 to 100; correlations and questionnaires have their own scales.",
         [_since_first_panel(data, group) for group in groups[:_MOST_DRIFT_PANELS]],
         _SINCE_FIRST_KEY,
         left_out=left_out(_MOST_DRIFT_PANELS, len(groups), _CHANGED_FIRST),
@@ -232,7 +257,7 @@ def _since_first_panel(data: ReportData, rows: Sequence[Drift]) -> Panel:
     def line(row: Drift) -> Line:
         unchanged = UNTESTED if row.p is None else RING
         symbol = (RISE if row.diff and row.diff.value > 0 else FALL) if row.changed else unchanged
-        label = row.id.subject if row.id.subject in data.datasets else f"{row.id.subject} {row.measure}"
+        label = row.id.subject if _is_share(data, row) else f"{row.id.subject} {row.measure}"
         return Line(label, {_CHANGE: [Point(symbol, row.diff)]}, SEE_CAVEATS if row.procedure_notes else "")
 
     id_, column = rows[0].id, Column(_CHANGE, span(end for row in rows for end in row.diff or ()), 0)
@@ -263,9 +288,11 @@ def _rounds_panel(data: ReportData, rows: Sequence[Drift]) -> Panel:
         if row.measure == MODEL_VERSION and row.changed
         if row.id.round in names and row.id.across_rounds == first.id.across_rounds
     ]
-    scale = "0 to 100" if _is_share(data, first) else "change from control"
+    scale = (
+        ", 0 to 100" if _is_share(data, first) else "" if _measure(data, first) else ", change from control"
+    )
     return Panel(
-        Rounds(names, steps, new_versions, f"{first.measure}, {scale}"),
+        Rounds(names, steps, new_versions, first.measure + scale),
         f"{first.id.model}: {first.id.subject}",
         joined([first.id.variant, f"{first.id.edition} data", SEE_CAVEATS if notes else ""], " · "),
         f"{first.measure} {first.id.variant}",
@@ -282,9 +309,9 @@ def _drift_table(data: ReportData, name: str, title: str, rows: Sequence[Drift],
             data.subject_title: row.id.subject,
             "Measure": row.measure,
             "Changed": "yes" if row.changed else "no" if _is_tested(row) else "not tested",
-            "Before": number(row.previous_value),
-            "Now": number(row.value),
-            "Change": figure_cell(row.diff, "+.1f"),
+            "Before": number(row.previous_value, _form(data, row)),
+            "Now": number(row.value, _form(data, row)),
+            "Change": figure_cell(row.diff, f"+{_form(data, row)}"),
             "Corrected p": p_value(row.p),
             "Pairs": number(row.pairs, ","),
             **identity(row.id),
@@ -312,9 +339,10 @@ def since_first_findings(data: ReportData) -> Iterator[str]:
         (pair for group in by_model.values() for pair in enumerate(group)), key=lambda pair: pair[0]
     )
     for _, row in in_turn[:ONE_BY_ONE]:
+        before, now = (number(value, _form(data, row)) for value in (row.previous_value, row.value))
         claim = (
-            f"For {row.id.model}{_which(data, row)}, {_clause(data, row)}, from {row.previous_value:.1f} in round"
-            f" {row.previous_round} to {row.value:.1f} in round {row.id.round} (corrected {p_phrase(row.p or 0)})."
+            f"For {row.id.model}{_which(data, row)}, {_clause(data, row)}, from {before} in round"
+            f" {row.previous_round} to {now} in round {row.id.round} (corrected {p_phrase(row.p or 0)})."
         )
         yield _with_notes(claim, row)
     if len(changed) > ONE_BY_ONE:
@@ -375,5 +403,5 @@ def _which(data: ReportData, row: Drift) -> str:
 def _clause(data: ReportData, row: Drift) -> str:
     if row.diff is None:
         return "the service named another model version"
-    measure = metric_title(row.measure) if _is_share(data, row) else f"change in {row.measure}"
-    return f"{row.id.subject} {measure} {movement(row.diff, 'rose', 'fell')} points"
+    what = measure.title if (measure := _measure(data, row)) else f"change in {row.measure}"
+    return f"{row.id.subject} {what} {movement(row.diff, 'rose', 'fell', _form(data, row))}{_points(measure)}"

@@ -52,8 +52,8 @@ class _Faults:
 
     @property
     def commonest_mistakes(self) -> str:
-        """Empty where each sample has its own choices, as no two mistakes are then alike."""
-        commonest = self.mistakes[:_COMMONEST] if self.dataset and self.dataset.has_one_label_set else ()
+        """Empty for sets, and where each sample has its own choices, as hardly two mistakes are then alike."""
+        commonest = self.mistakes[:_COMMONEST] if self.dataset and self.dataset.task.has_confusion else ()
         return "; ".join(
             f"{shortened(row.expected, _LABEL_LENGTH)} taken for {shortened(row.predicted or '', _LABEL_LENGTH)}"
             f" ({row.n:,})"
@@ -151,19 +151,20 @@ def _quote_group(data: ReportData, faults: _Faults) -> QuoteGroup:
     is_public = faults.dataset is not None and faults.dataset.benchmark != OWN
     prompt = examples[0].prompt if is_public and examples[0].words else None
     subject, detail = evaluation.id.subject, data.detail(evaluation.id)
+    is_graded = faults.dataset is not None and faults.dataset.task.error_view is not None
     link_texts = ("all replies", "the wrong ones", "the unreadable ones")
     return QuoteGroup(
         f"{subject} ({detail})" if detail else subject,
         joined(summary),
-        [_quote(example, is_public) for example in examples],
+        [_quote(example, is_public, is_graded) for example in examples],
         {text: cell.link for text, cell in zip(link_texts, faults.counts.values(), strict=True) if cell.link},
         shortened(prompt or "", _REPLY_LENGTH),
     )
 
 
-def _quote(example: Example, is_public: bool) -> Quote:
+def _quote(example: Example, is_public: bool, is_graded: bool) -> Quote:
     about = [f"{example.id.subject} {example.item}"]
-    if example.correct is not None:
+    if example.correct is not None or is_graded:
         about += [f"gold: {example.expected}", f"read as: {example.predicted}" if example.predicted else ""]
     parts = split_reply(example.reply)
     return Quote(

@@ -26,6 +26,7 @@ from emobench_assets.datasets.tasks.base import JOINT
 from emobench_assets.errors import EmobenchError, InputError, describe
 from emobench_assets.files.text import quoted
 from emobench_assets.media.parts import MediaError
+from emobench_assets.results.choice import find_metric
 from emobench_assets.results.opening import open_tables
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import EvaluationId
@@ -78,11 +79,16 @@ class _Viewer:
     def results(self, request: Request) -> Response:
         if not self._home.snapshot.exists():
             return self._page("results", groups=[])
+        sort, word = request.query_params.get("sort", ""), request.query_params.get("metric") or None
         with self._open() as results:
-            groups = scores.groups_of(results, sort := request.query_params.get("sort", ""))
-        return self._page(
-            "results", groups=[(each, tables.results_table(each, sort)) for each in groups], sort=sort
-        )
+            metric = find_metric(word, results.metric_names, "The home's results have")
+            groups = [
+                (each, tables.results_table(each, sort, metric))
+                for each in scores.groups_of(results, sort, metric)
+            ]
+            return self._page(
+                "results", groups=groups, sort=sort, metric=metric, metrics=results.metric_names
+            )
 
     def samples(self, request: Request) -> Response:
         if not request.query_params.get("dataset"):
@@ -97,7 +103,8 @@ class _Viewer:
                         (each, tables.matrix_table(each, address))
                         for each in scores.matrices(results, address, address.dataset)
                     ],
-                    "breakdowns": list(scores.slices(results, address)),
+                    "breakdowns": [*scores.slices(results, address), *scores.all_metrics(results, address)],
+                    "plots": scores.calibration_plots(results, address),
                 }
             else:
                 shared |= {
@@ -105,6 +112,7 @@ class _Viewer:
                         situations.situation_rows(results, address, page.ids), address
                     ),
                     "matrices": [],
+                    "plots": [],
                     "breakdowns": list(scores.emotions(results, address)),
                 }
         return self._page("samples", **shared, listing=listing, page=page)
@@ -258,4 +266,6 @@ def _chosen(dataset: Dataset, halves: list[str]) -> str | None:
         raise InputError("Choose a label in every list, or “no label” in every list.")
     if label := as_label(dataset, JOINT.join(halves)):
         return label
+    if not dataset.task.has_one_label:
+        raise InputError(f"{quoted(halves[0])} is no answer for {dataset.name}. {dataset.task.gold_advice}")
     raise InputError(f"{quoted(JOINT.join(halves))} is no label of this sample of {dataset.name}.")

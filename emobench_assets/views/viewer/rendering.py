@@ -10,7 +10,7 @@ from emobench_assets.files.display import count, listed, printable, to_html
 from emobench_assets.llm.status import split_reply
 from emobench_assets.store.table import STARTER, STARTER_NOTE
 from emobench_assets.views.viewer.address import ANY
-from emobench_assets.views.wording import number, shortened
+from emobench_assets.views.wording import CALIBRATION_CAPTION, metric_title, number, shortened
 
 _REPLY_IN_A_LIST = 300
 _FAILURES = {
@@ -46,13 +46,16 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters |= {function.__name__: function for function in (answer_of, count, listed, number)}
+    environment.filters |= {
+        function.__name__: function for function in (answer_of, count, listed, metric_title, number)
+    }
     environment.filters |= {
         "shortened": partial(shortened, most=_REPLY_IN_A_LIST),
         "html": partial(to_html, row_headers=True),
     }
     environment.filters["half"] = lambda label: label.removesuffix(JOINT + ANY).removeprefix(ANY + JOINT)
     environment.globals |= {
+        "CALIBRATION_CAPTION": CALIBRATION_CAPTION,
         "FAILURES": _FAILURES,
         "STARTER": STARTER,
         "STARTER_NOTE": STARTER_NOTE,

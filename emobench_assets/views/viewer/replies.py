@@ -1,6 +1,7 @@
 """The rows of the tables that hold replies, with the columns that the viewer shows."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from emobench_assets.llm.base import StopReason
@@ -45,6 +46,11 @@ class Prediction(Vote):
     sent: str | None
     total: int | None
     """That of the judge whom the scores rest on."""
+    probabilities: Mapping[str, float]
+
+    @classmethod
+    def derived(cls, row: Row) -> Row:
+        return super().derived(row) | {"probabilities": json.loads(row["probabilities"] or "{}")}
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from typing import Any
 import polars as pl
 
 from emobench_assets.datasets.datasets import Dataset
-from emobench_assets.datasets.metrics import BEST_TOTAL, SCORED, slice_value
+from emobench_assets.datasets.metrics import BEST_TOTAL, SCORED
 from emobench_assets.datasets.options import label_key
 from emobench_assets.datasets.predictions import for_sample
 from emobench_assets.datasets.questions import Posed, pose
-from emobench_assets.datasets.tasks.base import JOINT
+from emobench_assets.datasets.score_tables import slice_value
+from emobench_assets.datasets.tasks.base import JOINT, Task
 from emobench_assets.errors import require_name
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.base import Message
@@ -85,21 +86,24 @@ def list_samples(results: Results, address: Address, dataset: Dataset) -> Listin
         .sort("index", "sample_id", nulls_last=True)
     )
     kept = pl.col("hit") | pl.col("in_words")
-    for name, column in (("label", "expected"), ("predicted", "predicted")):
-        kept &= (
-            _is_label(column, filters[name], len(dataset.task.list_names) > 1) if name in filters else True
-        )
+    if dataset.task.error_view:
+        in_cells, labels = _by_cells(rows, dataset.task, filters.get("label"), filters.get("predicted"))
+        kept &= pl.lit(in_cells)
+    else:
+        for name, column in (("label", "expected"), ("predicted", "predicted")):
+            if name in filters:
+                kept &= _is_label(column, filters[name], len(dataset.task.list_names) > 1)
+        labels = [
+            rows[name].drop_nulls().unique().sort().to_list() if dataset.has_one_label_set else []
+            for name in ("expected", "predicted")
+        ]
     if "slice" in filters:
         kept &= pl.lit(_in_slice(rows["fields"], dataset, filters["slice"], filters.get("value", "")))
-    labels = (
-        rows[name].drop_nulls().unique().sort() if dataset.has_one_label_set else ()
-        for name in ("expected", "predicted")
-    )
     return Listing(
         address,
         rows.select(pl.col("sample_id").alias("id"), kept.fill_null(False).alias("kept"), *_FLAGS),
         _shows(address, dataset),
-        *map(list, labels),
+        *labels,
     )
 
 
@@ -166,7 +170,34 @@ def _shows(address: Address, dataset: Dataset) -> dict[str, str]:
     if dataset.task.is_judged:
         shows["wrong"] = f"Judged {BEST_TOTAL // 2} of {BEST_TOTAL} or lower"
         return {name: title for name, title in shows.items() if not name.startswith(("a-", "wrong-"))}
+    if not dataset.task.has_labels:
+        return {name: title for name, title in shows.items() if not name.startswith(("a-", "wrong"))}
     return shows
+
+
+def _by_cells(
+    rows: pl.DataFrame, task: Task, row: str | None, column: str | None
+) -> tuple[pl.Series, list[list[str]]]:
+    """Which samples count in a row and a column of the error view, and the rows and columns that there are."""
+    pairs = rows.select("expected", "predicted").rows()
+    cells = {
+        (gold, given): [(a, b or NO_LABEL) for a, b in task.cells(gold, None if given == NO_LABEL else given)]
+        for gold, given in set(pairs)
+        if given is not None
+    }
+    fitting = {
+        pair
+        for pair, found in cells.items()
+        if any(row in (None, a) and column in (None, b) for a, b in found)
+    }
+    kept = pl.Series([pair in fitting or not (row or column) for pair in pairs], dtype=pl.Boolean)
+    view, seen = task.error_view, {cell for found in cells.values() for cell in found}
+    usual = (view.rows, view.columns) if view else ((), ())
+    sides = ({cell[side] for cell in seen} for side in range(2))
+    return kept, [
+        [n for n in dict.fromkeys([*order, *sorted(found)]) if n in found]
+        for order, found in zip(usual, sides, strict=True)
+    ]
 
 
 def _is_label(column: str, label: str, is_joint: bool) -> pl.Expr:
@@ -259,7 +290,8 @@ def _posed(side: Side, dataset: Dataset, sample: Row | None) -> Posed | None:
 
 
 def _reply(row: Vote, dataset: Dataset, posed: Posed | None) -> Reply:
-    if not (dataset.task.label_lists and row.reply and row.reply.strip()):
+    is_open = dataset.task.label_lists if dataset.task.has_labels else not dataset.task.is_judged
+    if not (is_open and row.reply and row.reply.strip()):
         return Reply(row, None)
     by_rules = None
     if posed and row.read_by == PERSON:
@@ -289,5 +321,6 @@ def sample_page(
     return page | {
         "sample": sample,
         "prompts": prompts,
+        "human_votes": json.loads(annotation.get("human_votes") or "{}"),
         "fields": json.loads(annotation.get("fields") or "{}"),
     }

@@ -7,14 +7,19 @@ from math import ceil
 from typing import NamedTuple
 
 from emobench_assets.datasets.datasets import Dataset
+from emobench_assets.datasets.measures import measure_of
 from emobench_assets.datasets.tasks.base import JOINT
 from emobench_assets.files.display import Cell, DisplayTable, count
 from emobench_assets.results.choice import score_metrics
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import (
+    CalibrationBin,
     Change,
     Confusion,
+    ErrorCount,
+    ErrorGrid,
     EvaluationId,
+    Metric,
     Slice,
     by_id,
     confusion_parts,
@@ -23,7 +28,7 @@ from emobench_assets.results.records import (
 from emobench_assets.store.table import EDITIONS
 from emobench_assets.views.viewer.address import ANY, NO_LABEL, Address, Side
 from emobench_assets.views.viewer_links import evaluation_link
-from emobench_assets.views.wording import figure_cell, metric_title
+from emobench_assets.views.wording import figure_cell, metric_heading, metric_title, score_cell
 
 SHADES = 5
 _MOST_LABELS, _MOST_VALUES = 20, 100
@@ -39,11 +44,11 @@ class Score:
     notes: Sequence[str]
     link: str
     place: tuple[int, int, float]
-    """Sorts a dataset's scores: whole ones before partial ones, then each metric apart, then the highest first."""
+    """Sorts a dataset's scores: whole ones before partial ones, then each metric apart, then the best first."""
 
 
-def scores_of(results: Results, ids: Sequence[EvaluationId]) -> list[Score]:
-    of_datasets = results.scores(ids)
+def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None = None) -> list[Score]:
+    of_datasets = results.scores(ids, metric)
     changes = by_id(results.read(Change, ids, "scope = 'overall' AND diff IS NOT NULL"))
     scores = []
     for id_ in ids:
@@ -56,11 +61,11 @@ def scores_of(results: Results, ids: Sequence[EvaluationId]) -> list[Score]:
         by_category = sorted(changes.get(id_, ()), key=lambda row: row.category)
         figures = {row.category: figure_cell(row.change, "+.1f") for row in by_category}
         if (row := of_datasets.get(id_)) and row.score:
-            figures = {metric_title(row.metric): figure_cell(row.score.in_points)}
+            figures = {metric_title(row.metric): score_cell(row.metric, row.score)}
             place = (
                 bool(part),
-                score_metrics(results.datasets[id_.subject]).index(row.metric),
-                -row.score.value,
+                score_metrics(results.datasets[id_.subject], metric).index(row.metric),
+                -measure_of(row.metric).merit(row.score.value),
             )
         notes = [caveat.text for caveat in results.caveats.get(id_, ())]
         scores.append(Score(figures, part, notes, evaluation_link(id_), place))
@@ -84,11 +89,11 @@ class Group(NamedTuple):
         return self.is_dataset and len(self.rows) > 1
 
 
-def groups_of(results: Results, sort: str) -> list[Group]:
+def groups_of(results: Results, sort: str, metric: str | None) -> list[Group]:
     """A table for each edition and kind of subject, with its rows in order of name or of their scores on `sort`."""
     evaluations = sorted(results.evaluations.values(), key=lambda each: each.round_started_at, reverse=True)
     ids = sorted((each.id for each in evaluations), key=lambda id_: (id_.model.lower(), id_.model))
-    scores = dict(zip(ids, scores_of(results, ids), strict=True))
+    scores = dict(zip(ids, scores_of(results, ids, metric), strict=True))
     order = {name: index for index, name in enumerate(results.datasets)}
     tables = grouped(
         ids, lambda id_: (results.evaluations[id_].robustness_only, id_.subject in order, id_.edition)
@@ -115,7 +120,8 @@ class Matrix:
     gold: Sequence[str]
     predicted: Sequence[str]
     left_out: int
-    """The samples whose labels are past the commonest."""
+    """The samples whose labels are past the commonest; in an error view, the rows."""
+    is_square: bool = True
 
     def shade(self, gold: str, predicted: str) -> int:
         """From 0 to SHADES, by the cell's share of its row."""
@@ -129,6 +135,11 @@ def matrices(results: Results, address: Address, dataset: Dataset) -> Iterator[M
         parts = (label if part == index else ANY for part in range(len(dataset.task.list_names)))
         return JOINT.join(filter(None, parts)) if label else NO_LABEL
 
+    if view := dataset.task.error_view:
+        errors = by_id(results.read(ErrorCount, address.ids))
+        for side in (side for side in address.sides if side.id in errors):
+            grid = ErrorGrid.of(view, errors[side.id], NO_LABEL, _MOST_VALUES)
+            yield Matrix(side, "", grid.counts, grid.rows, grid.columns, grid.left_out, view.is_square)
     cells = by_id(results.read(Confusion, address.ids))
     for side in (side for side in address.sides if side.id in cells):
         for index, part in enumerate(confusion_parts(dataset, cells[side.id])):
@@ -157,6 +168,25 @@ _Breakdown = dict[Cell, dict[EvaluationId, dict[str, Cell]]]
 """By row, side and column."""
 
 
+def all_metrics(results: Results, address: Address) -> Iterator[tuple[str, DisplayTable]]:
+    rows: _Breakdown = {}
+    for row in results.read(Metric, address.ids, "metric NOT LIKE '%coverage'"):
+        lower = " (lower is better)" * measure_of(row.metric).is_loss
+        cells = {"score": score_cell(row.metric, row.score), "samples": Cell(f"{row.n:,}")}
+        rows.setdefault(Cell(metric_title(row.metric) + lower), {})[row.id] = cells
+    if rows:
+        yield "All metrics", _side_by_side(address, "metric", rows)
+
+
+def calibration_plots(results: Results, address: Address) -> list[tuple[Side, str]]:
+    """As SVG, for each side that has probabilities."""
+    if not (bins := by_id(results.read(CalibrationBin, address.ids))):
+        return []
+    from emobench_assets.views.charts import Reliability, to_svg
+
+    return [(side, to_svg(Reliability(bins[side.id]))) for side in address.sides if side.id in bins]
+
+
 def slices(results: Results, address: Address) -> Iterator[tuple[str, DisplayTable]]:
     """A table, with its title, for each column that the dataset is sliced by."""
     found = sorted(
@@ -166,12 +196,18 @@ def slices(results: Results, address: Address) -> Iterator[tuple[str, DisplayTab
         rows: _Breakdown = {}
         for row in of_field:
             name = Cell(row.label, link=address.only(slice=field, value=row.value) + "#list")
-            cells = {"accuracy": figure_cell(row.accuracy.in_points), "samples": Cell(f"{row.n:,}")}
+            cells = {
+                metric_title(row.metric): score_cell(row.metric, row.score),
+                "samples": Cell(f"{row.n:,}"),
+            }
             rows.setdefault(name, {})[row.id] = cells
         more = len(rows) - _MOST_VALUES
         note = f"Left out: {count(more, 'value')} with fewer samples. The table slices has them."
         shown = dict(list(rows.items())[:_MOST_VALUES])
-        yield f"Accuracy by {field}", _side_by_side(address, field, shown, [note] if more > 0 else [])
+        yield (
+            f"{metric_heading(of_field[0].metric)} by {field}",
+            _side_by_side(address, field, shown, [note] if more > 0 else []),
+        )
 
 
 def emotions(results: Results, address: Address) -> Iterator[tuple[str, DisplayTable]]:

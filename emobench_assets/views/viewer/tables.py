@@ -13,9 +13,9 @@ from emobench_assets.views.viewer.situations import Answers, SituationRow
 from emobench_assets.views.wording import number
 
 
-def results_table(group: Group, sort: str) -> DisplayTable:
+def results_table(group: Group, sort: str, metric: str | None) -> DisplayTable:
     cells = macros("cells")
-    header = [cells.sorter(subject, sort, group.sorts) for subject in ("", *group.subjects)]
+    header = [cells.sorter(subject, sort, group.sorts, metric) for subject in ("", *group.subjects)]
     rows = (
         [
             cells.run(id_, group),
@@ -33,12 +33,12 @@ def matrix_table(matrix: Matrix, address: Address) -> DisplayTable:
     cells = macros("cells")
 
     def cell(gold: str, label: str) -> Cell:
-        style = f"shade-{matrix.shade(gold, label)}" + " diagonal" * (gold == label)
+        style = f"shade-{matrix.shade(gold, label)}" + " diagonal" * (gold == label and matrix.is_square)
         n = matrix.counts[gold, label]
         return Cell(cells.confused(n, gold, label, matrix.side, address) if n else "·", style=style)
 
     return DisplayTable.of(
-        [cells.corner(), *map(cells.label, matrix.predicted)],
+        [cells.corner() if matrix.is_square else "", *map(cells.label, matrix.predicted)],
         ([cells.label(gold), *(cell(gold, label) for label in matrix.predicted)] for gold in matrix.gold),
     )
 

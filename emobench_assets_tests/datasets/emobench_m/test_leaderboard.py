@@ -6,8 +6,8 @@ import pytest
 
 from emobench_assets.datasets.emobench_m.datasets import DATASETS
 from emobench_assets.datasets.emobench_m.leaderboard import SCENARIO_CODES, build_leaderboard, mean_intervals
-from emobench_assets.datasets.metrics import compute_metrics
 from emobench_assets.datasets.schema import METRICS
+from emobench_assets.datasets.score_tables import compute_metrics
 from emobench_assets.stats.groups import Groups
 from emobench_assets.stats.intervals import share_interval, wilson
 from emobench_assets.store.table import STARTER_NOTE

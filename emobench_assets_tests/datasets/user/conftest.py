@@ -50,10 +50,3 @@ def gold(name="own"):
 
 def offered(name="own"):
     return re.findall(r"^- (.*)", stored(name)[0].prompt, re.MULTILINE)
-
-
-@pytest.fixture
-def no_tables(monkeypatch):
-    """The commands leave the tables alone, which takes most of their time."""
-    monkeypatch.setattr("emobench_assets.cli.shared.tables.refresh_tables", lambda *_, **__: None)
-    monkeypatch.setattr("emobench_assets.cli.shared.summary.print_results", lambda *_: None)

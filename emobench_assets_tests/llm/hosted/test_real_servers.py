@@ -74,6 +74,11 @@ def answers_plain_and_constrained(user, run, url, reference):
     [(reply, status)] = user.sql(f"SELECT reply, status FROM responses {held}")
     assert status == "ok" and len(json.loads(reply)) == 20
 
+    run(url, *MELD, "--constrained", "--probabilities")
+    weighed = """SELECT count(*), sum(probability), min(probability) > 0
+        FROM probabilities GROUP BY sample_id"""
+    assert user.sql(weighed) == [(7, pytest.approx(1), True)] * 2
+
 
 def scores_nothing(user):
     return not user.sql("FROM metrics WHERE value IS NOT NULL") and not user.sql(

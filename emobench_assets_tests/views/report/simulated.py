@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from emobench_assets.datasets import metrics
+from emobench_assets.datasets import score_tables
 from emobench_assets.datasets.emobench_m.datasets import DATASETS
 from emobench_assets.datasets.emobench_m.leaderboard import build_leaderboard
 from emobench_assets.questionnaires.alignment import compute_alignment, human_figures, published_scores
@@ -118,8 +118,8 @@ class Simulation:
         frames["annotations"] = TABLES["annotations"].frame(self.annotations.values())
         predictions, scores = frames["predictions"], frames["scores"]
         judgments = frames["judgments"].filter(pl.col("judge").is_in(self.judges))
-        frames["metrics"] = metrics.compute_metrics(predictions, judgments, DATASETS, None)
-        frames["confusion"] = metrics.compute_confusion(predictions, DATASETS)
+        frames["metrics"] = score_tables.compute_metrics(predictions, judgments, DATASETS, None)
+        frames["confusion"] = score_tables.compute_confusion(predictions, DATASETS)
         frames["leaderboard"] = build_leaderboard(frames["metrics"])
         frames["comparisons"] = compare_with_control(scores)
         frames["alignment"] = compute_alignment(frames["comparisons"], human_figures(), published_scores())

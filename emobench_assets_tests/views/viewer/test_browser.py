@@ -66,7 +66,7 @@ def test_two_models_side_by_side_also_on_a_phone(tab, origin):
     page.goto(origin)
     for model in (A, B):
         page.get_by_role("checkbox", name=f"{model} text · round initial").check()
-    page.get_by_role("combobox").first.select_option("MOSI")
+    page.get_by_role("combobox", name="side by side").first.select_option("MOSI")
     page.get_by_role("button", name="Compare").first.click()
     page.get_by_role("link", name="Where they differ").click()
     expect(page.locator(".samples th a")).to_have_text(["1", "2", "3", "4"])
