@@ -14,7 +14,7 @@ SAMPLES = 50_000
 _LINE = "Message {}: I wrote last week about the parcel, and this is what has happened since then."
 # Replies differ as much as gold answers do, so that no cache of equal texts helps.
 _PLATFORM = """
-import itertools, json, pathlib
+import itertools, json, pathlib, random
 from emobench_assets.llm.base import LLMChat, Reply
 
 class Listed(LLMChat):
@@ -22,8 +22,8 @@ class Listed(LLMChat):
     replies = itertools.cycle(json.loads(pathlib.Path(__file__).with_name("replies.json").read_text()))
 
     def complete(self, request):
-        text, shares = next(self.replies)
-        return Reply(text, probabilities=shares if request.wants_probabilities else None)
+        shares = {label: random.random() for label in request.labels.answers} if request.wants_probabilities else None
+        return Reply(next(self.replies), probabilities=shares)
 """
 
 
@@ -44,13 +44,7 @@ def kinds(setting: Setting) -> Sides:
                 [("text", "label"), *((_LINE.format(n), answer()) for n in range(SAMPLES))]
             )
         adding = "dataset", path, "--name", "own", "--label", "label", *flags
-        weights = ([chance.random() for _ in labels] for _ in range(SAMPLES if asking else 1))
-        shares = [
-            {label: w / total for label, w in zip(labels, row, strict=True)}
-            for row in weights
-            if (total := sum(row))
-        ]
-        replies = [(str(answer()), shares[n] if asking else None) for n in range(SAMPLES)]
+        replies = [str(answer()) for _ in range(SAMPLES)]
         return _added_and_run(setting.folder / "home", adding, replies, "own", *asking)
 
     def eq_bench() -> Measurement:
@@ -64,7 +58,7 @@ def kinds(setting: Setting) -> Sides:
         }
         (path := setting.folder / "items.json").write_text(json.dumps(listed))
         replies = [
-            ("\n".join(f"{gold[f'emotion{n}']}: {chance.randint(0, 10)}" for n in range(1, 5)), None)
+            "\n".join(f"{gold[f'emotion{n}']}: {chance.randint(0, 10)}" for n in range(1, 5))
             for gold in references
         ]
         return _added_and_run(setting.folder / "home", ("eq-bench", path), replies, "EQ-Bench")

@@ -2,13 +2,13 @@
 
 import json
 import math
+from array import array
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import product
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from emobench_assets.datasets.logprobs import label_probabilities
 from emobench_assets.datasets.metrics import Metric, Scoring, Summed
@@ -23,6 +23,7 @@ from emobench_assets.store.table import Row
 
 SMALLEST = float(np.finfo(float).eps)
 """In the log loss a smaller probability counts as this, as it does in scikit-learn."""
+_ROWS_AT_ONCE = 2048
 _NEEDS = ("probabilities",)
 
 
@@ -33,8 +34,9 @@ def of_reply(task: Task, reply: StoredReply, predicted: str | None, prompt: str)
     if not (task.has_one_label and reply.logprobs and predicted):
         return None
     lists, start, parts = task.spellings(prompt), 0, []
+    tokens = list(zip(reply.tokens or (), reply.logprobs, strict=False))
     for spellings, given in zip(lists, predicted.split(JOINT, len(lists) - 1), strict=True):
-        if not (found := label_probabilities(reply.logprobs, spellings, given, start)):
+        if not (found := label_probabilities(tokens, spellings, given, start)):
             return None
         parts.append(found[0].items())
         start = found[1]
@@ -54,7 +56,7 @@ def as_stored(task: Task, weights: Mapping[str, float]) -> str | None:
     found = dict.fromkeys(task.answers, 0.0)
     total = sum(weights.values())
     for name, weight in weights.items():
-        if (answer := name if name in found else task.gold(name)) not in found or not total:
+        if (answer := name if name in found else task.gold(name)) not in found or weight < 0 or total <= 0:
             return None
         found[answer] += weight / total
     return json.dumps(found, ensure_ascii=False) if total else None
@@ -65,6 +67,10 @@ def list_probabilities(predictions: pl.DataFrame) -> pl.DataFrame:
     rows = predictions.drop_nulls("probabilities")
     if rows.is_empty():
         return PROBABILITIES.frame()
+    return pl.concat(map(_by_label, rows.iter_slices(_ROWS_AT_ONCE)))
+
+
+def _by_label(rows: pl.DataFrame) -> pl.DataFrame:
     given = list(map(json.loads, rows["probabilities"]))
     places = np.repeat(np.arange(len(given)), list(map(len, given)))
     return rows.select(PROBABILITIES.names[:-2])[places].with_columns(
@@ -77,32 +83,26 @@ class Weighed:
     """An evaluation's probabilities, with a row for each sample. One with fewer labels is filled up with zeros."""
 
     def __init__(self, scoring: Scoring) -> None:
-        given = list(map(json.loads, scoring.samples["probabilities"]))
-        self.sizes = np.array(list(map(len, given)))
-        self.shares = np.zeros((len(given), self.sizes.max()))
-        self.shares[self.has_label] = [share for each in given for share in each.values()]
-        self.of_gold, of_answer = (
-            np.array([each.get(label, 0.0) for each, label in zip(given, side, strict=True)])
-            for side in (scoring.expected, scoring.predicted)
+        rows = scoring.samples.select("probabilities", "human_votes", "expected", "predicted").iter_rows()
+        shares, people, of_gold, is_right = array("d"), array("d"), [], []
+        self.sizes = np.empty(scoring.samples.height, int)
+        for row, (text, votes, gold, answer) in enumerate(rows):
+            given, voted = json.loads(text), json.loads(votes) if votes else None
+            self.sizes[row] = len(given)
+            shares.extend(given.values())
+            people.extend([voted.get(label, 0.0) for label in given] if voted else [0.0] * len(given))
+            of_gold.append(given.get(gold, 0.0))
+            # Of labels that tie, the top one is the answer, or else the first.
+            top = max(given, key=given.get)
+            is_right.append(gold == (answer if given.get(answer) == given[top] else top))
+        self.has_label = np.arange(self.sizes.max()) < self.sizes[:, None]
+        self.shares, self.people = np.zeros((2, *self.has_label.shape))
+        self.shares[self.has_label], self.people[self.has_label] = shares, people
+        self.of_gold, self.is_right, self.confidence = (
+            np.array(of_gold),
+            np.array(is_right),
+            self.shares.max(axis=1),
         )
-        self.confidence = self.shares.max(axis=1)
-        # Of labels that tie, the top one is the answer, or else the first.
-        self.is_right = np.array(
-            [
-                gold == (answer if is_top else max(each, key=each.get))
-                for each, gold, answer, is_top in zip(
-                    given, scoring.expected, scoring.predicted, of_answer == self.confidence, strict=True
-                )
-            ]
-        )
-        self.people = np.zeros_like(self.shares)
-        for row, (each, votes) in enumerate(zip(given, scoring.samples["human_votes"], strict=True)):
-            if votes and (people := json.loads(votes)):
-                self.people[row, : len(each)] = [people.get(label, 0.0) for label in each]
-
-    @property
-    def has_label(self) -> NDArray[np.bool_]:
-        return np.asarray(np.arange(self.shares.shape[1]) < self.sizes[:, None])
 
 
 def probability_metrics() -> list[Metric]:

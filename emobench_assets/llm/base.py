@@ -181,8 +181,9 @@ class Reply:
     """Whether it is already stored, and paid for, as an attempt."""
     probabilities: Mapping[str, float] | None = None
     """By each of the request's `labels.answers`. They add up to 1."""
-    logprobs: Sequence[tuple[str, Mapping[str, float]]] | None = None
-    """In their place: each token of the answer, with the log probabilities of the likeliest tokens there."""
+    tokens: Sequence[str] | None = None
+    logprobs: Sequence[Mapping[str, float]] | None = None
+    """In place of `probabilities`: for each of the answer's `tokens`, those of the likeliest tokens at its place."""
 
 
 def promoted(attempt: Reply, **marks: object) -> Reply:

@@ -4,7 +4,7 @@ import json
 import logging
 import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -68,9 +68,10 @@ class Delivery:
             latency=seconds if reply.latency is None else reply.latency,
             sent=json.loads(json_text({**media, **reply.sent})),
             probabilities=_usable(reply.probabilities),
-            # A key that the reply repeats could be put together from its tokens.
-            logprobs=reply.logprobs if reply.logprobs and self._is_clean(reply.logprobs) else None,
         )
+        # A key that the reply repeats could be put together from its tokens.
+        if reply.tokens and self.redactor.reply(text := "".join(reply.tokens)) != text:
+            reply = replace(reply, tokens=None, logprobs=None)
         cost = prices.of_reply(self._spec, reply, is_batched)
         if self._budget is not None and (is_reply or cost is not None):
             likely = forecast()
@@ -97,9 +98,6 @@ class Delivery:
         )
         if self.is_open and self._on_attempt and has_substance:
             self._on_attempt(request, settled)
-
-    def _is_clean(self, logprobs: Sequence[tuple[str, object]]) -> bool:
-        return self.redactor.reply(text := "".join(token for token, _ in logprobs)) == text
 
     def _storable(self, text: object) -> str | None:
         return well_formed(self.redactor.reply(str(text))) if text else None

@@ -245,6 +245,10 @@ def _checked_line(raw: bytes) -> Line:
         for result in entry.results or ():
             _require(result["status"] in (OK, *MODEL_FAILURES, *OUR_FAILURES))
             _require(isinstance(result["expected"], str) and isinstance(result["clip"], str))
+            shares = result.get("probabilities", {})
+            _require(
+                isinstance(shares, dict) and all(type(share) in (int, float) for share in shares.values())
+            )
     return line
 
 

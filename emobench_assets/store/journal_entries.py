@@ -117,7 +117,8 @@ class Purchase(_Call):
     is_promoted: bool | None = stored_if_set("promoted")
     """Its tokens and cost count with the attempt that it was first stored as."""
     probabilities: dict[str, float] | None = stored_if_set("probabilities")
-    logprobs: list[tuple[str, dict[str, float]]] | None = stored_if_set("logprobs")
+    tokens: list[str] | None = stored_if_set("tokens")
+    logprobs: list[dict[str, float]] | None = stored_if_set("logprobs")
 
     @property
     def probed(self) -> list[Any]:

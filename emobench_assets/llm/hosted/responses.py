@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
+from itertools import accumulate
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -23,6 +24,7 @@ from pydantic import (
     WrapValidator,
 )
 
+from emobench_assets.files.text import well_formed
 from emobench_assets.llm.base import (
     CallError,
     DoubtfulReplyError,
@@ -302,7 +304,7 @@ class Output:
 
 
 class Candidate(BaseModel):
-    token: str
+    token: Annotated[str, BeforeValidator(lambda text: well_formed(str(text)))]
     logprob: Lenient[Annotated[float, Field(allow_inf_nan=False)]] = None
 
 
@@ -323,15 +325,16 @@ class Token(Candidate):
         return found
 
 
-def _logprobs(output: Output) -> list[tuple[str, Mapping[str, float]]] | None:
+def _with_logprobs(reply: Reply, tokens: Sequence[Token]) -> Reply:
     """Those of the answer, without any reasoning. Of a long one only the two ends keep their likeliest tokens."""
-    tokens = output.tokens or ()
-    start, end, kept = "".join(token.token for token in tokens).rfind(visible_text(output.text)), 0, []
-    for token in tokens:
-        kept += [token] * ((end := end + len(token.token)) > start)
+    start = "".join(token.token for token in tokens).rfind(visible_text(reply.text))
+    ends = accumulate(len(token.token) for token in tokens)
+    kept = [token for token, end in zip(tokens, ends, strict=True) if end > start]
     middle = range(_TOKENS_AT_AN_END, len(kept) - _TOKENS_AT_AN_END)
-    found = [(token.token, {} if place in middle else token.likeliest) for place, token in enumerate(kept)]
-    return list(found) if any(likeliest for _, likeliest in found) else None
+    logprobs = [{} if place in middle else token.likeliest for place, token in enumerate(kept)]
+    return (
+        replace(reply, tokens=[token.token for token in kept], logprobs=logprobs) if any(logprobs) else reply
+    )
 
 
 class Response(BaseModel):
@@ -366,7 +369,7 @@ def read_response(shape: type[Response], body: str, address: str, spec: ModelSpe
     output, reply = response.output(), response.billed()
     if output:
         reply = replace(reply, text=output.text, reasoning=output.reasoning or None)
-        reply = replace(reply, logprobs=_logprobs(output)) if output.tokens else reply
+        reply = _with_logprobs(reply, output.tokens) if output.tokens else reply
     if spec and (redirect := redirection(spec, reply.model_version)):
         raise RunStoppedError(redirect, billed=reply)
     if error:

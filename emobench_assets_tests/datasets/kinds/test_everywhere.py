@@ -8,12 +8,11 @@ from bs4 import BeautifulSoup
 from sklearn.metrics import f1_score
 
 from emobench_assets import compare
-from emobench_assets.defs.build import build_definitions
-from emobench_assets.defs.instance import open_instance
 from emobench_assets.errors import EmobenchError
 from emobench_assets.store.home import Home
 from emobench_assets_tests.datasets.kinds.conftest import compared
 from emobench_assets_tests.datasets.user.conftest import add_file, stored
+from emobench_assets_tests.support.dagster_ui import catch_up, launch
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.servers import Tokens
 from emobench_assets_tests.support.viewer import Visitor
@@ -109,13 +108,9 @@ def test_every_kind_goes_everywhere(user, server, reference):
 def test_the_job_of_the_ui_and_of_schedules_asks_every_kind(user, server, reference):
     add_all(user, reference)
     user.configure(models=[entry(server, "m")])
-    server.answer, home = scripted(is_good=True), Home.open()
-    config = {"datasets": list(HEADLINES), "limit": 8, "overrides": {"probabilities": True}}
-    with open_instance(home) as instance:
-        job = build_definitions(home).resolve_job_def("evaluate")
-        assert job.execute_in_process(
-            {"resources": {"selection": {"config": config}}}, instance=instance
-        ).success
+    server.answer = scripted(is_good=True)
+    assert launch(datasets=list(HEADLINES), limit=8, overrides={"probabilities": True}).success
+    catch_up()
     found = user.sql("SELECT dataset, metric FROM metrics WHERE value > 0.999")
     assert set(HEADLINES.items()) <= set(found) and user.sql("SELECT count(*) FROM probabilities") == [(24,)]
 
