@@ -120,9 +120,16 @@ def test_the_example_of_your_own_data_runs(user, server):
     user.configure(models=[entry(server, "gpt-5.4")])
     Path("calls.csv").write_text(blocks("own-data.md", "csv")[0])
     Path("theirs.csv").write_text("call,guess\n1,angry\n2,pleased\n3,angry\n")
+    Path("dev.tsv").write_text("Thanks, I love it\t0,1\ta\nSo kind\t0\tb\n")
+    Path("emobank.csv").write_text("id,V,text\na,4.5,Lovely\nb,1.2,Awful\n")
     server.answer = lambda text: "angry"
     for command, _ in commands_in((DOCS / "own-data.md").read_text()):
-        user.run(*shlex.split(command.replace("--platform openai", ""))[1:])
+        command = command.replace("--platform openai", "").replace("$(cat labels.txt)", "gratitude love")
+        user.run(*shlex.split(command)[1:])
+    assert user.sql("SELECT expected FROM annotations WHERE sample_id = 'a' ORDER BY 1") == [
+        ("4.5",),
+        ("gratitude, love",),
+    ]
     scores = user.sql("SELECT model, value * 3 FROM metrics WHERE metric = 'accuracy' ORDER BY model")
     assert scores == [("gpt-5.4", 1), ("their-model", 2)]
 

@@ -17,6 +17,7 @@ from emobench_assets.datasets.emobench_m.leaderboard import (
 )
 from emobench_assets.datasets.measures import measure_of
 from emobench_assets.datasets.tasks.base import JOINT, ErrorView
+from emobench_assets.datasets.tasks.lists import ADDED
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.store.table import RESULT_KEYS, Row
 from emobench_assets.study.caveats import PROCEDURE_KINDS, Caveat, caveats_in, note_of
@@ -448,11 +449,11 @@ class ErrorGrid(NamedTuple):
 
     @classmethod
     def of(cls, view: ErrorView, cells: Sequence[Confusion], unread: str, most: int) -> Self:
-        """With the `most` rows that count most. `unread` names the column of the replies with no answer."""
+        """With the `most` rows commonest in the gold. `unread` names the column of the replies with no answer."""
         counts = Counter({(cell.expected, cell.predicted or unread): cell.n for cell in cells})
         uses = Counter[str]()
-        for (row, _), n in sorted(counts.items()):
-            uses[row] += n
+        for (row, column), n in sorted(counts.items()):
+            uses[row] += 0 if column == ADDED else n
         kept = [row for row, _ in uses.most_common(most)]
         rows = [row for row in view.rows if row in kept] if view.is_square else kept
         has_unread = any(column == unread for _, column in counts)

@@ -53,6 +53,7 @@ from emobench_assets.views.wording import (
 )
 
 _SCORE = "Score"
+_SAME_ANSWER = "always the same answer"
 _SCALE = "From 0 to 100, with 95% intervals."
 _KEY = {
     DOT: "model, with 95% interval",
@@ -105,6 +106,15 @@ class _Score(Record):
         """Its metric, unless that goes without saying."""
         is_usual = self.metric.metric in ("accuracy", "judge_score") and self.dataset.task.if_unread is None
         return "" if is_usual else self.measure.title
+
+    @property
+    def phrase(self) -> str:
+        """Its figure, and its metric unless the dataset's name says that."""
+        return (
+            f"{self.cell} in {self.named}"
+            if self.named.removesuffix(" score") not in ("", self.id.subject)
+            else str(self.cell)
+        )
 
     def against(self, baseline: float) -> str:
         merit = self.measure.merit(baseline)
@@ -178,7 +188,7 @@ def scenarios_section(data: ReportData) -> Section:
         "Scores against Human and chance" if has_human else "Scores against chance",
         joined([*captions, CREDIT if has_human else ""]),
         panels,
-        _KEY,
+        _KEY | ({} if all(score.dataset.task.has_one_label for score in scores) else {CROSS: _SAME_ANSWER}),
         wide=_model_plot(by_model[0], WIDE) if len(by_model) == 1 and is_by_model else None,
         unfolded=6 if is_by_model else 3,
         left_out=rest,
@@ -347,7 +357,7 @@ def _more_tables(data: ReportData) -> Iterator[Table]:
                 "Model": id_.model,
                 "Dataset": id_.subject,
                 **{metric_heading(row.metric): score_cell(row.metric, row.score) for row in of_one},
-                "Samples": f"{of_one[0].n:,}",
+                "Samples": f"{max(row.n for row in of_one):,}",
                 **identity(id_),
                 "Note": note_of(dict.fromkeys(caveat for row in of_one for caveat in row.caveats)) or "",
             }
@@ -367,14 +377,14 @@ def scenario_findings(data: ReportData) -> Iterator[str]:
         for score in scores:
             part = f"{score.partly_run} of " if score.partly_run else ""
             edition = "" if score.dataset.benchmark == OWN else f"{score.id.edition} "
-            usual = "the most common label" if score.dataset.task.has_one_label else "always the same answer"
+            usual = "the most common label" if score.dataset.task.has_one_label else _SAME_ANSWER
             verdicts = (
                 f"{score.against(value)} {name} ({value:{score.measure.form}})"
                 for name, value in (("chance", score.chance), (usual, score.majority))
                 if value is not None
             )
             yield (
-                f"{data.name(score.id, always='variant')} scores {score.cell}{score.named and f' in {score.named}'} on"
+                f"{data.name(score.id, always='variant')} scores {score.phrase} on"
                 f" {part}{edition}{score.id.subject}. That {' and '.join(verdicts)}."
             )
     else:
@@ -406,8 +416,7 @@ def scenario_findings(data: ReportData) -> Iterator[str]:
 
 def _highest(data: ReportData, scores: Sequence[_Score]) -> str:
     top, *rest = sorted(scores, key=lambda score: -score.merit.value)
-    figure = f"{top.cell}{top.named and f' in {top.named}'}"
-    claim = f"Of {len(scores)} whole results on {top.id.subject}, {data.name(top.id)} scores {figure}"
+    claim = f"Of {len(scores)} whole results on {top.id.subject}, {data.name(top.id)} scores {top.phrase}"
     if close := [data.name(score.id) for score in rest if not score.merit.is_clearly_below(top.merit)]:
         return f"{claim}. None is clearly ahead: its interval overlaps that of {listed(close)}."
     return f"{claim}, clearly the {'lowest' if top.measure.is_loss else 'highest'}."

@@ -56,7 +56,6 @@ _SINCE_FIRST_KEY = {
     RING: "no clear change",
     UNTESTED: "too few to test",
 }
-_LIKE_ACCURACY = ("precision", "f1_score", "macro_f1", "macro_recall")
 _CHANGED_FIRST = "first, changed ones foremost,"
 _MOST_ABLATION_PANELS, _MOST_DRIFT_PANELS, _MOST_ROUNDS = 9, 18, 12
 
@@ -332,7 +331,7 @@ def _drift_table(data: ReportData, name: str, title: str, rows: Sequence[Drift],
 
 def since_first_findings(data: ReportData) -> Iterator[str]:
     rows = _in_points(data, data.since_first)
-    changed = _largest_changes(rows)
+    changed = _largest_changes(data, rows)
     by_model = grouped(changed, lambda row: row.id.model)
     # The largest change of each model comes before any model's second.
     in_turn = sorted(
@@ -366,7 +365,7 @@ def since_first_findings(data: ReportData) -> Iterator[str]:
 
 def drift_findings(data: ReportData) -> Iterator[str]:
     rounds = grouped(_in_points(data, data.drift)[::-1], lambda row: (row.id.model, row.id.round))
-    changed = {key: found for key, rows in rounds.items() if (found := _largest_changes(rows))}
+    changed = {key: found for key, rows in rounds.items() if (found := _largest_changes(data, rows))}
     if changed:
         yield f"{len(changed)} of {count(len(rounds), 'repeated round')} changed from the round before."
     for (model, name), rows in list(changed.items())[:ONE_BY_ONE]:
@@ -381,11 +380,15 @@ def drift_findings(data: ReportData) -> Iterator[str]:
         yield f"{count(len(rounds) - tested, 'repeated round')} had too little in common to be tested."
 
 
-def _largest_changes(rows: Sequence[Drift]) -> list[Drift]:
-    """Largest first, and without precision and F1 where they only repeat what accuracy says."""
+def _largest_changes(data: ReportData, rows: Sequence[Drift]) -> list[Drift]:
+    """Largest first, and without the further metrics where the dataset's score has changed too."""
     changed = [row for row in rows if row.changed]
-    in_accuracy = {row.id for row in changed if row.measure == "accuracy"}
-    telling = (row for row in changed if row.measure not in _LIKE_ACCURACY or row.id not in in_accuracy)
+    in_score = {row.id for row in changed if row.measure != MODEL_VERSION and not _is_minor(data, row)}
+    telling = (
+        row
+        for row in changed
+        if row.measure in (MODEL_VERSION, FAILURE_SHARE) or not _is_minor(data, row) or row.id not in in_score
+    )
     return sorted(telling, key=lambda row: -_size(row))
 
 

@@ -91,9 +91,7 @@ def errors_section(data: ReportData) -> Section:
             _panel(data, cells, Matrix(grid.counts, grid.rows, grid.columns, view.is_square))
             for cells, grid in zip(groups, grids, strict=True)
         ]
-        cut = (
-            f"Only the {_MOST_ROWS} rows that count most are drawn." if any(g.left_out for g in grids) else ""
-        )
+        cut = f"Only the {_MOST_ROWS} commonest rows are drawn." if any(g.left_out for g in grids) else ""
         caption = joined([view.caption, "A cell is shaded by its share of the row.", cut])
         title = f"{name}: {view.title[0].lower()}{view.title[1:]}"
         blocks.append(
