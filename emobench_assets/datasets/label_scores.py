@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import eq
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -88,7 +90,8 @@ class LabelScore(Metric):
 
     def test(self, first: Scoring, second: Scoring) -> PairedTest | None:
         before, after = first.summed(self.labelling.marks), second.summed(self.labelling.marks)
-        return self._estimator.compare(before, after) if before and after else None
+        agreement = fmean(map(eq, first.predicted, second.predicted))
+        return self._estimator.compare(before, after, agreement) if before and after else None
 
     @property
     def _estimator(self) -> Estimator:

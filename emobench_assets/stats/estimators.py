@@ -22,17 +22,22 @@ class Estimator:
     def interval(self, groups: Groups) -> Estimate:
         """A t interval, bent as Wilson's is so that it stays on the scale."""
         span, sums = self.high - self.low, groups.sums.sum(axis=0)
-        variance = groups.jackknife_variance(self.statistic) + self.reach(sums) ** 2
+        reach = self.reach(sums)
+        variance = groups.jackknife_variance(self.statistic) + reach**2
         method = "jackknife" if groups.count == groups.samples else "jackknife by group"
         value = min(max(groups.value(self.statistic), self.low), self.high)
-        share = from_variance((value - self.low) / span, variance / span**2, groups, method)
+        share = from_variance(
+            (value - self.low) / span, variance / span**2, groups, method, min(reach / span, 0.5)
+        )
         low, high = (self.low + span * end for end in (share.low, share.high))
         low = max(low - self.bias(sums), self.low)
         return replace(
             share, value=value, low=min(low, value), high=max(high, value), std_error=span * share.std_error
         )
 
-    def compare(self, first: Groups, second: Groups) -> PairedTest:
+    def compare(self, first: Groups, second: Groups, agreement: float = 0.0) -> PairedTest:
+        """`agreement` is the share of samples with one answer on both sides. Such a sample moves both alike."""
         sides = first.sums.sum(axis=0), second.sums.sum(axis=0)
-        unseen = sum(self.reach(sums) ** 2 for sums in sides) + max(map(self.bias, sides)) ** 2 / 2
+        unseen = sum((1 - agreement) * self.reach(sums) ** 2 + agreement / sums[0] ** 2 for sums in sides)
+        unseen += max(map(self.bias, sides)) ** 2 / 2
         return compare_groups(first, second, self.statistic, unseen, self.high - self.low)

@@ -73,13 +73,14 @@ def percentile_interval(value: float, resamples: Array) -> Interval:
     return Interval(value, min(float(low), value), max(float(high), value))
 
 
-def from_variance(value: float, variance: float, groups: Groups, method: str) -> Estimate:
+def from_variance(value: float, variance: float, groups: Groups, method: str, least: float = 0.0) -> Estimate:
+    """The value counts as at least `least` from the ends of the scale, where Wilson's size would shrink to nothing."""
     # Rounding can put a perfect score a hair above 1.
     value = min(max(value, 0.0), 1.0)
     spread = value * (1 - value)
     if groups.count < 2 or min(variance, spread) < _ROUNDING_NOISE:
         # The samples show nothing of how groups differ, so assume the worst.
-        return wilson(value, groups.fewest_independent, method)
+        return wilson(value, min(groups.fewest_independent, 1 / least if least else math.inf), method)
     # Korn and Graubard: the effective sample size shrinks so that Wilson's z acts as Student's t.
-    n = spread / variance * (_Z / t_quantile(0.975, groups.count - 1)) ** 2
+    n = max(spread, least * (1 - least)) / variance * (_Z / t_quantile(0.975, groups.count - 1)) ** 2
     return replace(wilson(value, n, method), std_error=math.sqrt(variance))

@@ -125,6 +125,30 @@ def draws(frames, size, group_size):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("shares", [SKEWED, np.geomspace(1, 0.02, 26)], ids=["MELD", "GoEmotions"])
+def test_a_small_loss_of_macro_f1_is_found_in_a_model_that_mostly_agrees(shares):
+    random, size, shares = np.random.default_rng(2), 1000, shares / shares.sum()
+    labels = NAMES[: len(shares)]
+    metric = next(each for each in Choice((tuple(labels),)).metrics if each.name == "macro_f1")
+
+    def spoiled(answers, share):
+        return np.where(random.random(size) < share, random.choice(labels, size, p=shares), answers)
+
+    found = erred = 0
+    for _ in range(TRIALS):
+        gold = random.choice(labels, size, p=shares)
+        base, groups = spoiled(gold, 0.4), np.arange(size).astype(str)
+        better, first, second = (
+            Scoring(pl.DataFrame({"expected": gold, "predicted": given, "group": groups}))
+            for given in (base, spoiled(base, 0.1), spoiled(base, 0.1))
+        )
+        found += metric.compare(better, first).p <= 0.05
+        erred += metric.compare(first, second).p <= 0.05
+    print(found / TRIALS, erred / TRIALS)
+    assert found / TRIALS >= 0.8 and erred / TRIALS <= 0.07
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "group_size"), [(100, 1), (400, 1), (400, 10)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_intervals_hold_the_truth_and_equal_models_are_not_told_apart(kind, size, group_size):
