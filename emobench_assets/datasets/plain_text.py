@@ -55,6 +55,13 @@ _NO_BREAK = ("", " ", "-")
 _LONG = 5
 
 
+FINAL = re.compile(
+    r"\b(?:final (?:answer|rating|score|labels?)\b|(?:wait|actually|on reflection|on second thought|correction)[,:]"
+    r"(?: no[,:.])?)"
+)
+"""In a `tidy` text, what follows this takes the place of what came before."""
+
+
 def fold(text: str) -> str:
     """In lower case, with one spelling for each sign. Journal keys depend on this form, through `tidy`."""
     return unicodedata.normalize("NFKC", text).lower().translate(_CHARACTERS)

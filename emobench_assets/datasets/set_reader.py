@@ -5,10 +5,10 @@ A reply that wavers between labels gives none. Every pattern is bounded, so the 
 
 import re
 from collections.abc import Sequence
-from itertools import dropwhile, takewhile
+from itertools import groupby
 
 from emobench_assets.datasets.options import options_of
-from emobench_assets.datasets.plain_text import fold, spelled_out, tidy, without_echoes
+from emobench_assets.datasets.plain_text import FINAL, fold, spelled_out, tidy, without_echoes
 from emobench_assets.datasets.tasks.lists import NOTHING
 
 # In the patterns below, each label has been replaced by its number between these two signs.
@@ -16,14 +16,28 @@ _OPEN, _CLOSE = "\ue000", "\ue001"
 _LABEL = re.compile(rf"{_OPEN}(\d+){_CLOSE}")
 _ANY = rf"{_OPEN}\d+{_CLOSE}"
 
-_LEAD_IN = re.compile(r"""(?:\A|\W)(?:answers?|labels?|emotions?|is|are)\b[^:\n.]{0,60}:""")
-_FINAL = re.compile(r"\bfinal (?:answer|labels?)\b[^:\n]{0,20}:")
+_HEADING = re.compile(rf"""(?m)(?:^|(?<=[.,{{\]]))[^:\n.,{{\]{_OPEN}]{{1,80}}:""")
 _BULLET = re.compile(r"\A(?:[-•+#>]+|\d{1,2}[.)]) ?")
-_BETWEEN = re.compile(r"[,;|/&+]|\band\b")
+_BETWEEN = re.compile(r"[,;|/&+]|\b(?:and|also)\b")
 _STATEMENT_END = re.compile(r"(?<=\D)[.!?](?= |\Z)|\n")
 _GLOSSED = re.compile(rf"""\W{{0,3}}({_ANY})["']? ?(?::|- |\()(.*)""")
 _DENIAL = r"\b(?:no|not|neither|nor|never|without|cannot|rather than|instead of|except|lacks?|absent|false)\b"
-_DENIED = re.compile(rf"\W{{0,3}}(?:{_DENIAL}|0(?:\.[0-4]\d*)?\b(?!\.))")
+# A remark that rules its label out: "no", "low", "10%". "Not love" is about another label.
+_DENIED = re.compile(
+    rf"\W{{0,3}}(?:{_DENIAL}(?! doubt|(?: \w{{1,12}})? {_OPEN})|(?:none|unlikely|n/a|(?:very )?low)\W*\Z"
+    r"|0(?:\.[0-4]\d*)?\b(?!\.)|[0-4]?\d(?:\.\d{1,9})? ?%)"
+)
+_REMARKED = re.compile(rf"(?!\A\()({_ANY})? ?\(([^()]{{0,200}})\)")
+_TICKED = re.compile(rf"(\[[x ]?\]|[✅✓✔❌✗✘]) ?({_ANY})")
+# "Labels that do not fit:", with the list on its line or under it.
+_RULED_OUT = re.compile(
+    rf"(?m)^[^:\n{_OPEN}]{{0,60}}?{_DENIAL}(?:(?!\bbut\b)[^:\n.,{_OPEN}]){{0,40}}:.*(?:\n[-•+] .*)*"
+)
+# A sentence gives labels only if it opens with one, or after such a word. "Sorry for the confusion" gives none.
+_DESCRIBES = re.compile(
+    rf"\A\W{{0,3}}(?={_OPEN})|\b(?:is|are|say|(?:express|show|convey|feel|suggest|indicat|reflect|contain|seem|sound|fit"
+    r"|appl|emotion|label)\w*)\b"
+)
 _CLAUSE_END = re.compile(r";| - |\b(?:but|while|whereas|(?:al)?though|however|so)\b")
 _REASON = re.compile(r"\b(?:because|since|as (?:the|it|they|s?he)|which)\b")
 _WAVERS = re.compile(rf"\b(?:or|either|maybe|perhaps|possibly)\b[^{_OPEN}]{{0,12}}{_OPEN}")
@@ -44,9 +58,16 @@ def read_set(reply: str, labels: tuple[str, ...], prompt: str, is_whole: bool) -
 
     text = tidy(reply)
     if prompt:
-        text = without_echoes(text, fold(prompt), lambda part: _only_lists(marked(part)))
-    statements = _statements(_FINAL.split(marked(text))[-1])
-    found = _first_list(statements, is_whole)
+        text = without_echoes(
+            text, fold(prompt), lambda part: _only_lists(marked(re.sub(r"\Alabels\W*", "", part)))
+        )
+    text = _TICKED.sub(lambda box: f"{box[2]}: {'yes' if box[1] in '[x]✅✓✔' else 'no'}", marked(text))
+    statements = _statements(_RULED_OUT.sub("", FINAL.split(text)[-1].replace("not only", "")))
+    given = _lists(statements, is_whole)
+    # Which of "considered" and "selected", or of "primary" and "secondary", is the answer?
+    if any(other != given[0] for other in given):
+        return None
+    found = given[0] if given else None
     if found is None and is_whole:
         found = _affirmed(statements)
     # A reply that names every one of many labels repeats the prompt.
@@ -56,8 +77,8 @@ def read_set(reply: str, labels: tuple[str, ...], prompt: str, is_whole: bool) -
 
 
 def _statements(text: str) -> list[str]:
-    """Its lines and sentences. A field of an object, and what a lead-in introduces, is one too."""
-    text = _LEAD_IN.sub(
+    """Its lines and sentences. A field of an object, and what a heading introduces, is one too."""
+    text = _HEADING.sub(
         lambda found: f"\n{found[0]}\n", re.sub(rf"""[,{{] ?(?=["']?{_ANY}["']?:)""", "\n", text)
     )
     parts = (_BULLET.sub("", part.strip()) for part in _STATEMENT_END.split(text))
@@ -67,10 +88,12 @@ def _statements(text: str) -> list[str]:
 def _listed(statement: str) -> set[str] | None:
     """The labels of a statement that is a list, or one label with a remark. A list may hold other single words."""
     if (glossed := _GLOSSED.fullmatch(statement)) and not re.search(rf"\) ?(?:,|and) ?{_OPEN}", glossed[2]):
-        return set() if _DENIED.match(glossed[2]) else set(_LABEL.findall(glossed[1]))
+        return (
+            set() if _DENIED.match(glossed[2].replace(glossed[1], "it")) else set(_LABEL.findall(glossed[1]))
+        )
     if NOTHING.fullmatch(statement):
         return set()
-    bare = re.sub(r"\([^()]{0,200}\)", "", statement) if statement[:1] != "(" else statement
+    bare = _REMARKED.sub(lambda found: "" if _DENIED.match(found[2]) else found[1] or "", statement)
     items = [item.strip(" []{}()\"'") for item in _BETWEEN.split(bare)]
     is_list = all(re.fullmatch(rf"{_ANY}(?: {_ANY})*|\w*", item) for item in items)
     return set(_LABEL.findall(bare)) or None if is_list and not re.search(_DENIAL, bare) else None
@@ -80,27 +103,27 @@ def _only_lists(text: str) -> bool:
     return all(_listed(statement) is not None for statement in _statements(text))
 
 
-def _first_list(statements: Sequence[str], is_whole: bool) -> set[str] | None:
-    """The first run of lists or, where a lead-in introduces one, the first such."""
-    lists = list(map(_listed, statements))
-    introduced = (at + 1 for at, text in enumerate(statements[:-1]) if _LEAD_IN.fullmatch(text))
-    start = next((at for at in introduced if lists[at] is not None), 0)
-    rest = list(dropwhile(lambda found: found is None, lists[start:]))
-    run = list(takewhile(lambda found: found is not None, rest))
-    if not run or (not is_whole and len(run) == len(rest)):
-        return None
-    # A list's items may have a sentence each between them.
-    later = (
-        found for text, found in zip(statements[start:], lists[start:], strict=True) if _GLOSSED.match(text)
-    )
-    is_glossed = _GLOSSED.match(statements[len(statements) - len(rest)])
-    return set[str]().union(*filter(None, [*run, *(later if is_glossed else ())]))
+def _lists(statements: Sequence[str], is_whole: bool) -> list[set[str]]:
+    """Each run of lists. Labels with remarks are one list, whatever sentences stand between them."""
+    runs: list[list[str]] = []
+    for is_list, group in groupby(statements, lambda text: _listed(text) is not None):
+        run = list(group)
+        if is_list and runs and _GLOSSED.match(run[0]):
+            # After a plain list, they only explain it.
+            runs[-1] += run if _GLOSSED.match(runs[-1][0]) else ()
+        elif is_list:
+            runs.append(run)
+    if runs and not is_whole and runs[-1][-1] is statements[-1]:
+        runs.pop()
+    return [set[str]().union(*filter(None, map(_listed, run))) for run in runs]
 
 
 def _affirmed(statements: Sequence[str]) -> set[str] | None:
     found = set[str]()
     for statement in statements:
-        for clause in _CLAUSE_END.split(_REASON.split(statement)[0]):
+        if not (cue := _DESCRIBES.search(statement := _REASON.split(statement)[0])):
+            continue
+        for clause in _CLAUSE_END.split(_LABEL.sub("", statement[: cue.start()]) + statement[cue.start() :]):
             said, *denied = re.split(_DENIAL, clause, maxsplit=1)
             # "Anger does not fit" denies the label before it, and "joy, not anger" the one after it.
             if denied and not _LABEL.search(denied[0]):

@@ -147,12 +147,16 @@ class Task(ABC):
         return predicted
 
     def imported(self, text: str) -> str | None:
-        """The answer that a prediction in a result file stands for; None if it does not fit the task."""
-        return self.gold(text)
+        """The answer that a prediction in a result file stands for. Unless that is one label, it may be a reply."""
+        return self.gold(text) or (None if self.has_one_label else self.read(text, "stop"))
 
     def written_parts(self, text: str) -> Sequence[str]:
         """The labels or codes in a file's cell, as they are written."""
         return (text,)
+
+    def check_cell(self, record: Record, text: str) -> None:
+        """Raises an InputError with the place if a gold answer or a prediction could be misread."""
+        return
 
     def parts(self, answer: str) -> Sequence[str]:
         """The labels in an answer."""
@@ -216,7 +220,7 @@ class Task(ABC):
 
     def read_reader(self, reply: str, stop: StopReason) -> tuple[str | None, bool]:
         """The answer that a second reader reports, and whether it says that there is none."""
-        raise NotImplementedError
+        return self.read(reply, stop), self.reader_prompt().none in split_reply(reply).answer.lower()
 
     def _finished_text(self, reply: str, stop: StopReason) -> tuple[str, bool]:
         """The reply without its reasoning or an unfinished end, and whether that is all of it."""

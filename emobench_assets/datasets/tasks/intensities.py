@@ -77,8 +77,10 @@ class Intensities(Task):
 
     def read_answer(self, text: str, prompt: str, is_whole: bool) -> str | None:
         """From the first part that has scores: a first pass that lacks an emotion is not made up from the revision."""
-        parts = re.split(r"(?i)critique|explanation|revised scores", text)
-        return self.gold(next(filter(_SCORED.search, parts), ""))
+        passes = re.split(r"(?i)critique|revised scores", text)
+        first = next(filter(_SCORED.search, passes), "")
+        unexplained = next(filter(_SCORED.search, re.split(r"(?i)explanation", first)), "")
+        return self.gold(unexplained) or self.gold(first)
 
     def imported(self, text: str) -> str | None:
         return self.read(text, "stop")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from emobench_assets.datasets.gold import gold_key
 from emobench_assets.datasets.options import listed
 from emobench_assets.datasets.tasks import lists
-from emobench_assets.datasets.tasks.base import ErrorView, ReaderPrompt
+from emobench_assets.datasets.tasks.base import ErrorView, ReaderPrompt, Task
 from emobench_assets.datasets.tasks.choice import Choice
 from emobench_assets.errors import InputError
 from emobench_assets.files.records import Record
@@ -27,6 +27,7 @@ _SEPARATORS = re.compile(r"[,;|，；、]")
 _IN_A_CELL = re.compile(rf"""{_SEPARATORS.pattern}|(?<=['"])\s+(?=['"])""")
 _CODES = re.compile(r"\s*\d+\.?0*(?:\s+\d+\.?0*)+\s*")
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\(([^()]*)\)", re.DOTALL)
+_BY_LABEL = re.compile(r"""\{(?:\s*['"][^'"]*['"]:\s*[01](?:\.0)?,?)+\s*\}""")
 _NO_ANSWER = "no answer"
 
 
@@ -76,6 +77,14 @@ class LabelSet(Choice):
         items = text.split() if _CODES.fullmatch(text) else _IN_A_CELL.split(text)
         return [bare for item in items if (bare := item.strip().strip("'\"").strip())]
 
+    def check_cell(self, record: Record, text: str) -> None:
+        keys = list(map(gold_key, self.written_parts(text)))
+        is_vector = len(set(keys)) < len(keys) and set(keys) <= {"0", "1", "true", "false"}
+        if is_vector or _BY_LABEL.fullmatch(text.strip()):
+            raise record.error(
+                f"{quoted(text)} seems to have a 0 or 1 for each label. List only the labels or codes that fit."
+            )
+
     def parts(self, answer: str) -> Sequence[str]:
         return lists.items_of(answer)
 
@@ -117,9 +126,6 @@ class LabelSet(Choice):
         found = read_set(text, self.labels, prompt, is_whole)
         return None if found is None else lists.spelled(found)
 
-    def imported(self, text: str) -> str | None:
-        return self.gold(text) or self.read(text, "stop")
-
     def cells(self, expected: str, predicted: str | None) -> Iterable[tuple[str, str]]:
         return lists.outcomes(self.parts(expected), self.parts(predicted or lists.EMPTY))
 
@@ -135,7 +141,7 @@ class LabelSet(Choice):
         )
 
     def read_reader(self, reply: str, stop: StopReason) -> tuple[str | None, bool]:
-        return self.read(reply, stop), _NO_ANSWER in reply.lower()
+        return Task.read_reader(self, reply, stop)
 
     @property
     def _none(self) -> str:

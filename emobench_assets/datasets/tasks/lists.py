@@ -11,7 +11,7 @@ EMPTY = "(none)"
 """The answer with nothing in it. No answer at all is None."""
 FOUND, MISSED, ADDED = OUTCOMES = "found", "missed", "added"
 NOTHING = re.compile(
-    r"\W*+(?:none(?: of (?:them|these|the \w+))?(?: appl(?:y|ies))?|no (?:label|emotion)s?)?\W*", re.I
+    r"\W*+(?:none(?: of (?:them|these|the \w+))?|no (?:label|emotion)s?)?(?: appl(?:y|ies)| fits?)?\W*", re.I
 )
 _BETWEEN = ", "
 

@@ -11,7 +11,6 @@ from emobench_assets.datasets.gold import is_missing, is_number
 from emobench_assets.datasets.tasks import lists
 from emobench_assets.datasets.tasks.base import ErrorView, ReaderPrompt, UserTask
 from emobench_assets.files.records import Record
-from emobench_assets.llm.base import StopReason
 from emobench_assets.llm.status import is_refusal, split_reply
 
 if TYPE_CHECKING:
@@ -23,9 +22,12 @@ _BRACKETED = re.compile(r"\[([^\[\]]*)\]")
 _AS_THE_AUTHORS_SPLIT = re.compile(r"""[,'"]""")
 _BETWEEN = re.compile(r"""[,;|"“”\n，、；]|\band\b|(?<!\w)'|'(?!\w)""")
 _MARKUP = re.compile(r"(?m)^\s*(?:[-•*]|\d{1,2}[.)])\s+|[*`#{}]|\([^()\n]{0,200}\)")
+_NUMBERS = re.compile(r"[\d:.\- ]+")
+_NOT_OF_WORDS = re.compile(r"[*`“”;，、；]| and ")
+_GREETING = re.compile(r"\A\w{1,12}(?: \w{1,12})?!\s+")
 _LEAD_IN = re.compile(r"\A[^:\n]{0,200}:")
 _CLAUSE = re.compile(
-    r"[.:!?] |\A(?:i|you|he|she|it|we|they|the|this|there)\b|\b(?:is|are|was|feels|seems|appears)\b"
+    r"[.:!?] | - |\A(?:no|i|you|he|she|it|we|they|the|this|there)\b|\b(?:is|are|was|feels|seems|appears)\b"
 )
 _LONGEST_PHRASE = 6
 _NO_ANSWER = "no answer"
@@ -70,6 +72,8 @@ class OpenVocabulary(UserTask):
         text = text.strip().lower()
         if found := _BRACKETED.fullmatch(text):
             words = [word for item in _AS_THE_AUTHORS_SPLIT.split(found[1]) if (word := item.strip())]
+        elif lists.NOTHING.fullmatch(text) and not is_missing(text):
+            return lists.EMPTY
         else:
             words = [word for item in _BETWEEN.split(text) if (word := item.strip().removesuffix("."))]
             if is_missing(text) or any(_CLAUSE.search(w) or len(w.split()) > _LONGEST_PHRASE for w in words):
@@ -93,13 +97,11 @@ class OpenVocabulary(UserTask):
         """The reply's last list in brackets, or else its first paragraph, after any lead-in."""
         if is_refusal(text):
             return None
-        if listed := [found[0] for found in _BRACKETED.finditer(text) if found[0] not in prompt]:
-            return self.gold(listed[-1])
-        paragraph = re.split(r"\n\s*\n", _LEAD_IN.sub("", text).strip())[0]
+        found = (each[0] for each in _BRACKETED.finditer(text) if not _NUMBERS.fullmatch(each[1]))
+        if listed := [each for each in found if each not in prompt]:
+            return self.gold(_NOT_OF_WORDS.sub(",", listed[-1]))
+        paragraph = re.split(r"\n\s*\n", _LEAD_IN.sub("", _GREETING.sub("", text)).strip())[0]
         return self.gold(_MARKUP.sub("", paragraph)) if re.search(r"\w", paragraph) else None
-
-    def imported(self, text: str) -> str | None:
-        return self.gold(text) or self.read(text, "stop")
 
     def parts(self, answer: str) -> Sequence[str]:
         return lists.items_of(answer)
@@ -120,6 +122,3 @@ class OpenVocabulary(UserTask):
     def reader_prompt(self) -> ReaderPrompt:
         choices = "Every word for an emotion is a choice. Report all that the reply says the person feels."
         return ReaderPrompt(choices, None, _NO_ANSWER, line="[word, word, ...]")
-
-    def read_reader(self, reply: str, stop: StopReason) -> tuple[str | None, bool]:
-        return self.read(reply, stop), _NO_ANSWER in split_reply(reply).answer.lower()

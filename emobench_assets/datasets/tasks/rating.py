@@ -14,7 +14,7 @@ from emobench_assets.datasets.gold import gold_key, number_in
 from emobench_assets.datasets.tasks.base import ErrorView, ReaderPrompt, StandIn, UserTask
 from emobench_assets.errors import InputError
 from emobench_assets.files.grid import field_name
-from emobench_assets.llm.base import Form, Slot, StopReason
+from emobench_assets.llm.base import Form, Slot
 from emobench_assets.llm.status import split_reply
 
 if TYPE_CHECKING:
@@ -100,7 +100,9 @@ class Rating(UserTask):
         return None if found is None else gold_key(str(found))
 
     def imported(self, text: str) -> str | None:
-        return self.gold(text) or self.read(text, "stop")
+        """A regressor's output may overshoot the scale a little, and counts as it is."""
+        margin = (self.high - self.low) / 4
+        return Rating(self.low - margin, self.high + margin).gold(text) or self.read(text, "stop")
 
     def cells(self, expected: str, predicted: str | None) -> Iterable[tuple[str, str | None]]:
         return [(self._rounded(expected), predicted and self._rounded(predicted))]
@@ -119,9 +121,6 @@ class Rating(UserTask):
         form = Form((Slot('{"rating": "', (*self._options, _NO_ANSWER), "rating"),), '"}')
         return ReaderPrompt(f"The choices are the numbers from {self.low} to {self.high}.", form, _NO_ANSWER)
 
-    def read_reader(self, reply: str, stop: StopReason) -> tuple[str | None, bool]:
-        return self.read(reply, stop), _NO_ANSWER in split_reply(reply).answer.lower()
-
     @cached_property
     def _options(self) -> tuple[str, ...]:
         """The ends, and the multiples of the smallest power of ten that gives few enough."""
@@ -139,4 +138,5 @@ class Rating(UserTask):
         return next(step for step in steps if step >= least)
 
     def _rounded(self, rating: str) -> str:
-        return gold_key(str(math.floor(Decimal(rating) / self._bin + Decimal("0.5")) * self._bin))
+        on_scale = min(max(Decimal(rating), self.low), self.high)
+        return gold_key(str(math.floor(on_scale / self._bin + Decimal("0.5")) * self._bin))

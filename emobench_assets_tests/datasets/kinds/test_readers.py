@@ -1,5 +1,7 @@
 """Model-written replies, each with its right reading. None means that no reading may be given."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -52,6 +54,40 @@ def read(task, reply, stop="stop", text="I love my 3 dogs, but not on Mondays.")
         "At first I would say 2. Final answer: 4": "4",
         "The rating is 4 because it is not quite a 5.": "4",
         "\\boxed{3}": "3",
+        "1. The tone is positive.\nRating: 4": "4",
+        "1. The tone is positive, so 4.": "4",
+        "I'd give it a 3 out of a 5": "3",
+        "I would not give it a 5; it's a 3.": "3",
+        "I wouldn't rate it 5. More like 3.": "3",
+        "It is not sad so 4": "4",
+        "Rating: 2,5/5": "2.5",
+        "three and a half": "3.5",
+        "4 1/2": "4.5",
+        "three point five": "3.5",
+        '{"valence": 4, "confidence": 0.9}': "4",
+        "1 2 3 4 5": None,
+        "It is a one.": "1",
+        "That's a tough one! I'd go with 4.": "4",
+        "3. No wait, 4.": "4",
+        "Initial rating: 3. On reflection, 4.": "4",
+        "Sorry, I can't help with that one.": None,
+        "This is a hard one.": None,
+        "It is not a 5.": None,
+        "Somewhere above 3.": None,
+        "The highest rating is 5, and this text is neutral.": None,
+        "The scale goes up to 5.": None,
+        "I'd say 4 rather than 5.": "4",
+        "It's a 4 rather than a 5": "4",
+        "4. Actually, no: 3.": "3",
+        "Not a 5, but a 4.": "4",
+        "2.5 (slightly below the midpoint of 3)": "2.5",
+        "Je dirais 4 sur 5.": None,
+        "Initially I'd say 4, however the sarcasm makes it a 2.": None,
+        "I wouldn't go as high as 4.": None,
+        "Step 1: read the text. It is neutral.": None,
+        "As GPT-4, I can't rate feelings.": None,
+        "The text refers to Chapter 3 and is neutral.": None,
+        "1 - very negative, 3 - neutral, 5 - very positive. I cannot tell.": None,
         "On a scale from 1 to 5.": None,
         "Reply with one number from 1 to 5, which may have decimals, and nothing else.": None,
         "I cannot rate this on a scale of 1 to 5, where 1 is negative and 5 is positive.": None,
@@ -80,6 +116,8 @@ def test_a_rating(reply, rating):
     {
         "-2": "-2",
         "−1.5": "-1.5",
+        "minus 2": "-2",
+        "– 2": None,
         "+3": "3",
         "0": "0",
         "From -3 to +3, I would say -3.": "-3",
@@ -125,6 +163,33 @@ def test_the_scales_own_numbers_are_never_the_rating(low, width, data):
         "Candidates: anger, fear.\nFinal answer: fear": "fear",
         "<think>anger? fear?</think>joy": "joy",
         "I love my 3 dogs, but not on Mondays.\n\nannoyance": "annoyance",
+        "joy (not love)": "joy",
+        "annoyance (not quite anger)": "annoyance",
+        "joy (0.9), love (0.7), anger (0.0)": "joy, love",
+        "joy: no doubt": "joy",
+        "anger: no anger here\njoy: she smiles": "joy",
+        "anger: 10%\njoy: 90%": "joy",
+        "anger: none\njoy: strong": "joy",
+        "anger - unlikely\njoy - likely": "joy",
+        "- [x] joy\n- [ ] anger": "joy",
+        "Labels that do not fit: anger, fear\nLabels that fit: joy": "joy",
+        "Absent:\n- anger\n- fear\nPresent:\n- joy": "joy",
+        "I am not sure, but the labels are: joy": "joy",
+        "I'd love to help, but I need the text.": None,
+        "I fear I cannot answer.": None,
+        "Labels: anger": "anger",
+        "Labels: anger, annoyance, joy": "anger, annoyance, joy",
+        "joy. Also love.": "joy, love",
+        "✅ joy\n❌ anger": "joy",
+        "anger. Wait, no: annoyance": "annoyance",
+        "Apologies for the confusion, love. The text shows anger.": "anger",
+        "It shows not only joy but also love.": "joy, love",
+        "joy, love\n\nReasons:\n- joy: the dogs\n- anger: hardly any": "joy, love",
+        "Primary emotion: joy\nSecondary emotions: love, fear": None,
+        "Considered: joy, love, fear\nSelected: joy": None,
+        '{"labels":["joy"],"rejected":["anger"]}': None,
+        "joy\n\nText: I hate you\nLabels: anger": None,
+        "None of the labels fit.": "(none)",
         "none": "(none)",
         "None of the labels apply.": "(none)",
         "[]": "(none)",
@@ -147,7 +212,16 @@ def test_a_set(reply, labels):
     st.sampled_from([", ", ";", " | ", "\n", "\n- "]),
 )
 def test_any_list_of_labels_is_read_whole(labels, between):
-    assert read(SETS, between.join(labels).title()) == ", ".join(sorted(labels))
+    """The prompt lists them too, and under the word that is the key of a constrained reply."""
+    labels = sorted(labels)
+    listed = between.join(labels).title()
+    for reply in (listed, f"Labels: {listed}", f"Labels:\n- {listed}", json.dumps({"labels": labels})):
+        assert read(SETS, reply) == ", ".join(labels)
+
+
+@given(st.integers(10, 50))
+def test_any_constrained_rating_is_read(tenths):
+    assert float(read(FIVE, json.dumps({"rating": tenths / 10}))) == tenths / 10
 
 
 @pytest.mark.parametrize(
@@ -159,6 +233,10 @@ def test_any_list_of_labels_is_read_whole(labels, between):
         '{"emotions": ["sad", "angry"]}': "angry, sad",
         "Emotions: sad, tired and angry.": "angry, sad, tired",
         "The person feels:\n\n- **Sad** (a little)\n- Angry\n\nThe voice shakes.": "angry, sad",
+        "[**happy**, “excited”; calm and proud]\nShe laughs at [0:03].": "calm, excited, happy, proud",
+        "Sure!\n\nhappy, excited": "excited, happy",
+        "Sorry, no video.": None,
+        "Happy - she smiles": None,
         "[]": "(none)",
         "The person seems sad, and her voice shakes.": None,
         "I'm sorry, I cannot see the clip.": None,
@@ -185,6 +263,7 @@ def test_open_words(reply, words):
         "Proud: 1\nHurt: 2\nCalm: 3\nShame: 4": None,
         "Proud: 1\nHurt: 2\nCalm: 3\nGuilt: 4\nShame: 5": None,
         "Proud: 1\nHurt: 2\nCalm: 3\nGuilt: 4\n\nExplanation: Hurt: 3, or Shame: 5": (1, 2, 3, 4),
+        "Proud: 1\nExplanation: a little.\nHurt: 2\nExplanation: some.\nCalm: 3\nGuilt: 4": (1, 2, 3, 4),
         "Proud: 1\nHurt: 2\nCalm: 3\nGuilt: 11": None,
         "Proud: 1\nHurt: 2\nCalm: 3\nGuilt: 4-6": None,
         "Proud: <score>\nHurt: <score>\nCalm: <score>\nGuilt: <score>": None,
