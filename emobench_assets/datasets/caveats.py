@@ -32,7 +32,10 @@ from emobench_assets.study.variants import RequestSettings, variant_name
 
 _KEYS = [*RESULT_KEYS, "dataset"]
 _LACKING: dict[str, tuple[Kind, str]] = {
-    "predicted": ("unread_ratings", "{n:,} of {size:,} replies hold no rating, and are left out."),
+    "predicted": (
+        "unread_ratings",
+        "{n:,} of {size:,} replies hold no rating on the scale, and are left out.",
+    ),
     "probabilities": (
         "no_probabilities",
         "{n:,} of {size:,} replies give no probabilities, and their metrics leave them out.",

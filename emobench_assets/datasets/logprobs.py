@@ -29,12 +29,18 @@ def label_probabilities(
     labels = dict.fromkeys(label for _, label in spellings)
     alike += [(label.casefold(), label) for label in labels.keys() - {label for _, label in alike}]
     weights = _weights(list(_from(tokens, found.start())), alike, given)
-    total = sum(weights.values())
-    return ({label: weights[label] / total for label in labels}, found.end()) if total else None
+    if not any(weights.values()):
+        return None
+    floored = {label: max(weights[label], _LEAST) for label in labels}
+    total = sum(floored.values())
+    return {label: weight / total for label, weight in floored.items()}, found.end()
 
 
 def _mention(text: str, spellings: Spellings, given: str, start: int) -> re.Match[str] | None:
-    """The label's first mention; its last if the reply weighs up other labels too, and so decides at its end."""
+    """The label's first mention that opens the reply or follows a colon.
+
+    Or else its first; its last if the reply weighs up other labels too, and so decides at its end.
+    """
     labels = {words.casefold(): label for words, label in reversed(spellings)}
     longest_first = sorted({words for words, _ in spellings}, key=len, reverse=True)
     either = "|".join(
@@ -44,8 +50,8 @@ def _mention(text: str, spellings: Spellings, given: str, start: int) -> re.Matc
     own = [found for found in mentions if labels.get(found[0].casefold()) == given]
     if not own:
         return None
-    is_opening = not re.search(r"\w", re.sub(r"\A[^:]*:", "", text[start : own[0].start()]))
-    return own[0] if is_opening or len(own) == len(mentions) else own[-1]
+    stated = (found for found in own if not re.search(r"\w", text[start : found.start()].rpartition(":")[2]))
+    return next(stated, own[0] if len(own) == len(mentions) else own[-1])
 
 
 def _from(tokens: Logprobs, place: int) -> Iterator[tuple[str, Mapping[str, float]]]:
@@ -71,7 +77,7 @@ def _weights(tokens: Logprobs, spellings: Spellings, given: str) -> Mapping[str,
             for label in labels if other != token else ():
                 weights[label] += chance * probability / len(labels)
         for label in (unlisted := left - reached):
-            share = max((1 - sum(listed.values())) / len(unlisted), _LEAST)
+            share = max(1 - sum(listed.values()), 0) / len(unlisted)
             weights[label] += chance * min(share, *listed.values())
         written, chance = written + token, chance * listed[token]
         if len(left := _fitting(written, spellings, is_last=False) & left) <= 1:

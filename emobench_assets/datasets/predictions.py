@@ -54,7 +54,7 @@ def majority(votes: Sequence[Row], task: Task) -> Row:
     rows = [{name: vote.get(name) for name in _OF_VOTE} | {"vote": n} for n, vote in enumerate(votes)]
     return chosen | {
         "votes": json.dumps(rows),
-        "probabilities": None if failed else probabilities.of_votes(task, counts),
+        "probabilities": None if failed else probabilities.as_stored(task, counts),
         "reply_ids": [key for vote in votes for key in vote.get("reply_ids") or [None]],
         "for_reader": [text for vote in votes for text in vote.get("for_reader") or ()] or None,
         "reader_failed": any(vote.get("reader_failed") for vote in votes) or None,

@@ -44,11 +44,6 @@ def of_reply(task: Task, reply: StoredReply, predicted: str | None, prompt: str)
     return json.dumps({JOINT.join(labels): math.prod(shares) for labels, shares in joint}, ensure_ascii=False)
 
 
-def of_votes(task: Task, counts: Mapping[str, int]) -> str | None:
-    """The shares of the votes that gave a label."""
-    return as_stored(task, counts)
-
-
 def as_stored(task: Task, weights: Mapping[str, float]) -> str | None:
     """With every answer of the task, and a sum of 1. None if a name is no answer, or none has any weight."""
     if not task.has_one_label:

@@ -32,6 +32,7 @@ from emobench_assets.llm.prices import Estimate
 from emobench_assets.llm.second_tries import NoRoomError, as_attempt, left_standing, second_try
 from emobench_assets.llm.services import SERVICES
 from emobench_assets.llm.spec import BY_VOTES, ModelSpec
+from emobench_assets.llm.status import visible_text
 from emobench_assets.llm.threads import Stopping, Threads
 from emobench_assets.media.parts import MediaError
 from emobench_assets.store.journal_entries import Mark
@@ -295,7 +296,7 @@ class Workers:
         self._gives_probabilities |= bool(reply.logprobs or reply.probabilities)
         is_lacking = ticket.request.wants_probabilities and not self._gives_probabilities
         # Or every sample would be paid for, and none would have them.
-        if is_lacking and reply.stop == "stop" and reply.text.strip():
+        if is_lacking and reply.stop in ("stop", "length") and visible_text(reply.text):
             self._stop(f"the reply came without logprobs, so this model gives no probabilities. {BY_VOTES}")
 
     def _deliver_suspect(self, ticket: Ticket, suspect: SuspectReply) -> None:

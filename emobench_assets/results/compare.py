@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from emobench_assets.datasets.datasets import Datasets, find_dataset
+from emobench_assets.datasets.datasets import Dataset, Datasets, find_dataset
 from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, aggregate
 from emobench_assets.datasets.measures import Measure, measure_of
 from emobench_assets.datasets.metrics import TextScorer, headline_metric
@@ -29,7 +29,6 @@ from emobench_assets.results.pairs import (
     Replies,
     caveats_of_sides,
     compare_categories,
-    compare_failures,
     compare_metrics,
     in_all,
     pair_samples,
@@ -39,7 +38,7 @@ from emobench_assets.results.reader import Results
 from emobench_assets.results.records import EvaluationId, Figure, Pair, Robustness, grouped
 from emobench_assets.results.refresh import bert_scorer
 from emobench_assets.results.robustness import Variation, variation_of
-from emobench_assets.stats.paired import ALPHA, PairedTest, mean_test
+from emobench_assets.stats.paired import ALPHA, PairedTest, compare_samples, mean_test
 from emobench_assets.stats.significance import holm
 from emobench_assets.store.table import Row
 from emobench_assets.study.caveats import Caveat, note_of, starter_caveats
@@ -84,7 +83,7 @@ class Difference:
     edition: str
     caveats: Sequence[Caveat]
     reads_worse: bool = False
-    """Whether significantly fewer of B's replies could be read, where the measure leaves the others out."""
+    """Whether the measure leaves out significantly more of B's replies, for want of an answer or probabilities."""
 
     @property
     def scale(self) -> Measure | None:
@@ -198,6 +197,11 @@ def compare_sides(
         every = dict.fromkeys(name for names in offered.values() for name in names)
         metric = find_metric(metric, every, f"The results of {sides[0].name} have")
     kept = [id_ for id_ in base if metric is None or metric in offered.get(id_.subject, ())]
+    for side, ids in zip(sides[1:], others, strict=True):
+        if metric and not {id_.subject for id_ in kept} & {id_.subject for id_ in ids}:
+            raise InputError(
+                f"{sides[0].name} and {side.name} share no dataset that has the metric {metric}."
+            )
     paired = _pair_with_base(sides, kept, others)
     compared = {id_ for pairs in paired for pair in pairs for id_ in pair}
     _warn_of_edited_prompts(results, compared)
@@ -314,11 +318,11 @@ def compare_replies(
     bert: TextScorer | None = None,
 ) -> list[list[Difference]]:
     """The differences of each B from A, under one correction. `paired` has each B's pairs with A."""
-    replies = _comparable(paired, replies, datasets, judge)
+    whole, replies = replies, _comparable(paired, replies, datasets, judge, metric)
     tested = []
     for pairs in paired:
         present = {a.subject: (a, b) for a, b in pairs if a in replies and b in replies}
-        scenarios = list(_test_scenarios(present, replies, datasets, metric, bert))
+        scenarios = list(_test_scenarios(present, replies, whole, datasets, metric, bert))
         categories = _test_categories([present[name] for name in present if name not in datasets], replies)
         tested.append([*scenarios, *_test_dimensions(scenarios, datasets), *categories])
     if not any(tested):
@@ -334,7 +338,11 @@ def compare_replies(
 
 
 def _comparable(
-    paired: Sequence[Sequence[Pair]], replies: _Replies, datasets: Datasets, configured_judge: str | None
+    paired: Sequence[Sequence[Pair]],
+    replies: _Replies,
+    datasets: Datasets,
+    configured_judge: str | None,
+    metric: str | None,
 ) -> _Replies:
     """Each subject's evaluations under one judge. With several Bs, they are cut down to what all of them have."""
     present = (pair for pairs in paired for pair in pairs if replies.keys() >= set(pair))
@@ -358,7 +366,11 @@ def _comparable(
             column = {id_: side.judged_by(judge) for id_, side in column.items()}
             column = _on_shared_totals(column, judge) if len(paired) > 1 else column
         if len(paired) > 1:
-            column = _on_shared_samples(column) if dataset else _on_shared_situations(column)
+            column = (
+                _on_shared_samples(column, _needs(dataset, metric))
+                if dataset
+                else _on_shared_situations(column)
+            )
         comparable |= column
     return comparable
 
@@ -388,8 +400,20 @@ def _on_shared_totals(column: _Replies, judge: str | None) -> dict[EvaluationId,
     return {id_: Replies(column[id_].rows, judged[id_].join(shared, on=SAMPLE, how="semi")) for id_ in ids}
 
 
-def _on_shared_samples(column: _Replies) -> dict[EvaluationId, Replies]:
-    ids, shared = _shared({id_: side.scored for id_, side in column.items()}, SAMPLE)
+def _needs(dataset: Dataset, chosen: str | None) -> list[str]:
+    """The columns without which a sample does not count in the dataset's score."""
+    name = score_metrics(dataset, chosen)[0]
+    return [column for metric in dataset.task.metrics if metric.name == name for column in metric.needs]
+
+
+def _on_shared_samples(column: _Replies, needs: list[str]) -> dict[EvaluationId, Replies]:
+    ids, shared = _shared(
+        {
+            id_: side.scored.filter(True, *(pl.col(name).is_not_null() for name in needs))
+            for id_, side in column.items()
+        },
+        SAMPLE,
+    )
     return {
         id_: Replies(column[id_].rows.join(shared, on=SAMPLE, how="semi"), column[id_].scores) for id_ in ids
     }
@@ -405,10 +429,12 @@ def _on_shared_situations(column: _Replies) -> dict[EvaluationId, Replies]:
 def _test_scenarios(
     pairs: Mapping[str, Pair],
     replies: _Replies,
+    whole: _Replies,
     datasets: Datasets,
     chosen: str | None,
     bert: TextScorer | None,
 ) -> Iterator[_Tested]:
+    """`whole` has the `replies` before they were cut down to what all models have."""
     for name in filter(pairs.__contains__, datasets):
         (a, b), dataset = pairs[name], datasets[name]
         samples = pair_samples(dataset, replies[a], replies[b])
@@ -418,13 +444,25 @@ def _test_scenarios(
             if test := compare_metrics(dataset, samples, metric, bert=bert).get(metric):
                 stand_in = dataset.task.stand_in
                 note = stand_in.note if stand_in and not chosen and metric == stand_in.metric else None
-                unread = compare_failures(samples) if by_name[metric].needs else None
-                reads_worse = bool(unread and unread.diff > 0 and unread.p is not None and unread.p <= ALPHA)
+                reads_worse = _lacks_more(dataset, whole[a], whole[b], by_name[metric].needs)
                 yield _Tested("scenario", name, metric, test.noting(note), a, b, reads_worse)
                 break
         else:
             cause = "no sample is scored in both" if samples.is_empty() else by_name[metric].if_untested
             log.warning("%s is left out: %s.", name, cause)
+
+
+def _lacks_more(dataset: Dataset, a: Replies, b: Replies, needs: Sequence[str]) -> bool:
+    """Whether B lacks what a metric needs in significantly more samples than A."""
+    if not needs:
+        return False
+    pairs = pair_samples(dataset, a, b)
+    first, second = (
+        pairs.select(pl.any_horizontal(pl.col(name + side).is_null() for name in needs)).to_series()
+        for side in ("", "_2")
+    )
+    test = compare_samples(first, second, pairs["group"].to_list())
+    return test.diff > 0 and test.p is not None and test.p <= ALPHA
 
 
 def _test_dimensions(scenarios: Sequence[_Tested], datasets: Datasets) -> Iterator[_Tested]:

@@ -36,7 +36,7 @@ from emobench_assets.workspace import Workspace
 
 _ADVICE = {
     "error": "Running it again asks for these.",
-    "media_error": "Mend the clips and run again, or leave them out with --modalities text.",
+    "media_error": "Mend the clips and run again, or ask by the text alone, if there is any, with --modalities text.",
 }
 _KEY = attrgetter("key")
 _Read = Callable[[JournalFolder, str], list[Entry]]

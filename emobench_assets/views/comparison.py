@@ -39,6 +39,12 @@ def _scales(rows: Sequence[Difference]) -> Iterator[str]:
         yield "A questionnaire's figure is how far the situations moved the score from that with no situation."
 
 
+def _merit(row: Difference) -> str:
+    """Said where lower is better."""
+    is_said = row.significant and row.scale and row.scale.is_loss
+    return "" if not is_said else " (worse)" if row.is_worse else " (better)"
+
+
 def _directions(rows: Sequence[Difference]) -> Iterator[str]:
     if losses := dict.fromkeys(row.scale.title for row in rows if row.scale and row.scale.is_loss):
         yield f"For {listed(losses)}, lower is better."
@@ -127,7 +133,7 @@ class TwoSides:
                 "p": _p(row),
                 "pairs": row.pairs,
                 **({"detectable": _detectable(row)} if has_detectable else {}),
-                "verdict": row.verdict,
+                "verdict": row.verdict + _merit(row),
             }
 
         rows = list(map(cells, self.comparison.differences))
@@ -389,7 +395,7 @@ def worse_sentences(names: Sequence[str], comparisons: Sequence[Comparison]) -> 
                 found.append(f"{name} is worse than {names[0]} on {row.subject}: {row.measure} {figures}.")
             elif row.reads_worse:
                 found.append(
-                    f"{name} is worse than {names[0]} on {row.subject}: more of its replies hold no answer."
+                    f"{name} is worse than {names[0]} on {row.subject}: {row.measure} leaves out more of its replies."
                 )
     if not found:
         if untested := dict.fromkeys(name for comparison in comparisons for name in comparison.untested):

@@ -36,7 +36,7 @@ def metric_heading(name: str) -> str:
 def score_text(metric: str, value: float | None) -> str:
     """Such as `52.4%` or `0.612`; empty if there is none."""
     measure = measure_of(metric)
-    return "" if value is None else f"{measure.factor * value:{measure.form}}{measure.unit}"
+    return "" if value is None else f"{measure.factor * value:z{measure.form}}{measure.unit}"
 
 
 def score_cell(metric: str, figure: Figure | None, sign: str = "") -> Cell:

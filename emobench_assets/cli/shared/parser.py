@@ -194,7 +194,8 @@ class Parser(argparse.ArgumentParser):
 
 def _term(action: argparse.Action) -> str:
     """Such as `--model MODEL...`, `--[no-]batch` or `[PATH]`."""
-    value = str(action.metavar or action.dest.upper()) + ("..." if action.nargs in ("+", "*") else "")
+    names = action.metavar if isinstance(action.metavar, tuple) else [action.metavar or action.dest.upper()]
+    value = " ".join(names) + ("..." if action.nargs in ("+", "*") else "")
     if not action.option_strings:
         return f"[{value}]" if action.nargs in ("?", "*") else value
     if isinstance(action, argparse.BooleanOptionalAction):

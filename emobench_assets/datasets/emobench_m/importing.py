@@ -118,6 +118,9 @@ def _matched(
         raise InputError(
             f"{path}: every prediction is blank. If they are formulas, save the file with their values."
         )
+    for record, result in zip(records, results, strict=True):
+        for answer in filter(None, (result.expected, result.predicted)):
+            dataset.task.check_cell(record, answer)
     answers = {answer for result in results for answer in (result.expected, result.predicted) if answer}
     parts = dataset.task.written_parts
     codes = _codes(path, columns, dataset, {gold_key(part) for answer in answers for part in parts(answer)})
@@ -200,9 +203,9 @@ def _report_unmatched(
     record, result = (lacking or unmatched)[0]
     if not samples:
         editions = [source.edition for source in sample_sources(catalog) if source.subject == dataset.name]
-        if lacking and editions:
+        if editions and (lacking or dataset.benchmark != EMOBENCH_M):
             raise record.error(
-                f"no gold answer, and the home's {edition} edition has no {dataset.name}."
+                f"{'no gold answer, and ' * bool(lacking)}the home's {edition} edition has no {dataset.name}."
                 f" Give --edition {editions[-1]}."
             )
         return
@@ -250,6 +253,10 @@ def _report_unknown_labels(
             f"{quoted(answer)} is no code of {dataset.name}, so the file may number the labels in another way."
             " Write the labels' names, or leave this prediction blank."
         )
+    is_set = task.has_labels and task.takes_lists
+    if loose := [answer for _, answer, label in given if is_set and label and not task.gold(answer)]:
+        message = "%s: %d predictions hold more than labels of %s, such as %s. Only the labels count."
+        log.warning(message, path, len(loose), dataset.name, quoted(loose[0]))
     if not unknown:
         return
     record, first = unknown[0]

@@ -73,7 +73,7 @@ class ResultColumns:
         usual = [*expected, *(() if self.id else ("id", *CLIP_KEYS)), *(() if self.prediction else predicted)]
         named = set(map(field_name, self.named.values()))
         fields = {key: record.fields[key] for key in usual if key in record.fields and key not in named}
-        if re.match(r"\s*\{", str(record.fields.get(_PROBABILITIES))):
+        if re.match(r"\s*[{\[]", str(record.fields.get(_PROBABILITIES))):
             fields[_PROBABILITIES] = record.fields[_PROBABILITIES]
         if self.id:
             fields["id"] = record.text(self.id)

@@ -79,6 +79,8 @@ def add_dataset(
         # A dataset that has the codes as its labels keeps them, and so its prompts, until --labels names them.
         keeps_codes = known and labels is None and any(map(is_code, known.labels))
         names = None if keeps_codes else table.label_names
+        for record, sample in zip(table.records, samples, strict=True):
+            task.check_cell(record, sample.expected)
         written = [task.written_parts(sample.expected) for sample in samples]
         records = [record for record, parts in zip(table.records, written, strict=True) for _ in parts]
         column = GoldColumn(columns.label, records, list(chain.from_iterable(written)), names)

@@ -156,8 +156,8 @@ def _problem(answer: str, labels: Collection[str], openings: Collection[str]) ->
         return f"seems to be a rating. Give its scale, as in --rating 1 5. If each value is a class, {_LIST_THEM}."
     if _SET.search(label_key(answer)) or _has_labels_as_parts(key, labels, openings):
         return (
-            "seems to be a set of several labels. Sets need --multi-label, and commas, semicolons or bars between"
-            f" their labels. If it is one label, {_LIST_THEM}; if it is a reference answer, give --free-text."
+            "seems to be a set of several labels. A set needs commas, semicolons or bars between its labels, and"
+            f" --multi-label. If it is one label, {_LIST_THEM}; if it is a reference answer, give --free-text."
         )
     return None
 

@@ -72,19 +72,20 @@ class Head:
         if all(found.values()) and (renamed or set(found.values()) == set(options)):
             return [found.get(label) for label in self.labels]
 
-        spare = {option.casefold(): option for option in options if option not in found.values()}
+        strays = [name for label in kept if not found[label] and (name := renamed.get(label))]
         example = dict(renamed)
         for label in (label for label in found if not found[label]):
-            nearest = difflib.get_close_matches(label.casefold(), spare, 1, cutoff=0)
-            example[label] = spare.pop(nearest[0]) if nearest else None
+            nearest = difflib.get_close_matches((renamed.get(label) or label).casefold(), options, 1)
+            example[label] = nearest[0] if nearest else "?"
         # Any map accepts a dataset with labels that the model lacks.
         text = json.dumps(example or found, ensure_ascii=False)
         raise InputError(
             f"{spec.name}: its labels do not match those of {subject}.\n"
             f"  The model has: {', '.join(self.labels)}\n"
             f"  The data has:  {', '.join(options)}\n"
-            "Say which of the data's labels each of the model's means, or null to leave one out. Check the pairs"
-            f" in this example, which are only guessed:\n  --label-map {shlex.quote(text)}\n"
+            f"{''.join(f'The map has {name}, which the data lacks. ' for name in strays)}"
+            "Say which of the data's labels each of the model's means, or null to leave one out. In this example,"
+            f" fill in each ? and check the other pairs:\n  --label-map {shlex.quote(text)}\n"
             f"or in the model's entry in emobench.yaml:\n  label_map: {text}"
         )
 

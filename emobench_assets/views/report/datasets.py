@@ -409,7 +409,11 @@ def scenario_findings(data: ReportData) -> Iterator[str]:
         alike = grouped(
             whole, lambda score: (score.id.subject, score.metric.sample_hash, score.named)
         ).values()
-        yield from [_highest(data, rivals) for rivals in alike if len(rivals) > 1][:ONE_BY_ONE]
+        yield from [
+            joined([_highest(data, rivals), _not_ranked(data, rivals, scores)])
+            for rivals in alike
+            if len(rivals) > 1
+        ][:ONE_BY_ONE]
     if any(score.id.edition == CUSTOM and score.dataset.dimension for score in scores):
         yield "Custom data is not the official sample: its scores cannot be ranked against published ones."
 
@@ -420,6 +424,12 @@ def _highest(data: ReportData, scores: Sequence[_Score]) -> str:
     if close := [data.name(score.id) for score in rest if not score.merit.is_clearly_below(top.merit)]:
         return f"{claim}. None is clearly ahead: its interval overlaps that of {listed(close)}."
     return f"{claim}, clearly the {'lowest' if top.measure.is_loss else 'highest'}."
+
+
+def _not_ranked(data: ReportData, rivals: Sequence[_Score], scores: Sequence[_Score]) -> str:
+    ids = {score.id for score in rivals}
+    others = [data.name(s.id) for s in scores if s.id.subject == rivals[0].id.subject and s.id not in ids]
+    return f"Left out, with other samples: {listed(others)}." if others else ""
 
 
 def robustness_section(data: ReportData) -> Section:

@@ -33,6 +33,16 @@ def test_imports_of_real_replies_give_the_eq_bench_figures(user, reference, scor
     assert (row["measure"], row["pairs"], row["verdict"]) == ("eq_bench", 157, "B is higher")
 
 
+def test_an_import_into_an_edition_without_the_items_names_the_one_that_has_them(user, reference):
+    user.run("data", "add", "eq-bench", reference / "data/eq-bench")
+    user.run(
+        "import", reference / "data/eq-bench/replies/gpt-4-0613.json", "--dataset", "eq-bench", "--model", "m"
+    )
+    user.run("export", "eq.json", "--dataset", "EQ-Bench")
+    said = user.run("import", "eq.json", "--model", "again", "--edition", "official", status=2).err
+    assert "Give --edition custom" in said
+
+
 def test_a_run_gives_the_eq_bench_figure_and_counts_unread_replies_as_0(user, ask, server, reference, scores):
     user.run("data", "add", "eq-bench", reference / QUESTIONS)
     replies = json.loads((reference / "data/eq-bench/replies/gemini-pro.json").read_text())

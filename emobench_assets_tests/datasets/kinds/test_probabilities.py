@@ -13,7 +13,8 @@ from emobench_assets.datasets.logprobs import label_probabilities
 from emobench_assets_tests.datasets.kinds.conftest import compared, rows_of
 from emobench_assets_tests.datasets.user.conftest import add_file, write_csv
 from emobench_assets_tests.support.lab import entry
-from emobench_assets_tests.support.servers import Error, Tokens
+from emobench_assets_tests.support.servers import Error, Raw, Tokens
+from emobench_assets_tests.support.wire_formats import OpenAI
 
 CREMA = {"anger": "A", "disgust": "D", "fear": "F", "happy": "H", "neutral": "N", "sad": "S"}
 
@@ -102,6 +103,8 @@ def test_a_label_that_begins_another_is_told_from_it_by_what_follows():
     first = {"sad": 0.6, "joy": 0.2, "dis": 0.2}
     found = weighed([("sad", first), (".", {".": 0.75, " and": 0.25})], "sad")
     assert found == normalized(disgust=0.1, distress=0.1, joy=0.2, sad=0.45, sad_and_angry=0.15)
+    found = weighed([("sad", first)], "sad")
+    assert found == normalized(disgust=0.1, distress=0.1, joy=0.2, sad=0.6, sad_and_angry=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -123,6 +126,7 @@ def test_the_probabilities_are_those_where_the_reply_gives_its_answer():
     for tokens in (
         [*sure('{"', "answer", '":'), (' "joy', {' "joy': 0.7, ' "fear': 0.3}), *sure('"}')],
         [*sure("Maybe", " joy", " or", " fear", ".", " Answer", ":"), decision],
+        [*sure("Maybe", " joy", " or", " not", ".", " Answer", ":"), decision],
         [decision, *sure(".", " Not", " fear", " but", " joy")],
     ):
         assert weighed(tokens, "joy", labels) == normalized(fear=0.3, joy=0.7)
@@ -157,6 +161,29 @@ def test_a_server_without_logprobs_stops_the_run_after_one_reply_which_is_kept(u
     server.fault = lambda call: Error(400, "logprobs are not supported with this model")
     assert "--votes" in ask("other", "own", {}, "--probabilities", status=1).err
     assert len(server.calls) == 2
+
+
+def test_replies_that_are_cut_off_stop_the_run_too_and_a_model_with_few_probabilities_fails_the_gate(
+    user, ask, server
+):
+    add_file(user, ["joy", "fear"] * 20)
+    body = OpenAI.reply("cut", "joy. It")
+    body["choices"][0]["finish_reason"] = "length"
+    server.fault = lambda call: Raw(200, body)
+    ask("cut", "own", {}, "--probabilities", "--max-tokens", 2, status=1)
+    assert len(server.calls) == 1
+    for model, size in (("all", 40), ("few", 3)):
+        rows = [
+            {
+                "id": n + 1,
+                "predicted_value": "joy",
+                "probabilities": {"joy": 0.6, "fear": 0.4} if n < size else None,
+            }
+            for n in range(40)
+        ]
+        Path("r.json").write_text(json.dumps(rows))
+        user.run("import", "r.json", "--model", model, "--dataset", "own")
+    user.run("compare", "all", "few", "--metric", "log_loss", "--fail-if-worse", status=1)
 
 
 def test_votes_give_shares_on_any_platform_and_buy_nothing_more_with_the_flag(

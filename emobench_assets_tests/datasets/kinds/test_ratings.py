@@ -112,7 +112,30 @@ def test_the_gate_fails_a_model_that_rates_well_but_seldom(user, ask):
     ask("a", "own", right)
     ask("b", "own", right | dict.fromkeys(list(right)[10:], "No."))
     said = user.run("compare", "a", "b", "--fail-if-worse", status=1)
-    assert "Leaves out 30 of 40 pairs" in said.out and "more of its replies hold no answer" in said.err
+    assert "Leaves out 30 of 40 pairs" in said.out and "leaves out more of its replies" in said.err
+    ask("c", "own", right)
+    assert "b is worse" in user.run("compare", "a", "c", "b", "--fail-if-worse", status=1).err
+
+
+def test_several_models_are_compared_on_the_samples_that_all_of_them_rated(user, ask):
+    add_file(user, [2] * 30, "--rating", 1, 5)
+    for model, thirds in {"a": ("2", "3", "4"), "b": ("3", "5", "No."), "c": ("No.", "4", "2")}.items():
+        ask(model, "own", {f"Line {n + 1}": thirds[n // 10] for n in range(30)})
+    rows = compared(user, "a", "b", "c", "--metric", "mae")
+    assert [(row["own mae"], row["own mae n"]) for row in rows] == [(1, 10), (3, 10), (2, 10)]
+
+
+@pytest.mark.parametrize("noise", [0, 1e-6, 1e-3])
+def test_a_regressor_that_is_nearly_perfect_and_overshoots_has_a_narrow_interval(user, scores, noise):
+    random = np.random.default_rng(0)
+    ratings = random.uniform(1, 5, 400).round(2)
+    given = 1.3 * ratings - 0.9 + noise * random.normal(size=400)
+    add_file(user, ratings.tolist(), "--rating", 1, 5)
+    write_csv([("id", "predicted_value"), *enumerate(given.tolist(), 1)], "r.csv")
+    user.run("import", "r.csv", "--model", "m", "--dataset", "own")
+    assert scores("m")["mae"] == pytest.approx(mean_absolute_error(ratings, given))
+    assert 0.97 < scores("m", "ci_low")["pearson"] < 1
+    assert user.sql("SELECT sum(n) FROM errors") == [(400,)]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from emobench_assets import add_dataset
 from emobench_assets.errors import InputError
 from emobench_assets_tests.datasets.kinds.conftest import compared, rows_of
-from emobench_assets_tests.datasets.user.conftest import add_file, gold, offered
+from emobench_assets_tests.datasets.user.conftest import add_file, gold, offered, write_csv
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import state_of
 
@@ -119,6 +119,12 @@ def test_lists_in_a_frame_and_more_samples_later(user):
         (["joy", "love", "joy love"], [], "commas, semicolons or bars"),
         (["[]", "[]"], [], "no sample has a label"),
         (["0", "1"], ["--labels", "joy, mild", "love"], "could not be told from other labels"),
+        (
+            ["[0,1,0]", "[0,0,0]"],
+            ["--labels", "joy", "love", "awe"],
+            'line 2: "[0,1,0]" seems to have a 0 or 1',
+        ),
+        (['{"joy": 1, "love": 0}'], [], "seems to have a 0 or 1"),
         (["joy"], ["--free-text"], "exclude each other"),
     ],
 )
@@ -127,6 +133,16 @@ def test_a_set_that_does_not_fit_is_refused_with_its_place(user, cells, flags, w
     before = state_of(user.home / "data")
     assert words in add_file(user, cells, "--multi-label", *flags, status=2).err
     assert state_of(user.home / "data") == before
+
+
+def test_an_import_refuses_vectors_and_names_words_that_are_no_label(user, scores):
+    add_file(user, ["joy", "love,awe"], "--multi-label", "--labels", "joy", "love", "awe")
+    command = "import", "r.csv", "--model", "m", "--dataset", "own"
+    write_csv([("id", "predicted_value"), (1, "[1,0,0]"), (2, "[0,1,1]")], "r.csv")
+    assert 'line 2: "[1,0,0]" seems to have a 0 or 1' in user.run(*command, status=2).err
+    write_csv([("id", "predicted_value"), (1, "joy"), (2, "love, awed")], "r.csv")
+    assert 'more than labels of own, such as "love, awed"' in " ".join(user.run(*command).err.split())
+    assert scores("m")["jaccard"] == 0.75
 
 
 def test_an_unread_reply_is_the_empty_set(user, ask, scores):

@@ -194,7 +194,14 @@ def test_a_mismatch_shows_both_lists_and_a_map_that_works(tmp_path, options):
     assert ", ".join(NAMES) in message and ", ".join(options) in message
     [example] = shlex.split(message.partition("--label-map")[2].partition("\n")[0])
     assert message.endswith(f"label_map: {example}")
-    LocalChat.check_subject(spec_for(model, label_map=example), "tweets", labels)
+    LocalChat.check_subject(spec_for(model, label_map=example.replace("?", "anger")), "tweets", labels)
+
+
+def test_a_mistyped_name_in_a_map_is_named(bert):
+    with pytest.raises(InputError, match=r'(?s)The map has angri, .*"very_sad": "anger"'):
+        LocalChat.check_subject(
+            spec_for(bert, label_map={"very_sad": "angri"}), "tweets", one_of("joy", "anger")
+        )
 
 
 def test_the_example_pairs_labels_that_look_alike(tmp_path):
