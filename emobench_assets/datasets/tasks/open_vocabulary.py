@@ -27,7 +27,7 @@ _NOT_OF_WORDS = re.compile(r"[*`“”;，、；]| and ")
 _GREETING = re.compile(r"\A\w{1,12}(?: \w{1,12})?!\s+")
 _LEAD_IN = re.compile(r"\A[^:\n]{0,200}:")
 _CLAUSE = re.compile(
-    r"[.:!?] | - |\A(?:no|i|you|he|she|it|we|they|the|this|there)\b|\b(?:is|are|was|feels|seems|appears)\b"
+    r"[.:!?] | - |\A(?:i|you|he|she|it|we|they|the|this|there)\b|\b(?:is|are|was|feels|seems|appears)\b"
 )
 _LONGEST_PHRASE = 6
 _NO_ANSWER = "no answer"
@@ -72,8 +72,6 @@ class OpenVocabulary(UserTask):
         text = text.strip().lower()
         if found := _BRACKETED.fullmatch(text):
             words = [word for item in _AS_THE_AUTHORS_SPLIT.split(found[1]) if (word := item.strip())]
-        elif lists.NOTHING.fullmatch(text) and not is_missing(text):
-            return lists.EMPTY
         else:
             words = [word for item in _BETWEEN.split(text) if (word := item.strip().removesuffix("."))]
             if is_missing(text) or any(_CLAUSE.search(w) or len(w.split()) > _LONGEST_PHRASE for w in words):

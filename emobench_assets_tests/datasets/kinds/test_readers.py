@@ -235,7 +235,7 @@ def test_any_constrained_rating_is_read(tenths):
         "The person feels:\n\n- **Sad** (a little)\n- Angry\n\nThe voice shakes.": "angry, sad",
         "[**happy**, “excited”; calm and proud]\nShe laughs at [0:03].": "calm, excited, happy, proud",
         "Sure!\n\nhappy, excited": "excited, happy",
-        "Sorry, no video.": None,
+        "erratic, no words": "erratic, no words",
         "Happy - she smiles": None,
         "[]": "(none)",
         "The person seems sad, and her voice shakes.": None,
