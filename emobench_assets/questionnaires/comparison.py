@@ -74,9 +74,15 @@ def contrasts(scores: pl.DataFrame, alpha: float) -> pl.DataFrame:
         # Sums of floats depend on their order.
         .sort("mean", "n", "squares")
     )
+    by_scope = {scope: _summarize(situations, scope) for scope in SCOPES}
+    placebo = by_scope["placebo"].select(
+        *_MEASURE,
+        pl.col("target_mean", "situation_mean", "situation_std", "situations").name.prefix("placebo_"),
+    )
     rows = (
-        pl.concat(_summarize(situations, scope) for scope in SCOPES)
+        pl.concat(by_scope.values())
         .join(control, on=_MEASURE, how="left", nulls_equal=True)
+        .join(placebo, on=_MEASURE, how="left", nulls_equal=True)
         .sort(*_EVALUATION, pl.col("scope").cast(pl.Enum(list(SCOPES))), "scope_id", "category")
     )
     rows = _with_tests(rows, alpha).with_columns(pl.col("control_n").fill_null(0))
@@ -137,6 +143,7 @@ def _with_tests(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
     control = samples("control_mean", "control_std", "control_n")
     target = samples("target_mean", "target_std", "target_n")
     situations = samples("situation_mean", "situation_std", "situations")
+    placebo = samples("placebo_situation_mean", "placebo_situation_std", "placebo_situations")
     diff = target.mean - control.mean
     margin = welch_margin(samples("target_mean", "weighted_std", "situations"), control)
     figures = paper_test(target, control, alpha) | {
@@ -145,8 +152,14 @@ def _with_tests(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
         "ci_low": diff - margin,
         "ci_high": diff + margin,
         "effect_size": hedges_g(target, control),
+        "p_placebo": t_test(situations, placebo, equal_var=False)[1],
     }
-    return rows.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in figures.items())
+    rows = rows.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in figures.items())
+    is_target = pl.when(pl.col("scope") != "placebo")
+    return rows.with_columns(
+        diff_placebo=is_target.then(pl.col("target_mean") - pl.col("placebo_target_mean")),
+        p_placebo=is_target.then("p_placebo"),
+    )
 
 
 _KEYS = [*RESULT_KEYS, "questionnaire"]

@@ -134,6 +134,43 @@ COMPARISONS = Table(
             "tested", "Whether p_situation is a sound test of the situations asked, even if some are lacking."
         ),
         text("test_problem", "The part of reason that is about the test itself, and so not in the note."),
+        number(
+            "diff_placebo", "target_mean minus the mean score in the placebo situations; NULL without those."
+        ),
+        number("p_placebo", "Welch's p for the situation means against the placebo situations' means."),
+    ),
+    _BY_ROUND,
+)
+
+RELIABILITY = Table(
+    "reliability",
+    "Whether a category's items hold together in the target responses. Situations that differ raise alpha.",
+    (
+        *RESULT,
+        _QUESTIONNAIRE,
+        _CATEGORY,
+        integer("n", "Valid target responses, without the placebo's."),
+        number("alpha", "Cronbach's alpha; NULL for one item, or if the category's score never varies."),
+        number("ci_low", "The lower end of its 95% interval, from resampling three or more situations."),
+        number("ci_high", "The upper end of that interval."),
+    ),
+    _BY_ROUND,
+)
+
+ORDER_EFFECTS = Table(
+    "order_effects",
+    "How far an answer moves with its item's place in the prompt. Only runs with shuffled items have a row.",
+    (
+        *RESULT,
+        _QUESTIONNAIRE,
+        integer("n", "Valid responses: control, target and placebo."),
+        number(
+            "slope",
+            "The change in an answer from the first place to the last, for one item in one situation.",
+        ),
+        number("ci_low", "The lower end of its 95% interval, with errors clustered by response."),
+        number("ci_high", "The upper end of that interval."),
+        number("p", "The two-sided p for a slope of 0."),
     ),
     _BY_ROUND,
 )

@@ -17,12 +17,17 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def category_scores(key: ScoringKey, answers: ArrayLike) -> dict[str, NDArray[np.float64]]:
-    """Each category's score for each response. `answers` has a row for each, in the items' own order."""
+def item_scores(key: ScoringKey, answers: ArrayLike) -> NDArray[np.float64]:
+    """The answers, reversed where the key says. Each response has a row, in the items' own order."""
     values = np.array(answers, dtype=np.float64).reshape(-1, key.size)
     reverse = [item - 1 for item in key.reverse]
     values[:, reverse] = key.min_score + key.max_score - values[:, reverse]
-    scores = {}
+    return values
+
+
+def category_scores(key: ScoringKey, answers: ArrayLike) -> dict[str, NDArray[np.float64]]:
+    """Each category's score for each response."""
+    values, scores = item_scores(key, answers), {}
     for name, items in key.categories:
         total = values[:, [item - 1 for item in items]].sum(axis=1)
         scores[name] = total / {"SUM": 1, "SUM*2": 0.5, "AVG": len(items)}[key.mode]

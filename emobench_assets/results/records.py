@@ -282,6 +282,8 @@ class Change(NotedRecord):
     reliable: bool
     tested: bool
     test_problem: str | None
+    diff_placebo: float | None
+    p_placebo: float | None
 
     @classmethod
     def derived(cls, row: Row) -> Row:
@@ -290,6 +292,32 @@ class Change(NotedRecord):
     @property
     def is_clear(self) -> bool:
         return self.tested and self.q_situation is not None and self.q_situation <= ALPHA
+
+
+@dataclass(frozen=True)
+class Consistency(Record):
+    TABLE = "reliability"
+
+    category: str
+    n: int
+    alpha: Figure | None
+
+    @classmethod
+    def derived(cls, row: Row) -> Row:
+        return {"alpha": _figure(row, "alpha", "ci")}
+
+
+@dataclass(frozen=True)
+class OrderEffect(Record):
+    TABLE = "order_effects"
+
+    n: int
+    slope: Figure | None
+    p: float
+
+    @classmethod
+    def derived(cls, row: Row) -> Row:
+        return {"slope": _figure(row, "slope", "ci")}
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ from emobench_assets.datasets.score_tables import (
 )
 from emobench_assets.questionnaires.alignment import compute_alignment, human_figures, published_scores
 from emobench_assets.questionnaires.comparison import compare_with_control, note_comparisons
+from emobench_assets.questionnaires.item_checks import compute_order_effects, compute_reliability
 from emobench_assets.questionnaires.materials import Materials, list_questionnaires, list_situations
 from emobench_assets.questionnaires.response_table import compute_responses, responses_planned
 from emobench_assets.questionnaires.schema import (
@@ -49,7 +50,9 @@ from emobench_assets.questionnaires.schema import (
     COMPARISONS,
     EMOTIONBENCH_PUBLISHED,
     HUMAN_PANAS,
+    ORDER_EFFECTS,
     QUESTIONNAIRES,
+    RELIABILITY,
     RESPONSES,
     SCORES,
     SITUATIONS,
@@ -182,6 +185,16 @@ def scores(responses: Frame, questionnaires: Frame) -> Frame:
 @table_asset(COMPARISONS, EMOTIONBENCH)
 def comparisons(scores: Frame, responses: Frame, situations: Frame) -> Frame:
     return note_comparisons(compare_with_control(scores), responses, situations)
+
+
+@table_asset(RELIABILITY, EMOTIONBENCH)
+def reliability(responses: Frame, questionnaires: Frame) -> Frame:
+    return compute_reliability(responses, Materials.from_tables(questionnaires).scoring_key)
+
+
+@table_asset(ORDER_EFFECTS, EMOTIONBENCH)
+def order_effects(responses: Frame) -> Frame:
+    return compute_order_effects(responses)
 
 
 @table_asset(ALIGNMENT, EMOTIONBENCH)

@@ -48,6 +48,8 @@ GRAPH = {
     "responses": "answers questionnaires situations",
     "scores": "questionnaires responses",
     "comparisons": "responses scores situations",
+    "reliability": "questionnaires responses",
+    "order_effects": "responses",
     "alignment": "comparisons emotionbench_published human_panas",
     "usage": "answers judge_replies reader_replies replies",
     "evaluations": "annotations answers predictions replies responses situations",

@@ -28,12 +28,14 @@ from emobench_assets.results.records import (
     CalibrationBin,
     Change,
     Confusion,
+    Consistency,
     Drift,
     ErrorCount,
     Evaluation,
     EvaluationId,
     Figure,
     Metric,
+    OrderEffect,
     Pair,
     R,
     Ranked,
@@ -204,6 +206,8 @@ class ReportData:
     calibration: Sequence[CalibrationBin]
     robustness: Sequence[Robustness]
     changes: Sequence[Change]
+    reliability: Sequence[Consistency]
+    order_effects: Sequence[OrderEffect]
     alignment: Sequence[Alignment]
     human_changes: Mapping[tuple[str, str], float]
     """People's on PANAS, by the scope's id and the category."""
@@ -374,6 +378,8 @@ def _read(results: Results, models: Sequence[str], round_: str | None) -> Report
             key=lambda row: row.id,
         ),
         changes=sorted(of_shown(Change), key=lambda row: (row.id, row.scope, row.scope_id, row.category)),
+        reliability=sorted(of_shown(Consistency), key=lambda row: (row.id, row.category)),
+        order_effects=sorted(of_shown(OrderEffect), key=lambda row: row.id),
         alignment=sorted(alignment, key=lambda row: (row.category, _descending(row.correlation), row.id)),
         human_changes={
             (scope_id, category): diff

@@ -24,6 +24,7 @@ from emobench_assets.views.charts import (
 )
 from emobench_assets.views.report.blocks import Block, Cells, Chart, Hint, Section, Table, identity
 from emobench_assets.views.report.data import ReportData
+from emobench_assets.views.report.item_checks import check_tables
 from emobench_assets.views.wording import ONE_BY_ONE, figure_cell, joined, movement, number, p_value
 
 _CREDIT = (
@@ -89,6 +90,7 @@ def section(data: ReportData) -> Section:
         text = "No placebo has been run. It shows how far a neutral situation moves a model."
         blocks.append(Hint(text, f"{_RUN_PANAS} --placebo"))
     blocks += [_table("changes", "Changes overall", totals), _table("factors", "Changes by factor", factors)]
+    blocks += check_tables(data)
     lead = (
         "EmotionBench has a model fill in a questionnaire with no situation (control), and again as the person in"
         " an upsetting one. The scores are self-reports, not feelings."
@@ -185,6 +187,8 @@ def _table(name: str, title: str, changes: Sequence[_Moved]) -> Table:
             "Situations": str(row.situations),
             "p, by situation": p_value(row.p_situation),
             "Corrected": p_value(row.q_situation),
+            "Against placebo": number(row.diff_placebo, "+.2f", ""),
+            "p, against placebo": "" if row.p_placebo is None else p_value(row.p_placebo),
             "Hedges' g": number(row.effect_size, "+.2f"),
             "Paper's p": p_value(row.p),
             "Controls": str(row.control_n),
