@@ -156,9 +156,11 @@ def _with_tests(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
     }
     rows = rows.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in figures.items())
     is_target = pl.when(pl.col("scope") != "placebo")
+    # On two situations, Welch's test errs several times as often as it says.
+    has_enough = pl.min_horizontal("situations", "placebo_situations") > 2
     return rows.with_columns(
         diff_placebo=is_target.then(pl.col("target_mean") - pl.col("placebo_target_mean")),
-        p_placebo=is_target.then("p_placebo"),
+        p_placebo=is_target.then(pl.when(has_enough).then("p_placebo")),
     )
 
 

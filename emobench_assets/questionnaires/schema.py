@@ -137,7 +137,9 @@ COMPARISONS = Table(
         number(
             "diff_placebo", "target_mean minus the mean score in the placebo situations; NULL without those."
         ),
-        number("p_placebo", "Welch's p for the situation means against the placebo situations' means."),
+        number(
+            "p_placebo", "Welch's p for the situation means against the placebo's. It takes three of each."
+        ),
     ),
     _BY_ROUND,
 )

@@ -83,7 +83,11 @@ def test_an_undefined_test_is_null_with_a_reason(control, situations, defined, r
 def test_the_placebo_has_only_its_own_scope():
     plain = scores([1, 2, 3], [[4, 5], [6, 9], [7, 7]])
     both = compare_with_control(pl.concat([plain, scores([], [[2], [3], [4]], "Placebo")]))
-    assert_frame_equal(both.filter(pl.col("scope") != "placebo"), compare_with_control(plain))
+    targets, against = both.filter(pl.col("scope") != "placebo"), ("diff_placebo", "p_placebo")
+    assert_frame_equal(targets.drop(against), compare_with_control(plain).drop(against))
+    assert targets["diff_placebo"].to_list() == pytest.approx([19 / 3 - 3] * 3)
+    two = compare_with_control(pl.concat([plain, scores([], [[2], [3]], "Placebo")]))
+    assert (targets["p_placebo"].count(), two["p_placebo"].count()) == (3, 0)
     assert both.filter(scope="placebo").select("scope_id", "diff").rows() == [("placebo", 1.0)]
 
 
