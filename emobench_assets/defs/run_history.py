@@ -77,16 +77,10 @@ def _copy_run(context: dg.SensorEvaluationContext, workspace: Workspace, record:
         event_log.report_status(instance, run, record.status, for_the_ui(record.error), record.ended)
         if record.error == DIED or record.run in _waiting_for_batches(workspace):
             instance.add_run_tags(run.run_id, {SETTLED_TAG: "false"})
-    elif _INTERRUPTED_TAG not in run.tags and _was_terminated(instance, run):
-        # A second interrupt would drop the replies in flight.
+    elif run.status.name in ("CANCELING", "CANCELED") and _INTERRUPTED_TAG not in run.tags:
+        # Terminate was pressed. A second interrupt would drop the replies in flight.
         instance.add_run_tags(run.run_id, {_INTERRUPTED_TAG: "true"})
         interrupt(record.process)
-
-
-def _was_terminated(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
-    """By its events, since the report of its start overwrites the status that an early Terminate has set."""
-    kinds = {dg.DagsterEventType.RUN_CANCELING, dg.DagsterEventType.RUN_CANCELED}
-    return bool(instance.get_records_for_run(run.run_id, of_type=kinds, limit=1).records)
 
 
 def _copy_change(instance: dg.DagsterInstance, workspace: Workspace, change: Renamed | Removed) -> None:

@@ -6,8 +6,7 @@ import threading
 
 import pytest
 
-from emobench_assets.defs import event_log
-from emobench_assets_tests.support.dagster_ui import RunningUi, catch_up, entry
+from emobench_assets_tests.support.dagster_ui import RunningUi, entry
 from emobench_assets_tests.support.user import wait_for
 
 pytestmark = pytest.mark.slow
@@ -28,23 +27,6 @@ def becomes(look, expected):
         wait_for(lambda: seen.append(look()) or seen[-1] == expected, 121)
     except AssertionError:
         assert seen[-1] == expected
-
-
-def test_terminate_stops_a_command_whose_start_is_not_yet_reported(user, server, monkeypatch):
-    def adopt_and_terminate(context, run, created, adopt=event_log.adopt_run):
-        adopt(context, run, created=created)
-        context.instance.report_run_canceling(run)
-
-    monkeypatch.setattr(event_log, "adopt_run", adopt_and_terminate)
-    user.add_dataset("MOSI", size=6)
-    user.configure(models=[entry(server, "slow")])
-    release, command = hold_after(server, 0), user.start("run")
-    try:
-        wait_for(lambda: server.calls)
-        catch_up()
-        assert command.wait(60) == 1
-    finally:
-        release.set()
 
 
 def test_the_runs_of_commands(user, server):
@@ -126,7 +108,8 @@ def test_the_runs_of_the_ui(user, server):
     user.add_dataset("SIMS", size=6)
     user.configure(models=[entry(server, "slow")])
     release, command = hold_after(server, 1), user.start("run")
-    running = wait_for(lambda: ui.evaluations()[1:])[0]
+    # Dagster refuses to terminate a run in the moment between its creation and its start.
+    running = wait_for(lambda: [run for run in ui.evaluations()[1:] if run["status"] == "STARTED"])[0]
     ui.ask("mutation($id: String!){terminateRun(runId: $id){__typename}}", id=running["id"])
     assert command.wait(60) == 1
     release.set()
