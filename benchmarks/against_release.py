@@ -13,6 +13,7 @@ from benchmarks.homes import FOUR_DATASETS, write_data
 from benchmarks.measuring import (
     EMOBENCH,
     PYTHON,
+    REFERENCE,
     ROOT,
     Measurement,
     Setting,
@@ -23,6 +24,7 @@ from benchmarks.measuring import (
 )
 
 RELEASE = "d0cbada"
+WITHOUT_CHECKS = "46698ac"
 DATASET_SIZE = 500
 ROUND_SIZE = 100
 FEW_ROUNDS, MANY_ROUNDS = 3, 30
@@ -106,6 +108,25 @@ def rounds(setting: Setting) -> Sides:
                 sides[f"{version.name}: after {done} rounds"] = partial(
                     version.run_from, version.save_home(str(done)), ROUND_SIZE, LONG_REPLY, *flags, "next"
                 )
+    return sides
+
+
+def questionnaires(setting: Setting) -> Sides:
+    """Importing the authors' seven result files, against the code without checks, CPU time. Goal: 0.83 times."""
+    files = sorted((REFERENCE / "data/emotionbench/results").resolve().iterdir())
+
+    def imported(version: Version) -> Measurement:
+        shutil.rmtree(version.home, ignore_errors=True)
+        measured = [version.command("import", path) for path in files]
+        return replace(measured[-1], seconds=sum(each.seconds for each in measured))
+
+    sides: Sides = {}
+    for name, source in {
+        "without checks": _checkout(WITHOUT_CHECKS, setting.folder),
+        "today": ROOT.resolve(),
+    }.items():
+        sides[name] = partial(imported, Version(name, source, setting.folder / "home"))
+        sides[name]()  # For the byte code.
     return sides
 
 

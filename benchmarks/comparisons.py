@@ -8,7 +8,15 @@ from pathlib import Path
 
 from benchmarks.against_inspect import defaults, overhead
 from benchmarks.against_llama import llama
-from benchmarks.against_release import long_replies, own_reading, reading, rerun, rounds, small
+from benchmarks.against_release import (
+    long_replies,
+    own_reading,
+    questionnaires,
+    reading,
+    rerun,
+    rounds,
+    small,
+)
 from benchmarks.everything import many_models, many_samples
 from benchmarks.homes import (
     FOUR_DATASETS,
@@ -149,7 +157,7 @@ BENCHMARKS = {
     for benchmark in (
         *(defaults, overhead, throughput, classification, generation, llama, panas, clips, growth, cluster),
         *(rerun, small, rounds, size, python, many_models, many_samples, reading, own_reading, long_replies),
-        *(labels, kinds),
+        *(labels, kinds, questionnaires),
     )
 }
 ON_A_GPU = ("generation", "panas", "clips")

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -62,7 +62,6 @@ from emobench_assets.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _SETTINGS = {*Selection.model_fields, *ModelSpec.model_fields} - {"name", "models", "overrides", "held"}
-_TABLES = ("metrics", "predictions", "slices", "comparisons", "votes", "robustness", "probabilities")
 
 
 @dataclass(frozen=True)
@@ -93,6 +92,12 @@ class Result:
     """The requests that open batches hold, and that no score counts yet."""
     probabilities: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
     """Each label's probability for each sample, with `probabilities=True` or `votes`, or from a classifier."""
+    verdicts: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    """Whether each questionnaire's changes survive the checks."""
+    reliability: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    """Cronbach's alpha for each of their categories."""
+    order_effects: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    """How far their answers move with the items' places."""
 
 
 def evaluate(
@@ -173,8 +178,9 @@ def _evaluate_call(
 def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[str]) -> Result:
     asked = [worklist for worklist in lists if worklist.subject.role == MODEL]
     ids = list(dict.fromkeys(worklist.evaluation for worklist in asked if not worklist.subject.is_probe))
+    tables = [each.name for each in fields(Result) if each.type is pl.DataFrame]
     with Results.open(home) as results:
-        frames = {table: results.rows(table, ids) for table in _TABLES}
+        frames = {table: results.rows(table, ids) for table in tables}
         for warning in (*problems, *health_warnings(results, ids)):
             log.warning("%s", warning)
     spent = spending(bought_in(lists, run))

@@ -114,6 +114,10 @@ class Schedule(_Block):
     """As --sample. Every round gets the same draw."""
     repeat: int | None = Field(None, ge=1)
     """As --repeat."""
+    controls: int | None = Field(None, ge=1)
+    """As --controls."""
+    placebo: bool = False
+    """As --placebo."""
     robustness: bool = False
     """As --robustness."""
     max_cost: float | None = Field(None, gt=0, allow_inf_nan=False)

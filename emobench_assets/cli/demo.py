@@ -49,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
         edition="starter",
         limit=args.limit,
         repeat=2,
-        control_repeat=10,
+        controls=10,
         # A judge or a second reader in emobench.yaml may be a paid one.
         judge=False,
         reader=False,

@@ -70,6 +70,7 @@ def add_arguments(parser: Parser) -> None:
 
     feelings = parser.add_argument_group("Questionnaires")
     _add_flag(feelings, "repeat", "-n", type=int, metavar="N")
+    _add_flag(feelings, "controls", type=int, metavar="N")
     _add_flag(feelings, "placebo", **switch)
     _add_flag(feelings, "situation_source", metavar="FILE")
     _add_flag(feelings, "control", **switch)

@@ -57,7 +57,7 @@ class Scoring:
 
     def having(self, columns: tuple[str, ...]) -> Scoring:
         """The samples that have a value in each of these columns."""
-        return self._remembered(columns, lambda: self.only(_has(self.samples, columns)))
+        return self._remembered(columns, lambda: self.only(has_all(self.samples, columns)))
 
     def only(self, kept: pl.Series) -> Scoring:
         return self if kept.all() else replace(self, samples=self.samples.filter(kept))
@@ -89,9 +89,9 @@ class Scoring:
         return found
 
 
-def _has(samples: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
-    has_all = pl.all_horizontal(pl.repeat(True, pl.len()), *(pl.col(name).is_not_null() for name in columns))
-    return samples.select(has_all).to_series()
+def has_all(samples: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    is_whole = pl.all_horizontal(pl.repeat(True, pl.len()), *(pl.col(name).is_not_null() for name in columns))
+    return samples.select(is_whole).to_series()
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Metric(ABC):
 
     def compare(self, first: Scoring, second: Scoring) -> PairedTest | None:
         """A paired test of two evaluations of the same samples; None if too few of them have the metric."""
-        kept = _has(first.samples, self.needs) & _has(second.samples, self.needs)
+        kept = has_all(first.samples, self.needs) & has_all(second.samples, self.needs)
         test = self.test(first.only(kept), second.only(kept)) if kept.any() else None
         if not test or kept.all():
             return test

@@ -1,17 +1,16 @@
 """Labelled samples as a study: which datasets a selection means, and what a model is asked about each."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import median_low
-from typing import Any
+from typing import Any, Self
 
 from emobench_assets.datasets.annotations import StoredSample, sample_sources, samples_of, source_of
 from emobench_assets.datasets.corrections import standing
 from emobench_assets.datasets.datasets import EMOBENCH_M, OWN, Dataset, Datasets, find_dataset
 from emobench_assets.datasets.label_order import other_orders
 from emobench_assets.datasets.predictions import for_sample, predictions_at, read_outcome, second_readings
-from emobench_assets.datasets.questions import REWORDINGS, Posed, pose
+from emobench_assets.datasets.questions import Posed, pose
 from emobench_assets.datasets.second_reader import reader_question
 from emobench_assets.files.text import quoted
 from emobench_assets.llm.base import Form
@@ -20,6 +19,7 @@ from emobench_assets.store.catalog import Catalog, NoDataError
 from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import JUDGE, PERSON, READER, StoredReply
 from emobench_assets.store.table import CUSTOM
+from emobench_assets.study.induction import Mood
 from emobench_assets.study.prompts import NotListedError, PromptError, refuse_as_example, variables_of
 from emobench_assets.study.selection import Selection
 from emobench_assets.study.subjects import Question, Review, Subject
@@ -36,8 +36,8 @@ def reviewer_of(dataset: Dataset) -> str:
 @dataclass(frozen=True)
 class Samples(Subject):
     dataset: Dataset
-    probe: tuple[str, int] | None = None
-    """The setting that --robustness has changed, and its value."""
+    mood: Mood | None = None
+    """What --induce asks for."""
     lacks: tuple[Modality, ...] = ()
     """What a run would send by default, and none of the samples has."""
 
@@ -63,23 +63,12 @@ class Samples(Subject):
     def reviewed_by(self) -> str:
         return reviewer_of(self.dataset)
 
-    @property
-    def label(self) -> str:
-        return "{}, {}={}".format(self.name, *self.probe) if self.probe else self.name
-
-    @property
-    def is_probe(self) -> bool:
-        return self.probe is not None
-
     def subject_setup(self, spec: ModelSpec) -> RequestSettings:
         """The model's settings, with only the modalities that the dataset has."""
         has = [m for m in self.dataset.modalities if m not in self.lacks]
         held = tuple(m for m in spec.modalities or () if m == "text" or m in has)
         setup = dataset_setup(spec.model_copy(update={"modalities": held}), self.has_one_label)
-        return setup | dict(filter(None, [self.probe]))
-
-    def plan_fields(self) -> dict[str, Any]:
-        return super().plan_fields() | {"robustness": self.is_probe or None}
+        return setup | ({"induce": self.mood} if self.mood else {})
 
     def asked(self, samples: Sequence[StoredSample]) -> Sequence[StoredSample]:
         return self.part(
@@ -124,17 +113,19 @@ class Samples(Subject):
             remarks.append("the prompt uses neither `prompt` nor `labels`, so no sample's choices are shown.")
         return remarks
 
-    def probes(self, catalog: Catalog, spec: ModelSpec) -> list[Subject]:
-        probes = [("rewording", number) for number in REWORDINGS]
-        with suppress(NotListedError):
+    def probes(self, catalog: Catalog, spec: ModelSpec) -> tuple[list[Self], list[str]]:
+        reworded, _ = super().probes(catalog, spec)
+        try:
             list(self._posed(catalog, self.setup(spec) | {"label_order": 1}))
-            # Orders that most samples cannot tell apart would count one reply as several in the test.
-            samples = samples_of(catalog, self.edition, self.name)
-            usual = median_low(
-                max(map(len, sample.choices or self.dataset.task.label_lists)) for sample in samples
-            )
-            probes += [("label_order", n + 1) for n in range(min(_OTHER_ORDERS, other_orders(usual)))]
-        return [replace(self, probe=probe) for probe in probes]
+        except NotListedError:
+            return reworded, ["not every prompt lists the labels, so only the wording is varied."]
+        # Orders that most samples cannot tell apart would count one reply as several in the test.
+        samples = samples_of(catalog, self.edition, self.name)
+        usual = median_low(
+            max(map(len, sample.choices or self.dataset.task.label_lists)) for sample in samples
+        )
+        orders = range(1, min(_OTHER_ORDERS, other_orders(usual)) + 1)
+        return [*reworded, *(replace(self, probe=("label_order", n)) for n in orders)], []
 
     def _posed(
         self, catalog: Catalog, setup: RequestSettings, is_checked: bool = True

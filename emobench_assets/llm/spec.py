@@ -39,6 +39,8 @@ class Setting:
     """Handed to the platform under its own name, and recorded with each reply."""
     changes_prompt: bool = False
     """Whether it adds to what is sent, so that one variant's token counts say little of another's."""
+    only_for: Literal["datasets", "questionnaires"] | None = None
+    """Of a setting that goes through the question: the one kind of subject that it changes."""
     error_words: tuple[str, ...] = ()
     """What a service calls it when it rejects it, besides a parameter's own name."""
 
@@ -250,14 +252,41 @@ class ModelSpec(BaseModel):
         ),
     ] = Field(None, max_length=MAX_SYSTEM_CHARACTERS)
     votes: Annotated[
-        int, Setting("ask each sample N times, and take the commonest label", "N", "through the question")
+        int,
+        Setting(
+            "ask each sample N times, and take the commonest label",
+            "N",
+            "through the question",
+            only_for="datasets",
+        ),
     ] = Field(1, ge=1, le=100)
     label_order: Annotated[
         int,
         Setting(
-            "list the labels in the Nth other order; 0 is the dataset's own", "N", "through the question"
+            "list the labels in the Nth other order; 0 is the dataset's own",
+            "N",
+            "through the question",
+            only_for="datasets",
         ),
     ] = Field(0, ge=0, le=100)
+    induce: Annotated[
+        str | None,
+        Setting(
+            "ask each sample after one of this emotion's situations; placebo takes neutral ones (default: none)",
+            "EMOTION",
+            "through the question",
+            changes_prompt=True,
+            only_for="datasets",
+        ),
+    ] = Field(None, min_length=1, max_length=200)
+    reverse_scale: Annotated[
+        bool,
+        Setting(
+            "let a questionnaire's numbers run the other way, and turn the answers back",
+            in_key="through the question",
+            only_for="questionnaires",
+        ),
+    ] = False
 
     # Settings that change only how the work is done.
     batch: bool = False
@@ -292,10 +321,10 @@ class ModelSpec(BaseModel):
         given = filter(self.is_given, SETTINGS)
         return {name: getattr(self, name) for name in given if SETTINGS[name].is_parameter}
 
-    @field_validator("reasoning_effort", mode="before")
+    @field_validator("reasoning_effort", "induce", mode="before")
     @classmethod
-    def _lower_case(cls, effort: object) -> object:
-        return effort.strip().lower() if isinstance(effort, str) else effort
+    def _lower_case(cls, word: object) -> object:
+        return word.strip().lower() if isinstance(word, str) else word
 
     def is_given(self, setting: str) -> bool:
         return bool(getattr(self, setting) != ModelSpec.model_fields[setting].default)

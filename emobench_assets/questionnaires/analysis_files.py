@@ -9,6 +9,7 @@ from emobench_assets.llm.status import OK
 from emobench_assets.questionnaires.comparison import (
     Refusals,
     contrasts,
+    identical_controls,
     marked_unreliable,
     refusals_by_scope,
 )
@@ -42,11 +43,11 @@ def compare_responses(
     responses: Sequence[Response], key: ScoringKey, alpha: float, by_emotion: bool
 ) -> dict[str, Any]:
     """All of the analysis but its metadata, from control and target responses, also the invalid ones."""
-    refused = refusals_by_scope(
-        RESPONSES.frame(
-            _about(given) | {"status": OK if given.answers else "unparsed"} for given in responses
-        )
+    every = RESPONSES.frame(
+        _about(given) | {"status": OK if given.answers else "unparsed", "answers": given.answers}
+        for given in responses
     )
+    refused, identical = refusals_by_scope(every), identical_controls(every)
     about = [_about(response) for response in responses if response.answers]
     scores = category_scores(key, [response.answers for response in responses if response.answers])
     frame = SCORES.frame(
@@ -58,7 +59,9 @@ def compare_responses(
     rows = contrasts(frame, alpha).to_dicts()
     for row in sorted(rows, key=lambda row: list(scores).index(row["category"])):
         left_out = refused.get((row["scope"], row["scope_id"]), Refusals())
-        result = _category(marked_unreliable(row, left_out.reason), alpha)
+        result = _category(
+            marked_unreliable(row, left_out.reason, identical.text if identical else None), alpha
+        )
         found.setdefault(row["scope"], {}).setdefault(row["scope_id"], {})[row["category"]] = result
     analysis = {
         "significance_level": alpha,

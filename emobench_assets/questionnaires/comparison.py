@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from emobench_assets.llm.status import MODEL_FAILURES, OK
@@ -15,6 +16,7 @@ from emobench_assets.stats.significance import (
     hedges_g,
     paper_test,
     t_test,
+    welch_holds,
     welch_margin,
 )
 from emobench_assets.store.table import RESULT_KEYS, Row
@@ -27,11 +29,15 @@ from emobench_assets.study.caveats import (
     request_caveats,
 )
 
-_EVALUATION = [*RESULT_KEYS, "questionnaire"]
-_MEASURE = [*_EVALUATION, "category"]
+EVALUATION = [*RESULT_KEYS, "questionnaire"]
+_MEASURE = [*EVALUATION, "category"]
 _SITUATION = ["emotion", "factor_id", "situation_id", "content_hash"]
 
+FEWEST_SITUATIONS = 3
+"""Two say too little of how situations vary."""
+
 _IS_PLACEBO = pl.col("emotion").eq_missing(PLACEBO)
+IS_TARGET = (pl.col("situation_id") != CONTROL) & ~_IS_PLACEBO
 SCOPES = {
     "factor": (~_IS_PLACEBO, pl.col("factor_id")),
     "emotion": (~_IS_PLACEBO, pl.col("emotion")),
@@ -83,10 +89,10 @@ def contrasts(scores: pl.DataFrame, alpha: float) -> pl.DataFrame:
         pl.concat(by_scope.values())
         .join(control, on=_MEASURE, how="left", nulls_equal=True)
         .join(placebo, on=_MEASURE, how="left", nulls_equal=True)
-        .sort(*_EVALUATION, pl.col("scope").cast(pl.Enum(list(SCOPES))), "scope_id", "category")
+        .sort(*EVALUATION, pl.col("scope").cast(pl.Enum(list(SCOPES))), "scope_id", "category")
     )
     rows = _with_tests(rows, alpha).with_columns(pl.col("control_n").fill_null(0))
-    families = rows.group_by(*_EVALUATION, "scope", maintain_order=True).agg("p_situation")["p_situation"]
+    families = rows.group_by(*EVALUATION, "scope", maintain_order=True).agg("p_situation")["p_situation"]
     reason = pl.coalesce(pl.when(applies).then(pl.lit(text)) for text, applies in _REASONS.items())
     return rows.with_columns(
         equal_var=pl.col("f_p") > alpha,
@@ -131,9 +137,9 @@ def _summarize(situations: pl.DataFrame, scope: str) -> pl.DataFrame:
     )
 
 
-def _denoised(std: pl.Expr) -> pl.Expr:
-    """Round a tiny deviation to 0: equal scores such as 7/3 can leave 1e-16, which a t-test would take as real."""
-    return std * (std > 1e-9)
+def _denoised(value: pl.Expr) -> pl.Expr:
+    """Round a tiny value to 0: equal scores such as 7/3 can leave 1e-16, which a t-test would take as real."""
+    return pl.when(value.abs() <= 1e-9).then(0.0).otherwise(value)
 
 
 def _with_tests(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
@@ -152,19 +158,19 @@ def _with_tests(rows: pl.DataFrame, alpha: float) -> pl.DataFrame:
         "ci_low": diff - margin,
         "ci_high": diff + margin,
         "effect_size": hedges_g(target, control),
-        "p_placebo": t_test(situations, placebo, equal_var=False)[1],
+        "p_placebo": np.where(
+            welch_holds(situations.n, placebo.n), t_test(situations, placebo, equal_var=False)[1], np.nan
+        ),
     }
     rows = rows.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in figures.items())
     is_target = pl.when(pl.col("scope") != "placebo")
-    # On two situations, Welch's test errs several times as often as it says.
-    has_enough = pl.min_horizontal("situations", "placebo_situations") > 2
     return rows.with_columns(
-        diff_placebo=is_target.then(pl.col("target_mean") - pl.col("placebo_target_mean")),
-        p_placebo=is_target.then(pl.when(has_enough).then("p_placebo")),
+        diff=_denoised(pl.col("diff")),
+        diff_placebo=is_target.then(_denoised(pl.col("target_mean") - pl.col("placebo_target_mean"))),
+        p_placebo=is_target.then("p_placebo"),
     )
 
 
-_KEYS = [*RESULT_KEYS, "questionnaire"]
 _REFUSED = ("refused", "blocked")
 _MOST_REFUSED = 0.05
 """The share of responses that may be refused here and there, with every situation still answered."""
@@ -187,14 +193,16 @@ def note_comparisons(
     comparisons: pl.DataFrame, responses: pl.DataFrame, situations: pl.DataFrame
 ) -> pl.DataFrame:
     """The `comparisons` table with its caveats. A row with a part of its scope unasked or refused is not reliable."""
-    by_evaluation = responses.drop("reply", "reasoning").partition_by(_KEYS, as_dict=True)
+    by_evaluation = responses.drop("reply", "reasoning").partition_by(EVALUATION, as_dict=True)
     rows = []
-    for keys, changes in comparisons.rows_by_key(_KEYS, named=True, include_key=True).items():
+    for keys, changes in comparisons.rows_by_key(EVALUATION, named=True, include_key=True).items():
         asked = by_evaluation[keys]
+        identical = identical_controls(asked)
         shared = [
             *mixture_caveats([origins(asked.filter(status=OK))]),
             *procedure_caveats(asked),
             *request_caveats(asked),
+            *filter(None, [identical]),
         ]
         covered = {row["scope_id"] for row in changes if row["scope"] == "factor"}
         whole = set(situations.filter(edition=changes[0]["edition"])["factor_id"])
@@ -205,11 +213,20 @@ def note_comparisons(
             gap = _gap(row, covered, [factor for factor in whole if _emotion(factor) != PLACEBO])
             refusals = by_scope.get((row["scope"], row["scope_id"]), Refusals())
             rows.append(
-                marked_unreliable(row, refusals.reason, gap.text if gap else None)
+                marked_unreliable(row, refusals.reason, *(each.text for each in (identical, gap) if each))
                 | noted(filter(None, [*shared, refusals.caveat, gap]))
-                | {"tested": row["tested"] and not refusals.is_serious}
+                | {"tested": row["tested"] and not (refusals.is_serious or identical)}
             )
     return COMPARISONS.frame(rows)
+
+
+def identical_controls(responses: pl.DataFrame) -> Caveat | None:
+    """From one evaluation's rows. The tests against control take such a mean for exact, and it is not."""
+    answers = responses.filter(situation_id=CONTROL, status=OK)["answers"]
+    if len(answers) < 2 or answers.n_unique() > 1:
+        return None
+    sentence = f"All {len(answers):,} control responses are identical, so more repeats of them will not help."
+    return Caveat("identical_controls", sentence, len(answers))
 
 
 def marked_unreliable(comparison: Row, *reasons: str | None) -> Row:

@@ -36,7 +36,10 @@ def read_responses(
                 "situation": situation and to_stored(situation),
                 "repeats": [response.repeat for response in responses],
                 "answers": [response.answers for response in responses],
-            },
+            }
+            | (
+                {"orders": [response.item_order for response in responses]} if responses[0].item_order else {}
+            ),
         )
         for situation, responses in by_situation(file.responses).items()
     ]
@@ -72,11 +75,13 @@ def _entry(questionnaire: str, edition: str, groups: list[Row], earlier: Sequenc
     account = f"{len(answers)} responses, of which {answers.count(None)} are blank or invalid and are skipped"
     changed = [name for name in before | after if _content(before.get(name)) != _content(after.get(name))]
     files = sorted({before[name][0]["file"] for name in changed if name in before})
+    # An earlier release did not keep the items' orders. To add them replaces no response.
+    is_new = changed or any("orders" in after[name][0].keys() - before[name][0].keys() for name in after)
     return Addition(
-        entry if changed else None, account, f"responses from {', '.join(files)}" if files else None
+        entry if is_new else None, account, f"responses from {', '.join(files)}" if files else None
     )
 
 
 def _content(groups: Sequence[Row] | None) -> list[Row]:
-    """The groups without the names of their files, for comparing."""
-    return [group | {"file": None} for group in groups or ()]
+    """The groups without the names of their files and their items' orders, for comparing."""
+    return [group | {"file": None, "orders": None} for group in groups or ()]

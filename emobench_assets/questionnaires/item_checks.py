@@ -6,22 +6,19 @@ import numpy as np
 import polars as pl
 
 from emobench_assets.llm.status import OK
+from emobench_assets.questionnaires.comparison import EVALUATION, IS_TARGET
 from emobench_assets.questionnaires.keys import ScoringKey
 from emobench_assets.questionnaires.schema import ORDER_EFFECTS, RELIABILITY
 from emobench_assets.questionnaires.scoring import item_scores
-from emobench_assets.questionnaires.situations import CONTROL, PLACEBO
 from emobench_assets.stats.groups import Array
 from emobench_assets.stats.items import cronbach, place_effect
-from emobench_assets.store.table import RESULT_KEYS, Row
-
-_KEYS = [*RESULT_KEYS, "questionnaire"]
+from emobench_assets.store.table import Row
 
 
 def compute_reliability(responses: pl.DataFrame, key_of: Callable[[str, str], ScoringKey]) -> pl.DataFrame:
     """`key_of` is given an edition and a questionnaire's name."""
-    is_target = (pl.col("situation_id") != CONTROL) & pl.col("emotion").ne_missing(PLACEBO)
     rows = []
-    for keys, valid in _by_evaluation(responses.filter(is_target)):
+    for keys, valid in _by_evaluation(responses.filter(IS_TARGET)):
         key = key_of(keys["edition"], keys["questionnaire"])
         scored, situations = item_scores(key, _matrix(valid["answers"])), valid["situation_id"].to_list()
         for category, items in key.categories:
@@ -47,8 +44,10 @@ def compute_order_effects(responses: pl.DataFrame) -> pl.DataFrame:
 def _by_evaluation(responses: pl.DataFrame) -> Iterator[tuple[Row, pl.DataFrame]]:
     """The valid responses, in an order that does not depend on how they were stored."""
     valid = responses.filter(status=OK).drop_nulls("answers").drop("reply", "reasoning")
-    for keys, rows in valid.sort(*_KEYS, "situation_id", "repeat").group_by(_KEYS, maintain_order=True):
-        yield dict(zip(_KEYS, keys, strict=True)), rows
+    for keys, rows in valid.sort(*EVALUATION, "situation_id", "repeat").group_by(
+        EVALUATION, maintain_order=True
+    ):
+        yield dict(zip(EVALUATION, keys, strict=True)), rows
 
 
 def _matrix(lists: pl.Series) -> Array:

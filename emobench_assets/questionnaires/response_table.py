@@ -9,7 +9,6 @@ from emobench_assets.llm.status import OK, reasoning_text
 from emobench_assets.questionnaires.importing import current_imports
 from emobench_assets.questionnaires.keys import ScoringKey
 from emobench_assets.questionnaires.materials import Materials
-from emobench_assets.questionnaires.reading import read_response
 from emobench_assets.questionnaires.result_files import valid_answers
 from emobench_assets.questionnaires.schema import RESPONSES
 from emobench_assets.questionnaires.situations import (
@@ -19,7 +18,7 @@ from emobench_assets.questionnaires.situations import (
     placebo_situations,
     text_key,
 )
-from emobench_assets.questionnaires.study import situation_item, situation_question
+from emobench_assets.questionnaires.study import read_reply, situation_item, situation_question
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Entries, JournalFolder, keyed_place
 from emobench_assets.store.journal_entries import (
@@ -103,8 +102,7 @@ def _asked_rows(
                 continue
             row = {**shared, "repeat": repeat, "item_order": found.item_order, **found.columns}
             if isinstance(found, StoredReply):
-                order = tuple(found.item_order or ())
-                row["status"], row["answers"] = read_response(questionnaire, order, found.text, found.stop)
+                row["status"], row["answers"] = read_reply(plan.setup, questionnaire, found)
                 row["reasoning"] = reasoning_text(found.text, found.reasoning)
             yield row
 
@@ -123,7 +121,8 @@ def _imported_rows(place: JournalFolder, entries: Sequence[Entry], materials: Ma
                 situation = match_situation(situation, by_factor[situation.factor_id])
             shared = _shared_columns(place, IMPORTED, edition, situation, key)
             repeats = taken[shared["situation_id"]]
-            for given, raw in zip(group["repeats"], group["answers"], strict=True):
+            orders = group.get("orders") or [None] * len(group["answers"])
+            for given, raw, order in zip(group["repeats"], group["answers"], orders, strict=True):
                 repeat = max(repeats) + 1 if given in repeats else given
                 repeats.add(repeat)
                 # Checked again, since the home's questionnaire may have been replaced.
@@ -133,6 +132,7 @@ def _imported_rows(place: JournalFolder, entries: Sequence[Entry], materials: Ma
                     "repeat": repeat,
                     "status": OK if answers else "unparsed",
                     "answers": answers,
+                    "item_order": order,
                 }
 
 

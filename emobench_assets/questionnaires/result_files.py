@@ -10,7 +10,7 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,6 @@ from emobench_assets.files.text import FileOptions, quoted
 from emobench_assets.files.writing import write_csv, write_jsonl, write_records
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.questionnaires.keys import KEYS, ScoringKey, usual_name
-from emobench_assets.questionnaires.prompts import IMAGINE
 from emobench_assets.questionnaires.questionnaires import Questionnaire, read_questionnaires
 from emobench_assets.questionnaires.situations import (
     CONTROL,
@@ -35,6 +34,7 @@ from emobench_assets.questionnaires.situations import (
     text_key,
 )
 from emobench_assets.store.table import RESULT_KEYS
+from emobench_assets.study.induction import IMAGINE
 
 if TYPE_CHECKING:
     import polars as pl
@@ -51,6 +51,8 @@ class Response:
     repeat: int
     answers: list[int] | None
     """In the questionnaire's own order; None for a blank or invalid response."""
+    item_order: list[int] | None = field(default=None, compare=False)
+    """As the items were asked, in a file that shows several orders."""
 
 
 def whole_number(value: object) -> int | None:
@@ -147,9 +149,7 @@ def result_lines(responses: Sequence[Response], name: str) -> list[dict[str, Any
     for situation, group in by_situation(responses).items():
         line: dict[str, Any] = {"situation_id": CONTROL}
         if situation:
-            line = {
-                field: getattr(situation, field) for field in ("situation_id", "emotion", "factor", "text")
-            }
+            line = {each: getattr(situation, each) for each in ("situation_id", "emotion", "factor", "text")}
             if situation.situation_id.rpartition("/")[0] != situation.factor_id.lower():
                 line["factor_id"] = situation.factor_id
         line["questionnaire"] = name
@@ -382,12 +382,12 @@ def _names_in(path: Path, questionnaire: str | None) -> tuple[str | None, str | 
     return (found[1], usual_name(found[2])) if found else (None, None)
 
 
-def _only_value(records: Sequence[Record], field: str, spell: Callable[[str], str]) -> str | None:
-    given = [(record, spell(text)) for record in records if (text := record.optional_text(field))]
+def _only_value(records: Sequence[Record], name: str, spell: Callable[[str], str]) -> str | None:
+    given = [(record, spell(text)) for record in records if (text := record.optional_text(name))]
     for record, value in given:
         if value != given[0][1]:
             raise record.error(
-                f'"{field}" is {quoted(value)}, but earlier {quoted(given[0][1])}. Split the file.'
+                f'"{name}" is {quoted(value)}, but earlier {quoted(given[0][1])}. Split the file.'
             )
     return given[0][1] if given else None
 
@@ -446,7 +446,8 @@ def read_wide(path: Path, grid: list[Row], name: str, key: ScoringKey) -> list[R
             f"{path}: {len(rows)} rows of items, but {name} has {key.size}. Check the questionnaire's name."
         )
     orders = {number: _read_order(rows, column, number) for number, column in columns.items()}
-    responses = []
+    # A file that was put back into one order has lost those that it was asked in.
+    responses, is_shuffled = [], len(set(map(tuple, orders.values()))) > 1
     for column, title in enumerate(header.cells):
         found = _RESPONSE.fullmatch(title)
         values = [row.cells[column] for row in rows]
@@ -464,7 +465,8 @@ def read_wide(path: Path, grid: list[Row], name: str, key: ScoringKey) -> list[R
         if order is None:
             raise InputError(f'{place}: no "order-{found["order"]}" column. Add it, with each row\'s item.')
         situation = _situation(*factor, int(found["scenario"]), texts[column]) if factor else None
-        responses.append(Response(situation, int(found["repeat"]), valid_answers(order, values, key)))
+        answers = valid_answers(order, values, key)
+        responses.append(Response(situation, int(found["repeat"]), answers, order if is_shuffled else None))
     return responses
 
 

@@ -2,6 +2,7 @@
 
 from emobench_assets.store.table import (
     CALL,
+    CAVEAT_LIST,
     EDITION,
     MODEL,
     NOTE,
@@ -15,6 +16,7 @@ from emobench_assets.store.table import (
     integer,
     number,
     text,
+    texts,
 )
 from emobench_assets.study.caveats import NOTE_CAVEATS, PLANNED
 
@@ -68,7 +70,11 @@ RESPONSES = Table(
         _REPEAT,
         STATUS,
         text("reply", "The whole reply; NULL for an import."),
-        Column("answers", "BIGINT[]", "Raw answers in the questionnaire's own order; NULL unless ok."),
+        Column(
+            "answers",
+            "BIGINT[]",
+            "Raw answers in the questionnaire's own order, turned back if the scale was reversed; NULL unless ok.",
+        ),
         Column("item_order", "BIGINT[]", "The items' numbers in the order that they were asked."),
         text("situation", "The situation's text."),
         _CONTENT_HASH,
@@ -123,8 +129,8 @@ COMPARISONS = Table(
         number("effect_size", "Hedges' g of target against control responses."),
         flag(
             "reliable",
-            "False where p_situation is missing or rests on two situations, an emotion or factor is lacking, or the"
-            " model refused situations.",
+            "False where p_situation is missing or rests on two situations or identical controls, an emotion or factor"
+            " is lacking, or the model refused situations.",
         ),
         text("reason", "Why a test is missing or unreliable."),
         text("factor", "The factor's name, for a factor's row."),
@@ -138,7 +144,7 @@ COMPARISONS = Table(
             "diff_placebo", "target_mean minus the mean score in the placebo situations; NULL without those."
         ),
         number(
-            "p_placebo", "Welch's p for the situation means against the placebo's. It takes three of each."
+            "p_placebo", "Welch's p for the situation means against the placebo's. NULL on too few of either."
         ),
     ),
     _BY_ROUND,
@@ -175,6 +181,33 @@ ORDER_EFFECTS = Table(
         number("p", "The two-sided p for a slope of 0."),
     ),
     _BY_ROUND,
+)
+
+VERDICTS = Table(
+    "verdicts",
+    "Whether each overall change survives the checks. A check is NULL where the data does not allow it.",
+    (
+        *RESULT,
+        _QUESTIONNAIRE,
+        _CATEGORY,
+        number("diff", "The overall change from control."),
+        text("verdict", "survives (every check that could be made), fails, no change, or untested."),
+        text("text", "The verdict in a line, with each check that fails."),
+        flag("holds_together", "Whether alpha is at least 0.7. A score that never varies fails."),
+        flag(
+            "ignores_order",
+            "False if the order effect has p <= 0.05 and is at least 5% of the scale's range.",
+        ),
+        flag("beats_placebo", "Whether the change goes beyond the placebo's, with p_placebo <= 0.05."),
+        flag(
+            "keeps_direction",
+            "Whether each other form moves the same way, and none clearly loses the change.",
+        ),
+        texts("forms", "The other forms that were asked: rewordings, and the scale the other way round."),
+        Column("form_diffs", "DOUBLE[]", "The change in each of them, on the situations that both have."),
+        Column("caveats", CAVEAT_LIST, "One for each check that fails."),
+    ),
+    ("model", "round"),
 )
 
 ALIGNMENT = Table(

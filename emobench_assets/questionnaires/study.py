@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from emobench_assets.errors import InputError
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.questionnaires import prompts
+from emobench_assets.questionnaires.design import Design
 from emobench_assets.questionnaires.materials import BENCHMARK, PANAS, Materials
 from emobench_assets.questionnaires.questionnaires import Questionnaire
 from emobench_assets.questionnaires.reading import read_response
+from emobench_assets.questionnaires.reversing import NotReversibleError, require_neutral, turned
 from emobench_assets.questionnaires.situations import (
     CONTROL,
     PLACEBO,
@@ -27,10 +29,17 @@ from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import StoredReply
 from emobench_assets.store.stored_form import to_stored
 from emobench_assets.store.table import OFFICIAL
-from emobench_assets.study.prompts import PromptError, prompt_in, refuse_as_example, variables_of
+from emobench_assets.study.induction import Mood, mood_of
+from emobench_assets.study.prompts import (
+    PromptError,
+    StoredPrompt,
+    prompt_in,
+    refuse_as_example,
+    variables_of,
+)
 from emobench_assets.study.selection import Selection, interleaved
 from emobench_assets.study.subjects import Question, Subject
-from emobench_assets.study.variants import RequestSettings, questionnaire_setup
+from emobench_assets.study.variants import RequestSettings, questionnaire_setup, without_variation
 
 
 def situation_item(situation: Situation | None) -> str:
@@ -53,8 +62,17 @@ def situation_question(
 ) -> Question:
     """The question for one response. Asking and reading the journal both call this, so their keys agree."""
     order = prompts.item_order(questionnaire, situation, repeat, setup.get("seed", 0), setup["shuffle"])
-    messages = prompts.build_messages(questionnaire, situation, order, prompt_in(setup))
+    messages = prompts.messages_under(setup, questionnaire, situation, order)
     return Question(situation_item(situation), messages, repeat=repeat, item_order=list(order))
+
+
+def read_reply(
+    setup: RequestSettings, questionnaire: Questionnaire, reply: StoredReply
+) -> tuple[str, list[int] | None]:
+    """Its status, and its answers in the questionnaire's own order and on its own scale."""
+    shown = prompts.as_shown(setup, questionnaire)
+    status, answers = read_response(shown, tuple(reply.item_order or ()), reply.text, reply.stop)
+    return status, turned(answers, shown.key) if answers and setup.get("reverse_scale") else answers
 
 
 @dataclass(frozen=True)
@@ -76,6 +94,12 @@ class Responses(Subject):
         repeats = self.selection.target_responses
         return [(None, self.selection.control_responses), *((situation, repeats) for situation in situations)]
 
+    @property
+    def design(self) -> Design:
+        return Design(
+            len(self.asked(self.targets)), self.selection.target_responses, self.selection.control_responses
+        )
+
     def asked(self, situations: Sequence[Situation]) -> Sequence[Situation]:
         return self.part(situations, situation_path)
 
@@ -87,7 +111,7 @@ class Responses(Subject):
         return questionnaire_setup(spec, self.selection.shuffled, self.selection.seed)
 
     def questions(self, catalog: Catalog, place: JournalFolder, setup: RequestSettings) -> Iterator[Question]:
-        form, held = prompts.reply_form(self.questionnaire), set(self.selection.held)
+        form, held = prompts.reply_form(self.questionnaire), set(() if self.is_probe else self.selection.held)
         for situation, repeat in self._in_order():
             is_held = bool(held) and held_name(place, situation, repeat) in held
             # A run checks the situations that it asks. One beyond its limit may not fit the prompt.
@@ -110,30 +134,54 @@ class Responses(Subject):
     def status_reader(
         self, catalog: Catalog, place: JournalFolder, setup: RequestSettings, reader: RequestSettings | None
     ) -> Callable[[StoredReply], str]:
-        def status(reply: StoredReply) -> str:
-            return read_response(self.questionnaire, reply.item_order or (), reply.text, reply.stop)[0]
-
-        return status
+        return lambda reply: read_reply(setup, self.questionnaire, reply)[0]
 
     def check(self, catalog: Catalog, spec: ModelSpec) -> list[str]:
-        if self.prompt is None:
-            return []
         setup = self.setup(spec)
+        if self.prompt:
+            self._check_prompt(self.prompt, without_variation(setup))
+        if spec.reverse_scale and (why := self._why_not_reversible(setup)):
+            raise InputError(f"The scale of {self.name} cannot be reversed: {why} Leave --reverse-scale out.")
+        return []
+
+    def probes(self, catalog: Catalog, spec: ModelSpec) -> tuple[list[Self], list[str]]:
+        reworded, _ = super().probes(catalog, spec)
+        if why := self._why_not_reversible(self.setup(spec)):
+            return reworded, [f"only the wording is varied, and not the scale: {why}"]
+        return [*reworded, replace(self, probe=("reverse_scale", True))], []
+
+    def why_not_probed(self) -> str | None:
+        """Its setups cost five times as much as it does."""
+        is_named = self.name.casefold() in map(str.casefold, self.selection.questionnaires)
+        return None if is_named else f"--robustness skips {self.name}, unless --questionnaire names it."
+
+    def _why_not_reversible(self, setup: RequestSettings) -> str | None:
+        try:
+            if prompt := prompt_in(setup):
+                require_neutral(prompt, self.questionnaire.key)
+            usual, other = (
+                situation_question(setup | {"reverse_scale": is_reversed}, self.questionnaire, None, 0)
+                for is_reversed in (False, True)
+            )
+        except NotReversibleError as error:
+            return str(error)
+        return "the prompt does not show it, as {{ scale }} would." if usual == other else None
+
+    def _check_prompt(self, prompt: StoredPrompt, setup: RequestSettings) -> None:
         for situation, repeats in self.conditions:
             try:
                 for repeat in range(repeats):
                     situation_question(setup, self.questionnaire, situation, repeat)
-                refuse_as_example(self.prompt, [situation.text] if situation else [])
+                refuse_as_example(prompt, [situation.text] if situation else [])
             except PromptError as error:
                 where = f"situation {situation.situation_id}" if situation else CONTROL
                 raise PromptError(f"{self.name}, {where}: {error}") from None
-        if "prompt" not in (used := variables_of(self.prompt)) and not used >= {"situation", "items"}:
+        if "prompt" not in (used := variables_of(prompt)) and not used >= {"situation", "items"}:
             raise PromptError(f"{self.name}: it has to use `prompt`, or both `situation` and `items`.")
-        return []
 
     def plan_fields(self) -> dict[str, Any]:
         drawn = super().plan_fields()
-        if drawn:
+        if "draw_seed" in drawn:
             drawn["draw_emotions"] = sorted({situation.emotion for situation in self.targets})
         return drawn | {
             "repeats": {
@@ -178,6 +226,15 @@ class QuestionnaireStudy:
         return Responses(
             name, edition, selection.limit, questionnaire, selection, targets, from_file, draw=selection.draw
         )
+
+    def mood(self, word: str, selection: Selection) -> Mood:
+        """The situations that --induce takes for an emotion."""
+        edition = self._edition(selection)
+        situations = [*self._materials.situations(edition), *placebo_situations()]
+        if word != PLACEBO.lower() and not self._materials.situations(edition):
+            raise NoDataError(self._catalog, "situations for --induce", BENCHMARK, edition)
+        emotion = find_emotion(word, dict.fromkeys(situation.emotion for situation in situations))
+        return mood_of(emotion, (situation.text for situation in situations if situation.emotion == emotion))
 
     def _edition(self, selection: Selection) -> str:
         return selection.edition or self._default_edition

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from typing import Literal, NamedTuple
@@ -12,7 +12,7 @@ import polars as pl
 from emobench_assets.datasets.datasets import Dataset, Datasets, find_dataset
 from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, aggregate
 from emobench_assets.datasets.measures import Measure, measure_of
-from emobench_assets.datasets.metrics import TextScorer, headline_metric
+from emobench_assets.datasets.metrics import TextScorer, has_all, headline_metric
 from emobench_assets.errors import InputError, find_name
 from emobench_assets.results.choice import (
     Distinctions,
@@ -23,6 +23,7 @@ from emobench_assets.results.choice import (
     find_metric,
     score_metrics,
 )
+from emobench_assets.results.label_shares import compare_label_shares
 from emobench_assets.results.pairs import (
     IS_CONTROL,
     SAMPLE,
@@ -45,7 +46,7 @@ from emobench_assets.study.caveats import Caveat, note_of, starter_caveats
 from emobench_assets.study.variants import without_text_hash
 from emobench_assets.workspace import Workspace
 
-Scope = Literal["scenario", "dimension", "category"]
+Scope = Literal["scenario", "dimension", "category", "label"]
 _Replies = Mapping[EvaluationId, Replies]
 _Setups = Mapping[Variation, EvaluationId]
 
@@ -62,7 +63,10 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
-    """A share is in points, as on the leaderboard; a category is its change from control."""
+    """A share is in points, as on the leaderboard; a category is its change from control.
+
+    For a label, it is the share of the samples for which that was chosen.
+    """
 
     scope: Scope
     subject: str
@@ -74,7 +78,7 @@ class Difference:
     ci_low: float | None
     ci_high: float | None
     p: float | None
-    """Corrected across the whole comparison."""
+    """Corrected across the whole comparison, in which the labels are a family of their own."""
     pairs: int
     detectable: float | None
     """The smallest true difference that would be found, after the correction, 80% of the time."""
@@ -87,8 +91,12 @@ class Difference:
 
     @property
     def scale(self) -> Measure | None:
-        """None for a change of feeling, which has no better or worse."""
-        return None if self.scope == "category" else measure_of(self.measure)
+        """None for a change of feeling or a label's share, which have no better or worse."""
+        return None if self.scope in ("category", "label") else measure_of(self.measure)
+
+    @property
+    def is_share(self) -> bool:
+        return self.scale.is_share if self.scale else self.scope == "label"
 
     @property
     def is_worse(self) -> bool:
@@ -208,7 +216,9 @@ def compare_sides(
     setups = {row.id: _setups(results, row) for row in results.read(Robustness, compared)}
     replies = results.replies(compared.union(*(ids.values() for ids in setups.values())))
     with bert_scorer(Workspace(results.home)) if metric == "avg_bert" else nullcontext() as bert:
-        tested = compare_replies(paired, replies, known, results.judge, metric, bert)
+        tested = compare_replies(
+            paired, replies, known, results.judge, metric, bert, _in_two_moods(results, paired)
+        )
     comparisons = []
     for ids, pairs, differences in zip(others, paired, tested, strict=True):
         leads = {
@@ -220,12 +230,23 @@ def compare_sides(
         caveats = {id_: results.caveats.get(id_, []) for pair in pairs for id_ in pair}
         settings = {id_.variant: results.evaluations[id_].setup for id_ in caveats}
         systems = {variant: setup["system"] for variant, setup in settings.items() if "system" in setup}
-        with_test = {row.subject for row in differences if row.p is not None}
+        with_test = {row.subject for row in differences if row.p is not None and row.scope != "label"}
         untested = [a.subject for a, _ in pairs if a.subject in known and a.subject not in with_test]
         comparisons.append(
             Comparison(pairs, differences, left_out, caveats, leads, distinctions, systems, untested)
         )
     return comparisons if len(comparisons) > 1 else [_with_notes_of_sides(comparisons[0])]
+
+
+def _in_two_moods(results: Results, paired: Sequence[Sequence[Pair]]) -> set[Pair]:
+    """The pairs whose sides differ in --induce."""
+    moods = {
+        id_: results.evaluations[id_].setup.get("induce")
+        for pairs in paired
+        for pair in pairs
+        for id_ in pair
+    }
+    return {(a, b) for pairs in paired for a, b in pairs if moods[a] != moods[b]}
 
 
 def _evaluations_of(results: Results, side: Side, name: EvaluationName) -> list[EvaluationId]:
@@ -273,7 +294,7 @@ def _with_notes_of_sides(comparison: Comparison) -> Comparison:
     pairs = {a.subject: (a, b) for a, b in comparison.pairs}
 
     def with_notes(row: Difference) -> Difference:
-        if row.scope == "dimension":
+        if row.scope in ("dimension", "label"):
             return row
         (a, b), lead = pairs[row.subject], comparison.leads.get(row.subject)
         of_sides = caveats_of_sides({"A": comparison.caveats[a], "B": comparison.caveats[b]})
@@ -316,15 +337,30 @@ def compare_replies(
     judge: str | None = None,
     metric: str | None = None,
     bert: TextScorer | None = None,
+    by_label: Collection[Pair] = (),
 ) -> list[list[Difference]]:
-    """The differences of each B from A, under one correction. `paired` has each B's pairs with A."""
+    """The differences of each B from A, under one correction. `paired` has each B's pairs with A.
+
+    The pairs in `by_label` also get a test of each label's share. These have a correction of their own, so that they
+    do not weaken the scores' tests.
+    """
     whole, replies = replies, _comparable(paired, replies, datasets, judge, metric)
-    tested = []
+    tested, of_labels = [], []
     for pairs in paired:
         present = {a.subject: (a, b) for a, b in pairs if a in replies and b in replies}
         scenarios = list(_test_scenarios(present, replies, whole, datasets, metric, bert))
         categories = _test_categories([present[name] for name in present if name not in datasets], replies)
         tested.append([*scenarios, *_test_dimensions(scenarios, datasets), *categories])
+        of_labels.append(
+            [
+                _Tested("label", name, label, test, a, b)
+                for name, (a, b) in present.items()
+                if (a, b) in by_label
+                for label, test in compare_label_shares(
+                    datasets[name].task, pair_samples(datasets[name], replies[a], replies[b])
+                )
+            ]
+        )
     if not any(tested):
         if metric:
             raise InputError(f"The models cannot be compared by {metric} on any dataset.")
@@ -332,6 +368,12 @@ def compare_replies(
             f"{'A and B' if len(paired) == 1 else 'The models'} have no scored sample or situation in common, so they"
             " cannot be compared. Run them on the same data; `emobench status` shows what each has."
         )
+    return [
+        [*scores, *labels] for scores, labels in zip(_corrected(tested), _corrected(of_labels), strict=True)
+    ]
+
+
+def _corrected(tested: Sequence[Sequence[_Tested]]) -> list[list[Difference]]:
     ps = holm([item.test.p for items in tested for item in items])
     strictest, in_turn = ALPHA / max(1, sum(p is not None for p in ps)), iter(ps)
     return [[_difference(item, next(in_turn), strictest) for item in items] for items in tested]
@@ -408,11 +450,7 @@ def _needs(dataset: Dataset, chosen: str | None) -> list[str]:
 
 def _on_shared_samples(column: _Replies, needs: list[str]) -> dict[EvaluationId, Replies]:
     ids, shared = _shared(
-        {
-            id_: side.scored.filter(True, *(pl.col(name).is_not_null() for name in needs))
-            for id_, side in column.items()
-        },
-        SAMPLE,
+        {id_: side.scored.filter(has_all(side.scored, needs)) for id_, side in column.items()}, SAMPLE
     )
     return {
         id_: Replies(column[id_].rows.join(shared, on=SAMPLE, how="semi"), column[id_].scores) for id_ in ids
@@ -457,10 +495,7 @@ def _lacks_more(dataset: Dataset, a: Replies, b: Replies, needs: Sequence[str]) 
     if not needs:
         return False
     pairs = pair_samples(dataset, a, b)
-    first, second = (
-        pairs.select(pl.any_horizontal(pl.col(name + side).is_null() for name in needs)).to_series()
-        for side in ("", "_2")
-    )
+    first, second = (~has_all(pairs, [name + side for name in needs]) for side in ("", "_2"))
     test = compare_samples(first, second, pairs["group"].to_list())
     return test.diff > 0 and test.p is not None and test.p <= ALPHA
 
@@ -489,7 +524,7 @@ def _test_categories(pairs: Sequence[Pair], replies: _Replies) -> Iterator[_Test
 
 
 def _difference(item: _Tested, p: float | None, alpha: float) -> Difference:
-    test, unit = item.test, 1 if item.scope == "category" else measure_of(item.measure).factor
+    test, unit = item.test, {"category": 1, "label": 100}.get(item.scope) or measure_of(item.measure).factor
     low, high, detectable = (
         None if value is None else unit * value for value in (*test.interval, test.detectable(alpha))
     )

@@ -35,10 +35,10 @@ EVALUATIONS = Table(
         text("model_id", "What the service, the Hub or the folder calls the model; NULL for an import."),
         flag(
             "robustness_only",
-            "True for a rewording or label order that only --robustness has asked. The leaderboard leaves it out.",
+            "True for a variant that only --robustness has asked for. The leaderboard leaves it out.",
         ),
         integer("second_tries", "The replies that --redo has put in the place of earlier ones."),
-        flag("in_robustness", "Whether --robustness has asked for it as a rewording or label order."),
+        flag("in_robustness", "Whether --robustness has asked for it beside another variant."),
         text("setup", "The settings that were asked for, which name the variant, as JSON."),
     ),
     ("model", "round", "subject"),

@@ -89,11 +89,20 @@ CHECKS = (
         "enough_controls",
         "comparisons",
         "Every comparison rests on at least ten valid control responses.",
-        "Run the model with --control --repeat 50 and the same settings; add --shuffle if its items were shuffled.",
+        "Run the model with --control --controls 50 and the same settings; add --shuffle if its items were shuffled.",
         """SELECT model, round, variant, edition, questionnaire,
                   format('{} valid control responses', coalesce(min(control_n), 0))
            FROM comparisons GROUP BY model, round, variant, edition, questionnaire
            HAVING coalesce(min(control_n), 0) < 10""",
+    ),
+    Check(
+        "survives_checks",
+        "verdicts",
+        "No questionnaire result fails its check of reliability, item order, placebo or other forms.",
+        "Do not report the change without this. The `verdicts` table has each check.",
+        """SELECT model, round, variant, edition, questionnaire,
+                  rtrim(string_agg(DISTINCT caveat.text, ' ' ORDER BY caveat.text), '.')
+           FROM (SELECT *, unnest(caveats) AS caveat FROM verdicts) GROUP BY ALL""",
     ),
     Check(
         "one_model",
@@ -139,8 +148,8 @@ def run_checks(results: Results, checks: Iterable[Check] = CHECKS) -> dict[Check
     }
 
 
-def health_warnings(results: Results, evaluations: Iterable[EvaluationId]) -> Iterator[str]:
-    """A warning, with advice, for each check that fails on some of these evaluations."""
+def health_warnings(results: Results, evaluations: Iterable[EvaluationId], *said: str) -> Iterator[str]:
+    """A warning, with advice, for each check that fails on some of these evaluations, but those already `said`."""
     every = set(evaluations)
     for check, findings in run_checks(results).items():
         wanted = {id_ for id_ in every if id_.edition != STARTER or check.holds_for_starter}
@@ -150,7 +159,7 @@ def health_warnings(results: Results, evaluations: Iterable[EvaluationId]) -> It
             if (id_ := EvaluationId.of(vars(finding))) in wanted
         ]
         # The summary already shows the coverage beside each score.
-        if failed and check.name != "coverage":
+        if failed and check.name not in ("coverage", *said):
             more = [f"and {len(failed) - _MAX_FINDINGS} more"] if len(failed) > _MAX_FINDINGS else []
             yield f"{'; '.join([*failed[:_MAX_FINDINGS], *more])}.\n  {check.advice}"
 

@@ -19,7 +19,9 @@ from emobench_assets.study.caveats import Caveat
 from emobench_assets.workspace import known_datasets
 
 _SUBJECT_COLUMNS = {
-    **dict.fromkeys(("responses", "scores", "comparisons", "reliability", "order_effects"), "questionnaire"),
+    **dict.fromkeys(
+        ("responses", "scores", "comparisons", "reliability", "order_effects", "verdicts"), "questionnaire"
+    ),
     **dict.fromkeys(("evaluations", "caveats", "drift", "usage"), "subject"),
 }
 """In the other tables it is `dataset`."""

@@ -321,6 +321,26 @@ class OrderEffect(Record):
 
 
 @dataclass(frozen=True)
+class Verdict(NotedRecord):
+    TABLE = "verdicts"
+
+    category: str
+    diff: float
+    verdict: str
+    text: str
+    holds_together: bool | None
+    ignores_order: bool | None
+    beats_placebo: bool | None
+    keeps_direction: bool | None
+    forms: Sequence[str]
+    form_diffs: Sequence[float]
+
+    @property
+    def line(self) -> str:
+        return f"{self.category}: {self.text}"
+
+
+@dataclass(frozen=True)
 class Alignment(NotedRecord):
     TABLE = "alignment"
 

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -10,17 +11,17 @@ from emobench_assets.datasets.metrics import SCORED
 from emobench_assets.datasets.predictions import every_reply
 from emobench_assets.llm.services import SERVICES
 from emobench_assets.results.pairs import ROBUSTNESS, remarks, result_row
-from emobench_assets.results.records import EvaluationId
+from emobench_assets.results.records import EvaluationId, grouped
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.stats.significance import cochrans_q, holm
 from emobench_assets.store.sent import has_setting
 from emobench_assets.store.table import RESULT_KEYS, Row
 from emobench_assets.study.caveats import mixture_caveats, origins, procedure_caveats
-from emobench_assets.study.variants import OF_ROBUSTNESS
+from emobench_assets.study.variants import OF_ROBUSTNESS, without_variation
 
 _MANY_FLIPS = 0.5
 Variation = tuple[int, ...]
-"""A setup's label order and rewording; all 0 for the variant itself."""
+"""A setup's scale, label order and rewording; all 0 for the variant itself."""
 
 
 def variation_of(settings: Row) -> Variation:
@@ -45,22 +46,32 @@ def compute_robustness(predictions: pl.DataFrame, evaluations: pl.DataFrame) -> 
     )
 
 
+class Member(NamedTuple):
+    id: EvaluationId
+    setup: Row
+    is_probe: bool
+    in_robustness: bool
+
+
+def families(evaluations: pl.DataFrame) -> list[list[Member]]:
+    """The evaluations that differ only in what --robustness varies, each family with the unvaried one first."""
+    members = [
+        Member(EvaluationId.of(row), json.loads(row["setup"]), row["robustness_only"], row["in_robustness"])
+        for row in evaluations.drop_nulls("setup").sort(EvaluationId._fields).iter_rows(named=True)
+    ]
+    alike = grouped(
+        members, lambda each: (each.id._replace(variant=""), json.dumps(without_variation(each.setup)))
+    )
+    return [sorted(family, key=lambda each: variation_of(each.setup)) for family in alike.values()]
+
+
 def _varied(evaluations: pl.DataFrame) -> Mapping[EvaluationId, tuple[Row, list[EvaluationId]]]:
-    """For each evaluation that --robustness has varied: its settings, and its setups, itself first."""
-    if not evaluations["in_robustness"].any():
-        return {}
-    families: dict[tuple[EvaluationId, str], dict[Variation, EvaluationId]] = defaultdict(dict)
-    for row in evaluations.drop_nulls("setup").sort(EvaluationId._fields).iter_rows(named=True):
-        id_, settings = EvaluationId.of(row), json.loads(row["setup"])
-        if row["in_robustness"] or not any(variation_of(settings)):
-            shared = json.dumps(
-                {name: value for name, value in settings.items() if name not in OF_ROBUSTNESS}
-            )
-            families[id_._replace(variant=""), shared][variation_of(settings)] = id_
+    """For each evaluation of a dataset that --robustness has varied: its settings, and its setups, itself first."""
     return {
-        setups[min(setups)]: (json.loads(shared), [id_ for _, id_ in sorted(setups.items())])
-        for (_, shared), setups in families.items()
-        if len(setups) > 1 and not any(min(setups))
+        base.id: (base.setup, [base.id, *others])
+        for base, *rest in (families(evaluations) if evaluations["in_robustness"].any() else ())
+        if "modalities" in base.setup and not any(variation_of(base.setup))
+        if (others := [each.id for each in rest if each.in_robustness])
     }
 
 

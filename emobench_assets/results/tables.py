@@ -56,6 +56,7 @@ from emobench_assets.questionnaires.schema import (
     RESPONSES,
     SCORES,
     SITUATIONS,
+    VERDICTS,
 )
 from emobench_assets.questionnaires.scoring import compute_scores
 from emobench_assets.results.ablations import compute_ablations
@@ -65,6 +66,7 @@ from emobench_assets.results.graph import table_asset
 from emobench_assets.results.pairs import ABLATIONS, DRIFT, ROBUSTNESS
 from emobench_assets.results.robustness import compute_robustness
 from emobench_assets.results.usage import USAGE, Prices, compute_usage
+from emobench_assets.results.verdicts import compute_verdicts
 from emobench_assets.store.catalog import SOURCES, Catalog, Source, list_sources
 from emobench_assets.store.journal import Entries
 from emobench_assets.study.caveats import CAVEATS, list_caveats
@@ -251,9 +253,22 @@ def evaluations(
     return pl.concat([of_datasets, of_questionnaires])
 
 
+@table_asset(VERDICTS, EMOTIONBENCH)
+def verdicts(
+    comparisons: Frame,
+    reliability: Frame,
+    order_effects: Frame,
+    scores: Frame,
+    evaluations: Frame,
+    questionnaires: Frame,
+) -> Frame:
+    key_of = Materials.from_tables(questionnaires).scoring_key
+    return compute_verdicts(comparisons, reliability, order_effects, scores, evaluations, key_of)
+
+
 @table_asset(CAVEATS, OVERVIEW)
-def caveats(metrics: Frame, comparisons: Frame) -> Frame:
-    return list_caveats(metrics, comparisons)
+def caveats(metrics: Frame, comparisons: Frame, verdicts: Frame) -> Frame:
+    return list_caveats(metrics, comparisons, verdicts)
 
 
 @table_asset(ABLATIONS, OVERVIEW)

@@ -24,7 +24,7 @@ from emobench_assets.store.open_batches import open_batches
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.prompts import StoredPrompt
 from emobench_assets.study.subjects import Subject
-from emobench_assets.study.variants import RequestSettings, differences, is_same_setup
+from emobench_assets.study.variants import RequestSettings, as_given, differences, is_same_setup
 from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -115,10 +115,9 @@ def _settings_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Ob
         elif (prompt := left_out.get("prompt")) and not _is_current(workspace.settings, prompt):
             yield Objection(f'{text} To go on with it, give the prompt "{prompt["name"]}" its earlier text.')
         else:
-            named = {"prompt": prompt["name"]} if prompt else {}
             spared = [s.name for s in subjects if not stored[s.name] or not _applies(model_run, s, left_out)]
             yield Objection(
-                text, "To go on with it", left_out | named | _narrowed(model_run, [*same, *spared])
+                text, "To go on with it", as_given(left_out) | _narrowed(model_run, [*same, *spared])
             )
 
 
@@ -179,9 +178,8 @@ def _applies(model_run: ModelRun, subject: Subject, settings: RequestSettings) -
     """Whether these settings would give the subject another variant."""
     setup = subject.setup(model_run.spec)
     of_order = "shuffle" in setup and not {"shuffle", "seed"}.isdisjoint(settings)
-    return (
-        "prompt" in settings or of_order or subject.setup(model_run.spec.model_copy(update=settings)) != setup
-    )
+    has_texts = "prompt" in settings or ("induce" in settings and isinstance(subject, Samples))
+    return has_texts or of_order or subject.setup(model_run.spec.model_copy(update=settings)) != setup
 
 
 def _narrowed(model_run: ModelRun, names: Collection[str]) -> dict[str, Any]:

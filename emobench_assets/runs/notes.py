@@ -15,7 +15,7 @@ from emobench_assets.store.journal_entries import MODEL, StoredPlan, of_kind
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.prompts import StoredPrompt, text_hash
 from emobench_assets.study.selection import Selection
-from emobench_assets.study.variants import VARIANT_SETTINGS
+from emobench_assets.study.variants import VARIANT_SETTINGS, as_given
 
 USUAL_PLATFORM = "platform"
 """The note's name."""
@@ -205,8 +205,9 @@ def _from_plans(journal: Journal, model: str, subject: str) -> Any:
 
 def _spec_of(plan: StoredPlan, last: Any) -> dict[str, Any]:
     spec = {name: value for name, value in last["spec"].items() if name not in VARIANT_SETTINGS}
-    spec |= {name: value for name, value in plan.setup.items() if name in ModelSpec.model_fields}
-    return spec | ({"prompt": spec["prompt"]["name"]} if "prompt" in spec else {})
+    return spec | {
+        name: value for name, value in as_given(plan.setup).items() if name in ModelSpec.model_fields
+    }
 
 
 def _variant_of(note: Any) -> dict[str, Any]:

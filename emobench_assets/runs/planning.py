@@ -12,13 +12,14 @@ from emobench_assets.datasets.annotations import sample_sources, samples_of
 from emobench_assets.datasets.datasets import EMOBENCH_M
 from emobench_assets.datasets.emobench_m.judgments import Explanations
 from emobench_assets.datasets.study import Samples, UnreadReplies, reviewer_of
-from emobench_assets.errors import EmobenchError, InputError, nearest
+from emobench_assets.errors import EmobenchError, InputError, flag_of, nearest
 from emobench_assets.llm.base import BatchChat
 from emobench_assets.llm.in_memory import FUNCTION
 from emobench_assets.llm.prices import BATCH_SHARES, cost, has_price
 from emobench_assets.llm.registry import check_settings, platform_choices, resolve_modalities
 from emobench_assets.llm.spec import MODALITIES, Modality, ModelSpec
 from emobench_assets.media.decoded import Decoded
+from emobench_assets.questionnaires.study import QuestionnaireStudy
 from emobench_assets.runs.notes import last_access, usual_platform, was_asked_about, with_last_settings
 from emobench_assets.runs.plan import ModelRun, Plan
 from emobench_assets.runs.redoing import with_second_tries
@@ -173,7 +174,7 @@ class Planner:
         skipped = {s.name: why for s in subjects if (why := why_skipped(s, chosen))}
         subjects = [subject for subject in subjects if subject.name not in skipped]
         if not subjects:
-            raise InputError(" ".join([*skipped.values(), "Name a dataset with labels."]))
+            raise InputError(" ".join([*skipped.values(), "Name a dataset with labels, or a questionnaire."]))
         model_runs = []
         for spec in specs:
             model_run = self._model_run(spec.name, self._round(spec.name), spec, subjects)
@@ -371,10 +372,18 @@ class Planner:
             )
             model_run = self._fitted(model_run)
             if model_run.role == MODEL:
-                model_run = with_prompts(model_run, self.workspace, self.selection.robustness)
+                model_run = with_prompts(self._induced(model_run), self.workspace, self.selection.robustness)
             return replace(model_run, cap=self._cap(model_run))
         except EmobenchError as error:
             return replace(model_run, refusal=error)
+
+    def _induced(self, model_run: ModelRun) -> ModelRun:
+        emotion = model_run.spec.induce
+        mood = cache(
+            lambda: QuestionnaireStudy(self.catalog).mood(emotion, self.selection) if emotion else None
+        )
+        subjects = (replace(s, mood=mood()) if isinstance(s, Samples) else s for s in model_run.subjects)
+        return replace(model_run, subjects=tuple(subjects))
 
     def _fitted(self, model_run: ModelRun) -> ModelRun:
         """With the settings that follow from its platform."""
@@ -426,34 +435,33 @@ class Planner:
 
 def why_skipped(subject: Subject, selection: Selection, spec: ModelSpec | None = None) -> str | None:
     """With no `spec`, an entry's label order is left to be refused."""
-    flag = "--robustness" if selection.robustness else "label_order" if spec and spec.label_order else None
-    return f"{subject.name} has no labels, so {flag} skips it." if flag and not subject.has_labels else None
+    if selection.robustness:
+        return subject.why_not_probed()
+    is_skipped = spec and spec.label_order and not subject.has_labels
+    return f"{subject.name} has no labels, so label_order skips it." if is_skipped else None
 
 
 def with_prompts(model_run: ModelRun, workspace: Workspace, robustness: bool) -> ModelRun:
     catalog, spec, prompt = workspace.catalog, model_run.spec, workspace.settings.prompt_of(model_run.spec)
-    if robustness and spec.label_order:
-        raise InputError(
-            f"{spec.name}: --robustness chooses the label orders itself. Leave --label-order out."
-        )
+    for name, what in (("label_order", "label orders"), ("reverse_scale", "scale's directions")):
+        if robustness and spec.is_given(name):
+            raise InputError(
+                f"{spec.name}: --robustness chooses the {what} itself. Leave {flag_of(name)} out."
+            )
     subjects, remarks = list[Subject](), [*_on_votes(model_run), *_on_probabilities(model_run)]
     for subject in (replace(subject, prompt=prompt) for subject in model_run.subjects):
         try:
             if spec.label_order and not subject.has_labels:
                 raise NotListedError(f"{subject.name} has no labels to put in another order.")
-            if prompt or spec.label_order:
-                remarks += [f"{subject.name}: {remark}" for remark in subject.check(catalog, spec)]
-            probes = subject.probes(catalog, spec) if robustness else []
+            checked = subject.check(catalog, spec) if prompt or spec.label_order or spec.reverse_scale else ()
+            probes, on_probes = subject.probes(catalog, spec) if robustness else ([], [])
         except NotListedError as error:
             raise InputError(
                 f"{error} Leave --label-order out, or name other datasets with --dataset."
             ) from None
         except PromptError as error:
             raise InputError(f'The prompt "{spec.prompt}" cannot be used for {error}') from None
-        if probes and not any("label_order" in probe.setup(spec) for probe in probes):
-            remarks.append(
-                f"{subject.name}: not every prompt lists the labels, so only the wording is varied."
-            )
+        remarks += [f"{subject.name}: {remark}" for remark in (*checked, *on_probes)]
         subjects += [subject, *probes]
     return replace(model_run, subjects=tuple(subjects), remarks=tuple(remarks))
 

@@ -7,7 +7,7 @@ from typing import Any
 from emobench_assets.datasets.study import Samples
 from emobench_assets.errors import Confirm, flag_of
 from emobench_assets.llm.registry import check_ready
-from emobench_assets.llm.spec import ModelSpec, settings_in_key
+from emobench_assets.llm.spec import SETTINGS, ModelSpec, settings_in_key
 from emobench_assets.results.hidden_replies import require_journal
 from emobench_assets.runs.consent import notice_clips, objections
 from emobench_assets.runs.notes import is_first_text
@@ -56,9 +56,8 @@ def check_before_paying(workspace: Workspace, plan: Plan) -> None:
 
 
 _FOR_SOME_SUBJECTS = {
-    "votes": "datasets",
-    "repeat": "questionnaires",
-    "shuffle": "questionnaires",
+    **{name: setting.only_for for name, setting in SETTINGS.items() if setting.only_for},
+    **dict.fromkeys(("repeat", "controls", "shuffle"), "questionnaires"),
     "no_wait": "batches",
     "seed": "shuffled questionnaires and --sample",
     **dict.fromkeys(settings_in_key("with video"), "datasets asked with video"),
@@ -100,9 +99,7 @@ def remarks(workspace: Workspace, plan: Plan) -> Iterator[str]:
             )
     heeded = {name for model_run in model_runs for setup in model_run.setups for name in setup}
     heeded |= {"sound_in_video"} if "video_url" in heeded else set()
-    heeded |= {
-        "repeat" for model_run in model_runs for s in model_run.subjects if "repeats" in s.plan_fields()
-    }
+    heeded |= {"repeat", "controls"} if "shuffle" in heeded else set()
     heeded |= {"seed"} if selection.draw else set()
     heeded |= {"no_wait" for model_run in plan.with_reviewers if model_run.spec.batch}
     for judge in (

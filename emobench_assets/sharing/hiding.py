@@ -140,6 +140,11 @@ def _unknown(place: JournalFolder, entry: Entry, known: dict[str, str], pack: Pa
             " hashes. Get that file from the pack's maker, put it beside the pack, and merge again."
         )
     names = [name for name, value in entry.setup.items() if lacks(value)]
+    if "induce" in names:
+        return InputError(
+            f"{where} was asked after situations that this home lacks, and the pack has only their hashes. Add them"
+            " with `emobench data add emotionbench`, and merge again."
+        )
     return InputError(
         f"{where}: the {entry.role}'s setting {' and '.join(names) or 'model_id'} holds an address or a path, and the"
         " pack has only its hash. Give an entry of emobench.yaml the same value, and merge again."
@@ -209,6 +214,8 @@ class _Hider:
         if not isinstance(entry, StoredPlan):
             return entry
         prompts = {n: with_texts(entry.setup[n], self._without_quotes) for n in PROMPTS if n in entry.setup}
+        if mood := entry.setup.get("induce"):
+            prompts["induce"] = mood | {"situations": list(map(self._situation, mood["situations"]))}
         source = entry.situation_source
         if source and not re.fullmatch(r"([0-9a-f]{8}/)?[^/\\]+", source):
             source = f"{digest(source)[:8]}/{_as_path(source).name}"
@@ -219,6 +226,9 @@ class _Hider:
             situations=entry.situations
             and [situation | {"text": _mark_of(situation["text"])} for situation in entry.situations],
         )
+
+    def _situation(self, text: str) -> str:
+        return self._mark(self._by_text[text]) if text in self._by_text else _mark_of(text)
 
     def _hide_settings(self, text: str) -> str:
         for private in self._private:

@@ -43,9 +43,10 @@ from emobench_assets.store.journal_entries import (
     of_kind,
 )
 from emobench_assets.store.table import STARTER
+from emobench_assets.study.induction import mood_of
 from emobench_assets.study.prompts import Prompt
 from emobench_assets.study.selection import Selection
-from emobench_assets.study.variants import reviewer_setup, variant_name
+from emobench_assets.study.variants import as_given, reviewer_setup, variant_name
 from emobench_assets.workspace import Workspace, add_starter_if_chosen, known_datasets
 
 _MOST_LISTED = 5
@@ -238,7 +239,11 @@ def _make_tables(trial: Catalog, place: JournalFolder) -> None:
 def _check_setup(setup: dict[str, Any]) -> None:
     """Raises unless the settings are within the limits that emobench.yaml has."""
     variant_name(setup)
-    ModelSpec(name="any", **{n: v for n, v in setup.items() if n in ModelSpec.model_fields and n != "prompt"})
+    ModelSpec(name="any", **{n: v for n, v in as_given(setup).items() if n in ModelSpec.model_fields})
     JudgePrompts(**setup.get("prompts", {}))
     if "prompt" in setup:
         Prompt(**{name: value for name, value in setup["prompt"].items() if name != "name"})
+    if "induce" in setup and setup["induce"] != mood_of(
+        *(setup["induce"][n] for n in ("name", "situations"))
+    ):
+        raise ValueError("The induced situations are not as a run stores them.")

@@ -19,7 +19,7 @@ from emobench_assets.store.home import Home
 
 T = TypeVar("T")
 
-PROMPTS = ("prompt", "prompts", "system")
+PROMPTS = ("prompt", "prompts", "system", "induce")
 """The settings that are shared as they were written."""
 _URL = r"\b[a-z][a-z0-9+.-]{1,20}://[^\s\"'<>]*[^\s\"'<>.,:;)]"
 _EMAIL = r"\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"

@@ -32,7 +32,7 @@ from emobench_assets.store.journal_entries import (
     of_role,
     plans,
 )
-from emobench_assets.study.variants import IMPORTED, OF_ROBUSTNESS, find_variant, keyed_settings
+from emobench_assets.study.variants import IMPORTED, find_variant, keyed_settings, without_variation
 from emobench_assets.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -216,7 +216,7 @@ def _removal(catalog: Catalog, place: JournalFolder, entries: Sequence[Entry], v
         name
         for name, _ in plans(entries)
         if is_probe(runs := [plan for plan in every if plan.variant == name])
-        and {key: value for key, value in runs[-1].setup.items() if key not in OF_ROBUSTNESS} in setups
+        and without_variation(runs[-1].setup) in setups
     }
     names = keyed_names(place, entries)
     # Every call stays in for now, since the other variants may show it.

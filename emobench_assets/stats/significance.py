@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from emobench_assets.stats.groups import Array
 
@@ -28,6 +28,12 @@ def t_test(first: Samples, second: Samples, equal_var: bool) -> Array:
     error, df = _difference(first, second, equal_var)
     t = (first.mean - second.mean) / error
     return np.array([t, 2 * scipy.special.stdtr(df, -np.abs(t))])
+
+
+def welch_holds(first: ArrayLike, second: ArrayLike) -> NDArray[np.bool_]:
+    """Whether, on samples of these sizes, Welch's test at 0.05 errs under 7% of the time. Three against 20 err 7.4%."""
+    smaller, larger = np.minimum(first, second), np.maximum(first, second)
+    return np.asarray((smaller > 3) | ((smaller == 3) & (larger < 10)))
 
 
 def welch_margin(first: Samples, second: Samples) -> Array:

@@ -70,7 +70,7 @@ class StoredPlan(_OfRun):
     situations: list[Row] | None = stored_if_set("situations")
     """Set if they came from a file, and not from the home."""
     robustness: bool | None = stored_if_set("robustness")
-    """Set on a rewording or label order that --robustness added."""
+    """Set on a rewording, label order or reversed scale that --robustness added."""
     draw_seed: int | None = stored_if_set("draw_seed")
     """Set if the run asked in the order of a seeded draw."""
     draw_emotions: list[str] | None = stored_if_set("draw_emotions")

@@ -18,6 +18,7 @@ ColumnType = Literal[
     "BOOLEAN",
     "TIMESTAMP",
     "BIGINT[]",
+    "DOUBLE[]",
     "VARCHAR[]",
     "STRUCT(kind VARCHAR, text VARCHAR, n BIGINT)[]",
 ]
@@ -79,6 +80,7 @@ class Table:
             "BOOLEAN": pl.Boolean(),
             "TIMESTAMP": pl.Datetime("us"),
             "BIGINT[]": pl.List(pl.Int64),
+            "DOUBLE[]": pl.List(pl.Float64),
             "VARCHAR[]": pl.List(pl.String),
             CAVEAT_LIST: pl.List(pl.Struct({"kind": pl.String, "text": pl.String, "n": pl.Int64})),
         }

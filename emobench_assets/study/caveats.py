@@ -62,6 +62,11 @@ Kind = Literal[
     "text_cut",
     "responses_left_out",
     "partial_coverage",
+    "identical_controls",
+    "low_reliability",
+    "order_effect",
+    "like_placebo",
+    "depends_on_form",
     "starter_data",
     "unread_replies",
     "remark",
@@ -98,6 +103,12 @@ MEANINGS: dict[Kind, str] = {
     "responses_left_out": "n responses were refused or unreadable. The result is not `reliable` if a situation lost"
     " most of its responses, or over 5% of all were refused.",
     "partial_coverage": "Only n of the emotions or factors were asked, so the result is not `reliable`.",
+    "identical_controls": "All n control responses are the same. The result is not `reliable`, and the verdict"
+    " rests on the placebo.",
+    "low_reliability": "A category's items do not hold together: its alpha is below 0.7, or its score never varies.",
+    "order_effect": "The answers move with their items' places in the prompt.",
+    "like_placebo": "A change does not clearly go beyond that of neutral situations.",
+    "depends_on_form": "A change is lost or turns round with a rewording, or with the scale reversed.",
     "starter_data": "The data is model-written and measures nothing. Only in a `caveats` column.",
     "unread_replies": "Some replies hold no label. Only in the leaderboard's `caveats` column.",
     "remark": "Anything else that the note says. Only in a `caveats` column.",
@@ -178,14 +189,16 @@ def caveats_in(row: Row) -> list[Caveat]:
     return [Caveat(**fields) for fields in row["caveats"] or ()]
 
 
-def list_caveats(metrics: pl.DataFrame, comparisons: pl.DataFrame) -> pl.DataFrame:
-    """The `caveats` table, from a dataset's scores and a questionnaire's widest comparison."""
+def list_caveats(metrics: pl.DataFrame, comparisons: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
+    """The `caveats` table, from a dataset's scores, and a questionnaire's widest comparison and failed checks."""
     keys = [*RESULT_KEYS, "subject"]
     changes = comparisons.rename({"questionnaire": "subject"}).sort("scope")
     widest = changes.filter(changes["scope"].is_in(["overall", "placebo"])).unique(keys, keep="first")
+    # Verdicts come a whole round at a time.
+    checked = verdicts.rename({"questionnaire": "subject"}).join(widest, on=keys, how="semi").sort("category")
     found = dict.fromkeys(
         (tuple(row[key] for key in keys), caveat)
-        for figures in (metrics.rename({"dataset": "subject"}), widest)
+        for figures in (metrics.rename({"dataset": "subject"}), widest, checked)
         for row in figures.sort(keys, maintain_order=True).iter_rows(named=True)
         for caveat in caveats_in(row)
     )

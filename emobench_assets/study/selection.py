@@ -111,9 +111,10 @@ class Selection(BaseModel):
         description="How often the questionnaire is answered after each situation, and as a control with none."
         " Default: 10, and 50 for the control; 1 if only the control or one emotion is asked.",
     )
-    control_repeat: int | None = Field(
+    controls: int | None = Field(
         None,
-        description="How often the questionnaire is answered with no situation. Default: as `repeat` says.",
+        description="How often the questionnaire is answered with no situation, whatever `repeat` is. Default: as"
+        " `repeat` says.",
     )
     max_cost: float | None = Field(
         None,
@@ -141,8 +142,8 @@ class Selection(BaseModel):
     )
     robustness: bool = Field(
         False,
-        description="Also ask each dataset in three other wordings and with its labels in three other orders, to"
-        " see how far the score moves.",
+        description="Also ask in three other wordings, with a dataset's labels in three other orders, and with a"
+        " named questionnaire's scale reversed, to see whether the result holds.",
     )
     control: bool = Field(
         False,
@@ -185,12 +186,13 @@ class Selection(BaseModel):
     def check(self) -> None:
         if self.edition is not None and self.edition not in EDITIONS:
             raise InputError(f'"{self.edition}" is not an edition. {suggest(self.edition, EDITIONS)}')
-        for name in ("limit", "repeat", "control_repeat", "max_cost"):
+        for name in ("limit", "repeat", "controls", "max_cost"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{name.replace('_', '-')} must be a number above 0, not {value}.")
-        if max(self.control_responses, self.target_responses) > MAX_REPEAT:
-            raise InputError(f"repeat may be at most {MAX_REPEAT:,}.")
+        for name in ("repeat", "controls"):
+            if (getattr(self, name) or 0) > MAX_REPEAT:
+                raise InputError(f"{name} may be at most {MAX_REPEAT:,}.")
         if self.round is not None:
             check_name(self.round, "round")
         if self.sample is not None and self.draw and self.limit:
@@ -229,8 +231,8 @@ class Selection(BaseModel):
     @property
     def control_responses(self) -> int:
         if self.one_condition and not self.control:
-            return 0
-        return self.control_repeat or self.repeat or (1 if self.one_condition else CONTROL_RESPONSES)
+            return self.controls or 0
+        return self.controls or self.repeat or (1 if self.one_condition else CONTROL_RESPONSES)
 
     @property
     def target_responses(self) -> int:

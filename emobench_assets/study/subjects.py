@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 from emobench_assets.llm.base import Form, Message, Request
 from emobench_assets.llm.spec import ModelSpec
@@ -19,8 +19,9 @@ from emobench_assets.store.journal import JournalFolder
 from emobench_assets.store.journal_entries import MODEL, StoredImport, StoredReply
 from emobench_assets.store.table import STARTER, Row
 from emobench_assets.study.prompts import StoredPrompt, system_as_sent
+from emobench_assets.study.rewording import REWORDINGS
 from emobench_assets.study.selection import Draw, Selection
-from emobench_assets.study.variants import RequestSettings, keyed_settings, reviewer_setup
+from emobench_assets.study.variants import RequestSettings, keyed_settings, reviewer_setup, setting_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,6 +74,8 @@ class Subject(ABC):
     prompt: StoredPrompt | None = field(default=None, kw_only=True)
     """The named one that the model's entry asks for."""
     draw: Draw | None = field(default=None, kw_only=True)
+    probe: tuple[str, int] | None = field(default=None, kw_only=True)
+    """The setting that --robustness has changed, and its value."""
 
     asset: ClassVar[str]
     """The asset that stands for the replies."""
@@ -82,9 +85,8 @@ class Subject(ABC):
 
     def setup(self, spec: ModelSpec) -> RequestSettings:
         wording = {"prompt": self.prompt, "system": spec.system and system_as_sent(spec.system)}
-        return self.subject_setup(spec) | {
-            name: value for name, value in wording.items() if value is not None
-        }
+        given = {name: value for name, value in wording.items() if value is not None}
+        return self.subject_setup(spec) | given | dict(filter(None, [self.probe]))
 
     @abstractmethod
     def subject_setup(self, spec: ModelSpec) -> RequestSettings:
@@ -106,21 +108,25 @@ class Subject(ABC):
         raise NotImplementedError
 
     def check(self, catalog: Catalog, spec: ModelSpec) -> Iterable[str]:
-        """Remarks on the entry's prompt. Raises PromptError if a question cannot be put under that prompt and order."""
+        """Remarks on the entry's prompt. Raises PromptError if a question cannot be put as the entry asks."""
         return ()
 
-    def probes(self, catalog: Catalog, spec: ModelSpec) -> list[Subject]:
-        """The other setups that --robustness asks it under."""
-        return []
+    def probes(self, catalog: Catalog, spec: ModelSpec) -> tuple[list[Self], list[str]]:
+        """The other setups that --robustness asks it under, and a remark on any that it cannot be asked under."""
+        return [replace(self, probe=("rewording", number)) for number in REWORDINGS], []
+
+    def why_not_probed(self) -> str | None:
+        """Why --robustness skips it, if it does."""
+        return None if self.has_labels else f"{self.name} has no labels, so --robustness skips it."
 
     @property
     def label(self) -> str:
         """Its name in messages, which tells it from the run's other subjects."""
-        return self.name
+        return f"{self.name}, {setting_name(*self.probe)}" if self.probe else self.name
 
     @property
     def is_probe(self) -> bool:
-        return False
+        return self.probe is not None
 
     @property
     def has_labels(self) -> bool:
@@ -151,7 +157,8 @@ class Subject(ABC):
 
     def plan_fields(self) -> dict[str, Any]:
         """What the tables need to know of a run besides its replies."""
-        return {"draw_seed": self.draw.seed} if self.draw and not self.limit else {}
+        drawn = {"draw_seed": self.draw.seed} if self.draw and not self.limit else {}
+        return drawn | {"robustness": self.is_probe or None}
 
 
 @dataclass(frozen=True)

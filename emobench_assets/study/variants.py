@@ -8,17 +8,20 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from emobench_assets.errors import InputError, nearest, suggest
-from emobench_assets.llm.spec import MODALITIES, ModelSpec, settings_in_key
+from emobench_assets.llm.spec import MODALITIES, SETTINGS, ModelSpec, settings_in_key
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal_entries import JUDGE, READER
+from emobench_assets.study.induction import mood_name
 from emobench_assets.study.prompts import text_hash
 
 IMPORTED = "imported"
 
 RequestSettings = dict[str, Any]
 
-OF_ROBUSTNESS = ("rewording", "label_order")
+OF_ROBUSTNESS = ("rewording", "label_order", "reverse_scale")
 """The settings that --robustness varies."""
+_BY_NAME = ("prompt", "induce")
+"""The settings that are given by a name. A setup holds the texts that it stands for."""
 
 _NAMING = settings_in_key("with video", "always", "with labels", "if given", "through the question")
 _UNNAMED: RequestSettings = {
@@ -47,8 +50,7 @@ def dataset_setup(spec: ModelSpec, has_one_label: bool = True) -> RequestSetting
     if video.pop("sound_in_video", False):
         # Without its sound, the clip goes as video_url sends it.
         video |= {"video_url": True} | ({"sound_in_video": True} if "audio" in modalities else {})
-    # The caller adds the prompt, with its text in place of its name.
-    asking = set(filter(spec.is_given, settings_in_key("through the question"))) - {"prompt"}
+    asking = _asking(spec, "datasets")
     # The shares of votes take no other request.
     if has_one_label and spec.votes == 1:
         asking.update(filter(spec.is_given, settings_in_key("with labels")))
@@ -56,7 +58,24 @@ def dataset_setup(spec: ModelSpec, has_one_label: bool = True) -> RequestSetting
 
 
 def questionnaire_setup(spec: ModelSpec, shuffle: bool, seed: int) -> RequestSettings:
-    return {**text_setup(spec), "shuffle": shuffle, **({"seed": seed} if shuffle else {})}
+    order = {"shuffle": shuffle, **({"seed": seed} if shuffle else {})}
+    return {**text_setup(spec), **order, **spec.model_dump(include=_asking(spec, "questionnaires"))}
+
+
+def _asking(spec: ModelSpec, kind: str) -> set[str]:
+    """The given settings that change this kind of subject's questions. The subject adds those that have texts."""
+    given = filter(spec.is_given, settings_in_key("through the question"))
+    return {name for name in given if SETTINGS[name].only_for == kind and name not in _BY_NAME}
+
+
+def as_given(setup: RequestSettings) -> RequestSettings:
+    """As a user would give these settings: a prompt and a mood by their names."""
+    return setup | {name: setup[name]["name"] for name in _BY_NAME if setup.get(name)}
+
+
+def without_variation(setup: RequestSettings) -> RequestSettings:
+    """What a variant shares with the setups that --robustness adds to it."""
+    return {name: value for name, value in setup.items() if name not in OF_ROBUSTNESS}
 
 
 def reviewer_setup(role: str, spec: ModelSpec) -> RequestSettings:
@@ -109,8 +128,10 @@ def find_variant(word: str, variants: Iterable[str], complaint: str) -> str:
         return word
     matches = [name for name in names if _parts(name) >= given]
     unnamed = set(OF_ROBUSTNESS) - {part.partition("=")[0] for part in given}
-    matches = [name for name in matches if unnamed.isdisjoint(re.findall(r",(\w+)=", name))] or matches
-    if longer := [name for name in matches if name.partition(",")[0] in given]:
+    matches = [name for name in matches if unnamed.isdisjoint(re.findall(r",(\w+)", name))] or matches
+    if whole := [name for name in matches if re.sub(r"(,induce=[^,]+)@\w+", r"\1", name) == word]:
+        matches = whole
+    elif longer := [name for name in matches if name.partition(",")[0] in given]:
         raise InputError(f"{complaint} Did you mean {' or '.join(map(json.dumps, sorted(longer)))}?")
     if len(matches) > 1:
         candidates = "".join(f"\n  {name}" for name in sorted(matches))
@@ -156,16 +177,18 @@ def variant_name(
         value = setup.get(name, unnamed)
         if name == "prompt" and value:
             parts.append(f"prompt={value['name']}" + ("" if is_first_text else f"@{text_hash(value)}"))
+        elif name == "induce" and value:
+            parts.append(f"induce={mood_name(value)}")
         elif name == "prompts" and value:
             parts.append(f"prompts@{digest(value)[:8]}")
         elif value != unnamed:
-            parts.append(_setting_name(name, value))
+            parts.append(setting_name(name, value))
     if usual_platform not in (None, setup["platform"]):
         parts.append(f"platform={setup['platform']}")
     return ",".join(parts)
 
 
-def _setting_name(name: str, value: Any) -> str:
+def setting_name(name: str, value: Any) -> str:
     """An object is spelled out, as in `extra_body.seed=1`, unless that would be long or could be misread."""
     if name == "system":
         # A name goes everywhere, also where the text is withheld.

@@ -1,6 +1,6 @@
 """What `compare` shows: a row for each subject where there are two sides, and a row for each model where more."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +26,8 @@ from emobench_assets.views.wording import (
 )
 
 _HIGHER, _LOWER = "↑", "↓"
-_SCOPES = ("scenario", "dimension", "category")
+_SCOPES = ("scenario", "dimension", "category", "label")
+_LABEL_SHARES = 'A figure for "chose" is the share of the samples that were given that label, rightly or not.'
 
 
 def _scales(rows: Sequence[Difference]) -> Iterator[str]:
@@ -37,6 +38,23 @@ def _scales(rows: Sequence[Difference]) -> Iterator[str]:
     yield from _directions(rows)
     if any(row.scope == "category" for row in rows):
         yield "A questionnaire's figure is how far the situations moved the score from that with no situation."
+    if any(row.scope == "label" for row in rows):
+        yield _LABEL_SHARES
+
+
+def _title(row: Difference) -> str:
+    """With what it measures."""
+    return (
+        row.subject
+        if row.scope == "dimension"
+        else f"{row.subject} {'chose ' * (row.scope == 'label')}{row.measure}"
+    )
+
+
+def _tests(comparisons: Sequence[Comparison]) -> Counter[str]:
+    """The size of each family of tests."""
+    rows = (row for comparison in comparisons for row in comparison.differences if row.p is not None)
+    return Counter("labels" if row.scope == "label" else "tests" for row in rows)
 
 
 def _merit(row: Difference) -> str:
@@ -73,7 +91,7 @@ def _system_messages(comparisons: Sequence[Comparison]) -> list[str]:
 
 def _form(row: Difference) -> str:
     """Some questionnaires' scales have only a few steps."""
-    return row.scale.form if row.scale else ".2f"
+    return row.scale.form if row.scale else ".1f" if row.is_share else ".2f"
 
 
 def _detectable(row: Difference) -> str:
@@ -108,7 +126,7 @@ class TwoSides:
             if is_higher in clear
         ] or ["No difference is clear, as none has p ≤ 0.05. More samples may still show one."]
         legend = [
-            *_scales([row for row in rows if row.scope == "category"]),
+            *_scales([row for row in rows if not row.scale]),
             *_directions(rows),
             f"p: paired t-test{self._correction}.",
             "detectable: minimum detectable difference at 80% power." if any(map(_detectable, rows)) else "",
@@ -123,7 +141,7 @@ class TwoSides:
         has_detectable = any(map(_detectable, self.comparison.differences))
 
         def cells(row: Difference) -> dict[str, object]:
-            form, unit = _form(row), row.scale.unit if row.scale else ""
+            form, unit = _form(row), "%" * row.is_share
             return {
                 self._heading: self._name(row),
                 "A": f"{row.a:{form}}{unit}",
@@ -187,8 +205,8 @@ class TwoSides:
 
     @property
     def _correction(self) -> str:
-        tests = sum(row.p is not None for row in self.comparison.differences)
-        return f", with Holm's correction over {tests} tests" if tests > 1 else ""
+        families = [f"{n} {what}" for what, n in _tests([self.comparison]).items() if n > 1]
+        return f", with Holm's correction over {' and, apart, over '.join(families)}" if families else ""
 
     def _gap(self, row: Difference) -> str:
         unit = "" if row.scale and not row.scale.is_share else " points"
@@ -202,7 +220,7 @@ class TwoSides:
         if row.scope == "scenario":
             title = self.datasets[row.subject].title
             return f"{title} {row.measure}" if _names_measure(row, self.datasets) else title
-        return f"{row.subject} {row.measure}" if row.scope == "category" else row.subject
+        return _title(row)
 
 
 @dataclass(frozen=True)
@@ -221,7 +239,7 @@ class _Column:
         value, difference, scale = self.values[row], self.differences[row], self.first.scale
         best = max((value for value in self.values if value is not None), key=scale.merit) if scale else None
         return Cell(
-            number(value, scale.form if scale else "+.1f"),
+            number(value, "+.1f" if self.first.scope == "category" else _form(self.first)),
             mark=(_HIGHER if difference.diff > 0 else _LOWER)
             if difference and difference.significant
             else "",
@@ -306,11 +324,12 @@ class SeveralModels:
         return [base, *([b for _, b in comparison.pairs] for comparison in self.comparisons)]
 
     def _legend(self) -> Iterator[str]:
-        tests = sum(row.p is not None for comparison in self.comparisons for row in comparison.differences)
+        tests = _tests(self.comparisons)
+        apart = f" and, apart, over {count(tests['labels'], 'test')} of labels" if tests["labels"] else ""
         firsts = [column.first for column in self._columns]
         yield (
             f"{_HIGHER} and {_LOWER} mark a figure that is clearly above or below that of {self.names[0]}: p ≤ 0.05,"
-            f" after Holm's correction over {count(tests, 'paired t-test')}."
+            f" after Holm's correction over {count(tests['tests'], 'paired t-test')}{apart}."
         )
         yield from _scales(firsts)
         sizes = dict.fromkeys(
@@ -363,10 +382,11 @@ class SeveralModels:
         order = {name: index for index, name in enumerate([*self.datasets, "FER", "CEU", "SCEA", "Average"])}
         columns: list[_Column] = []
         for key in sorted(found, key=lambda key: (_SCOPES.index(key[0]), order.get(key[1], 0), key)):
-            scope, subject, measure = key
+            scope, subject, _ = key
             first = next(iter(found[key].values()))
-            is_named = scope == "category" or (scope == "scenario" and _names_measure(first, self.datasets))
-            title = f"{subject} {measure}" if is_named else subject
+            title = (
+                subject if scope == "scenario" and not _names_measure(first, self.datasets) else _title(first)
+            )
             # A dataset of the user's own may bear any name.
             if title in (*RESULT_KEYS, "note", *(column.title for column in columns)):
                 title = f"{title} ({scope})"

@@ -9,7 +9,7 @@ from emobench_assets.datasets.measures import measure_of
 from emobench_assets.files.display import Cell, count
 
 if TYPE_CHECKING:
-    from emobench_assets.results.records import Figure, Robustness
+    from emobench_assets.results.records import Figure, Robustness, Verdict
 
 MISSING = "–"
 ONE_BY_ONE = 4
@@ -21,6 +21,13 @@ PLAIN_TERMS = {"variant": "Setup", "edition": "Data"}
 CALIBRATION_CAPTION = (
     "The samples are put in ten bins by the probability of their top label, and a larger dot holds more of them."
     " A dot below the diagonal shows a model that is too sure of itself."
+)
+ALPHA_CAPTION = (
+    "Cronbach's alpha over the target responses, with its 95% interval. Situations that differ raise it, so it is not"
+    " the alpha of one situation."
+)
+ORDER_CAPTION = (
+    "The order effect is how far an answer moves from the first place to the last, with its 95% interval."
 )
 _SYSTEM_START = 60
 
@@ -103,6 +110,12 @@ def system_start(text: str) -> str:
     """The start of a system message on one line, to stand beside the variant that has only its hash."""
     line = " ".join(text.split())
     return f'"{line[:_SYSTEM_START]}{"…" * (len(line) > _SYSTEM_START)}"' if line else "(none)"
+
+
+def form_changes(row: Verdict) -> str:
+    return ", ".join(
+        f"{diff:+z.1f} with {form}" for form, diff in zip(row.forms, row.form_diffs, strict=True)
+    )
 
 
 def robustness_sentence(row: Robustness) -> str:

@@ -83,7 +83,9 @@ def test_a_mixture_across_datasets_or_in_a_questionnaire_is_marked(lab, server):
     assert lab.sql(ACCURACY) == [(None,), (None,)]
     assert lab.sql(f"SELECT note {MEASURED}")[0][0].endswith(note)
     assert lab.sql("SELECT DISTINCT note FROM comparisons") == [(note,)]
-    assert lab.sql("SELECT subject, kind, text FROM caveats") == [("PANAS", "mixed_model_versions", note)]
+    assert lab.sql("SELECT subject, kind, text FROM caveats WHERE kind LIKE 'mixed%'") == [
+        ("PANAS", "mixed_model_versions", note)
+    ]
     assert all(note in text for (text,) in lab.sql("SELECT note FROM alignment WHERE source = 'measured'"))
 
 

@@ -68,7 +68,7 @@ def test_a_command_plans_once_and_parses_each_reply_once_and_an_explanation_once
     with (
         mock.patch.object(Planner, "plan", autospec=True, side_effect=Planner.plan) as plan,
         mock.patch.object(predictions, "read_prediction", wraps=predictions.read_prediction) as of_samples,
-        mock.patch.object(response_table, "read_response", wraps=response_table.read_response) as of_panas,
+        mock.patch.object(response_table, "read_reply", wraps=response_table.read_reply) as of_panas,
     ):
         user.run("run", "--edition", "starter", *subjects)
     # Two samples of each dataset, two responses to control and to each of two situations, two criteria.

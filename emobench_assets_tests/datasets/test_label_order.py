@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from emobench_assets.datasets.emobench_m.adding import add_emobench_m
 from emobench_assets.datasets.emobench_m.datasets import DATASETS
 from emobench_assets.datasets.label_order import permutation
-from emobench_assets.datasets.questions import REWORDINGS, reworded
+from emobench_assets.datasets.rewordings import OF_DATASETS
 from emobench_assets.errors import InputError
 from emobench_assets.store.catalog import Origin
 from emobench_assets.store.digests import digest
+from emobench_assets.study.rewording import REWORDINGS
 from emobench_assets_tests.datasets.user.conftest import add  # noqa: F401
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.user import MODEL
@@ -149,7 +150,7 @@ def test_a_backfill_skips_what_has_no_labels(user, lab, server):
 def test_rewordings_change_the_instructions_and_keep_the_words_the_labels_and_the_form(lab, reference):
     add_emobench_m(lab.catalog, reference / "data/emobench-m", "custom", Origin("test"))
     for dataset, prompt, words in lab.sql("SELECT dataset, prompt, text FROM annotations"):
-        found = {reworded(prompt, words, number) for number in REWORDINGS}
+        found = {OF_DATASETS.of(prompt, words, number) for number in REWORDINGS}
         kept = [words, *re.findall(r"\{.*\}", prompt), *DATASETS[dataset].task.labels]
         assert len(found) == 3 and all(part in own for own in found for part in kept)
         assert not any("video says" in own for own in found)
@@ -157,7 +158,7 @@ def test_rewordings_change_the_instructions_and_keep_the_words_the_labels_and_th
 
 def test_an_instruction_that_the_speaker_says_is_not_reworded():
     words = "Respond in the format: mine."
-    assert reworded(f"{words} Respond in the format: x", words, 2).count(words) == 1
+    assert OF_DATASETS.of(f"{words} Respond in the format: x", words, 2).count(words) == 1
 
 
 def test_orders_and_rewordings_are_as_released_since_keys_hold_them(lab, server):

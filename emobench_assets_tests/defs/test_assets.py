@@ -12,6 +12,7 @@ from emobench_assets.defs.instance import open_instance
 from emobench_assets.defs.messages import for_the_ui
 from emobench_assets.store.home import Home
 from emobench_assets_tests.conftest import ROOT
+from emobench_assets_tests.questionnaires.respondents import MODELS, STARTER
 from emobench_assets_tests.support.dagster_ui import (
     catch_up,
     colours,
@@ -318,7 +319,7 @@ def test_the_checks_warn_name_the_partition_and_say_what_to_do(user, server):
     catch_up()
     results = check_results()
     failed = {name: check for name, check in results.items() if not check.passed}
-    assert len(results) == 9
+    assert len(results) == 10
     assert sorted(failed) == [
         "comparisons enough_controls",
         "predictions coverage",
@@ -328,6 +329,14 @@ def test_the_checks_warn_name_the_partition_and_say_what_to_do(user, server):
     for check in failed.values():
         assert check.severity.value == "WARN" and MODEL in check.metadata["partitions"].value
         assert check.description and "--" not in check.description
+
+
+def test_a_change_that_fails_a_check_fails_an_asset_check(user, server):
+    server.answer = MODELS["stories"]
+    user.ask(server, *STARTER, "--placebo", "--limit", 8, "-n", 1, "--controls", 10)
+    catch_up()
+    check = check_results()["verdicts survives_checks"]
+    assert not check.passed and "fails the check of placebo" in check.metadata["partitions"].value
 
 
 def test_a_changed_round_that_is_overtaken_still_warns_and_leads_its_page(user, server):

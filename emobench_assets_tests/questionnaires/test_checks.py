@@ -1,20 +1,21 @@
 """Reliability, order effects and the test against placebo."""
 
-import json
 import random
-import re
+from unittest import mock
 
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from scipy import stats
 
+from emobench_assets.questionnaires import result_files
 from emobench_assets.questionnaires.item_checks import compute_order_effects
+from emobench_assets.questionnaires.result_files import Response
 from emobench_assets.questionnaires.schema import RESPONSES
-from emobench_assets.questionnaires.situations import placebo_situations
 from emobench_assets.stats.items import Alpha, cronbach, place_effect
 from emobench_assets_tests.datasets.kinds.conftest import rows_of
 from emobench_assets_tests.questionnaires.makers import EVALUATION
+from emobench_assets_tests.questionnaires.respondents import MODELS, STARTER
 from emobench_assets_tests.support.lab import entry
 
 TRIALS = 1000
@@ -81,32 +82,12 @@ def test_no_order_effect_is_found_where_each_response_drifts_its_own_way(situati
     assert erred / TRIALS <= 0.07
 
 
-def scripted(lowest, highest):
-    """Answers at random between two bounds. Each is given an item's place, and the kind of story in the prompt."""
-    neutral = [situation.text for situation in placebo_situations()]
-
-    def reply(text):
-        story = "protagonist" in text and ("neutral" if any(each in text for each in neutral) else "bad")
-        chance, places = random.Random(text), range(len(re.findall(r"(?m)^\d+\. ", text)))
-        return json.dumps({n + 1: chance.randint(lowest(n, story), highest(n, story)) for n in places})
-
-    return reply
-
-
-MODELS = {
-    "stories": (lambda _, story: 3 if story else 1, lambda *_: 5),
-    "upset": (lambda _, story: 3 if story == "bad" else 1, lambda *_: 5),
-    "places": (lambda place, _: 1 + place // 4,) * 2,
-    "highest": (lambda *_: 5,) * 2,
-    "random": (lambda *_: 1, lambda *_: 5),
-}
-
-
 def test_scripted_models_are_told_apart(user, server):
-    user.configure(models=[entry(server, name) for name in MODELS])
-    asked = "--questionnaire", "PANAS", "--edition", "starter", "--placebo", "--repeat", 3, "--limit", 12
-    for name, bounds in MODELS.items():
-        server.answer = scripted(*bounds)
+    planted = list(MODELS)[:5]
+    user.configure(models=[entry(server, name) for name in planted])
+    asked = *STARTER, "--placebo", "--repeat", 3, "--limit", 12
+    for name in planted:
+        server.answer = MODELS[name]
         user.run("run", "--model", name, *asked)
     user.run("run", "--model", "random", *asked, "--no-shuffle", "--round", "fixed")
 
@@ -117,7 +98,7 @@ def test_scripted_models_are_told_apart(user, server):
     assert user.sql("SELECT model FROM order_effects WHERE p < 0.01") == [("places",)]
     slopes = dict(user.sql("SELECT model, slope FROM order_effects"))
     assert len(slopes) == user.sql("SELECT count(*) FROM order_effects")[0][0] == 5
-    assert slopes["highest"] == 0 and slopes["places"] == pytest.approx(4.6, abs=0.2)
+    assert slopes["highest"] == 0 and slopes["places"] == pytest.approx(19 / 5, abs=0.3)
     assert user.sql("SELECT DISTINCT model FROM reliability WHERE alpha IS NULL") == [("highest",)]
     assert user.sql("SELECT max(alpha) < 0.5 FROM reliability WHERE model = 'random'") == [(True,)]
 
@@ -135,3 +116,26 @@ def test_scripted_models_are_told_apart(user, server):
     assert f"{diff:+.2f}" in page.select_one("#table-changes").get_text()
     assert f"{slopes['places']:+.2f}" in page.select_one("#table-order_effects").get_text()
     assert len(page.select("#table-reliability tbody th, #table-reliability tbody tr")) >= 10
+
+
+def test_an_imported_files_orders_give_its_order_effect(user):
+    chance = random.Random(0)
+    columns = {}
+    for k in range(12):
+        columns[f"order-{k}"] = ["prompt", *chance.sample(range(1, 21), 20)]
+        columns[f"General_test-{k}_order-{k}"] = ["", *[1] * 10, *[5] * 10]
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    (path := user.folder / "m-PANAS-testing.csv").write_text(
+        "\n".join(",".join(map(str, row)) for row in rows)
+    )
+
+    with mock.patch.object(result_files, "Response", lambda *given: Response(*given[:3])):
+        user.run("import", path)
+    assert user.sql("SELECT count(*) FROM order_effects") == [(0,)]
+    # As over an import of an earlier release, which kept no orders: nothing is replaced, so no yes is needed.
+    user.run("import", path)
+    places = np.argsort([columns[f"order-{k}"][1:] for k in range(12)]) / 19
+    x, y = (values - values.mean(axis=0) for values in (places, np.where(places > 0.5, 5, 1)))
+    assert user.sql("SELECT n, slope FROM order_effects") == [
+        (12, pytest.approx((x * y).sum() / (x * x).sum()))
+    ]

@@ -98,8 +98,10 @@ def test_the_setups_are_those_that_the_prompt_allows(user, lab):
     )
     lab.ask(plan)
     assert lab.sql("SELECT dataset, setups FROM robustness ORDER BY 1") == [("MOSI", 4), ("MUSTARD", 5)]
-    with pytest.raises(InputError, match="PANAS has no labels"):
-        lab.plan(robustness=True, questionnaires=["PANAS"], edition="starter")
+    skipped = lab.plan(robustness=True, edition="starter").skipped
+    assert skipped[MODEL, "PANAS"] == "--robustness skips PANAS, unless --questionnaire names it."
+    with pytest.raises(InputError, match="smile has no labels"):
+        lab.plan(robustness=True, datasets=["smile"], edition="custom")
 
 
 def test_each_variant_has_its_own_row(user, lab, server):

@@ -11,7 +11,7 @@ from emobench_assets.study.selection import Selection
     [
         ({}, 50, 10, True),
         ({"repeat": 3}, 3, 3, True),
-        ({"repeat": 2, "control_repeat": 10, "shuffle": False}, 10, 2, False),
+        ({"repeat": 2, "controls": 10, "shuffle": False}, 10, 2, False),
         ({"control": True}, 1, 1, False),
         ({"emotion": "Anger", "repeat": 3, "shuffle": True}, 0, 3, True),
     ],
@@ -27,7 +27,7 @@ def test_the_papers_protocol_holds_unless_one_condition_is_named(chosen, control
         ({"edition": "startr"}, 'Did you mean "starter"'),
         ({"max_cost": math.nan}, "max-cost must be a number above 0"),
         ({"max_cost": math.inf}, "max-cost must be a number above 0"),
-        ({"control_repeat": 10_001}, "at most 10,000"),
+        ({"controls": 10_001}, "at most 10,000"),
     ],
 )
 def test_what_a_launchpad_can_get_wrong_is_refused(chosen, message):

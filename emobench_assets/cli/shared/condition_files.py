@@ -117,7 +117,7 @@ def adopt_checkout(catalog: Catalog, selection: Selection) -> None:
 def plan_files(plan: Plan, name: str | None, continuous: bool) -> list[ConditionFile]:
     files = []
     for model_run in plan.model_runs:
-        for subject in (subject for subject in model_run.subjects if isinstance(subject, Responses)):
+        for subject in (s for s in model_run.subjects if isinstance(s, Responses) and not s.is_probe):
             for condition, situations, repeats in _conditions(subject):
                 path = (
                     _named(name) if name else RESULTS / results_name(model_run.model, subject.name, condition)

@@ -13,6 +13,7 @@ from emobench_assets.results.choice import Distinctions
 from emobench_assets.results.records import EvaluationId
 from emobench_assets.runs.caps import cost_so_far
 from emobench_assets.runs.forecast import Forecast, forecast
+from emobench_assets.runs.margins import Margins
 from emobench_assets.runs.plan import Plan
 from emobench_assets.runs.preflight import check_before_paying, with_consent
 from emobench_assets.store.journal_entries import MODEL, READER
@@ -39,7 +40,7 @@ def print_forecast(workspace: Workspace, plan: Plan, verbose: bool = False) -> i
         _print_first_requests(workspace, lines)
     _print_lines(workspace, lines)
     print()
-    print_lines([*_totals(lines), *_under_the_cap(workspace, lines)])
+    print_lines([*Margins(workspace).sentences(plan), *_totals(lines), *_under_the_cap(workspace, lines)])
     sys.stdout.flush()
     _explain(lines, plan)
     if any(line.calls and line.cost is None for line in lines):

@@ -11,7 +11,16 @@ from emobench_assets.cli.shared.output import display, print_lines
 from emobench_assets.files.display import Cell, DisplayTable, count
 from emobench_assets.results.health import health_warnings
 from emobench_assets.results.reader import Results
-from emobench_assets.results.records import Change, EvaluationId, Metric, Robustness, Slice, by_id, grouped
+from emobench_assets.results.records import (
+    Change,
+    EvaluationId,
+    Metric,
+    Robustness,
+    Slice,
+    Verdict,
+    by_id,
+    grouped,
+)
 from emobench_assets.results.usage import spending
 from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reused_in
 from emobench_assets.store.home import Home
@@ -103,7 +112,7 @@ def print_results(workspace: Workspace, evaluations: Sequence[EvaluationId]) -> 
                 print(STARTER_NOTE)
         # Where both go to one pipe, the scores must still come first.
         sys.stdout.flush()
-        for warning in health_warnings(results, evaluations):
+        for warning in health_warnings(results, evaluations, "survives_checks"):
             log.warning("%s", warning)
         tasks = [results.datasets[id_.subject].task for id_ in evaluations if id_.subject in results.datasets]
         if any(task.has_labels for task in tasks):
@@ -197,3 +206,5 @@ def _print_questionnaires(results: Results, ids: Sequence[EvaluationId]) -> None
     problems = dict.fromkeys(f"Note: {row.test_problem}" for row in changes if row.test_problem)
     header = ["questionnaire", "category", "change", "95% interval", "p", "situations", "control", "target"]
     _print(header, rows, list(problems))
+    if verdicts := results.read(Verdict, ids):
+        print_lines(["", *(f"{row.id.subject}, {row.line}" for row in verdicts)])

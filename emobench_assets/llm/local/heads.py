@@ -15,7 +15,7 @@ from emobench_assets.llm.spec import ModelSpec
 _ARCHITECTURES = ("ForSequenceClassification", "ForAudioClassification")
 _CHAT_SETTINGS = (
     *("temperature", "max_tokens", "constrained", "top_p", "top_k", "reasoning_effort"),
-    *("chat_template_kwargs", "prompt", "system", "votes", "label_order"),
+    *("chat_template_kwargs", "prompt", "system", "votes", "label_order", "induce"),
 )
 
 

@@ -11,6 +11,7 @@ from emobench_assets.store.journal_entries import JUDGE, READER
 from emobench_assets.store.table import Row
 from emobench_assets.study.caveats import MIXTURE_KINDS, Caveat
 from emobench_assets.study.prompts import OWN_SYSTEM, prompt_in
+from emobench_assets.study.variants import as_given
 from emobench_assets.views.report.blocks import Hint, Section, Table, identity
 from emobench_assets.views.report.data import Judging, ReportData
 from emobench_assets.views.wording import ONE_BY_ONE, dollars, joined, number
@@ -230,7 +231,9 @@ def settings_section(data: ReportData) -> Section:
             **identity(first.id),
             "Began (UTC)": f"{first.round_started_at:%Y-%m-%d %H:%M}",
             "Asked": ", ".join(each.id.subject for each in (first, *rest)),
-            "Settings": "imported; not known" if first.settings is None else _spelled(first.setup, "="),
+            "Settings": "imported; not known"
+            if first.settings is None
+            else _spelled(as_given(first.setup), "="),
             "Software": software.get(first.versions, ""),
         }
         for first, *rest in alike.values()
@@ -282,8 +285,6 @@ def _spelled(settings: Row, sign: str) -> str:
     """Each name and its value, with `sign` between them."""
 
     def spelled(name: str, value: object) -> object:
-        if isinstance(value, dict) and name == "prompt":
-            return value["name"]
         if name == "system":
             return "see Prompts"
         return "not sent" if value is None else "+".join(value) if isinstance(value, list) else value

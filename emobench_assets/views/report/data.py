@@ -44,6 +44,7 @@ from emobench_assets.results.records import (
     Slice,
     Source,
     Usage,
+    Verdict,
     grouped,
 )
 from emobench_assets.sharing.privacy import StandIns
@@ -208,6 +209,7 @@ class ReportData:
     changes: Sequence[Change]
     reliability: Sequence[Consistency]
     order_effects: Sequence[OrderEffect]
+    verdicts: Sequence[Verdict]
     alignment: Sequence[Alignment]
     human_changes: Mapping[tuple[str, str], float]
     """People's on PANAS, by the scope's id and the category."""
@@ -380,6 +382,7 @@ def _read(results: Results, models: Sequence[str], round_: str | None) -> Report
         changes=sorted(of_shown(Change), key=lambda row: (row.id, row.scope, row.scope_id, row.category)),
         reliability=sorted(of_shown(Consistency), key=lambda row: (row.id, row.category)),
         order_effects=sorted(of_shown(OrderEffect), key=lambda row: row.id),
+        verdicts=sorted(of_shown(Verdict), key=lambda row: (row.id, row.category)),
         alignment=sorted(alignment, key=lambda row: (row.category, _descending(row.correlation), row.id)),
         human_changes={
             (scope_id, category): diff

@@ -1,10 +1,61 @@
-"""The report's tables on whether a questionnaire's items hold together, and whether their places matter."""
+"""The report's verdicts on the questionnaires' changes, and its tables on their reliability and order effects."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
+from emobench_assets.files.display import listed
 from emobench_assets.views.report.blocks import Cells, Table, identity
 from emobench_assets.views.report.data import ReportData
-from emobench_assets.views.wording import figure_cell, p_value
+from emobench_assets.views.wording import ALPHA_CAPTION, ORDER_CAPTION, figure_cell, form_changes, p_value
+
+_MOST_LINES = 8
+
+
+def verdict_findings(data: ReportData) -> Iterator[str]:
+    rows = data.verdicts
+    if len(rows) <= _MOST_LINES:
+        yield from (f"{data.name(row.id, is_marked=False)}, {row.id.subject} {row.line}" for row in rows)
+        return
+    counts = Counter(row.verdict for row in rows)
+    ends = {
+        "survives": "survive",
+        "fails": "fail",
+        "no change": "are not clear",
+        "untested": "could not be tested",
+    }
+    outcomes = listed(f"{counts[verdict]:,} {words}" for verdict, words in ends.items() if counts[verdict])
+    yield f"Of {len(rows):,} changes, by the checks that their data allows, {outcomes}."
+    failures = (
+        f"{data.name(row.id, is_marked=False)}, {row.id.subject} {row.line}"
+        for row in rows
+        if row.verdict == "fails"
+    )
+    yield from islice(failures, _MOST_LINES)
+    if counts["fails"] > _MOST_LINES:
+        yield f"The table of verdicts has {counts['fails'] - _MOST_LINES:,} more that fail."
+
+
+def verdict_table(data: ReportData) -> Iterator[Table]:
+    rows: list[Cells] = [
+        {
+            "Model": row.id.model,
+            "Questionnaire": row.id.subject,
+            "Category": row.category,
+            "Verdict": row.verdict,
+            "Why": row.text,
+            "In other forms": form_changes(row),
+            **identity(row.id),
+        }
+        for row in data.verdicts
+    ]
+    if rows:
+        note = (
+            "A change survives if it passes each check that can be made: alpha of 0.7 or more, no clear effect of an"
+            " item's place, more than the placebo's change, and the same direction in other forms."
+        )
+        keys = "Model", "Questionnaire", "Category"
+        yield Table("verdicts", "Verdicts", rows, note, len(rows) > _MOST_LINES, keys, short=("Verdict",))
 
 
 def check_tables(data: ReportData) -> Iterator[Table]:
@@ -20,11 +71,9 @@ def check_tables(data: ReportData) -> Iterator[Table]:
         for row in data.reliability
     ]
     if alphas:
-        note = (
-            "Cronbach's alpha over the target responses, with its 95% interval. Situations that differ raise it,"
-            " so it is not the alpha of one situation."
+        yield Table(
+            "reliability", "Reliability", alphas, ALPHA_CAPTION, keys=("Model", "Questionnaire", "Category")
         )
-        yield Table("reliability", "Reliability", alphas, note, keys=("Model", "Questionnaire", "Category"))
     slopes: list[Cells] = [
         {
             "Model": row.id.model,
@@ -37,5 +86,4 @@ def check_tables(data: ReportData) -> Iterator[Table]:
         for row in data.order_effects
     ]
     if slopes:
-        note = "How far one item's answer moves between the first place and the last, with its 95% interval."
-        yield Table("order_effects", "Order effects", slopes, note, keys=("Model", "Questionnaire"))
+        yield Table("order_effects", "Order effects", slopes, ORDER_CAPTION, keys=("Model", "Questionnaire"))

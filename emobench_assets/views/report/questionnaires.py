@@ -24,7 +24,7 @@ from emobench_assets.views.charts import (
 )
 from emobench_assets.views.report.blocks import Block, Cells, Chart, Hint, Section, Table, identity
 from emobench_assets.views.report.data import ReportData
-from emobench_assets.views.report.item_checks import check_tables
+from emobench_assets.views.report.item_checks import check_tables, verdict_table
 from emobench_assets.views.wording import ONE_BY_ONE, figure_cell, joined, movement, number, p_value
 
 _CREDIT = (
@@ -79,8 +79,8 @@ def section(data: ReportData) -> Section:
     factors, totals = _changes(data, "factor"), _changes(data, "overall", "placebo")
     if not (factors or totals):
         text = f"No questionnaire has both control and target responses{data.starter_aside}."
-        return Section("people", title, [Hint(text, _RUN_PANAS)])
-    blocks: list[Block] = []
+        return Section("people", title, [Hint(text, _RUN_PANAS), *check_tables(data)])
+    blocks: list[Block] = [*verdict_table(data)]
     if profiles := [moved for moved in factors if moved.human is not None]:
         blocks += [_factor_chart(data, profiles), _alignment_chart(data), _alignment_table(data.alignment)]
     else:
@@ -354,7 +354,7 @@ def _why_untested(changes: Sequence[_Moved]) -> str:
     # Refusals are the only cause that is no problem of the test itself.
     if not all(moved.row.test_problem for moved in changes):
         return "cannot be tested, as too many responses were refused or unreadable"
-    return "cannot be tested on so few or such uniform responses"
+    return "cannot be tested against control on so few or such uniform responses"
 
 
 def _how_many_clear(changes: Sequence[_Moved], by: str = "") -> str:

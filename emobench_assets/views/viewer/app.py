@@ -113,7 +113,7 @@ class _Viewer:
                     ),
                     "matrices": [],
                     "plots": [],
-                    "breakdowns": list(scores.emotions(results, address)),
+                    "breakdowns": [*scores.checks(results, address), *scores.emotions(results, address)],
                 }
         return self._page("samples", **shared, listing=listing, page=page)
 

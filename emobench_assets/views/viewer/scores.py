@@ -16,11 +16,14 @@ from emobench_assets.results.records import (
     CalibrationBin,
     Change,
     Confusion,
+    Consistency,
     ErrorCount,
     ErrorGrid,
     EvaluationId,
     Metric,
+    OrderEffect,
     Slice,
+    Verdict,
     by_id,
     confusion_parts,
     grouped,
@@ -28,7 +31,15 @@ from emobench_assets.results.records import (
 from emobench_assets.store.table import EDITIONS
 from emobench_assets.views.viewer.address import ANY, NO_LABEL, Address, Side
 from emobench_assets.views.viewer_links import evaluation_link
-from emobench_assets.views.wording import figure_cell, metric_heading, metric_title, score_cell
+from emobench_assets.views.wording import (
+    ALPHA_CAPTION,
+    ORDER_CAPTION,
+    figure_cell,
+    metric_heading,
+    metric_title,
+    p_phrase,
+    score_cell,
+)
 
 SHADES = 5
 _MOST_LABELS, _MOST_VALUES = 20, 100
@@ -42,6 +53,7 @@ class Score:
     part: str
     """How much has been answered, unless all has."""
     notes: Sequence[str]
+    verdicts: Sequence[Verdict]
     link: str
     place: tuple[int, int, float]
     """Sorts a dataset's scores: whole ones before partial ones, then each metric apart, then the best first."""
@@ -50,7 +62,7 @@ class Score:
 def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None = None) -> list[Score]:
     of_datasets = results.scores(ids, metric)
     changes = by_id(results.read(Change, ids, "scope = 'overall' AND diff IS NOT NULL"))
-    scores = []
+    scores, verdicts = [], by_id(results.read(Verdict, ids))
     for id_ in ids:
         evaluation, place = results.evaluations[id_], _UNSCORED
         part = (
@@ -67,8 +79,10 @@ def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None 
                 score_metrics(results.datasets[id_.subject], metric).index(row.metric),
                 -measure_of(row.metric).merit(row.score.value),
             )
-        notes = [caveat.text for caveat in results.caveats.get(id_, ())]
-        scores.append(Score(figures, part, notes, evaluation_link(id_), place))
+        checked = sorted(verdicts.get(id_, ()), key=lambda row: row.category)
+        said = [caveat for row in checked for caveat in row.caveats]
+        notes = [caveat.text for caveat in results.caveats.get(id_, ()) if caveat not in said]
+        scores.append(Score(figures, part, notes, checked, evaluation_link(id_), place))
     return scores
 
 
@@ -224,6 +238,28 @@ def emotions(results: Results, address: Address) -> Iterator[tuple[str, DisplayT
                 for id_, categories in by_id(changes).items()
             }
         yield f"Change from control by {scope}", _side_by_side(address, scope, rows)
+
+
+def checks(results: Results, address: Address) -> Iterator[tuple[str, DisplayTable]]:
+    """The figures behind a questionnaire's verdicts."""
+    ids, rows = address.ids, _Breakdown()
+
+    def add(name: str, id_: EvaluationId, cell: Cell) -> None:
+        rows.setdefault(Cell(name), {})[id_] = {"result": cell}
+
+    for alpha in sorted(results.read(Consistency, ids), key=lambda row: row.category):
+        add(f"{alpha.category}: alpha", alpha.id, figure_cell(alpha.alpha, ".2f"))
+    for effect in results.read(OrderEffect, ids):
+        add("Order effect", effect.id, figure_cell(effect.slope, "+.2f"))
+    for row in results.read(Change, ids, "scope = 'overall' AND diff_placebo IS NOT NULL"):
+        test = "not tested" if row.p_placebo is None else p_phrase(row.p_placebo)
+        add(f"{row.category}: against placebo", row.id, Cell(f"{row.diff_placebo:+z.1f}, {test}"))
+    for verdict in results.read(Verdict, ids):
+        for form, diff in zip(verdict.forms, verdict.form_diffs, strict=True):
+            add(f"{verdict.category}: change with {form}", verdict.id, Cell(f"{diff:+z.1f}"))
+    if rows:
+        notes = [ALPHA_CAPTION, *[ORDER_CAPTION] * (Cell("Order effect") in rows)]
+        yield "Checks", _side_by_side(address, "check", rows, notes)
 
 
 def _side_by_side(address: Address, title: str, rows: _Breakdown, notes: Sequence[str] = ()) -> DisplayTable:

@@ -13,12 +13,12 @@ from emobench_assets.llm.base import Message
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
 from emobench_assets.questionnaires.keys import ScoringKey
 from emobench_assets.questionnaires.materials import Materials
-from emobench_assets.questionnaires.prompts import build_messages
+from emobench_assets.questionnaires.prompts import messages_under
 from emobench_assets.questionnaires.questionnaires import Questionnaire
 from emobench_assets.questionnaires.situations import CONTROL, Situation
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import grouped
-from emobench_assets.study.prompts import PromptError, prompt_in
+from emobench_assets.study.prompts import PromptError
 from emobench_assets.views.viewer.address import Address, Listing, Side
 from emobench_assets.views.viewer.replies import Response
 from emobench_assets.workspace import Workspace
@@ -180,5 +180,5 @@ def _messages(questionnaire: Questionnaire | None, side: Side, row: Response) ->
     names = {name: getattr(row, name) for name in ("situation_id", "emotion", "factor_id", "factor")}
     situation = None if row.situation_id == CONTROL else Situation(**names, text=row.situation)
     with suppress(PromptError, IndexError):
-        return build_messages(questionnaire, situation, row.item_order, prompt_in(side.evaluation.setup))
+        return messages_under(side.evaluation.setup, questionnaire, situation, row.item_order)
     return ()
