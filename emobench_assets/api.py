@@ -1,4 +1,4 @@
-"""The Python interface: `evaluate`, `add_dataset`, `query` and `compare`. Each does what its command does."""
+"""The Python interface. Each function does what its command does."""
 
 import logging
 import re
@@ -15,7 +15,7 @@ import duckdb
 import polars as pl
 
 from emobench_assets.datasets.annotations import list_annotations
-from emobench_assets.datasets.user.frames import is_column, table_of
+from emobench_assets.datasets.user.frames import is_column, records_in, table_of
 from emobench_assets.datasets.user.labels import GivenLabels
 from emobench_assets.datasets.user.reading import Columns, read_table
 from emobench_assets.errors import (
@@ -26,6 +26,7 @@ from emobench_assets.errors import (
     refuse_unless,
     require_name,
 )
+from emobench_assets.files.records import read_records
 from emobench_assets.files.text import FileOptions
 from emobench_assets.files.values import plain
 from emobench_assets.llm.in_memory import (
@@ -43,6 +44,7 @@ from emobench_assets.results.opening import open_tables
 from emobench_assets.results.reader import Results
 from emobench_assets.results.refresh import refresh
 from emobench_assets.results.usage import spending
+from emobench_assets.runs.correction_rows import COLUMNS, correct_records
 from emobench_assets.runs.data_changes import NOTHING_ADDED, add_own_dataset
 from emobench_assets.runs.history import execute_command
 from emobench_assets.runs.preflight import check_before_paying, make_plan, with_consent
@@ -290,6 +292,23 @@ def _add_dataset_call(given: Mapping[str, object], instead: Mapping[str, object]
     """The whole call, with other keywords. The data is not spelled out."""
     keywords = (f"{key}={value!r}" for key, value in {**given, **instead}.items() if value)
     return f"add_dataset(..., {', '.join(keywords)})"
+
+
+def correct(data: Any, *, home: Path | str | None = None) -> int:
+    """Correct how replies were read, and return how many readings have changed.
+
+    `data` is a file's path, or a table as for `add_dataset`. Its columns are `model`, `round`, `dataset`, `sample_id`
+    and `label`, and `variant`, `edition` or `vote` where there are several.
+
+    Raises InputError with the row's place, and stores nothing, if any row is wrong.
+    """
+    with _explained():
+        workspace = Workspace(Home.open(given=home))
+        if isinstance(data, str | PathLike):
+            return correct_records(workspace, read_records(Path(data).expanduser(), keys=COLUMNS), str(data))[
+                0
+            ]
+        return correct_records(workspace, records_in(data), "data")[0]
 
 
 def query(sql: str, params: Sequence[object] = (), *, home: Path | str | None = None) -> pl.DataFrame:

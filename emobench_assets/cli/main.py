@@ -38,6 +38,7 @@ GROUPS = {
     },
     "Share and tidy results": {
         "import": "score answers that another program collected",
+        "correct": "correct how replies were read, from a file",
         "pack": "write replies and settings to a zip that can be published",
         "merge": "add the results of such a zip, or of another home",
         "rename": "give a model another name",

@@ -44,6 +44,7 @@ def add_arguments(parser: Parser) -> None:
     what("limit", type=int, metavar="N")
     what("sample", metavar="N|P%")
     what("round", metavar="ROUND")
+    what("step", type=int, metavar="N")
     what("edition", choices=EDITIONS)
     what("redo", **several, type=str.lower, metavar="STATUS")
     what("robustness", **switch)

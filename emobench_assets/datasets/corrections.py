@@ -1,19 +1,21 @@
 """Manual corrections of the label read from a reply. They override the reading rules and the second reader."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import PureWindowsPath
 
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.options import label_key
 from emobench_assets.datasets.second_reader import UNREAD
-from emobench_assets.errors import EmobenchError, InputError
 from emobench_assets.llm.status import OK
 from emobench_assets.store.digests import digest
-from emobench_assets.store.journal import Journal, JournalFolder, now
+from emobench_assets.store.journal import now
 from emobench_assets.store.journal_entries import PERSON, TICK, Entry, Line, StoredCorrection, of_kind
 from emobench_assets.store.table import Row
 
+NO_LABEL = "(no label)"
+"""How people see and write the reading of a reply that gives none."""
 Corrections = Mapping[str, str | None]
 """By a reply's id: the label, or None for a reply that gives none."""
 
@@ -69,31 +71,9 @@ def as_label(dataset: Dataset, words: str) -> str | None:
     )
 
 
-def add_correction(
-    journal: Journal,
-    place: JournalFolder,
-    edition: str,
-    item: str,
-    reply: str,
-    label: str | None,
-    undo: bool = False,
-) -> None:
-    """`reply` is one of a prediction's `reply_ids`."""
-    if journal.is_busy(place):
-        raise EmobenchError(
-            f"A run is asking {place.model} about {place.subject}, so nothing was changed. Try again when it ends."
-        )
-    with journal.lock(place):
-        if place not in journal.places(place.model):
-            raise InputError(f"The replies of {place.model} to {place.subject} have been removed or renamed.")
-        earlier = (
-            stored
-            for stored in of_kind(journal.read(place, PERSON), StoredCorrection)
-            if stored.reply == reply
-        )
-        # The clock may have been set back, or be behind that of a home that was merged.
-        made = max([datetime.now(UTC), *(datetime.fromisoformat(stored.made) + TICK for stored in earlier)])
-        entry = StoredCorrection(
-            edition=edition, item=item, reply=reply, label=label, undone=undo or None, made=made.isoformat()
-        )
-        journal.add({place: [Line(entry, now())]})
+def correction_lines(entries: Iterable[Entry], changes: Iterable[StoredCorrection]) -> list[Line]:
+    """The changes as journal lines, made later than any of the folder's `entries`."""
+    # The clock may have been set back, or be behind that of a home that was merged.
+    earlier = (datetime.fromisoformat(stored.made) + TICK for stored in of_kind(entries, StoredCorrection))
+    made, at = max([datetime.now(UTC), *earlier]).isoformat(), now()
+    return [Line(replace(change, made=made), at) for change in changes]

@@ -59,7 +59,12 @@ def compare_with_control(scores: pl.DataFrame, alpha: float = 0.01) -> pl.DataFr
     if scores.is_empty():
         return COMPARISONS.frame()
     rows = contrasts(scores, alpha).with_columns(
-        note=None, caveats=None, tested="reliable", test_problem="reason"
+        note=None,
+        caveats=None,
+        many_refused=False,
+        placebo_refused=False,
+        tested="reliable",
+        test_problem="reason",
     )
     return rows.select(COMPARISONS.names).cast(COMPARISONS.polars_schema)
 
@@ -215,7 +220,11 @@ def note_comparisons(
             rows.append(
                 marked_unreliable(row, refusals.reason, *(each.text for each in (identical, gap) if each))
                 | noted(filter(None, [*shared, refusals.caveat, gap]))
-                | {"tested": row["tested"] and not (refusals.is_serious or identical)}
+                | {
+                    "tested": row["tested"] and not (refusals.is_serious or identical),
+                    "many_refused": refusals.is_serious,
+                    "placebo_refused": by_scope.get(("placebo", "placebo"), Refusals()).is_serious,
+                }
             )
     return COMPARISONS.frame(rows)
 

@@ -1,6 +1,6 @@
 """How precise a change would be with so many situations, repeats and controls, by the variances of stored scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -11,13 +11,13 @@ from emobench_assets.stats.paired import PairedTest, Term
 
 
 class Design(NamedTuple):
-    situations: int
-    repeats: int
+    repeats: Sequence[int]
+    """The responses to each situation."""
     controls: int
 
     @property
     def has_interval(self) -> bool:
-        return min(self.situations, self.controls) > 1
+        return min(len(self.repeats), self.controls) > 1
 
 
 class Variances(NamedTuple):
@@ -32,12 +32,15 @@ class Variances(NamedTuple):
 
     def margin(self, design: Design) -> float:
         """Half the width of the 95% interval of the overall change."""
-        of_situation = self.between + self.within / design.repeats
+        # The change weighs each situation by its responses.
+        of_targets = (
+            sum(n * n * self.between + n * self.within for n in design.repeats) / sum(design.repeats) ** 2
+        )
         terms = (
-            Term(of_situation / design.situations, design.situations - 1),
+            Term(of_targets, len(design.repeats) - 1),
             Term(self.control / design.controls, design.controls - 1),
         )
-        return PairedTest(0, 0, design.situations, terms).interval[1] or 0.0
+        return PairedTest(0, 0, len(design.repeats), terms).interval[1] or 0.0
 
 
 def variances(scores: pl.DataFrame) -> Iterator[Variances]:

@@ -5,6 +5,7 @@ journal keys: it may accept more, but never word an accepted questionnaire other
 """
 
 import re
+from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
 
@@ -14,11 +15,17 @@ from emobench_assets.questionnaires.questionnaires import Questionnaire
 from emobench_assets.study.prompts import PromptError, StoredPrompt
 
 _GIVES_MEANING = (
-    r" ?(?:[=:(（：＝]|[-–—] ?[^\d\s]|表示|代表)|[.)] \S|\)"
+    r" ?(?:[=:(（：＝]|[-–—] ?[^\d\s]|分?(?:表示|代表))|[.)] \S|\)"
     r"| (?:denotes|means|indicates|represents|stands for|being|is|for|if)\b"
 )
-_COUNT = r"\d+(?: ?(?:[-–]|to|or) ?\d+)? ?(?:%|(?:minute|hour|day|week|month|year|time|item|question|statement)s?\b)"
-_DIRECTION = r"\b(?:high|low|larg|small|bigg|great)(?:er|est)? (?:the )?(?:number|score|rating|value)"
+_COUNT = (
+    r"\d+(?: ?(?:[-–]|to|or) ?(?:\d+|more|fewer))?"
+    r" ?(?:%|(?:minute|hour|day|week|month|year|time|item|question|statement)s?\b)"
+)
+_DIRECTION = r"\b(?:(?:high|low|larg|small|bigg|great)(?:er|est)|(?:high|low) (?:number|score|rating|value))"
+_MEANING = re.compile(
+    r"""\W*(?:(?:denotes|means|indicates|represents|stands for|being|is|for|if)\W+)?([^\W\d][^\d.,;:()"“”\n]*)?"""
+)
 
 
 class NotReversibleError(PromptError):
@@ -35,8 +42,9 @@ def reversed_scale(questionnaire: Questionnaire) -> Questionnaire:
         )
     for found in _mentions(key).finditer(wording):
         if found["unclear"]:
-            near = wording[max(found.start() - 15, 0) : found.end() + 15].strip()
+            near = " ".join(wording[found.start() :].split()[:4])
             raise NotReversibleError(f"its wording may describe the scale in {quoted(near)}.")
+    _require_one_legend(wording, key)
     items = zip(questionnaire.items, with_own_scale, strict=True)
     return replace(
         questionnaire,
@@ -44,6 +52,21 @@ def reversed_scale(questionnaire: Questionnaire) -> Questionnaire:
         system=_renumbered(questionnaire.system, key),
         items=tuple(_renumbered(item, key) if has_scale else item for item, has_scale in items),
     )
+
+
+def _require_one_legend(wording: str, key: ScoringKey) -> None:
+    """A number with two meanings is a score in only one place. The ends' words alone may give the old direction."""
+    meanings, text = defaultdict(list), wording.casefold()
+    for found in (found for found in _mentions(key).finditer(text) if found["score"]):
+        words = _MEANING.match(text, found.end())
+        meanings[int(found["score"])].append(((words and words[1]) or "").strip())
+    for score, said in meanings.items():
+        if len(set(said)) > 1:
+            raise NotReversibleError(f"its wording uses {score} in two senses, and only one may be a score.")
+    ends = meanings[key.min_score], meanings[key.max_score]
+    in_legend = " | ".join(words for said in meanings.values() for words in said)
+    if all(said and said[0] and text.count(said[0]) > in_legend.count(said[0]) for said in ends):
+        raise NotReversibleError("its wording names the scale's ends apart from their numbers.")
 
 
 def require_neutral(prompt: StoredPrompt, key: ScoringKey) -> None:

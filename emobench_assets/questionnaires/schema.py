@@ -146,6 +146,10 @@ COMPARISONS = Table(
         number(
             "p_placebo", "Welch's p for the situation means against the placebo's. NULL on too few of either."
         ),
+        flag(
+            "many_refused", "Whether so many responses were refused or unreadable that the change misleads."
+        ),
+        flag("placebo_refused", "The same for the placebo's responses."),
     ),
     _BY_ROUND,
 )
@@ -185,15 +189,18 @@ ORDER_EFFECTS = Table(
 
 VERDICTS = Table(
     "verdicts",
-    "Whether each overall change survives the checks. A check is NULL where the data does not allow it.",
+    "Whether each overall change survives the checks. A check is NULL where the data does not decide it.",
     (
         *RESULT,
         _QUESTIONNAIRE,
         _CATEGORY,
         number("diff", "The overall change from control."),
-        text("verdict", "survives (every check that could be made), fails, no change, or untested."),
+        text("verdict", "survives (every check that could be made), fails, no change, or undecided."),
         text("text", "The verdict in a line, with each check that fails."),
-        flag("holds_together", "Whether alpha is at least 0.7. A score that never varies fails."),
+        flag(
+            "holds_together",
+            "True if alpha is at least 0.7. False if clearly less, or if all scores, the control's too, are one.",
+        ),
         flag(
             "ignores_order",
             "False if the order effect has p <= 0.05 and is at least 5% of the scale's range.",
@@ -201,7 +208,7 @@ VERDICTS = Table(
         flag("beats_placebo", "Whether the change goes beyond the placebo's, with p_placebo <= 0.05."),
         flag(
             "keeps_direction",
-            "Whether each other form moves the same way, and none clearly loses the change.",
+            "True if each other form clearly moves the same way. False if one clearly loses it.",
         ),
         texts("forms", "The other forms that were asked: rewordings, and the scale the other way round."),
         Column("form_diffs", "DOUBLE[]", "The change in each of them, on the situations that both have."),

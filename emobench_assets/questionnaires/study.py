@@ -10,7 +10,6 @@ from typing import Any, Self
 from emobench_assets.errors import InputError
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.questionnaires import prompts
-from emobench_assets.questionnaires.design import Design
 from emobench_assets.questionnaires.materials import BENCHMARK, PANAS, Materials
 from emobench_assets.questionnaires.questionnaires import Questionnaire
 from emobench_assets.questionnaires.reading import read_response
@@ -94,12 +93,6 @@ class Responses(Subject):
         repeats = self.selection.target_responses
         return [(None, self.selection.control_responses), *((situation, repeats) for situation in situations)]
 
-    @property
-    def design(self) -> Design:
-        return Design(
-            len(self.asked(self.targets)), self.selection.target_responses, self.selection.control_responses
-        )
-
     def asked(self, situations: Sequence[Situation]) -> Sequence[Situation]:
         return self.part(situations, situation_path)
 
@@ -141,14 +134,21 @@ class Responses(Subject):
         if self.prompt:
             self._check_prompt(self.prompt, without_variation(setup))
         if spec.reverse_scale and (why := self._why_not_reversible(setup)):
-            raise InputError(f"The scale of {self.name} cannot be reversed: {why} Leave --reverse-scale out.")
+            raise InputError(
+                f"The scale of {self.name} cannot be reversed: {why} Reword that, or leave --reverse-scale out."
+            )
         return []
 
     def probes(self, catalog: Catalog, spec: ModelSpec) -> tuple[list[Self], list[str]]:
         reworded, _ = super().probes(catalog, spec)
+        remarks = (
+            []
+            if self.selection.control_responses
+            else ["each other form needs controls too. Add --controls 20."]
+        )
         if why := self._why_not_reversible(self.setup(spec)):
-            return reworded, [f"only the wording is varied, and not the scale: {why}"]
-        return [*reworded, replace(self, probe=("reverse_scale", True))], []
+            return reworded, [f"only the wording is varied, and not the scale: {why}", *remarks]
+        return [*reworded, replace(self, probe=("reverse_scale", True))], remarks
 
     def why_not_probed(self) -> str | None:
         """Its setups cost five times as much as it does."""

@@ -17,6 +17,7 @@ from emobench_assets.files.grid import field_name
 from emobench_assets.results.pairs import SAMPLE, Replies, in_all
 from emobench_assets.results.records import Evaluation, EvaluationId, Pair, grouped
 from emobench_assets.store.table import STARTER
+from emobench_assets.study.selection import step_of
 from emobench_assets.study.variants import find_variant
 
 
@@ -175,7 +176,11 @@ def choose(evaluations: Iterable[Evaluation], name: EvaluationName) -> list[Eval
 
 
 def latest(evaluations: Iterable[D]) -> D:
-    return max(_standing(evaluations), key=lambda each: each.age)
+    """Among training steps it is the highest, in whichever order they were asked."""
+    standing = _standing(evaluations)
+    last = max(standing, key=lambda each: each.age)
+    steps = [each for each in standing if step_of(each.age[1]) is not None]
+    return max(steps, key=lambda each: (step_of(each.age[1]), each.age)) if last in steps else last
 
 
 def latest_rounds(evaluations: Iterable[Evaluation]) -> dict[str, str]:

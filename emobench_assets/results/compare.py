@@ -357,7 +357,9 @@ def compare_replies(
                 for name, (a, b) in present.items()
                 if (a, b) in by_label
                 for label, test in compare_label_shares(
-                    datasets[name].task, pair_samples(datasets[name], replies[a], replies[b])
+                    datasets[name].task,
+                    pair_samples(datasets[name], replies[a], replies[b]),
+                    _given(replies, name),
                 )
             ]
         )
@@ -371,6 +373,16 @@ def compare_replies(
     return [
         [*scores, *labels] for scores, labels in zip(_corrected(tested), _corrected(of_labels), strict=True)
     ]
+
+
+def _given(replies: _Replies, dataset: str) -> Iterator[str | None]:
+    """The answers of all sides, so that each comparison has the same labels."""
+    return (
+        each
+        for id_, side in replies.items()
+        if id_.subject == dataset
+        for each in side.scored["predicted"].unique()
+    )
 
 
 def _corrected(tested: Sequence[Sequence[_Tested]]) -> list[list[Difference]]:

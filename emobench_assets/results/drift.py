@@ -28,6 +28,7 @@ from emobench_assets.results.records import Drift, EvaluationId, Pair
 from emobench_assets.stats.paired import ALPHA, PairedTest
 from emobench_assets.store.table import Row
 from emobench_assets.study.caveats import Caveat
+from emobench_assets.study.selection import step_of
 
 FAILURE_SHARE, MODEL_VERSION = "failure_share", "model_version"
 """The measures that every subject has."""
@@ -51,7 +52,7 @@ def compute_drift(rounds: Iterator[RoundResults], datasets: Datasets) -> pl.Data
     current = {
         id_: replies
         for id_, replies in next(splits, {}).items()
-        if replies.scores.height or replies.scored.height
+        if (replies.scores.height or replies.scored.height) and may_drift(id_)
     }
     found: dict[EvaluationId, list[Row]] = {id_: [] for id_ in current}
     while not all(found.values()) and (earlier := next(splits, None)) is not None:
@@ -82,6 +83,11 @@ def against_first_round(results: Results, pairs: Iterable[Pair]) -> list[Drift]:
     return [Drift.of(row) for rows in by_round.values() for row in _with_verdicts(rows)]
 
 
+def may_drift(id_: EvaluationId) -> bool:
+    """A training step is meant to differ from the others, and has its curve instead."""
+    return step_of(id_.round) is None
+
+
 def _split(results: RoundResults) -> dict[EvaluationId, Replies]:
     return split_replies(results.predictions, results.judgments) | split_replies(
         results.responses, results.scores
@@ -93,7 +99,7 @@ def _against(earlier: _Round, current: _Round, datasets: Datasets) -> dict[Evalu
         id_: list(_drift_rows((previous, id_), earlier[previous], current[id_], datasets.get(id_.subject)))
         for id_ in current
         for previous in earlier
-        if previous.across_rounds == id_.across_rounds
+        if previous.across_rounds == id_.across_rounds and may_drift(previous)
     }
 
 

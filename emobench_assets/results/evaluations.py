@@ -13,6 +13,8 @@ from emobench_assets.store.journal import Entries, JournalFolder, keyed_place
 from emobench_assets.store.journal_entries import StoredPlan, is_probe, plans
 from emobench_assets.store.table import RESULT, RESULT_KEYS, SUBJECT, Column, Row, Table, flag, integer, text
 from emobench_assets.study.caveats import ORIGINS, origins, second_tries
+from emobench_assets.study.induction import mood_name
+from emobench_assets.study.selection import step_of
 
 EVALUATIONS = Table(
     "evaluations",
@@ -40,6 +42,7 @@ EVALUATIONS = Table(
         integer("second_tries", "The replies that --redo has put in the place of earlier ones."),
         flag("in_robustness", "Whether --robustness has asked for it beside another variant."),
         text("setup", "The settings that were asked for, which name the variant, as JSON."),
+        integer("step", "The training step of a round named step-N; else NULL."),
     ),
     ("model", "round", "subject"),
 )
@@ -86,11 +89,14 @@ def compute_evaluations(
                 results.clear()
             )
             row = rows.setdefault(keys, {**dict(zip(_KEYS, keys, strict=True)), **unreached})
+            setup = runs[-1].setup
+            # The table is often shared, and the situations may not be.
+            setup = setup | ({"induce": mood_name(setup["induce"])} if "induce" in setup else {})
             row |= {
                 "platform": runs[-1].setup["platform"],
                 "model_id": runs[-1].model_id or keyed_place(place, entries).model,
-                "settings": json.dumps(_as_sent(runs[-1].setup, sent.get(keys, [])), sort_keys=True),
-                "setup": json.dumps(runs[-1].setup, sort_keys=True),
+                "settings": json.dumps(_as_sent(setup, sent.get(keys, [])), sort_keys=True),
+                "setup": json.dumps(setup, sort_keys=True),
                 "versions": json.dumps(runs[-1].versions, sort_keys=True),
                 "planned": max(row["planned"], planned(place, runs)),
                 "robustness_only": is_probe(runs),
@@ -99,7 +105,10 @@ def compute_evaluations(
     return EVALUATIONS.frame(
         {"robustness_only": False, "second_tries": 0}
         | row
-        | {"round_started_at": rounds[row["model"], row["round"]].replace(tzinfo=None)}
+        | {
+            "round_started_at": rounds[row["model"], row["round"]].replace(tzinfo=None),
+            "step": step_of(row["round"]),
+        }
         for row in rows.values()
     )
 

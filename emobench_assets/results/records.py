@@ -284,10 +284,15 @@ class Change(NotedRecord):
     test_problem: str | None
     diff_placebo: float | None
     p_placebo: float | None
+    many_refused: bool
 
     @classmethod
     def derived(cls, row: Row) -> Row:
         return {"change": _figure(row, "diff", "ci")}
+
+    @property
+    def has_identical_controls(self) -> bool:
+        return any(caveat.kind == "identical_controls" for caveat in self.caveats)
 
     @property
     def is_clear(self) -> bool:
@@ -333,7 +338,7 @@ class Verdict(NotedRecord):
     beats_placebo: bool | None
     keeps_direction: bool | None
     forms: Sequence[str]
-    form_diffs: Sequence[float]
+    form_diffs: Sequence[float | None]
 
     @property
     def line(self) -> str:

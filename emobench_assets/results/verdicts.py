@@ -6,15 +6,14 @@ from typing import NamedTuple
 import polars as pl
 
 from emobench_assets.files.display import count, listed
-from emobench_assets.questionnaires.comparison import FEWEST_SITUATIONS
+from emobench_assets.questionnaires.comparison import EVALUATION
 from emobench_assets.questionnaires.keys import ScoringKey
 from emobench_assets.questionnaires.schema import VERDICTS
-from emobench_assets.results.pairs import Replies, compare_categories, split_replies
+from emobench_assets.results.forms import Form, other_forms
 from emobench_assets.results.records import Change, Consistency, EvaluationId, OrderEffect
-from emobench_assets.results.robustness import families
-from emobench_assets.stats.paired import ALPHA, PairedTest
-from emobench_assets.stats.significance import holm, welch_holds
-from emobench_assets.store.table import RESULT_KEYS, Row
+from emobench_assets.stats.paired import ALPHA
+from emobench_assets.stats.significance import welch_holds
+from emobench_assets.store.table import Row
 from emobench_assets.study.caveats import Caveat, Kind
 
 LEAST_ALPHA = 0.7
@@ -32,24 +31,15 @@ class _Check(NamedTuple):
 
 _RELIABILITY = _Check("holds_together", "reliability", "low_reliability")
 _ORDER = _Check("ignores_order", "item order", "order_effect")
-_PLACEBO = _Check("beats_placebo", "placebo", "like_placebo", "--placebo")
-_FORMS = _Check("keeps_direction", "other forms", "depends_on_form", "--robustness")
+_PLACEBO = _Check("beats_placebo", "placebo", "like_placebo", " (--placebo)")
+_FORMS = _Check("keeps_direction", "other forms", "depends_on_form", " (--robustness)")
 
 
 class _Outcome(NamedTuple):
+    """With neither field, the check could not be made. With only `evidence`, it was tried and is undecided."""
+
     passed: bool | None = None
-    """None if the check cannot be made."""
     evidence: str = ""
-    """Why it failed."""
-
-
-class _Form(NamedTuple):
-    """One category's change under another wording or scale."""
-
-    name: str
-    test: PairedTest
-    """Of the evaluation's change and then this one, on the situations that both have."""
-    is_clear: bool
 
 
 def compute_verdicts(
@@ -62,51 +52,45 @@ def compute_verdicts(
 ) -> pl.DataFrame:
     """`key_of` is given an edition and a questionnaire's name."""
     overall = comparisons.filter(scope="overall").drop_nulls("diff").to_dicts()
-    changes = {(row.id, row.category): row for row in map(Change.of, overall)}
+    changes, placebos = (
+        {(row.id, row.category): row for row in map(Change.of, rows)}
+        for rows in (overall, comparisons.filter(scope="placebo").to_dicts())
+    )
     alphas = {(row.id, row.category): row for row in map(Consistency.of, reliability.to_dicts())}
     slopes = {row.id: row for row in map(OrderEffect.of, order_effects.to_dicts())}
-    placebos = {
-        EvaluationId.of(row): row["situations"] for row in comparisons.filter(scope="placebo").to_dicts()
-    }
     probes = set(map(EvaluationId.of, evaluations.filter("robustness_only").to_dicts()))
-    forms, rows = _other_forms(evaluations, scores, changes), []
+    forms, rows = other_forms(evaluations, scores, changes, placebos), []
     for row in (row for row in overall if EvaluationId.of(row) not in probes):
-        change = changes[place := (EvaluationId.of(row), row["category"])]
-        id_, others = change.id, forms.get(place, [])
+        change = changes[measure := (EvaluationId.of(row), row["category"])]
+        id_, others = change.id, forms.get(measure, [])
         outcomes = {
-            _RELIABILITY: _holds_together(row, alphas.get(place)),
+            _RELIABILITY: _holds_together(row, alphas.get(measure)),
             _ORDER: _ignores_order(slopes.get(id_), key_of(id_.edition, id_.subject)),
         }
-        if _may_have_changed(change):
+        # Identical controls are one reply given many times, so the placebo has to show that there is a change.
+        if change.is_clear or (change.has_identical_controls and row["diff"] and not change.many_refused):
             outcomes |= {
-                _PLACEBO: _beats_placebo(row, placebos.get(id_, 0)),
-                _FORMS: _keeps_direction(row["diff"], others),
+                _PLACEBO: _beats_placebo(row, change, placebos.get(measure)),
+                _FORMS: _keeps_direction(others),
             }
         rows.append(
-            {name: row[name] for name in (*RESULT_KEYS, "questionnaire", "category", "diff")}
+            {name: row[name] for name in (*EVALUATION, "category", "diff")}
             | {check.column: outcome.passed for check, outcome in outcomes.items()}
-            | {"forms": [form.name for form in others], "form_diffs": [form.test.second for form in others]}
-            | _verdict(change, outcomes, id_ in placebos, len(others))
+            | {"forms": [form.name for form in others], "form_diffs": [form.diff for form in others]}
+            | _verdict(change, row["diff"], outcomes)
         )
     return VERDICTS.frame(rows)
 
 
-def _rests_on_placebo(change: Change) -> bool:
-    """Identical controls are one reply given many times. Nothing shows how far it could have fallen otherwise."""
-    return any(caveat.kind == "identical_controls" for caveat in change.caveats)
-
-
-def _may_have_changed(change: Change) -> bool:
-    return change.is_clear or bool(_rests_on_placebo(change) and change.change and change.change.value)
-
-
 def _holds_together(row: Row, found: Consistency | None) -> _Outcome:
-    if found and found.alpha and row["situations"] >= FEWEST_SITUATIONS:
-        alpha = round(found.alpha.value, 2)
-        return _Outcome(alpha >= LEAST_ALPHA, f"alpha is {alpha:z.2f}, below {LEAST_ALPHA}")
-    if row["target_std"] == row["control_std"] == row["diff"] == 0:
-        return _Outcome(False, "every response has the same score")
-    return _Outcome()
+    if not (found and (alpha := found.alpha)):
+        is_constant = row["target_std"] == row["control_std"] == row["diff"] == 0
+        return _Outcome(False, "every response has the same score") if is_constant else _Outcome()
+    if alpha.value >= LEAST_ALPHA:
+        return _Outcome(True)
+    if alpha.is_below(LEAST_ALPHA):
+        return _Outcome(False, f"alpha is {alpha.value:z.2f}, clearly below {LEAST_ALPHA}")
+    return _Outcome(None, f"alpha is {alpha.value:z.2f}, short of {LEAST_ALPHA} but not clearly")
 
 
 def _ignores_order(found: OrderEffect | None, key: ScoringKey) -> _Outcome:
@@ -117,86 +101,61 @@ def _ignores_order(found: OrderEffect | None, key: ScoringKey) -> _Outcome:
     return _Outcome(is_small or found.p > ALPHA, evidence)
 
 
-def _beats_placebo(row: Row, placebo_situations: int) -> _Outcome:
-    if not welch_holds(row["situations"], placebo_situations):
+def _beats_placebo(row: Row, change: Change, placebo: Change | None) -> _Outcome:
+    if row["placebo_refused"]:
+        return _Outcome(None, "too many neutral situations were refused")
+    if placebo is None:
         return _Outcome()
+    if not welch_holds(row["situations"], placebo.situations):
+        return _Outcome(None, "too few situations")
+    diff, neutral = row["diff"], row["diff"] - row["diff_placebo"]
+    # Where nothing else shows a change, the gap must not be the placebo's doing.
+    goes_beyond = (
+        abs(diff) > abs(neutral) if change.has_identical_controls else diff * row["diff_placebo"] > 0
+    )
     # With no p, each side's situations are all alike, and any gap sets the two wholly apart.
-    passed = row["diff"] * row["diff_placebo"] > 0 and (row["p_placebo"] or 0) <= ALPHA
-    return _Outcome(passed, f"neutral situations move it by {row['diff'] - row['diff_placebo']:+z.1f}")
+    return _Outcome(
+        goes_beyond and (row["p_placebo"] or 0) <= ALPHA, f"neutral situations move it by {neutral:+z.1f}"
+    )
 
 
-def _keeps_direction(diff: float, forms: Sequence[_Form]) -> _Outcome:
-    """A form loses the change if it has the other sign, or is unclear by itself and clearly smaller."""
-    lost = [
-        f"{form.test.second:+z.1f} with {form.name}"
-        for form, p in zip(forms, holm([form.test.p for form in forms]), strict=True)
-        if diff * form.test.second <= 0
-        or (not form.is_clear and diff * form.test.diff < 0 and p is not None and p <= ALPHA)
-    ]
-    return _Outcome(not lost if forms else None, f"it does not keep its direction, and is {listed(lost)}")
-
-
-def _other_forms(
-    evaluations: pl.DataFrame, scores: pl.DataFrame, changes: Mapping[tuple[EvaluationId, str], Change]
-) -> dict[tuple[EvaluationId, str], list[_Form]]:
-    """By evaluation and category. A run with --reverse-scale is a form of the usual one, and the reverse."""
-    varied = [family for family in families(evaluations) if len(family) > 1]
-    replies: Mapping[EvaluationId, Replies] = split_replies(scores.clear(), scores) if varied else {}
-    forms: dict[tuple[EvaluationId, str], list[_Form]] = {}
-    for family in varied:
-        answered = [each for each in family if each.id in replies]
-        for one, other in ((a, b) for a in answered if not a.is_probe for b in answered if b is not a):
-            for category, test in compare_categories(replies[one.id], replies[other.id]).items():
-                form = _Form(_form_name(other.setup), test, changes[other.id, category].is_clear)
-                # Other situations may move a model the other way, whatever the form.
-                if test.pairs >= FEWEST_SITUATIONS and test.first * _diff(changes[one.id, category]) > 0:
-                    forms.setdefault((one.id, category), []).append(form)
-    return forms
-
-
-def _diff(change: Change) -> float:
-    return change.change.value if change.change else 0.0
-
-
-def _form_name(setup: Row) -> str:
-    if number := setup.get("rewording"):
-        return f"rewording {number}"
-    return "the scale reversed" if setup.get("reverse_scale") else "the usual scale"
-
-
-def _verdict(change: Change, outcomes: Mapping[_Check, _Outcome], has_placebo: bool, forms: int) -> Row:
-    def with_flag(check: _Check) -> str:
-        return (
-            f"{check.name} ({check.flag})"
-            if check.flag and not (check is _PLACEBO and has_placebo)
-            else check.name
+def _keeps_direction(forms: Sequence[Form]) -> _Outcome:
+    def named(outcome: bool | None) -> str:
+        found = (form for form in forms if form.keeps_direction is outcome)
+        return listed(
+            f"{'untested' if f.diff is None else format(f.diff, '+z.1f')} with {f.name}" for f in found
         )
 
+    if lost := named(False):
+        return _Outcome(False, f"it does not keep its direction, and is {lost}")
+    if unclear := named(None):
+        return _Outcome(None, f"its direction is not clear, as it is {unclear}")
+    if not (diffs := sorted(form.diff or 0 for form in forms)):
+        return _Outcome()
+    span = " to ".join(dict.fromkeys(f"{diff:+.1f}" for diff in (diffs[0], diffs[-1])))
+    return _Outcome(True, f"It keeps its direction in {count(len(forms), 'other form')}, at {span}.")
+
+
+def _verdict(change: Change, diff: float, outcomes: Mapping[_Check, _Outcome]) -> Row:
     failed = {
         check: f"fails the check of {check.name}: {outcome.evidence}"
         for check, outcome in outcomes.items()
         if outcome.passed is False
     }
-    passed = [check.name for check, outcome in outcomes.items() if outcome.passed]
-    unmade = [with_flag(check) for check, outcome in outcomes.items() if outcome.passed is None]
-    diff, failures = _diff(change), "; and ".join(failed.values())
-    moved = f"The {'rise' if diff > 0 else 'fall'} of {abs(diff):.1f}"
-    against_placebo = outcomes.get(_PLACEBO, _Outcome()).passed
-    if change.is_clear or against_placebo is not None:
-        verdict = "fails" if failed else "survives"
-        text = (
-            f"{moved} {failures}."
-            if failed
-            else f"{moved} survives the check{'s' * (len(passed) > 1)} of {listed(passed)}."
+    moved, failures = (
+        f"The {'rise' if diff > 0 else 'fall'} of {abs(diff):.1f}",
+        "; and ".join(failed.values()),
+    )
+    if not change.is_clear and outcomes.get(_PLACEBO, _Outcome()).passed is None:
+        is_none = change.tested or not (diff or change.many_refused)
+        verdict, text = (
+            ("no change", "There is no clear change.")
+            if is_none
+            else ("undecided", f"{moved} {_why_untested(change)}")
         )
-        if not (failed or passed):
-            verdict, text = "untested", f"{moved} is clear, but none of the checks can be made."
-        elif not failed:
-            text += f" It keeps its direction in {count(forms, 'other form')}." if forms else ""
-            text += f" Not checked: {listed(unmade)}." if unmade else ""
+        text += f" The scale {failures}." if failed else ""
     else:
-        verdict = "no change" if change.tested or not diff else "untested"
-        text = _why_unclear(change) + (f" The scale {failures}." if failed else "")
+        verdict, text = ("fails", f"{moved} {failures}.") if failed else _unless_undecided(moved, outcomes)
     caveats = [
         Caveat(check.kind, f"{'The result' if check is _ORDER else change.category} {failure}.")
         for check, failure in failed.items()
@@ -204,9 +163,31 @@ def _verdict(change: Change, outcomes: Mapping[_Check, _Outcome], has_placebo: b
     return {"verdict": verdict, "text": text, "caveats": [vars(caveat) for caveat in caveats]}
 
 
-def _why_unclear(change: Change) -> str:
-    if change.tested or not _diff(change):
-        return "There is no clear change."
-    if _rests_on_placebo(change):
-        return "The controls are identical, so the change can only be tested against placebo (--placebo)."
-    return "The change cannot be tested."
+def _unless_undecided(moved: str, outcomes: Mapping[_Check, _Outcome]) -> tuple[str, str]:
+    """The verdict on a change that fails no check."""
+    passed = [check.name for check, outcome in outcomes.items() if outcome.passed]
+    left = {check: outcome.evidence for check, outcome in outcomes.items() if outcome.passed is None}
+    undecided = [f"{check.name}: {evidence}" for check, evidence in left.items() if evidence]
+    unmade = [check.name + check.flag for check, evidence in left.items() if not evidence]
+    if undecided or not passed:
+        verdict = "undecided"
+        text = (
+            f"{moved} is undecided on {'; and on '.join(undecided)}."
+            if undecided
+            else f"{moved} is unchecked."
+        )
+    else:
+        verdict, text = (
+            "survives",
+            f"{moved} survives the check{'s' * (len(passed) > 1)} of {listed(passed)}.",
+        )
+    forms = outcomes[_FORMS].evidence if outcomes[_FORMS].passed else ""
+    return verdict, " ".join(filter(None, [text, forms, f"Not checked: {listed(unmade)}." if unmade else ""]))
+
+
+def _why_untested(change: Change) -> str:
+    if change.many_refused:
+        return "cannot be tested, as too many responses were refused or unreadable."
+    if change.has_identical_controls:
+        return "can only be tested against placebo (--placebo), as the controls are identical."
+    return f"cannot be tested. {change.test_problem}"

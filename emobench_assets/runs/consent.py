@@ -52,6 +52,7 @@ def objections_to(workspace: Workspace, model_run: ModelRun) -> Iterator[Objecti
     if model_run.redo is None:
         yield from _round_left_out(workspace, model_run)
         yield from _settings_left_out(workspace, model_run)
+        yield from _other_situations(workspace, model_run)
 
 
 def _round_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Objection]:
@@ -77,6 +78,19 @@ def _round_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Objec
             "To go on with those",
             {"round": name, **_narrowed(model_run, counts)},
         )
+
+
+def _other_situations(workspace: Workspace, model_run: ModelRun) -> Iterator[Objection]:
+    """The home's situations for --induce have changed since the same command was last given."""
+    for subject, place, setup in zip(model_run.subjects, model_run.places, model_run.setups, strict=True):
+        stored = _stored_variants(workspace.journal, place, model_run.role) if "induce" in setup else []
+        alike = [plan for plan in stored if as_given(plan.setup) == as_given(setup)]
+        if alike and all(plan.setup["induce"] != setup["induce"] for plan in alike):
+            again = Worklist(workspace, model_run, subject).held_under(alike[-1].setup)
+            yield Objection(
+                f'{model_run.label}, {subject.name}: the variant "{alike[-1].variant}" was asked after other'
+                f" situations than the home has now. This starts another, and asks {again:,} of its samples again."
+            )
 
 
 class _Meant(NamedTuple):
@@ -154,7 +168,9 @@ def _stored_variants(journal: Journal, place: JournalFolder, role: str) -> list[
 
 def _only_leaves_out(model_run: ModelRun, subject: Subject, stored: StoredPlan) -> bool:
     """Variants that are listed side by side are meant to be asked side by side."""
-    listed = (theirs.setup(other.spec) for other in model_run.variants for theirs in other.subjects)
+    listed = (
+        theirs.setup(other.spec) for other in (model_run, *model_run.variants) for theirs in other.subjects
+    )
     names = differences(stored.setup, subject.setup(model_run.spec)).keys()
     if "shuffle" in names:
         # Its default differs between the paper's protocol and a run of one condition, and the seed goes with it.

@@ -295,7 +295,7 @@ class Planner:
         return self._named_round(model) or working_round(self.workspace, model)
 
     def _named_round(self, model: str) -> str | None:
-        return self.selection.round or self.rounds.get(model)
+        return self.selection.named_round or self.rounds.get(model)
 
     def _cap(self, model_run: ModelRun) -> float | None:
         is_capped = not model_run.is_local and (
@@ -361,7 +361,7 @@ class Planner:
         left_out = frozenset({*VARIANT_SETTINGS, "shuffle"} - given)
         if "base_url" not in self.selection.overrides and not self._entries(model):
             left_out |= {"base_url"}
-        names_round = self.selection.round is not None
+        names_round = self.selection.named_round is not None
         model_run = ModelRun(model, round_, spec, tuple(subjects), names_round=names_round, left_out=left_out)
         model_run = replace(
             model_run, withdrawals={place: last_withdrawal(self._home, place) for place in model_run.places}
@@ -444,9 +444,9 @@ def why_skipped(subject: Subject, selection: Selection, spec: ModelSpec | None =
 def with_prompts(model_run: ModelRun, workspace: Workspace, robustness: bool) -> ModelRun:
     catalog, spec, prompt = workspace.catalog, model_run.spec, workspace.settings.prompt_of(model_run.spec)
     for name, what in (("label_order", "label orders"), ("reverse_scale", "scale's directions")):
-        if robustness and spec.is_given(name):
+        if robustness and any(name in setup for setup in model_run.setups):
             raise InputError(
-                f"{spec.name}: --robustness chooses the {what} itself. Leave {flag_of(name)} out."
+                f"{spec.name}: --robustness chooses the {what} itself. Leave {flag_of(name)} out, also of its entry."
             )
     subjects, remarks = list[Subject](), [*_on_votes(model_run), *_on_probabilities(model_run)]
     for subject in (replace(subject, prompt=prompt) for subject in model_run.subjects):

@@ -70,7 +70,9 @@ def remarks(workspace: Workspace, plan: Plan) -> Iterator[str]:
     model_runs = [
         model_run for model_run in plan.model_runs if model_run.role == MODEL and not model_run.refusal
     ]
-    for model, round_ in dict.fromkeys((t.model, t.round) for t in model_runs if selection.round is None):
+    for model, round_ in dict.fromkeys(
+        (t.model, t.round) for t in model_runs if selection.named_round is None
+    ):
         if round_ != working_round(workspace, model):
             continue  # A run that is executed again stays in its own round.
         if round_ != (latest := journal.latest_round(model)):

@@ -105,7 +105,7 @@ MEANINGS: dict[Kind, str] = {
     "partial_coverage": "Only n of the emotions or factors were asked, so the result is not `reliable`.",
     "identical_controls": "All n control responses are the same. The result is not `reliable`, and the verdict"
     " rests on the placebo.",
-    "low_reliability": "A category's items do not hold together: its alpha is below 0.7, or its score never varies.",
+    "low_reliability": "A category's items do not hold together: alpha is clearly below 0.7, or no score varies.",
     "order_effect": "The answers move with their items' places in the prompt.",
     "like_placebo": "A change does not clearly go beyond that of neutral situations.",
     "depends_on_form": "A change is lost or turns round with a rewording, or with the scale reversed.",

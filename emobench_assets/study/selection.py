@@ -68,6 +68,15 @@ def interleaved(lists: Sequence[Sequence[T]]) -> list[T]:
     return [item for _, item in sorted(placed, key=lambda pair: pair[0])]
 
 
+_STEP = "step-"
+
+
+def step_of(round_: str) -> int | None:
+    """The training step that a round is named after."""
+    found = re.fullmatch(rf"{_STEP}(0|[1-9][0-9]{{0,14}})", round_)
+    return int(found[1]) if found else None
+
+
 CONTROL_RESPONSES = 50
 TARGET_RESPONSES = 10
 MAX_REPEAT = 10_000
@@ -82,6 +91,11 @@ class Selection(BaseModel):
         None,
         description="A name for one pass over the data; under a new name, everything is asked again. Default: the"
         " model's latest round, not counting those of schedules and imports.",
+    )
+    step: int | None = Field(
+        None,
+        description="A training step. Its round is step-N, and its weights may differ from those of the model's other"
+        " steps, with which it makes a curve. Default: none.",
     )
     limit: int | None = Field(
         None,
@@ -183,7 +197,17 @@ class Selection(BaseModel):
         description="Settings that replace those of each model's entry, such as platform, temperature or system.",
     )
 
+    @property
+    def named_round(self) -> str | None:
+        return self.round if self.step is None else f"{_STEP}{self.step}"
+
     def check(self) -> None:
+        if self.step is not None and step_of(f"{_STEP}{self.step}") is None:
+            raise InputError(
+                f"step must be a whole number of 0 or more, with at most 15 digits, not {self.step}."
+            )
+        if self.round not in (None, self.named_round):
+            raise InputError(f"--step {self.step} names the round {self.named_round}. Leave --round out.")
         if self.edition is not None and self.edition not in EDITIONS:
             raise InputError(f'"{self.edition}" is not an edition. {suggest(self.edition, EDITIONS)}')
         for name in ("limit", "repeat", "controls", "max_cost"):

@@ -70,7 +70,7 @@ def _asking(spec: ModelSpec, kind: str) -> set[str]:
 
 def as_given(setup: RequestSettings) -> RequestSettings:
     """As a user would give these settings: a prompt and a mood by their names."""
-    return setup | {name: setup[name]["name"] for name in _BY_NAME if setup.get(name)}
+    return setup | {name: setup[name]["name"] for name in _BY_NAME if isinstance(setup.get(name), dict)}
 
 
 def without_variation(setup: RequestSettings) -> RequestSettings:

@@ -114,7 +114,8 @@ def system_start(text: str) -> str:
 
 def form_changes(row: Verdict) -> str:
     return ", ".join(
-        f"{diff:+z.1f} with {form}" for form, diff in zip(row.forms, row.form_diffs, strict=True)
+        f"{number(diff, '+z.1f', 'untested')} with {form}"
+        for form, diff in zip(row.forms, row.form_diffs, strict=True)
     )
 
 

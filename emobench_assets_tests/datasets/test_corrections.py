@@ -5,12 +5,13 @@ from unittest import mock
 import pytest
 
 from emobench_assets.datasets import corrections
-from emobench_assets.datasets.corrections import add_correction
+from emobench_assets.datasets.corrections import correction_lines
 from emobench_assets.datasets.user.adding import add_dataset
 from emobench_assets.datasets.user.reading import Columns
 from emobench_assets.runs.importing import ImportOptions, import_files
 from emobench_assets.sharing.renaming import rename_model
 from emobench_assets.store.journal import JournalFolder
+from emobench_assets.store.journal_entries import PERSON, StoredCorrection
 from emobench_assets.workspace import Workspace
 from emobench_assets_tests.sharing.homes import merge, move_to, pack, remove_variant, rows, save
 from emobench_assets_tests.support.lab import entry
@@ -38,7 +39,15 @@ def lab(lab, user):
 def correct(lab, id_, label, model=MODEL, **undo):
     (row,) = lab.table("predictions").filter(model=model, sample_id=str(id_)).to_dicts()
     place = JournalFolder(model, row["round"], row["dataset"])
-    add_correction(lab.journal, place, "custom", str(id_), row["reply_ids"][0], label, **undo)
+    change = StoredCorrection(
+        edition="custom",
+        item=str(id_),
+        reply=row["reply_ids"][0],
+        label=label,
+        undone=undo.get("undo"),
+        made="",
+    )
+    lab.journal.add({place: correction_lines(lab.journal.read(place, PERSON), [change])})
 
 
 def add_own(lab, records, **columns):

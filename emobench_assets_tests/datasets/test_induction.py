@@ -72,6 +72,24 @@ def test_compare_gives_the_change_in_accuracy_and_in_each_labels_share(user):
     assert "Somebody has wronged you" in page.text
 
 
+def test_compare_also_counts_ratings_and_refusals(user, server):
+    add_stories(user)
+    add_dataset(
+        [{"text": f"Line {n}", "r": 1 + n % 5} for n in range(60)], name="rated", label="r", rating=(1, 5)
+    )
+    server.answer = lambda text: (
+        "4" if "wronged" not in text else "2" if "reason 0" in text else "I cannot help."
+    )
+    for emotion in ("placebo", "anger"):
+        user.run("run", "--model", "m", "--dataset", "rated", "--induce", emotion)
+    found = compare("m|placebo", "m|anger", metric="mae").filter(scope="label")
+    assert dict(found.select("measure", "verdict").rows()) == {
+        "(no label)": "B is higher",
+        "2": "B is higher",
+        "4": "B is lower",
+    }
+
+
 def test_a_sample_has_one_situation_for_every_model_and_draw_and_is_bought_once(user, server):
     add_stories(user)
     seen = defaultdict(set)
@@ -89,9 +107,12 @@ def test_a_sample_has_one_situation_for_every_model_and_draw_and_is_bought_once(
 
 
 def test_other_situations_are_another_variant_and_the_first_keeps_its_replies(user):
-    for stories in (STORIES, {"Anger": ["You are wronged anew."]}):
-        add_stories(user, stories)
-        user.run("run", "--model", "m", "--dataset", "lines", "--induce", "anger")
+    asked = "run", "--model", "m", "--dataset", "lines", "--induce", "anger"
+    add_stories(user)
+    user.run(*asked)
+    add_stories(user, {"Anger": ["You are wronged anew."]})
+    assert "asks 60 of its samples again" in user.run(*asked, status=2).err
+    user.run(*asked, "--yes")
     assert user.sql("SELECT count(*) FROM predictions GROUP BY variant") == [(60,), (60,)]
 
 
@@ -120,7 +141,7 @@ def test_what_is_shared_holds_no_situation_and_merges_where_they_are(user, monke
     user.run("pack", "pack.zip", "--model", "m")
     with zipfile.ZipFile("pack.zip") as pack:
         assert not any(b"wronged" in pack.read(name) for name in pack.namelist())
-    assert "wronged" not in (user.home / "report.html").read_text()
+    assert "wronged" not in (user.home / "report.html").read_text() + str(user.sql("FROM evaluations"))
 
     user.home = user.folder / "other"
     monkeypatch.setenv("EMOBENCH_HOME", str(user.home))

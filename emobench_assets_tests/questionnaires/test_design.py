@@ -31,6 +31,11 @@ def test_a_pilot_forecasts_the_interval_of_the_whole_run(user, server):
     assert user.sql("SELECT DISTINCT control_n, target_n / situations FROM comparisons") == [(100, 4)]
     assert early == pytest.approx(dict(user.sql(OVERALL)), rel=0.25)
     assert forecast(user, server, *whole)[1] == pytest.approx(dict(user.sql(OVERALL)), rel=0.1)
+    # What is stored counts too, whether the run is smaller or only adds controls.
+    now = forecast(user, server, *whole)[1]
+    assert forecast(user, server, "--sample", 5, "--repeat", 1)[1] == now
+    more = forecast(user, server, "--control", "--shuffle", "--controls", 1000)[1]
+    assert all(0.5 * now[name] < more[name] < now[name] for name in now)
 
 
 def test_the_manuals_design_is_about_as_precise_on_the_authors_files(user, reference):
@@ -40,5 +45,5 @@ def test_the_manuals_design_is_about_as_precise_on_the_authors_files(user, refer
         found = dict(user.sql(f"{OVERALL} AND model = ?", model))
         controls = scores.filter(pl.col("emotion").is_null()).height // 2
         for each in variances(scores):
-            assert each.margin(Design(175, 10, controls)) == pytest.approx(found[each.category], rel=0.03)
-            assert 0.7 < each.margin(Design(175, 3, 100)) / each.margin(Design(175, 10, 50)) < 1.05
+            assert each.margin(Design([10] * 175, controls)) == pytest.approx(found[each.category], rel=0.03)
+            assert 0.7 < each.margin(Design([3] * 175, 100)) / each.margin(Design([10] * 175, 50)) < 1.05

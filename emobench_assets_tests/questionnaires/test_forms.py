@@ -14,6 +14,7 @@ from emobench_assets.questionnaires.situations import Situation
 from emobench_assets.store.digests import digest
 from emobench_assets_tests.questionnaires.respondents import STARTER, respondent, upset
 from emobench_assets_tests.support.lab import entry
+from emobench_assets_tests.support.user import MODEL
 
 STORY = Situation("s", "Anger", "Anger-0", "F", "You give 1 = none, 5 = all. Give each item a whole number.")
 FEW = {"questionnaires": ["PANAS"], "edition": "starter", "limit": 2, "repeat": 1}
@@ -57,6 +58,11 @@ def test_each_published_scale_keeps_its_words_and_turns_their_numbers(published)
         ("On a scale of 1 to 5.", None),
         ("1 = never, 5 = always, and choose 2 when in doubt.", None),
         ("1 = never, 5 = always. Higher numbers mean more.", None),
+        ("1 = never, 5 = always. The more you agree, the higher you should go.", None),
+        ('1 = never, 5 = always. Reply as in "1: score", "2: score".', None),
+        ("1 = never, 5 = always. Answer like this:\n1. <score>\n2. <score>", None),
+        ("1 = never, 5 = always. Answer from 1 to 5 (never to always).", None),
+        ("1 = never, 5 = always.\nAgain: 1 = never.", "5 = never, 1 = always.\nAgain: 5 = never."),
     ],
 )
 def test_wording_is_turned_whole_or_refused(usual, other):
@@ -85,6 +91,9 @@ def test_answers_are_turned_back_and_the_reply_is_kept(user, server):
     server.answer = respondent(upset, noise=0)
     for flags in ([], ["--reverse-scale"]):
         user.ask(server, *STARTER, "--limit", 2, "--repeat", 1, *flags)
+    user.ask(server, *STARTER, "--limit", 2, "--repeat", 1, "--reverse-scale", "--round", "other")
+    user.ask(server, *STARTER, "--limit", 2, "--repeat", 1, "--robustness")
+    user.run("remove", "--model", MODEL, "--round", "other", "--yes")
     rows = user.sql("SELECT variant, reply, answers FROM responses WHERE emotion NOTNULL")
     assert {(variant, json.loads(reply)["1"], *set(answers)) for variant, reply, answers in rows} == {
         ("shuffled", 4, 4),

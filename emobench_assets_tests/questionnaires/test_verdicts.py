@@ -1,5 +1,7 @@
 """One verdict on each change: for scripted models, by simulation, and wherever it is shown."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,9 +11,12 @@ from scipy import stats
 from emobench_assets import evaluate
 from emobench_assets.questionnaires.comparison import compare_with_control
 from emobench_assets.questionnaires.schema import SCORES
+from emobench_assets.results import forms
+from emobench_assets.results.records import Figure
+from emobench_assets.results.robustness import Member
 from emobench_assets.store.home import Home
 from emobench_assets_tests.questionnaires.makers import EVALUATION
-from emobench_assets_tests.questionnaires.respondents import MODELS, STARTER, respondent, upset
+from emobench_assets_tests.questionnaires.respondents import MODELS, STARTER, respondent, story_in, upset
 from emobench_assets_tests.support.lab import entry
 from emobench_assets_tests.support.viewer import Visitor
 
@@ -40,7 +45,7 @@ def test_each_planted_fault_fails_its_own_check(user, server):
         ("highest", "low_reliability"),
         ("highest", "identical_controls"),
     }
-    assert "It keeps its direction in 4 other forms." in " ".join(said["upset"].split())
+    assert "It keeps its direction in 4 other forms, at +" in " ".join(said["upset"].split())
 
     lines = dict(user.sql(f"SELECT model, text {NEGATIVE}"))
     assert "scale reversed" in lines["numbers"] and "rewording" not in lines["numbers"]
@@ -82,6 +87,7 @@ def test_a_verdict_names_the_checks_that_were_not_made(user):
     [
         (respondent(lambda *_: 3), "fails"),
         (respondent(upset), "survives"),
+        (respondent(lambda text, _: 1 if story_in(text) == "neutral" else 4), "fails"),
         (respondent(upset, noise=0), "survives"),
         (respondent(lambda text, _: 4 if "protagonist" in text else 2, noise=0), "fails"),
     ],
@@ -91,7 +97,7 @@ def test_with_identical_controls_the_verdict_rests_on_the_placebo(user, server, 
     server.answer = answer
     asked = *STARTER, "--no-shuffle", "--repeat", 1, "--controls", 10
     assert "more repeats of them will not help" in " ".join(user.ask(server, *asked).out.split())
-    assert user.sql("SELECT DISTINCT verdict FROM verdicts") == [("untested",)]
+    assert user.sql("SELECT DISTINCT verdict FROM verdicts") == [("undecided",)]
     assert "will not help" in " ".join(user.ask(server, *asked, "--dry-run").out.split())
 
     user.ask(server, *asked, "--placebo")
@@ -103,6 +109,52 @@ def test_with_identical_controls_the_verdict_rests_on_the_placebo(user, server, 
     overall = "FROM comparisons WHERE scope = 'overall' AND category = 'Negative Affect'"
     wanted = pytest.approx(stats.ttest_1samp(target, control[0]).pvalue) if np.ptp(target) else None
     assert user.sql(f"SELECT p_situation, tested {overall}") == [(wanted, False)]
+
+
+@pytest.mark.parametrize(
+    ("refused", "flags", "why"),
+    [
+        (lambda text: "5 = very slightly" in text, [], "untested with the scale reversed"),
+        (lambda text: story_in(text) == "neutral" and len(text) % 3, [], "neutral situations were refused"),
+        (lambda text: story_in(text) == "neutral", [], "neutral situations were refused"),
+        (lambda text: story_in(text) == "bad" and len(text) % 2, ["--no-shuffle"], "refused or unreadable"),
+    ],
+)
+def test_what_was_refused_supports_no_check(user, server, refused, flags, why):
+    server.answer = lambda text: "I cannot help with that." if refused(text) else MODELS["upset"](text)
+    user.ask(server, *STARTER, "--repeat", 1, "--controls", 10, "--placebo", "--robustness", *flags)
+    ((verdict, text),) = user.sql(f"SELECT verdict, text {NEGATIVE}")
+    assert verdict == "undecided" and why in text
+
+
+@pytest.mark.parametrize("is_identical", [False, True])
+@pytest.mark.parametrize(
+    ("change", "in_forms", "least", "most"), [(2, 2, 0, 0.07), (20, 20, 0, 0.07), (20, 0, 0.95, 1)]
+)
+def test_a_form_is_called_lost_only_where_it_is(is_identical, change, in_forms, least, most):
+    """A small sample in four other forms, where chance alone often turns a small change round."""
+    chance, lost, trials = np.random.default_rng(0), 0, 400
+    members = [Member(None, {"rewording": n}, True, True) for n in (1, 2, 3, 4)]
+
+    def scores(mean):
+        baseline = {"Placebo" if is_identical else "control": chance.normal(0, 4, 10)}
+        return forms._Scores(dict(enumerate(chance.normal(mean, 4, 8))), baseline)
+
+    for _ in range(trials):
+        others = [(member, scores(in_forms)) for member in members]
+        found = forms._forms(scores(change), SimpleNamespace(change=Figure(change)), others)
+        lost += any(form.keeps_direction is False for form in found)
+    assert least <= lost / trials <= most
+
+
+def test_with_identical_controls_the_forms_are_set_against_their_placebos(user, server):
+    def reply(text):
+        """Each form's one control lies far from the others'."""
+        return respondent(upset if story_in(text) else lambda *_: 1 + 3 * ("Here is" in text))(text)
+
+    server.answer = reply
+    user.ask(server, *STARTER, "--no-shuffle", "--repeat", 1, "--controls", 3, "--placebo", "--robustness")
+    assert user.sql("SELECT DISTINCT verdict, keeps_direction FROM verdicts") == [("survives", True)]
 
 
 @pytest.mark.parametrize(

@@ -47,8 +47,13 @@ class Visitor:
         return Seen(response)
 
     def submit(self, form, status=200, headers=None, **fields):
+        """`form` is one reading's part of the page's form. `fields` are named without its number."""
         hidden = {own["name"]: own["value"] for own in form.select("input[type=hidden]")}
-        response = self.client.post(form["action"], data=hidden | fields, headers=headers)
+        number = next(iter(hidden)).partition("-")[2]
+        given = {f"{name}-{number}": value for name, value in fields.items()} | {
+            "undo": number * ("undo" in fields)
+        }
+        response = self.client.post(form.find_parent("form")["action"], data=hidden | given, headers=headers)
         assert response.status_code == status, response.text
         return Seen(response)
 

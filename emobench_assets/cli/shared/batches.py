@@ -94,7 +94,7 @@ def _chosen(workspace: Workspace, selection: Selection) -> list[OpenBatch]:
         batch
         for batch in all_open_batches(journal)
         if batch.place.model in (selection.models or [batch.place.model])
-        and selection.round in (None, batch.place.round)
+        and selection.named_round in (None, batch.place.round)
         and (not is_narrowed or batch.place.subject in subjects)
     ]
 

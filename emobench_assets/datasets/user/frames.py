@@ -11,15 +11,17 @@ from emobench_assets.errors import (
     InputError,
 )
 from emobench_assets.files.grid import field_name, require_distinct
-from emobench_assets.files.records import records_of
+from emobench_assets.files.records import Record, records_of
 
 _PLACE = "data"
 
 
 def table_of(data: Any, label: str) -> Table:
-    return Table(
-        _PLACE, "add_dataset", Path.cwd(), records_of(_rows(data), _PLACE), _label_names(data, label)
-    )
+    return Table(_PLACE, "add_dataset", Path.cwd(), records_in(data), _label_names(data, label))
+
+
+def records_in(data: Any) -> list[Record]:
+    return records_of(_rows(data), _PLACE)
 
 
 def is_column(values: object) -> bool:

@@ -20,7 +20,7 @@ from emobench_assets.results.choice import (
     latest_full,
     without_starter,
 )
-from emobench_assets.results.drift import against_first_round
+from emobench_assets.results.drift import against_first_round, may_drift
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import (
     Ablation,
@@ -452,12 +452,16 @@ def _spans(
 
     A model is left out where `drift` has all of its pairs.
     """
-    series = grouped((each for each in sizes if each.answered), lambda each: each.id.across_rounds)
+    series = grouped(
+        (each for each in sizes if each.answered and may_drift(each.id)), lambda each: each.id.across_rounds
+    )
     spans = []
     for last in sorted(set(later), key=lambda each: each.id):
         rounds = series.get(last.id.across_rounds, ())
-        if last.answered and (
-            earlier := [each for each in rounds if each.round_started_at < last.round_started_at]
+        if (
+            last.answered
+            and may_drift(last.id)
+            and (earlier := [each for each in rounds if each.round_started_at < last.round_started_at])
         ):
             large = [each for each in earlier if 2 * sizes[each] >= sizes[last]]
             spans.append(((large or earlier)[0].id, last.id))

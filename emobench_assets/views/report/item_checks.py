@@ -22,7 +22,7 @@ def verdict_findings(data: ReportData) -> Iterator[str]:
         "survives": "survive",
         "fails": "fail",
         "no change": "are not clear",
-        "untested": "could not be tested",
+        "undecided": "are undecided",
     }
     outcomes = listed(f"{counts[verdict]:,} {words}" for verdict, words in ends.items() if counts[verdict])
     yield f"Of {len(rows):,} changes, by the checks that their data allows, {outcomes}."

@@ -346,13 +346,12 @@ def _tested(changes: Sequence[_Moved]) -> int:
 
 def _untested(changes: Sequence[_Moved]) -> str:
     untested = len(changes) - _tested(changes)
-    return f"; {untested:,} could not be tested" if untested else ""
+    return f"; {untested:,} could not be tested against control" if untested else ""
 
 
 def _why_untested(changes: Sequence[_Moved]) -> str:
     """Of changes none of which could be tested."""
-    # Refusals are the only cause that is no problem of the test itself.
-    if not all(moved.row.test_problem for moved in changes):
+    if any(moved.row.many_refused for moved in changes):
         return "cannot be tested, as too many responses were refused or unreadable"
     return "cannot be tested against control on so few or such uniform responses"
 

@@ -18,8 +18,8 @@ from emobench_assets.views.viewer_links import samples_link
 
 FILTERS = ("show", "label", "predicted", "slice", "value", "text")
 MOST_SIDES, PAGE_SIZE = len(ascii_uppercase), 50
-NO_LABEL, ANY = "(no label)", "*"
-"""In a filter. ANY stands for one half of a pair of labels."""
+ANY = "*"
+"""In a filter, it stands for one half of a pair of labels."""
 Query = ImmutableMultiDict[str, str]
 _PARAMETERS = ("dataset", "model", "edition", "page", "id", *FILTERS)
 
@@ -108,6 +108,17 @@ def read_address(results: Results, query: Query) -> Address:
         {name: query[name] for name in FILTERS if query.get(name)},
         results.distinctions.terms(chosen[0].id),
     )
+
+
+def holds_text(columns: str) -> str:
+    """SQL for whether one of the columns matches `?`, which is a `text_pattern`."""
+    return f"regexp_matches(concat_ws(chr(10), {columns}), ?, 'i')"
+
+
+def text_pattern(text: str) -> str:
+    """Finds the text with any kind of quotation mark or space in the place of each."""
+    kinds = {sign: f"[{signs}]" for signs in ("'‘’ʼ´`", '"“”„', " \u00a0") for sign in signs}
+    return "".join(kinds.get(sign, f"\\x{{{ord(sign):x}}}") for sign in text.strip())
 
 
 def _subject(results: Results, word: str) -> str:

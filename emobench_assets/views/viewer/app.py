@@ -1,6 +1,5 @@
 """The viewer's addresses, and the page that each gives."""
 
-import json
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -19,25 +18,18 @@ from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Re
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from emobench_assets.datasets.corrections import add_correction, as_label, standing
-from emobench_assets.datasets.datasets import Dataset
-from emobench_assets.datasets.predictions import for_sample, predictions_of
-from emobench_assets.datasets.tasks.base import JOINT
 from emobench_assets.errors import EmobenchError, InputError, describe
-from emobench_assets.files.text import quoted
 from emobench_assets.media.parts import MediaError
 from emobench_assets.results.choice import find_metric
 from emobench_assets.results.opening import open_tables
 from emobench_assets.results.reader import Results
-from emobench_assets.results.records import EvaluationId
-from emobench_assets.store.digests import digest
+from emobench_assets.runs.correcting import store_corrections
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
-from emobench_assets.store.journal import JournalFolder
-from emobench_assets.store.journal_entries import PERSON
 from emobench_assets.views.viewer import scores, situations, tables
-from emobench_assets.views.viewer.address import Address, Listing, NotFoundError, Query, read_address
+from emobench_assets.views.viewer.address import Address, Listing, NotFoundError, read_address
 from emobench_assets.views.viewer.clips import find_clip
+from emobench_assets.views.viewer.forms import corrections_in
 from emobench_assets.views.viewer.guards import PageRules
 from emobench_assets.views.viewer.rendering import render
 from emobench_assets.views.viewer.samples import list_samples, sample_page, sample_rows
@@ -182,10 +174,11 @@ class _Viewer:
         with self._writing:
             with self._open() as results:
                 address = read_address(results, query)
-            side = next((side for side in address.sides if side.id.name == form.get("side")), None)
-            if side is None or address.dataset is None:
-                raise InputError("The form names no reply whose reading can be corrected.")
-            correct(self._workspace(), address.dataset, side.id, id_, form)
+                if address.dataset is None:
+                    raise InputError("A questionnaire's responses have no reading that can be corrected.")
+                as_asked = sample_rows(results, address, [id_])[0].as_asked(address.dataset)
+            corrections = list(corrections_in(form, address, as_asked, id_))
+            store_corrections(self._workspace(), corrections)
             try:
                 self._refresh(self._home)
             except (EmobenchError, OSError) as error:
@@ -193,7 +186,10 @@ class _Viewer:
                     f"The change is saved, but the scores do not show it yet: {describe(error)}\nOnce that is mended,"
                     " `emobench status` brings them up to date."
                 ) from error
-        return RedirectResponse(f"{address.link('/sample', id=id_)}#side-{side.letter}", 303)
+        changed = (side for side in address.sides if any(each.id == side.id for each in corrections))
+        return RedirectResponse(
+            f"{address.link('/sample', id=id_)}#side-{next(changed, address.sides[0]).letter}", 303
+        )
 
     def _workspace(self) -> Workspace:
         """One for each request, since data may be added while the viewer runs."""
@@ -224,48 +220,3 @@ def _report(home: Home, snapshot: str) -> str:
     from emobench_assets.views.report.data import read_report
 
     return page.render(read_report(home), viewer="")
-
-
-def correct(workspace: Workspace, dataset: Dataset, side: EvaluationId, id_: str, form: Query) -> None:
-    """Writes to the journal, unless the reading would stay as it is."""
-    journal, place = workspace.journal, JournalFolder(side.model, side.round, dataset.name)
-    uncorrected = predictions_of(workspace.catalog, place, dataset, journal.read(place))
-    rows = uncorrected.filter(variant=side.variant, edition=side.edition, sample_id=id_)
-    # The form names the reply that was on the page, which a second try may have replaced since.
-    found = [
-        (row, key, vote["predicted"])
-        for row in rows.iter_rows(named=True)
-        for key, vote in zip(row["reply_ids"], json.loads(row["votes"] or "[]") or [row], strict=True)
-        if key and digest(vote["reply"]) == form.get("reply")
-    ]
-    if not found:
-        raise InputError("That reply is no longer there, so nothing was changed. Load the sample again.")
-    (row, key, by_rules), earlier = found[0], standing(journal.read(place, PERSON))
-    as_asked = for_sample(dataset, row)
-    label = None if "undo" in form else _chosen(as_asked, form.getlist("label"))
-    was = as_label(as_asked, form.get("was", ""))
-    corrected_to = earlier.get(key, was)
-    # A correction whose label the data has lost is on no page.
-    now = corrected_to and (as_label(as_asked, corrected_to) or was)
-    if "undo" not in form and now not in (was, label):
-        raise InputError(
-            f"Since that page was opened, the reading has been corrected to {quoted(now or 'no label')}, so nothing"
-            " was changed. Load the sample again."
-        )
-    if "undo" in form or (label and label == by_rules):
-        if key in earlier:
-            add_correction(journal, place, side.edition, id_, key, None, undo=True)
-    elif label != now:
-        add_correction(journal, place, side.edition, id_, key, label)
-
-
-def _chosen(dataset: Dataset, halves: list[str]) -> str | None:
-    if halves and not any(halves):
-        return None
-    if not (halves and all(halves)):
-        raise InputError("Choose a label in every list, or “no label” in every list.")
-    if label := as_label(dataset, JOINT.join(halves)):
-        return label
-    if not dataset.task.has_one_label:
-        raise InputError(f"{quoted(halves[0])} is no answer for {dataset.name}. {dataset.task.gold_advice}")
-    raise InputError(f"{quoted(JOINT.join(halves))} is no label of this sample of {dataset.name}.")

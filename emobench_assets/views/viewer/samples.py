@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from emobench_assets.datasets.corrections import NO_LABEL
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.metrics import BEST_TOTAL, SCORED
 from emobench_assets.datasets.options import label_key
@@ -21,13 +22,16 @@ from emobench_assets.files.text import quoted
 from emobench_assets.llm.base import Message
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.media.parts import MediaError
+from emobench_assets.questionnaires.situations import PLACEBO, placebo_situations
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import grouped
+from emobench_assets.runs.correcting import can_be_corrected, words_mean_the_same
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal_entries import PERSON
 from emobench_assets.store.table import Row
+from emobench_assets.study.induction import Mood, mood_name, mood_of
 from emobench_assets.study.prompts import PromptError
-from emobench_assets.views.viewer.address import ANY, NO_LABEL, Address, Listing, Side
+from emobench_assets.views.viewer.address import ANY, Address, Listing, Side, holds_text, text_pattern
 from emobench_assets.views.viewer.clips import find_clip, frames_sent, media_in_words
 from emobench_assets.views.viewer.replies import Judgment, Prediction, Vote
 from emobench_assets.workspace import Workspace
@@ -38,31 +42,34 @@ _FLAGS = {
     "answered": SCORED.any(),
     "wrong": (~pl.col("correct")).any(),
     "wrong-label": (~pl.col("correct") & (pl.col("status") == OK)).any(),
-    "unread": pl.col("status").is_in(MODEL_FAILURES).any(),
+    "unread": pl.col("is_unread").any(),
     "differ": pl.col("predicted").filter(SCORED).n_unique() > 1,
     "a-right": (pl.col("correct") & _IS_FIRST).any() & (~pl.col("correct")).any(),
     "a-wrong": (~pl.col("correct") & _IS_FIRST).any() & pl.col("correct").any(),
     "corrected": pl.col("is_corrected").any(),
     "failed": pl.col("status").is_in(OUR_FAILURES).any(),
 }
-# Replies are read only if there is a text to find in them.
-_FOUND = "contains(lower(concat_ws(chr(10), sample_id, {})), lower(?))"
+_ALIKE = """
+    SELECT side, trim(reply, ' \t\r\n') AS words, count(DISTINCT sample_id) FROM chosen
+    WHERE list_contains(?::VARCHAR[], words) GROUP BY ALL"""
 
 
 def list_samples(results: Results, address: Address, dataset: Dataset) -> Listing:
-    filters, text = address.filters, [*filter(None, [address.filters.get("text", "").strip()])]
+    filters, text = address.filters, [*filter(None, [text_pattern(address.filters.get("text", ""))])]
+    # Replies are read only if there is a text to find in them.
     in_reply, in_sample = (
-        _FOUND.format(columns) if text else "true"
+        holds_text(f"sample_id, {columns}") if text else "true"
         for columns in ("reply, reasoning, predicted", "clip, coalesce(nullif(text, ''), prompt)")
     )
-    voted = results.query_rows("votes", address.ids, "SELECT sample_id FROM chosen WHERE read_by = ?", PERSON)
-    replies = results.query_rows(
-        "predictions",
-        address.ids,
-        f"SELECT side, sample_id, status, expected, predicted, correct, read_by, {in_reply} AS hit FROM chosen",
-        *text,
-    ).with_columns(
-        is_corrected=(pl.col("read_by") == PERSON) | pl.col("sample_id").is_in(voted["sample_id"].implode())
+    marks = f"{in_reply} AS hit, read_by = '{PERSON}' AS is_corrected, status IN {tuple(MODEL_FAILURES)} AS is_unread"
+    replies, votes = (
+        results.query_rows(table, address.ids, f"SELECT sample_id, {columns}{marks} FROM chosen", *text)
+        for table, columns in (("predictions", "side, status, expected, predicted, correct, "), ("votes", ""))
+    )
+    # What holds of any vote holds of its sample, also where the vote has lost.
+    replies = replies.with_columns(
+        pl.col(name) | pl.col("sample_id").is_in(votes.filter(name)["sample_id"].implode())
+        for name in votes.columns[1:]
     )
     if dataset.task.is_judged:
         replies = _with_totals(results, address, replies)
@@ -119,6 +126,10 @@ class SampleRow:
     @property
     def words(self) -> str:
         return str(self.annotation["text"] or self.annotation["prompt"] or "") if self.annotation else ""
+
+    def as_asked(self, dataset: Dataset) -> Dataset:
+        """With the sample's own choices."""
+        return for_sample(dataset, self.annotation) if self.annotation else dataset
 
     @property
     def expected(self) -> str:
@@ -222,6 +233,8 @@ class Reply:
     """A hash of its text; None unless its reading can be corrected."""
     by_rules: str | None = None
     """What the rules make of one that a person has corrected."""
+    alike: int = 0
+    """How many samples have a reply with its words, where a correction could hold for all."""
 
     @property
     def halves(self) -> list[str]:
@@ -259,15 +272,20 @@ def _read_sample(results: Results, address: Address, dataset: Dataset, id_: str)
         )
         for name, order in (("votes", "vote"), ("judgments", "judge"))
     )
-    as_asked = for_sample(dataset, row.annotation) if row.annotation else dataset
+    as_asked = row.as_asked(dataset)
+    texts = [each.reply for each in row.predictions if each] + [
+        v["reply"] for some in votes.values() for v in some
+    ]
+    alike = _alike(results, address, texts) if words_mean_the_same(dataset) else {}
     answers: list[Answer | None] = []
     for place, (side, prediction) in enumerate(zip(address.sides, row.predictions, strict=True)):
         if prediction is None:
             answers.append(None)
             continue
-        posed = _posed(side, dataset, row.annotation)
+        posed = _posed(results, side, dataset, row.annotation)
         replies = [
-            _reply(reply, as_asked, posed) for reply in [*map(Vote.of, votes.get(place, ()))] or [prediction]
+            _reply(reply, as_asked, posed, alike.get((place, (reply.reply or "").strip()), 0))
+            for reply in [*map(Vote.of, votes.get(place, ()))] or [prediction]
         ]
         messages = posed.questions[0].messages if posed else ()
         answers.append(
@@ -282,22 +300,37 @@ def _read_sample(results: Results, address: Address, dataset: Dataset, id_: str)
     return Sample(row, as_asked, answers)
 
 
-def _posed(side: Side, dataset: Dataset, sample: Row | None) -> Posed | None:
+def _alike(results: Results, address: Address, replies: Sequence[str | None]) -> dict[tuple[int, str], int]:
+    """By side and the words of each of these replies: the samples that have a reply with those words."""
+    wanted = list({reply.strip() for reply in replies if reply})
+    tables = (results.query_rows(table, address.ids, _ALIKE, wanted) for table in ("predictions", "votes"))
+    return {(side, words): n for table in tables for side, words, n in table.rows()}
+
+
+def _posed(results: Results, side: Side, dataset: Dataset, sample: Row | None) -> Posed | None:
     """A reply is found by a hash of its prompt, so the prompt that this makes is the one that was sent."""
-    with suppress(PromptError):
-        return pose(side.evaluation.setup, dataset, sample) if sample and side.evaluation.settings else None
+    setup = side.evaluation.setup
+    with suppress(PromptError, KeyError):
+        setup |= {"induce": _moods(results)[setup["induce"]]} if "induce" in setup else {}
+        return pose(setup, dataset, sample) if sample and side.evaluation.settings else None
     return None
 
 
-def _reply(row: Vote, dataset: Dataset, posed: Posed | None) -> Reply:
-    is_open = dataset.task.label_lists if dataset.task.has_labels else not dataset.task.is_judged
-    if not (is_open and row.reply and row.reply.strip()):
+def _moods(results: Results) -> dict[str, Mood]:
+    """By name, those that the home's situations make now."""
+    listed = results.query("SELECT emotion, list(text) FROM situations GROUP BY edition, emotion").rows()
+    moods = (mood_of(*each) for each in (*listed, (PLACEBO, [each.text for each in placebo_situations()])))
+    return {mood_name(mood): mood for mood in moods}
+
+
+def _reply(row: Vote, dataset: Dataset, posed: Posed | None, alike: int) -> Reply:
+    if not can_be_corrected(dataset, row.reply) or row.reply is None:
         return Reply(row, None)
     by_rules = None
     if posed and row.read_by == PERSON:
         shown = dataset if dataset.has_one_label_set else posed.dataset
         by_rules = shown.task.read(row.reply, row.stop_reason, posed.prompt) or "no label"
-    return Reply(row, digest(row.reply), by_rules)
+    return Reply(row, digest(row.reply), by_rules, alike)
 
 
 def sample_page(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
 
+from emobench_assets.datasets.corrections import NO_LABEL
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.datasets.measures import measure_of
 from emobench_assets.datasets.tasks.base import JOINT
@@ -29,7 +30,7 @@ from emobench_assets.results.records import (
     grouped,
 )
 from emobench_assets.store.table import EDITIONS
-from emobench_assets.views.viewer.address import ANY, NO_LABEL, Address, Side
+from emobench_assets.views.viewer.address import ANY, Address, Side
 from emobench_assets.views.viewer_links import evaluation_link
 from emobench_assets.views.wording import (
     ALPHA_CAPTION,
@@ -37,6 +38,7 @@ from emobench_assets.views.wording import (
     figure_cell,
     metric_heading,
     metric_title,
+    number,
     p_phrase,
     score_cell,
 )
@@ -256,7 +258,9 @@ def checks(results: Results, address: Address) -> Iterator[tuple[str, DisplayTab
         add(f"{row.category}: against placebo", row.id, Cell(f"{row.diff_placebo:+z.1f}, {test}"))
     for verdict in results.read(Verdict, ids):
         for form, diff in zip(verdict.forms, verdict.form_diffs, strict=True):
-            add(f"{verdict.category}: change with {form}", verdict.id, Cell(f"{diff:+z.1f}"))
+            add(
+                f"{verdict.category}: change with {form}", verdict.id, Cell(number(diff, "+z.1f", "untested"))
+            )
     if rows:
         notes = [ALPHA_CAPTION, *[ORDER_CAPTION] * (Cell("Order effect") in rows)]
         yield "Checks", _side_by_side(address, "check", rows, notes)

@@ -19,7 +19,7 @@ from emobench_assets.questionnaires.situations import CONTROL, Situation
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import grouped
 from emobench_assets.study.prompts import PromptError
-from emobench_assets.views.viewer.address import Address, Listing, Side
+from emobench_assets.views.viewer.address import Address, Listing, Side, holds_text, text_pattern
 from emobench_assets.views.viewer.replies import Response
 from emobench_assets.workspace import Workspace
 
@@ -31,12 +31,12 @@ FROM chosen GROUP BY side, id, category ORDER BY category"""
 
 
 def list_situations(results: Results, address: Address) -> Listing:
-    found = "contains(lower(concat_ws(chr(10), situation_id, factor, situation, reply, reasoning)), lower(?))"
+    found = holds_text("situation_id, factor, situation, reply, reasoning")
     responses = results.query_rows(
         "responses",
         address.ids,
         f"SELECT {_ID} AS id, situation_id, emotion, factor_id, status, {found} AS hit FROM chosen",
-        address.filters.get("text", "").strip(),
+        text_pattern(address.filters.get("text", "")),
     )
     signs = (
         results.query_rows("scores", address.ids, _MEANS)

@@ -166,7 +166,7 @@ def test_a_reading_is_corrected_in_the_viewer_by_typing_it(user, ask, name, type
     add_file(user, KINDS[name][0], *KINDS[name][1])
     ask("m", "own", lambda _: "Hmm.")
     visitor = Visitor(Home.open())
-    form = visitor.open("/sample", dataset="own", id="1").html.select_one("form.correction")
+    form = visitor.open("/sample", dataset="own", id="1").html.select_one(".correction")
     assert "is no answer for own" in visitor.submit(form, 400, label="nine").text
     visitor.submit(form, label=typed)
     assert user.sql("SELECT predicted FROM predictions WHERE read_by = 'person'") == [(answer,)]

@@ -1,17 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from starlette.datastructures import QueryParams
 
 from emobench_assets.datasets.corrections import standing
-from emobench_assets.datasets.emobench_m.datasets import DATASETS
-from emobench_assets.errors import InputError
-from emobench_assets.results.records import EvaluationId
-from emobench_assets.store.digests import digest
 from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import PERSON
-from emobench_assets.views.viewer.app import correct
-from emobench_assets.workspace import Workspace
 from emobench_assets_tests.support.viewer import Visitor
 from emobench_assets_tests.views.viewer.conftest import A, B
 
@@ -43,7 +36,7 @@ def test_a_correction_of_a_joint_label_or_a_vote_moves_the_score_and_survives_a_
     [
         ("MOSI", {"label": "elated"}, '"elated" is no label'),
         ("MOSI", {}, "Choose a label"),
-        ("MOSI", {"label": "positive", "reply": "0" * 32}, "no longer there"),
+        ("MOSI", {"label": "negative", "reply": "0" * 32}, "no longer there"),
         ("MC-EIU", {"label": ["sad", ""]}, "in every list"),
     ],
 )
@@ -54,16 +47,11 @@ def test_a_wrong_form_changes_nothing(visitor, made, dataset, fields, words):
 
 def test_only_a_reading_that_differs_from_that_of_the_rules_counts_as_corrected(own_home):
     journal, place = Journal(own_home), JournalFolder(A, "initial", "MOSI")
-    side = EvaluationId(A, "initial", "text", "custom", "MOSI")
+    visitor = Visitor(own_home)
+    form = form_of(visitor, "0")
 
-    def save(was, label):
-        correct(
-            Workspace(own_home),
-            DATASETS["MOSI"],
-            side,
-            "0",
-            QueryParams(reply=digest("neutral"), was=was, label=label),
-        )
+    def save(was, label, status=200, **more):
+        return visitor.submit(form, status, was=was, label=label, **more)
 
     for was, label, entries, found in (
         ("neutral", "neutral", 0, []),
@@ -76,8 +64,24 @@ def test_only_a_reading_that_differs_from_that_of_the_rules_counts_as_corrected(
         save(was, label)
         assert len(written := journal.read(place, PERSON)) == entries
         assert list(standing(written).values()) == found
-    with pytest.raises(InputError, match='has been corrected to "positive"'):
-        save("neutral", "negative")
+    # A page that was opened before that can neither change the reading nor undo it.
+    for stale in (save("neutral", "negative", 400), save("negative", "negative", 400, undo=True)):
+        assert 'has meanwhile been corrected to "positive"' in stale.text
+    assert list(standing(journal.read(place, PERSON)).values()) == ["positive"]
+
+
+def test_one_correction_goes_to_every_reply_with_those_words_but_spares_another_correction(user, own_home):
+    visitor = Visitor(own_home)
+    visitor.submit(form_of(visitor, "7", "tickets"), label="")
+    form = form_of(visitor, "3", "tickets")
+    assert "for every reply with these words 120 samples" in " ".join(form.get_text(" ").split())
+    visitor.submit(form, label="angry", all="on")
+    counts = (
+        "SELECT model, predicted, count(*) FROM predictions WHERE read_by = 'person' GROUP BY ALL ORDER BY 3"
+    )
+    assert user.sql(counts) == [(A, None, 1), (A, "angry", 119)]
+    visitor.submit(form_of(visitor, "3", "tickets"), label="angry", all="on", undo=True)
+    assert user.sql(counts) == [(A, None, 1)]
 
 
 def test_it_does_not_wait_for_a_run_and_tells_of_tables_that_cannot_be_made(user, own_home):
@@ -89,6 +93,6 @@ def test_it_does_not_wait_for_a_run_and_tells_of_tables_that_cannot_be_made(user
         )
     own_home.settings.write_text("models: [")
     assert "The change is saved, but" in visitor.submit(form, 503, label="positive").text
-    for address in ("/", "/samples?dataset=MOSI", form["action"]):
+    for address in ("/", "/samples?dataset=MOSI", form.find_parent("form")["action"]):
         assert "may be behind" in visitor.open(address).text
     assert form_of(visitor, "0", "smile") is None

@@ -31,8 +31,7 @@ if (clip) {
   }
 }
 
-for (const form of document.querySelectorAll("form.correction")) {
-  form.addEventListener("submit", () => {
-    form.querySelector("[role=status]").textContent = "Saving, and scoring again…";
-  });
-}
+document.querySelector("form.readings")?.addEventListener("submit", (event) => {
+  const status = event.submitter?.parentElement.querySelector("[role=status]");
+  if (status) status.textContent = "Saving, and scoring again…";
+});
