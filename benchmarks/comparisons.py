@@ -17,7 +17,7 @@ from benchmarks.against_release import (
     rounds,
     small,
 )
-from benchmarks.everything import many_models, many_samples
+from benchmarks.everything import many_models, many_samples, pages_of_models, pages_of_samples
 from benchmarks.homes import (
     FOUR_DATASETS,
     FULL_CALLS,
@@ -157,7 +157,7 @@ BENCHMARKS = {
     for benchmark in (
         *(defaults, overhead, throughput, classification, generation, llama, panas, clips, growth, cluster),
         *(rerun, small, rounds, size, python, many_models, many_samples, reading, own_reading, long_replies),
-        *(labels, kinds, questionnaires),
+        *(labels, kinds, questionnaires, pages_of_models, pages_of_samples),
     )
 }
 ON_A_GPU = ("generation", "panas", "clips")

@@ -5,10 +5,20 @@ from typing import TYPE_CHECKING
 
 from emobench_assets.errors import EmobenchError, InputError
 
-__all__ = ["EmobenchError", "InputError", "Result", "add_dataset", "compare", "correct", "evaluate", "query"]
+__all__ = [
+    "EmobenchError",
+    "InputError",
+    "Result",
+    "add_dataset",
+    "compare",
+    "correct",
+    "evaluate",
+    "query",
+    "slices",
+]
 
 if TYPE_CHECKING:
-    from emobench_assets.api import Result, add_dataset, compare, correct, evaluate, query
+    from emobench_assets.api import Result, add_dataset, compare, correct, evaluate, query, slices
 else:
     # Imported when first used, since every command imports this package and needs only a part of it.
     def __getattr__(name: str) -> object:

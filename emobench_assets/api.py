@@ -38,11 +38,14 @@ from emobench_assets.llm.in_memory import (
 )
 from emobench_assets.llm.spec import ModelSpec
 from emobench_assets.results.compare import Side, compare_sides
+from emobench_assets.results.curves import curves_of
+from emobench_assets.results.graph import RECIPES
 from emobench_assets.results.health import health_warnings
 from emobench_assets.results.hidden_replies import require_journal
 from emobench_assets.results.opening import open_tables
 from emobench_assets.results.reader import Results
 from emobench_assets.results.refresh import refresh
+from emobench_assets.results.slicing import slices_of
 from emobench_assets.results.usage import spending
 from emobench_assets.runs.correction_rows import COLUMNS, correct_records
 from emobench_assets.runs.data_changes import NOTHING_ADDED, add_own_dataset
@@ -58,6 +61,7 @@ from emobench_assets.store.journal_entries import MODEL
 from emobench_assets.store.snapshot import connect
 from emobench_assets.study.selection import Selection, as_selection
 from emobench_assets.views.comparison import present, worse_sentences
+from emobench_assets.views.slices import RECORD_FIELDS, slice_records
 from emobench_assets.views.webhook import announce_drift
 from emobench_assets.workspace import Workspace
 
@@ -100,6 +104,8 @@ class Result:
     """Cronbach's alpha for each of their categories."""
     order_effects: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
     """How far their answers move with the items' places."""
+    curves: pl.DataFrame = field(repr=False, default_factory=pl.DataFrame)
+    """With `step`, each of the model's steps so far. Its `standing` is best, level with the best, or behind."""
 
 
 def evaluate(
@@ -180,9 +186,12 @@ def _evaluate_call(
 def _result(home: Home, lists: Sequence[Worklist], run: str, problems: Sequence[str]) -> Result:
     asked = [worklist for worklist in lists if worklist.subject.role == MODEL]
     ids = list(dict.fromkeys(worklist.evaluation for worklist in asked if not worklist.subject.is_probe))
-    tables = [each.name for each in fields(Result) if each.type is pl.DataFrame]
+    tables = [each.name for each in fields(Result) if each.name in RECIPES]
     with Results.open(home) as results:
         frames = {table: results.rows(table, ids) for table in tables}
+        frames["curves"] = pl.DataFrame(
+            [row for curve in curves_of(results, ids) for row in curve.rows()], infer_schema_length=None
+        )
         for warning in (*problems, *health_warnings(results, ids)):
             log.warning("%s", warning)
     spent = spending(bought_in(lists, run))
@@ -364,6 +373,26 @@ def compare(
     # These may be None in every row.
     types = dict.fromkeys(("ci_low", "ci_high", "p", "detectable"), pl.Float64) | {"note": pl.String}
     return pl.DataFrame(shown.records(), schema_overrides=None if more else types, infer_schema_length=None)
+
+
+def slices(
+    a: str,
+    b: str | None = None,
+    *,
+    dataset: str | None = None,
+    by: str | None = None,
+    edition: str | None = None,
+    home: Path | str | None = None,
+) -> pl.DataFrame:
+    """The slices of a dataset in which the model `a` stands out from the rest; with `b`, in which b - a does.
+
+    With `by`, it gives every slice of that column, of "gold label" or of "text length". The rows are those of
+    `emobench slices --format json`.
+    """
+    _as_list([a, *(name for name in (b, dataset, by, edition) if name is not None)])
+    with _explained(), Results.open(open_tables(Home.open(given=home))) as results:
+        found = slices_of(results, list(filter(None, (a, b))) or [a], dataset, edition, by)
+    return pl.DataFrame(slice_records(found), RECORD_FIELDS)
 
 
 def _as_list(names: str | Iterable[str] | None) -> list[str]:

@@ -57,7 +57,7 @@ def test_a_reasoning_model(follow, user, server):
 
 def test_the_vote_of_five(follow, user, server):
     server.answer = lambda text: gold(text) if server.calls[-1].attempt > 2 else "anger"
-    assert re.search(r"MPDER.* 14\.3% +100\.0% ", follow("Take a majority vote"))
+    assert re.search(r"MELD.* 14\.3% +100\.0% ", follow("Take a majority vote"))
     assert len(server.calls) == 35 and user.sql("SELECT count(*) FROM votes") == [(35,)]
 
 
@@ -93,4 +93,4 @@ def test_a_questionnaire_wholly_in_chinese(follow, user, server):
 
 def test_a_named_prompt_beside_the_benchmarks_own(follow, server):
     server.answer = lambda text: "joy" if "suitcase" in text else gold(text)
-    assert re.search(r"MPDER.* 100\.0% +14\.3% ", follow("Write your own prompt"))
+    assert re.search(r"MELD.* 100\.0% +14\.3% ", follow("Write your own prompt"))

@@ -31,6 +31,7 @@ GROUPS = {
     },
     "See the results": {
         "compare": "test whether one model is better than another",
+        "slices": "find where a model, or the gap between two, stands out",
         "view": "see the samples and replies behind each score, in a browser",
         "report": "write a report, and the tables and charts for a paper",
         "export": "write one table, or one model's answers, to a file",

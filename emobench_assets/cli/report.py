@@ -127,15 +127,18 @@ def _check(args: argparse.Namespace) -> None:
 
 def _exports(args: argparse.Namespace, data: ReportData) -> list[tuple[Export, tuple[str, str, str]]]:
     """Each with what it holds, the suffix by which those are counted, and its formats."""
+    from emobench_assets.views.report.blocks import Section
     from emobench_assets.views.report.exports import Export, chart_files, table_files
     from emobench_assets.views.report.page import sections
+    from emobench_assets.views.report.ranking import first_chart
 
     content, exports = sections(data), []
     if args.tables:
         tables = Export(args.tables, "tables", table_files(data, content))
         exports.append((tables, ("table", ".md", "Markdown and LaTeX")))
     if args.figures:
-        figures = Export(args.figures, "figures", chart_files(data, content))
+        first = Section("findings", "Findings", list(filter(None, [first_chart(data)])))
+        figures = Export(args.figures, "figures", chart_files(data, [first, *content]))
         exports.append((figures, ("chart", ".svg", "SVG, PDF and PNG")))
     for export, _ in exports:
         export.check()

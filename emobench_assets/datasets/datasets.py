@@ -37,10 +37,12 @@ class Dataset:
     """The fields by whose values the score is broken down."""
     label_list: LabelList | None = field(default=None, compare=False, repr=False)
     """For a dataset that was added with --labels. An import reads codes by it."""
+    usual_name: str = ""
+    """What the field calls it, where that is not its `name`."""
 
     @property
     def title(self) -> str:
-        return self.name if self.code == self.name else f"{self.code} {self.name}"
+        return self.usual_name or self.name
 
     @property
     def has_clips(self) -> bool:
@@ -72,6 +74,8 @@ Datasets = Mapping[str, Dataset]
 
 
 def find_dataset(word: str, datasets: Datasets) -> Dataset:
-    """The dataset with this name or scenario code, in any case."""
+    """The dataset with this name, scenario code or usual name, in any case."""
     by_name = {**datasets, **{dataset.code: dataset for dataset in datasets.values()}}
+    taken = set(map(str.lower, by_name))
+    by_name |= {dataset.title: dataset for dataset in datasets.values() if dataset.title.lower() not in taken}
     return by_name[find_name(word.strip(), by_name, f'There is no dataset "{word}".')]

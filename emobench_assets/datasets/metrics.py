@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from emobench_assets.datasets.datasets import Dataset
 from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.stats.estimators import Estimator
-from emobench_assets.stats.groups import Groups, numbered
+from emobench_assets.stats.groups import Array, Groups, numbered
 from emobench_assets.stats.intervals import Estimate, bootstrap_interval, share_interval, wilson
 from emobench_assets.stats.paired import PairedTest, compare_samples
 from emobench_assets.store.table import Row
@@ -122,6 +122,15 @@ class Metric(ABC):
         )
 
     @property
+    def by_sample(self) -> Metric | None:
+        """The metric to slice by, if this one is a mean over the samples. It has `of_each`."""
+        return None
+
+    def of_each(self, scoring: Scoring) -> Array | None:
+        """Each sample's own score; None if they cannot be had."""
+        raise NotImplementedError
+
+    @property
     def if_untested(self) -> str:
         """Why `compare` gives no test."""
         if "human_votes" in self.needs:
@@ -157,6 +166,13 @@ class Accuracy(Metric):
     def test(self, first: Scoring, second: Scoring) -> PairedTest:
         return compare_samples(self._is_right(first), self._is_right(second), _names(first))
 
+    @property
+    def by_sample(self) -> Metric:
+        return self
+
+    def of_each(self, scoring: Scoring) -> Array:
+        return np.array(self._is_right(scoring), dtype=float)
+
     def _is_right(self, scoring: Scoring) -> list[bool]:
         pairs = zip(scoring.predicted, scoring.expected, strict=True)
         return [(given or self.if_unread) == gold for given, gold in pairs]
@@ -173,6 +189,22 @@ class Summed(Metric):
     usual_answer: Callable[[Scoring], str] | None = None
     """The answer that `majority` gives to every sample."""
     if_undefined: str = "undefined"
+    is_mean: bool = field(default=False, kw_only=True)
+    """Whether it is the mean of what it gives for each sample alone."""
+
+    @property
+    def by_sample(self) -> Metric | None:
+        return self if self.is_mean else None
+
+    def of_each(self, scoring: Scoring) -> Array | None:
+        values = self.values(scoring)
+        return (
+            None
+            if values is None
+            else self.estimator.statistic(
+                np.column_stack([np.ones(scoring.samples.height), np.asarray(values)])
+            )
+        )
 
     @property
     def ends(self) -> Row:
@@ -198,6 +230,9 @@ class MeanScore(Metric):
 
     scores: Callable[[Scoring], Sequence[float] | None]
     """None where they cannot be had. The metric then has no row."""
+
+    def of_each(self, scoring: Scoring) -> Array | None:
+        return None if (scores := self.scores(scoring)) is None else np.array(scores)
 
     def score(self, scoring: Scoring) -> Iterator[Row]:
         if (scores := self.scores(scoring)) is not None:
@@ -252,19 +287,21 @@ class JudgeScore(Metric):
             totals = verdicts.select("sample_id", "total").drop_nulls()
             judged = samples.join(totals, on="sample_id", maintain_order="left")
             counted = Scoring(_in_proportion(judged, verdicts))
-            yield next(self._mean.rows(counted)) | {"judge": judge, "chance": 0.0}
+            yield next(replace(self.by_sample, needs=()).rows(counted)) | {"judge": judge, "chance": 0.0}
             yield coverage_row("judge_coverage", judged.height, samples.height) | {"judge": judge}
 
     def test(self, first: Scoring, second: Scoring) -> PairedTest | None:
         before, after = first.having(("total",)), second.having(("total",))
         judged, pairs = before.samples.height, first.samples.height
         # A model's failures have their 0 without the judge, so until it has done most, they are the bulk.
-        test = self._mean.test(before, after) if judged > pairs / 2 else None
+        test = self.by_sample.test(before, after) if judged > pairs / 2 else None
         return test and test.noting(f"{before.samples['judge'][0]} has judged {judged} of the {pairs} pairs.")
 
     @property
-    def _mean(self) -> MeanScore:
-        return MeanScore(self.name, lambda scoring: (scoring.samples["total"] / BEST_TOTAL).to_list())
+    def by_sample(self) -> MeanScore:
+        return MeanScore(
+            self.name, lambda scoring: (scoring.samples["total"] / BEST_TOTAL).to_list(), needs=("total",)
+        )
 
 
 def accuracies(baselines: Baselines) -> list[Metric]:

@@ -27,7 +27,7 @@ def rating_metrics(low: float, high: float) -> list[Metric]:
         correlation("pearson", _if_varied, of_correlation(pearson)),
         correlation("spearman", _rank_terms, of_correlation()),
         correlation("ccc", _moments, of_correlation(concordance), usual_answer=_median),
-        Summed("mae", _distances, of_error, guessing, _median, needs=ANSWERED),
+        Summed("mae", _distances, of_error, guessing, _median, needs=ANSWERED, is_mean=True),
     ]
 
 

@@ -68,6 +68,7 @@ def wheel_metrics(wheels: Wheels | None) -> list[Metric]:
             Estimator(partial(_score, name)),
             usual_answer=_usual_word,
             if_undefined=why,
+            is_mean=name == "recall",
         )
         for name in ("f1", "precision", "recall")
     ]

@@ -58,6 +58,8 @@ class Cell:
     is_bold: bool = False
     style: str = ""
     """Its classes in HTML."""
+    is_folded: bool = False
+    """Whether HTML shows it as a mark that opens."""
 
     def __str__(self) -> str:
         interval = f"({self.interval})" if self.text and self.interval else self.interval
@@ -206,6 +208,8 @@ def to_html(
         is_long = not _is_markup(text) and (len(text) > (_LONG_CELL if index else _LONG_KEY) or "\n" in text)
         classes = " ".join(["long"] * is_long + ["bold"] * cell.is_bold + cell.style.split())
         content = f'<a href="{escape(origin + cell.link)}">{_html(text)}</a>' if cell.link else _html(text)
+        if cell.is_folded and text:
+            content, classes = f'<details class="mark"><summary>† note</summary>{content}</details>', ""
         footnote = f"<sup>{letters[cell.note]}</sup>" if cell.note else ""
         tag, scope = ("th", "row") if row_headers and index < table.keys else ("td", "")
         return f"<{tag}{_attribute('scope', scope)}{_attribute('class', classes)}>{content}{footnote}</{tag}>"

@@ -1,4 +1,4 @@
-"""A DisplayTable as LaTeX for booktabs, which fits an article and compiles with names in any script.
+"""A DisplayTable as LaTeX for booktabs, for one column or two, which compiles with names in any script.
 
 LaTeX cannot split a table by its columns: tabularx lets a wide one overflow, and scaling makes it too small to read.
 So the columns' widths are estimated here, and a table that is too wide or too long continues in further parts.
@@ -15,6 +15,8 @@ from emobench_assets.files.display import Cell, DisplayTable, even_runs, runs
 
 # In ems and lines of \footnotesize. An article has at least 38.9 by 45, at 10, 11 and 12 pt.
 _LINE, _COLUMN_GAP, _PAGE = 38.6, 0.8, 42
+_HALF_LINE = 22.6
+"""One of an article's two columns has at least 22.9."""
 _TEXT_WIDTHS = (30, 24, 20, *range(18, 4, -1))
 """The widths at which wrapping the text columns is tried."""
 _WIDEST_HEADING, _SPACE, _UNICODE_NUMBER = 6.5, 0.4, 4.4
@@ -90,13 +92,22 @@ _Part = Sequence[_Column]
 
 
 def to_latex(table: DisplayTable) -> str:
-    parts = _lay_out(table)
+    """Where it is too wide for one of two columns, it holds a second layout, and the line's width chooses."""
+
+    def lines(line: float) -> tuple[list[str], float]:
+        parts = _lay_out(table, line)
+        found = [text for part in parts for text in _tabulars(table, part, line, fills_line=len(parts) > 1)]
+        return found, max(map(_part_width, parts))
+
+    grid, width = lines(_LINE)
+    if width > _HALF_LINE or any(_width(heading) > _HALF_LINE - 1 for heading in table.headings):
+        grid = [rf"\ifdim\linewidth<{_LINE}em", *lines(_HALF_LINE)[0], r"\else", *grid, r"\fi"]
     notes = [
         *map(_breakable, table.notes),
         *(rf"\textsuperscript{{{letter}}}\,{_breakable(note)}" for note, letter in table.footnotes.items()),
     ]
     body = [
-        *(line for part in parts for line in _tabulars(table, part, fills_line=len(parts) > 1)),
+        *grid,
         r"\raggedright",
         *(rf"{note}\par" for note in notes),
     ]
@@ -104,11 +115,15 @@ def to_latex(table: DisplayTable) -> str:
     return "\n".join([*_OPENING, *(_CHARACTER_MACRO if needs_macro else ()), *body, r"\egroup"])
 
 
-def _lay_out(table: DisplayTable) -> list[_Part]:
+def _part_width(part: _Part) -> float:
+    return sum(column.width for column in part) - _COLUMN_GAP
+
+
+def _lay_out(table: DisplayTable, line: float) -> list[_Part]:
     """The parts, with the texts wrapped at the width that fits the line in the fewest lines."""
     cells, keys = [table.column(index) for index in range(len(table.header))], table.keys
     figures = {
-        index: _figure_column(name, cells[index])
+        index: _figure_column(name, cells[index], is_stacked=line < _LINE)
         for index, name in enumerate(table.header)
         if index >= keys and _holds_figures(cells[index])
     }
@@ -118,12 +133,12 @@ def _lay_out(table: DisplayTable) -> list[_Part]:
             figures.get(index) or _text_column(name, cells[index], limit, table.footnotes)
             for index, name in enumerate(table.header)
         ]
-        room = _LINE + _COLUMN_GAP - sum(column.width for column in columns[:keys])
+        room = line + _COLUMN_GAP - sum(column.width for column in columns[:keys])
         groups = even_runs([column.width for column in columns[keys:]], room)
         return [[*columns[:keys], *columns[keys:][group]] for group in groups]
 
     def cost(parts: list[_Part]) -> tuple[float, int]:
-        excess = max(sum(column.width for column in part) - _COLUMN_GAP - _LINE for part in parts)
+        excess = max(map(_part_width, parts)) - line
         return max(excess, 0), sum(sum(_row_heights(part)) + 2 for part in parts)
 
     return min(map(wrapped_at, _TEXT_WIDTHS), key=cost)
@@ -141,14 +156,14 @@ def _row_heights(part: _Part) -> list[int]:
     return [max(box.lines for box in row) for row in zip(*(column.boxes for column in part), strict=True)]
 
 
-def _tabulars(table: DisplayTable, part: _Part, fills_line: bool) -> Iterator[str]:
+def _tabulars(table: DisplayTable, part: _Part, line: float, fills_line: bool) -> Iterator[str]:
     """The lines of one tabular for each page that the part takes."""
     header, *rows = (
         " & ".join(box.latex for box in row) + r" \\"
         for row in zip(*(column.boxes for column in part), strict=True)
     )
     header_height, *heights = _row_heights(part)
-    headings = {text: _text_box(Cell(text), _LINE - 1) for text in set(table.headings) - {""}}
+    headings = {text: _text_box(Cell(text), line - 1) for text in set(table.headings) - {""}}
     for index in filter(table.starts_group, range(len(rows))):
         heights[index] += headings[table.heading(index)].lines
     repeated_heading = max((box.lines for box in headings.values()), default=0)
@@ -167,16 +182,16 @@ def _tabulars(table: DisplayTable, part: _Part, fills_line: bool) -> Iterator[st
         yield rf"\end{{tabular{'*' * fills_line}}}\par\medskip"
 
 
-def _figure_column(heading: str, cells: Sequence[Cell]) -> _Column:
+def _figure_column(heading: str, cells: Sequence[Cell], is_stacked: bool) -> _Column:
     has_marks = any(cell.mark for cell in cells)
-    boxes = [_figure_box(cell, has_marks) for cell in cells]
+    boxes = [_figure_box(cell, has_marks, is_stacked) for cell in cells]
     longest_word = min(max(map(_width, heading.split()), default=0), _WIDEST_HEADING)
     limit = max(longest_word, *(box.width for box in boxes))
     return _Column("r", [_text_box(Cell(heading), limit, anchor="b", ragged="left"), *boxes])
 
 
-def _figure_box(cell: Cell, has_marks: bool) -> _Box:
-    """The interval is set smaller. In a column with marks, every figure leaves room for one."""
+def _figure_box(cell: Cell, has_marks: bool, is_stacked: bool) -> _Box:
+    """The interval is set smaller, beside or below it. In a column with marks, every figure leaves room for one."""
 
     def signed(text: str) -> _Box:
         latex = re.sub(r"(?<!\S)-(?=\d)", "$-$", _cell_text(text))
@@ -185,13 +200,17 @@ def _figure_box(cell: Cell, has_marks: bool) -> _Box:
     latex, width, _ = signed(cell.text)
     if cell.is_bold:
         latex, width = rf"\textbf{{{latex}}}", width * _BOLD_SCALE
-    if cell.interval:
-        interval = signed(cell.interval)
-        latex += rf" {{\scriptsize({interval.latex})}}"
-        width += _SPACE + _SMALL_SCALE * (interval.width + _width("()"))
     if has_marks:
         latex, width = latex + (_typeset(cell.mark) or r"\phantom{$\uparrow$}"), width + 0.6
-    return _Box(latex, width)
+    if not cell.interval:
+        return _Box(latex, width)
+    interval = signed(cell.interval)
+    small, small_width = rf"{{\scriptsize({interval.latex})}}", _SMALL_SCALE * (interval.width + _width("()"))
+    if is_stacked:
+        return _Box(
+            rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{latex}\\{small}\end{{tabular}}", max(width, small_width), 2
+        )
+    return _Box(f"{latex} {small}", width + _SPACE + small_width)
 
 
 def _text_column(heading: str, cells: Sequence[Cell], limit: float, letters: Mapping[str, str]) -> _Column:
@@ -219,7 +238,7 @@ def _cell_text(text: str) -> str:
     return re.sub(r"\A\(", "{(}", _typeset(text))
 
 
-def _breakable(text: str, limit: float = _LINE / 2) -> str:
+def _breakable(text: str, limit: float = _HALF_LINE / 2) -> str:
     """A word that is wider than `limit` may break at a sign or, failing that, anywhere."""
 
     def pieces(word: str) -> list[str]:

@@ -27,6 +27,7 @@ from emobench_assets.results.label_shares import compare_label_shares
 from emobench_assets.results.pairs import (
     IS_CONTROL,
     SAMPLE,
+    PairTests,
     Replies,
     caveats_of_sides,
     compare_categories,
@@ -88,6 +89,8 @@ class Difference:
     caveats: Sequence[Caveat]
     reads_worse: bool = False
     """Whether the measure leaves out significantly more of B's replies, for want of an answer or probabilities."""
+    beats_others: bool = False
+    """Whether B is significantly better than A, and than each other B."""
 
     @property
     def scale(self) -> Measure | None:
@@ -124,7 +127,11 @@ class Difference:
 
     def as_row(self) -> Row:
         names = [
-            *(field.name for field in fields(self) if field.name not in ("caveats", "reads_worse")),
+            *(
+                field.name
+                for field in fields(self)
+                if field.name not in ("caveats", "reads_worse", "beats_others")
+            ),
             "note",
             "verdict",
         ]
@@ -371,7 +378,10 @@ def compare_replies(
             " cannot be compared. Run them on the same data; `emobench status` shows what each has."
         )
     return [
-        [*scores, *labels] for scores, labels in zip(_corrected(tested), _corrected(of_labels), strict=True)
+        [*scores, *labels]
+        for scores, labels in zip(
+            _with_leaders(tested, PairTests(replies, datasets, bert=bert)), _corrected(of_labels), strict=True
+        )
     ]
 
 
@@ -383,6 +393,29 @@ def _given(replies: _Replies, dataset: str) -> Iterator[str | None]:
         if id_.subject == dataset
         for each in side.scored["predicted"].unique()
     )
+
+
+def _with_leaders(tested: Sequence[Sequence[_Tested]], tests: PairTests) -> list[list[Difference]]:
+    """To be ahead of all, the best has to pass each test, so those against the other Bs need no correction."""
+    columns = grouped((item for items in tested for item in items), lambda item: item[:3])
+
+    def leads(item: _Tested, row: Difference) -> bool:
+        if not (row.significant and (scale := row.scale) and scale.merit(row.diff) > 0):
+            return False
+        others = [other for other in columns[item[:3]] if other is not item]
+        part = (
+            (AVERAGE if item.subject == "Average" else item.subject.lower())
+            if item.scope == "dimension"
+            else ""
+        )
+        return all(scale.merit(other.test.second - item.test.second) < 0 for other in others) and all(
+            tests.p_of_lead(item.b, other.b, item.measure, part) <= ALPHA for other in others
+        )
+
+    return [
+        [replace(row, beats_others=leads(item, row)) for item, row in zip(items, rows, strict=True)]
+        for items, rows in zip(tested, _corrected(tested), strict=True)
+    ]
 
 
 def _corrected(tested: Sequence[Sequence[_Tested]]) -> list[list[Difference]]:

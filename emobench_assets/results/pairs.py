@@ -9,13 +9,15 @@ import numpy as np
 import polars as pl
 
 from emobench_assets.datasets import metrics
-from emobench_assets.datasets.datasets import Dataset
+from emobench_assets.datasets.datasets import Dataset, Datasets
+from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE, aggregate
+from emobench_assets.datasets.measures import measure_of
 from emobench_assets.datasets.predictions import every_reply
 from emobench_assets.datasets.schema import FOR_METRICS
 from emobench_assets.llm.status import OK, OUR_FAILURES
 from emobench_assets.questionnaires.situations import CONTROL, PLACEBO
 from emobench_assets.results.records import EvaluationId
-from emobench_assets.stats.paired import PairedTest, compare_changes, compare_samples
+from emobench_assets.stats.paired import PairedTest, compare_changes, compare_samples, mean_test
 from emobench_assets.stats.significance import holm
 from emobench_assets.store.table import (
     NOTE,
@@ -181,6 +183,13 @@ def pair_samples(dataset: Dataset, first: Replies, second: Replies) -> pl.DataFr
     return metrics.with_groups(dataset, pairs.sort("sample_id"))
 
 
+def sides_of(
+    pairs: pl.DataFrame, bert: metrics.TextScorer | None = None
+) -> tuple[metrics.Scoring, metrics.Scoring]:
+    others = {name.removesuffix("_2"): name for name in pairs.columns if name.endswith("_2")}
+    return metrics.Scoring(pairs, bert=bert), metrics.Scoring(pairs.with_columns(**others), bert=bert)
+
+
 def compare_metrics(
     dataset: Dataset, pairs: pl.DataFrame, *names: str, bert: metrics.TextScorer | None = None
 ) -> dict[str, PairedTest]:
@@ -190,9 +199,46 @@ def compare_metrics(
     is_one_model = pairs["model"][0] == pairs["model_2"][0]
     note = note_of(paired_clip_caveats(pairs["sent"], pairs["sent_2"])) if is_one_model else None
     chosen = (each for each in dataset.task.metrics if (each.name in names if names else each.is_in_drift))
-    others = {name.removesuffix("_2"): name for name in pairs.columns if name.endswith("_2")}
-    sides = metrics.Scoring(pairs, bert=bert), metrics.Scoring(pairs.with_columns(**others), bert=bert)
+    sides = sides_of(pairs, bert)
     return {metric.name: test.noting(note) for metric in chosen if (test := metric.compare(*sides))}
+
+
+@dataclass(frozen=True)
+class PairTests:
+    """Tests between any two of some evaluations, each made once."""
+
+    replies: Mapping[EvaluationId, Replies]
+    datasets: Datasets
+    judge: str | None = None
+    """Whose scores count, unless the replies hold only one judge's."""
+    bert: metrics.TextScorer | None = None
+    _made: dict[tuple[EvaluationId, EvaluationId, str], PairedTest | None] = field(default_factory=dict)
+
+    def p_of_lead(self, best: EvaluationId, other: EvaluationId, metric: str = "", part: str = "") -> float:
+        """In a dataset's `metric`, or in a `part` of EmoBench-M's leaderboard. It is 1 where there is no lead."""
+        if part:
+            found = {
+                dataset.code.lower(): self._test(
+                    best._replace(subject=name),
+                    other._replace(subject=name),
+                    metrics.headline_metric(dataset),
+                )
+                for name, dataset in self.datasets.items()
+                if dataset.dimension and part in (AVERAGE, dataset.dimension.lower())
+            }
+            test = aggregate({code: each for code, each in found.items() if each}, mean_test).get(part)
+        else:
+            test = self._test(best, other, metric)
+        return test.p if test and test.p is not None and measure_of(metric).merit(test.diff) < 0 else 1.0
+
+    def _test(self, a: EvaluationId, b: EvaluationId, metric: str) -> PairedTest | None:
+        if (a, b, metric) not in self._made and a in self.replies and b in self.replies:
+            dataset, sides = self.datasets[a.subject], [self.replies[a], self.replies[b]]
+            pairs = pair_samples(
+                dataset, *(side.judged_by(self.judge) if self.judge else side for side in sides)
+            )
+            self._made[a, b, metric] = compare_metrics(dataset, pairs, metric, bert=self.bert).get(metric)
+        return self._made.get((a, b, metric))
 
 
 def compare_failures(pairs: pl.DataFrame) -> PairedTest:

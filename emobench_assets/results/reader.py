@@ -1,9 +1,9 @@
 """The one reader of the snapshot's results."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
-from typing import Self
+from functools import cached_property, lru_cache
+from typing import Any, Self, TypeVar
 
 import duckdb
 import polars as pl
@@ -26,18 +26,36 @@ _SUBJECT_COLUMNS = {
 }
 """In the other tables it is `dataset`."""
 
+T = TypeVar("T")
+
+
+@lru_cache(maxsize=1)
+def _memory(snapshot_identity: str) -> Callable[[Hashable], list[Any]]:
+    """For each of the last keys, a list to keep one value in."""
+    return lru_cache(maxsize=64)(lambda key: [])
+
 
 class Results:
     """One state of the snapshot: a run that ends meanwhile changes nothing that is read here."""
 
-    def __init__(self, home: Home, datasets: Datasets, db: duckdb.DuckDBPyConnection) -> None:
-        self.home, self.datasets, self.db = home, datasets, db
+    def __init__(self, home: Home, datasets: Datasets, db: duckdb.DuckDBPyConnection, identity: str) -> None:
+        self.home, self.datasets, self.db, self._identity = home, datasets, db, identity
 
     @classmethod
     @contextmanager
     def open(cls, home: Home) -> Iterator[Self]:
+        # Taken first: if the snapshot is replaced meanwhile, what is remembered under this is never asked for again.
+        identity = f"{home.snapshot} {home.snapshot_identity()}"
         with snapshot.connect(home) as db:
-            yield cls(home, known_datasets(home), db)
+            yield cls(home, known_datasets(home), db, identity)
+
+    def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
+        """What `work` gives, kept for later readers of the same snapshot, such as the viewer's next page."""
+        kept = _memory(self._identity)(key)
+        if not kept:
+            kept.append(work())
+        found: T = kept[0]
+        return found
 
     @cached_property
     def evaluations(self) -> dict[EvaluationId, Evaluation]:

@@ -1,4 +1,4 @@
-"""The report's charts, drawn by Vega-Lite as SVG that needs no script: intervals, matrices, calibration and rounds."""
+"""The report's charts, drawn by Vega-Lite as SVG that needs no script: intervals, matrices and curves."""
 
 import math
 import re
@@ -195,6 +195,8 @@ class Intervals:
     lines: Sequence[Line]
     columns: Sequence[Column]
     width: int = PANEL
+    has_figures: bool = False
+    """Whether each line's last point in the first column is also written out."""
 
     @property
     def symbols(self) -> set[Symbol]:
@@ -235,8 +237,21 @@ class Intervals:
             )
             for kind, style in _text_styles(label_width, self.width).items()
         ]
-        width = (self.width - label_width - 14) // len(self.columns) - _GAP
+        width = (self.width - label_width - 14 - 50 * self.has_figures) // len(self.columns) - _GAP
         columns = [self._column(column, middles, width, height) for column in self.columns]
+        if self.has_figures:
+            first, figures = (
+                self.columns[0],
+                [line.points[self.columns[0].title][-1].figure for line in self.lines],
+            )
+            form = ".1f" if first.domain[1] - first.domain[0] > 3 or first.domain[1] > 10 else ".3f"
+            rows = [
+                {"text": format(each.value, form), "y": y}
+                for each, y in zip(figures, middles, strict=True)
+                if each
+            ]
+            written = _texts(rows, {"align": "right", "x": 30, "fontWeight": "bold"}, y=_pixels("y"))
+            columns.append({"layer": [written], "width": 34, "height": height})
         return {
             "hconcat": [{"layer": labels, "width": label_width, "height": height}, *columns],
             "spacing": _GAP,
@@ -252,8 +267,8 @@ class Intervals:
                 texts.append({"kind": "group", "text": wrapped(group, 56, 1)[0], "y": top + 6})
                 top += _TEXT_LINE + 9
             kind, room = ("measured", 0.92 * label_width) if line.stands_out else ("label", label_width)
-            parts = [(kind, part) for part in _fitted(line.label, room, 3)]
-            parts += [("detail", part) for part in _fitted(line.detail, 1.1 * label_width, 4) if part]
+            parts = [(kind, part) for part in _within(line.label, room, 3)]
+            parts += [("detail", part) for part in _within(line.detail, 1.1 * label_width, 4) if part]
             texts += [
                 {"kind": kind, "text": text, "y": top + 3 + _TEXT_LINE * number}
                 for number, (kind, text) in enumerate(parts)
@@ -304,7 +319,14 @@ def span(values: Iterable[float | None]) -> tuple[float, float]:
     return min(known) - margin, max(known) + margin
 
 
-def _fitted(text: str, pixels: float, lines: int) -> list[str]:
+def fitted(values: Iterable[float | None]) -> tuple[float, float]:
+    """A domain that holds every value and little else."""
+    known = [value for value in values if value is not None] or [0.0]
+    margin = 0.05 * (max(known) - min(known)) or 1.0
+    return min(known) - margin, max(known) + margin
+
+
+def _within(text: str, pixels: float, lines: int) -> list[str]:
     """Vega cuts off the end of a line that is too wide, so lines with wide letters are made shorter."""
 
     def width(line: str) -> float:
@@ -506,6 +528,68 @@ class Rounds:
             _texts(names, slanted, x=x("at")),
         ]
         return {"layer": layers, "width": PANEL - 60, "height": _HEIGHT}
+
+
+BEST = Symbol("diamond", "diamond", ORANGE, size=110)
+CURVE_KEY = {
+    BEST: "the best step",
+    DOT: "level with the best",
+    RING: "clearly behind",
+    UNTESTED: "too few samples",
+}
+
+
+@dataclass(frozen=True)
+class Training:
+    """One measure over a model's steps. Without a `best`, all are drawn alike."""
+
+    figures: Mapping[int, Figure]
+    title: str
+    best: int | None
+    level: Collection[int]
+    unranked: Collection[int]
+
+    @property
+    def symbols(self) -> set[Symbol]:
+        return set() if self.best is None else set(map(self._symbol, self.figures))
+
+    def _symbol(self, step: int) -> Symbol:
+        if step == self.best or step in self.unranked:
+            return BEST if step == self.best else UNTESTED
+        return DOT if step in self.level or self.best is None else RING
+
+    def chart(self) -> Spec:
+        def channel(values: Iterable[float | None], **axis: object) -> Callable[[str], Spec]:
+            scale = {"domain": list(fitted(values)), "nice": False, "zero": False}
+            return partial(_number, scale=scale, axis={"tickCount": 5, **axis})
+
+        x = channel(self.figures, title="step", format=",d", tickMinStep=1, labelOverlap=True)
+        y = channel(
+            (end for figure in self.figures.values() for end in figure), title=wrapped(self.title, 30)
+        )
+        points = [
+            figure._asdict() | self._symbol(step).mark | {"step": step}
+            for step, figure in self.figures.items()
+        ]
+        joined = [point for point in points if point["step"] not in self.unranked]
+        layers = [
+            _layer(
+                joined,
+                {"type": "line", "color": BLUE, "strokeWidth": 1.5, "opacity": 0.45},
+                x=x("step"),
+                y=y("value"),
+            ),
+            _rules(
+                points,
+                {"strokeWidth": 1.5},
+                x=x("step"),
+                y=y("low"),
+                y2={"field": "high"},
+                stroke=_style("colour"),
+            ),
+            _symbols(points, x("step"), y("value")),
+        ]
+        return {"layer": layers, "width": PANEL - 60, "height": PANEL - 170}
 
 
 _KEY_LINE, _PIXELS_A_KEY_LETTER, _MARGIN = 17, 5.4, 12

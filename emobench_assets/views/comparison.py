@@ -18,6 +18,7 @@ from emobench_assets.views.wording import (
     figure_cell,
     interval,
     joined,
+    metric_title,
     number,
     p_phrase,
     p_value,
@@ -170,7 +171,9 @@ class TwoSides:
             for row in differences
         ]
         sizes = dict.fromkeys(
-            f"{row.subject} {row.pairs:,}" for row in differences if row.scope != "dimension"
+            f"{_usual(row.subject, self.datasets)} {row.pairs:,}"
+            for row in differences
+            if row.scope != "dimension"
         )
         note = [
             *(f"{name}." for name in self._whole_names()),
@@ -235,15 +238,18 @@ class _Column:
         return [self.first.a, *(difference.b if difference else None for difference in self.differences[1:])]
 
     def cell(self, row: int) -> Cell:
-        """The best score is bold. A change of feeling has no best."""
-        value, difference, scale = self.values[row], self.differences[row], self.first.scale
-        best = max((value for value in self.values if value is not None), key=scale.merit) if scale else None
+        """Bold only if it is clearly ahead of all others. The interval is of the difference from the base."""
+        value, difference, form = self.values[row], self.differences[row], _form(self.first)
+        form = ".1f" if self.first.scope == "category" else form
         return Cell(
-            number(value, "+.1f" if self.first.scope == "category" else _form(self.first)),
+            number(value, "+" * (self.first.scope == "category") + form),
+            interval=interval(difference.figure if difference else None, f"+{form}"),
             mark=(_HIGHER if difference.diff > 0 else _LOWER)
             if difference and difference.significant
             else "",
-            is_bold=best is not None and value is not None and round(value - best, 9) == 0,
+            is_bold=difference.beats_others
+            if difference
+            else row == 0 and all(each.is_worse for each in self.differences if each),
         )
 
 
@@ -282,18 +288,13 @@ class SeveralModels:
             [name, *(column.cell(row) for column in self._columns)] for row, name in enumerate(self.names)
         ]
         titles = [column.title for column in self._columns]
+        if format in ("latex", "markdown"):
+            titles = [_usually_named(column, self.datasets) for column in self._columns]
         if format != "latex":
             notes = [joined(self._settings()), *self._caveats()] if format == "markdown" else []
             return DisplayTable.of(["model", *titles], rows, notes)
-        codes = {title: self.datasets[title].code if title in self.datasets else title for title in titles}
-        spelled = "; ".join(f"{code}: {title}" for title, code in codes.items() if code != title)
-        caption = [
-            *self._legend(),
-            *([f"{spelled}."] if spelled else []),
-            *self._settings(),
-            *self._caveats(),
-        ]
-        return DisplayTable.of(["Model", *codes.values()], rows, [" ".join(caption)])
+        caption = [*self._legend(), *self._settings(), *self._caveats()]
+        return DisplayTable.of(["Model", *titles], rows, [" ".join(caption)])
 
     def conclusion(self) -> list[str]:
         return [*self._legend(), *self.warnings()]
@@ -331,9 +332,14 @@ class SeveralModels:
             f"{_HIGHER} and {_LOWER} mark a figure that is clearly above or below that of {self.names[0]}: p ≤ 0.05,"
             f" after Holm's correction over {count(tests['tests'], 'paired t-test')}{apart}."
         )
+        yield f"In brackets is the 95% interval of the difference from {self.names[0]}."
+        if any(column.cell(row).is_bold for column in self._columns for row in range(len(self.names))):
+            yield "A figure in bold is clearly better than all others of its column."
         yield from _scales(firsts)
         sizes = dict.fromkeys(
-            f"{first.subject} {first.pairs:,}" for first in firsts if first.scope != "dimension"
+            f"{_usual(first.subject, self.datasets)} {first.pairs:,}"
+            for first in firsts
+            if first.scope != "dimension"
         )
         yield f"A column counts only the samples or situations that all its models answered: {', '.join(sizes)}."
         if any(first.edition == STARTER for first in firsts):
@@ -393,6 +399,31 @@ class SeveralModels:
             by_row = [found[key].get(row) for row in range(len(self.names))]
             columns.append(_Column(title, first, by_row))
         return columns
+
+
+def _usually_named(column: _Column, datasets: Datasets) -> str:
+    subject = column.first.subject
+    return (
+        column.title
+        if column.first.scope == "dimension"
+        else column.title.replace(subject, _usual(subject, datasets), 1)
+    )
+
+
+def _usual(subject: str, datasets: Datasets) -> str:
+    return datasets[subject].title if subject in datasets else subject
+
+
+def difference_sentence(row: Difference, letter: str) -> str:
+    """Of one side against A."""
+    form = _form(row)
+    what = {"category": f"change in {row.measure}", "label": f"share of “{row.measure}”"}.get(row.scope)
+    verdict = row.verdict.replace("B", letter) + _merit(row)
+    figures = f"{letter} - A is {figure_cell(row.figure, '+' + form)} in {what or metric_title(row.measure)}"
+    pairs = count(row.pairs, "situation" if row.scope == "category" else "sample")
+    test = "" if row.p is None else f", {p_phrase(row.p)}"
+    missed = f" A difference under {size} could have been missed." if (size := _detectable(row)) else ""
+    return f"{verdict[0].upper()}{verdict[1:]}: {figures}{test}, on the {pairs} that both have.{missed}"
 
 
 def present(

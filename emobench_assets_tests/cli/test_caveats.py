@@ -72,7 +72,7 @@ def test_mixed_versions_are_marked_everywhere(user, lab, server):
     for preview in (shown("metrics")[f"MOSI|{MODEL}"], shown("leaderboard")[None]):
         assert "Mixes model versions" in preview["preview"]
     page = (user.home / "report.html").read_text()
-    assert f"on MOSI: {note}" in page and "see Caveats) scores" in page
+    assert f"on MOSI: {note}" in page and "† scores" in page
 
 
 def test_a_mixture_across_datasets_or_in_a_questionnaire_is_marked(lab, server):

@@ -73,8 +73,8 @@ def test_the_table_says_its_direction_and_verdict(run):
     assert status == 0
     assert f"B: {ODD} (round initial, variant shuffled and text, edition custom)" in out
     assert "B - A" in out
-    (meld,) = (line for line in out.splitlines() if line.startswith("MPDER"))
-    assert meld.split()[2:5] == ["40.0%", "43.0%", "+3.0"]
+    (meld,) = (line for line in out.splitlines() if line.startswith("MELD"))
+    assert meld.split()[1:4] == ["40.0%", "43.0%", "+3.0"]
     assert meld.endswith("no clear difference")
     assert f"{ODD} is lower than base on PANAS Negative by 12.00 points." in out
     assert "detectable" in out and "detectable" not in run("base", "base@old")[1]
@@ -111,7 +111,7 @@ def test_other_formats_keep_stdout_for_the_table(run):
     assert all(line.startswith("|") for line in grid.splitlines())
     assert sides.startswith("A: base (round initial, variant text, edition custom). B: base@old (")
     _, out, err = run(*words, "latex")
-    assert "tabular" in out and re.search(r"base@old is higher than base on MPDER.* by 30.0 points", err)
+    assert "tabular" in out and re.search(r"base@old is higher than base on MELD by 30.0 points", err)
 
 
 @pytest.mark.parametrize("name", ["m", "meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8"])
@@ -121,7 +121,10 @@ def test_a_paper_gets_one_table_that_names_both_and_the_test(filled_home, name):
         renamed = with_texts(comparisons, lambda text: {"base": f"{name}1", ODD: f"{name}2"}.get(text, text))
         table = present([], renamed, results.datasets).table("latex")
     assert table.header[1:3] == (f"A: {name}1", f"B: {name}2")
-    assert to_latex(table).count(r"\toprule") == 1 and "two-sided paired t-test" in table.notes[0]
+    assert (
+        to_latex(table).rpartition("\n\\else\n")[2].count(r"\toprule") == 1
+        and "two-sided paired t-test" in table.notes[0]
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from emobench_assets.cli.shared.hints import hint, price_advice, print_next
 from emobench_assets.cli.shared.next_step import step_after
 from emobench_assets.cli.shared.output import display, print_lines
 from emobench_assets.files.display import Cell, DisplayTable, count
+from emobench_assets.results.curves import curves_of
 from emobench_assets.results.health import health_warnings
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import (
@@ -26,6 +27,8 @@ from emobench_assets.runs.worklists import Worklist, bought_in, in_batches, reus
 from emobench_assets.store.home import Home
 from emobench_assets.store.journal_entries import JUDGE, MODEL
 from emobench_assets.store.table import STARTER, STARTER_NOTE
+from emobench_assets.study.selection import step_of
+from emobench_assets.views.curves import curve_clause
 from emobench_assets.views.wording import (
     dollars,
     interval,
@@ -108,6 +111,10 @@ def print_results(workspace: Workspace, evaluations: Sequence[EvaluationId]) -> 
             if robustness := results.read(Robustness, ids):
                 print_lines(["", *(f"{row.id.subject}: {robustness_sentence(row)}" for row in robustness)])
             _print_questionnaires(results, ids)
+            if step_of(run.round) is not None and (curves := curves_of(results, ids)):
+                print_lines(
+                    ["", *(f"On {curve.id.subject} so far, {curve_clause(curve)}." for curve in curves)]
+                )
             if run.edition == STARTER:
                 print(STARTER_NOTE)
         # Where both go to one pipe, the scores must still come first.

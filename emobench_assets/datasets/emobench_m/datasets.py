@@ -1,6 +1,7 @@
 """EmoBench-M's 13 datasets, with their labels and the other words for those."""
 
 import re
+from dataclasses import replace
 from itertools import product
 
 from emobench_assets.datasets.datasets import Dataset
@@ -75,8 +76,19 @@ _DIALOGUE = r"(?:^|[/_])(dia_?\d+)_utt_?\d+\.\w+$"
 _YOUTUBE_VIDEO = r"(?:^|/)([\w-]{11})(?:/|_|\$_\$)\d+\.\w+$"
 _SOURCE_VIDEO = r"(?:^|/)([a-z]+\d*_\d{4})(?:/|_|\$_\$)\d+\.\w+$"
 
+_USUAL_NAMES = {
+    **{
+        "RAVDSS_song": "RAVDESS song",
+        "RAVDSS_speech": "RAVDESS speech",
+        "MOSI": "CMU-MOSI",
+        "MOSEI": "CMU-MOSEI",
+    },
+    **{"FGMSA": "FMSA-SC", "mer2023": "MER2023", "ch-simsv2s": "CH-SIMS v2", "SIMS": "CH-SIMS"},
+    **{"funny": "UR-FUNNY", "MUSTARD": "MUStARD", "smile": "SMILE"},
+}
+
 DATASETS = {
-    dataset.name: dataset
+    dataset.name: replace(dataset, usual_name=_USUAL_NAMES.get(dataset.name, ""))
     for dataset in (
         Dataset("RAVDSS_song", "SOER", "FER", _SONG, 500, _ACTOR),
         Dataset("RAVDSS_speech", "SPER", "FER", _SPEECH, 500, _ACTOR),

@@ -47,7 +47,7 @@ class Intensities(Task):
 
         shared = each_pair(item_score), Estimator(low=_LOWEST), guessing
         return (
-            Summed("eq_bench", *shared),
+            Summed("eq_bench", *shared, is_mean=True),
             Summed("eq_bench_answered", *shared, needs=ANSWERED, is_in_drift=False),
         )
 

@@ -66,7 +66,13 @@ class LabelSet(Choice):
         return (
             LabelScore("macro_f1", labelling, macro, "f1_score"),
             LabelScore("micro_f1", labelling, micro, "f1_score"),
-            Summed("jaccard", _jaccard, chance=partial(self._guessing, None), usual_answer=commonest_answer),
+            Summed(
+                "jaccard",
+                _jaccard,
+                chance=partial(self._guessing, None),
+                usual_answer=commonest_answer,
+                is_mean=True,
+            ),
             Accuracy("accuracy", self._exact_baselines, self.if_unread),
         )
 

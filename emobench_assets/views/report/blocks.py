@@ -43,6 +43,10 @@ class Chart:
         return {symbol: meaning for symbol, meaning in self.key.items() if symbol in drawn}
 
     @property
+    def caveats(self) -> list[str]:
+        return list(dict.fromkeys(caveat for panel in self.panels for caveat in panel.caveats))
+
+    @property
     def plots(self) -> list[Plot]:
         return [*(panel.plot for panel in self.panels), *([self.wide] if self.wide else [])]
 
@@ -112,9 +116,23 @@ class Table:
             short_form=self.short_form and self.short_form.without_terms(distinctions),
         )
 
+    def with_titles(self, titles: Mapping[str, str]) -> Self:
+        """With each dataset under its usual name."""
+
+        def named(column: str, cell: str | Cell) -> str | Cell:
+            return titles.get(cell, cell) if column.startswith("Dataset") and isinstance(cell, str) else cell
+
+        rows = [{column: named(column, cell) for column, cell in row.items()} for row in self.rows]
+        return replace(self, rows=rows, short_form=self.short_form and self.short_form.with_titles(titles))
+
     def whole(self) -> DisplayTable:
         header = self.header
         return DisplayTable.of(header, ([row.get(name) for name in header] for row in self.rows), [self.note])
+
+    def for_screen(self) -> DisplayTable:
+        """With each note folded into a mark."""
+        folded = (row | {"Note": Cell(_text(row, "Note"), is_folded=True)} for row in map(dict, self.rows))
+        return replace(self, rows=list(folded)).whole()
 
     def for_paper(self, is_short: bool = False) -> DisplayTable:
         """What all rows share is said once below, and notes and long texts become footnotes.
@@ -141,18 +159,18 @@ class Table:
         def cell(row: Cells, name: str) -> Cell:
             if name == keys[0]:
                 is_measured = has_published and row["Source"] == "measured"
-                return Cell(text(row, name), note=_text(row, "Note"), is_bold=is_measured)
+                return Cell(text(row, name) + "*" * is_measured, note=_text(row, "Note"))
             if len(text(row, name)) > _LONGEST_PAPER_CELL:
                 return Cell("see note", note=text(row, name))
             plain = Cell(text(row, name)) if name == "Model" else replace(Cell.of(row.get(name)), link="")
             return replace(plain, interval="") if is_short and name in self.bare else plain
 
         groups = grouped(self.rows, lambda row: joined((text(row, name) for name in self.heading), ": "))
-        bold = "Models in bold were measured here; the others are published." if has_published else ""
+        starred = "Models with * were measured here; the others are published." if has_published else ""
         return DisplayTable(
             columns,
             [[cell(row, name) for name in columns] for rows in groups.values() for row in rows],
-            [joined([self.note, bold, *models.sentences()])],
+            [joined([self.note, starred, *models.sentences()])],
             len(keys),
             [heading for heading, rows in groups.items() for _ in rows],
         )

@@ -1,7 +1,7 @@
 """The results that the report shows, and what it calls them."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,8 +18,10 @@ from emobench_assets.results.choice import (
     find_metric,
     latest,
     latest_full,
+    score_metrics,
     without_starter,
 )
+from emobench_assets.results.curves import Curve, curves_of
 from emobench_assets.results.drift import against_first_round, may_drift
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import (
@@ -47,6 +49,8 @@ from emobench_assets.results.records import (
     Verdict,
     grouped,
 )
+from emobench_assets.results.slicing import Slicer, Slices
+from emobench_assets.results.standings import Standing
 from emobench_assets.sharing.privacy import StandIns
 from emobench_assets.store.home import Home
 from emobench_assets.store.table import STARTER
@@ -55,7 +59,8 @@ from emobench_assets.views.report.blocks import left_out
 from emobench_assets.views.viewer_links import viewer_origin
 from emobench_assets.views.wording import joined, subject_heading
 
-SEE_CAVEATS = "see Caveats"
+MARK = "†"
+"""Follows the name of a result that has caveats."""
 
 _SITUATIONS = f"""
     SELECT side, count(DISTINCT situation_id) FILTER (status NOT IN {OUR_FAILURES}),
@@ -200,6 +205,10 @@ class ReportData:
     progress: Mapping[EvaluationId, Progress]
     """Of every dataset with a reply in a row of the leaderboard, also one that a later round has replaced."""
     leaderboard: Sequence[Ranked]
+    standings: Sequence[Standing]
+    """For each ranking of the leaderboard, and for each dataset and edition."""
+    standouts: Sequence[Slices]
+    curves: Sequence[Curve]
     metrics: Sequence[Metric]
     slices: Sequence[Slice]
     confusion: Sequence[Confusion]
@@ -245,6 +254,18 @@ class ReportData:
         later = (each for each in self.evaluations if each.round_started_at >= began[each.id.across_rounds])
         return sorted(later, key=_page_order)
 
+    @cached_property
+    def main_standing(self) -> Standing | None:
+        """EmoBench-M's average where models can be ranked by it, and else the dataset that most have answered."""
+        averages = [each for each in self.standings if not each.best.subject and not self.metric]
+        chosen = [
+            each
+            for each in self.standings
+            if each.best.subject and each.metric == (self.metric or each.metric)
+        ]
+        rivals = [each for each in averages if len(each.ranked) > 1] or [*averages, *chosen]
+        return max(rivals, key=lambda each: len(each.ranked), default=None)
+
     def note_on(self, id_: EvaluationId) -> str:
         return note_of(self.caveats.get(id_, ())) or ""
 
@@ -258,8 +279,11 @@ class ReportData:
         return notes
 
     def name(self, id_: EvaluationId, always: str = "", is_marked: bool = True) -> str:
-        detail = self.detail(id_, always, is_marked)
-        return f"{id_.model} ({detail})" if detail else id_.model
+        detail = self.detail(id_, always, is_marked=False)
+        return (f"{id_.model} ({detail})" if detail else id_.model) + self.mark(id_) * is_marked
+
+    def mark(self, id_: EvaluationId) -> str:
+        return MARK if self.note_on(id_) else ""
 
     def detail(self, id_: EvaluationId, always: str = "", is_marked: bool = True) -> str:
         """What tells this result from the model's others, if it has any; and the field `always` in any case."""
@@ -268,18 +292,24 @@ class ReportData:
             for field, word in (("variant", ""), ("round", "round "), ("edition", "edition "))
             if getattr(id_, field) and (field == always or self._has_several(id_, field))
         )
-        return joined([*parts, SEE_CAVEATS if is_marked and self.note_on(id_) else ""], ", ")
+        return joined([joined(parts, ", "), self.mark(id_) * is_marked])
 
     def subtitle(self, id_: EvaluationId) -> str:
         """The line under a model's name on a panel of its own."""
         round_ = f"round {id_.round}" if self._has_several(id_, "round") else ""
-        return joined([id_.variant, round_, f"{id_.edition} data", self.note_on(id_) and SEE_CAVEATS], " · ")
+        return joined([joined([id_.variant, round_, f"{id_.edition} data"], " · "), self.mark(id_)])
 
     def newest_first(self, records: Iterable[R]) -> list[list[R]]:
-        """The records of each model, round, variant and edition."""
-        age = {each.id.across_subjects: index for index, each in enumerate(self.evaluations)}
+        """The records of each model, round, variant and edition. Trial runs come after the others."""
+        whole = {
+            each.id.across_subjects for each in self.evaluations if each.answered >= NEARLY_ALL * each.planned
+        }
+        age = {
+            each.id.across_subjects: (each.id.across_subjects not in whole, -index)
+            for index, each in enumerate(self.evaluations)
+        }
         groups = grouped(records, lambda record: record.id.across_subjects)
-        return [groups[id_] for id_ in sorted(groups, key=lambda id_: -age[id_])]
+        return [groups[id_] for id_ in sorted(groups, key=age.__getitem__)]
 
     def newest(self, records: Iterable[R], most: int) -> tuple[list[list[R]], str]:
         """The first groups of `newest_first` in order of name, and a sentence on those left out."""
@@ -302,7 +332,7 @@ def read_report(
     with Results.open(home) as results:
         _require(results.evaluations, models, round_)
         metric = find_metric(metric, results.metric_names, "The home's results have")
-        data = StandIns.of_tables(results.db).hide(_read(results, models, round_))
+        data = StandIns.of_tables(results.db).hide(_read(results, models, round_, metric))
         return replace(data, datasets=results.datasets, viewer_origin=viewer_origin(home), metric=metric)
 
 
@@ -317,7 +347,7 @@ def _require(ids: Collection[EvaluationId], models: Sequence[str], round_: str |
         require_name(round_, rounds, f'The home has no results in a round "{round_}".')
 
 
-def _read(results: Results, models: Sequence[str], round_: str | None) -> ReportData:
+def _read(results: Results, models: Sequence[str], round_: str | None, metric: str | None) -> ReportData:
     every = [each for each in results.evaluations.values() if not each.robustness_only]
     of_models = [each for each in every if not models or each.id.model in models]
     in_round = [each for each in of_models if round_ in (None, each.id.round)]
@@ -347,7 +377,9 @@ def _read(results: Results, models: Sequence[str], round_: str | None) -> Report
         results.read(Ablation, included_ids), lambda row: (row.id.across_rounds, row.base_variant)
     )
     robustness = grouped(results.read(Robustness, included_ids), lambda row: row.id.across_rounds)
-    leaderboard = [row for row in results.read(Ranked) if row.is_published or row.id in runs]
+    leaderboard = _leaderboard(results.read(Ranked), runs, included)
+    runs |= {row.id for row in leaderboard}
+    of_datasets = _standings(results, shown_ids, metric)
     alignment = [row for row in results.read(Alignment) if row.is_published or row.id in shown_ids]
     drift = results.read(Drift, included_ids)
     has_starter = any(id_.edition == STARTER for id_ in included_ids)
@@ -370,6 +402,13 @@ def _read(results: Results, models: Sequence[str], round_: str | None) -> Report
         | {row.id: row.caveats for row in leaderboard if not row.is_published and not has_starter},
         progress=_progress(results, [id_ for id_ in results.evaluations if id_.across_subjects in runs]),
         leaderboard=sorted(leaderboard, key=lambda row: (_descending(row.scores.get(AVERAGE)), row.id)),
+        standings=[*_average_standings(results, leaderboard), *of_datasets],
+        standouts=[
+            Slicer(results, ids).standouts()
+            for standing in of_datasets
+            for ids in dict.fromkeys([(standing.best,), tuple(standing.ranked[1::-1])])
+        ],
+        curves=curves_of(results, shown_ids, metric) if round_ is None else [],
         metrics=of_shown(Metric),
         slices=sorted(of_shown(Slice), key=lambda row: (row.id, row.field, row.value is None, row.label)),
         confusion=of_shown(Confusion),
@@ -417,6 +456,47 @@ def _read(results: Results, models: Sequence[str], round_: str | None) -> Report
             key=lambda row: (row.benchmark, row.id),
         ),
     )
+
+
+def _leaderboard(
+    rows: Sequence[Ranked], runs: Collection[EvaluationId], included: Sequence[Evaluation]
+) -> list[Ranked]:
+    """The published rows and those of these runs. A model whose round is incomplete keeps its last complete one."""
+    began = {each.id.across_subjects: each for each in included}
+    complete = grouped(
+        (row for row in rows if row.ranking and row.id in began), lambda row: row.id.across_rounds
+    )
+    kept = {
+        latest(began[row.id] for row in of_model).id.across_subjects
+        for of_model in complete.values()
+        if not any(row.id in runs for row in of_model)
+    }
+    return [row for row in rows if row.is_published or row.id in runs or row.id in kept]
+
+
+def _average_standings(results: Results, leaderboard: Sequence[Ranked]) -> Iterator[Standing]:
+    measured = [row for row in leaderboard if not row.is_published and AVERAGE in row.scores]
+    for (edition, _), rows in grouped(
+        (row for row in measured if row.ranking), lambda row: (row.id.edition, row.ranking)
+    ).items():
+        ranked = {row.id.across_rounds for row in rows}
+        others = (row.id for row in measured if not row.ranking and row.id.edition == edition)
+        yield Standing.of_averages(results, rows, [id_ for id_ in others if id_.across_rounds not in ranked])
+
+
+def _standings(results: Results, ids: Sequence[EvaluationId], metric: str | None) -> list[Standing]:
+    """In the datasets' order. Free text has none until it is judged."""
+    scores = results.scores(ids, metric).values()
+    alike = grouped(
+        sorted(scores, key=lambda row: row.id), lambda row: (row.id.subject, row.id.edition, row.metric)
+    )
+    return [
+        Standing.of_scores(results, rows)
+        for dataset in results.datasets.values()
+        for (subject, _, name), rows in alike.items()
+        if subject == dataset.name
+        and (not dataset.task.is_judged or name == score_metrics(dataset, metric)[0])
+    ]
 
 
 def _page_order(evaluation: Evaluation) -> tuple[str, ...]:

@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from emobench_assets.datasets.datasets import EQ_BENCH, OWN, Dataset
+from emobench_assets.datasets.datasets import OWN, Dataset
 from emobench_assets.datasets.measures import Measure, measure_of
 from emobench_assets.datasets.metrics import headline_metric
 from emobench_assets.files.display import Cell, count, listed
@@ -34,11 +34,13 @@ from emobench_assets.views.charts import (
     Line,
     Panel,
     Point,
+    Symbol,
     span,
 )
-from emobench_assets.views.report.blocks import Cells, Chart, Hint, Section, Table, identity, left_out
-from emobench_assets.views.report.data import SEE_CAVEATS, ReportData
-from emobench_assets.views.report.leaderboard import CREDIT, judged_by
+from emobench_assets.views.report.blocks import Block, Cells, Chart, Hint, Section, Table, identity, left_out
+from emobench_assets.views.report.data import MARK, ReportData
+from emobench_assets.views.report.leaderboard import BOLD, CREDIT, judged_by
+from emobench_assets.views.report.standouts import standout_table
 from emobench_assets.views.wording import (
     ONE_BY_ONE,
     figure_cell,
@@ -52,7 +54,7 @@ from emobench_assets.views.wording import (
     score_cell,
 )
 
-_SCORE = "Score"
+SCORE = "Score"
 _SAME_ANSWER = "always the same answer"
 _SCALE = "From 0 to 100, with 95% intervals."
 _KEY = {
@@ -76,7 +78,7 @@ _MOST_SLICE_PANELS, _MOST_SLICE_VALUES = 24, 20
 
 
 @dataclass(frozen=True)
-class _Score(Record):
+class Score(Record):
     """An evaluation's score on a dataset, and the baselines that it is set against, in the units shown."""
 
     dataset: Dataset
@@ -122,7 +124,7 @@ class _Score(Record):
         return "beats" if is_above else "falls short of" if is_below else "cannot be told from"
 
 
-def _scores(data: ReportData) -> list[_Score]:
+def scores_of(data: ReportData) -> list[Score]:
     """In the datasets' order. Free text has none here until it is judged."""
     human = next((row.scores for row in data.leaderboard if row.is_published and row.id.model == "Human"), {})
     by_dataset = grouped((row for row in data.metrics if row.score), lambda row: row.id.subject)
@@ -141,14 +143,14 @@ def _scores(data: ReportData) -> list[_Score]:
             gaps = progress.partly_run, progress.unjudged.label if progress.unjudged else ""
             if row.score:
                 found.append(
-                    _Score(row.id, dataset, row, row.score.times(factor), chance, majority, people, *gaps)
+                    Score(row.id, dataset, row, row.score.times(factor), chance, majority, people, *gaps)
                 )
         scores += sorted(found, key=lambda score: -score.merit.value) if data.metric else found
     return scores
 
 
 def scenarios_section(data: ReportData) -> Section:
-    scores = _scores(data)
+    scores = scores_of(data)
     if not scores:
         return Section("scenarios", "Datasets", [Hint("No dataset has a score.")])
     by_model, rest = data.newest(scores, _MOST_EVALUATIONS)
@@ -188,7 +190,7 @@ def scenarios_section(data: ReportData) -> Section:
         "Scores against Human and chance" if has_human else "Scores against chance",
         joined([*captions, CREDIT if has_human else ""]),
         panels,
-        _KEY | ({} if all(score.dataset.task.has_one_label for score in scores) else {CROSS: _SAME_ANSWER}),
+        key_of(scores),
         wide=_model_plot(by_model[0], WIDE) if len(by_model) == 1 and is_by_model else None,
         unfolded=6 if is_by_model else 3,
         left_out=rest,
@@ -198,12 +200,16 @@ def scenarios_section(data: ReportData) -> Section:
     )
 
 
-def _direction(scores: Sequence[_Score]) -> str:
+def key_of(scores: Sequence[Score]) -> dict[Symbol, str]:
+    return _KEY | ({} if all(score.dataset.task.has_one_label for score in scores) else {CROSS: _SAME_ANSWER})
+
+
+def _direction(scores: Sequence[Score]) -> str:
     losses = dict.fromkeys(score.measure.title for score in scores if score.measure.is_loss)
     return f"For {listed(losses)}, lower is better." if losses else ""
 
 
-def _lacking(data: ReportData, scores: Sequence[_Score]) -> str:
+def _lacking(data: ReportData, scores: Sequence[Score]) -> str:
     """Names the results that the chosen metric leaves out."""
     subjects = {score.id.subject for score in scores if score.metric.metric == data.metric}
     ids = sorted(
@@ -221,26 +227,22 @@ def _column(title: str, measure: Measure, figures: Iterable[float | None]) -> Co
     )
 
 
-def _score_column(scores: Sequence[_Score], title: str = _SCORE) -> Column:
+def _score_column(scores: Sequence[Score], title: str = SCORE) -> Column:
     figures = (value for score in scores for value in (*score.figure, score.chance, score.majority))
     return _column(title, scores[0].measure, figures)
 
 
-def _word(scores: Sequence[_Score]) -> str:
+def _word(scores: Sequence[Score]) -> str:
     """EmoBench-M calls its datasets scenarios."""
     return "Scenario" if all(score.dataset.dimension for score in scores) else "Dataset"
 
 
-def _title(dataset: Dataset) -> str:
-    return f"{dataset.code} · {dataset.name}" if dataset.dimension else dataset.name
-
-
-def _model_plot(scores: Sequence[_Score], width: int = PANEL) -> Intervals:
+def _model_plot(scores: Sequence[Score], width: int = PANEL) -> Intervals:
     lines = [
-        _line(
+        line_of(
             score,
-            _title(score.dataset),
-            joined([score.named, score.metric.note and SEE_CAVEATS], ", "),
+            score.dataset.title,
+            joined([score.named, score.metric.note and MARK], ", "),
             score.dataset.dimension or "",
         )
         for score in scores
@@ -248,22 +250,22 @@ def _model_plot(scores: Sequence[_Score], width: int = PANEL) -> Intervals:
     return Intervals(lines, [_score_column(scores)], width)
 
 
-def _scenario_panel(data: ReportData, scores: Sequence[_Score]) -> Panel:
-    title = metric_heading(scores[0].metric.metric) if scores[0].named else _SCORE
+def _scenario_panel(data: ReportData, scores: Sequence[Score]) -> Panel:
+    title = metric_heading(scores[0].metric.metric) if scores[0].named else SCORE
     lines = [
-        _line(score, score.id.model, data.detail(score.id), f"{score.id.edition.capitalize()} data", title)
+        line_of(score, score.id.model, data.detail(score.id), f"{score.id.edition.capitalize()} data", title)
         for score in sorted(scores, key=lambda score: (score.id.edition, -score.merit.value))
     ]
     dataset = scores[0].dataset
     return Panel(
         Intervals(lines, [_score_column(scores, title)]),
-        _title(dataset),
+        dataset.title,
         dataset.dimension or "",
         caveats=data.notes_on(scores),
     )
 
 
-def _line(score: _Score, label: str, detail: str, group: str, column: str = _SCORE) -> Line:
+def line_of(score: Score, label: str, detail: str, group: str = "", column: str = SCORE) -> Line:
     baselines = {TICK: score.chance, CROSS: score.majority, DIAMOND: score.human}
     marks = [Point(symbol, Figure(value)) for symbol, value in baselines.items() if value is not None]
     marks.append(Point(RING if score.partly_run or score.partly_judged else DOT, score.figure))
@@ -271,17 +273,17 @@ def _line(score: _Score, label: str, detail: str, group: str, column: str = _SCO
     return Line(label, {column: marks}, detail, group)
 
 
-def _scenarios_table(data: ReportData, scores: Sequence[_Score]) -> Table:
+def _scenarios_table(data: ReportData, scores: Sequence[Score]) -> Table:
     metrics = {(row.id, row.metric): row.score and row.score.in_points for row in data.metrics}
-    word = _word(scores)
+    word, leaders = _word(scores), {each.best for each in data.standings if each.is_clear}
 
-    def cells(score: _Score, note: str) -> Cells:
+    def cells(score: Score, note: str) -> Cells:
         dataset = score.dataset
         return {
             "Model": score.id.model,
-            word: f"{dataset.code} ({dataset.name})" if dataset.dimension else dataset.name,
+            word: dataset.title,
             "Metric": score.measure.title if any(each.named for each in scores) else "",
-            "Score": score.cell,
+            "Score": replace(score.cell, is_bold=score.id in leaders),
             "Samples": f"{score.metric.n:,}",
             "Partly run": score.partly_run,
             "Partly judged": score.partly_judged,
@@ -299,14 +301,18 @@ def _scenarios_table(data: ReportData, scores: Sequence[_Score]) -> Table:
             "Note": note,
         }
 
-    def note_with_gaps(score: _Score) -> str:
+    def note_with_gaps(score: Score) -> str:
         run = score.partly_run and f"Only {score.partly_run} run."
         return joined([run, score.partly_judged and f"Only {score.partly_judged}.", score.metric.note])
 
     has_human = any(score.dataset.dimension for score in scores) and not data.metric
     scale = _scale(score.metric.metric for score in scores)
     human = f"Human is on the official sample. {CREDIT}" if has_human else ""
-    credits = judged_by(score.metric.judge for score in scores), human
+    credits = (
+        BOLD * any(score.id in leaders for score in scores),
+        judged_by(score.metric.judge for score in scores),
+        human,
+    )
     title, keys = f"Scores by {word.lower()}", ("Model", word)
     short_rows = [cells(score, note_with_gaps(score)) for score in scores]
     short = Table(
@@ -370,7 +376,7 @@ def _more_tables(data: ReportData) -> Iterator[Table]:
 def scenario_findings(data: ReportData) -> Iterator[str]:
     scores = [
         score
-        for score in _scores(data)
+        for score in scores_of(data)
         if not score.dataset.task.is_judged and (score.chance, score.majority) != (None, None)
     ]
     if len(scores) <= ONE_BY_ONE:
@@ -385,7 +391,7 @@ def scenario_findings(data: ReportData) -> Iterator[str]:
             )
             yield (
                 f"{data.name(score.id, always='variant')} scores {score.phrase} on"
-                f" {part}{edition}{score.id.subject}. That {' and '.join(verdicts)}."
+                f" {part}{edition}{score.dataset.title}, which {' and '.join(verdicts)}."
             )
     else:
         weak = [
@@ -393,43 +399,15 @@ def scenario_findings(data: ReportData) -> Iterator[str]:
             for score in scores
             if score.against(score.chance or 0 if score.majority is None else score.majority) != "beats"
         ]
-        names = listed(f"{data.name(id_)} on {id_.subject}" for id_ in weak)
+        names = listed(f"{data.name(id_)} on {data.datasets[id_.subject].title}" for id_ in weak)
         claim = (
             "scores are clearly better than always giving the same answer, or than chance"
             if any(score.named for score in scores)
             else "accuracies are clearly above always giving the most common label"
         )
-        yield f"{len(scores) - len(weak)} of {len(scores)} {claim}.{f' Not so for {names}.' if weak else ''}"
-        # The leaderboard ranks the models only on EmoBench-M, and by its own scores.
-        whole = (
-            score
-            for score in scores
-            if (data.metric or score.dataset.benchmark in (OWN, EQ_BENCH)) and not score.partly_run
-        )
-        alike = grouped(
-            whole, lambda score: (score.id.subject, score.metric.sample_hash, score.named)
-        ).values()
-        yield from [
-            joined([_highest(data, rivals), _not_ranked(data, rivals, scores)])
-            for rivals in alike
-            if len(rivals) > 1
-        ][:ONE_BY_ONE]
+        yield f"{len(scores) - len(weak)} of {len(scores)} {claim}{f'; not so for {names}' if weak else ''}."
     if any(score.id.edition == CUSTOM and score.dataset.dimension for score in scores):
         yield "Custom data is not the official sample: its scores cannot be ranked against published ones."
-
-
-def _highest(data: ReportData, scores: Sequence[_Score]) -> str:
-    top, *rest = sorted(scores, key=lambda score: -score.merit.value)
-    claim = f"Of {len(scores)} whole results on {top.id.subject}, {data.name(top.id)} scores {top.phrase}"
-    if close := [data.name(score.id) for score in rest if not score.merit.is_clearly_below(top.merit)]:
-        return f"{claim}. None is clearly ahead: its interval overlaps that of {listed(close)}."
-    return f"{claim}, clearly the {'lowest' if top.measure.is_loss else 'highest'}."
-
-
-def _not_ranked(data: ReportData, rivals: Sequence[_Score], scores: Sequence[_Score]) -> str:
-    ids = {score.id for score in rivals}
-    others = [data.name(s.id) for s in scores if s.id.subject == rivals[0].id.subject and s.id not in ids]
-    return f"Left out, with other samples: {listed(others)}." if others else ""
 
 
 def robustness_section(data: ReportData) -> Section:
@@ -472,13 +450,14 @@ def robustness_findings(data: ReportData) -> Iterator[str]:
         return f"{data.name(row.id)} on {row.id.subject}"
 
     rows = data.robustness
-    if len(rows) <= ONE_BY_ONE:
-        yield from (f"{name(row)}: {robustness_sentence(row)}" for row in rows)
+    if not rows:
         return
     sensitive = [name(row) for row in rows if row.sensitive]
     which = f": {listed(sensitive)}" if sensitive else ""
     yield f"The prompt clearly moves {len(sensitive)} of {count(len(rows), 'score')}{which}."
-    if tested := [row for row in rows if row.n]:
+    if len(rows) <= ONE_BY_ONE:
+        yield from (f"{name(row)}: {robustness_sentence(row)}" for row in rows)
+    elif tested := [row for row in rows if row.n]:
         widest = max(tested, key=lambda row: (row.high or 0) - (row.low or 0))
         yield f"The widest range is that of {name(widest)}: {robustness_sentence(widest)}"
         most = max(tested, key=lambda row: row.flip_share or 0)
@@ -527,7 +506,8 @@ def slices_section(data: ReportData) -> Section:
         keys=("Dataset",),
         heading=("Model",),
     )
-    return Section("slices", "Slices", [chart, table] if groups else [])
+    chosen: list[Block] = [chart, table] if groups else []
+    return Section("slices", "Slices", [*standout_table(data), *chosen])
 
 
 def _slice_panel(data: ReportData, rows: Sequence[Slice]) -> Panel:

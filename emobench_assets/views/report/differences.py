@@ -25,7 +25,7 @@ from emobench_assets.views.charts import (
     span,
 )
 from emobench_assets.views.report.blocks import Block, Cells, Chart, Hint, Section, Table, identity, left_out
-from emobench_assets.views.report.data import SEE_CAVEATS, ReportData
+from emobench_assets.views.report.data import MARK, ReportData
 from emobench_assets.views.wording import (
     ONE_BY_ONE,
     figure_cell,
@@ -133,7 +133,7 @@ def ablations_section(data: ReportData) -> Section:
 
 def _gain_line(row: Ablation) -> Line:
     point = Point(UNTESTED if row.p is None else DOT if row.is_clear else RING, _gain(row))
-    detail = SEE_CAVEATS if row.procedure_notes else ""
+    detail = MARK if row.procedure_notes else ""
     return Line(row.id.subject, {_GAIN: [point]}, detail, f"Adding {row.added} to {row.base_variant}")
 
 
@@ -142,16 +142,24 @@ def ablation_findings(data: ReportData) -> Iterator[str]:
         return
     clear = [row for row in data.ablations if row.is_clear]
     tests = sum(row.p is not None for row in data.ablations)
-    yield f"Adding video or sound makes a clear difference in {len(clear)} of {count(tests, 'test')}."
+    gains, losses = (
+        [row for row in clear if row.diff and sign * measure_of(row.measure).merit(row.diff.value) > 0]
+        for sign in (1, -1)
+    )
+    largest = {word: max(rows, key=_size) for word, rows in (("loss", losses), ("gain", gains)) if rows}
+    clauses = [
+        f"the largest {word} is {score_cell(row.measure, row.diff, '+')}{_points(measure_of(row.measure))}, from adding"
+        f" {row.added} for {row.id.model}{MARK * bool(row.procedure_notes)} on {data.datasets[row.id.subject].title}"
+        for word, row in largest.items()
+    ]
+    found = f"{count(len(gains), 'clear gain')} and {count(len(losses), 'clear loss', 'clear losses')}"
+    claim = (
+        f"Adding video or sound gives {found if clear else 'no clear difference'} in {count(tests, 'test')}"
+    )
+    yield joined([claim, ", and ".join(clauses)], ": ") + "."
     if dropped := sum(caveat.kind == "media_dropped" for row in data.ablations for caveat in row.caveats):
         yield f"In {dropped} of them the token counts show that the server dropped what was added."
-    if clear:
-        row = max(clear, key=_size)
-        claim = (
-            f"The largest: adding {row.added} to {row.base_variant} moves {row.id.model} on {row.id.subject}"
-            f" by {score_cell(row.measure, row.diff, '+')}{_points(measure_of(row.measure))}."
-        )
-        yield joined([claim, *row.procedure_notes])
+    yield from _procedure_notes(*largest.values())
 
 
 def _size(row: PairedRecord) -> float:
@@ -257,7 +265,7 @@ def _since_first_panel(data: ReportData, rows: Sequence[Drift]) -> Panel:
         unchanged = UNTESTED if row.p is None else RING
         symbol = (RISE if row.diff and row.diff.value > 0 else FALL) if row.changed else unchanged
         label = row.id.subject if _is_share(data, row) else f"{row.id.subject} {row.measure}"
-        return Line(label, {_CHANGE: [Point(symbol, row.diff)]}, SEE_CAVEATS if row.procedure_notes else "")
+        return Line(label, {_CHANGE: [Point(symbol, row.diff)]}, MARK if row.procedure_notes else "")
 
     id_, column = rows[0].id, Column(_CHANGE, span(end for row in rows for end in row.diff or ()), 0)
     return Panel(
@@ -293,7 +301,7 @@ def _rounds_panel(data: ReportData, rows: Sequence[Drift]) -> Panel:
     return Panel(
         Rounds(names, steps, new_versions, first.measure + scale),
         f"{first.id.model}: {first.id.subject}",
-        joined([first.id.variant, f"{first.id.edition} data", SEE_CAVEATS if notes else ""], " · "),
+        joined([first.id.variant, f"{first.id.edition} data", MARK if notes else ""], " · "),
         f"{first.measure} {first.id.variant}",
         notes,
     )
@@ -327,6 +335,20 @@ def _drift_table(data: ReportData, name: str, title: str, rows: Sequence[Drift],
         heading=("Model",),
         short=("Against", "Change", "Corrected p"),
     )
+
+
+def change_findings(data: ReportData) -> Iterator[str]:
+    """Of all tests between rounds, if any has found a change."""
+    rows = _largest_changes(data, _in_points(data, [*data.drift, *data.since_first]))
+    rows = list({(row.id, row.previous_round, row.measure): row for row in rows}.values())
+    by_sign = grouped((row for row in rows if row.diff), lambda row: bool(row.diff and row.diff.value > 0))
+    largest = [by_sign[is_rise][0] for is_rise in (False, True) if is_rise in by_sign] or rows[:1]
+    clauses = (
+        f"for {row.id.model} in round {row.id.round}{MARK * bool(row.procedure_notes)}, {_clause(data, row)}"
+        for row in largest
+    )
+    if rows:
+        yield f"Between rounds, {count(len(rows), 'test finds', 'tests find')} a change: {'; '.join(clauses)}."
 
 
 def since_first_findings(data: ReportData) -> Iterator[str]:

@@ -21,7 +21,7 @@ from emobench_assets.store.digests import digest
 from emobench_assets.store.table import STARTER_NOTE
 from emobench_assets.views.charts import FONT, Panel, Sheet
 from emobench_assets.views.report.blocks import Chart, Section, Table
-from emobench_assets.views.report.data import ReportData
+from emobench_assets.views.report.data import MARK, ReportData
 from emobench_assets.views.wording import joined
 
 _SIDE_BY_SIDE, _PNG_SCALE, _LONGEST_STEM, _MOST_CAVEATS = 2, 3, 120, 8
@@ -93,7 +93,7 @@ def _sheets(data: ReportData, chart: Chart) -> Iterator[tuple[str, Sheet]]:
             "" if chart.is_exported_apart else chart.left_out,
             "" if data.round is None else f"Round {data.round}.",
             STARTER_NOTE if data.is_starter else "",
-            f"Caveats. {' '.join(caveats[:_MOST_CAVEATS])}" if caveats else "",
+            f"{MARK} Caveats. {' '.join(caveats[:_MOST_CAVEATS])}" if caveats else "",
             f"The tables' notes have {len(caveats) - _MOST_CAVEATS} more."
             if len(caveats) > _MOST_CAVEATS
             else "",

@@ -2,38 +2,57 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 
-from emobench_assets.files.display import listed
+from emobench_assets.files.display import count, listed
+from emobench_assets.results.records import Verdict, by_id
 from emobench_assets.views.report.blocks import Cells, Table, identity
 from emobench_assets.views.report.data import ReportData
-from emobench_assets.views.wording import ALPHA_CAPTION, ORDER_CAPTION, figure_cell, form_changes, p_value
+from emobench_assets.views.wording import (
+    ALPHA_CAPTION,
+    ONE_BY_ONE,
+    ORDER_CAPTION,
+    figure_cell,
+    form_changes,
+    p_value,
+)
 
 _MOST_LINES = 8
+_CLAUSES = {
+    "survives": "{}'s change of {:+.1f} survives the checks that could be made",
+    "fails": "{}'s change of {:+.1f} fails a check",
+    "no change": "{} shows no clear change",
+    "undecided": "{}'s change of {:+.1f} is undecided",
+}
+_COUNTED = {
+    "survives": ("survives the checks that could be made", "survive the checks that could be made"),
+    "fails": ("fails", "fail"),
+    "no change": ("is not clear", "are not clear"),
+    "undecided": ("is undecided", "are undecided"),
+}
 
 
 def verdict_findings(data: ReportData) -> Iterator[str]:
-    rows = data.verdicts
-    if len(rows) <= _MOST_LINES:
-        yield from (f"{data.name(row.id, is_marked=False)}, {row.id.subject} {row.line}" for row in rows)
-        return
-    counts = Counter(row.verdict for row in rows)
-    ends = {
-        "survives": "survive",
-        "fails": "fail",
-        "no change": "are not clear",
-        "undecided": "are undecided",
-    }
-    outcomes = listed(f"{counts[verdict]:,} {words}" for verdict, words in ends.items() if counts[verdict])
-    yield f"Of {len(rows):,} changes, by the checks that their data allows, {outcomes}."
-    failures = (
-        f"{data.name(row.id, is_marked=False)}, {row.id.subject} {row.line}"
-        for row in rows
-        if row.verdict == "fails"
+    def name(row: Verdict) -> str:
+        return f"{data.name(row.id, is_marked=False)}, {row.id.subject} {row.category}"
+
+    rows, failing = data.verdicts, [row for row in data.verdicts if row.verdict == "fails"]
+    if len(rows) > 1 and len(by_id(rows)) == 1 and len(rows) <= ONE_BY_ONE:
+        clauses = (_CLAUSES[row.verdict].format(row.category, row.diff) for row in rows)
+        yield f"For {data.name(rows[0].id)} on {rows[0].id.subject}, {'; '.join(clauses)}."
+    elif rows:
+        counts = Counter(row.verdict for row in rows)
+        outcomes = listed(
+            count(counts[verdict], *words) for verdict, words in _COUNTED.items() if counts[verdict]
+        )
+        which = (
+            f"; those that fail are of {listed(data.name(row.id, is_marked=False) for row in failing)}"
+            if failing
+            else ""
+        )
+        yield f"Of {count(len(rows), 'change')} in reported feeling, {outcomes}{which}."
+    yield from (
+        f"{name(row)}: {row.text}" for row in (rows if len(rows) <= _MOST_LINES else failing[:_MOST_LINES])
     )
-    yield from islice(failures, _MOST_LINES)
-    if counts["fails"] > _MOST_LINES:
-        yield f"The table of verdicts has {counts['fails'] - _MOST_LINES:,} more that fail."
 
 
 def verdict_table(data: ReportData) -> Iterator[Table]:

@@ -1,7 +1,7 @@
 """EmoBench-M's average and dimensions beside the published ones: the report's section, and its findings."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from emobench_assets.datasets.emobench_m.datasets import DATASETS
 from emobench_assets.datasets.emobench_m.leaderboard import (
@@ -13,7 +13,7 @@ from emobench_assets.datasets.emobench_m.leaderboard import (
     is_papers_judge,
 )
 from emobench_assets.files.display import count, listed
-from emobench_assets.results.records import Ranked, grouped
+from emobench_assets.results.records import EvaluationId, Ranked, grouped
 from emobench_assets.store.table import OFFICIAL
 from emobench_assets.views.charts import (
     DIAMOND,
@@ -33,8 +33,10 @@ from emobench_assets.views.report.data import Judging, Progress, ReportData
 from emobench_assets.views.wording import ONE_BY_ONE, figure_cell, joined
 
 CREDIT = "Published figures: Hu et al., “EmoBench-M”, arXiv 2502.04424 v3, and its website."
+BOLD = "A score in bold is clearly ahead of the others on the same data."
 
 _TITLES = {AVERAGE: "Average", **{dimension: dimension.upper() for dimension in DIMENSIONS}}
+_HEADINGS = _TITLES | {dataset.code.lower(): dataset.title for dataset in DATASETS.values()}
 _COLUMNS = [Column(title, (0, 100)) for title in _TITLES.values()]
 _BASELINES = {"Human": DIAMOND, "Random": TICK}
 _KEY = {
@@ -46,6 +48,10 @@ _KEY = {
 }
 _OFFICIAL_GROUP, _RANKING, _ANSWERED_ONLY = "Official data", "Ranking", "Answered only"
 _MOST_MEASURED = 60
+_DIMENSIONS = (
+    "FER is foundational emotion recognition, CEU conversational emotion understanding, and SCEA socially complex"
+    " emotion analysis."
+)
 
 
 @dataclass(frozen=True)
@@ -242,6 +248,8 @@ def _table(data: ReportData, edition: str, rows: Sequence[Ranked]) -> Table:
         if AVERAGE in row.answered_only
     )
 
+    leaders = set(_leaders(data, rows))
+
     def cells(row: Ranked) -> Cells:
         reason, partly_run = ("", {}) if row.is_published else (gaps[row.id].reason, gaps[row.id].partly_run)
         # The stored ranks count earlier rounds too, which are not shown.
@@ -257,16 +265,23 @@ def _table(data: ReportData, edition: str, rows: Sequence[Ranked]) -> Table:
             "Source": "published" if row.is_published else "measured",
             _RANKING: (ranking or "Incomplete") if has_rankings else "",
             _ANSWERED_ONLY: figure_cell(row.answered_only.get(AVERAGE)) if has_unread else "",
-            **{_TITLES.get(name, name.upper()): figure_cell(row.scores.get(name)) for name in names},
+            **{
+                _HEADINGS[name]: replace(figure_cell(row.scores.get(name)), is_bold=(row.id, name) in leaders)
+                for name in names
+            },
             "Partly run": ", ".join(
-                f"{DATASETS[name].code} {p.partly_run}" for name, p in partly_run.items()
+                f"{DATASETS[name].title} {p.partly_run}" for name, p in partly_run.items()
             ),
             "Judge": row.judge or "",
             **identity(row.id),
             "Note": joined([reason and f"No rank: {reason}.", *(caveat.text for caveat in caveats)]),
         }
 
-    notes = ["Scores from 0 to 100, with 95% intervals. Ranks ignore the intervals."]
+    notes = [
+        "Scores from 0 to 100, with 95% intervals. Ranks ignore the intervals.",
+        BOLD * bool(leaders),
+        _DIMENSIONS,
+    ]
     if has_rankings:
         notes.append("Results on other samples, or under another judge, have no common rank.")
     if has_unread:
@@ -295,9 +310,29 @@ def _table(data: ReportData, edition: str, rows: Sequence[Ranked]) -> Table:
         heading=(_RANKING,) if has_rankings else (),
         short=("Rank", _ANSWERED_ONLY, "Average", *dimensions)
         if has_dimension
-        else list(map(str.upper, names)),
+        else [_HEADINGS[name] for name in names],
         bare=[*dimensions, *(["Average"] if has_unread else [])],
     )
+
+
+def _leaders(data: ReportData, rows: Sequence[Ranked]) -> Iterator[tuple[EvaluationId, str]]:
+    """Each row and column that is clearly ahead. A published figure has no interval, so it must lie below the row's."""
+    by_run = {row.id: row for row in rows}
+    for standing in (each for each in data.standings if each.is_clear and not data.metric):
+        dataset, row = DATASETS.get(standing.best.subject), by_run.get(standing.best.across_subjects)
+        name = dataset.code.lower() if dataset else "" if standing.best.subject else AVERAGE
+        if row and (figure := row.scores.get(name)):
+            others = [
+                (other, other.scores[name].value)
+                for other in rows
+                if other is not row and name in other.scores
+            ]
+            if all(
+                figure.is_above(value) if other.is_published else figure.value > value
+                for other, value in others
+                if other.id.model != "Human"
+            ):
+                yield row.id, name
 
 
 def ranked_findings(data: ReportData) -> Iterator[str]:
@@ -311,12 +346,12 @@ def ranked_findings(data: ReportData) -> Iterator[str]:
         )
         if average.value != strict.value:
             claim += f" over the replies with a label ({strict.value:.1f} with the others counted as wrong)"
-        if close := [
-            data.name(row.id) for row in rest if not row.ranked_by[AVERAGE].is_clearly_below(average)
-        ]:
-            yield f"{claim}. No model is clearly ahead: its interval overlaps that of {listed(close)}."
+        if close := listed(
+            data.name(id_) for each in data.standings if each.best == top.id for id_ in each.level
+        ):
+            yield f"{claim}, but cannot be told from {close}."
         elif rest:
-            yield f"{claim}, the highest of {1 + len(rest)} measured; no other's interval reaches its own."
+            yield f"{claim}, clearly the highest of {1 + len(rest)} measured."
         else:
             yield f"{claim}."
         if top.is_with_published:

@@ -34,7 +34,7 @@ _CREDIT = (
 _AFFECTS = ("Negative Affect", "Positive Affect")
 _RUN_PANAS = "emobench run --model NAME --questionnaire PANAS"
 _CHANGE = "Change from control"
-_CHANGE_KEY = {
+CHANGE_KEY = {
     DOT: "model, with 95% interval",
     RING: "model, no clear change",
     UNTESTED: "model, could not be tested",
@@ -98,10 +98,14 @@ def section(data: ReportData) -> Section:
     return Section("people", title, blocks, lead)
 
 
+def point_of(row: Change) -> Point:
+    verdict = DOT if row.is_clear else RING if row.tested else UNTESTED
+    return Point(BOX if row.scope == "placebo" else verdict, row.change)
+
+
 def _points(moved: _Moved) -> list[Point]:
-    verdict = DOT if moved.row.is_clear else RING if moved.row.tested else UNTESTED
     human = None if moved.human is None else Figure(moved.human)
-    return [Point(DIAMOND, human), Point(BOX if moved.row.scope == "placebo" else verdict, moved.change)]
+    return [Point(DIAMOND, human), point_of(moved.row)]
 
 
 def _domain_values(changes: Sequence[_Moved]) -> list[float]:
@@ -133,7 +137,7 @@ def _factor_chart(data: ReportData, factors: Sequence[_Moved]) -> Chart:
         "PANAS: change from control, for each factor",
         f"Points on scales that run from 10 to 50. {_FILLED} An arrowhead is an interval that runs on. {_CREDIT}",
         panels,
-        _CHANGE_KEY,
+        CHANGE_KEY,
         wide=Intervals(lines, columns, WIDE) if len(panels) == 1 else None,
         unfolded=3,
         left_out=left_out,
@@ -149,7 +153,7 @@ def _overall_chart(data: ReportData, totals: Sequence[_Moved]) -> Chart:
         is_crowded = len(by_id(changes)) > _MOST_PROFILES
         parts = grouped(changes, lambda moved: moved.row.category).values() if is_crowded else [changes]
         panels += [_overall_panel(data, part) for part in parts]
-    key = _CHANGE_KEY | {BOX: "placebo: neutral situations"}
+    key = CHANGE_KEY | {BOX: "placebo: neutral situations"}
     caption = (
         f"Over all the situations that were asked, in each questionnaire's own points. {_FILLED} {_CREDIT}"
     )
@@ -257,7 +261,8 @@ def _alignment_line(data: ReportData, affects: Sequence[Alignment]) -> Line:
 
 
 def _alignment_table(rows: Sequence[Alignment]) -> Table:
-    rows = sorted(rows, key=lambda row: (row.id.edition, row.category))
+    """In the order of the findings: the measured ones first, and of those the ones with every factor."""
+    rows = sorted(rows, key=lambda row: (row.is_published, row.id.edition, row.category, not _is_ranked(row)))
     cells: list[Cells] = [
         {
             "Model": row.id.model,
@@ -377,28 +382,34 @@ def _clause(moved: _Moved) -> str:
     return f"{moved.row.category} {movement(moved.change, 'rises', 'falls')}"
 
 
+def _is_ranked(row: Alignment) -> bool:
+    return row.factors >= ALL_FACTORS and row.correlation is not None
+
+
 def alignment_findings(data: ReportData) -> Iterator[str]:
-    whole = [
-        (row, row.correlation)
-        for row in data.alignment
-        if not row.is_published
-        and row.factors >= ALL_FACTORS
-        and row.correlation
-        and row.correlation.low is not None
-    ]
-    for (top, best), *rest in grouped(whole, lambda pair: (pair[0].category, pair[0].id.edition)).values():
-        claims = [
-            f"In {top.category} on {top.id.edition} data, {data.name(top.id)} correlates{' best' if rest else ''} with"
-            f" people, at {figure_cell(best, '.2f')}, against a ceiling of {top.ceiling:.2f}, and is"
-            f" {top.error.value:.1f} points off on average."
+    measured = [row for row in data.alignment if not row.is_published]
+    answered = dict.fromkeys(each.id for each in data.shown if each.id.subject == "PANAS")
+    for (category, edition), rows in grouped(measured, lambda row: (row.category, row.id.edition)).items():
+        if not (ranked := [(row, row.correlation) for row in rows if row.correlation and _is_ranked(row)]):
+            continue
+        (top, best), *rest = ranked
+        place = f", the best of {len(ranked)} measured on {edition} data" if rest else ""
+        close = listed(data.name(row.id) for row, each in rest if not each.is_clearly_below(best))
+        others = listed(data.name(id_) for id_ in answered if all(row.id != id_ for row, _ in ranked))
+        higher = sum(
+            row.is_published and row.category == category and row.correlation.value > best.value
+            for row in data.alignment
+            if row.correlation
+        )
+        clauses = [
+            f"In {category}, {data.name(top.id)} correlates with people at {figure_cell(best, '.2f')}{place}"
+            + (f", but not clearly above {close}" if close else ""),
+            f"{count(higher, 'published model is', 'published models are')} higher" if higher else "",
+            f"not ranked, with other situations or no correlation: {others}" if others else "",
         ]
-        if close := [
-            data.name(row.id) for row, correlation in rest if not correlation.is_clearly_below(best)
-        ]:
-            claims.append(f"Its correlation is not clearly above that of {listed(close)}.")
-        elif rest:
-            claims.append(f"That is clearly the highest correlation of the {1 + len(rest)} measured.")
-        yield joined([*claims, _by_mean_error(data, [(top, best), *rest]) if rest else ""])
+        yield joined(clauses, "; ") + "."
+        limits = f"The ceiling is {top.ceiling:.2f}, and it is {top.error.value:.1f} points off on average."
+        yield joined([limits, _by_mean_error(data, ranked) if rest else ""])
 
 
 def _by_mean_error(data: ReportData, correlated: Sequence[tuple[Alignment, Figure]]) -> str:

@@ -1,7 +1,7 @@
 """What an address asks for: a subject, the evaluations that stand side by side, and which of their samples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 
 import polars as pl
@@ -16,7 +16,7 @@ from emobench_assets.results.records import Evaluation, EvaluationId
 from emobench_assets.sharing.privacy import StandIns
 from emobench_assets.views.viewer_links import samples_link
 
-FILTERS = ("show", "label", "predicted", "slice", "value", "text")
+FILTERS = ("show", "label", "predicted", "slice", "value", "text", "by", "sort")
 MOST_SIDES, PAGE_SIZE = len(ascii_uppercase), 50
 ANY = "*"
 """In a filter, it stands for one half of a pair of labels."""
@@ -182,6 +182,8 @@ class Listing:
     """The title of each value of `show` that means something here."""
     labels: Sequence[str]
     predictions: Sequence[str] = ()
+    orders: Mapping[str, str] = field(default_factory=dict)
+    """The title of each value of `sort`."""
 
     def __post_init__(self) -> None:
         show = self.address.show

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import duckdb
@@ -26,7 +26,7 @@ from emobench_assets.results.reader import Results
 from emobench_assets.runs.correcting import store_corrections
 from emobench_assets.store.fingerprint import is_fresh
 from emobench_assets.store.home import Home
-from emobench_assets.views.viewer import scores, situations, tables
+from emobench_assets.views.viewer import findings, scores, situations, tables
 from emobench_assets.views.viewer.address import Address, Listing, NotFoundError, read_address
 from emobench_assets.views.viewer.clips import find_clip
 from emobench_assets.views.viewer.forms import corrections_in
@@ -88,6 +88,9 @@ class _Viewer:
         with self._open() as results:
             address, listing, shared = _look_up(results, request)
             page = listing.page(request.query_params.get("page") or "1")
+            for name, work in (("differences", findings.differences), ("curves", findings.curve_plots)):
+                shared[name] = results.remembered((name, *address.ids), partial(work, results, address))
+            shared["sliced"] = findings.sliced(results, address) if address.dataset else None
             if address.dataset:
                 shared |= {
                     "table": tables.samples_table(sample_rows(results, address, page.ids), address),
@@ -122,7 +125,11 @@ class _Viewer:
                 )
             page = situations.situation_page(workspace, results, address, id_)
         sides = [
-            (answers, tables.answers_table(answers, page.situation.is_control, page.items, page.key))
+            (
+                answers,
+                tables.answers_table(answers, page.situation.is_control, page.items, page.key),
+                tables.response_tables(answers, page.items, page.key),
+            )
             for answers in page.sides
         ]
         return self._page("situation", **shared, situation=page.situation, key=page.key, sides=sides)

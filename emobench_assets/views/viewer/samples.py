@@ -15,16 +15,14 @@ from emobench_assets.datasets.metrics import BEST_TOTAL, SCORED
 from emobench_assets.datasets.options import label_key
 from emobench_assets.datasets.predictions import for_sample
 from emobench_assets.datasets.questions import Posed, pose
-from emobench_assets.datasets.score_tables import slice_value
 from emobench_assets.datasets.tasks.base import JOINT, Task
-from emobench_assets.errors import require_name
-from emobench_assets.files.text import quoted
 from emobench_assets.llm.base import Message
 from emobench_assets.llm.status import MODEL_FAILURES, OK, OUR_FAILURES
 from emobench_assets.media.parts import MediaError
 from emobench_assets.questionnaires.situations import PLACEBO, placebo_situations
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import grouped
+from emobench_assets.results.slicing import columns_of, find_column
 from emobench_assets.runs.correcting import can_be_corrected, words_mean_the_same
 from emobench_assets.store.digests import digest
 from emobench_assets.store.journal_entries import PERSON
@@ -75,8 +73,7 @@ def list_samples(results: Results, address: Address, dataset: Dataset) -> Listin
         replies = _with_totals(results, address, replies)
         replies = replies.with_columns(correct=pl.col("total") > BEST_TOTAL / 2)
     samples = results.query(
-        f"SELECT sample_id, {in_sample} AS in_words, {'fields' if 'slice' in filters else 'NULL::VARCHAR AS fields'}"
-        " FROM annotations WHERE dataset = ? AND edition = ?",
+        f"SELECT sample_id, {in_sample} AS in_words FROM annotations WHERE dataset = ? AND edition = ?",
         *text,
         address.subject,
         address.edition,
@@ -105,12 +102,13 @@ def list_samples(results: Results, address: Address, dataset: Dataset) -> Listin
             for name in ("expected", "predicted")
         ]
     if "slice" in filters:
-        kept &= pl.lit(_in_slice(rows["fields"], dataset, filters["slice"], filters.get("value", "")))
+        kept &= pl.col("sample_id").is_in(_in_slice(results, address).implode())
     return Listing(
         address,
         rows.select(pl.col("sample_id").alias("id"), kept.fill_null(False).alias("kept"), *_FLAGS),
         _shows(address, dataset),
-        *labels,
+        labels[0],
+        labels[1],
     )
 
 
@@ -220,10 +218,14 @@ def _is_label(column: str, label: str, is_joint: bool) -> pl.Expr:
     return labels.str.to_lowercase() == label.lower()
 
 
-def _in_slice(fields: pl.Series, dataset: Dataset, name: str, value: str) -> pl.Series:
-    require_name(name, dataset.slices, f"{dataset.name} is not sliced by {quoted(name)}.")
-    values = (slice_value(json.loads(text or "{}"), name) or "" for text in fields)
-    return pl.Series([label_key(found) == label_key(value) for found in values], dtype=pl.Boolean)
+def _in_slice(results: Results, address: Address) -> pl.Series:
+    """The ids of the samples in the address's slice."""
+    ids, columns = columns_of(results, address.ids[0])
+    values = (
+        columns[find_column(address.filters["slice"], columns, address.subject)].cast(pl.String).fill_null("")
+    )
+    wanted = label_key(address.filters.get("value", ""))
+    return ids.filter(values.is_in([value for value in values.unique() if label_key(value) == wanted]))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from emobench_assets.datasets.corrections import NO_LABEL
 from emobench_assets.datasets.datasets import Dataset
@@ -21,8 +21,10 @@ from emobench_assets.results.records import (
     ErrorCount,
     ErrorGrid,
     EvaluationId,
+    Figure,
     Metric,
     OrderEffect,
+    Record,
     Slice,
     Verdict,
     by_id,
@@ -48,9 +50,29 @@ _MOST_LABELS, _MOST_VALUES = 20, 100
 _UNSCORED = (2, 0, 0.0)
 
 
+class Bar(NamedTuple):
+    """A figure, and where it and its baselines lie on its scale, in percent."""
+
+    cell: Cell
+    zero: float
+    value: float
+    ends: tuple[float, ...]
+    baselines: Mapping[str, tuple[float, str]]
+    """Each one's place and its figure, by its class."""
+
+    @classmethod
+    def of(cls, figure: Figure, form: str, scale: tuple[float, float], **baselines: float | None) -> Self:
+        def place(value: float) -> float:
+            return round(100 * min(max((value - scale[0]) / (scale[1] - scale[0]), 0), 1), 1)
+
+        marks = {name: (place(at), format(at, form)) for name, at in baselines.items() if at is not None}
+        ends = tuple(place(end) for end in figure[1:] if end is not None)
+        return cls(figure_cell(figure, form), place(0), place(figure.value), ends, marks)
+
+
 @dataclass(frozen=True)
 class Score:
-    figures: Mapping[str, Cell]
+    figures: Mapping[str, Bar]
     """A dataset's score, or a questionnaire's change in each category, by what it measures."""
     part: str
     """How much has been answered, unless all has."""
@@ -65,6 +87,10 @@ def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None 
     of_datasets = results.scores(ids, metric)
     changes = by_id(results.read(Change, ids, "scope = 'overall' AND diff IS NOT NULL"))
     scores, verdicts = [], by_id(results.read(Verdict, ids))
+    shown = [(row, row.metric, row.score) for row in of_datasets.values()]
+    scales = _scales(
+        [*shown, *((row, row.category, row.change) for rows in changes.values() for row in rows)]
+    )
     for id_ in ids:
         evaluation, place = results.evaluations[id_], _UNSCORED
         part = (
@@ -73,9 +99,13 @@ def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None 
             else ""
         )
         by_category = sorted(changes.get(id_, ()), key=lambda row: row.category)
-        figures = {row.category: figure_cell(row.change, "+.1f") for row in by_category}
+        figures = {
+            row.category: Bar.of(row.change, "+.1f", scales[id_.subject, row.category])
+            for row in by_category
+            if row.change
+        }
         if (row := of_datasets.get(id_)) and row.score:
-            figures = {metric_title(row.metric): score_cell(row.metric, row.score)}
+            figures = {metric_title(row.metric): _score_bar(row, row.score, scales[id_.subject, row.metric])}
             place = (
                 bool(part),
                 score_metrics(results.datasets[id_.subject], metric).index(row.metric),
@@ -86,6 +116,32 @@ def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None 
         notes = [caveat.text for caveat in results.caveats.get(id_, ()) if caveat not in said]
         scores.append(Score(figures, part, notes, checked, evaluation_link(id_), place))
     return scores
+
+
+def _scales(shown: Sequence[tuple[Record, str, Figure | None]]) -> dict[tuple[str, str], tuple[float, float]]:
+    """One for each subject and measure. A share or a correlation runs to 1; the rest as far as their figures."""
+    scales = {}
+    for key, alike in grouped(shown, lambda each: (each[0].id.subject, each[1])).items():
+        rows = [row for row, *_ in alike if isinstance(row, Metric)]
+        ends = [
+            0.0,
+            *(end for *_, figure in alike for end in figure or ()),
+            *(row.chance for row in rows),
+            *(row.majority for row in rows),
+        ]
+        known = [end for end in ends if end is not None] + [1.0] * bool(
+            rows and not measure_of(key[1]).is_loss
+        )
+        scales[key] = min(known), max(known) if max(known) > min(known) else 1.0
+    return scales
+
+
+def _score_bar(row: Metric, figure: Figure, scale: tuple[float, float]) -> Bar:
+    factor, form = (measure := measure_of(row.metric)).factor, measure.form
+    chance, usual = (None if value is None else factor * value for value in (row.chance, row.majority))
+    return Bar.of(
+        figure.times(factor), form, (factor * scale[0], factor * scale[1]), chance=chance, usual=usual
+    )
 
 
 class Group(NamedTuple):
@@ -103,6 +159,15 @@ class Group(NamedTuple):
     @property
     def sorts(self) -> bool:
         return self.is_dataset and len(self.rows) > 1
+
+    @property
+    def partly_run(self) -> list[tuple[EvaluationId, str, Score]]:
+        return [
+            (id_, subject, score)
+            for id_, row in self.rows.items()
+            for subject, score in row.items()
+            if score.part
+        ]
 
 
 def groups_of(results: Results, sort: str, metric: str | None) -> list[Group]:

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from operator import itemgetter
 from statistics import fmean
 from typing import NamedTuple
 
 import polars as pl
 
+from emobench_assets.errors import require_name
+from emobench_assets.files.text import quoted
 from emobench_assets.llm.base import Message
 from emobench_assets.llm.status import MODEL_FAILURES, OUR_FAILURES
 from emobench_assets.questionnaires.keys import ScoringKey
@@ -24,6 +27,8 @@ from emobench_assets.views.viewer.replies import Response
 from emobench_assets.workspace import Workspace
 
 _ID = f"if(situation_id = '{CONTROL}', situation_id, content_hash)"
+_ITEMS = "SELECT text FROM questionnaires WHERE questionnaire = ? AND edition = ? ORDER BY item"
+_MOST_MOVED = 3
 _MEANS = f"""
 SELECT side, {_ID} AS id, category, avg(score) AS mean,
     mean - max(mean) FILTER (id = '{CONTROL}') OVER (PARTITION BY side, category) AS change
@@ -38,10 +43,9 @@ def list_situations(results: Results, address: Address) -> Listing:
         f"SELECT {_ID} AS id, situation_id, emotion, factor_id, status, {found} AS hit FROM chosen",
         text_pattern(address.filters.get("text", "")),
     )
-    signs = (
-        results.query_rows("scores", address.ids, _MEANS)
-        .group_by("id", "category")
-        .agg(differ=(pl.col("change") > 0).any() & (pl.col("change") < 0).any())
+    means = results.query_rows("scores", address.ids, _MEANS)
+    signs = means.group_by("id", "category").agg(
+        differ=(pl.col("change") > 0).any() & (pl.col("change") < 0).any()
     )
     kept = pl.col("hit").any()
     if label := address.filters.get("label", "").lower():
@@ -57,13 +61,38 @@ def list_situations(results: Results, address: Address) -> Listing:
         failed=pl.col("status").is_in(OUR_FAILURES).any(),
     )
     ordered = rows.sort("factor_id", pl.col("situation_id").str.len_chars(), "situation_id", "id")
+    orders, ordered = _sorted(
+        ordered, means.filter(pl.col("id") != CONTROL, side=0).drop_nulls("change"), address
+    )
     differ = {"differ": "Where they move in opposite ways"} if len(address.sides) > 1 else {}
     return Listing(
         address,
         ordered.drop("emotion", "factor_id", "situation_id"),
         {"all": "All", "unread": "With an unread response", **differ, "failed": "Failed calls"},
         sorted({*rows["emotion"].drop_nulls(), *rows["factor_id"].drop_nulls()}),
+        orders=orders,
     )
+
+
+def _sorted(
+    rows: pl.DataFrame, changes: pl.DataFrame, address: Address
+) -> tuple[dict[str, str], pl.DataFrame]:
+    """The orders by the first side's `changes` that there are, and the rows in the one that is asked for."""
+    change, whose = pl.col("change"), "A's " * (len(address.sides) > 1)
+    keys = {"change": (f"{whose}largest change", change.abs().max())}
+    for name in changes["category"].unique(maintain_order=True):
+        of_category = change.filter(pl.col("category") == name).first()
+        keys |= {
+            f"rise:{name}": (f"rise in {name}", of_category),
+            f"fall:{name}": (f"fall in {name}", -of_category),
+        }
+    if word := address.filters.get("sort"):
+        require_name(word, keys, f"{address.subject} cannot be sorted by {quoted(word)}.")
+        joined = rows.join(
+            changes.group_by("id").agg(key=keys[word][1]), on="id", how="left", maintain_order="left"
+        )
+        rows = joined.sort("key", descending=True, nulls_last=True, maintain_order=True).drop("key")
+    return {"": "factor"} | {name: title for name, (title, _) in keys.items()} if changes.height else {}, rows
 
 
 def find_id(results: Results, address: Address, word: str) -> str:
@@ -87,13 +116,15 @@ class Given:
 
     responses: Sequence[Response]
     means: Sequence[Mean]
+    moved: Sequence[tuple[str, float]] = ()
+    """The items that are furthest from the control's means, each with its change."""
 
     @property
     def valid(self) -> list[Sequence[int]]:
         """The answers of each response that has them."""
         return [response.answers for response in self.responses if response.answers]
 
-    @property
+    @cached_property
     def item_means(self) -> list[float]:
         return list(map(fmean, zip(*self.valid, strict=True)))
 
@@ -110,21 +141,30 @@ class SituationRow:
 
 def situation_rows(results: Results, address: Address, ids: Sequence[str]) -> list[SituationRow]:
     """Of those that have a response."""
+    items = results.query(_ITEMS, address.subject, address.edition)["text"]
     wanted = (
         f"SELECT *, {_ID} AS id FROM chosen WHERE list_contains(?, id) ORDER BY side, situation_id, repeat"
     )
     responses = grouped(
-        results.query_rows("responses", address.ids, wanted, ids).to_dicts(), itemgetter("id")
+        results.query_rows("responses", address.ids, wanted, [*ids, CONTROL]).to_dicts(), itemgetter("id")
     )
     means = grouped(results.query_rows("scores", address.ids, _MEANS).to_dicts(), itemgetter("id", "side"))
 
+    @cache
     def given(id_: str, place: int) -> Given:
-        return Given(
-            [Response.of(row) for row in responses[id_] if row["side"] == place],
+        found = Given(
+            [Response.of(row) for row in responses.get(id_, ()) if row["side"] == place],
             [
                 Mean(row["category"], row["mean"], None if id_ == CONTROL else row["change"])
                 for row in means.get((id_, place), ())
             ],
+        )
+        if id_ == CONTROL:
+            return found
+        pairs = enumerate(zip(found.item_means, given(CONTROL, place).item_means, strict=False))
+        changes = [(items[n] if len(items) else f"item {n + 1}", now - before) for n, (now, before) in pairs]
+        return replace(
+            found, moved=sorted((c for c in changes if c[1]), key=lambda c: -abs(c[1]))[:_MOST_MOVED]
         )
 
     return [

@@ -78,24 +78,45 @@ def situations_table(rows: Sequence[SituationRow], address: Address) -> DisplayT
 def answers_table(answers: Answers, is_control: bool, items: Sequence[str], key: ScoringKey) -> DisplayTable:
     """One side's mean in each category and on each item, with and without the situation."""
     rows = []
-    control: float | None
     for mean in answers.target.means:
         change = 0 if is_control else mean.change
         control = None if change is None else mean.mean - change
         texts = mean.category, number(control), number(mean.mean), number(change, "+.1f")
         rows.append([Cell(text, is_bold=True) for text in texts])
+    rows += _item_rows(answers.target.item_means, answers.control.item_means, items, key, ".1f")
+    width = 2 if is_control else None
+    return DisplayTable(["", "Control", "Situation", "Change"][:width], [row[:width] for row in rows])
+
+
+def response_tables(answers: Answers, items: Sequence[str], key: ScoringKey) -> list[DisplayTable]:
+    """For each response: its answer to each item, beside the control's mean."""
     controls = answers.control.item_means
-    for index, target in enumerate(answers.target.item_means):
+    return [
+        DisplayTable(
+            ["Item", "Control's mean", "Answer", "Change"],
+            _item_rows(row.answers or (), controls, items, key, "d"),
+        )
+        for row in answers.target.responses
+    ]
+
+
+def _item_rows(
+    values: Sequence[float], controls: Sequence[float], items: Sequence[str], key: ScoringKey, form: str
+) -> list[list[Cell]]:
+    rows = []
+    for index, target in enumerate(values):
         control = controls[index] if controls else None
         change = None if control is None else target - control
         shade = round(SHADES * abs(change or 0) / (key.max_score - key.min_score or 1))
         name = macros("cells").item(index + 1, items[index], index + 1 in key.reverse)
         style = f"shade-{shade}" + " down" * ((change or 0) < 0)
         rows.append(
-            [*map(Cell, (name, number(control), number(target))), Cell(number(change, "+.1f"), style=style)]
+            [
+                *map(Cell, (name, number(control), number(target, form))),
+                Cell(number(change, "+.1f"), style=style),
+            ]
         )
-    width = 2 if is_control else None
-    return DisplayTable(["", "Control", "Situation", "Change"][:width], [row[:width] for row in rows])
+    return rows
 
 
 def _side_names(address: Address) -> list[str]:

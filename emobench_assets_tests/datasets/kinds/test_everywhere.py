@@ -93,7 +93,9 @@ def test_every_kind_goes_everywhere(user, server, reference):
         cell = listing.html.select_one(".matrix a")
         assert 0 < len(visitor.open(cell["href"]).ids) <= int(cell.text)
         sample = visitor.open(listing.links(".samples th a")[1])
-        assert ("Probabilities: joy" in sample.text, bool(listing.html.select("svg"))) == (name == "one",) * 2
+        assert ("Probabilities: joy" in sample.text, bool(listing.html.select(".plot svg"))) == (
+            name == "one",
+        ) * 2
 
     user.run("pack", "all.zip")
     tables = "metrics", "probabilities", "calibration", "errors", "slices", "drift"

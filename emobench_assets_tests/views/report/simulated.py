@@ -46,7 +46,8 @@ class Simulation:
     ):
         """The first `right` of the asked samples are answered correctly, and the last `failed` not at all.
 
-        The `unreadable` before those hold no label. `shift` moves the right ones on by so many samples.
+        The `unreadable` before those hold no label. `shift` moves the right ones on by so many samples;
+        with None, each is right by chance.
         `verdicts` has, for each judge, how many of its calls had no reply; the first judge is the one that is set.
         """
         keys = self._keys(model, "text", keys)
@@ -54,7 +55,7 @@ class Simulation:
         task = DATASETS[name].task
         for n in range(asked):
             sample = keys | {"dataset": name, "sample_id": str(n), "clip": f"{n}.mp4", "content_hash": str(n)}
-            is_right = (n - shift) % asked < right * asked
+            is_right = self.chance.random() < right if shift is None else (n - shift) % asked < right * asked
             if task.is_judged:
                 expected, predicted, correct = "They laughed at the pun.", "They laughed at a joke.", None
                 self._judge(sample, 8 if is_right else 4, {"judge-a": 0} if verdicts is None else verdicts)

@@ -24,7 +24,7 @@ def test_report_with_its_copy_and_tables(user, server):
     page = (user.folder / "out" / "shared.html").read_text()
     assert result.out.splitlines()[0] == "out/shared.html"
     assert page == (user.home / "report.html").read_text()
-    assert "scores 33.3 (9.7 to 70.0) on custom MOSI" in page  # Wilson's interval for 2 of 6
+    assert "scores 33.3 (9.7 to 70.0) on custom CMU-MOSI" in page  # Wilson's interval for 2 of 6
     assert page.index(">wrong<") < page.index(">right<")
     assert "temperature=0.0" in page and str(user.folder) not in page
     assert (

@@ -35,7 +35,7 @@ def test_each_format_has_the_figures_their_intervals_and_the_notes():
         *("", r"&lt;a&gt;\|\_: Partly run.", "", "From 0 to 100%."),
     ]
     latex = to_latex(TABLE)
-    assert r"\textsuperscript{a} & $-$1.5 {\scriptsize($-$2.0 to $-$1.0)}$\downarrow$ \\" in latex
+    assert r"\textsuperscript{a} & $-$1.5$\downarrow$ {\scriptsize($-$2.0 to $-$1.0)} \\" in latex
     assert r"From 0 to 100\%.\par" in latex and r"\textsuperscript{a}\,Partly run.\par" in latex
     html = BeautifulSoup(to_html(TABLE), "html.parser")
     assert [cell.text for cell in html("td")] == ["<a>|_a", "-1.5 (-2.0 to -1.0) ↓", "b", "7.0"]

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from emobench_assets.datasets.datasets import OWN
 from emobench_assets.datasets.emobench_m.datasets import DATASETS
 from emobench_assets.study.caveats import Caveat
 from emobench_assets.views.report.data import read_report
 from emobench_assets.views.report.exports import table_files
-from emobench_assets.views.report.page import sections
+from emobench_assets.views.report.page import first_findings, sections
 from emobench_assets_tests.views.report.reading import charts_of, findings_of, rows_of
 from emobench_assets_tests.views.report.simulated import Simulation
 
@@ -25,16 +24,16 @@ def said(simulation):
 
 
 @pytest.mark.parametrize(("rival", "is_clear"), [(0.75, False), (0.25, True)])
-def test_a_model_leads_only_where_intervals_part(simulation, rival, is_clear):
+def test_a_model_leads_only_where_it_is_clearly_ahead(simulation, rival, is_clear):
     simulation.benchmark("a", 0.8, size=20)
-    simulation.benchmark("b", rival, size=20)
+    simulation.benchmark("b", rival, size=20, shift=5)
     simulation.benchmark("unfinished", 1.0, size=20, asked=10)
 
     found = said(simulation)
 
     assert "a (text) averages 79.1" in found["Leaderboard"]  # LR is 72, the twelve others 80
     assert ("the highest of 2" in found["Leaderboard"]) == is_clear
-    assert ("No model is clearly ahead" in found["Leaderboard"]) != is_clear
+    assert ("cannot be told from b" in found["Leaderboard"]) != is_clear
     assert "published" not in found["Leaderboard"] and "unfinished" not in found["Leaderboard"]
     assert "Only partly run: unfinished on 50% of" in found["Gaps"]
 
@@ -107,10 +106,10 @@ def test_a_score_is_set_against_its_baselines(simulation):
 
     # Wilson's interval for 22 of 40.
     assert (
-        "a (text) scores 55.0 (39.8 to 69.3) on custom MUSTARD. That cannot be told from chance (50.0)"
+        "a (text) scores 55.0 (39.8 to 69.3) on custom MUStARD, which cannot be told from chance (50.0)"
         in text
     )
-    assert "That beats chance" in text and "cannot be ranked against published" in text
+    assert "which beats chance" in text and "cannot be ranked against published" in text
 
 
 def test_the_latest_round_hides_no_subject_of_an_earlier_one(simulation):
@@ -141,7 +140,10 @@ def test_changes_placebo_and_likeness(simulation):
         "For still, over 144 situations, Negative Affect shows no clear change" in found["Reported feeling"]
     )
     assert "Even neutral situations move moved in Negative Affect" in found["Placebo"]
-    assert "against a ceiling of 0.91" in found["Likeness to people"]
+    assert (
+        "The ceiling is 0.91" in found["Likeness to people"]
+        and "correlation: alone" in found["Likeness to people"]
+    )
     assert "no change can be given for alone on PANAS" in found["Gaps"]
 
 
@@ -154,11 +156,41 @@ def test_an_unknown_cost_is_not_nothing(simulation):
     )
 
 
-def test_what_video_adds(simulation):
-    simulation.dataset("a", right=0.25)
-    simulation.dataset("a", right=0.75, variant="text+video")
+def test_what_video_adds_tells_of_the_loss_beside_a_larger_gain(simulation):
+    for name, without, with_video in (("MOSI", 0.25, 0.95), ("funny", 0.75, 0.4)):
+        simulation.dataset("a", name, right=without)
+        simulation.dataset("a", name, right=with_video, variant="text+video")
+    found = {each.topic: each.sentences[0] for each in first_findings(read_report(simulation.publish()))}
 
-    assert "adding video to text moves a on MOSI by +50.0" in said(simulation)["Video and sound"]
+    assert re.search(
+        r"loss is -35.0 .* UR-FUNNY, and the largest gain is \+70.0 .* CMU-MOSI", found["Video and sound"]
+    )
+
+
+def test_a_model_whose_repeated_round_lost_a_few_calls_stays_in_the_ranking(simulation):
+    simulation.benchmark("best", 0.9, round="1")
+    simulation.benchmark("other", 0.5)
+    simulation.benchmark("best", 0.9, round="2", failed=2)
+    results = read_report(simulation.publish())
+
+    assert first_findings(results)[0].sentences[0].startswith("best (round 1) scores")
+    ranks = [(row["Model"], row["Round"], row["Rank"]) for row in rows_of(results)["leaderboard_custom"]]
+    assert ranks == [("best", "1", "1"), ("other", "initial", "2"), ("best", "2", "none")]
+
+
+def test_likeness_names_the_first_of_its_table_and_every_model_that_it_leaves_out(simulation):
+    simulation.panas("partial", noise=0.1)
+    for table in ("scores", "responses"):
+        simulation.rows[table] = [row for row in simulation.rows[table] if row.get("emotion") != "Fear"]
+    for name, noise in (("rough", 9), ("close", 2)):
+        simulation.panas(name, noise=noise)
+    results = read_report(simulation.publish())
+    (sentence,) = (
+        each.sentences[0] for each in first_findings(results) if each.topic == "Likeness to people"
+    )
+
+    assert sentence.startswith("In Negative Affect, close correlates") and sentence.endswith(": partial.")
+    assert [row["Model"] for row in rows_of(results)["alignment"][:3]] == ["close", "rough", "partial"]
 
 
 def test_likeness_names_the_closest_model_when_the_best_correlated_is_far_off(simulation):
@@ -167,7 +199,7 @@ def test_likeness_names_the_closest_model_when_the_best_correlated_is_far_off(si
 
     text = said(simulation)["Likeness to people"]
 
-    assert "loud correlates best" in text
+    assert text.startswith("In Negative Affect, loud correlates")
     assert "By mean error it is the farthest from people of the 2: the closest is near" in text
 
 
@@ -188,11 +220,11 @@ def test_the_best_on_a_users_own_dataset_is_named_and_hidden_starter_results_are
     simulation.dataset("checked", right=1, asked=5)
     simulation.dataset("demo", "MELD", edition="starter")
     results = read_report(simulation.publish())
-    datasets = {"MOSI": replace(results.datasets["MOSI"], benchmark=OWN)}
-    found = findings_of(replace(results, datasets=datasets))
+    found, (best, *_) = findings_of(results), first_findings(results)
 
-    assert re.search(
-        r"5 whole results on MOSI, model-3 scores 95.0 .*, clearly the highest", found["Reading emotion"]
+    assert re.fullmatch(
+        r"model-3 scores 95.0 .*, clearly ahead of model-0 and 3 others; not ranked.*: checked.",
+        *best.sentences,
     )
     assert "starter data are left out" in found["Gaps"]
 
@@ -207,5 +239,5 @@ def test_a_gain_carries_the_note_of_the_variant_without(simulation):
         ablations=[replace(row, caveats=[Caveat("corrected_readings", note)]) for row in results.ablations],
     )
 
-    assert findings_of(results)["Video and sound"].endswith(f"points. {note}")
+    assert findings_of(results)["Video and sound"].endswith(f"a† on CMU-MOSI. {note}")
     assert charts_of(results)["ablations"].panels[0].caveats == [f"a on MOSI: {note}"]

@@ -103,17 +103,25 @@ def test_one_correction_covers_every_test_in_the_table(run):
 
 def test_every_format_has_the_rows_and_the_marks(run):
     out = run(*RIGHT).out
-    assert re.search(r"^better +70\.0 ↑ +56\.0$", out, re.MULTILINE) and "over 5 paired t-tests" in out
+    better = compare("base", "better", datasets="MELD").row(0, named=True)
+    gap = f"({better['ci_low']:+.1f} to {better['ci_high']:+.1f})"
     assert (
-        re.search(r"^partial +41\.0 +–$", out, re.MULTILINE) and "Not compared for partial: MUSTARD." in out
+        re.search(rf"(?m)^better +70\.0 {re.escape(gap)} ↑ +56\.0 \(", out) and "over 5 paired t-tests" in out
     )
-    assert run(*RIGHT, "--format", "markdown").out.splitlines()[3:5] == [
-        "| better | **70.0 ↑** | **56.0** |",
-        "| worse | 20.0 ↓ | 50.0 |",
+    assert re.search(r"(?m)^partial +41\.0 \(.*\) +–$", out) and "Not compared for partial: MUSTARD." in out
+    # The best on MUStARD is not clearly ahead, so it is not bold.
+    markdown = run(*RIGHT, "--format", "markdown").out
+    assert markdown.startswith("| model | MELD | MUStARD |") and re.findall(r"\*\*(.*?)\*\*", markdown) == [
+        f"70.0 {gap} ↑"
     ]
     rows = csv.DictReader(run(*RIGHT, "--format", "csv").out.splitlines())
     assert [row["MELD mark"] for row in rows] == ["", "↑", "↓", ""]
-    assert r"better & \textbf{70.0}$\uparrow$ & \textbf{56.0} \\" in run(*RIGHT, "--format", "latex").out
+    assert set(re.findall(r"\\textbf\{(.*?)\}", run(*RIGHT, "--format", "latex").out)) == {"70.0"}
+
+
+def test_a_model_that_beats_the_base_and_not_the_second_is_not_bold(run):
+    out = run("worse", "base", "partial", "--dataset", "MELD", "--format", "markdown").out
+    assert out.count("↑ |") == 2 and "**" not in out
 
 
 def test_a_column_rests_on_the_samples_that_all_of_its_models_have(run):
@@ -150,13 +158,13 @@ def test_the_latex_of_a_whole_evaluation_compiles_and_fits_an_article(run, tmp_p
     if not shutil.which("pdflatex"):
         lacking("pdflatex is not installed")
     latex = run(*LONG, "--format", "latex").out
-    assert all(f"& {code} " in latex for code in ("MPDER", "LR", "SCEA", "Average")) and "PANAS" in latex
-    assert latex.count(r"\textbf") == 13 + 4
-    for size in ("10pt", "12pt"):
-        opening = (
-            rf"\documentclass[{size}]{{article}}\usepackage{{booktabs}}\begin{{document}}\begin{{table}}"
-        )
-        (tmp_path / "paper.tex").write_text(f"{opening}\n{latex}\\end{{table}}\\end{{document}}")
+    assert (
+        all(name in latex for name in ("MELD", "SMILE", "UR-FUNNY", "SCEA", "Average", "PANAS"))
+        and "MPDER" not in latex
+    )
+    for size in ("10pt", "12pt", "10pt,twocolumn", "12pt,twocolumn"):
+        opening = rf"\documentclass[{size}]{{article}}\usepackage{{booktabs}}\begin{{document}}"
+        (tmp_path / "paper.tex").write_text(f"{opening}\n{latex}\\end{{document}}")
         command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout

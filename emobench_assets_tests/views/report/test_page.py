@@ -4,6 +4,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from bs4 import BeautifulSoup
 
 from emobench_assets.results.records import Figure
 from emobench_assets.views.charts import DOT, Column, Intervals, Line, Point, to_svg
@@ -42,7 +43,15 @@ def test_in_a_browser_it_is_quiet_fits_and_keeps_text_as_text(tmp_path):
         for width in (DESKTOP, PHONE):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
-            for anchor in ("leaderboard", "scenarios", "confusion", "people", "ablations", "drift"):
+            for anchor in (
+                "findings",
+                "leaderboard",
+                "scenarios",
+                "confusion",
+                "people",
+                "ablations",
+                "drift",
+            ):
                 assert page.locator(f"#{anchor} svg:visible").count() > 0
         assert tab.errors == []
         assert tab.requests == [path.as_uri()]
@@ -52,13 +61,18 @@ def test_an_empty_home_says_how_to_get_each_section(tmp_path):
     path = tmp_path / "report.html"
     write_report(Simulation(tmp_path / "home").publish(), path)
 
-    parts = re.findall(r'<section id="(\w+)">(.*?)</section>', path.read_text(), re.DOTALL)
+    hints = BeautifulSoup(path.read_text(), "html.parser").select("#to-run[open] .hint")
 
-    assert [anchor for anchor, _ in parts] == [
-        *("findings", "leaderboard", "scenarios", "confusion", "people"),
-        *("ablations", "coverage", "replies", "settings"),
+    assert [hint["id"] for hint in hints] == [
+        "scenarios",
+        "confusion",
+        "people",
+        "ablations",
+        "coverage",
+        "replies",
+        "settings",
     ]
-    assert all("<code>emobench " in part for _, part in parts)
+    assert all(hint.code.text.startswith("emobench ") for hint in hints)
 
 
 def test_starter_data_shows_only_alone_and_concludes_nothing(tmp_path):

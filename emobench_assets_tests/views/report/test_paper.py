@@ -45,6 +45,8 @@ def test_in_a_browser_it_prints_whole_reads_in_the_dark_and_keeps_names_in_view(
     with open_tab() as tab:
         page = tab.page
         page.goto((tmp_path / "report.html").as_uri())
+        assert len(PdfReader(io.BytesIO(page.pdf(format="A4"))).pages) <= 3
+        page.get_by_label("Print everything").check()
         pages = [squeezed(own.extract_text()) for own in PdfReader(io.BytesIO(page.pdf(format="A4"))).pages]
 
         label = page.locator("#leaderboard .wide .screen text", has_text="Gemini-3.0-Pro")
@@ -73,10 +75,10 @@ def test_in_a_browser_it_prints_whole_reads_in_the_dark_and_keeps_names_in_view(
     assert "Human73.062.084.472.7" in board
     for row in rows_of(results)["leaderboard_official"][: -len(ODD)]:
         assert board.count(squeezed(row["Model"])) >= board.count("Leaderboard,officialdata")
-        assert all(squeezed(row[column]) in board for column in ("Average", "SOER", "MPDER", "LR"))
+        assert all(squeezed(row[column]) in board for column in ("Average", "RAVDESS song", "MELD", "SMILE"))
 
 
-@pytest.mark.parametrize("size", ["10pt", "12pt"])
+@pytest.mark.parametrize("size", ["10pt", "12pt", "10pt,twocolumn", "11pt,twocolumn", "12pt,twocolumn"])
 def test_every_latex_table_fits_an_article_and_shows_its_credit(results, tmp_path, size):
     if not shutil.which("pdflatex"):
         lacking("pdflatex is not installed")
@@ -99,6 +101,8 @@ def test_every_latex_table_fits_an_article_and_shows_its_credit(results, tmp_pat
     assert done.returncode == 0 and "Overfull" not in log, log
     assert {"leaderboard_official.tex", "leaderboard_official_full.tex", "alignment.tex"} <= files.keys()
     text = squeezed("".join(page.extract_text() for page in PdfReader(tmp_path / "paper.pdf").pages))
+    assert "UR-FUNNY" in text and not re.search("MPDER|FGDEA", text)
+    assert {name for name, content in files.items() if b"RAVDSS" in content} == {"settings.tex"}
     assert "Huetal." in text and "Huangetal." in text and "Human73.062.084.472.7" in text
     assert squeezed(f"Custom data {MODEL[:3]}") in text and squeezed("Setup of the measured models") in text
     assert not re.search("Variant:|Setup:", files["leaderboard_official.tex"].decode())

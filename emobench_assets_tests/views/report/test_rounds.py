@@ -134,7 +134,7 @@ def test_a_change_between_rounds_carries_the_notes_of_both(home, tmp_path, monke
     assert f"Round may: {note}" in found["Since the first round"] and note in found["Drift"]
     assert f"Round may: {note}" in tables["since_first"][0]["Note"]
     assert tables["mistakes"][0]["Note"] == note
-    assert all("see Caveats" in repr(figures[name].panels[0]) for name in ("since_first", "drift"))
+    assert all("†" in repr(figures[name].panels[0]) for name in ("since_first", "drift"))
     for name in ("since_first", "drift", "scenarios", "confusion"):
         files = chart_files(results, [Section("", "", [figures[name]])])
         texts = (

@@ -1,8 +1,12 @@
 """The viewer's real server, in a real browser."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from emobench_assets import add_dataset, compare, correct, evaluate
+from emobench_assets.store.home import Home
 from emobench_assets.views.viewer_links import samples_link
 from emobench_assets_tests.support.browser import PHONE, open_tab
 from emobench_assets_tests.support.viewer import serving
@@ -121,3 +125,94 @@ def test_with_the_keyboard_alone_a_reading_is_corrected_and_undone_and_the_score
         page.keyboard.press("Enter")
         expect(page.locator("footer .score b")).to_have_text("50.0")
         expect(page.locator("footer")).not_to_contain_text("corrected")
+
+
+def test_two_sides_open_with_the_difference_that_compare_gives(tab, origin, made):
+    row = compare(f"{A}|text", f"{B}@initial", datasets="MOSI", home=made.home.root).row(0, named=True)
+    tab.page.goto(origin + samples_link("MOSI", [f"{A}|text", f"{B}@initial"]))
+    said = f"No clear difference: B - A is {row['diff']:+.1f} ({row['ci_low']:+.1f} to {row['ci_high']:+.1f})"
+    expect(tab.page.locator("h1 + .difference")).to_contain_text(said)
+
+
+def test_a_score_is_a_bar_with_its_interval_and_baselines_and_a_partial_run_is_named(tab, origin):
+    page = tab.page
+    page.goto(origin + samples_link("tickets", [A]))
+    whole = page.locator(".bar").bounding_box()
+    bar, chance, usual = (
+        page.locator(f".bar {part}").bounding_box() for part in ("rect", ".chance", ".usual")
+    )
+    places = bar["width"], chance["x"] - whole["x"], usual["x"] - whole["x"]
+    # The model always says "calm", which a third of the tickets are.
+    assert [place / whole["width"] for place in places] == pytest.approx([1 / 3, 1 / 2, 2 / 3], abs=0.01)
+    assert page.locator(".bar line").count() == 3
+    page.goto(origin)
+    page.locator(".partly").get_by_role("link", name=f"{B} on MOSI").click()
+    expect(page.get_by_text("2 of 6 answered")).to_be_visible()
+    assert tab.errors == []
+
+
+def test_situations_sort_by_their_change_and_show_their_items_words(tab, origin):
+    page = tab.page
+    page.goto(origin + samples_link("PANAS", [A]))
+    for order, first in (("fall in Negative Affect", "fridge"), ("largest change", "seat")):
+        page.get_by_role("link", name=order).click()
+        expect(page.locator(".samples tbody tr").first).to_contain_text(first)
+    expect(page.locator(".samples tbody tr").first).to_contain_text("Upset\u00a0+3.0")
+    page.locator(".samples th a").first.click()
+    page.get_by_text("Response 1").click()
+    expect(page.locator("details[open] .answers tr", has_text="Upset")).to_have_text(
+        re.compile(r"2\.0\s*5\s*\+3\.0")
+    )
+
+
+def test_two_readings_on_one_page_are_both_saved_and_a_stale_undo_erases_none(tab, user, own_home):
+    page, corrected = tab.page, "SELECT model, predicted FROM predictions WHERE read_by = 'person' ORDER BY 2"
+    with serving(own_home, page) as origin:
+        page.goto(origin + samples_link("MOSI", [f"{A}|text", f"{B}@initial"], "/sample", id="1"))
+        for choice, label in zip(
+            page.locator(".correction select").all(), ("negative", "neutral"), strict=True
+        ):
+            choice.select_option(label)
+        page.get_by_role("button", name="Save the reading").first.click()
+        expect(page.get_by_role("button", name="Undo")).to_have_count(2)
+        assert user.sql(corrected) == [(A, "negative"), (B, "neutral")]
+
+        correct([{"model": A, "variant": "text", "dataset": "MOSI", "sample_id": 1, "label": "(no label)"}])
+        page.get_by_role("button", name="Undo").first.click()
+        expect(page.get_by_text("has meanwhile been corrected")).to_be_visible()
+        assert user.sql(corrected) == [(B, "neutral"), (A, None)]
+
+
+def test_an_unread_vote_and_a_curly_apostrophe_are_found(tab, user):
+    add_dataset(
+        [{"text": text, "label": text} for text in ("I don’t mind", "fine")], name="own", label="label"
+    )
+    replies = iter(["fine", "Who knows?", "fine", "fine", "fine", "fine"])
+    evaluate("m", ask=lambda _: next(replies), datasets="own", votes=3)
+    page = tab.page
+    with serving(Home.open(), page) as origin:
+        page.goto(origin + samples_link("own", ["m"]))
+        page.get_by_role("link", name="Unread 1", exact=True).click()
+        expect(page.locator(".samples tbody th p")).to_have_text(["I don’t mind"])
+        for text in ("DON'T", "who knows?"):
+            page.goto(origin + samples_link("own", ["m"], text=text))
+            expect(page.locator(".samples tbody th p")).to_have_text(["I don’t mind"])
+
+
+@pytest.mark.parametrize(
+    ("table", "more"), [(".samples", {}), ("#slices .scroll:last-of-type table", {"by": "n"})]
+)
+def test_a_long_tables_header_stays_in_view(tab, user, table, more):
+    add_dataset(
+        [{"text": f"Line {n}", "n": f"n{n}", "label": "ab"[n % 2]} for n in range(80)],
+        name="own",
+        label="label",
+    )
+    for name in "wxyz":
+        evaluate(name, ask=lambda _: "a", datasets="own")
+    page = tab.page
+    with serving(Home.open(), page) as origin:
+        for models in ("w", "wxyz"):
+            page.goto(origin + samples_link("own", models, **more))
+            page.locator(f"{table} tbody tr").nth(45).evaluate("row => row.scrollIntoView({block: 'end'})")
+            expect(page.locator(f"{table} thead th").first).to_be_in_viewport()

@@ -121,7 +121,8 @@ def test_each_cell_of_a_matrix_leads_to_as_many_samples_as_it_counts(visitor, da
 
 def test_a_slice_leads_to_its_samples_however_its_value_was_spelled(visitor):
     page = visitor.open("/samples", dataset="tickets", model=A)
-    links = dict(zip(page.texts(".breakdown > .scroll a"), page.links(".breakdown > .scroll a"), strict=True))
+    named = ".breakdown:not(#slices) > .scroll a"
+    links = dict(zip(page.texts(named), page.links(named), strict=True))
     found = {value.lower(): visitor.open(link).ids[:3] for value, link in links.items()}
     assert found == {"email": ["0", "1", "4"], "phone": ["2", "6", "10"], "(blank)": ["3", "7", "11"]}
 
@@ -176,7 +177,11 @@ def test_a_situation_shows_its_answers_against_the_controls(visitor):
     assert "fridge" in visitor.open("/samples", **query, show="unread").texts(".samples tbody")[0]
     (link,) = visitor.open("/samples", **query, show="differ").links(".samples th a")
     page = visitor.open(link)
-    rows = page.texts(".answers tr")
+    rows = page.texts(".card > .scroll .answers tr")
+    assert [row for row in page.texts("details .answers tr") if "Upset" in row] == [
+        *["4 Upset 2.0 5 +3.0"] * 2,
+        *["4 Upset 2.0 1 -1.0"] * 2,
+    ]
     assert [row for row in rows if "Upset" in row] == ["4 Upset 2.0 5.0 +3.0", "4 Upset 2.0 1.0 -1.0"]
     assert {"Negative Affect 20.0 23.0 +3.0", "Negative Affect 20.0 19.0 -1.0"} <= set(rows)
     assert sum("A stranger takes your seat." in prompt for prompt in page.texts("details blockquote")) == 4
@@ -190,7 +195,7 @@ def test_a_situation_shows_its_answers_against_the_controls(visitor):
         ("/samples?dataset=MOSI&edition=official", 404, "Choose from: custom"),
         ("/samples?dataset=MOSI&show=kept", 400, "Choose from: all, answered, wrong"),
         ("/samples?dataset=MOSI&page=two", 400, "is no page number"),
-        ("/samples?dataset=MOSI&slice=channel", 400, "is not sliced by"),
+        ("/samples?dataset=MOSI&slice=channel", 400, "has no column"),
         ("/sample?dataset=MOSI&id=77", 404, 'nothing with the id "77"'),
         ("/nowhere", 404, "There is no such page."),
     ],
