@@ -318,11 +318,10 @@ def headline_metric(dataset: Dataset) -> str:
 
 def with_groups(dataset: Dataset, samples: pl.DataFrame) -> pl.DataFrame:
     """Adds `group`: the one that the data names, or the dialogue, actor or source video of a sample's clip."""
-    names = [
-        f"group {named}" if named else dataset.clip_group(clip) if clip else f"sample {sample_id}"
-        for sample_id, clip, named in samples.select("sample_id", "clip", "group_id").iter_rows()
-    ]
-    return samples.with_columns(group=pl.Series(names, dtype=pl.String))
+    of_clips = {clip: dataset.clip_group(clip) for clip in samples["clip"].unique() if clip}
+    named = "group " + pl.col("group_id").replace("", None)
+    by_clip = pl.col("clip").replace_strict(of_clips, default=None, return_dtype=pl.String)
+    return samples.with_columns(group=pl.coalesce(named, by_clip, "sample " + pl.col("sample_id")))
 
 
 def _in_proportion(judged: pl.DataFrame, judgments: pl.DataFrame) -> pl.DataFrame:

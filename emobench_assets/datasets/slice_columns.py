@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -20,17 +21,16 @@ def slice_columns(dataset: Dataset, samples: pl.DataFrame) -> dict[str, pl.Serie
 
     A column that was named by --slice keeps its values as they are.
     """
-    records = [json.loads(text or "{}") for text in samples["fields"]]
+    records = json.loads(f"[{','.join(samples['fields'].fill_null('{}'))}]")
     spellings: dict[str, list[str]] = {}
-    for name in dict.fromkeys(name for record in records for name in record):
+    for name in dict.fromkeys(chain.from_iterable(records)):
         spellings.setdefault(field_name(name), []).append(name)
     declared, columns = {field_name(name): name for name in dataset.slices}, {}
     for key, names in spellings.items():
-        written = pl.DataFrame(
-            {name: [_text(record.get(name)) for record in records] for name in names},
-            dict.fromkeys(names, pl.String),
+        written = (
+            pl.Series([_text(record.get(name)) for record in records], dtype=pl.String) for name in names
         )
-        values = written.select(pl.coalesce(pl.nth(range(len(names))))).to_series()
+        values = pl.select(pl.coalesce(*map(pl.lit, written))).to_series()
         columns[declared.get(key, names[0])] = _sliced(values, may_bin=key not in declared)
     lengths = samples["text"].replace("", None).str.len_chars().cast(pl.String)
     for name, values in {GOLD: samples["expected"], LENGTH: lengths}.items():
@@ -40,7 +40,9 @@ def slice_columns(dataset: Dataset, samples: pl.DataFrame) -> dict[str, pl.Serie
 
 
 def _text(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value is None or isinstance(value, str):
+        return value
+    return str(value) if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
 
 
 def _sliced(values: pl.Series, may_bin: bool) -> pl.Series:
@@ -50,7 +52,7 @@ def _sliced(values: pl.Series, may_bin: bool) -> pl.Series:
     is_numeric = 0 < numbers.is_finite().sum() == values.count()
     if is_numeric and may_bin and numbers.drop_nulls().n_unique() > _MOST_UNBINNED:
         return _binned(numbers)
-    spelled = commonest_spellings(values.drop_nulls())
+    spelled = commonest_spellings(values.drop_nulls().to_list())
     names = {text: spelled[label_key(text)] for text in values.drop_nulls().unique()}
     order: Sequence[str] = (
         sorted(spelled.values(), key=float) if is_numeric else sorted(spelled.values(), key=label_key)

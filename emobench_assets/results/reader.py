@@ -40,6 +40,7 @@ class Results:
 
     def __init__(self, home: Home, datasets: Datasets, db: duckdb.DuckDBPyConnection, identity: str) -> None:
         self.home, self.datasets, self.db, self._identity = home, datasets, db, identity
+        self._last_replies: tuple[set[EvaluationId], dict[EvaluationId, Replies]] = set(), {}
 
     @classmethod
     @contextmanager
@@ -60,13 +61,17 @@ class Results:
     @cached_property
     def evaluations(self) -> dict[EvaluationId, Evaluation]:
         """All of them, in the order in which their rounds began."""
-        found = sorted(self.read(Evaluation), key=lambda each: (each.round_started_at, each.id))
-        return {evaluation.id: evaluation for evaluation in found}
+
+        def read() -> dict[EvaluationId, Evaluation]:
+            found = sorted(self.read(Evaluation), key=lambda each: (each.round_started_at, each.id))
+            return {evaluation.id: evaluation for evaluation in found}
+
+        return self.remembered("evaluations", read)
 
     @cached_property
     def distinctions(self) -> Distinctions:
         """Across the whole home."""
-        return Distinctions(self.evaluations, self.datasets)
+        return self.remembered("distinctions", lambda: Distinctions(self.evaluations, self.datasets))
 
     @cached_property
     def judge(self) -> str | None:
@@ -111,9 +116,13 @@ class Results:
 
     def replies(self, ids: Collection[EvaluationId]) -> dict[EvaluationId, Replies]:
         """What a paired test needs of these evaluations, with every judge's scores."""
-        predictions = self.rows("predictions", ids, ", ".join([*RESULT_KEYS, "dataset", *PAIRED_COLUMNS]))
-        judgments, scores = self.rows("judgments", ids), self.rows("scores", ids)
-        return split_replies(predictions, judgments) | split_replies(scores.clear(), scores)
+        wanted, (held, found) = set(ids), self._last_replies
+        if wanted and not wanted <= held:
+            predictions = self.rows("predictions", ids, ", ".join([*RESULT_KEYS, "dataset", *PAIRED_COLUMNS]))
+            judgments, scores = self.rows("judgments", ids), self.rows("scores", ids)
+            found = split_replies(predictions, judgments) | split_replies(scores.clear(), scores)
+            self._last_replies = wanted, found
+        return {id_: replies for id_, replies in found.items() if id_ in wanted}
 
     def rows(
         self, table: str, ids: Collection[EvaluationId], columns: str = "* EXCLUDE (side, position)"

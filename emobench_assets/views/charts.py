@@ -209,13 +209,17 @@ class Intervals:
         rules = {DASHES for column in self.columns if column.rule is not None}
         return {point.symbol for point in points if point.figure} | rules
 
+    @property
+    def height(self) -> int:
+        return self._lay_out(self._label_width)[2]
+
     def on_paper(self) -> Self:
         return replace(self, width=PAGE)
 
     def printed(self) -> list[Self]:
         """In even parts that each fit a page."""
         whole = self.on_paper()
-        parts = math.ceil(whole._lay_out(whole._label_width)[2] / _SHEET)
+        parts = math.ceil(whole.height / _SHEET)
         step = math.ceil(len(self.lines) / parts)
         return [
             replace(whole, lines=self.lines[start : start + step])

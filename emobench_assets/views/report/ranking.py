@@ -24,7 +24,8 @@ from emobench_assets.views.report.blocks import Chart
 from emobench_assets.views.report.data import ReportData
 from emobench_assets.views.wording import ONE_BY_ONE, figure_cell, joined, metric_heading
 
-_MOST_LINES, _MOST_UNRANKED = 13, 3
+_MOST_LINES, _MOST_UNRANKED, _TALLEST = 16, 3, 520
+_UNRANKED = "Not ranked: too few samples"
 _AVERAGE = "EmoBench-M's average"
 
 
@@ -51,7 +52,7 @@ def _standing_chart(data: ReportData, standing: Standing, scores: Sequence[datas
     subject, is_close = standing.best.subject, bool(standing.level)
     groups = dict.fromkeys(standing.ranked, "Clearly behind the first")
     groups |= dict.fromkeys([standing.best, *standing.level], "Level with the first" * is_close)
-    groups |= dict.fromkeys(standing.unranked[:_MOST_UNRANKED], "Not ranked: too few samples")
+    groups |= dict.fromkeys(standing.unranked[:_MOST_UNRANKED], _UNRANKED)
     room = _MOST_LINES - len(standing.unranked[:_MOST_UNRANKED])
     drawn = [
         *sorted(standing.ranked[:room], key=lambda id_: id_ != standing.best and id_ not in standing.level)
@@ -117,7 +118,9 @@ def _chart(
     total: int,
     is_change: bool = False,
 ) -> Chart:
-    lines = lines[:_MOST_LINES]
+    lines = list(lines[:_MOST_LINES])
+    while Intervals(lines, [], PAGE).height > _TALLEST:
+        del lines[max(at for at, line in enumerate(lines) if line.group != _UNRANKED)]
 
     def column(name: str) -> Column:
         ends = [end for line in lines for point in line.points.get(name, ()) for end in point.figure or ()]

@@ -74,10 +74,13 @@ class _Viewer:
         sort, word = request.query_params.get("sort", ""), request.query_params.get("metric") or None
         with self._open() as results:
             metric = find_metric(word, results.metric_names, "The home's results have")
-            groups = [
-                (each, tables.results_table(each, sort, metric))
-                for each in scores.groups_of(results, sort, metric)
-            ]
+            groups = results.remembered(
+                ("results", sort, metric),
+                lambda: [
+                    (each, tables.results_table(each, sort, metric))
+                    for each in scores.groups_of(results, sort, metric)
+                ],
+            )
             return self._page(
                 "results", groups=groups, sort=sort, metric=metric, metrics=results.metric_names
             )
@@ -203,7 +206,7 @@ class _Viewer:
         return Workspace(self._home)
 
     def _open(self) -> AbstractContextManager[Results]:
-        return Results.open(open_tables(self._home, warn=False))
+        return Results.open(_with_tables(self._home, self._home.snapshot_identity()))
 
     def _page(self, template: str, **values: Any) -> Response:
         home = self._home
@@ -219,6 +222,11 @@ def _look_up(results: Results, request: Request) -> tuple[Address, Listing, dict
         else situations.list_situations(results, address)
     )
     return address, listing, {"address": address, "scores": scores.scores_of(results, address.ids)}
+
+
+@lru_cache(maxsize=1)
+def _with_tables(home: Home, snapshot: str) -> Home:
+    return open_tables(home, warn=False)
 
 
 @lru_cache(maxsize=1)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import ceil
 from typing import NamedTuple, Self
 
@@ -88,6 +89,7 @@ def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None 
     changes = by_id(results.read(Change, ids, "scope = 'overall' AND diff IS NOT NULL"))
     scores, verdicts = [], by_id(results.read(Verdict, ids))
     shown = [(row, row.metric, row.score) for row in of_datasets.values()]
+    names_of = cache(lambda subject: score_metrics(results.datasets[subject], metric))
     scales = _scales(
         [*shown, *((row, row.category, row.change) for rows in changes.values() for row in rows)]
     )
@@ -108,7 +110,7 @@ def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None 
             figures = {metric_title(row.metric): _score_bar(row, row.score, scales[id_.subject, row.metric])}
             place = (
                 bool(part),
-                score_metrics(results.datasets[id_.subject], metric).index(row.metric),
+                names_of(id_.subject).index(row.metric),
                 -measure_of(row.metric).merit(row.score.value),
             )
         checked = sorted(verdicts.get(id_, ()), key=lambda row: row.category)

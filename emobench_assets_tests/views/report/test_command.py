@@ -28,11 +28,11 @@ def test_report_with_its_copy_and_tables(user, server):
     assert page.index(">wrong<") < page.index(">right<")
     assert "temperature=0.0" in page and str(user.folder) not in page
     assert (
-        f"| {MODEL} | OSA (MOSI) | 33.3 (9.7 to 70.0) | 6 |"
+        f"| {MODEL} | CMU-MOSI | 33.3 (9.7 to 70.0) | 6 |"
         in (user.folder / "tables/scenarios.md").read_text()
     )
     assert f"| {MODEL} | unknown | 6 |" in (user.folder / "tables/cost.md").read_text()
-    assert r"other\_50\% & SD (MUSTARD) & 100.0" in (user.folder / "tables/scenarios.tex").read_text()
+    assert r"other\_50\% & MUStARD & 100.0" in (user.folder / "tables/scenarios.tex").read_text()
     assert "Hu et al." in (user.folder / "tables/leaderboard_official.tex").read_text()
 
     user.run("report", "--model", MODEL, "--output", "one.html")
@@ -42,7 +42,7 @@ def test_report_with_its_copy_and_tables(user, server):
     user.run(
         "report", "--model", "other_50%", "--round", "initial", "--tables", "tables", "--figures", "tables"
     )
-    assert "OSA (MOSI)" not in (user.folder / "tables/scenarios.md").read_text()
+    assert "CMU-MOSI" not in (user.folder / "tables/scenarios.md").read_text()
     assert not (user.folder / "tables/cost.md").exists() and (user.folder / "tables/scenarios.png").exists()
     of_round = Path(user.run("report", "--round", "initial").out.strip())
     assert "· round initial ·" in of_round.read_text() and page == (user.home / "report.html").read_text()
