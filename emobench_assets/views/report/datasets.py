@@ -320,8 +320,8 @@ def _scenarios_table(data: ReportData, scores: Sequence[Score]) -> Table:
         title,
         short_rows,
         joined([scale, *credits]),
-        keys=keys,
-        short=("Metric", "Score", "Chance", "Human"),
+        heading=(word, "Metric"),
+        short=("Score", "Chance", "Human"),
     )
     note = joined([scale, "“Answered only” leaves out replies with no label, as the paper does.", *credits])
     rows = [cells(score, score.metric.note) for score in scores]

@@ -311,7 +311,7 @@ def _table(data: ReportData, edition: str, rows: Sequence[Ranked]) -> Table:
         short=("Rank", _ANSWERED_ONLY, "Average", *dimensions)
         if has_dimension
         else [_HEADINGS[name] for name in names],
-        bare=[*dimensions, *(["Average"] if has_unread else [])],
+        bare=[*dimensions, *(["Average"] if has_unread else [])] if AVERAGE in names else (),
     )
 
 
