@@ -32,7 +32,7 @@ def test_report_with_its_copy_and_tables(user, server):
         in (user.folder / "tables/scenarios.md").read_text()
     )
     assert f"| {MODEL} | unknown | 6 |" in (user.folder / "tables/cost.md").read_text()
-    below = (user.folder / "tables/scenarios.tex").read_text().split("MUStARD")[1]
+    below = (user.folder / "tables/scenarios.tex").read_text().split("MUStARD")[2]
     assert r"other\_50\% & 100.0" in below
     assert "Hu et al." in (user.folder / "tables/leaderboard_official.tex").read_text()
 
