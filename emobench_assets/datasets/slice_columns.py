@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from emobench_assets.datasets.datasets import Dataset
-from emobench_assets.datasets.gold import whole_id
+from emobench_assets.datasets.gold import is_missing, whole_id
 from emobench_assets.datasets.options import commonest_spellings, label_key
 from emobench_assets.files.grid import field_name
 
@@ -49,7 +49,11 @@ def _sliced(values: pl.Series, may_bin: bool) -> pl.Series:
     cleaned = {text: whole_id(text.strip()) or None for text in values.drop_nulls().unique()}
     values = values.replace_strict(cleaned, default=None, return_dtype=pl.String)
     numbers = values.cast(pl.Float64, strict=False)
-    is_numeric = 0 < numbers.is_finite().sum() == values.count()
+    words = values.filter(~numbers.is_finite().fill_null(False)).drop_nulls().unique()
+    # Among words, "NA" may be North America.
+    if is_numeric := bool(numbers.is_finite().any()) and all(map(is_missing, words)):
+        values = values.replace(dict.fromkeys(words))
+        numbers = values.cast(pl.Float64)
     if is_numeric and may_bin and numbers.drop_nulls().n_unique() > _MOST_UNBINNED:
         return _binned(numbers)
     spelled = commonest_spellings(values.drop_nulls().to_list())

@@ -183,6 +183,12 @@ def latest(evaluations: Iterable[D]) -> D:
     return max(steps, key=lambda each: (step_of(each.age[1]), each.age)) if last in steps else last
 
 
+def comes_after(one: Dated, other: Dated) -> bool:
+    """Two steps go by their numbers, and other rounds by when they began."""
+    step, other_step = step_of(one.age[1]), step_of(other.age[1])
+    return one.age > other.age if step is None or other_step is None else step > other_step
+
+
 def latest_rounds(evaluations: Iterable[Evaluation]) -> dict[str, str]:
     """The round that each model's bare name means."""
     by_model = grouped(evaluations, lambda each: each.id.model)

@@ -1,10 +1,10 @@
 """Training curves: one model's results over the rounds that are steps."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from emobench_assets.results.reader import Results
-from emobench_assets.results.records import Change, EvaluationId, Figure, Record, grouped
+from emobench_assets.results.records import Change, EvaluationId, Figure, grouped
 from emobench_assets.results.standings import Standing
 from emobench_assets.store.table import Row
 from emobench_assets.study.caveats import note_of
@@ -25,11 +25,17 @@ class Curve:
     """A change of feeling has none."""
     level: Sequence[int] = ()
     """The steps that cannot be told from the best."""
-    unranked: Sequence[int] = ()
-    """Those with too few of the samples."""
+    unranked: Mapping[int, str] = field(default_factory=dict)
+    """As in a `Standing`. Such a step may have no figure."""
+
+    @property
+    def has_fallen(self) -> bool:
+        """Whether its last step is clearly behind its best."""
+        return self.best is not None and max(self.figures) not in (self.best, *self.level, *self.unranked)
 
     def rows(self) -> Iterator[Row]:
-        for step, (value, low, high) in self.figures.items():
+        for step in sorted({*self.figures, *self.unranked}):
+            value, low, high = self.figures.get(step) or (None, None, None)
             names = {
                 "subject": self.id.subject,
                 "variant": self.id.variant,
@@ -57,23 +63,31 @@ def curves_of(results: Results, ids: Collection[EvaluationId], metric: str | Non
     steps.sort(key=_step)
     scores, curves = results.scores(steps, metric), []
 
-    def notes(rows: Sequence[Record]) -> dict[int, str]:
-        return {_step(row.id): note for row in rows if (note := note_of(results.caveats.get(row.id, ())))}
+    def notes(ids: Iterable[EvaluationId]) -> dict[int, str]:
+        return {_step(id_): note for id_ in ids if (note := note_of(results.caveats.get(id_, ())))}
 
-    scored = (scores[id_] for id_ in steps if id_ in scores)
-    for (id_, name), rows in grouped(scored, lambda row: (row.id.across_rounds, row.metric)).items():
-        standing = Standing.of_scores(results, rows)
-        level, unranked = (sorted(map(_step, some)) for some in (standing.level, standing.unranked))
-        figures = {_step(row.id): row.score for row in rows if row.score}
-        curves.append(Curve(id_, name, figures, notes(rows), _step(standing.best), level, unranked))
+    for id_, ids_of_steps in grouped(steps, lambda id_: id_.across_rounds).items():
+        if rows := [scores[step] for step in ids_of_steps if step in scores]:
+            standing = Standing.of_scores(results, ids_of_steps, scores)
+            name, best, level = standing.metric, _step(standing.best), sorted(map(_step, standing.level))
+            figures = {_step(row.id): row.score for row in rows if row.score and row.metric == name}
+            unranked = {_step(step): lack for step, lack in standing.unranked.items()}
+            curves.append(Curve(id_, name, figures, notes(ids_of_steps), best, level, unranked))
     changes = sorted(
         results.read(Change, steps, "scope = 'overall'"), key=lambda row: (row.category, _step(row.id))
     )
     for (id_, name), moved in grouped(changes, lambda row: (row.id.across_rounds, row.category)).items():
         curves.append(
-            Curve(id_, name, {_step(row.id): row.change for row in moved if row.change}, notes(moved))
+            Curve(
+                id_,
+                name,
+                {_step(row.id): row.change for row in moved if row.change},
+                notes(row.id for row in moved),
+            )
         )
-    return sorted((curve for curve in curves if len(curve.figures) > 1), key=lambda curve: curve.id)
+    return sorted(
+        (curve for curve in curves if len({*curve.figures, *curve.unranked}) > 1), key=lambda curve: curve.id
+    )
 
 
 def _step(id_: EvaluationId) -> int:

@@ -27,6 +27,10 @@ from emobench_assets.stats.significance import holm
 
 FEWEST_SAMPLES, MOST_SHOWN = 10, 100
 BLANK = "(blank)"
+_SAMPLES = """
+    , known AS (SELECT sample_id, expected, text, fields FROM annotations WHERE dataset = ? AND edition = ?)
+    FROM known UNION ALL BY NAME SELECT sample_id, expected FROM chosen ANTI JOIN known USING (sample_id)"""
+"""An import may have samples that the home's data lacks."""
 
 
 @dataclass(frozen=True)
@@ -69,11 +73,10 @@ def columns_of(results: Results, id_: EvaluationId) -> tuple[pl.Series, Mapping[
     """The ids of the evaluation's dataset's samples, and their slices in each column."""
 
     def read() -> tuple[pl.Series, Mapping[str, pl.Series]]:
-        sql = "SELECT sample_id, expected, text, fields FROM annotations WHERE dataset = ? AND edition = ?"
-        samples = results.query(sql, id_.subject, id_.edition)
+        samples = results.query_rows("predictions", [id_], _SAMPLES, id_.subject, id_.edition)
         return samples["sample_id"], slice_columns(results.datasets[id_.subject], samples)
 
-    return results.remembered(("slice columns", id_.subject, id_.edition), read)
+    return results.remembered(("slice columns", id_), read)
 
 
 def find_column(word: str, columns: Mapping[str, object], subject: str) -> str:

@@ -7,15 +7,13 @@ from typing import Self
 from emobench_assets.datasets.emobench_m.datasets import DATASETS
 from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE
 from emobench_assets.datasets.measures import measure_of
+from emobench_assets.datasets.metrics import headline_metric
 from emobench_assets.results.choice import NEARLY_ALL, prefer
 from emobench_assets.results.pairs import PairTests
 from emobench_assets.results.reader import Results
 from emobench_assets.results.records import EvaluationId, Figure, Metric, Ranked
 from emobench_assets.stats.paired import ALPHA
 from emobench_assets.stats.significance import holm
-
-_MOST_TESTED = 20
-"""Further results that are close to the best count as level with it."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +23,8 @@ class Standing:
     """The best first."""
     level: Sequence[EvaluationId]
     """Those that cannot be told from the best."""
-    unranked: Sequence[EvaluationId] = ()
-    """Those with too few of the samples."""
+    unranked: Mapping[EvaluationId, str]
+    """The others, each with what it has: "too few samples", say."""
 
     @property
     def best(self) -> EvaluationId:
@@ -37,19 +35,28 @@ class Standing:
         return len(self.ranked) > 1 and not self.level
 
     @classmethod
-    def of_scores(cls, results: Results, scores: Sequence[Metric]) -> Self:
-        """From one metric's rows on one dataset and edition."""
-        most, metric = max(row.n for row in scores), scores[0].metric
-        # A metric may leave out unread replies, but a model has run in full all the same.
-        answered = {
-            row.id: max(row.n, results.evaluations[row.id].answered * (not row.judge)) for row in scores
-        }
-        full = prefer(scores, lambda row: answered[row.id] >= NEARLY_ALL * max(most, *answered.values()))
-        merits = {row.id: row.score.times(measure_of(metric).merit(1)) for row in full if row.score}
+    def of_scores(
+        cls, results: Results, ids: Sequence[EvaluationId], scores: Mapping[EvaluationId, Metric]
+    ) -> Self:
+        """Of evaluations of one dataset and edition, of which at least one has a score."""
+        headline = headline_metric(results.datasets[ids[0].subject])
+        # A stand-in ranks them only if none has the dataset's own metric.
+        rows = prefer((scores[id_] for id_ in ids if id_ in scores), lambda row: row.metric == headline)
+        enough, metric = NEARLY_ALL * max(row.n for row in rows), rows[0].metric
+        full, measure = [row for row in rows if row.n >= enough], measure_of(metric)
+        merits = {row.id: row.score.times(measure.merit(1)) for row in full if row.score}
         ranked, close = _in_order(merits, {row.id: row.sample_hash for row in full})
         tests = PairTests(results.replies(_tested(close)), results.datasets, results.judge)
         level = _level(close, lambda id_: tests.p_of_lead(ranked[0], id_, metric))
-        return cls(metric, ranked, level, [row.id for row in scores if row.id not in merits])
+
+        def lack(id_: EvaluationId) -> str:
+            if results.evaluations[id_].answered < enough:
+                return "too few samples"
+            if id_ not in scores or scores[id_].metric != metric:
+                return f"no {measure.title}"
+            return f"too few {'judged' if scores[id_].judge else 'readable'} replies"
+
+        return cls(metric, ranked, level, {id_: lack(id_) for id_ in ids if id_ not in merits})
 
     @classmethod
     def of_averages(
@@ -66,7 +73,7 @@ class Standing:
             close,
             lambda id_: tests.p_of_lead(ranked[0], id_, part=AVERAGE) if {ranked[0], id_} <= usual else 1.0,
         )
-        return cls(AVERAGE, ranked, level, incomplete)
+        return cls(AVERAGE, ranked, level, dict.fromkeys(incomplete, "samples left to answer or judge"))
 
 
 def _in_order(
@@ -85,7 +92,7 @@ def _in_order(
 
 
 def _tested(close: Sequence[EvaluationId]) -> Sequence[EvaluationId]:
-    return close[: 1 + _MOST_TESTED] if len(close) > 1 else []
+    return close if len(close) > 1 else []
 
 
 def _level(close: Sequence[EvaluationId], test: Callable[[EvaluationId], float]) -> list[EvaluationId]:

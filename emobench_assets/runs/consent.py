@@ -23,6 +23,7 @@ from emobench_assets.store.journal_entries import MODEL, StoredPlan, StoredReply
 from emobench_assets.store.open_batches import open_batches
 from emobench_assets.store.table import STARTER
 from emobench_assets.study.prompts import StoredPrompt
+from emobench_assets.study.selection import step_of
 from emobench_assets.study.subjects import Subject
 from emobench_assets.study.variants import RequestSettings, as_given, differences, is_same_setup
 from emobench_assets.workspace import Workspace
@@ -50,9 +51,23 @@ def objections_to(workspace: Workspace, model_run: ModelRun) -> Iterator[Objecti
     if found := other_server(workspace, model_run):
         yield found
     if model_run.redo is None:
+        yield from _step_left_out(workspace, model_run)
         yield from _round_left_out(workspace, model_run)
         yield from _settings_left_out(workspace, model_run)
         yield from _other_situations(workspace, model_run)
+
+
+def _step_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Objection]:
+    """The model may by now have other weights than at its last step."""
+    if model_run.names_round or model_run.role != MODEL or (step := step_of(model_run.round)) is None:
+        return
+    tallies = (Worklist(workspace, model_run, subject).tally(None) for subject in model_run.subjects)
+    if any(tally.answered < tally.total for tally in tallies):
+        yield Objection(
+            f"{model_run.label}: this names no step, so its replies would count for training step {step}.",
+            "If the model is still at that step",
+            {"step": step},
+        )
 
 
 def _round_left_out(workspace: Workspace, model_run: ModelRun) -> Iterator[Objection]:

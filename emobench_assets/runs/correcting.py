@@ -75,13 +75,22 @@ def _lines(
     entries = workspace.journal.read(place, PERSON)
     earlier = standing(entries)
     wanted: dict[str, tuple[Correction, _Reply]] = {}
+    said_of_it: dict[tuple[str, str], list[str | None]] = {}
     for correction, reply in _with_replies(workspace, place, dataset, corrections):
-        was, said = correction.was, earlier.get(reply.key, correction.was)
+        was, said = (
+            correction.was,
+            earlier.get(reply.key, reply.by_rules if correction.for_all else correction.was),
+        )
         # A correction whose label the data has lost is on no page.
         now = said and (as_label(for_sample(dataset, reply._asdict()), said) or was)
-        if correction.for_all and (now != was or reply.key in wanted):
+        # It goes over another correction only if that says what was said of the reply in view.
+        if not correction.for_all:
+            said_of_it[correction.place, correction.reply] = [now] if reply.key in earlier else []
+        elif reply.key in wanted or (
+            reply.key in earlier and now not in said_of_it[correction.place, correction.reply]
+        ):
             continue
-        if now != was and (correction.undo or now != correction.label):
+        if not correction.for_all and now != was and (correction.undo or now != correction.label):
             raise InputError(
                 f"{correction.place}: the reading has meanwhile been corrected to {quoted(now or 'no label')}, so"
                 " nothing was changed. Look at it again."

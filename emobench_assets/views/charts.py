@@ -539,7 +539,7 @@ CURVE_KEY = {
     BEST: "the best step",
     DOT: "level with the best",
     RING: "clearly behind",
-    UNTESTED: "too few samples",
+    UNTESTED: "not ranked",
 }
 
 

@@ -6,7 +6,7 @@ from emobench_assets.datasets.measures import measure_of
 from emobench_assets.files.display import Cell, listed
 from emobench_assets.results.curves import Curve
 from emobench_assets.results.records import Figure
-from emobench_assets.views.wording import figure_cell, metric_title
+from emobench_assets.views.wording import figure_cell, metric_title, unranked_clause
 
 
 def shown_figures(curve: Curve) -> dict[int, Figure]:
@@ -18,7 +18,7 @@ def shown_figures(curve: Curve) -> dict[int, Figure]:
 
 def step_cell(curve: Curve, step: int) -> Cell:
     return figure_cell(
-        shown_figures(curve)[step], "+.1f" if curve.best is None else measure_of(curve.measure).form
+        shown_figures(curve).get(step), "+.1f" if curve.best is None else measure_of(curve.measure).form
     )
 
 
@@ -31,7 +31,7 @@ def curve_clause(curve: Curve) -> str:
     if curve.best is None:
         first, *_, last = (f"{step_cell(curve, step)} at step {step}" for step in curve.figures)
         return f"the {curve_title(curve)} goes from {first} to {last}"
-    ranked = len(curve.figures) - len(curve.unranked)
+    ranked = len(curve.figures.keys() - curve.unranked)
     claim = (
         f"step {curve.best} is the best of {ranked}, with {curve_title(curve)} {step_cell(curve, curve.best)}"
     )
@@ -39,7 +39,9 @@ def curve_clause(curve: Curve) -> str:
         claim += f", but cannot be told from {_steps(curve.level)}"
     elif ranked > 1:
         claim += ", clearly ahead of the rest"
-    return claim + (f"; not ranked, with too few samples: {_steps(curve.unranked)}" if curve.unranked else "")
+    if curve.has_fallen:
+        claim += f"; by step {max(curve.figures)} it has worsened to {step_cell(curve, max(curve.figures))}"
+    return claim + unranked_clause(curve.unranked, _steps)
 
 
 def _steps(steps: Iterable[int]) -> str:

@@ -1,6 +1,7 @@
 """Slices as the report, the viewer and the terminal show them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from emobench_assets.datasets.measures import measure_of
 from emobench_assets.files.display import Cell, DisplayTable, count
@@ -33,9 +34,14 @@ def slices_table(found: Slices, link: Callable[[Part], str] = lambda part: "") -
         for part in found.parts
     )
     rest = f"Left out: {count(found.left_out, 'more slice')}." if found.left_out else ""
-    return DisplayTable.of(
-        ["column", "slice", title, "in the rest", "samples", "p"], rows, [joined([method(found), rest])]
+    sides = (
+        f"{letter} is {id_.model}." for letter, id_ in zip("AB", found.ids, strict=False) if found.is_gap
     )
+    note = joined(
+        [*sides, method(found), "Those in bold stand out." * any(p.stands_out for p in found.parts), rest]
+    )
+    header = ["column", "slice", title, "in the rest", "samples", "p"]
+    return replace(DisplayTable.of(header, rows, [note]), keys=2)
 
 
 def method(found: Slices) -> str:
@@ -44,7 +50,8 @@ def method(found: Slices) -> str:
     none = "" if found.parts else "No slice stands out. "
     return (
         f"{none}Each slice is tested against the rest, with Holm's correction over the"
-        f" {count(found.looked_at, 'slice')} of all columns that have {FEWEST_SAMPLES} or more samples."
+        f" {count(found.looked_at, 'slice')} of all columns that have {FEWEST_SAMPLES} or more samples. Where one"
+        " stands out, the others of its column must also differ without it; two halves are one test."
     )
 
 

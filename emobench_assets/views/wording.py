@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, TypeVar
 
 from emobench_assets.datasets.measures import measure_of
 from emobench_assets.files.display import Cell, count
 
 if TYPE_CHECKING:
     from emobench_assets.results.records import Figure, Robustness, Verdict
+
+T = TypeVar("T")
 
 MISSING = "–"
 ONE_BY_ONE = 4
@@ -137,3 +139,10 @@ def robustness_sentence(row: Robustness) -> str:
         uncorrected = " before the correction for several datasets" if row.p <= ALPHA else ""
         sentences.append(f"Chance could explain the range (Cochran's Q, {p_phrase(row.p)}{uncorrected}).")
     return " ".join([*sentences, *(caveat.text for caveat in row.caveats if caveat.kind != "starter_data")])
+
+
+def unranked_clause(lacks: Mapping[T, str], name: Callable[[list[T]], str]) -> str:
+    """To follow a sentence on the best of some results. `lacks` has why each of the others has no rank."""
+    by_lack = {lack: [key for key in lacks if lacks[key] == lack] for lack in dict.fromkeys(lacks.values())}
+    clauses = "; ".join(f"{name(some)}, with {lack}" for lack, some in by_lack.items())
+    return clauses and f"; not ranked: {clauses}"

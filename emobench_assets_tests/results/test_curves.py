@@ -78,6 +78,55 @@ def test_python_gives_the_curve_and_a_partial_step_is_not_ranked(lines):
             evaluate("m", ask=str, datasets="lines", **wrong)
 
 
+def first_screen():
+    return " ".join(each.sentences[0] for each in first_findings(read_report(Home.open())))
+
+
+def test_steps_in_any_order_are_not_joined_by_a_run_that_names_none(user, server, lines):
+    for step in (300, 100):
+        user.ask(server, "--step", step, "--dataset", "lines", "--limit", 20)
+    report = read_report(Home.open())
+    assert [each.id.round for each in report.current] == ["step-300"]
+    asked = len(server.calls)
+    refused = user.ask(server, "--dataset", "lines", status=2)
+    assert "training step 100" in refused.err and "--step 100" in refused.err and len(server.calls) == asked
+
+
+def test_one_metric_ranks_all_and_each_other_result_is_named_with_what_it_lacks(user):
+    add_dataset(
+        [{"text": f"Line {n}", "r": 1 + n % 5} for n in range(60)], name="rated", label="r", rating=(1, 5)
+    )
+    raters = {
+        "good": lambda n: 1 + n % 5 if n % 10 else 2,
+        "few": lambda n: 1 + n % 5 if n < 4 else "Who knows?",
+        "flat": lambda n: 3,
+        "low": lambda n: 1,
+    }
+    for step, (name, rate) in enumerate(raters.items()):
+
+        def ask(messages, rate=rate):
+            return str(rate(int(re.search(r"Line (\d+)", messages[-1]["content"])[1])))
+
+        evaluate(name, ask=ask, datasets="rated")
+        curves = evaluate("run", ask=ask, datasets="rated", step=step).curves
+    assert curves.select("step", "standing").rows() == [(0, "best"), (1, None), (2, None), (3, None)]
+    said = first_screen()
+    assert said.startswith("good scores 0.979")
+    assert (
+        "few, with too few readable replies" in said
+        and "low and run (round step-3), with no Pearson's r" in said
+    )
+    assert "not ranked: step 1, with too few readable replies; steps 2 and 3, with no Pearson's r" in said
+
+
+def test_among_many_results_only_a_test_makes_one_level_with_the_best(tmp_path):
+    simulation = Simulation(tmp_path / "home")
+    simulation.dataset("best", right=0.95, size=200, failed=1)
+    for n in range(24):
+        simulation.dataset(f"m{n}", right=0.6 - n / 50, size=200)
+    assert read_report(simulation.publish()).main_standing.is_clear
+
+
 @pytest.mark.slow
 def test_among_equal_steps_a_given_one_is_seldom_put_behind(tmp_path):
     simulation, trials, steps = Simulation(tmp_path / "home"), 100, 8
@@ -87,7 +136,7 @@ def test_among_equal_steps_a_given_one_is_seldom_put_behind(tmp_path):
     with Results.open(simulation.publish()) as results:
         scores = results.scores(list(results.evaluations))
         standings = [
-            Standing.of_scores(results, [s for s in scores.values() if s.id.model == f"m{n}"])
+            Standing.of_scores(results, [id_ for id_ in scores if id_.model == f"m{n}"], scores)
             for n in range(trials)
         ]
     assert sum(steps - 1 - len(each.level) for each in standings) / (trials * steps) <= 0.07

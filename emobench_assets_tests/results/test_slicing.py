@@ -59,10 +59,32 @@ def test_the_planted_slice_alone_stands_out_everywhere(user, asked):
     (link,) = viewer.open("/samples", dataset="calls", model="deaf").links("#slices a")
     assert viewer.open(link).texts(".tabs [aria-current] b") == [str(len(phone))]
     user.run("report")
-    assert (
-        "where channel is “phone”, the gap in accuracy from deaf to even"
-        in (user.home / "report.html").read_text()
-    )
+    assert "for one value of channel, the accuracy of even minus that of deaf" in report_text()
+    assert "channel: phone" not in report_text() and "“phone”" not in report_text()
+    add_dataset(ROWS, name="calls", label="label", slice="channel")
+    user.run("report")
+    assert "where channel is “phone”, the accuracy of even minus that of deaf" in report_text()
+
+
+def report_text():
+    return (Home.open().root / "report.html").read_text()
+
+
+def test_numbers_are_binned_in_spite_of_a_word_for_missing_and_words_keep_it(user):
+    rows = [
+        {
+            "text": f"Line {n}",
+            "label": "ab"[n % 2],
+            "age": n if n < 40 else "N/A",
+            "region": ["NA", "EU"][n % 2],
+        }
+        for n in range(42)
+    ]
+    add_dataset(rows, name="ages", label="label")
+    evaluate("m", ask=lambda _: "a", datasets="ages")
+    bins = [(f"{n} to {n + 9}", 10) for n in (0, 10, 20, 30)]
+    assert slices("m", by="age").select("value", "n").rows() == [*bins, (None, 2)]
+    assert slices("m", by="region")["value"].to_list() == ["EU", "NA"]
 
 
 def test_any_column_can_be_shown_and_each_bin_leads_to_its_samples(asked):

@@ -15,6 +15,7 @@ from emobench_assets.llm.status import OUR_FAILURES
 from emobench_assets.results.choice import (
     NEARLY_ALL,
     Distinctions,
+    comes_after,
     find_metric,
     latest,
     latest_full,
@@ -250,9 +251,9 @@ class ReportData:
     @cached_property
     def current(self) -> list[Evaluation]:
         """The evaluations that are shown, and later ones that are too small to take their place."""
-        began = {each.id.across_rounds: each.round_started_at for each in self.shown}
-        later = (each for each in self.evaluations if each.round_started_at >= began[each.id.across_rounds])
-        return sorted(later, key=_page_order)
+        shown = {each.id.across_rounds: each for each in self.shown}
+        later = (each for each in self.evaluations if comes_after(each, shown[each.id.across_rounds]))
+        return sorted([*self.shown, *later], key=_page_order)
 
     @cached_property
     def main_standing(self) -> Standing | None:
@@ -265,6 +266,12 @@ class ReportData:
         ]
         rivals = [each for each in averages if len(each.ranked) > 1] or [*averages, *chosen]
         return max(rivals, key=lambda each: len(each.ranked), default=None)
+
+    def title(self, id_: EvaluationId) -> str:
+        """The usual name of its subject, with the edition where results on several are shown."""
+        title = self.datasets[id_.subject].title if id_.subject in self.datasets else id_.subject
+        editions = {each.id.edition for each in self.shown if each.id.subject == id_.subject}
+        return f"{id_.edition} {title}" if len(editions) > 1 else title
 
     def note_on(self, id_: EvaluationId) -> str:
         return note_of(self.caveats.get(id_, ())) or ""
@@ -486,16 +493,18 @@ def _average_standings(results: Results, leaderboard: Sequence[Ranked]) -> Itera
 
 def _standings(results: Results, ids: Sequence[EvaluationId], metric: str | None) -> list[Standing]:
     """In the datasets' order. Free text has none until it is judged."""
-    scores = results.scores(ids, metric).values()
-    alike = grouped(
-        sorted(scores, key=lambda row: row.id), lambda row: (row.id.subject, row.id.edition, row.metric)
-    )
+    scores = {
+        id_: row
+        for id_, row in results.scores(ids, metric).items()
+        if not (dataset := results.datasets[id_.subject]).task.is_judged
+        or row.metric == score_metrics(dataset, metric)[0]
+    }
+    alike = grouped(sorted(ids), lambda id_: (id_.subject, id_.edition))
     return [
-        Standing.of_scores(results, rows)
-        for dataset in results.datasets.values()
-        for (subject, _, name), rows in alike.items()
-        if subject == dataset.name
-        and (not dataset.task.is_judged or name == score_metrics(dataset, metric)[0])
+        Standing.of_scores(results, rivals, scores)
+        for name in results.datasets
+        for (subject, _), rivals in alike.items()
+        if subject == name and not scores.keys().isdisjoint(rivals)
     ]
 
 

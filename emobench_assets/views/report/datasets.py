@@ -379,6 +379,19 @@ def scenario_findings(data: ReportData) -> Iterator[str]:
         for score in scores_of(data)
         if not score.dataset.task.is_judged and (score.chance, score.majority) != (None, None)
     ]
+    if len(scores) > 1:
+        weak = [
+            score.id
+            for score in scores
+            if score.against(score.chance or 0 if score.majority is None else score.majority) != "beats"
+        ]
+        names = listed(f"{data.name(id_)} on {data.title(id_)}" for id_ in weak)
+        claim = (
+            "scores are clearly better than always giving the same answer, or than chance"
+            if any(score.named for score in scores)
+            else "accuracies are clearly above always giving the most common label"
+        )
+        yield f"{len(scores) - len(weak)} of {len(scores)} {claim}{f'; not so for {names}' if weak else ''}."
     if len(scores) <= ONE_BY_ONE:
         for score in scores:
             part = f"{score.partly_run} of " if score.partly_run else ""
@@ -393,19 +406,6 @@ def scenario_findings(data: ReportData) -> Iterator[str]:
                 f"{data.name(score.id, always='variant')} scores {score.phrase} on"
                 f" {part}{edition}{score.dataset.title}, which {' and '.join(verdicts)}."
             )
-    else:
-        weak = [
-            score.id
-            for score in scores
-            if score.against(score.chance or 0 if score.majority is None else score.majority) != "beats"
-        ]
-        names = listed(f"{data.name(id_)} on {data.datasets[id_.subject].title}" for id_ in weak)
-        claim = (
-            "scores are clearly better than always giving the same answer, or than chance"
-            if any(score.named for score in scores)
-            else "accuracies are clearly above always giving the most common label"
-        )
-        yield f"{len(scores) - len(weak)} of {len(scores)} {claim}{f'; not so for {names}' if weak else ''}."
     if any(score.id.edition == CUSTOM and score.dataset.dimension for score in scores):
         yield "Custom data is not the official sample: its scores cannot be ranked against published ones."
 

@@ -341,8 +341,14 @@ def change_findings(data: ReportData) -> Iterator[str]:
     """Of all tests between rounds, if any has found a change."""
     rows = _largest_changes(data, _in_points(data, [*data.drift, *data.since_first]))
     rows = list({(row.id, row.previous_round, row.measure): row for row in rows}.values())
-    by_sign = grouped((row for row in rows if row.diff), lambda row: bool(row.diff and row.diff.value > 0))
-    largest = [by_sign[is_rise][0] for is_rise in (False, True) if is_rise in by_sign] or rows[:1]
+
+    def direction(row: Drift) -> tuple[bool, bool]:
+        """A loss sorts first. A change of feeling is neither a loss nor a gain."""
+        measure, diff = _measure(data, row), row.diff.value if row.diff else 0
+        return measure is None, (measure.merit(diff) if measure else diff) > 0
+
+    alike = grouped((row for row in rows if row.diff), direction)
+    largest = [alike[key][0] for key in sorted(alike)[:2]] or rows[:1]
     clauses = (
         f"for {row.id.model} in round {row.id.round}{MARK * bool(row.procedure_notes)}, {_clause(data, row)}"
         for row in largest

@@ -22,10 +22,10 @@ from emobench_assets.views.charts import (
 from emobench_assets.views.report import datasets, questionnaires
 from emobench_assets.views.report.blocks import Chart
 from emobench_assets.views.report.data import ReportData
-from emobench_assets.views.wording import ONE_BY_ONE, figure_cell, joined, metric_heading
+from emobench_assets.views.wording import ONE_BY_ONE, figure_cell, joined, metric_heading, unranked_clause
 
 _MOST_LINES, _MOST_UNRANKED, _TALLEST = 16, 3, 520
-_UNRANKED = "Not ranked: too few samples"
+_UNRANKED = "Not ranked"
 _AVERAGE = "EmoBench-M's average"
 
 
@@ -35,7 +35,7 @@ def first_chart(data: ReportData) -> Chart | None:
     if len(shares) > 1 and len({score.id.across_subjects for score in scores}) == 1:
         shares.sort(key=lambda score: -score.figure.value)
         lines = [
-            datasets.line_of(score, score.dataset.title, joined([score.named, data.mark(score.id)]))
+            datasets.line_of(score, data.title(score.id), joined([score.named, data.mark(score.id)]))
             for score in shares
         ]
         title = f"{data.name(shares[0].id, is_marked=False)}, by dataset"
@@ -52,22 +52,21 @@ def _standing_chart(data: ReportData, standing: Standing, scores: Sequence[datas
     subject, is_close = standing.best.subject, bool(standing.level)
     groups = dict.fromkeys(standing.ranked, "Clearly behind the first")
     groups |= dict.fromkeys([standing.best, *standing.level], "Level with the first" * is_close)
-    groups |= dict.fromkeys(standing.unranked[:_MOST_UNRANKED], _UNRANKED)
-    room = _MOST_LINES - len(standing.unranked[:_MOST_UNRANKED])
-    drawn = [
-        *sorted(standing.ranked[:room], key=lambda id_: id_ != standing.best and id_ not in standing.level)
-    ]
-    drawn += standing.unranked[:_MOST_UNRANKED]
+    of_id = {score.id: score for score in scores if score.metric.metric == standing.metric}
+    unranked = [id_ for id_ in standing.unranked if id_ in of_id or not subject][:_MOST_UNRANKED]
+    groups |= dict.fromkeys(unranked, _UNRANKED)
+    room = _MOST_LINES - len(unranked)
+    drawn = sorted(standing.ranked[:room], key=lambda id_: id_ != standing.best and id_ not in standing.level)
+    drawn += unranked
     total = len(standing.ranked) + len(standing.unranked)
     if subject:
-        of_id = {score.id: score for score in scores}
         column, records = metric_heading(standing.metric), [of_id[id_] for id_ in drawn]
         lines = [
             datasets.line_of(each, each.id.model, data.detail(each.id), groups[each.id], column)
             for each in records
         ]
         return _chart(
-            data.datasets[subject].title,
+            data.title(standing.best),
             lines,
             [column],
             datasets.key_of(records),
@@ -139,7 +138,7 @@ def best_findings(data: ReportData) -> Iterator[str]:
     if (standing := data.main_standing) and (
         len(standing.ranked) + len(standing.unranked) > 1 or not standing.best.subject
     ):
-        yield _sentence(data, standing, is_main=True)
+        yield _sentence(data, standing)
     else:
         yield from datasets.scenario_findings(data)
 
@@ -155,22 +154,37 @@ def other_findings(data: ReportData) -> Iterator[str]:
             (each for each in others if each.is_clear), lambda each: data.name(each.best, is_marked=False)
         )
         leads = [
-            f"{name} on {listed((data.datasets[each.best.subject].title for each in won), 1)}"
+            f"{name} (on {listed((data.title(each.best) for each in won), 1)})"
             for name, won in by_leader.items()
         ]
         ahead = f"a clear leader: {listed(leads)}" if leads else "a clear leader"
         clear, other = sum(map(len, by_leader.values())), "other " * bool(main and main.best.subject)
         have = f"{clear or 'none'} {'have' if clear > 1 else 'has'}"
-        yield f"Of {count(len(others), other + 'dataset')} with several results, {have} {ahead}."
+        sets = "dataset" if len({each.best.subject for each in others}) == len(others) else "ranking"
+        yield f"Of {count(len(others), other + sets)} with several results, {have} {ahead}{_behind(data, others)}."
     if len(others) <= ONE_BY_ONE:
-        yield from (_sentence(data, each) for each in others)
+        yield from (_sentence(data, each, _behind(data, [each])) for each in others)
 
 
-def _sentence(data: ReportData, standing: Standing, is_main: bool = False) -> str:
+def _behind(data: ReportData, others: Sequence[Standing]) -> str:
+    """Where the first finding's best is clearly not the best."""
+    if not (main := data.main_standing):
+        return ""
+    run = main.best.across_subjects.across_rounds
+    titles = listed(
+        data.title(id_)
+        for each in others
+        for id_ in each.ranked[1:]
+        if id_.across_subjects.across_rounds == run and id_ not in each.level
+    )
+    return f"; {data.name(main.best, is_marked=False)} is clearly behind on {titles}" if titles else ""
+
+
+def _sentence(data: ReportData, standing: Standing, aside: str = "") -> str:
     best, size = standing.best, len(standing.ranked)
     if best.subject:
         score = next(score for score in datasets.scores_of(data) if score.id == best)
-        where, figure = score.dataset.title, score.phrase
+        where, figure = data.title(best), score.phrase
     else:
         where, figure = _AVERAGE, str(figure_cell(_average(data, best)))
     claim = f"{data.name(best)} scores {figure} on {where}"
@@ -182,9 +196,10 @@ def _sentence(data: ReportData, standing: Standing, is_main: bool = False) -> st
             + f" and {count(size - 2, 'other')}" * (size > 2)
         )
     counted = {id_.across_subjects.across_rounds for id_ in standing.ranked}
-    lacking = [score.id.across_subjects for score in datasets.scores_of(data) if is_main]
-    others = [
-        id_ for id_ in (*standing.unranked, *lacking) if id_.across_subjects.across_rounds not in counted
-    ]
-    names = listed(data.name(id_.across_subjects, is_marked=False) for id_ in others)
-    return f"{claim}; not ranked, with too few of these samples: {names}." if names else f"{claim}."
+    absent = [each.id.across_subjects for each in data.shown if each.id.subject in data.datasets]
+    lacks = dict.fromkeys(absent, "no score there") | {
+        id_.across_subjects: lack for id_, lack in standing.unranked.items()
+    }
+    others = {id_: lack for id_, lack in lacks.items() if id_.across_rounds not in counted}
+    unranked = unranked_clause(others, lambda ids: listed(data.name(id_, is_marked=False) for id_ in ids))
+    return f"{claim}{aside}{unranked}."

@@ -1,9 +1,11 @@
 """Where a dataset's best result, or its lead over the second, stands out: the report's table and findings."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
 from emobench_assets.datasets.measures import measure_of
+from emobench_assets.datasets.slice_columns import GOLD, LENGTH
 from emobench_assets.results.slicing import Part, Slices
 from emobench_assets.sharing.privacy import is_private
 from emobench_assets.views.report.blocks import Cells, Table, identity
@@ -11,13 +13,20 @@ from emobench_assets.views.report.data import ReportData
 from emobench_assets.views.slices import form_of
 from emobench_assets.views.wording import ONE_BY_ONE, figure_cell, metric_title, number, p_value, shortened
 
-_LONGEST_VALUE = 40
-_WHOSE = "Each dataset's best result, and its lead over the second, were looked at. The viewer does the same for any."
+_LONGEST_VALUE, _BIN = 40, re.compile(r"-?[\d.]+ to -?[\d.]+")
+_WHOSE = (
+    "Each dataset's best result, and its lead over the second, were looked at. The viewer and “emobench slices”"
+    " do the same for any, and name every value."
+)
+_WITHHELD = "one value"
 
 
-def _value(part: Part) -> str:
-    """Nobody has chosen these columns for a report."""
-    return "[private]" if is_private(part.label) else shortened(part.label, _LONGEST_VALUE)
+def _value(data: ReportData, found: Slices, part: Part) -> str | None:
+    """The report is for sharing, so it has none of the values in a column that nobody has chosen with --slice."""
+    is_open = part.column in (GOLD, LENGTH, *data.datasets[found.ids[0].subject].slices)
+    if part.value is None or _BIN.fullmatch(part.value) or (is_open and not is_private(part.value)):
+        return shortened(part.label, _LONGEST_VALUE)
+    return None
 
 
 def standout_table(data: ReportData) -> Iterator[Table]:
@@ -26,7 +35,7 @@ def standout_table(data: ReportData) -> Iterator[Table]:
             "Model": found.ids[-1].model,
             "Lead over": data.name(found.ids[0]) if found.is_gap else "",
             "Dataset": found.ids[0].subject,
-            "Slice": f"{part.column}: {_value(part)}",
+            "Slice": f"{part.column}: {_value(data, found, part) or _WITHHELD}",
             "Metric": metric_title(found.metric),
             "In the slice": figure_cell(part.figure, form_of(found)),
             "In the rest": number(part.rest, form_of(found)),
@@ -73,12 +82,14 @@ def standout_findings(data: ReportData) -> Iterator[str]:
     for n, (found, part) in enumerate(sorted(worst, key=lambda pair: place(*pair))[:ONE_BY_ONE]):
         form, who, what = form_of(found), data.name(found.ids[-1]), metric_title(found.metric)
         what = (
-            f"the gap in {what} from {data.name(found.ids[0])} to {who}"
+            f"the {what} of {who} minus that of {data.name(found.ids[0])}"
             if found.is_gap
             else f"the {what} of {who}"
         )
         others = f" (one of {total:,} slices that stand out)" if total > 1 and not n else ""
+        value = _value(data, found, part)
+        where = f"where {part.column} is “{value}”" if value else f"for {_WITHHELD} of {part.column}"
         yield (
-            f"In {data.datasets[found.ids[0].subject].title}, where {part.column} is “{_value(part)}”, {what} is"
+            f"In {data.title(found.ids[0])}, {where}, {what} is"
             f" {figure_cell(part.figure, form)} against {number(part.rest, form)} elsewhere{others}."
         )

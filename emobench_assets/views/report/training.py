@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from emobench_assets.files.display import count
-from emobench_assets.results.curves import Curve
 from emobench_assets.views.charts import CURVE_KEY, Panel, Training
 from emobench_assets.views.curves import curve_clause, curve_title, shown_figures, step_cell
 from emobench_assets.views.report.blocks import Cells, Chart, Section, Table, left_out
@@ -21,7 +20,7 @@ def section(data: ReportData) -> Section:
     panels = [
         Panel(
             Training(shown_figures(curve), curve_title(curve), curve.best, curve.level, curve.unranked),
-            f"{curve.id.model}: {curve.id.subject}",
+            f"{curve.id.model}: {data.title(curve.id)}",
             data.detail(curve.id, always="variant"),
             f"{curve.measure} {curve.id.variant}",
             [f"Step {step}: {note}" for step, note in curve.notes.items()],
@@ -59,9 +58,14 @@ def section(data: ReportData) -> Section:
 
 
 def curve_findings(data: ReportData) -> Iterator[str]:
-    curves: list[Curve] = sorted(data.curves, key=lambda curve: (curve.best is None, -len(curve.figures)))
-    for curve in curves[:ONE_BY_ONE]:
-        more = (
-            f" (the first of {count(len(curves), 'curve')})" if len(curves) > 1 and curve is curves[0] else ""
-        )
-        yield f"For {data.name(curve.id)} on {curve.id.subject}{more}, {curve_clause(curve)}."
+    """A curve that has fallen comes first, so that no gain hides it."""
+    curves = sorted(
+        data.curves, key=lambda curve: (not curve.has_fallen, curve.best is None, -len(curve.figures))
+    )
+    fallen = sum(curve.has_fallen for curve in curves)
+    among = (
+        f" (one of {count(len(curves), 'curve')}{f', of which {fallen} end below their best' * (fallen > 1)})"
+    )
+    for n, curve in enumerate(curves[:ONE_BY_ONE]):
+        more = among if len(curves) > 1 and not n else ""
+        yield f"For {data.name(curve.id)} on {data.title(curve.id)}{more}, {curve_clause(curve)}."

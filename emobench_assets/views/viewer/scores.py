@@ -1,7 +1,7 @@
 """Scores as the viewer shows them: on the first page, on each side's card, and broken down with links to samples."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import ceil
@@ -25,7 +25,6 @@ from emobench_assets.results.records import (
     Figure,
     Metric,
     OrderEffect,
-    Record,
     Slice,
     Verdict,
     by_id,
@@ -88,11 +87,8 @@ def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None 
     of_datasets = results.scores(ids, metric)
     changes = by_id(results.read(Change, ids, "scope = 'overall' AND diff IS NOT NULL"))
     scores, verdicts = [], by_id(results.read(Verdict, ids))
-    shown = [(row, row.metric, row.score) for row in of_datasets.values()]
     names_of = cache(lambda subject: score_metrics(results.datasets[subject], metric))
-    scales = _scales(
-        [*shown, *((row, row.category, row.change) for rows in changes.values() for row in rows)]
-    )
+    scales, widest = _scales(of_datasets.values()), _widest(row for rows in changes.values() for row in rows)
     for id_ in ids:
         evaluation, place = results.evaluations[id_], _UNSCORED
         part = (
@@ -102,7 +98,7 @@ def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None 
         )
         by_category = sorted(changes.get(id_, ()), key=lambda row: row.category)
         figures = {
-            row.category: Bar.of(row.change, "+.1f", scales[id_.subject, row.category])
+            row.category: Bar.of(row.change, "+.1f", (-widest[id_.subject], widest[id_.subject]))
             for row in by_category
             if row.change
         }
@@ -120,22 +116,22 @@ def scores_of(results: Results, ids: Sequence[EvaluationId], metric: str | None 
     return scores
 
 
-def _scales(shown: Sequence[tuple[Record, str, Figure | None]]) -> dict[tuple[str, str], tuple[float, float]]:
-    """One for each subject and measure. A share or a correlation runs to 1; the rest as far as their figures."""
+def _scales(scores: Iterable[Metric]) -> dict[tuple[str, str], tuple[float, float]]:
+    """One for each dataset and metric. A share or a correlation runs to 1; an error as far as its figures."""
     scales = {}
-    for key, alike in grouped(shown, lambda each: (each[0].id.subject, each[1])).items():
-        rows = [row for row, *_ in alike if isinstance(row, Metric)]
-        ends = [
-            0.0,
-            *(end for *_, figure in alike for end in figure or ()),
-            *(row.chance for row in rows),
-            *(row.majority for row in rows),
-        ]
-        known = [end for end in ends if end is not None] + [1.0] * bool(
-            rows and not measure_of(key[1]).is_loss
-        )
+    for key, rows in grouped(scores, lambda row: (row.id.subject, row.metric)).items():
+        ends = (end for row in rows for end in (*(row.score or ()), row.chance, row.majority))
+        known = [0.0, *filter(None, ends), *[1.0] * (not measure_of(key[1]).is_loss)]
         scales[key] = min(known), max(known) if max(known) > min(known) else 1.0
     return scales
+
+
+def _widest(changes: Iterable[Change]) -> dict[str, float]:
+    """For each questionnaire, how far its changes go either way, so that all have their zero in the middle."""
+    return {
+        subject: max((abs(end) for row in rows for end in row.change or () if end), default=1.0)
+        for subject, rows in grouped(changes, lambda row: row.id.subject).items()
+    }
 
 
 def _score_bar(row: Metric, figure: Figure, scale: tuple[float, float]) -> Bar:

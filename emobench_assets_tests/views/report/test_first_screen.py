@@ -9,7 +9,7 @@ from pypdf import PdfReader
 from emobench_assets.study.caveats import Caveat
 from emobench_assets.views.report.data import read_report
 from emobench_assets.views.report.exports import table_files
-from emobench_assets.views.report.page import render, sections
+from emobench_assets.views.report.page import first_findings, render, sections
 from emobench_assets_tests.support.browser import PHONE, open_tab
 from emobench_assets_tests.views.report.simulated import Simulation
 
@@ -66,3 +66,29 @@ def test_a_papers_table_has_a_score_in_bold_only_where_it_is_ahead(tmp_path):
     report = read_report(simulation.publish())
     latex = table_files(report, sections(report))["scenarios.tex"].decode()
     assert set(re.findall(r"\\textbf\{(.*?)\}", latex)) == {"90.0"} and "MUStARD" in latex
+
+
+def test_a_fall_that_is_a_gain_hides_no_loss_and_editions_are_named(tmp_path):
+    simulation = Simulation(tmp_path / "home")
+    simulation.dataset("a", right=0.4, size=200, unreadable=100, round="r1")
+    for model, right, round_ in (("a", 0.9, "r2"), ("b", 0.8, "r1"), ("b", 0.6, "r2"), ("c", 0.3, "r1")):
+        simulation.dataset(model, right=right, size=200, round=round_)
+    for edition, leader in (("official", "a"), ("custom", "b")):
+        for model in "ab":
+            simulation.dataset(model, "MELD", 0.9 if model == leader else 0.4, edition=edition, round="r2")
+    said = " ".join(each.sentences[0] for each in first_findings(read_report(simulation.publish())))
+    assert "for b in round r2, MOSI accuracy fell by 20.0" in said
+    assert "on official MELD" in said and "on custom MELD" in said
+
+
+def test_a_curve_that_falls_and_a_leaders_weak_dataset_are_told(tmp_path):
+    simulation = Simulation(tmp_path / "home")
+    for step, rights in enumerate(((0.5, 0.9), (0.9, 0.3))):
+        for name, right in zip(("MOSI", "MELD"), rights, strict=True):
+            simulation.dataset("ours", name, right, size=200, round=f"step-{step}")
+    for name in ("MOSI", "MELD"):
+        simulation.dataset("rival", name, 0.6, size=200)
+    simulation.dataset("absent", "MOSI", 0.4, size=200)
+    said = " ".join(each.sentences[0] for each in first_findings(read_report(simulation.publish())))
+    assert "by step 1 it has worsened to 30.0" in said
+    assert "ours (round step-1) is clearly behind on MELD; not ranked: absent, with no score there." in said

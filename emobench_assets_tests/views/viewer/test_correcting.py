@@ -2,7 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from emobench_assets import add_dataset, correct, evaluate
 from emobench_assets.datasets.corrections import standing
+from emobench_assets.store.home import Home
 from emobench_assets.store.journal import Journal, JournalFolder
 from emobench_assets.store.journal_entries import PERSON
 from emobench_assets_tests.support.viewer import Visitor
@@ -75,13 +77,31 @@ def test_one_correction_goes_to_every_reply_with_those_words_but_spares_another_
     visitor.submit(form_of(visitor, "7", "tickets"), label="")
     form = form_of(visitor, "3", "tickets")
     assert "for every reply with these words 120 samples" in " ".join(form.get_text(" ").split())
-    visitor.submit(form, label="angry", all="on")
+    visitor.submit(form, label="angry")
+    visitor.submit(form_of(visitor, "3", "tickets"), label="angry", all="on")
     counts = (
         "SELECT model, predicted, count(*) FROM predictions WHERE read_by = 'person' GROUP BY ALL ORDER BY 3"
     )
     assert user.sql(counts) == [(A, None, 1), (A, "angry", 119)]
     visitor.submit(form_of(visitor, "3", "tickets"), label="angry", all="on", undo=True)
     assert user.sql(counts) == [(A, None, 1)]
+
+
+def test_a_persons_no_label_is_spared_among_unread_replies(user):
+    add_dataset(
+        [{"id": n, "text": f"Line {n}", "label": "ab"[n % 2]} for n in range(4)], name="few", label="label"
+    )
+    evaluate(A, ask=lambda _: "Hmm", datasets="few")
+    for label in ("a", "(no label)"):
+        correct([{"model": A, "dataset": "few", "sample_id": "2", "label": label}])
+    visitor = Visitor(Home.open())
+    visitor.submit(form_of(visitor, "0", "few"), label="b", all="on")
+    assert user.sql("SELECT predicted FROM predictions ORDER BY sample_id") == [
+        ("b",),
+        ("b",),
+        (None,),
+        ("b",),
+    ]
 
 
 def test_it_does_not_wait_for_a_run_and_tells_of_tables_that_cannot_be_made(user, own_home):
