@@ -177,7 +177,7 @@ def _behind(data: ReportData, others: Sequence[Standing]) -> str:
         for id_ in each.ranked[1:]
         if id_.across_subjects.across_rounds == run and id_ not in each.level
     )
-    return f"; {data.name(main.best, is_marked=False)} is clearly behind on {titles}" if titles else ""
+    return f"; {data.name(run, is_marked=False)} is clearly behind on {titles}" if titles else ""
 
 
 def _sentence(data: ReportData, standing: Standing, aside: str = "") -> str:

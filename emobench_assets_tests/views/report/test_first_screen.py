@@ -91,4 +91,4 @@ def test_a_curve_that_falls_and_a_leaders_weak_dataset_are_told(tmp_path):
     simulation.dataset("absent", "MOSI", 0.4, size=200)
     said = " ".join(each.sentences[0] for each in first_findings(read_report(simulation.publish())))
     assert "by step 1 it has worsened to 30.0" in said
-    assert "ours (round step-1) is clearly behind on MELD; not ranked: absent, with no score there." in said
+    assert "; ours is clearly behind on MELD; not ranked: absent, with no score there." in said
