@@ -43,8 +43,9 @@ def main(args: argparse.Namespace) -> int:
 
     with Results.open(open_tables(Home.open())) as results:
         found = slices_of(results, list(filter(None, (args.a, args.b))), args.dataset, args.edition, args.by)
+        name = results.distinctions.name
         names = [
-            f"{f'{letter}: ' * found.is_gap}{results.distinctions.name(id_)} on {id_.subject}"
+            f"{f'{letter}: ' * found.is_gap}{name(id_)} on {id_.subject}"
             for letter, id_ in zip("AB", found.ids, strict=False)
         ]
     if args.format in FOR_PROGRAMS:
@@ -54,7 +55,7 @@ def main(args: argparse.Namespace) -> int:
         return 0
     print_lines(names if args.format == "table" else ())
     if found.parts:
-        display(with_texts(slices_table(found), printable), args.format)
+        display(with_texts(slices_table(found, name), printable), args.format)
     else:
         print(method(found))
     return 0

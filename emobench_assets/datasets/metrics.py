@@ -319,7 +319,7 @@ def headline_metric(dataset: Dataset) -> str:
 def with_groups(dataset: Dataset, samples: pl.DataFrame) -> pl.DataFrame:
     """Adds `group`: the one that the data names, or the dialogue, actor or source video of a sample's clip."""
     of_clips = {clip: dataset.clip_group(clip) for clip in samples["clip"].unique() if clip}
-    named = "group " + pl.col("group_id").replace("", None)
+    named = "group " + pl.col("group_id").cast(pl.String).replace("", None)
     by_clip = pl.col("clip").replace_strict(of_clips, default=None, return_dtype=pl.String)
     return samples.with_columns(group=pl.coalesce(named, by_clip, "sample " + pl.col("sample_id")))
 

@@ -51,7 +51,7 @@ def _sliced(values: pl.Series, may_bin: bool) -> pl.Series:
     numbers = values.cast(pl.Float64, strict=False)
     words = values.filter(~numbers.is_finite().fill_null(False)).drop_nulls().unique()
     # Among words, "NA" may be North America.
-    if is_numeric := bool(numbers.is_finite().any()) and all(map(is_missing, words)):
+    if is_numeric := bool(numbers.is_finite().any()) and all(may_bin and is_missing(word) for word in words):
         values = values.replace(dict.fromkeys(words))
         numbers = values.cast(pl.Float64)
     if is_numeric and may_bin and numbers.drop_nulls().n_unique() > _MOST_UNBINNED:

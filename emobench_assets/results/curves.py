@@ -29,9 +29,12 @@ class Curve:
     """As in a `Standing`. Such a step may have no figure."""
 
     @property
+    def last_ranked(self) -> int:
+        return max(self.figures.keys() - self.unranked)
+
+    @property
     def has_fallen(self) -> bool:
-        """Whether its last step is clearly behind its best."""
-        return self.best is not None and max(self.figures) not in (self.best, *self.level, *self.unranked)
+        return self.best is not None and self.last_ranked not in (self.best, *self.level)
 
     def rows(self) -> Iterator[Row]:
         for step in sorted({*self.figures, *self.unranked}):

@@ -32,13 +32,20 @@ log = logging.getLogger(__name__)
 
 
 def objections(workspace: Workspace, plan: Plan) -> list[Objection]:
-    """A suggested command is narrowed to its model, as the same settings would be new to the others."""
-    several = len({model_run.model for model_run in plan.model_runs}) > 1
     return [
-        _for_one_model(found, model_run.model) if several and found.instead else found
+        found
         for model_run in plan.with_reviewers
         if not model_run.refusal
-        for found in objections_to(workspace, model_run)
+        for found in objections_to(workspace, model_run, plan.model_runs)
+    ]
+
+
+def objections_to(workspace: Workspace, model_run: ModelRun, work: Iterable[ModelRun]) -> list[Objection]:
+    """A suggested command is narrowed to its model, as the same settings would be new to the others in the `work`."""
+    several = any(other.model != model_run.model for other in work)
+    return [
+        _for_one_model(found, model_run.model) if several and found.instead else found
+        for found in _objections(workspace, model_run)
     ]
 
 
@@ -47,7 +54,7 @@ def _for_one_model(found: Objection, model: str) -> Objection:
     return Objection(found.text, purpose, {"models": [model], **found.instead})
 
 
-def objections_to(workspace: Workspace, model_run: ModelRun) -> Iterator[Objection]:
+def _objections(workspace: Workspace, model_run: ModelRun) -> Iterator[Objection]:
     if found := other_server(workspace, model_run):
         yield found
     if model_run.redo is None:

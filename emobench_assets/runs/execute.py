@@ -256,7 +256,7 @@ class _Asking:
     def _check(self, workspace: Workspace, model_run: ModelRun) -> None:
         """Under the lock, as the journal may have changed since the plan was made and agreed to."""
         if self._is_first_pass and not model_run.is_agreed:
-            refuse_unless(False, list(objections_to(workspace, model_run)))
+            refuse_unless(False, objections_to(workspace, model_run, model_run.work))
         for place in filter(model_run.withdrawals.__contains__, model_run.places):
             require_no_withdrawal(workspace.home, place, model_run.withdrawals[place])
         check_same_model(workspace, model_run, is_asking=True)

@@ -40,7 +40,7 @@ def curve_clause(curve: Curve) -> str:
     elif ranked > 1:
         claim += ", clearly ahead of the rest"
     if curve.has_fallen:
-        claim += f"; by step {max(curve.figures)} it has worsened to {step_cell(curve, max(curve.figures))}"
+        claim += f"; by step {curve.last_ranked} it has worsened to {step_cell(curve, curve.last_ranked)}"
     return claim + unranked_clause(curve.unranked, _steps)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from emobench_assets.datasets.measures import measure_of
 from emobench_assets.files.display import Cell, DisplayTable, count
+from emobench_assets.results.records import EvaluationId
 from emobench_assets.results.slicing import FEWEST_SAMPLES, Part, Slices
 from emobench_assets.store.table import Row
 from emobench_assets.views.wording import figure_cell, joined, metric_title, number, p_value
@@ -20,7 +21,9 @@ def form_of(found: Slices) -> str:
     return "+z" * found.is_gap + measure_of(found.metric).form
 
 
-def slices_table(found: Slices, link: Callable[[Part], str] = lambda part: "") -> DisplayTable:
+def slices_table(
+    found: Slices, name: Callable[[EvaluationId], str], link: Callable[[Part], str] = lambda part: ""
+) -> DisplayTable:
     form, title = form_of(found), "B - A in " * found.is_gap + metric_title(found.metric)
     rows = (
         [
@@ -35,7 +38,7 @@ def slices_table(found: Slices, link: Callable[[Part], str] = lambda part: "") -
     )
     rest = f"Left out: {count(found.left_out, 'more slice')}." if found.left_out else ""
     sides = (
-        f"{letter} is {id_.model}." for letter, id_ in zip("AB", found.ids, strict=False) if found.is_gap
+        f"{letter} is {name(id_)}." for letter, id_ in zip("AB", found.ids, strict=False) if found.is_gap
     )
     note = joined(
         [*sides, method(found), "Those in bold stand out." * any(p.stands_out for p in found.parts), rest]

@@ -178,7 +178,7 @@ def test_the_launchpad_needs_a_yes_too_and_the_other_models_go_on(user, server):
     assert launch(models=["a"], overrides={"max_tokens": 9}).success
     first = launch()
     (said,) = failed_steps(first).values()
-    assert '{"overrides": {"max_tokens": 9}}' in said and '{"yes": true}' in said
+    assert '{"models": ["a"], "overrides": {"max_tokens": 9}}' in said and '{"yes": true}' in said
     assert not launch(again=first).success and models_asked(server) == ["a", "a", "b", "b"]
     assert launch(yes=True).success and len(server.calls) == 6
 
@@ -193,3 +193,12 @@ def test_a_schedule_and_the_launchpad_take_a_bare_yes(user):
     assert dg.validate_run_config(evaluate_job(), typed)["resources"]["selection"]["config"]["yes"]
     (user.home / "emobench.yaml").write_text("schedules:\n- {name: n, cron: '0 3 * * *', yes: true}\n")
     assert load_settings(Home.open()).schedules[0].yes
+
+
+def test_advice_to_name_a_step_is_for_its_model_alone(user, server):
+    user.add_dataset(size=6)
+    user.configure(models=[entry(server, "a"), entry(server, "b")])
+    user.run("run", "--model", "a", "--step", "100", "--limit", "3")
+    (message,) = failed_steps(launch()).values()
+    assert '{"models": ["a"], "step": 100}' in message
+    assert [call.model for call in server.calls].count("a") == 3

@@ -112,10 +112,7 @@ def test_one_metric_ranks_all_and_each_other_result_is_named_with_what_it_lacks(
     assert curves.select("step", "standing").rows() == [(0, "best"), (1, None), (2, None), (3, None)]
     said = first_screen()
     assert said.startswith("good scores 0.979")
-    assert (
-        "few, with too few readable replies" in said
-        and "low and run (round step-3), with no Pearson's r" in said
-    )
+    assert "few at 1.000" in said and "low and run (round step-3), with no Pearson's r" in said
     assert "not ranked: step 1, with too few readable replies; steps 2 and 3, with no Pearson's r" in said
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from emobench_assets.datasets.emobench_m.leaderboard import AVERAGE
+from emobench_assets.datasets.measures import measure_of
 from emobench_assets.files.display import count, listed
 from emobench_assets.results.records import Change, EvaluationId, Figure, by_id, grouped
 from emobench_assets.results.standings import Standing
@@ -170,14 +171,14 @@ def _behind(data: ReportData, others: Sequence[Standing]) -> str:
     """Where the first finding's best is clearly not the best."""
     if not (main := data.main_standing):
         return ""
-    run = main.best.across_subjects.across_rounds
+    model = main.best.model
     titles = listed(
-        data.title(id_)
+        data.title(each.best)
         for each in others
-        for id_ in each.ranked[1:]
-        if id_.across_subjects.across_rounds == run and id_ not in each.level
+        if (own := {id_ for id_ in each.ranked if id_.model == model})
+        and own.isdisjoint([each.best, *each.level])
     )
-    return f"; {data.name(run, is_marked=False)} is clearly behind on {titles}" if titles else ""
+    return f"; {model} is clearly behind on {titles}" if titles else ""
 
 
 def _sentence(data: ReportData, standing: Standing, aside: str = "") -> str:
@@ -195,11 +196,34 @@ def _sentence(data: ReportData, standing: Standing, aside: str = "") -> str:
             f", clearly ahead of {data.name(standing.ranked[1])}"
             + f" and {count(size - 2, 'other')}" * (size > 2)
         )
-    counted = {id_.across_subjects.across_rounds for id_ in standing.ranked}
-    absent = [each.id.across_subjects for each in data.shown if each.id.subject in data.datasets]
-    lacks = dict.fromkeys(absent, "no score there") | {
-        id_.across_subjects: lack for id_, lack in standing.unranked.items()
-    }
-    others = {id_: lack for id_, lack in lacks.items() if id_.across_rounds not in counted}
-    unranked = unranked_clause(others, lambda ids: listed(data.name(id_, is_marked=False) for id_ in ids))
-    return f"{claim}{aside}{unranked}."
+    return f"{claim}{aside}{_unranked(data, standing)}."
+
+
+def _unranked(data: ReportData, standing: Standing) -> str:
+    """A figure that would have led is given, so that no rule hides it."""
+    figures = {
+        score.id: score.figure
+        for score in datasets.scores_of(data)
+        if score.id in (standing.best, *standing.unranked) and score.metric.metric == standing.metric
+    } or {id_: _average(data, id_) for id_ in (standing.best, *standing.unranked)}
+    measure = measure_of(standing.metric)
+
+    def name(id_: EvaluationId) -> str:
+        figure, best = figures.get(id_), figures[standing.best]
+        leads = (
+            f" at {figure.value:{measure.form}}"
+            if figure and measure.merit(figure.value - best.value) > 0
+            else ""
+        )
+        return data.name(id_.across_subjects, is_marked=False) + leads
+
+    present = {id_.model for id_ in (*standing.ranked, *standing.unranked)}
+    absent = [
+        each.id.model
+        for each in data.shown
+        if each.id.subject in data.datasets and each.id.model not in present
+    ]
+    lacks = {name(id_): lack for id_, lack in standing.unranked.items()} | dict.fromkeys(
+        absent, "no score there"
+    )
+    return unranked_clause(lacks, listed)

@@ -1,6 +1,5 @@
 """Where a dataset's best result, or its lead over the second, stands out: the report's table and findings."""
 
-import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -13,7 +12,7 @@ from emobench_assets.views.report.data import ReportData
 from emobench_assets.views.slices import form_of
 from emobench_assets.views.wording import ONE_BY_ONE, figure_cell, metric_title, number, p_value, shortened
 
-_LONGEST_VALUE, _BIN = 40, re.compile(r"-?[\d.]+ to -?[\d.]+")
+_LONGEST_VALUE = 40
 _WHOSE = (
     "Each dataset's best result, and its lead over the second, were looked at. The viewer and “emobench slices”"
     " do the same for any, and name every value."
@@ -24,7 +23,7 @@ _WITHHELD = "one value"
 def _value(data: ReportData, found: Slices, part: Part) -> str | None:
     """The report is for sharing, so it has none of the values in a column that nobody has chosen with --slice."""
     is_open = part.column in (GOLD, LENGTH, *data.datasets[found.ids[0].subject].slices)
-    if part.value is None or _BIN.fullmatch(part.value) or (is_open and not is_private(part.value)):
+    if part.value is None or (is_open and not is_private(part.value)):
         return shortened(part.label, _LONGEST_VALUE)
     return None
 

@@ -62,7 +62,9 @@ def sliced(results: Results, address: Address) -> Sliced:
 
         found = results.remembered(("slices", ids, column), work)
         return slices_table(
-            found, lambda part: address.only(slice=part.column, value=part.value, by=column) + "#list"
+            found,
+            results.distinctions.name,
+            lambda part: address.only(slice=part.column, value=part.value, by=column) + "#list",
         )
 
     column = address.filters.get("by")

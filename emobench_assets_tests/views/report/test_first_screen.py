@@ -78,7 +78,7 @@ def test_a_fall_that_is_a_gain_hides_no_loss_and_editions_are_named(tmp_path):
             simulation.dataset(model, "MELD", 0.9 if model == leader else 0.4, edition=edition, round="r2")
     said = " ".join(each.sentences[0] for each in first_findings(read_report(simulation.publish())))
     assert "for b in round r2, MOSI accuracy fell by 20.0" in said
-    assert "on official MELD" in said and "on custom MELD" in said
+    assert "a and b, with" not in said and "on official MELD" in said and "on custom MELD" in said
 
 
 def test_a_curve_that_falls_and_a_leaders_weak_dataset_are_told(tmp_path):
@@ -88,6 +88,7 @@ def test_a_curve_that_falls_and_a_leaders_weak_dataset_are_told(tmp_path):
             simulation.dataset("ours", name, right, size=200, round=f"step-{step}")
     for name in ("MOSI", "MELD"):
         simulation.dataset("rival", name, 0.6, size=200)
+    simulation.dataset("ours", "MELD", size=200, asked=10, round="step-2")
     simulation.dataset("absent", "MOSI", 0.4, size=200)
     said = " ".join(each.sentences[0] for each in first_findings(read_report(simulation.publish())))
     assert "by step 1 it has worsened to 30.0" in said
