@@ -223,7 +223,8 @@ def test_the_best_on_a_users_own_dataset_is_named_and_hidden_starter_results_are
     found, (best, *_) = findings_of(results), first_findings(results)
 
     assert re.fullmatch(
-        r"model-3 scores 95.0 .*, clearly ahead of model-0 and 3 others; not ranked: checked at 100.0, with too few samples.",
+        r"model-3 scores 95.0 .*, clearly ahead of model-0 and 3 others;"
+        " not ranked: checked at 100.0, with too few samples.",
         *best.sentences,
     )
     assert "starter data are left out" in found["Gaps"]
