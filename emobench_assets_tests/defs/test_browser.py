@@ -86,7 +86,7 @@ def test_one_model_can_be_chosen_then_materialize_all_completes_and_the_results_
     page.goto(f"{ui.address}/assets/leaderboard")
     port = urlsplit(samples).port
     page.goto(page.locator(f'a[href$=":{port}/report"]').first.get_attribute("href"))
-    expect(page.get_by_role("heading", name="Findings")).to_be_visible()
+    expect(page.locator(".findings li").first).to_contain_text("beta")
     assert "Warning" not in ui.log.read_text()
 
     ui.process.terminate()
